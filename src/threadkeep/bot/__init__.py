@@ -1,0 +1,1 @@
+"""The bot folder, loaded and checked."""

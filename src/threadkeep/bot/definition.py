@@ -1,0 +1,123 @@
+"""What `bot.toml` may say."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
+
+from threadkeep.bot.hours import Hours
+from threadkeep.conversation import OTHER
+from threadkeep.settings import Strategy
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Example(Table):
+    user: Text
+    assistant: Text
+
+
+class MemoryRules(Table):
+    strategy: Strategy = "recall"
+    budget: int = Field(3000, ge=100, le=1_000_000)
+    messages: int | None = Field(None, ge=1)
+    reply_tokens: int = Field(1024, ge=16)
+
+
+class FactRule(Table):
+    """A fact with neither `kind` nor `pattern` is set by code, by the summariser, or by answering the bot."""
+
+    kind: Literal["name", "email", "phone"] | None = None
+    pattern: re.Pattern[str] | None = None
+    description: Text | None = None
+    ask: Text | None = None
+    remember: bool = False
+
+    @model_validator(mode="after")
+    def _one_way_to_catch_it(self) -> Self:
+        if self.kind and self.pattern:
+            raise ValueError("give a kind or a pattern, not both")
+        if self.pattern and self.pattern.fullmatch(""):
+            raise ValueError("the pattern matches an empty text")
+        return self
+
+    def label(self, name: str) -> str:
+        """What a person would call the fact declared under `name`."""
+        by_kind = {"name": "name", "email": "email address", "phone": "phone number"}
+        return self.description or by_kind.get(self.kind or "") or name.replace("_", " ")
+
+
+class Intent(Table):
+    examples: tuple[Text, ...] = Field(min_length=1)
+    instructions: Text | None = None
+    needs: tuple[str, ...] = ()
+    tool: str | None = None
+    articles: bool = False
+    reply: Text | None = None
+    handoff: bool = False
+
+    @model_validator(mode="after")
+    def _one_action(self) -> Self:
+        if len(actions := [key for key in ("tool", "articles", "reply", "handoff") if getattr(self, key)]) > 1:
+            raise ValueError(f"an intent does one thing, but this sets {' and '.join(actions)}")
+        return self
+
+
+class RoutingRules(Table):
+    reject: bool = True
+    ask_model: bool = False
+
+
+class GuardRules(Table):
+    prices_and_dates: bool = False
+
+
+class HandoffRules(Table):
+    on_request: bool = True
+    upset_messages: int = Field(2, ge=0, le=5)
+    missed_turns: int = Field(2, ge=0)
+    turn_cap: int = Field(40, ge=0)
+    hours: tuple[str, ...] = ()
+    timezone: str = "UTC"
+
+    @field_validator("hours", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return (value,) if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _hours_are_readable(self) -> Self:
+        Hours(self.hours, self.timezone)
+        return self
+
+
+class Definition(Table):
+    name: Text
+    greeting: Text | None = None
+    suggestions: tuple[Text, ...] = ()
+    color: str = Field("#3d5a99", pattern=r"^#[0-9a-fA-F]{6}$")
+    persona: str | None = None
+    personas: dict[str, Text] = {}
+    rules: tuple[Text, ...] = ()
+    examples: tuple[Example, ...] = ()
+    memory: MemoryRules = MemoryRules()
+    facts: dict[str, FactRule] = {}
+    intents: dict[str, Intent] = {}
+    routing: RoutingRules = RoutingRules()
+    guard: GuardRules = GuardRules()
+    handoff: HandoffRules | None = None
+    wordings: dict[str, Text] = {}
+
+    @field_validator("intents")
+    @classmethod
+    def _other_is_reserved(cls, intents: dict[str, Intent]) -> dict[str, Intent]:
+        if OTHER in intents:
+            raise ValueError(f"'{OTHER}' is where messages go that fit no intent; choose another name")
+        return intents
+
+    def label(self, fact: str) -> str:
+        return self.facts.get(fact, FactRule()).label(fact)

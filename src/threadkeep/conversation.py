@@ -1,0 +1,263 @@
+"""The plain types: a transcript of messages, and the state derived from it.
+
+These are also the storage format. A field may be added with a default; none may be renamed or change its default.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+Role = Literal["user", "assistant", "operator"]
+Status = Literal["bot", "waiting", "human", "resolved"]
+Wording = Literal["model", "authored", "outage"]
+Outcome = Literal["ok", "not_found", "refused", "denied", "failed", "unknown"]
+Channel = Literal["webhook", "callback", "operator_mail", "customer_mail"]
+
+OTHER = "other"
+GUEST_PREFIX = "guest:"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    """The authenticated person behind a conversation."""
+
+    id: str
+
+    @property
+    def guest(self) -> bool:
+        """True for an anonymous visitor."""
+        return self.id.startswith(GUEST_PREFIX)
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """The article that a reply drew on."""
+
+    title: str
+    file: str
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One entry of the transcript. Ids count up from 1 within a conversation."""
+
+    id: int
+    role: Role
+    text: str
+    at: datetime
+    reply_to: int | None = None
+    sources: tuple[Source, ...] = ()
+    wording: Wording | None = None
+    author: str | None = None
+    key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """A value that the bot must not forget. `message_id` is None when code set it or it carried over."""
+
+    value: str
+    message_id: int | None
+    at: datetime
+    also: tuple[str, ...] = ()
+    """Further values given in the same message."""
+    history: tuple["Fact", ...] = ()
+    """The values that it replaced, oldest first."""
+    picked: bool = False
+    """True when the summariser quoted it from the transcript."""
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return (self.value, *self.also)
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens and dollars. `input` includes `cached`; `cost` is None when a price is unknown."""
+
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        return Usage(self.input + other.input, self.cached + other.cached, self.output + other.output, cost)
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """The running summary of the messages up to and including id `through`."""
+
+    text: str = ""
+    through: int = 0
+    picked: Mapping[str, str] = field(default_factory=dict)
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRun:
+    """A call of one of the bot's tools. `result` is what may be told to the user."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    outcome: Outcome = "unknown"
+    result: str = ""
+    changes: bool = False
+    message_id: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What the bot has just asked: for a fact, for a yes to a tool's run, whether to fetch a person, or an address."""
+
+    kind: Literal["fact", "confirm", "person", "address"]
+    fact: str | None = None
+    run: ToolRun | None = None
+    asked_in: int = 0
+    """The id of the reply that asked. Messages written before it cannot be its answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """A hard rule that a model's sentence broke, and the words that broke it."""
+
+    rule: str
+    words: str
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """A stretch of an old message, by character offsets."""
+
+    message_id: int
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """Why a reply came out as it did: references to what the model was given, not a copy."""
+
+    intent: str = OTHER
+    plan: str = ""
+    model: str | None = None
+    budget: int = 0
+    parts: Mapping[str, int] = field(default_factory=dict)
+    facts: Mapping[str, tuple[str, int | None]] = field(default_factory=dict)
+    summary_through: int = 0
+    window_start: int = 0
+    recalled: tuple[Quote, ...] = ()
+    runs: tuple[ToolRun, ...] = ()
+    violations: tuple[Violation, ...] = ()
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    """A message's place in the queue, leased to one worker until a time."""
+
+    message_id: int
+    holder: str
+    until: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Something that must reach the outside world, kept until it has."""
+
+    id: str
+    channel: Channel
+    body: Mapping[str, Any]
+    due: datetime
+    attempts: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Handoff:
+    """The open request for a person."""
+
+    reason: str
+    since: datetime
+    operator: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Strain:
+    """What counts toward a handoff. It starts afresh after a hand-back or a resolution."""
+
+    turns: int = 0
+    moods: tuple[bool, ...] = ()
+    """Whether each of the last few messages was upset."""
+    misses: int = 0
+    """Failed or unanswered turns in a row."""
+    cap_offered: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """The state of a conversation.
+
+    The public fields are `id`, `user`, `persona`, `status`, `intent`, `turns`, `facts`, `summary.text`, `usage`,
+    `created_at` and `updated_at`. The rest is the turn's bookkeeping.
+    """
+
+    id: str
+    user: str
+    created_at: datetime
+    updated_at: datetime
+    persona: str | None = None
+    status: Status = "bot"
+    intent: str | None = None
+    turns: int = 0
+    facts: Mapping[str, Fact] = field(default_factory=dict)
+    summary: Summary = Summary()
+    usage: Usage = Usage()
+
+    title: str = ""
+    expires_at: datetime | None = None
+    revision: int = 0
+    """Raised by every write; a write lands only on the revision that it read."""
+    version: int = 0
+    """Raised by a change of status or a correction, which a turn in flight must not undo."""
+    last_id: int = 0
+    window_start: int = 1
+    queue: tuple[Ticket, ...] = ()
+    failures: Mapping[int, str] = field(default_factory=dict)
+    """The error code of each message whose turn failed."""
+    folding_until: datetime | None = None
+    """While in the future, a worker is writing the summary."""
+
+    matter: str | None = None
+    """The intent in hand, which outlasts small talk."""
+    question: Question | None = None
+    runs: tuple[ToolRun, ...] = ()
+    unmatched: tuple[int, ...] = ()
+    """The latest messages that no intent or article fitted."""
+
+    strain: Strain = Strain()
+    handoff: Handoff | None = None
+    handoffs: int = 0
+    promises: tuple[str, ...] = ()
+    """The operator's latest words, which the bot keeps in mind after a hand-back."""
+    address: str | None = None
+    outbox: tuple[Notice, ...] = ()
+
+    @property
+    def with_person(self) -> bool:
+        return self.status in ("waiting", "human")
+
+    @property
+    def due_at(self) -> datetime | None:
+        """When upkeep must next look at it: a lease ends, a notice is due, or it expires."""
+        times = [ticket.until for ticket in self.queue] + [notice.due for notice in self.outbox]
+        return min([*times, self.expires_at] if self.expires_at else times, default=None)
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= now()

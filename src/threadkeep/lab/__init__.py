@@ -1,0 +1,1 @@
+"""Forecasts, scripted conversations and comparisons: what to know before launch."""

@@ -1,0 +1,69 @@
+"""What Threadkeep asks of a model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from threadkeep.conversation import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSchema:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """One message of a prompt. An assistant's line may hold `calls`; a tool's line `answers` one of them."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    answers: ToolCall | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A prompt: one system line, then the user and the assistant in turn, then any tool calls with their results."""
+
+    lines: tuple[Line, ...]
+    max_tokens: int
+    tools: tuple[ToolSchema, ...] = ()
+    stable: int = 0
+    """How many leading lines the next request will repeat: where a cache breakpoint belongs."""
+    purpose: Literal["reply", "summary", "intent"] = "reply"
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    text: str
+    usage: Usage
+    calls: tuple[ToolCall, ...] = ()
+    truncated: bool = False
+    """True when the text stopped at `max_tokens`."""
+
+
+class Model(Protocol):
+    """A language model. It makes one attempt: retries belong to the turn."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def capable(self) -> bool:
+        """Whether it can be trusted to call tools itself."""
+
+    async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
+        """Answer the request, or raise a `ThreadkeepError` with a `model_` code.
+
+        With `on_text`, pass it each piece of text as it arrives. What it raises ends the call and propagates.
+        """

@@ -1,0 +1,1 @@
+"""What a message is about, and whether it calls for a person."""

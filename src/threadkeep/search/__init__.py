@@ -1,0 +1,1 @@
+"""The embedder and the hybrid index that memory, routing and knowledge share."""

@@ -1,0 +1,152 @@
+"""Settings, from the environment or `.env`."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from platformdirs import user_cache_path
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+PREFIX = "THREADKEEP_"
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+Strategy = Literal["window", "summary", "recall"]
+
+
+class Rate(NamedTuple):
+    limit: int
+    seconds: int
+
+
+class Price(NamedTuple):
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+
+
+def _text(parse: Any) -> BeforeValidator:
+    """Parse a value that was typed, in any letter case; leave one that code passed."""
+    return BeforeValidator(lambda value: parse(value.strip().lower()) if isinstance(value, str) else value)
+
+
+def _duration(text: str) -> timedelta | None:
+    if text == "never":
+        return None
+    if not (found := re.fullmatch(r"([1-9]\d{0,4}) ?([smhd])", text)):
+        raise ValueError("should be a time such as 90d, 12h, 30m or 90s, or never")
+    return timedelta(seconds=int(found[1]) * _SECONDS[found[2]])
+
+
+def _rate(text: str) -> Rate | None:
+    if text == "off":
+        return None
+    if not (found := re.fullmatch(r"([1-9]\d*) ?/ ?(second|minute|hour|day)", text)):
+        raise ValueError("should be a rate such as 30/minute (per second, minute, hour or day), or off")
+    return Rate(int(found[1]), _SECONDS[found[2][0]])
+
+
+def _price(text: str) -> Price:
+    if not (found := re.fullmatch(r"(\d+\.?\d*) ?, ?(\d+\.?\d*)", text)):
+        raise ValueError("should be dollars per million input and output tokens, such as 2,10")
+    return Price(float(found[1]), float(found[2]))
+
+
+def _model(text: str) -> str:
+    provider, _, name = (part.strip() for part in text.partition(":"))
+    if provider.lower() not in ("openai", "anthropic", "compatible", "local") or not name:
+        raise ValueError("should be openai:NAME, anthropic:NAME, compatible:NAME or local:NAME")
+    return f"{provider.lower()}:{name}"
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not text.startswith(tuple(f"{scheme}://" for scheme in schemes)):
+            raise ValueError(f"should start with {' or '.join(f'{scheme}://' for scheme in schemes)}")
+        return text
+
+    return AfterValidator(check)
+
+
+ModelName = Annotated[str, AfterValidator(_model)]
+WebUrl = Annotated[str, _url("http", "https")]
+Duration = Annotated[timedelta | None, NoDecode, _text(_duration)]
+RateLimit = Annotated[Rate | None, NoDecode, _text(_rate)]
+_commas = BeforeValidator(lambda value: re.findall(r"[^,\s]+", value) if isinstance(value, str) else value)
+Names = Annotated[tuple[str, ...], NoDecode, _commas]
+
+
+class Settings(BaseSettings):
+    """Each field is read from `THREADKEEP_<NAME>`, unless it is passed here."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX,
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        validate_by_name=True,
+        hide_input_in_errors=True,
+    )
+
+    model: ModelName | None = None
+    model_url: WebUrl | None = None
+    model_key: SecretStr | None = None
+    model_tools: bool | None = None
+    model_price: Annotated[Price | None, NoDecode, _text(_price)] = None
+    model_timeout: float = Field(60, gt=0)
+    fast_model: ModelName | None = None
+    fallback_model: ModelName | None = None
+    openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
+    anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
+    cache_dir: Path = Field(default_factory=lambda: user_cache_path("threadkeep"))
+
+    memory: Annotated[Strategy | None, _text(str)] = None
+    store: Annotated[str, _url("sqlite", "postgresql", "postgres", "redis", "rediss")] = Field(
+        "sqlite:///threadkeep.db", repr=False
+    )
+    ttl: Duration = timedelta(days=90)
+    lease: float = Field(15, ge=1)
+
+    api_key: SecretStr | None = None
+    origins: Annotated[tuple[WebUrl, ...], NoDecode, _commas] = ()
+    trusted_proxies: Names = ()
+    guests: bool = True
+    jwt_secret: SecretStr | None = None
+    jwks_url: WebUrl | None = None
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    jwt_algorithms: Names = ()
+
+    rate_limit: RateLimit = Rate(30, 60)
+    visitor_limit: RateLimit = Rate(120, 60)
+    queue_limit: int = Field(50, ge=1)
+    stream_limit: int = Field(60, ge=1)
+    user_spend_cap: float | None = Field(None, gt=0)
+    spend_cap: float | None = Field(None, gt=0)
+
+    public_url: WebUrl | None = None
+    smtp_url: Annotated[str, _url("smtp", "smtps")] | None = Field(None, repr=False)
+    mail_from: str | None = None
+    operator_emails: Names = ()
+    webhook_url: WebUrl | None = None
+    webhook_secret: SecretStr | None = None
+    log_format: Annotated[Literal["text", "json"] | None, _text(str)] = None
+
+    @model_validator(mode="after")
+    def _companions_are_set(self) -> Self:
+        models = (self.model, self.fast_model, self.fallback_model)
+        jwt = ("jwt_issuer", "jwt_audience", "jwt_algorithms")
+        for cause, present, companions in (
+            ("a compatible: model", any(name and name.startswith("compatible:") for name in models), ("model_url",)),
+            (f"{PREFIX}JWT_SECRET", self.jwt_secret, jwt),
+            (f"{PREFIX}JWKS_URL", self.jwks_url, jwt),
+            (f"{PREFIX}SMTP_URL", self.smtp_url, ("mail_from",)),
+            (f"{PREFIX}WEBHOOK_URL", self.webhook_url, ("webhook_secret",)),
+        ):
+            if present and (missing := [PREFIX + name.upper() for name in companions if not getattr(self, name)]):
+                raise ValueError(f"{cause} needs {' and '.join(missing)}")
+        return self
