@@ -1,0 +1,40 @@
+"""Facts as people type them, caught by code alone."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from threadkeep.bot.definition import FactRule
+from threadkeep.memory.capture.asking import asked_about, asks_for
+from threadkeep.memory.capture.labels import Topic
+from threadkeep.memory.capture.names import find_names
+from threadkeep.memory.capture.values import find_emails, find_identifiers, find_phones
+
+__all__ = ["asked_about", "asks_for", "capture"]
+
+MAX_VALUES = 20
+"""Of one fact in one message: a pasted spreadsheet is not a thousand things to remember."""
+
+
+def capture(
+    rules: Mapping[str, FactRule], text: str, *, question: str = "", known: Mapping[str, str] = MappingProxyType({})
+) -> dict[str, tuple[str, ...]]:
+    """The facts in one user message, each with its values: first the one that should be current.
+
+    `question` is what the assistant or operator said last, and `known` holds the current values.
+    """
+    found: dict[str, tuple[str, ...]] = {}
+    identifiers: set[str] = set()
+    # Patterns go first, so that ten digits taken as an order number are not a phone number too.
+    for name, rule in sorted(rules.items(), key=lambda item: item[1].pattern is None):
+        topic = Topic(name, rules, question, known.get(name))
+        if rule.pattern:
+            values = find_identifiers(rule.pattern, text, topic)
+            identifiers.update(values)
+        elif rule.kind:
+            find = {"name": find_names, "email": find_emails, "phone": find_phones}[rule.kind]
+            values = [value for value in find(text, topic) if value not in identifiers]
+        else:
+            continue
+        if values:
+            found[name] = tuple(dict.fromkeys(values))[:MAX_VALUES]
+    return found
