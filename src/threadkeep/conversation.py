@@ -1,6 +1,6 @@
 """The plain types: a transcript of messages, and the state derived from it.
 
-These are also the storage format. A field may be added with a default; none may be renamed or change its default.
+Most are also the storage format. A field may be added with a default; none may be renamed or change its default.
 """
 
 from collections.abc import Mapping
@@ -96,8 +96,6 @@ class Summary:
 
     text: str = ""
     through: int = 0
-    picked: Mapping[str, str] = field(default_factory=dict)
-    usage: Usage = Usage()
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,18 +142,20 @@ class Quote:
 class Trace:
     """Why a reply came out as it did: references to what the model was given, not a copy."""
 
+    at: datetime
     intent: str = OTHER
     plan: str = ""
     model: str | None = None
     budget: int = 0
     parts: Mapping[str, int] = field(default_factory=dict)
-    facts: Mapping[str, tuple[str, int | None]] = field(default_factory=dict)
     summary_through: int = 0
     window_start: int = 0
     recalled: tuple[Quote, ...] = ()
     runs: tuple[ToolRun, ...] = ()
     violations: tuple[Violation, ...] = ()
     usage: Usage = Usage()
+    upkeep: Usage = Usage()
+    """What the summary that followed this reply cost."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,6 +227,8 @@ class Conversation:
     """Raised by a change of status or a correction, which a turn in flight must not undo."""
     last_id: int = 0
     window_start: int = 1
+    indexed: int = 0
+    """The messages up to this id have their vectors."""
     queue: tuple[Ticket, ...] = ()
     failures: Mapping[int, str] = field(default_factory=dict)
     """The error code of each message whose turn failed."""
@@ -235,6 +237,8 @@ class Conversation:
 
     matter: str | None = None
     """The intent in hand, which outlasts small talk."""
+    intents: tuple[str, ...] = ()
+    """Every intent that it has had, for finding it later."""
     question: Question | None = None
     runs: tuple[ToolRun, ...] = ()
     unmatched: tuple[int, ...] = ()
@@ -261,3 +265,12 @@ class Conversation:
     @property
     def expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= now()
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """A message and what came of it. `reply` is None while a person has the conversation."""
+
+    message: Message
+    reply: Message | None
+    conversation: Conversation

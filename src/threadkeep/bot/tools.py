@@ -1,0 +1,104 @@
+"""A bot's tools: the public functions of its `tools.py`."""
+
+import importlib.util
+import inspect
+import secrets
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, create_model
+
+from threadkeep.bot.wordings import check_blanks
+from threadkeep.errors import ThreadkeepError
+from threadkeep.models.protocol import ToolSchema
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Confirm = bool | str | Callable[..., Any]
+
+USER = "user"
+TIMEOUT = 10.0
+
+
+class Missing(Exception):
+    """Raise it in a tool to have the bot ask for a fact, by its name in `bot.toml`, and then try again."""
+
+
+class Refused(Exception):
+    """Raise it in a tool to give the user this text, word for word, in place of a result."""
+
+
+class Denied(Refused):
+    """A refusal because the user's proof did not match. A few of these lock further attempts for a day."""
+
+
+def tool(*, confirm: Confirm = False, timeout: float = TIMEOUT) -> Callable[[Function], Function]:
+    """Set a tool's options.
+
+    Set `confirm` on any tool that changes something: it then waits for the user's yes, and runs at most once. Give
+    True, the question with `{argument}` blanks, or a function that takes the tool's arguments and returns the question.
+    """
+
+    def mark(function: Function) -> Function:
+        vars(function)["tool_options"] = {"confirm": confirm, "timeout": timeout}
+        return function
+
+    return mark
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: Callable[..., Any]
+    parameters: type[BaseModel]
+    schema: ToolSchema
+    takes_user: bool
+    confirm: Confirm = False
+    timeout: float = TIMEOUT
+
+    @property
+    def name(self) -> str:
+        return self.schema.name
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name, field in self.parameters.model_fields.items() if field.is_required()]
+
+
+def load_tools(file: Path) -> Mapping[str, Tool]:
+    name = f"threadkeep_tools_{secrets.token_hex(4)}"
+    spec = importlib.util.spec_from_file_location(name, file, submodule_search_locations=[str(file.parent)])
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+        public = {key: value for key, value in vars(module).items() if not key.startswith("_")}
+        ours = {key: f for key, f in public.items() if inspect.isfunction(inspect.unwrap(f)) and f.__module__ == name}
+        tools = {key: _describe(key, function) for key, function in ours.items()}
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
+        where = f"{file}, line {lines[-1]}" if lines else file
+        cause = str(error).partition("\n")[0]
+        raise ThreadkeepError("invalid_setup", f"{where}: {type(error).__name__}: {cause}") from None
+    questions = [each.confirm for each in tools.values()]
+    return {key: each for key, each in tools.items() if each.function not in questions}
+
+
+def _describe(name: str, function: Callable[..., Any]) -> Tool:
+    signature, hints = inspect.signature(function).parameters, get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {
+        key: (hints.get(key, str), ... if parameter.default is parameter.empty else parameter.default)
+        for key, parameter in signature.items()
+        if key != USER and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    }
+    parameters = create_model(name, __config__=ConfigDict(coerce_numbers_to_str=True), **fields)
+    schema = parameters.model_json_schema()
+    for part in (schema, *schema["properties"].values()):
+        part.pop("title", None)  # Titles repeat the names, and every prompt would pay for them.
+    options = vars(function).get("tool_options", {})
+    if isinstance(options.get("confirm"), str):
+        check_blanks(name, options["confirm"], set(fields))
+    description = inspect.getdoc(function) or name.replace("_", " ")
+    return Tool(function, parameters, ToolSchema(name, description, schema), USER in signature, **options)

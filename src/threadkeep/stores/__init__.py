@@ -1,0 +1,21 @@
+"""Where conversations live: SQLite, Postgres or Redis, behind one protocol."""
+
+from threadkeep.errors import ThreadkeepError
+from threadkeep.stores.protocol import Store
+
+
+def store_at(url: str) -> Store:
+    """The store that a `THREADKEEP_STORE` value names, not yet opened."""
+    try:
+        if url.startswith("redis"):
+            from threadkeep.stores.redis import RedisStore
+
+            return RedisStore(url)
+        from threadkeep.stores.sql import SqlStore
+
+        return SqlStore(url)
+    except ModuleNotFoundError:
+        extra = "redis" if url.startswith("redis") else "postgres"
+        raise ThreadkeepError("invalid_setup", f"THREADKEEP_STORE: install threadkeep with its [{extra}] extra") from None
+    except ValueError:
+        raise ThreadkeepError("invalid_setup", "THREADKEEP_STORE: the address cannot be read") from None

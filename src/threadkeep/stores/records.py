@@ -1,0 +1,64 @@
+"""How the plain types are written down, and the labels that a conversation is found by."""
+
+import hashlib
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from threadkeep.conversation import Conversation
+from threadkeep.errors import ThreadkeepError
+
+T = TypeVar("T")
+
+EVERY = "all"
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def encode(record: object) -> bytes:
+    kind: type = type(record)
+    return _adapter(kind).dump_json(record, exclude_defaults=True)
+
+
+def decode(kind: type[T], data: str | bytes) -> T:
+    hashable: type = kind
+    record: T = _adapter(hashable).validate_json(data)
+    return record
+
+
+def label(kind: str, value: str) -> str:
+    """A name of fixed size that is safe in any key or index, and does not give the value away."""
+    return f"{kind}:{hashlib.sha256(value.encode(errors='replace')).hexdigest()[:32]}"
+
+
+def fact_label(value: str) -> str:
+    return label("fact", "".join(filter(str.isalnum, value.casefold())))
+
+
+def labels(conversation: Conversation | None) -> set[str]:
+    if conversation is None:
+        return set()
+    found = {EVERY, label("user", conversation.user), label("status", conversation.status)}
+    found.update(label("intent", intent) for intent in conversation.intents)
+    for fact in conversation.facts.values():
+        found.update(fact_label(value) for version in (fact, *fact.history) for value in version.values)
+    return found
+
+
+def position(conversation: Conversation) -> str:
+    """Sorts by age, and ends in the id."""
+    return f"{conversation.created_at:%Y%m%d%H%M%S%f}{conversation.id}"
+
+
+def id_at(position: str) -> str:
+    return position[20:]
+
+
+def too_new(format: str) -> ThreadkeepError:
+    return ThreadkeepError(
+        "invalid_setup", f"THREADKEEP_STORE: a newer release wrote this store (format {format}); upgrade Threadkeep"
+    )

@@ -1,0 +1,146 @@
+"""The store on plain Redis 7."""
+
+import secrets
+from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
+from typing import Any, get_args
+
+from redis import RedisError
+from redis.asyncio import BlockingConnectionPool, Redis
+
+from threadkeep.conversation import Conversation, Message
+from threadkeep.errors import ThreadkeepError
+from threadkeep.stores.protocol import Change, Count, Kind
+from threadkeep.stores.records import decode, encode, id_at, labels, position, too_new
+
+FORMAT = "1"
+CONNECTIONS = 32
+
+Command = tuple[str | bytes | int | float, ...]
+
+# ARGV holds the expected revision, then commands, each led by its length.
+_IF_UNCHANGED = """#!lua
+if (redis.call('HGET', KEYS[1], 'revision') or '') ~= ARGV[1] then return 0 end
+local at = 2
+while at <= #ARGV do
+  local length = tonumber(ARGV[at])
+  redis.call(unpack(ARGV, at + 1, at + length))
+  at = at + length + 1
+end
+return 1
+"""
+_COUNT = """
+local total = redis.call('INCRBY', KEYS[1], ARGV[1])
+redis.call('PEXPIRE', KEYS[1], ARGV[2], 'NX')
+return {total, redis.call('PTTL', KEYS[1])}
+"""
+_FIELD_OF_EACH = """
+local found = {}
+for i, key in ipairs(KEYS) do found[i] = redis.call('HGET', key, ARGV[1]) or '' end
+return found
+"""
+
+
+def _key(*parts: str) -> str:
+    return ":".join(("threadkeep", *parts))
+
+
+class RedisStore:
+    def __init__(self, url: str) -> None:
+        pool = BlockingConnectionPool.from_url(
+            url, max_connections=CONNECTIONS, socket_connect_timeout=5, socket_timeout=10
+        )
+        self._redis = Redis.from_pool(pool)
+
+    async def open(self) -> None:
+        found = await self._do("SET", _key("format"), FORMAT, "NX", "GET", get=True)
+        if found and found.decode() != FORMAT:
+            raise too_new(found.decode())
+
+    async def close(self) -> None:
+        await self._redis.aclose()
+
+    async def read(self, user: str | None, id: str) -> Conversation | None:
+        found = await self._conversations([id])
+        return found[0] if found and user in (None, found[0].user) else None
+
+    async def write(self, before: Conversation | None, change: Change) -> bool:
+        after = change.conversation
+        due = after.due_at
+        commands: list[Command] = [
+            ("HSET", _key("conversation", after.id), "revision", after.revision, "record", encode(after)),
+            ("ZADD", _key("due"), due.timestamp(), after.id) if due else ("ZREM", _key("due"), after.id),
+            *(("RPUSH", _key("messages", after.id), encode(message)) for message in change.messages),
+            *(("HSET", _key("keys", after.id), m.key, m.id) for m in change.messages if m.key is not None),
+            *(("HSET", _key(kind, after.id), message_id, data) for kind, message_id, data in change.derived),
+            *_relabel(after, labels(before), labels(after)),
+        ]
+        return await self._if_unchanged(after.id, before, commands)
+
+    async def delete(self, conversation: Conversation) -> bool:
+        parts = ("conversation", "messages", "keys", *get_args(Kind))
+        commands: list[Command] = [
+            ("DEL", *(_key(part, conversation.id) for part in parts)),
+            ("ZREM", _key("due"), conversation.id),
+            *_relabel(conversation, labels(conversation), set()),
+        ]
+        return await self._if_unchanged(conversation.id, conversation, commands)
+
+    async def messages(self, conversation: Conversation, after: int, limit: int) -> list[Message]:
+        records = await self._do("LRANGE", _key("messages", conversation.id), after, after + limit - 1) if limit else []
+        return [decode(Message, record) for record in records]
+
+    async def message_with_key(self, conversation: Conversation, key: str) -> Message | None:
+        id = await self._do("HGET", _key("keys", conversation.id), key)
+        return next(iter(await self.messages(conversation, int(id) - 1, 1)), None) if id else None
+
+    async def derived(self, conversation: Conversation, kind: Kind, first: int, last: int) -> dict[int, bytes]:
+        ids = range(first, last + 1)
+        found = await self._do("HMGET", _key(kind, conversation.id), *ids) if ids else []
+        return {id: data for id, data in zip(ids, found, strict=True) if data is not None}
+
+    async def labelled(self, label: str, before: str | None, limit: int) -> list[Conversation]:
+        start = f"({before}" if before else "+"
+        found = await self._do("ZRANGE", _key("label", label), start, "-", "BYLEX", "REV", "LIMIT", 0, limit)
+        return await self._conversations([id_at(place.decode()) for place in found])
+
+    async def due(self, moment: datetime, limit: int) -> list[Conversation]:
+        ids = await self._do("ZRANGE", _key("due"), "-inf", moment.timestamp(), "BYSCORE", "LIMIT", 0, limit)
+        return await self._conversations([id.decode() for id in ids])
+
+    async def revisions(self, ids: Collection[str]) -> dict[str, int]:
+        return {id: int(revision) for id, revision in (await self._field("revision", ids)).items()}
+
+    async def count(self, name: str, amount: int, seconds: float) -> Count:
+        total, left = await self._do("EVAL", _COUNT, 1, _key("count", name), amount, max(1, round(seconds * 1000)))
+        return Count(total, left / 1000)
+
+    async def drop_old_counts(self) -> None:
+        """Redis expires them itself."""
+
+    async def signing_secret(self, replacement: str | None = None) -> str:
+        await self._do("SET", _key("secret"), *([replacement] if replacement else [secrets.token_hex(32), "NX"]))
+        return str((await self._do("GET", _key("secret"))).decode())
+
+    async def _if_unchanged(self, id: str, before: Conversation | None, commands: Iterable[Command]) -> bool:
+        arguments = [part for command in commands for part in (len(command), *command)]
+        revision = before.revision if before else ""
+        return bool(await self._do("EVAL", _IF_UNCHANGED, 1, _key("conversation", id), revision, *arguments))
+
+    async def _field(self, field: str, ids: Collection[str]) -> dict[str, bytes]:
+        values = await self._do("EVAL", _FIELD_OF_EACH, len(ids), *(_key("conversation", id) for id in ids), field)
+        return {id: value for id, value in zip(ids, values, strict=True) if value}
+
+    async def _conversations(self, ids: Collection[str]) -> list[Conversation]:
+        return [decode(Conversation, record) for record in (await self._field("record", ids)).values()] if ids else []
+
+    async def _do(self, *command: object, **options: object) -> Any:
+        try:
+            return await self._redis.execute_command(*command, **options)  # type: ignore[no-untyped-call]
+        except RedisError as error:
+            raise ThreadkeepError("store_unavailable", hint=str(error)[:200]) from None
+
+
+def _relabel(conversation: Conversation, old: set[str], new: set[str]) -> Iterator[Command]:
+    yield from (("ZREM", _key("label", name), position(conversation)) for name in old - new)
+    yield from (("ZADD", _key("label", name), 0, position(conversation)) for name in new - old)
