@@ -18,10 +18,10 @@ Floats = NDArray[np.float64]
 MAX_ANCHORS = 2000
 """A message is compared with at most this many examples. Any others still shape the weights."""
 
-_LETTERS_SHARE = 0.2
+_LETTERS_SHARE = 0.15
 _SHARPNESS = 1.5
 _RIDGE = 0.1
-_FLOOR_SHARE, _LOWEST_FLOOR, _HIGHEST_FLOOR = 0.38, 0.17, 0.3
+_FLOOR_SHARE, _LOWEST_FLOOR, _HIGHEST_FLOOR = 0.375, 0.18, 0.3
 
 
 class Fit(NamedTuple):

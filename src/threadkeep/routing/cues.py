@@ -7,16 +7,26 @@ from threadkeep.routing.phrases import bare, consists_of, phrase, plain
 _SHORT = 200
 """Characters beyond which a message is more than a yes, a greeting or a follow-up."""
 
+_DOUBT = re.compile(r"[?？…🤔❌👎🙄]|\.\.")
+_CAPITALISED = r"(?-i:[^\W\d_a-z][^\W\d_A-Z][\w'’-]*)"
+_OPENING = re.compile(
+    rf"""\s*(?P<greeting>(?:hi+|hello|hey+|hiya|good\ (?:morning|afternoon|evening))(?:\ there)?\b[\s,.!]*)?
+    (?:(?: (?:my\ name(?:\ is|['’]?s)|you\ can\ call\ me)(?:\ [\w'’-]+){{1,3}}?
+         | (?:i['’]?m|i\ am|this\ is)(?:(?:\ {_CAPITALISED}){{1,3}}|(?(greeting)\ \w+(?<!ing)(?<!ed)(?<!ous)|(?!))))
+       (?:\ here)?(?:\s*[,.!]+\s*|\ and\ |\s*$))?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
 
 def yes_or_no(text: str) -> bool | None:
     """True only for an explicit yes with nothing else in the message, since it may authorise a refund."""
     if len(text) > _SHORT:
         return None
     words = bare(text)
-    if phrase("yes").search(words) and consists_of("part_of_yes", words):
-        return None if any(mark in text for mark in "?？🤔❌👎🙄") else True
     if phrase("no").match(plain(text)) and not phrase("no_refusal").match(words):
         return False
+    if phrase("yes").search(words) and consists_of("part_of_yes", words):
+        return None if _DOUBT.search(text) or phrase("doubtful_yes").search(words) else True
     return None
 
 
@@ -32,15 +42,6 @@ def without_introduction(text: str) -> str:
     """The message without its opening greeting and "I'm Priya", which say nothing of its subject."""
     opening = _OPENING.match(text[:_SHORT])
     return text[opening.end() :] if opening else text
-
-
-_NAME = r"(?-i:[^\W\d_a-z][^\W\d_A-Z][\w'’-]*)"
-_OPENING = re.compile(
-    rf"""\s*(?:(?:hi+|hello|hey+|hiya|good\ (?:morning|afternoon|evening))(?:\ there)?\b[\s,.!]*)?
-    (?:(?:(?:my\ name(?:\ is|['’]?s)|call\ me)(?:\ [\w'’-]+){{1,3}}?|(?:i['’]?m|i\ am|this\ is)(?:\ {_NAME}){{1,3}})
-       (?:\ here)?(?:\s*[,.!]+\s*|\ and\ |\s*$))?""",
-    re.IGNORECASE | re.VERBOSE,
-)
 
 
 def is_question(text: str) -> bool:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from threadkeep.routing.phrases import bare, phrase, plain
 
 _OFTEN_MISTYPED = ("agent", "human", "person", "someone", "somebody", "operator", "representative", "supervisor")
-_OFTEN_MISTYPED += ("manager", "speak", "talk", "contact", "customer")
+_OFTEN_MISTYPED += ("manager", "speak", "talk", "with", "chatting", "contact", "contacting", "customer")
 _CLAUSE_END = re.compile(r" [?,.] | but ")
 
 
@@ -34,7 +34,10 @@ def is_upset(text: str) -> bool:
 
 def wants_bot(text: str) -> bool:
     """Whether a user who is waiting for a person withdraws the request."""
-    return bool(phrase("wants_bot").search(plain(text))) and not wants_person(text)
+    words = plain(text)
+    return (
+        bool(phrase("wants_bot").search(words)) and not phrase("keeps_waiting").search(words) and not wants_person(text)
+    )
 
 
 def _requests_person(clause: str) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from safetensors import SafetensorError
 
 from threadkeep.conversation import OTHER
 from threadkeep.routing.classifier import Fit, kernel, likeness, train
-from threadkeep.routing.cues import without_introduction
+from threadkeep.routing.cues import is_small_talk, without_introduction
 from threadkeep.routing.letters import Letters
 from threadkeep.search.embedder import MODEL, Embedder, Vectors
 
@@ -28,8 +29,14 @@ _TRAINING_VERSION = 1
 
 _UNRELATED = files(__package__).joinpath("unrelated.txt").read_text("utf-8").splitlines()
 _CLAIMED = 0.6
+"""Small talk this close to an intent belongs to it: a bot may have an intent for greetings."""
+
 _SURE_MARGIN = 0.12
-_IDENTIFIER = re.compile(r"(?<![\w#.+-])(?:[\w.+-]+@[\w.-]+\w|#?(?:[^\W\d]{1,8}[-_]?\d{3}|\d{4})[\w-]*)")
+_IDENTIFIER = re.compile(
+    r"(?P<about>\b(?:where is|where['’]?s|on|of|track) )?"
+    r"(?<![\w#.+-])(?:[\w.+-]+@[\w.-]+\w|#?(?:[^\W\d]{1,8}[-_]?\d{3}|\d{4})[\w-]*)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -51,8 +58,11 @@ class Router:
         self._intents = [intent for intent, texts in examples.items() if texts]
         if not self._intents:
             return
-        texts = [_subject(text) for intent in self._intents for text in examples[intent]]
-        labels = [column for column, intent in enumerate(self._intents) for _ in examples[intent]]
+        self._thing = _usual_thing([text for texts in examples.values() for text in texts])
+        # An intent's name is often its best example.
+        groups = [[*examples[intent], _spaced(intent).strip()] for intent in self._intents]
+        texts = [self._subject(text) for group in groups for text in group]
+        labels = [column for column, group in enumerate(groups) for _ in group]
         inputs = json.dumps([_TRAINING_VERSION, MODEL if embedder else None, texts, labels, _UNRELATED])
         path = cache_dir / f"intents-{hashlib.sha256(inputs.encode()).hexdigest()[:32]}.safetensors"
         self._fit = _load(path) or _save(path, self._train(texts, labels))
@@ -63,7 +73,7 @@ class Router:
         """`vector` is the embedding of `text`. A text with a greeting or an identifier is embedded again without it."""
         if not self._intents:
             return Guess(OTHER, fits=False, sure=False, score=0.0)
-        subject = _subject(text)
+        subject = self._subject(text)
         if vector is None or not self._embedder or subject != text[:MAX_CHARACTERS]:
             vector = self._embed([subject])[0]
         nearness = kernel(likeness(self._letters, self._fit.vectors, subject, vector))
@@ -71,7 +81,16 @@ class Router:
         best = int(scores.argmax())
         score, floor = float(scores[best]), float(self._fit.floor)
         rival = float(np.delete(scores, best).max(initial=floor))
-        return Guess(self._intents[best], fits=score >= floor, sure=score >= rival + _SURE_MARGIN, score=score)
+        fits = score >= floor and (score >= _CLAIMED or not is_small_talk(text))
+        return Guess(self._intents[best], fits, sure=fits and score >= rival + _SURE_MARGIN, score=score)
+
+    def _subject(self, text: str) -> str:
+        """The text without the names and identifiers that would pull its vector away from what it is about."""
+        text = text[:MAX_CHARACTERS]
+        return _IDENTIFIER.sub(
+            lambda match: f"{match['about']}{self._thing}" if match["about"] else "it",
+            without_introduction(text) or text,
+        )
 
     def _train(self, texts: list[str], labels: list[int]) -> Fit:
         """Small talk and off-topic questions are learnt as fitting no intent, unless an intent has claimed them."""
@@ -93,10 +112,10 @@ class Router:
         return self._embedder.embed(texts) if self._embedder else np.empty((len(texts), 0), np.float32)
 
 
-def _subject(text: str) -> str:
-    """The text without the names and identifiers that would pull its vector away from what it is about."""
-    text = text[:MAX_CHARACTERS]
-    return _IDENTIFIER.sub("it", without_introduction(text) or text)
+def _usual_thing(examples: Sequence[str]) -> str:
+    """What this bot's users most call theirs, and so what "where is ORD-4471" is likely to mean: "my order"."""
+    things = Counter(re.findall(r"\bmy \w+", " | ".join(examples).lower()))
+    return things.most_common(1)[0][0] if things else "it"
 
 
 def _load(path: Path) -> Fit | None:

@@ -8,7 +8,7 @@ from threadkeep.bot.definition import FactRule
 
 NUMBER_WORDS = r"(?:numbers?|num|nr|no|ids?|reference|ref|code)"
 _BY_KIND = {
-    "name": r"(?:(?:full|first|last|given|family) )?name|surname",
+    "name": r"(?:(?:full|first|last|given|family) ?)?name|surname",
     "email": r"e-?mail(?: address| id)?",
     "phone": r"(?:(?:tele|cell ?)?phone|mobile|cell|contact|callback) (?:number|no|#)|(?:tele)?phone",
 }
@@ -16,27 +16,30 @@ _BY_KIND = {
 # Other things asked for in the same breath: "your username, email and order number".
 _LISTED = (
     r"(?:(?!(?:to|for|about|of|with|in|on|at|by|from|that|if|when|why|how|i|we|you|is|was|my|our|more)\b)"
-    r"[\w#'()-]+[,:/ ]+|as well as |along with |& ){0,12}?"
+    r"[\w#'()-]+[,:/ ]+|as well as |along with |of the following\W+|& ){0,12}?"
 )
 _REQUEST = r"""
     what(?:'?s|\ is|\ was|\ are|\ would\ be|\ about)?
-  | (?:can|could|may|might)\ (?:i|we)\ (?:(?:please|also|just|first|kindly)\ )*(?:have|get|ask(?:\ you)?(?:\ for)?|take|know|grab|confirm|verify)
-  | (?:(?:i|we)(?:'ll|'d|\ will|\ would|'m\ going\ to|\ am\ going\ to)?|^)\ ?(?:(?:just|also|first|still|now|do|only)\ )*
-    (?:need|require|(?<=d\ )like)(?:\ to\ (?:know|have|get|confirm|verify|ask\ for)|\ is)?
-  | (?:do|would)\ you\ (?:also\ |happen\ to\ )?(?:have|know|remember)|(?:if|have)\ you\ (?:have|got)|(?:start|begin)\ with
-  | (?:^|[,:]\ |\b(?:please|kindly|you|you'll|you'd|just|and|first|to|mind|by|also|could|can)\ )
+  | (?:can|could|may|might)\ (?:i|we)\ (?:(?:please|also|just|first|now|kindly)\ )*(?:have|get|ask(?:\ you)?(?:\ for)?|take|know|grab|confirm|verify)
+  | (?:(?:i|we)(?:'ll|'d|\ will|\ would|'m\ going\ to|\ am\ going\ to)?|^)\ ?(?:(?:just|also|first|still|now|do|only|actually)\ )*
+    (?<!you\ )(?:need|require|(?<=d\ )like)(?:\ to\ (?:know|have|get|confirm|verify|ask\ for)|\ is)?
+  | (?:do|would)\ you\ (?:also\ |happen\ to\ )?(?:have|know|remember)|(?:if|have)\ you\ (?:have|got)|(?:start|begin)\ (?:off\ )?(?:with|by\ (?:getting|asking\ for))
+  | (?:let\ me|let's)\ (?:just\ |first\ )?(?:get|have|take|grab)
+  | (?:^|[,:]\ |\b(?:please|kindly|you|you'll|you'd|just|first|to|mind|by|also|(?<=you\ )c(?:ould|an)|and(?!\ send))\ )
     (?:provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|(?:re-?)?enter(?:ing)?|tell(?:ing)?\ (?:me|us)|send(?:ing)?|type|paste|supply|specify|state
       |(?<!to\ )(?:confirm|verify)(?:ing)?|(?<=you\ to\ )(?:confirm|verify)|repeat|spell|remind\ me(?:\ of)?|let\ (?:me|us)\ (?:know|have)|reply\ with|leave)
     (?:\ me|\ us)?(?:\ with|\ over)?
 """
 _NO_REQUEST = re.compile(
-    r"(?:\b(?:not|never|no need|no longer|thanks for|thank you for|(?:i|we) can|able)|n't)(?: need| have| you)?(?: to)? ?$"
+    r"(?:\b(?:not|never|no need|no longer|thanks for|thank you for|(?<!can )(?<!may )(?:i|we)(?: can| will|'ll)?|able|like me|want me)|n't)(?: need| have| you)?(?: to)? ?$"
 )
 # What shows that the fact's name ends here, and that no value follows it.
 _ENDS = r"""(?![\w'-])(?=\s*(?:[?.!,;/)&]|:?$|[-–—]\ |\((?!\S*[\d@]))|\ (?:and|or|please|so|for|to|as|that|which|you|associated|linked|used
-    |on|in|from|with|again|handy|first|too|before|if|when|because|then|here|now|below|real|at\ hand|available|should|did|do|would|can
+    |(?:account|order)\ (?:id|number)|e-?mail|username|phone|on|in|from|with|again|though|also|handy|first|too|before|if|when|because|then|here|now|below|real|at\ hand|available|should|did|do|would|can
     |along|of\ (?:the|your|that|this)\ (?:order|purchase|account)|(?:is|was)\b(?!\ \w|\ \#))\b)"""
-_OTHER_NAME = r"(?<!user\ )(?<!product\ )(?<!item\ )(?<!brand\ )(?<!company\ )(?<!street\ )(?<!file\ )(?<!'s\ )(?<!maiden\ )"
+_OTHER_NAME = (
+    r"(?<!user\ )(?<!product\ )(?<!item\ )(?<!brand\ )(?<!company\ )(?<!street\ )(?<!file\ )(?<!'s\ )(?<!maiden\ )"
+)
 _OTHER_WAYS = {
     "name": r"who (?:am i|do i have the pleasure of) (?:speak|talk|chatt)ing|what (?:should|can|may|shall|do) i call you",
     "email": r"(?:which|what) (?:e-?mail )?address (?:should|can|shall) (?:i|we) (?:e-?mail|write)",
@@ -91,6 +94,7 @@ def _request(name: str, rule: FactRule) -> tuple[re.Pattern[str], re.Pattern[str
         rf"(?:^|, |(?:me|know|ask|for|about|specify|confirm|clarify|and) )which (?:of (?:your|the|these) )?{thing}s?"
         r"(?: ?\?|,| (?:do|did|are|were|would|is|was|should|shall|can|you|it|this)\b)"
     )
+    which = rf"\b(?:which|what) {term} (?:did|do|should|shall|can|would|is|was)\b"
     fact = rf"{_OTHER_NAME}(?<!an\ )(?<![\w-])" if rule.kind == "name" else r"(?<![\w-])(?!(?<=an\ )email(?!\ add))"
     fact += f"(?-x:{term})"
     listed = f"(?-x:{_LISTED})"
@@ -98,7 +102,7 @@ def _request(name: str, rule: FactRule) -> tuple[re.Pattern[str], re.Pattern[str
         (?:\b|(?=[,:]))(?:{_REQUEST})[,:]?\ {listed}{fact}{_ENDS}
       | ^(?!(?:thank|got|have|did|does|is|are|has|no|wrong)){listed}{fact}(?:(?:,|\ and|\ or|/)[\w\ ,#]{{0,40}}?)?(?:\ is)?(?:,?\ please\W*|\ ?\?+)$
       | {fact}\ (?:is|will\ be)\ (?:required|needed)
-      | (?-x:{other_ways})
+      | (?-x:{which}|{other_ways})
     """
     return re.compile(f"{term}|{other_ways}"), re.compile(request, re.VERBOSE)
 

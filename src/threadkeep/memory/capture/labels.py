@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.memory.capture.asking import NUMBER_WORDS, asks_for, subject
+from threadkeep.memory.capture.asking import NUMBER_WORDS, asks_for, subject, terms
 
 REACH = 60
 """Characters either side of a value in which a label or a negation can stand."""
@@ -33,7 +33,11 @@ class Topic:
 
     @cached_property
     def asked(self) -> bool:
-        return asks_for(self.name, self.rules[self.name], self.question[-_QUESTION_END:])
+        """More lenient than `asks_for`: people ask in fragments and with typos, and here a doubt costs little."""
+        rule, question = self.rules[self.name], self.question[-_QUESTION_END:].lower()
+        listed = rf"(?:\b(?:your|and|or|also|full)|,) (?:the )?{terms(self.name, rule)}(?:'?s)?(?:\W*$|[,.?]| (?:and|or|please)\b)"
+        states_it = self.known and self.known.lower() in question
+        return asks_for(self.name, rule, question) or bool(not states_it and re.search(listed, question, re.MULTILINE))
 
     @cached_property
     def raised(self) -> bool:

@@ -8,8 +8,8 @@ from string import ascii_lowercase
 
 _FILES = files(__package__)
 _LISTS = tomllib.loads(_FILES.joinpath("lexicon.toml").read_text("utf-8"))
-NEVER, WORDS, NAMES, PARTICLES, TITLES = (
-    frozenset(_LISTS[key].split()) for key in ("never", "words", "names", "particles", "titles")
+NEVER, WORDS, NAMES, SURNAMES, PARTICLES, TITLES = (
+    frozenset(_LISTS[key].split()) for key in ("never", "words", "names", "surnames", "particles", "titles")
 )
 
 
@@ -21,6 +21,10 @@ def is_word(token: str) -> bool:
 def can_be_name(token: str) -> bool:
     """Whether the lower-case token is no word at all, or a word that people are also called."""
     return token in NAMES or not is_word(token) or (token not in WORDS and _listed(token.title()))
+
+
+def can_be_surname(token: str) -> bool:
+    return token in SURNAMES or can_be_name(token)
 
 
 def is_mistyped_word(token: str) -> bool:
@@ -41,5 +45,5 @@ def _listed(entry: str) -> bool:
 
 @cache
 def _dictionary() -> frozenset[str]:
-    """See `words.md`: a word is capitalised there if it is also a proper name."""
+    """See `words.license.txt`: a word is capitalised there if it is also a proper name."""
     return frozenset(gzip.decompress(_FILES.joinpath("words.txt.gz").read_bytes()).decode().split())

@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from itertools import islice
 
 from threadkeep.memory.capture.labels import Topic
-from threadkeep.memory.capture.lexicon import NAMES, NEVER, PARTICLES, TITLES, can_be_name, is_mistyped_word, is_word
+from threadkeep.memory.capture.lexicon import (
+    NAMES,
+    NEVER,
+    PARTICLES,
+    SURNAMES,
+    TITLES,
+    can_be_name,
+    can_be_surname,
+    is_mistyped_word,
+    is_word,
+)
 from threadkeep.memory.capture.values import EMAIL
 
 _EDGE = 1000
@@ -14,10 +24,10 @@ _EDGE = 1000
 _MAX_PARTS = 4
 
 _STATED = re.compile(
-    r"""(?:\bmy\ (?:(?:full|first|real|legal)\ )?name(?:\ is|'?s\b|\ ?[:=-])?
-      | (?:^|[,.;!\n(]\s?|\b(?:the|and|full|first|customer|account|yes|sure|hi|ok)\ )name(?:\ on\ (?:the|my)\ \w+)?(?:\ is|'s|\ ?[:=-])
+    r"""(?:\bmy\ ?(?:(?:full|first|real|legal)\ )?name(?:\ is|'?s\b|\ ?[:=-])?
+      | (?:^|[,.;!\n(]\s?|\b(?:the|and|full|first|customer|account|yes|sure|hi|ok)\ )name(?:\ on\ (?:the|my)\ (?:account|order))?(?:\ is|'s|\ ?[:=-])
       | (?:under|by)\ the\ name(?:\ of)?|\bi\ go\ by|\bi(?:'m|\ am)\ called|\bme\ llamo|\bje\ m'appelle|\bich\ hei(?:ß|ss)e
-    )[\s:,-]*(?:(?:actually|really|just|spelled|spelt)\ )?(?:not\ [\w ]{1,40}?[,.;]?\ (?:it'?s|it\ is|but)\ )?""",
+    )[\s:,-]*(?:(?:actually|really|just|spelled|spelt|listed\ as)\ )?(?:not\ [\w ]{1,40}?[,.;]?\ (?:it'?s|it\ is|but)\ )?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _CALL_ME = re.compile(r"(?<!n't )(?<!not )(?<!dont )\bcall me ", re.IGNORECASE)
@@ -28,13 +38,16 @@ _INTRODUCED = re.compile(
 )
 _CORRECTED = re.compile(r"\b(?:it'?s|it is|i meant?|i'?m|i am) |^(?:sorry\W+)?", re.IGNORECASE)
 _ITEM = re.compile(
-    r"(?:^|[,;:\n/|.!?]|\s-|\band\b|(?<=\d)\s)[\s\"(]*"
+    r"(?:^|[,;:\n/|!?]|\.(?!\w)|\s-|\band\b|(?<=\d)\s|(?=\bit'?s ))[\s\"(]*"
     r"(?:(?:yes|yeah|yep|ya|sure|ok|okay|oh|hi|hello|hey|sorry|of course|thanks|it'?s|it is|that'?s|that is|(?:that|it) would be"
     r"|(?:it )?should be|i'?m|i am|this is|myself|under|just|(?:full )?name)\b[\s,.!-]*)*",
     re.IGNORECASE,
 )
 _LAST_NAME = re.compile(r"\b(?:(?:last|family) name|surname)(?: is|:)? ", re.IGNORECASE)
-_TOKEN = re.compile(r"[^\s,;:!?()\"/|。，、！]+|\S|\n")
+_IS_MY_NAME = re.compile(
+    r"(?:\S+ ){2,4}is (?:my (?:full )?name|the name on (?:the|my) (?:account|order))", re.IGNORECASE
+)
+_TOKEN = re.compile(r"[^\s,;:!?()\"/\\|。，、！]+|\S|\n")
 
 
 def find_names(text: str, topic: Topic) -> list[str]:
@@ -45,7 +58,7 @@ def find_names(text: str, topic: Topic) -> list[str]:
     name = next(_stated(text, known), None) or _surname(text, topic)
     if not name:
         guesses = [*_answers(text, topic), *_introductions(text)]
-        name = max((guess for guess in guesses if _improves(guess, known)), key=len, default=None)
+        name = max((guess for guess in guesses if _improves(guess, known, topic.asked)), key=len, default=None)
     if not name or {part.lower() for part in name} < set(known):
         return []
     return [" ".join(_capitalise(part, first=index == 0) for index, part in enumerate(name))]
@@ -61,41 +74,41 @@ def _stated(text: str, known: list[str]) -> Iterator[list[str]]:
     corrects = known and re.search(rf"\bnot {re.escape(known[0])}\b", text, re.IGNORECASE)
     for cue in (_CORRECTED if corrects else _CALL_ME).finditer(text):
         name, _ = _read(text, cue.end())
-        if name and can_be_name(name[0].lower()):
+        if name and can_be_name(name[0].lower()) and (corrects or len(known) < 2):  # A nickname is not the full name.
             yield name
 
 
 def _surname(text: str, topic: Topic) -> list[str]:
     """The known first name with the last name that was given, or asked for, by itself."""
-    if not topic.known or " " in topic.known:
+    first = (topic.known or "").split()
+    if len(first) > 1:
         return []
     cue = _LAST_NAME.search(text)
     if cue and text[: cue.start()].lower().endswith("my "):
         last, _ = _read(text, cue.end())
-    elif topic.asked and re.search(r"last name|surname|family name", topic.question, re.IGNORECASE):
+    elif first and topic.asked and re.search(r"last name|surname|family name", topic.question, re.IGNORECASE):
         last, _ = _read(text, 0)
     else:
         return []
-    return [topic.known, *last] if last and last[0].lower() != topic.known.lower() else []
+    return [*first, *last] if last and last[0].title() not in first else []
 
 
 def _answers(text: str, topic: Topic) -> Iterator[list[str]]:
-    """Names that stand alone: in answer to the question, or listed beside an email address."""
-    if not topic.asked and not ("@" in text and EMAIL.search(text)):
-        return
+    """Names that stand alone: in answer to the question, or in full and unmistakable."""
+    beside_email = "@" in text and EMAIL.search(text)
     for item in _ITEM.finditer(text):
         name, following = _read(text, item.end())
         if not name:
             continue
-        parts = [part.lower() for part in name]
-        ends = not following.isalpha()
-        if topic.asked:
-            capitals = ends and all(part.istitle() for part in name) and (len(name) > 1 or item.end() == 0)
-            named = can_be_name(parts[0]) or (len(parts) == 2 and not is_word(parts[1])) or (capitals and len(name) > 1)
-            if named and (ends or not is_word(parts[0]) or len(name) > 1):
-                yield name
-        elif ends and len(name) > 1 and all(map(can_be_name, parts)):
+        first, *rest = (part.lower() for part in name)
+        alone = not following.isalpha()
+        full = bool(rest) and can_be_name(first) and all(map(can_be_surname, rest))
+        if full and (_IS_MY_NAME.match(text, item.end()) or (alone and beside_email)):
             yield name
+        elif topic.asked and (rest or not (is_mistyped_word(first) and "this is" in item[0].lower())):
+            by_surname = len(rest) == 1 and (not is_word(rest[0]) or (name[0].istitle() and rest[0] in SURNAMES))
+            if (can_be_name(first) or by_surname) and (alone or rest or not is_word(first)):
+                yield name
 
 
 def _introductions(text: str) -> Iterator[list[str]]:
@@ -108,9 +121,9 @@ def _introductions(text: str) -> Iterator[list[str]]:
             yield name
 
 
-def _improves(guess: list[str], known: list[str]) -> bool:
-    """A guess never replaces a known name, but it may complete one."""
-    return set(known) < {part.lower() for part in guess}
+def _improves(guess: list[str], known: list[str], asked: bool) -> bool:
+    """A guess may complete a known name. Only a full name that was asked for replaces a partial one."""
+    return set(known) < {part.lower() for part in guess} or (asked and len(known) == 1 < len(guess))
 
 
 def _read(text: str, start: int) -> tuple[list[str], str]:
@@ -124,7 +137,7 @@ def _read(text: str, start: int) -> tuple[list[str], str]:
         part = token.rstrip(".")
         if part.lower().endswith("'s") and _is_spelt_as_name(part):
             return ([], "") if not is_word(part[:-2].lower()) or not name or part[:-2].istitle() else (name, "is")
-        if len(name) == _MAX_PARTS or not _belongs(part, name, last=part != token or not upcoming.isalpha()):
+        if len(name) == _MAX_PARTS or not _belongs(part, name, upcoming if part == token else "."):
             following = token
             break
         name.append(part)
@@ -133,21 +146,26 @@ def _read(text: str, start: int) -> tuple[list[str], str]:
     return ([], "") if len("".join(name)) < 2 else (name, following)
 
 
-def _belongs(part: str, name: list[str], *, last: bool) -> bool:
+def _belongs(part: str, name: list[str], upcoming: str) -> bool:
     word = part.lower()
     if not _is_spelt_as_name(part) or word.replace("'", "") in NEVER:
         return False
     if not name or word in PARTICLES:
         return True
-    if name[-1].istitle() and len(name) > 1 and not part.istitle():
+    if (name[-1].istitle() and len(name) > 1 and not part.istitle()) or (len(part) > 14 and part.islower()):
         return False
-    return part.istitle() or can_be_name(word) or (last and len(name) == 1 and not word.endswith(("ing", "ed")))
+    if upcoming[:1].isdigit() and part.islower() and (len(name) > 1 or not re.search("[aeiouy].|.[aeiouy]", word)):
+        return False  # The letters of a code such as "xk 4471".
+    closes = len(name) == 1 and not upcoming.isalpha() and not word.endswith(("ing", "ed"))
+    return part.istitle() or can_be_surname(word) or closes
 
 
 def _is_spelt_as_name(part: str) -> bool:
     # Marks are the vowels of many scripts.
     letters = all(char in "'-" or unicodedata.category(char)[0] in "LM" for char in part)
-    return 0 < len(part) <= 30 and letters and part[0].isalpha() and not re.search(r"(?i)(?:n't|'m|'ll|'ve|'re|'d)$", part)
+    return (
+        0 < len(part) <= 30 and letters and part[0].isalpha() and not re.search(r"(?i)(?:n't|'m|'ll|'ve|'re|'d)$", part)
+    )
 
 
 def _capitalise(part: str, *, first: bool) -> str:

@@ -20,14 +20,18 @@ _DENIED_AFTER = re.compile(
     r" (?:is|was) (?:wrong|incorrect|a typo|a mistake|the wrong (?:one|number)|my old)|,? (?:should (?:be|have been|read)) \S*[\d@]",
     re.IGNORECASE,
 )
-_REPLACED_BY_NEXT = re.compile(r"\W*(?:(?:sorry|oops|no|wait|actually|i meant?|make that|it['’]?s|it is)\W+)+", re.IGNORECASE)
+_REPLACED_BY_NEXT = re.compile(
+    r"\W*(?:(?:sorry|oops|no|wait|actually|i meant?|make that|it['’]?s|it is)\W+)+", re.IGNORECASE
+)
 _CORRECTS = re.compile(
     r"(?:\b(?:sorry|oops|no|actually|typo|correction|mistake|wrong|my bad)\b[^\d]{0,30}\b(?:it['’]?s|it is|it was|be|one is|number is)"
     r"|\b(?:sorry|oops|no|actually|typo|correction|i meant?|make that|try)|^(?:and|what about|how about))\W*$",
     re.IGNORECASE,
 )
 _LISTED = re.compile(r"\s*(?:,|,? ?(?:and|or|&)(?: also)?|/)\s*#?", re.IGNORECASE)
-_QUANTITY_BEFORE = re.compile(r"\b(?:(?<!ending )in|since|from|at|until|by|paid|cost|costs|to order|i order) $", re.IGNORECASE)
+_QUANTITY_BEFORE = re.compile(
+    r"\b(?:(?<!ending )in|since|from|at|until|by|paid|cost|costs|to order|i order) $", re.IGNORECASE
+)
 _QUANTITY_AFTER = re.compile(
     r" ?(?:dollars|euros|pounds|usd|eur|gbp|units|items|pieces|times|days|miles|[€£$]|of\b|(?:\w+ ){1,2}(?:st|street|ave|avenue|road|rd)\b)",
     re.IGNORECASE,
@@ -53,7 +57,9 @@ def find_identifiers(pattern: re.Pattern[str], text: str, topic: Topic) -> list[
             continues = bool(meant) and _continues(text, meant[-1], mention)
             if corrects or continues or _is_expected(text, mention, topic):
                 meant.append(mention)
-    return _standing(text, meant)
+    # A pattern such as [A-Z0-9]{6} also fits a word in capitals.
+    numbered = [mention for mention in meant if not mention.value.isalpha()]
+    return _standing(text, numbered or [m for m in meant if topic.asked or topic.label(text, m.start, m.end) == "own"])
 
 
 def find_emails(text: str, topic: Topic) -> list[str]:
@@ -101,7 +107,7 @@ def _standing(text: str, mentions: Iterable[Mention]) -> list[str]:
     for mention in mentions:
         if standing and _replaces(text, standing[-1], mention):
             standing.pop()
-        if not _denied(text, mention):
+        if not _DENIED_BEFORE.search(_before(text, mention)):
             standing.append(mention)
     return [mention.value for mention in standing]
 
@@ -109,7 +115,12 @@ def _standing(text: str, mentions: Iterable[Mention]) -> list[str]:
 def _replaces(text: str, old: Mention, new: Mention) -> bool:
     between = text[old.end : new.start] if new.start - old.end < REACH else ""
     changed = between == " to " and re.search(r"\b(?:from|change|update)\b", _before(text, old), re.IGNORECASE)
-    return bool(changed or _REPLACED_BY_NEXT.fullmatch(between) or re.search(r"\bi meant\W*$", between, re.IGNORECASE))
+    return bool(
+        changed
+        or _DENIED_AFTER.match(text, old.end)
+        or _REPLACED_BY_NEXT.fullmatch(between)
+        or re.search(r"\bi meant\W*$", between, re.IGNORECASE)
+    )
 
 
 def _denied(text: str, mention: Mention) -> bool:
