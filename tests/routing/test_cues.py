@@ -9,10 +9,12 @@ YES = split(
     "yes | Yes please! | ok go ahead | yep, do it | sure thing | y | 👍 | yes, refund it | that's right, thanks"
 )
 NO = split(
-    "no | no thanks | don't | nope, wrong one | please don't do that | not now | wait, no | ok cancel that | I changed my mind"
+    """no | no thanks | don't | nope, wrong one | please don't do that | not now | wait, no | ok cancel that
+    I changed my mind"""
 )
 NEITHER = split(
-    """yes but the other order | yes? | ok what about my other parcel | yes if it's free | not sure | I don't know | thanks
+    """yes but the other order | yes? | ok what about my other parcel | yes if it's free | not sure
+    I don't know | thanks
     maybe | yes no | ok wait | no problem | yes, ORD-4417 | yesterday | yeah right | do I | is that ok | ok thanks
     do I confirm | ok 👎 | ok... | no idea"""
 )
@@ -72,7 +74,8 @@ def test_a_question_about_the_conversation_refers_back(text, expected):
 
 
 @cases(
-    "Where's that from? | source? | what's your source | where did you get that | how do you know that? | cite your sources",
+    """Where's that from? | source? | what's your source | where did you get that | how do you know that?
+    cite your sources""",
     "where are you from | is it open source? | where does it ship from | what is the source of the Nile",
 )
 def test_asking_for_a_source_is_noticed(text, expected):

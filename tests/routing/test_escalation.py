@@ -4,7 +4,8 @@ from threadkeep.routing.escalation import asks_if_bot, is_upset, wants_bot, want
 
 @cases(
     """
-    gimme a human | agent!! | HUMAN | representative | real person please | operator operator operator | customer service
+    gimme a human | agent!! | HUMAN | representative | real person please | operator operator operator
+    customer service
     I want to speak to your manager | can i tlak to a huamn | get me someone who can actually help | live chat
     is there anyone I can talk to? | put me through to support | I need a human, now | please escalate this
     I don't want a bot, I want a person | why can't I talk to a human | no, a real person | I'd rather talk to someone
@@ -31,7 +32,8 @@ def test_a_request_for_a_person_is_told_from_talk_of_one(text, expected):
 
 
 @cases(
-    "Are you a bot? | r u human | am I talking to a real person | is this automated? | bot or human? | you're a bot, right?",
+    """Are you a bot? | r u human | am I talking to a real person | is this automated? | bot or human?
+    you're a bot, right?""",
     "are you open today | is this real leather? | is this machine washable | I want a human | is this a computer desk",
 )
 def test_asking_whether_this_is_a_bot_is_noticed(text, expected):
@@ -40,7 +42,8 @@ def test_asking_whether_this_is_a_bot_is_noticed(text, expected):
 
 @cases(
     """
-    this is ridiculous | wtf | you are useless | I'm so fed up | f*** this | what a waste of time | I am really not happy
+    this is ridiculous | wtf | you are useless | I'm so fed up | f*** this | what a waste of time
+    I am really not happy
     worst service ever | you're not listening | for the third time, where is it | are you kidding me | stupid bot | 😡
     WHY IS NOBODY ANSWERING ME | this is a joke | I already told you that | Terrible. | still no answer, this is so bad
     """,

@@ -60,7 +60,7 @@ def train(texts: Sequence[str], vectors: Vectors, targets: Floats) -> Fit:
 
 
 def _floor(scores: Floats, targets: Floats, leverage: Floats) -> Floats:
-    """A share of what a typical example scores when left out: the denser the examples, the more a message must score."""
+    """A share of what a typical example scores when left out: the denser the examples, the higher the bar."""
     rows, columns = targets.nonzero()
     left_out = (scores[rows, columns] - leverage[rows]) / (1 - leverage[rows])
     return np.asarray(np.clip(_FLOOR_SHARE * np.median(left_out), _LOWEST_FLOOR, _HIGHEST_FLOOR))

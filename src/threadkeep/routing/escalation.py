@@ -4,10 +4,8 @@ import re
 from difflib import get_close_matches
 from functools import lru_cache
 
-from threadkeep.routing.phrases import bare, phrase, plain
+from threadkeep.routing.phrases import OFTEN_MISTYPED, bare, phrase, plain
 
-_OFTEN_MISTYPED = ("agent", "human", "person", "someone", "somebody", "operator", "representative", "supervisor")
-_OFTEN_MISTYPED += ("manager", "speak", "talk", "with", "chatting", "contact", "contacting", "customer")
 _CLAUSE_END = re.compile(r" [?,.] | but ")
 
 
@@ -51,9 +49,9 @@ def _requests_person(clause: str) -> bool:
 def _respell(word: str) -> str:
     if not 4 <= len(word) <= 16:
         return word
-    for meant in _OFTEN_MISTYPED:
+    for meant in OFTEN_MISTYPED:
         if word[0] == meant[0] and sorted(word) == sorted(meant):
             return meant
-    near = [meant for meant in _OFTEN_MISTYPED if word[0] == meant[0] and abs(len(word) - len(meant)) <= 2]
+    near = [meant for meant in OFTEN_MISTYPED if word[0] == meant[0] and abs(len(word) - len(meant)) <= 2]
     close = get_close_matches(word, near, 1, 0.84)
     return close[0] if close and not phrase("no_typo").fullmatch(word) else word

@@ -14,6 +14,7 @@ _STRETCHED = re.compile(r"([a-z])\1{2,}")
 _MARKS = re.compile(r"([?,.])(?: [?,.])+")
 _REFERENCE = re.compile(r"<([a-z_]+)>")
 _DATA = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text("utf-8"))
+OFTEN_MISTYPED: list[str] = _DATA["often_mistyped"]
 
 
 def plain(text: str) -> str:

@@ -1,5 +1,7 @@
 """Facts as people type them, caught by code alone."""
 
+import re
+import unicodedata
 from collections.abc import Mapping
 from types import MappingProxyType
 
@@ -22,17 +24,18 @@ def capture(
 
     `question` is what the assistant or operator said last, and `known` holds the current values.
     """
+    text = unicodedata.normalize("NFKC", text)
     found: dict[str, tuple[str, ...]] = {}
     identifiers: set[str] = set()
-    # Patterns go first, so that ten digits taken as an order number are not a phone number too.
+    # Patterns go first, so that an order number is not also a phone number, nor the "ord" of one a name.
     for name, rule in sorted(rules.items(), key=lambda item: item[1].pattern is None):
         topic = Topic(name, rules, question, known.get(name))
         if rule.pattern:
             values = find_identifiers(rule.pattern, text, topic)
-            identifiers.update(values)
+            identifiers.update(part for value in values for part in re.findall(r"[a-z]+|\d+", value.lower()))
         elif rule.kind:
             find = {"name": find_names, "email": find_emails, "phone": find_phones}[rule.kind]
-            values = [value for value in find(text, topic) if value not in identifiers]
+            values = [value for value in find(text, topic) if value.lower() not in identifiers]
         else:
             continue
         if values:

@@ -5,65 +5,61 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from threadkeep.bot.definition import FactRule
+from threadkeep.memory.capture.terms import either, subjects, terms
 
-NUMBER_WORDS = r"(?:numbers?|num|nr|no|ids?|reference|ref|code)"
-_BY_KIND = {
-    "name": r"(?:(?:full|first|last|given|family) ?)?name|surname",
-    "email": r"e-?mail(?: address| id)?",
-    "phone": r"(?:(?:tele|cell ?)?phone|mobile|cell|contact|callback) (?:number|no|#)|(?:tele)?phone",
-}
-
+_SENTENCE = re.compile(r"(?<=[.?!])\s+|\n+")
+_ADVERBS = r"(?:(?:please|kindly|also|just|first|now|still|only|actually|do) ){0,3}"
+_COMMAND_STARTS = r"(?:^|[,:] |\b(?:please|kindly|you|you'll|you'd|you can|you could|just|first|to|mind|by|also|and) )"
+_COMMAND = either(
+    r"provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|(?:re-?)?enter(?:ing)?|(?<!and )send(?:ing)?|tell(?:ing)? (?:me|us)",
+    r"type|paste|supply|specify|state|repeat|spell|leave|reply with|remind me(?: of)?|let (?:me|us) (?:know|have)",
+    r"(?:(?<!to )|(?<=you to ))(?:confirm|verify)(?:ing)?",
+)
+_REQUEST = either(
+    r"what(?:'?s| is| was| are| would be| about)",
+    rf"(?:can|could|may|might) (?:i|we) {_ADVERBS}(?:have|get|ask(?: you)?(?: for)?|take|know|grab|confirm|verify)",
+    rf"(?:(?:i|we)(?:'ll|'d| will| would|(?:'m| am) going to)? |^){_ADVERBS}(?:need|require|(?<=d )like)"
+    r"(?: to (?:know|have|get|confirm|verify|ask for)| is)?",
+    rf"(?:do|would) you {_ADVERBS}(?:happen to )?(?:have|know|remember)|(?:if|have) you (?:have|got)",
+    rf"(?:start|begin) (?:off )?(?:with|by getting|by asking for)|(?:let me|let's) {_ADVERBS}(?:get|have|take|grab)",
+    rf"{_COMMAND_STARTS}{_COMMAND}(?: me| us)?(?: with| over)?",
+)
+_NO_REQUEST = re.compile(
+    r"(?:n't|\b(?:not|never|no need|no longer|thanks for|thank you for|able|like me|want me"
+    r"|(?<!can )(?<!may )(?:i|we)(?: can| will|'ll)?))(?: need| have| you)?(?: to)? ?$"
+)
 # Other things asked for in the same breath: "your username, email and order number".
 _LISTED = (
-    r"(?:(?!(?:to|for|about|of|with|in|on|at|by|from|that|if|when|why|how|i|we|you|is|was|my|our|more)\b)"
-    r"[\w#'()-]+[,:/ ]+|as well as |along with |of the following\W+|& ){0,12}?"
+    r"(?:(?!(?:to|for|about|of|with|in|on|at|by|from|that|if|when|why|how|i|we|is|was|my|our|more)\b)"
+    r"[\w#'()-]{1,30}[,:/ ]{1,3}|as well as |along with |of the following\W{1,3}|& ){0,12}?"
 )
-_REQUEST = r"""
-    what(?:'?s|\ is|\ was|\ are|\ would\ be|\ about)?
-  | (?:can|could|may|might)\ (?:i|we)\ (?:(?:please|also|just|first|now|kindly)\ )*(?:have|get|ask(?:\ you)?(?:\ for)?|take|know|grab|confirm|verify)
-  | (?:(?:i|we)(?:'ll|'d|\ will|\ would|'m\ going\ to|\ am\ going\ to)?|^)\ ?(?:(?:just|also|first|still|now|do|only|actually)\ )*
-    (?<!you\ )(?:need|require|(?<=d\ )like)(?:\ to\ (?:know|have|get|confirm|verify|ask\ for)|\ is)?
-  | (?:do|would)\ you\ (?:also\ |happen\ to\ )?(?:have|know|remember)|(?:if|have)\ you\ (?:have|got)|(?:start|begin)\ (?:off\ )?(?:with|by\ (?:getting|asking\ for))
-  | (?:let\ me|let's)\ (?:just\ |first\ )?(?:get|have|take|grab)
-  | (?:^|[,:]\ |\b(?:please|kindly|you|you'll|you'd|just|first|to|mind|by|also|(?<=you\ )c(?:ould|an)|and(?!\ send))\ )
-    (?:provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|(?:re-?)?enter(?:ing)?|tell(?:ing)?\ (?:me|us)|send(?:ing)?|type|paste|supply|specify|state
-      |(?<!to\ )(?:confirm|verify)(?:ing)?|(?<=you\ to\ )(?:confirm|verify)|repeat|spell|remind\ me(?:\ of)?|let\ (?:me|us)\ (?:know|have)|reply\ with|leave)
-    (?:\ me|\ us)?(?:\ with|\ over)?
-"""
-_NO_REQUEST = re.compile(
-    r"(?:\b(?:not|never|no need|no longer|thanks for|thank you for|(?<!can )(?<!may )(?:i|we)(?: can| will|'ll)?|able|like me|want me)|n't)(?: need| have| you)?(?: to)? ?$"
+# What may follow the fact's name in a request. Its value may not.
+_ENDS = either(
+    r" ?(?:[?.!,;/)&]|:?$|[-–—] |\((?!\S{0,30}[\d@]))",
+    r" (?:and|or|please|so|for|to|as|that|which|you|on|in|from|with|along|before|if|when|because|then|should|did|do)\b",
+    r" (?:would|can|associated|linked|used|again|though|also|too|first|now|here|below|handy|at hand|available)\b",
+    r" (?:real quick|e-?mail|username|phone|\w+ (?:id|number)|of (?:the|your|that|this) (?:order|purchase|account))\b",
+    r" (?:is|was)\b(?! [\w#])",
 )
-# What shows that the fact's name ends here, and that no value follows it.
-_ENDS = r"""(?![\w'-])(?=\s*(?:[?.!,;/)&]|:?$|[-–—]\ |\((?!\S*[\d@]))|\ (?:and|or|please|so|for|to|as|that|which|you|associated|linked|used
-    |(?:account|order)\ (?:id|number)|e-?mail|username|phone|on|in|from|with|again|though|also|handy|first|too|before|if|when|because|then|here|now|below|real|at\ hand|available|should|did|do|would|can
-    |along|of\ (?:the|your|that|this)\ (?:order|purchase|account)|(?:is|was)\b(?!\ \w|\ \#))\b)"""
-_OTHER_NAME = (
-    r"(?<!user\ )(?<!product\ )(?<!item\ )(?<!brand\ )(?<!company\ )(?<!street\ )(?<!file\ )(?<!'s\ )(?<!maiden\ )"
-)
+_NOT_AFTER = {
+    "name": ("user", "product", "item", "brand", "company", "street", "file", "maiden", "'s"),
+    "email": ("confirmation", "our", "that", "this"),
+}
 _OTHER_WAYS = {
-    "name": r"who (?:am i|do i have the pleasure of) (?:speak|talk|chatt)ing|what (?:should|can|may|shall|do) i call you",
-    "email": r"(?:which|what) (?:e-?mail )?address (?:should|can|shall) (?:i|we) (?:e-?mail|write)",
+    "name": r"who (?:am i|do i have the pleasure of) (?:speak|talk|chatt)ing|what (?:should|can|may|do) i call you",
+    "email": r"(?:which|what) address (?:should|can|shall) (?:i|we) (?:e-?mail|write)",
     "phone": r"(?:which|what|best) number (?:\w+ ){1,3}(?:call|reach|text)",
 }
-_SENTENCE = re.compile(r"(?<=[.?!])\s+|\n+")
 
-
-def subject(name: str, rule: FactRule) -> str:
-    """What the fact is of: "order" for an order number."""
-    label = rule.label(name).lower()
-    return re.sub(rf"^(?:the|an?|your|their) |\s{NUMBER_WORDS}\b.*|\s*[(,].*", "", label)
-
-
-def terms(name: str, rule: FactRule) -> str:
-    """A regular expression for the ways to name the fact in lower-case text."""
-    if rule.kind:
-        return f"(?:{_BY_KIND[rule.kind]})"
-    declared = re.sub(rf"\s{NUMBER_WORDS}$", "", name.lower().replace("_", " "))
-    subjects = "|".join(map(re.escape, dict.fromkeys([subject(name, rule), declared])))
-    numbered = rf"(?:{subjects})[ _-]?(?:{NUMBER_WORDS}(?: number)?|#)|(?:number|id) (?:of|for) (?:the|your|that) (?:{subjects})"
-    if re.search(rf"\b{NUMBER_WORDS}\b", f"{rule.label(name)} {name}".lower().replace("_", " ")):
-        return f"(?:{numbered})"
-    return f"(?:{numbered}|{subjects})"
+_SAID = r"(?:ask\w*|give|gave|given|say|said|tell|told|mention\w*|talk\w*|provided?|discuss\w*|referring)"
+_TELL_ME = either(
+    r"what(?:'?s| is| was| are| were)|remind me(?: of)?|tell me|repeat|read back",
+    r"(?:you|u) (?:still )?(?:remember|recall|know|have|got)",
+)
+_RECALL_ENDS = either(
+    r" ?(?:[?.!,]|$)",
+    r" (?:again|and|is|was|please|that i|i (?:gave|told|said|mentioned)|from (?:earlier|before))\b(?! [\w#-]*\d)",
+)
 
 
 def asks_for(name: str, rule: FactRule, text: str) -> bool:
@@ -89,38 +85,40 @@ def _lower(text: str) -> str:
 
 @lru_cache(256)
 def _request(name: str, rule: FactRule) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    term, thing = terms(name, rule), re.escape(subject(name, rule))
+    """A quick test for any mention of the fact, and the full test for a request."""
+    term = terms(name, rule)
     other_ways = _OTHER_WAYS.get(rule.kind or "") or (
-        rf"(?:^|, |(?:me|know|ask|for|about|specify|confirm|clarify|and) )which (?:of (?:your|the|these) )?{thing}s?"
-        r"(?: ?\?|,| (?:do|did|are|were|would|is|was|should|shall|can|you|it|this)\b)"
+        r"(?:^|, |\b(?:me|know|ask|for|about|specify|confirm|clarify|and) )which (?:of (?:your|the|these) )?"
+        rf"{subjects(name, rule)}s?(?: ?\?|,| (?:do|did|are|were|would|is|was|should|shall|can|you|it|this)\b)"
     )
-    which = rf"\b(?:which|what) {term} (?:did|do|should|shall|can|would|is|was)\b"
-    fact = rf"{_OTHER_NAME}(?<!an\ )(?<![\w-])" if rule.kind == "name" else r"(?<![\w-])(?!(?<=an\ )email(?!\ add))"
-    fact += f"(?-x:{term})"
-    listed = f"(?-x:{_LISTED})"
-    request = rf"""
-        (?:\b|(?=[,:]))(?:{_REQUEST})[,:]?\ {listed}{fact}{_ENDS}
-      | ^(?!(?:thank|got|have|did|does|is|are|has|no|wrong)){listed}{fact}(?:(?:,|\ and|\ or|/)[\w\ ,#]{{0,40}}?)?(?:\ is)?(?:,?\ please\W*|\ ?\?+)$
-      | {fact}\ (?:is|will\ be)\ (?:required|needed)
-      | (?-x:{which}|{other_ways})
-    """
-    return re.compile(f"{term}|{other_ways}"), re.compile(request, re.VERBOSE)
+    not_after = "".join(f"(?<!{word} )" for word in _NOT_AFTER.get(rule.kind or "", ()))
+    fact = rf"(?<![\w-]){not_after}(?!(?<=an )e-?mail(?! add)){term}(?![\w'-])"
+    request = either(
+        rf"(?:\b|(?=[,:])){_REQUEST}[,:]? {_LISTED}{fact}(?={_ENDS})",
+        rf"^(?!(?:thank|thanks|got|have|did|do|does|is|are|has|no|wrong|would|will|can|shall|should)\b){_LISTED}{fact}"
+        r"(?:(?:,| and| or|/)[\w ,#]{0,40}?)?(?: is)?(?:,? please\W{0,3}| ?\?{1,3})$",
+        rf"{fact} (?:is|will be) (?:required|needed)",
+        rf"\b(?:which|what) {term} (?:did|do|should|shall|can|would|is|was)\b",
+        other_ways,
+    )
+    return re.compile(either(term, other_ways)), re.compile(request)
 
 
 @lru_cache(256)
 def _recall(name: str, rule: FactRule) -> re.Pattern[str]:
     term = terms(name, rule)
-    loose = f"(?:{term}|{re.escape(subject(name, rule))}s?)"
-    said = r"(?:ask|asked|asking|give|gave|given|say|said|tell|told|mention|mentioned|talk|talking|talked|provide|provided|discuss\w*|referring)"
-    ends = r"(?= ?(?:[?.!,]|$)| (?:again|and|is|was|please|i (?:gave|told|said|mentioned)|that i|from (?:earlier|before))\b(?! \w*\d))"
-    ask = r"(?:what(?:'?s| is| was| are| were)|(?:you|u) (?:still )?(?:remember|recall|know|have|got)|remind me(?: of)?|tell me|repeat|read back)"
+    loose = either(term, f"{subjects(name, rule)}s?")
+    listed = r"(?: \w+,| \w+ (?:\w+ )?and(?: my)?){0,3}"
     ways = [
-        rf"\b{ask} (?:what )?(?:my|the(?= {term} (?:again|i |that i)))(?: \w+,| \w+ (?:\w+ )?and(?: my)?){{0,3}} {term}{ends}",
-        rf"\b(?:remember|recall|remind me of|what was) (?:the|that) {term}{ends}" if not rule.kind else "(?!)",
-        rf"\b(?:which|what)(?: was the| is the|'s the)? {loose} (?:(?:was|were|did|am|are|have|had|that|is it) )?(?:i|we)(?:'m|'re| was| were| just)* {said}\b",
-        rf"\b(?:which|what) {loose} (?:do you have(?: for me| on file| ?\?|$)|(?:was|is) (?:it|that|this)(?: again| about)? ?(?:\?|$))",
-        rf"\bwhat did i (?:say|tell you) my {term}",
+        rf"{_TELL_ME} (?:what )?(?:my|the(?= {term} (?:again|i |that i))){listed} {term}{_RECALL_ENDS}",
+        rf"(?:which|what)(?: was the| is the|'s the)? {loose} (?:(?:was|were|did|am|are|have|had|that|is it) )?"
+        rf"(?:i|we)(?:'m|'re| was| were| just){{0,2}} {_SAID}\b",
+        rf"(?:which|what) {loose} do you have(?: for me| on file| ?\?|$)",
+        rf"(?:which|what) {loose} (?:was|is) (?:it|that|this)(?: again| about)? ?(?:\?|$)",
+        rf"what did i (?:say|tell you) my {term}",
     ]
     if rule.kind == "name":
-        ways.append(r"\b(?:who am i|who i am|what am i called)(?: again)? ?(?:[?.!]|$)")
-    return re.compile("|".join(ways))
+        ways.append(r"(?:who am i|who i am|what am i called)(?: again)? ?(?:[?.!]|$)")
+    elif not rule.kind:
+        ways.append(rf"(?:remember|recall|remind me of|what was) (?:the|that) {term}{_RECALL_ENDS}")
+    return re.compile(rf"\b{either(*ways)}")

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Literal
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.memory.capture.asking import NUMBER_WORDS, asks_for, subject, terms
+from threadkeep.memory.capture.asking import asks_for
+from threadkeep.memory.capture.terms import NUMBER, subjects, terms
 
 REACH = 60
 """Characters either side of a value in which a label or a negation can stand."""
@@ -18,7 +19,10 @@ _COMMON = (
     f"{_PHONE}|fax|order|account|acct|member|membership|customer|user|username|card|pin|password|zip|zipcode|postcode"
     "|postal|tracking|invoice|serial|ssn|item|product|sku|model|promo|coupon|ticket|routing|extension"
 )
-_LINK = rf"(?:[\s:#=.,()'’\"*–—-]|\b(?:{NUMBER_WORDS}|is|was|are|s|its?|be|should|would|me|at|on|to|the|my|new|ending|in(?<=ending in)|with|under)\b)*"
+_LINK = (
+    r"(?:[\s:#=.,()'’\"*–—-]"
+    rf"|\b(?:{NUMBER}|is|was|are|s|its?|be|should|would|me|at|on|to|the|my|new|ending in|ending|not|with|under)\b)*"
+)
 _QUESTION_END = 2000
 
 
@@ -35,7 +39,8 @@ class Topic:
     def asked(self) -> bool:
         """More lenient than `asks_for`: people ask in fragments and with typos, and here a doubt costs little."""
         rule, question = self.rules[self.name], self.question[-_QUESTION_END:].lower()
-        listed = rf"(?:\b(?:your|and|or|also|full)|,) (?:the )?{terms(self.name, rule)}(?:'?s)?(?:\W*$|[,.?]| (?:and|or|please)\b)"
+        term = terms(self.name, rule)
+        listed = rf"(?:\b(?:your|and|or|also|full)|,) (?:the )?{term}(?:'?s)?(?:\W*$|[,.?]| (?:and|or|please)\b)"
         states_it = self.known and self.known.lower() in question
         return asks_for(self.name, rule, question) or bool(not states_it and re.search(listed, question, re.MULTILINE))
 
@@ -48,13 +53,13 @@ class Topic:
     @cached_property
     def rival_asked(self) -> bool:
         """Whether the question is after some other number."""
-        others = rf"\b(?!(?:{self._own})\b)(?:(?:{self._any}) ?(?:{NUMBER_WORDS}\b|#)|(?:phone|zip|pin|postcode)\b)"
+        others = rf"\b(?!(?:{self._own})\b)(?:(?:{self._any}) ?(?:{NUMBER}\b|#)|(?:phone|zip|pin|postcode)\b)"
         return not self.asked and bool(re.search(others, self.question[-_QUESTION_END:].lower()))
 
     def label(self, text: str, start: int, end: int) -> Literal["own", "rival"] | None:
         """Whose label is attached to `text[start:end]`, as in "order no. 4471" or "4471 is my PIN"."""
         before, after = text[max(0, start - REACH) : start].lower(), text[end : end + REACH].lower()
-        label = re.search(rf"\b({self._any})s?(?:_?{NUMBER_WORDS})?(?![^\W_]){_LINK}$", before) or re.match(
+        label = re.search(rf"\b({self._any})s?(?:_?{NUMBER})?(?![^\W_]){_LINK}$", before) or re.match(
             rf" ?(?:\(|(?:is|was|for) (?:my|the) )({self._any})\b", after
         )
         if not label:
@@ -71,7 +76,4 @@ class Topic:
 
 
 def _labels(name: str, rule: FactRule) -> str:
-    if rule.kind == "phone" or "phone" in name:
-        return _PHONE
-    declared = re.sub(rf" {NUMBER_WORDS}$", "", name.lower().replace("_", " "))
-    return "|".join(re.escape(label) for label in (subject(name, rule), declared))
+    return _PHONE if rule.kind == "phone" or "phone" in name else subjects(name, rule)

@@ -17,18 +17,25 @@ from threadkeep.memory.capture.lexicon import (
     is_mistyped_word,
     is_word,
 )
+from threadkeep.memory.capture.terms import either
 from threadkeep.memory.capture.values import EMAIL
 
 _EDGE = 1000
 """People give their name at the start or the end of a message, so only that many characters of each are read."""
 _MAX_PARTS = 4
 
+_STATES = either(
+    r"\bmy ?(?:(?:full|first|real|legal) )?name(?: is|'?s\b| ?[:=-])|\b(?:change|correct|update) my name to",
+    r"(?:^|[,.!] |\b(?:hi|hello|yes|sure|ok|and) )my name",
+    r"(?:^|[,.;!\n(]\s?|(?:^|[.!] )the |\bthe (?=name on)|\b(?:and|full|first|customer|account|yes|sure|hi|ok) )name"
+    r"(?: on (?:the|my) (?:account|order))?(?: is|'s| ?[:=-])",
+    r"(?:under|by) the name(?: of)?|\bi go by|\bi(?:'m| am) called",
+    r"\bme llamo|\bje m'appelle|\bich hei(?:ß|ss)e",
+)
 _STATED = re.compile(
-    r"""(?:\bmy\ ?(?:(?:full|first|real|legal)\ )?name(?:\ is|'?s\b|\ ?[:=-])?
-      | (?:^|[,.;!\n(]\s?|\b(?:the|and|full|first|customer|account|yes|sure|hi|ok)\ )name(?:\ on\ (?:the|my)\ (?:account|order))?(?:\ is|'s|\ ?[:=-])
-      | (?:under|by)\ the\ name(?:\ of)?|\bi\ go\ by|\bi(?:'m|\ am)\ called|\bme\ llamo|\bje\ m'appelle|\bich\ hei(?:ß|ss)e
-    )[\s:,-]*(?:(?:actually|really|just|spelled|spelt|listed\ as)\ )?(?:not\ [\w ]{1,40}?[,.;]?\ (?:it'?s|it\ is|but)\ )?""",
-    re.IGNORECASE | re.VERBOSE,
+    rf"{_STATES}[\s:,-]*(?:(?:actually|really|just|spelled|spelt|listed as) )?"
+    r"(?:not [\w ]{1,40}?[,.;]? (?:it'?s|it is|but) )?",
+    re.IGNORECASE,
 )
 _CALL_ME = re.compile(r"(?<!n't )(?<!not )(?<!dont )\bcall me ", re.IGNORECASE)
 _INTRODUCED = re.compile(
@@ -39,26 +46,28 @@ _INTRODUCED = re.compile(
 _CORRECTED = re.compile(r"\b(?:it'?s|it is|i meant?|i'?m|i am) |^(?:sorry\W+)?", re.IGNORECASE)
 _ITEM = re.compile(
     r"(?:^|[,;:\n/|!?]|\.(?!\w)|\s-|\band\b|(?<=\d)\s|(?=\bit'?s ))[\s\"(]*"
-    r"(?:(?:yes|yeah|yep|ya|sure|ok|okay|oh|hi|hello|hey|sorry|of course|thanks|it'?s|it is|that'?s|that is|(?:that|it) would be"
-    r"|(?:it )?should be|i'?m|i am|this is|myself|under|just|(?:full )?name)\b[\s,.!-]*)*",
+    r"(?:(?:yes|yeah|yep|ya|sure|ok|okay|oh|hi|hello|hey|sorry|of course|thanks|myself|under|just|(?:full )?name"
+    r"|the name is"
+    r"|(?:it|that)(?:'?s| is| would be)|(?:it )?should be|i'?m|i am|this is)\b[\s,.!-]*){0,6}",
     re.IGNORECASE,
 )
 _LAST_NAME = re.compile(r"\b(?:(?:last|family) name|surname)(?: is|:)? ", re.IGNORECASE)
 _IS_MY_NAME = re.compile(
     r"(?:\S+ ){2,4}is (?:my (?:full )?name|the name on (?:the|my) (?:account|order))", re.IGNORECASE
 )
+_SLANG = re.compile(r"^[b-df-hj-np-tv-xz]+$|(.)\1\1|^soo$")
 _TOKEN = re.compile(r"[^\s,;:!?()\"/\\|。，、！]+|\S|\n")
 
 
 def find_names(text: str, topic: Topic) -> list[str]:
     if len(text) > 2 * _EDGE:
         text = f"{text[:_EDGE]} … {text[-_EDGE:]}"
-    text = re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFC", text).replace("’", "'")).strip()
+    text = re.sub(r"[^\S\n]+", " ", text.replace("’", "'")).strip()
     known = (topic.known or "").lower().split()
     name = next(_stated(text, known), None) or _surname(text, topic)
     if not name:
         guesses = [*_answers(text, topic), *_introductions(text)]
-        name = max((guess for guess in guesses if _improves(guess, known, topic.asked)), key=len, default=None)
+        name = max((guess for guess in guesses if _improves(guess, known, topic.asked)), key=len, default=[])
     if not name or {part.lower() for part in name} < set(known):
         return []
     return [" ".join(_capitalise(part, first=index == 0) for index, part in enumerate(name))]
@@ -98,14 +107,14 @@ def _answers(text: str, topic: Topic) -> Iterator[list[str]]:
     beside_email = "@" in text and EMAIL.search(text)
     for item in _ITEM.finditer(text):
         name, following = _read(text, item.end())
-        if not name:
+        if not name or (following == "?" and item.start()):
             continue
         first, *rest = (part.lower() for part in name)
         alone = not following.isalpha()
         full = bool(rest) and can_be_name(first) and all(map(can_be_surname, rest))
         if full and (_IS_MY_NAME.match(text, item.end()) or (alone and beside_email)):
             yield name
-        elif topic.asked and (rest or not (is_mistyped_word(first) and "this is" in item[0].lower())):
+        elif topic.asked and (rest or not (is_mistyped_word(first) and _INTRODUCED.search(item[0]))):
             by_surname = len(rest) == 1 and (not is_word(rest[0]) or (name[0].istitle() and rest[0] in SURNAMES))
             if (can_be_name(first) or by_surname) and (alone or rest or not is_word(first)):
                 yield name
@@ -117,7 +126,8 @@ def _introductions(text: str) -> Iterator[list[str]]:
         if not name or not can_be_name(first := name[0].lower()):
             continue
         ends = not following.isalpha() or following.lower() in ("and", "here", "from", "i", "my", "again")
-        if name[0].istitle() or (ends and (first in NAMES or not (is_word(first) or is_mistyped_word(first)))):
+        unmistakable = first in NAMES or not (is_word(first) or is_mistyped_word(first) or _SLANG.search(first))
+        if name[0].istitle() or (ends and unmistakable and all(can_be_surname(part.lower()) for part in name[1:])):
             yield name
 
 

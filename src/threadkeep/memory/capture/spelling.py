@@ -10,9 +10,11 @@ _PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?(?:P<\w+>|<?[=!]|[a-zA-
 _ANCHORS = ("^", "$", r"\A", r"\Z", r"\b")
 _SEPARATORS = "-_#:./ "
 _GAP = r"[-_#:./ \u00a0\u2010-\u2015]{0,3}"
-_STARTS = re.compile(r"(?<![\w@$£€])(?<!\w[-+])(?<!\d[.,](?=\d{1,3}\b))")
-_ENDS = re.compile(r"(?![\w@%]|-\d|[.,]\d{1,3}\b|[.+-][\w.+-]{0,64}@)")
-_TOKEN = re.compile(rf"{_STARTS.pattern}[^\W_]{{1,40}}(?:-[^\W_]{{1,40}}){{0,5}}{_ENDS.pattern}")
+_JOINED = r"[^\W\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
+"""A character that makes a token longer: any letter or digit, but for scripts that put no space around a word."""
+_STARTS = re.compile(rf"(?<!{_JOINED})(?<![@$£€])(?<!\w[-+])(?<!\d[.,](?=\d{{1,3}}\b))")
+_ENDS = re.compile(rf"(?!{_JOINED}|[@%]|-\d|[.,]\d{{1,3}}\b|[.+-][\w.+-]{{0,64}}@)")
+_TOKEN = re.compile(rf"{_STARTS.pattern}[0-9A-Za-z]{{1,40}}(?:-[0-9A-Za-z]{{1,40}}){{0,5}}{_ENDS.pattern}")
 
 
 class Mention(NamedTuple):
@@ -22,6 +24,7 @@ class Mention(NamedTuple):
     evident: bool
     """Its own form shows what it is, as with `ord 4471` and unlike `4471`."""
     exact: bool = False
+    """It fits the pattern as typed, whatever the case."""
 
 
 class Spelling:
@@ -51,19 +54,23 @@ class Spelling:
     def _readings(self, text: str) -> Iterator[Mention]:
         for match in self._exact.finditer(text):
             if match[0] and _STARTS.match(text, match.start()) and _ENDS.match(text, match.end()):
-                yield Mention(*match.span(), match[0], not match[0].isdigit(), exact=True)
+                yield Mention(*match.span(), match[0], self._is_evident(match[0]), exact=True)
         for match in self._loose.finditer(text):
             typed = match[0].strip(_SEPARATORS)
-            if any(map(str.isdigit, typed)) and (value := self._respell(match)):
+            evident = self._is_evident(typed)
+            # Without this, "in 2024" would be read as IN-2024, and every word as some code.
+            wordy = typed.isalpha() or (re.match("[a-z]+ ", typed) and typed != text.strip())
+            if typed and (evident or not wordy) and (value := self._respell(match)):
                 start = match.start() + match[0].index(typed)
-                letters = re.match(r"[a-z]{2,}|[a-z](?! )", typed.lower())
-                evident = bool(letters and (letters[0] in self._literals or (" " not in typed and len(typed) > 5)))
-                if evident or not re.match(r"[a-z]+ ", typed) or typed == text.strip():
-                    yield Mention(start, start + len(typed), value, evident)
+                yield Mention(start, start + len(typed), value, evident, exact=typed.upper() == value)
         for token in _TOKEN.finditer(text) if self._prefix else ():
             whole = any(map(str.isdigit, token[0])) and self._loose.fullmatch(self._prefix + token[0])
             if whole and (value := self._respell(whole)):
                 yield Mention(*token.span(), value, evident=False)
+
+    def _is_evident(self, typed: str) -> bool:
+        letters = re.match(r"#?([a-z]{2,}|[a-z](?! ))", typed.lower())
+        return letters[1] in self._literals if letters else typed.startswith("#") and self._prefix == "#"
 
     def _loosen(self, pieces: list[str]) -> Iterator[str]:
         for piece, following in zip(pieces, [*pieces[1:], ""], strict=True):
