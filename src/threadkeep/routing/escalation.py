@@ -50,7 +50,7 @@ def _respell(word: str) -> str:
     if not 4 <= len(word) <= 16:
         return word
     for meant in OFTEN_MISTYPED:
-        if word[0] == meant[0] and sorted(word) == sorted(meant):
+        if sorted(word) == sorted(meant):
             return meant
     near = [meant for meant in OFTEN_MISTYPED if word[0] == meant[0] and abs(len(word) - len(meant)) <= 2]
     close = get_close_matches(word, near, 1, 0.84)

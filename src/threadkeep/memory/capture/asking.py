@@ -91,7 +91,7 @@ def _request(name: str, rule: FactRule) -> tuple[re.Pattern[str], re.Pattern[str
         r"(?:^|, |\b(?:me|know|ask|for|about|specify|confirm|clarify|and) )which (?:of (?:your|the|these) )?"
         rf"{subjects(name, rule)}s?(?: ?\?|,| (?:do|did|are|were|would|is|was|should|shall|can|you|it|this)\b)"
     )
-    not_after = "".join(f"(?<!{word} )" for word in _NOT_AFTER.get(rule.kind or "", ()))
+    not_after = "".join(rf"(?<!\b{word} )" for word in _NOT_AFTER.get(rule.kind or "", ()))
     fact = rf"(?<![\w-]){not_after}(?!(?<=an )e-?mail(?! add)){term}(?![\w'-])"
     request = either(
         rf"(?:\b|(?=[,:])){_REQUEST}[,:]? {_LISTED}{fact}(?={_ENDS})",

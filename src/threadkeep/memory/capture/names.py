@@ -26,7 +26,7 @@ _MAX_PARTS = 4
 
 _STATES = either(
     r"\bmy ?(?:(?:full|first|real|legal) )?name(?: is|'?s\b| ?[:=-])|\b(?:change|correct|update) my name to",
-    r"(?:^|[,.!] |\b(?:hi|hello|yes|sure|ok|and) )my name",
+    r"(?:^|[,.!] |\b(?:hi|hello|yes|sure|ok|and) )my name(?= (?!is\b)\w)",
     r"(?:^|[,.;!\n(]\s?|(?:^|[.!] )the |\bthe (?=name on)|\b(?:and|full|first|customer|account|yes|sure|hi|ok) )name"
     r"(?: on (?:the|my) (?:account|order))?(?: is|'s| ?[:=-])",
     r"(?:under|by) the name(?: of)?|\bi go by|\bi(?:'m| am) called",
@@ -114,7 +114,7 @@ def _answers(text: str, topic: Topic) -> Iterator[list[str]]:
         full = bool(rest) and can_be_name(first) and all(map(can_be_surname, rest))
         if full and (_IS_MY_NAME.match(text, item.end()) or (alone and beside_email)):
             yield name
-        elif topic.asked and (rest or not (is_mistyped_word(first) and _INTRODUCED.search(item[0]))):
+        elif topic.asked and not (_INTRODUCED.search(item[0]) and _is_no_name(name[0])):
             by_surname = len(rest) == 1 and (not is_word(rest[0]) or (name[0].istitle() and rest[0] in SURNAMES))
             if (can_be_name(first) or by_surname) and (alone or rest or not is_word(first)):
                 yield name
@@ -126,9 +126,14 @@ def _introductions(text: str) -> Iterator[list[str]]:
         if not name or not can_be_name(first := name[0].lower()):
             continue
         ends = not following.isalpha() or following.lower() in ("and", "here", "from", "i", "my", "again")
-        unmistakable = first in NAMES or not (is_word(first) or is_mistyped_word(first) or _SLANG.search(first))
+        unmistakable = first in NAMES or not (is_word(first) or _is_no_name(first))
         if name[0].istitle() or (ends and unmistakable and all(can_be_surname(part.lower()) for part in name[1:])):
             yield name
+
+
+def _is_no_name(part: str) -> bool:
+    """Not in the dictionary, yet more likely slang or a typo than a name."""
+    return part.islower() and bool(_SLANG.search(part) or is_mistyped_word(part))
 
 
 def _improves(guess: list[str], known: list[str], asked: bool) -> bool:
@@ -148,7 +153,7 @@ def _read(text: str, start: int) -> tuple[list[str], str]:
         if part.lower().endswith("'s") and _is_spelt_as_name(part):
             return ([], "") if not is_word(part[:-2].lower()) or not name or part[:-2].istitle() else (name, "is")
         if len(name) == _MAX_PARTS or not _belongs(part, name, upcoming if part == token else "."):
-            following = token
+            following = part or token
             break
         name.append(part)
         if part != token and len(part) > 1:

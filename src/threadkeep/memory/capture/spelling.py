@@ -70,7 +70,9 @@ class Spelling:
 
     def _is_evident(self, typed: str) -> bool:
         letters = re.match(r"#?([a-z]{2,}|[a-z](?! ))", typed.lower())
-        return letters[1] in self._literals if letters else typed.startswith("#") and self._prefix == "#"
+        if letters:
+            return letters[1] in self._literals
+        return not self._prefix.isdigit() and bool(self._prefix) and typed.upper().startswith(self._prefix.upper())
 
     def _loosen(self, pieces: list[str]) -> Iterator[str]:
         for piece, following in zip(pieces, [*pieces[1:], ""], strict=True):
