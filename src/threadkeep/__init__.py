@@ -1,1 +1,35 @@
-"""A chatbot that remembers."""
+"""Threadkeep: a chatbot that remembers. Only the names here are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from threadkeep.bot.tools import Denied, Missing, Refused, tool
+    from threadkeep.chat import Chat
+    from threadkeep.chatbot import Bot
+    from threadkeep.conversation import Conversation, Fact, Message, Turn, Usage, User
+    from threadkeep.errors import ThreadkeepError
+    from threadkeep.models.protocol import Completion, Model, Request, ToolCall
+    from threadkeep.models.scripted import ScriptedModel
+    from threadkeep.server.app import create_app
+    from threadkeep.settings import Settings
+    from threadkeep.turn.events import Event
+
+__all__ = [
+    "Bot", "Chat", "Completion", "Conversation", "Denied", "Event", "Fact", "Message", "Missing", "Model", "Refused",
+    "Request", "ScriptedModel", "Settings", "ThreadkeepError", "ToolCall", "Turn", "Usage", "User", "create_app", "tool",
+]  # fmt: skip
+
+# Names load on first use, lightest module first, so that the command line starts without the numeric libraries.
+_MODULES = (
+    "errors", "conversation", "models.protocol", "settings", "bot.tools", "turn.events", "models.scripted", "chatbot",
+    "server.app",
+)  # fmt: skip
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        for module in _MODULES:
+            if found := getattr(import_module(f"{__name__}.{module}"), name, None):
+                return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -112,9 +112,9 @@ class ToolRun:
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """What the bot has just asked: for a fact, for a yes to a tool's run, whether to fetch a person, or an address."""
+    """What the bot has just asked: for a fact, for a yes to a tool's run, or whether to fetch a person."""
 
-    kind: Literal["fact", "confirm", "person", "address"]
+    kind: Literal["fact", "confirm", "person"]
     fact: str | None = None
     run: ToolRun | None = None
     asked_in: int = 0

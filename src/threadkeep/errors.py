@@ -37,6 +37,8 @@ CODES = {
     "model_cut_off": Meaning(502, True, "The reply was cut off. Please try again."),
     "interrupted": Meaning(503, True, "The reply was interrupted. Your message is saved; please try again."),
     "store_unavailable": Meaning(503, True, "The conversation cannot be reached. Please try again in a moment."),
+    "sign_in_unavailable": Meaning(503, True, "Your sign-in cannot be checked. Please try again in a moment."),
+    "undelivered": Meaning(502, True, "A webhook or an email could not be delivered."),
     "invalid_setup": Meaning(500, False, "The bot or its settings are not valid."),
     "internal": Meaning(500, False, f"Something went wrong on our side. {_OWNER}"),
 }

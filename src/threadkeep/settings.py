@@ -122,7 +122,7 @@ class Settings(BaseSettings):
     jwt_algorithms: Names = ()
 
     rate_limit: RateLimit = Rate(30, 60)
-    visitor_limit: RateLimit = Rate(120, 60)
+    visitor_limit: RateLimit = Rate(240, 60)
     queue_limit: int = Field(50, ge=1)
     stream_limit: int = Field(60, ge=1)
     user_spend_cap: float | None = Field(None, gt=0)

@@ -28,7 +28,9 @@ def load_folder(bot: str | Path) -> Folder:
         path = path.parent
     if not (path / "bot.toml").exists():
         if str(bot) not in TEMPLATES:
-            cause = "has no bot.toml" if path.is_dir() else f"is no folder or template{did_you_mean(str(bot), TEMPLATES)}"
+            cause = (
+                "has no bot.toml" if path.is_dir() else f"is no folder or template{did_you_mean(str(bot), TEMPLATES)}"
+            )
             raise ThreadkeepError("invalid_setup", f"'{bot}' {cause}")
         path = TEMPLATES[str(bot)]
     definition = read_toml(path / "bot.toml", Definition)

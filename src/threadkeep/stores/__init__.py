@@ -16,6 +16,8 @@ def store_at(url: str) -> Store:
         return SqlStore(url)
     except ModuleNotFoundError:
         extra = "redis" if url.startswith("redis") else "postgres"
-        raise ThreadkeepError("invalid_setup", f"THREADKEEP_STORE: install threadkeep with its [{extra}] extra") from None
+        raise ThreadkeepError(
+            "invalid_setup", f"THREADKEEP_STORE: install threadkeep with its [{extra}] extra"
+        ) from None
     except ValueError:
         raise ThreadkeepError("invalid_setup", "THREADKEEP_STORE: the address cannot be read") from None

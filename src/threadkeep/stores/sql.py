@@ -133,7 +133,9 @@ class SqlStore:
 
     async def count(self, name: str, amount: int, seconds: float) -> Count:
         moment = time.time()
-        [(total, ends_at)] = await self._rows(self._count, name=name, total=amount, ends_at=moment + seconds, now=moment)
+        [(total, ends_at)] = await self._rows(
+            self._count, name=name, total=amount, ends_at=moment + seconds, now=moment
+        )
         return Count(total, ends_at - moment)
 
     async def drop_old_counts(self) -> None:

@@ -1,0 +1,62 @@
+"""One conversation, as a program drives it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from threadkeep.conversation import Conversation, Message, Status, Turn
+from threadkeep.desk import operations, privacy
+from threadkeep.stores.reading import each_message
+from threadkeep.turn.events import Draft, Event
+from threadkeep.turn.following import follow_conversation, follow_turn
+from threadkeep.turn.preview import Preview, preview
+from threadkeep.turn.receive import receive
+from threadkeep.turn.run import answer
+from threadkeep.turn.runtime import Runtime
+
+
+class Chat:
+    """A handle on a stored conversation, from `Bot.start` or `Bot.resume`. It holds no state of its own."""
+
+    def __init__(self, runtime: Runtime, conversation: Conversation) -> None:
+        self._runtime = runtime
+        self.id, self.user = conversation.id, conversation.user
+
+    async def send(self, text: str, *, key: str | None = None) -> Turn:
+        """Store a message and wait for its reply. Sent again with the same `key`, it is stored and billed once."""
+        receipt = await receive(self._runtime, await self.state(), text, key)
+        return await asyncio.shield(self._runtime.start_turn(answer(self._runtime, receipt, Draft(None))))
+
+    async def stream(self, text: str, *, key: str | None = None) -> AsyncIterator[Event]:
+        """Like `send`, as events. A failed turn ends in an `error` event instead of raising."""
+        async for event in follow_turn(self._runtime, await receive(self._runtime, await self.state(), text, key)):
+            yield event
+
+    async def events(self, after: int = 0) -> AsyncIterator[Event]:
+        """The messages after this id, then each new message, change of status and failure as it happens."""
+        async for event in follow_conversation(self._runtime, await self.state(), after):
+            yield event
+
+    async def state(self) -> Conversation:
+        return await self._runtime.ledger.read(self.user, self.id)
+
+    async def messages(self) -> list[Message]:
+        return [message async for message in each_message(self._runtime.store, await self.state())]
+
+    async def preview(self, text: str) -> Preview:
+        """What this message would lead to. It stores nothing, and calls no model or tool."""
+        return await preview(self._runtime, await self.state(), text)
+
+    async def set_fact(self, name: str, value: str | None) -> Conversation:
+        """Set a fact, declared or not, or forget it with None."""
+        return await operations.set_fact(self._runtime, await self.state(), name, value)
+
+    async def set_status(self, status: Status, *, operator: str | None = None) -> Conversation:
+        """Queue it for a person, take it over as `operator`, hand it back or resolve it."""
+        return await operations.set_status(self._runtime, await self.state(), status, operator)
+
+    async def reply_as(self, operator: str, text: str) -> Message:
+        """Answer as a person. This takes the conversation over."""
+        return await operations.reply_as(self._runtime, await self.state(), operator, text)
+
+    async def erase(self) -> None:
+        await privacy.erase(self._runtime, await self.state())

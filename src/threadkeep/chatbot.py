@@ -1,0 +1,132 @@
+"""The library's front door."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from threadkeep.bot.folder import load_folder
+from threadkeep.bot.mistakes import explain, read_settings
+from threadkeep.chat import Chat
+from threadkeep.conversation import Conversation, Status
+from threadkeep.desk import finding, privacy
+from threadkeep.errors import ThreadkeepError
+from threadkeep.models.protocol import Model
+from threadkeep.settings import Settings
+from threadkeep.turn import sweep, telemetry
+from threadkeep.turn.begin import PastMessage, begin
+from threadkeep.turn.runtime import Callback, Runtime
+
+UPKEEP_GRACE_SECONDS = 5
+_HISTORY = TypeAdapter(list[PastMessage])
+
+
+class Bot:
+    """A bot folder, or a template's name, brought to life. One object serves every user, on one event loop.
+
+    It opens on first use; `async with` also closes it. `model` replaces the one that the settings name. `on_handoff`
+    is called, at least once, with the webhook's payload whenever a conversation is handed over or resolved.
+    """
+
+    def __init__(
+        self,
+        folder: str | Path = "shop",
+        *,
+        settings: Settings | None = None,
+        model: Model | None = None,
+        on_handoff: Callback | None = None,
+    ) -> None:
+        self._runtime = Runtime(load_folder(folder), settings or read_settings(), model, on_handoff)
+        self._opening = asyncio.Lock()
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def __aenter__(self) -> Self:
+        await self.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def open(self) -> None:
+        """Open the store and load the intents and articles. The language model goes on loading in the background."""
+        async with self._opening:
+            if self._tasks:
+                return
+            runtime = self._runtime
+            await runtime.store.open()
+            await asyncio.to_thread(runtime.load_search)
+            for warning in runtime.warnings:
+                telemetry.log.warning("%s", warning)
+            self._tasks = [asyncio.create_task(self._load_models()), *sweep.start_clocks(runtime)]
+
+    async def close(self) -> None:
+        """Let running turns finish, give summaries and notices a moment, and let go of the store and the model."""
+        runtime, tasks, self._tasks = self._runtime, self._tasks, []
+        if tasks and runtime.models_loaded.is_set() and runtime.turns:
+            await asyncio.wait(runtime.turns, timeout=runtime.models.patience)
+        with contextlib.suppress(ThreadkeepError, TimeoutError):
+            async with asyncio.timeout(UPKEEP_GRACE_SECONDS if tasks else 0):
+                await self.settle()
+        tasks += [*runtime.turns, *runtime.upkeep.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await runtime.models.close()
+        await runtime.store.close()
+
+    async def settle(self) -> None:
+        """Wait for the summaries, indexing and notices that are due. Useful in tests."""
+        await sweep.sweep(self._runtime)
+        while self._runtime.upkeep:
+            await asyncio.wait(self._runtime.upkeep.values())
+
+    async def start(self, user: str, *, persona: str | None = None, messages: Sequence[Mapping[str, Any]] = ()) -> Chat:
+        """Start a conversation. `messages`, each with `role`, `text` and optionally `at`, imports its history."""
+        await self.open()
+        try:
+            history = _HISTORY.validate_python(messages)
+        except ValidationError as error:
+            raise ThreadkeepError("invalid_request", f"messages.{explain(error, PastMessage)}") from None
+        return Chat(self._runtime, await begin(self._runtime, user, persona, history))
+
+    async def resume(self, user: str, id: str) -> Chat:
+        """Raises `not_found` unless the conversation is this user's."""
+        await self.open()
+        return Chat(self._runtime, await self._runtime.ledger.read(user, id))
+
+    async def find(
+        self,
+        *,
+        user: str | None = None,
+        status: Status | None = None,
+        intent: str | None = None,
+        fact: str | None = None,
+    ) -> AsyncIterator[Conversation]:
+        """The conversations that meet every given filter, newest first. `fact` is a value, such as an order number."""
+        await self.open()
+        async for conversation in finding.find(self._runtime.store, user=user, status=status, intent=intent, fact=fact):
+            yield conversation
+
+    async def export_user(self, user: str) -> dict[str, Any]:
+        """All that is held about a user, ready for JSON."""
+        await self.open()
+        return await privacy.export_user(self._runtime, user)
+
+    async def erase_user(self, user: str) -> int:
+        """Erase all of a user's conversations, and return how many there were."""
+        await self.open()
+        return await privacy.erase_user(self._runtime, user)
+
+    async def _load_models(self) -> None:
+        await self._runtime.models.load()
+        self._runtime.models_loaded.set()
+        for problem in self._runtime.models.problems:
+            telemetry.log.warning("%s", problem)
+
+
+def runtime_of(bot: Bot) -> Runtime:
+    """For Threadkeep's own server and commands, which need more than the public surface."""
+    return bot._runtime

@@ -1,0 +1,114 @@
+"""Changing a conversation's status and facts, and answering as an operator."""
+
+from dataclasses import replace
+
+from threadkeep.conversation import Conversation, Handoff, Message, Question, Status, now
+from threadkeep.errors import ThreadkeepError
+from threadkeep.memory.facts import MAX_CHARACTERS, with_fact
+from threadkeep.stores.protocol import Change
+from threadkeep.turn import handoff, telemetry, transcript
+from threadkeep.turn.cleaning import clean
+from threadkeep.turn.runtime import Runtime
+
+MAX_FACTS = 100
+PROMISES_KEPT = 4
+PROMISE_CHARACTERS = 400
+UNNAMED_OPERATOR = "Support"
+
+
+async def set_status(runtime: Runtime, known: Conversation, status: Status, operator: str | None) -> Conversation:
+    """The owner's way: any status, from any other."""
+    name = transcript.checked_name("operator's name", operator or UNNAMED_OPERATOR)
+
+    def decide(current: Conversation) -> Change | None:
+        if status == "human":
+            return Change(_taken_over(current, name))
+        if status == current.status:
+            return None
+        if status == "waiting":
+            return _queued(runtime, current, "owner")
+        return Change(handoff.resolve(runtime, current) if status == "resolved" else handoff.hand_back(current))
+
+    return (await runtime.ledger.update(known, decide)).conversation
+
+
+async def ask_for_person(runtime: Runtime, known: Conversation) -> Conversation:
+    if not runtime.bot.handoff:
+        raise ThreadkeepError("conflict", runtime.say("nobody"))
+    change = await runtime.ledger.update(known, lambda it: None if it.with_person else _queued(runtime, it, "button"))
+    telemetry.HANDOFFS.labels("button").inc(len(change.messages))
+    return change.conversation
+
+
+async def withdraw(runtime: Runtime, known: Conversation) -> Conversation:
+    """The user leaves the queue and goes back to the bot."""
+
+    def decide(current: Conversation) -> Change | None:
+        if current.status == "human":
+            raise ThreadkeepError("conflict", "A person has already joined this conversation.")
+        if current.status != "waiting":
+            return None
+        return transcript.append(
+            handoff.hand_back(current), "assistant", runtime.say("back_with_bot"), wording="authored"
+        )
+
+    return (await runtime.ledger.update(known, decide)).conversation
+
+
+async def not_helped(runtime: Runtime, known: Conversation) -> Conversation:
+    def decide(current: Conversation) -> Change | None:
+        if current.with_person or (current.question and current.question.kind != "fact"):
+            return None
+        text = runtime.say("not_helped")
+        if runtime.bot.handoff:
+            text += " " + runtime.say("offer_person")
+            current = replace(current, question=Question("person", asked_in=current.last_id + 1))
+        return transcript.append(replace(current, status="bot"), "assistant", text, wording="authored")
+
+    return (await runtime.ledger.update(known, decide)).conversation
+
+
+async def reply_as(runtime: Runtime, known: Conversation, operator: str | None, text: str) -> Message:
+    """Replying takes the conversation over, unless another operator has it."""
+    name, text = transcript.checked_name("operator's name", operator or UNNAMED_OPERATOR), transcript.checked(text)
+
+    def decide(current: Conversation) -> Change:
+        promises = (*current.promises, text[:PROMISE_CHARACTERS])[-PROMISES_KEPT:]
+        current = replace(_taken_over(current, name), promises=promises)
+        if current.address:
+            current = handoff.with_notice(current, "customer_mail", {"operator": name, "text": text})
+        return transcript.append(current, "operator", text, author=name)
+
+    return (await runtime.ledger.update(known, decide)).messages[0]
+
+
+async def set_fact(runtime: Runtime, known: Conversation, name: str, value: str | None) -> Conversation:
+    """None forgets the fact. Either way, a reply in flight is written again and an open confirmation lapses."""
+    transcript.checked_name("fact's name", name)
+    if value is not None and not 0 < len(value.strip()) <= MAX_CHARACTERS:
+        raise ThreadkeepError("invalid_request", f"A fact's value must be 1 to {MAX_CHARACTERS} characters.")
+
+    def decide(current: Conversation) -> Change:
+        if value is None:
+            facts = {key: fact for key, fact in current.facts.items() if key != name}
+        elif len(facts := dict(with_fact(current.facts, name, (clean(value.strip()),), None))) > MAX_FACTS:
+            raise ThreadkeepError("too_large", f"A conversation holds at most {MAX_FACTS} facts.")
+        question = None if current.question and current.question.run else current.question
+        return Change(replace(current, facts=facts, question=question, version=current.version + 1))
+
+    return (await runtime.ledger.update(known, decide)).conversation
+
+
+def _queued(runtime: Runtime, conversation: Conversation, reason: str) -> Change:
+    waiting, notice = handoff.hand_over(runtime, conversation, reason)
+    return transcript.append(waiting, "assistant", notice, wording="authored")
+
+
+def _taken_over(conversation: Conversation, operator: str) -> Conversation:
+    request = conversation.handoff or Handoff("owner", now())
+    if conversation.status == "human":
+        if request.operator != operator:
+            raise ThreadkeepError("conflict", f"{request.operator} has already taken this conversation.")
+        return conversation
+    handoffs = conversation.handoffs + (conversation.handoff is None)
+    return replace(handoff.moved(conversation, "human"), handoff=replace(request, operator=operator), handoffs=handoffs)

@@ -1,0 +1,42 @@
+"""Handing over, or erasing, all that is held about one user."""
+
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from threadkeep.conversation import Conversation, Trace
+from threadkeep.stores.reading import each_conversation, each_message
+from threadkeep.stores.records import decode, label
+from threadkeep.turn import sweep
+from threadkeep.turn.runtime import Runtime
+
+
+async def export_user(runtime: Runtime, user: str) -> dict[str, Any]:
+    store, conversations = runtime.store, []
+    async for conversation in each_conversation(store, label("user", user)):
+        traces = await store.derived(conversation, "trace", 1, conversation.last_id)
+        conversations.append(
+            {
+                **{name: getattr(conversation, name) for name in ("id", "created_at", "status", "facts", "address")},
+                "summary": conversation.summary.text,
+                "messages": [message async for message in each_message(store, conversation)],
+                "tool_runs": [run for _, data in sorted(traces.items()) for run in decode(Trace, data).runs],
+            }
+        )
+    return {"user": user, "conversations": to_jsonable_python(conversations)}
+
+
+async def erase(runtime: Runtime, conversation: Conversation) -> None:
+    """A turn or a job that is still running finds the conversation gone, and so can write nothing."""
+    current: Conversation | None = conversation
+    while current and not await sweep.delete(runtime, current):
+        current = await runtime.store.read(current.user, current.id)
+
+
+async def erase_user(runtime: Runtime, user: str) -> int:
+    erased = 0
+    while page := await runtime.store.labelled(label("user", user), None, 100):
+        for conversation in page:
+            await erase(runtime, conversation)
+        erased += len(page)
+    return erased

@@ -1,0 +1,33 @@
+"""What a message would lead to, without storing it or calling a model or a tool."""
+
+from dataclasses import dataclass
+
+from threadkeep.conversation import OTHER, Conversation, Source
+from threadkeep.models.protocol import Line
+from threadkeep.turn import transcript
+from threadkeep.turn.compose import remember
+from threadkeep.turn.decide import decide
+from threadkeep.turn.run import recall_for
+from threadkeep.turn.runtime import Runtime
+from threadkeep.turn.understand import understand
+
+
+@dataclass(frozen=True)
+class Preview:
+    intent: str
+    escalate: bool
+    sources: tuple[Source, ...]
+    prompt: tuple[Line, ...]
+    tokens: int
+
+
+async def preview(runtime: Runtime, conversation: Conversation, text: str) -> Preview:
+    [message] = transcript.append(conversation, "user", transcript.checked(text)).messages
+    recent = await transcript.recent(runtime, conversation)
+    reading = await understand(runtime, conversation, recent, message, ask_model=False)
+    plan, memory = await recall_for(runtime, reading, decide(runtime.folder, reading, mail=False))
+    if not plan.worded:  # No prompt would be sent; show the one that the model would otherwise get.
+        memory = await remember(runtime, reading, plan.notes)
+    prompt = memory.prompt(plan.notes)
+    intent = reading.conversation.intent or OTHER
+    return Preview(intent, plan.kind == "hand_over", plan.sources, prompt.request.lines, prompt.tokens)

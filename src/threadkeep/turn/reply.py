@@ -1,0 +1,132 @@
+"""Wording a plan: the model's words if they pass the guard, otherwise the authored ones."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from threadkeep.conversation import Usage, Violation, Wording
+from threadkeep.errors import ThreadkeepError
+from threadkeep.memory.prompt import Prompt
+from threadkeep.models import tokens
+from threadkeep.models.protocol import Completion, Line, Model
+from threadkeep.turn import telemetry
+from threadkeep.turn.act import Actor
+from threadkeep.turn.cleaning import clean
+from threadkeep.turn.compose import Memory
+from threadkeep.turn.events import Draft
+from threadkeep.turn.guard import Guard, Stopped
+from threadkeep.turn.model_calls import MAX_ROUNDS, answer_calls
+from threadkeep.turn.plan import Plan
+from threadkeep.turn.retry import with_retries
+from threadkeep.turn.standards import check_keeps_to_plan, grounds_for, in_place_of
+
+_LAST_SENTENCE_END = re.compile(r".*[.!?。！？](?=\s)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Reply:
+    plan: Plan
+    text: str
+    wording: Wording = "authored"
+
+
+@dataclass
+class Effort:
+    """What a turn's wording took. It outlives a failure, so that nothing goes uncounted."""
+
+    usage: Usage = Usage()
+    violations: list[Violation] = field(default_factory=list)
+    prompt: Prompt | None = None
+    model: str | None = None
+
+
+class Writer:
+    def __init__(self, actor: Actor, memory: Memory, draft: Draft, effort: Effort) -> None:
+        self._actor, self._memory, self._draft, self._effort = actor, memory, draft, effort
+        self._runtime, self._reading = actor.runtime, actor.reading
+
+    async def write(self, plan: Plan) -> Reply:
+        models = self._runtime.models
+        # A small model adds nothing to a question that the owner worded, and it cannot call a tool in an article's place.
+        if not plan.worded or (plan.kind in ("ask", "unsure") and not models.main.capable):
+            return Reply(plan, plan.authored)
+        await self._runtime.models_loaded.wait()
+        try:
+            return await self._word(plan, models.main)
+        except ThreadkeepError as error:
+            if not (error.retryable and error.code.startswith("model_") and (plan.authored or models.fallback)):
+                raise
+            telemetry.report(error, "model", conversation=self._reading.conversation.id, turn=self._reading.message.id)
+        if models.fallback and not plan.authored:
+            return await self._word(plan, models.fallback)
+        return Reply(plan, plan.authored, "outage")
+
+    async def _word(self, plan: Plan, model: Model) -> Reply:
+        calls: list[Line] = []
+        less, rounds, retried = 0, 0, False
+        while True:
+            prompt = self._effort.prompt = self._memory.prompt(plan.notes, calls, less)
+            try:
+                answer = await self._ask(model, prompt, plan)
+                if not answer.calls:
+                    return Reply(plan, plan.authored) if plan.kind == "unsure" else Reply(plan, answer.text, "model")
+                if (rounds := rounds + 1) > MAX_ROUNDS:
+                    raise Stopped(Violation("tool_rounds", answer.calls[0].name))
+                plan, lines = await answer_calls(self._actor, plan, answer.calls, prompt)
+                if not plan.worded:
+                    return Reply(plan, plan.authored)
+                calls += lines
+            except Stopped as stopped:
+                self._effort.violations.append(stopped.violation)
+                if plan.authored or retried or rounds > MAX_ROUNDS:
+                    plan = (
+                        plan if plan.authored else in_place_of(self._runtime.folder, self._reading, stopped.violation)
+                    )
+                    return Reply(plan, plan.authored)
+                plan, retried = replace(plan, notes=[*plan.notes, self._runtime.say("prompt_retry")]), True
+            except ThreadkeepError as error:
+                if error.code != "model_overflow" or less:
+                    raise
+                less = self._shrinkage(prompt)
+
+    def _shrinkage(self, prompt: Prompt) -> int:
+        """Enough off the budget to halve the part of this prompt that can be cut."""
+        budget = self._memory.composer.budget
+        cuttable = prompt.tokens - (budget.rules.budget - budget.room)
+        return max(1, budget.room - max(cuttable // 2, min(budget.room, 60)))
+
+    async def _ask(self, model: Model, prompt: Prompt, plan: Plan) -> Completion:
+        self._effort.model = model.name
+        return await with_retries(lambda: self._attempt(model, prompt, plan), self._runtime.models.patience)
+
+    async def _attempt(self, model: Model, prompt: Prompt, plan: Plan) -> Completion:
+        """One call, with each sentence checked before it is shown."""
+        guard = Guard(grounds_for(self._memory, plan, prompt))
+        heard, passed = [], ""
+        self._draft.show("")
+
+        def hear(piece: str) -> None:
+            nonlocal passed
+            heard.append(piece)
+            if plan.kind != "unsure" and (safe := guard.feed(piece)):
+                passed += clean(safe)
+                self._draft.show(passed.strip())
+
+        streaming = self._draft.listener or not model.capable  # A slow model is worth stopping at its first fault.
+        with telemetry.span("model", model=model.name):
+            try:
+                answer = await model.complete(prompt.request, hear if streaming else None)
+            except BaseException:
+                if heard:  # Billed, though the provider never said how much.
+                    self._effort.usage += self._runtime.models.estimate(
+                        model, prompt.tokens, tokens.count("".join(heard))
+                    )
+                raise
+        self._effort.usage += answer.usage
+        if answer.calls or plan.kind == "unsure":
+            return answer
+        rest = "" if heard else guard.feed(answer.text)
+        text = (passed + clean(rest + guard.finish())).strip()
+        if answer.truncated and (whole := _LAST_SENTENCE_END.match(text + " ")):
+            text = whole[0]
+        check_keeps_to_plan(self._runtime.folder, self._reading, plan, text, capable=model.capable)
+        return replace(answer, text=text)
