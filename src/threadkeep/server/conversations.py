@@ -1,0 +1,182 @@
+"""The routes of a user's chat."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Path, Query, Request
+
+from threadkeep.conversation import Status
+from threadkeep.desk import finding, operations, privacy
+from threadkeep.errors import ThreadkeepError
+from threadkeep.server import limits, shapes
+from threadkeep.server.access import Anyone, Caller, Theirs, TheRuntime
+from threadkeep.server.streams import EventStream, open_stream
+from threadkeep.stores.records import position
+from threadkeep.turn.begin import begin
+from threadkeep.turn.events import Draft
+from threadkeep.turn.following import follow_conversation, follow_turn
+from threadkeep.turn.presence import Presence
+from threadkeep.turn.receive import Receipt, receive, receive_again
+from threadkeep.turn.run import answer
+from threadkeep.turn.runtime import Runtime
+
+PAGE = 100
+MAX_ID = 2_000_000_000
+MessageId = Annotated[int, Path(ge=1, le=MAX_ID)]
+_ALSO_A_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
+
+router = APIRouter(prefix="/v1/conversations")
+
+
+@router.post("")
+async def start_conversation(
+    caller: Anyone, runtime: TheRuntime, body: shapes.NewConversation | None = None
+) -> shapes.Conversation:
+    """Start a conversation; the owner may import its history."""
+    body = body or shapes.NewConversation()
+    if body.messages and not caller.owner:
+        raise ThreadkeepError("forbidden", "Only the owner may import messages.")
+    if caller.user is None:
+        raise ThreadkeepError("invalid_request", "Name the user in a Threadkeep-User header.")
+    await limits.count_action(runtime, caller)
+    return shapes.Conversation.of(runtime, await begin(runtime, caller.user, body.persona, body.messages or ()))
+
+
+@router.get("")
+async def list_conversations(
+    caller: Anyone,
+    runtime: TheRuntime,
+    user: str | None = None,
+    status: Status | None = None,
+    intent: str | None = None,
+    fact: str | None = None,
+    after: Annotated[str | None, Query(pattern=r"^[0-9a-f]{52}$")] = None,
+) -> shapes.Conversations:
+    """List the caller's conversations, or for the owner anyone's, newest first."""
+    found = []
+    async for each in finding.find(
+        runtime.store, user=caller.user or user, status=status, intent=intent, fact=fact, after=after
+    ):
+        found.append(each)
+        if len(found) > PAGE:
+            break
+    shown = [shapes.Conversation.of(runtime, each) for each in found[:PAGE]]
+    return shapes.Conversations(conversations=shown, next=position(found[PAGE - 1]) if len(found) > PAGE else None)
+
+
+@router.get("/{id}")
+async def read_conversation(conversation: Theirs, runtime: TheRuntime) -> shapes.Conversation:
+    """Read its status, facts and summary."""
+    return shapes.Conversation.of(runtime, conversation)
+
+
+@router.delete("/{id}", status_code=204)
+async def erase_conversation(conversation: Theirs, runtime: TheRuntime) -> None:
+    """Erase it."""
+    await privacy.erase(runtime, conversation)
+
+
+@router.post("/{id}/messages", response_model=shapes.Turn, responses=_ALSO_A_STREAM)
+async def send_message(
+    request: Request,
+    conversation: Theirs,
+    body: shapes.NewMessage,
+    caller: Anyone,
+    runtime: TheRuntime,
+    idempotency_key: Annotated[str | None, Header()] = None,
+) -> shapes.Turn | EventStream:
+    """Send a message and get its reply, whole or as events."""
+    admit = partial(limits.count_message, runtime)
+    accept = partial(receive, runtime, conversation, body.text, idempotency_key, admit)
+    return await _respond(request, runtime, caller, accept)
+
+
+@router.post("/{id}/messages/{message_id}/retry", response_model=shapes.Turn, responses=_ALSO_A_STREAM)
+async def retry_message(
+    request: Request, conversation: Theirs, message_id: MessageId, caller: Anyone, runtime: TheRuntime
+) -> shapes.Turn | EventStream:
+    """Finish a message's failed turn, or get the reply that it already has."""
+    found = await runtime.store.messages(conversation, message_id - 1, 1)
+    if not found or found[0].role != "user":
+        raise ThreadkeepError("not_found", "The user wrote no such message.")
+    await limits.count_action(runtime, caller)
+    return await _respond(request, runtime, caller, partial(receive_again, runtime, conversation, found[0]))
+
+
+@router.get("/{id}/messages")
+async def list_messages(
+    conversation: Theirs, runtime: TheRuntime, after: Annotated[int, Query(ge=0, le=MAX_ID)] = 0
+) -> shapes.Messages:
+    """Read the transcript, oldest first, 100 messages a page."""
+    messages = await runtime.store.messages(conversation, after, PAGE)
+    more = after + PAGE < conversation.last_id
+    return shapes.Messages.model_validate({"messages": messages, "next": after + PAGE if more else None})
+
+
+@router.get("/{id}/events", response_model=None, responses=_ALSO_A_STREAM)
+async def follow_events(
+    request: Request,
+    conversation: Theirs,
+    caller: Anyone,
+    runtime: TheRuntime,
+    last_event_id: Annotated[int, Header(ge=0, le=MAX_ID)] = 0,
+) -> EventStream:
+    """Follow it as events, from its first message or from `Last-Event-ID`."""
+    presences = await open_stream(runtime, caller.user)
+    if caller.user and runtime.settings.smtp_url:  # A customer who is reading needs no email.
+        presences.append(Presence(runtime.store, "reading", conversation.id))
+        with contextlib.suppress(ThreadkeepError):
+            await presences[-1].enter()
+    events = follow_conversation(runtime, conversation, last_event_id)
+    return EventStream(runtime, events, presences, until=request.app.state.stopping)
+
+
+@router.post("/{id}/status")
+async def set_status(
+    conversation: Theirs, body: shapes.NewStatus, caller: Anyone, runtime: TheRuntime
+) -> shapes.Conversation:
+    """Set its status: `waiting` or `resolved` for a user, any for the owner."""
+    await limits.count_action(runtime, caller)
+    if caller.owner or body.status == "resolved":
+        conversation = await operations.set_status(runtime, conversation, body.status, body.operator)
+    elif body.status == "waiting":
+        conversation = await operations.ask_for_person(runtime, conversation)
+    else:
+        raise ThreadkeepError("forbidden", "A user may set only 'waiting' or 'resolved'.")
+    return shapes.Conversation.of(runtime, conversation)
+
+
+@router.delete("/{id}/handoff")
+async def leave_queue(conversation: Theirs, runtime: TheRuntime) -> shapes.Conversation:
+    """Stop waiting for a person, and go back to the bot."""
+    return shapes.Conversation.of(runtime, await operations.withdraw(runtime, conversation))
+
+
+@router.post("/{id}/feedback")
+async def give_feedback(
+    conversation: Theirs, body: shapes.Feedback, caller: Anyone, runtime: TheRuntime
+) -> shapes.Conversation:
+    """Answer "Did this help?": yes resolves it, and no offers a person."""
+    await limits.count_action(runtime, caller)
+    if body.helped:
+        return shapes.Conversation.of(runtime, await operations.set_status(runtime, conversation, "resolved", None))
+    return shapes.Conversation.of(runtime, await operations.not_helped(runtime, conversation))
+
+
+async def _respond(
+    request: Request, runtime: Runtime, caller: Caller, accept: Callable[[], Awaitable[Receipt]]
+) -> shapes.Turn | EventStream:
+    if "text/event-stream" not in request.headers.get("accept", ""):
+        turn = await asyncio.shield(runtime.start_turn(answer(runtime, await accept(), Draft(None))))
+        conversation = shapes.Conversation.of(runtime, turn.conversation)
+        return shapes.Turn.model_validate({"message": turn.message, "reply": turn.reply, "conversation": conversation})
+    presences = await open_stream(runtime, caller.user)
+    try:
+        return EventStream(runtime, follow_turn(runtime, await accept()), presences)
+    except BaseException:
+        for presence in presences:
+            await presence.leave()
+        raise

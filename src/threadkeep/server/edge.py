@@ -1,0 +1,92 @@
+"""What every request passes through: a cap on its body, safety headers, and one shape for errors."""
+
+import math
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from threadkeep.errors import ThreadkeepError
+from threadkeep.server import shapes
+from threadkeep.server.access import Gate
+from threadkeep.turn import telemetry
+
+MAX_BODY = 1_300_000
+"""Holds the longest message even if every character is escaped."""
+MAX_IMPORT_BODY = 32_000_000
+
+HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+}
+_BY_STATUS = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
+
+
+class Edge:
+    def __init__(self, app: ASGIApp, gate: Gate) -> None:
+        self._app, self._gate = app, gate
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        request, received, started = Request(scope), 0, False
+
+        async def receive_capped() -> Message:
+            nonlocal received
+            await self._check_size(request, int(request.headers.get("content-length", 0)))
+            message = await receive()
+            received += len(message.get("body", b""))
+            await self._check_size(request, received)
+            return message
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal started
+            if message["type"] == "http.response.start":
+                started, headers = True, MutableHeaders(scope=message)
+                headers.update(HEADERS)
+                headers.setdefault("cache-control", "no-cache" if "etag" in headers else "no-store")
+            await send(message)
+
+        try:
+            return await self._app(scope, receive_capped, send_with_headers)
+        except ClientDisconnect:
+            return None
+        except Exception as cause:
+            error = telemetry.report(cause, "request")
+            return None if started else await (await respond_with(request, error))(scope, receive, send_with_headers)
+
+    async def _check_size(self, request: Request, size: int) -> None:
+        if size > MAX_BODY:
+            importing = request.url.path.endswith("/v1/conversations") and await self._gate.is_owner(request)
+            if size > (limit := MAX_IMPORT_BODY if importing else MAX_BODY):
+                raise HTTPException(413, f"The request is larger than the limit of {limit:,} bytes.")
+
+
+async def respond_with(_: Request, cause: Exception) -> JSONResponse:
+    error = _as_error(cause)
+    headers = dict(cause.headers or {}) if isinstance(cause, HTTPException) else {}
+    if error.retry_after or error.status == 429:
+        headers["Retry-After"] = str(math.ceil(error.retry_after or 5))
+    if error.status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    return JSONResponse(shapes.Error.of(error).model_dump(), error.status, headers)
+
+
+def _as_error(cause: Exception) -> ThreadkeepError:
+    if isinstance(cause, HTTPException):
+        return ThreadkeepError(_BY_STATUS.get(cause.status_code, "invalid_request"), cause.detail)
+    if isinstance(cause, RequestValidationError):
+        first = cause.errors()[0]
+        if first["type"] == "json_invalid" or first["loc"] == ("body",):
+            return ThreadkeepError("invalid_request", "The body must be a JSON object, sent as application/json.")
+        return ThreadkeepError("invalid_request", f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}")
+    assert isinstance(cause, ThreadkeepError)
+    return cause

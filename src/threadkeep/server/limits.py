@@ -1,0 +1,42 @@
+"""Rates, counted in the store so that all workers share them."""
+
+import ipaddress
+
+from fastapi import Request
+
+from threadkeep.errors import ThreadkeepError
+from threadkeep.server.access import Caller
+from threadkeep.settings import Rate
+from threadkeep.stores.records import label
+from threadkeep.turn.runtime import Runtime
+
+ACTIONS = Rate(60, 60)
+
+
+async def count_message(runtime: Runtime, user: str) -> None:
+    await _count(runtime, label("messages", user), runtime.settings.rate_limit)
+
+
+async def count_action(runtime: Runtime, caller: Caller) -> None:
+    """Anything else that a user can make us write: a new conversation, a status, feedback."""
+    if caller.user and not caller.owner and runtime.settings.rate_limit:
+        await _count(runtime, label("actions", caller.user), ACTIONS)
+
+
+async def count_visitor(runtime: Runtime, request: Request) -> None:
+    await _count(runtime, label("visitors", _address(request)), runtime.settings.visitor_limit)
+
+
+async def _count(runtime: Runtime, name: str, rate: Rate | None) -> None:
+    if rate and (count := await runtime.store.count(name, 1, rate.seconds)).total > rate.limit:
+        raise ThreadkeepError("rate_limited", runtime.say("error_rate_limited"), retry_after=count.seconds_left)
+
+
+def _address(request: Request) -> str:
+    """An IPv6 visitor owns a whole /64, so that is what counts as one address."""
+    host = request.client.host if request.client else ""
+    try:
+        address = ipaddress.IPv6Address(host)
+    except ValueError:
+        return host
+    return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))

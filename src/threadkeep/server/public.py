@@ -1,0 +1,68 @@
+"""The routes that need no token: health, the bot's profile, and the pages."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse
+
+from threadkeep.server import shapes
+from threadkeep.server.access import TheRuntime
+from threadkeep.turn.transcript import MAX_CHARACTERS
+
+STATIC = Path(__file__).with_name("static")
+
+router = APIRouter()
+
+
+@router.get("/health", responses={503: {"model": shapes.Health}})
+async def read_health(response: Response, runtime: TheRuntime) -> shapes.Health:
+    """503, with the progress, while models load; then 200."""
+    if runtime.models_loaded.is_set():
+        return shapes.Health(status="ok")
+    response.status_code = 503
+    progress = runtime.models.progress
+    return shapes.Health(status="loading", step=progress and progress.step, fraction=progress and progress.fraction)
+
+
+@router.get("/health/live")
+async def read_liveness() -> shapes.Health:
+    """200 for as long as the process answers."""
+    return shapes.Health(status="ok")
+
+
+@router.get("/health/ready", responses={503: {"model": shapes.Health | shapes.Error}})
+async def read_readiness(response: Response, runtime: TheRuntime) -> shapes.Health:
+    """Like `/health`, and also 503 while the store cannot be reached."""
+    await runtime.store.revisions(["none"])
+    return await read_health(response, runtime)
+
+
+@router.get("/v1/bot")
+async def read_profile(runtime: TheRuntime) -> shapes.Profile:
+    """Read what a chat page shows of the bot."""
+    bot = runtime.bot
+    return shapes.Profile(
+        name=bot.name,
+        greeting=bot.greeting,
+        suggestions=list(bot.suggestions),
+        color=bot.color,
+        personas=list(bot.personas),
+        persona=runtime.default_persona,
+        handoff=bot.handoff is not None,
+        max_characters=MAX_CHARACTERS,
+    )
+
+
+@router.get("/", include_in_schema=False)
+async def chat_page() -> FileResponse:
+    return FileResponse(STATIC / "chat.html")
+
+
+@router.get("/console", include_in_schema=False)
+async def console_page() -> FileResponse:
+    return FileResponse(STATIC / "console.html")
+
+
+@router.get("/widget.js", include_in_schema=False)
+async def widget_script() -> FileResponse:
+    return FileResponse(STATIC / "widget.js")

@@ -1,0 +1,175 @@
+"""The JSON that the API takes and gives."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from threadkeep import conversation as plain
+from threadkeep.conversation import Handoff, Role, Source, Status, Wording
+from threadkeep.errors import ThreadkeepError
+from threadkeep.turn.begin import PastMessage
+from threadkeep.turn.commit import error_for
+from threadkeep.turn.runtime import Runtime
+
+FAILURES_SHOWN = 20
+
+
+class NewToken(BaseModel):
+    user_id: str | None = None
+    expires_in: int = Field(86400, ge=1, le=400 * 86400, description="Seconds; only with `user_id`.")
+
+
+class NewConversation(BaseModel):
+    persona: str | None = None
+    messages: list[PastMessage] | None = Field(None, fail_fast=True)
+
+
+class NewMessage(BaseModel):
+    text: str
+
+
+class NewReply(NewMessage):
+    operator: str | None = None
+
+
+class NewStatus(BaseModel):
+    status: Status
+    operator: str | None = None
+
+
+class NewFact(BaseModel):
+    value: str
+
+
+class Feedback(BaseModel):
+    helped: bool
+
+
+class View(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Token(View):
+    token: str
+
+
+class Problem(View):
+    code: str
+    message: str
+    retryable: bool
+
+
+class Error(View):
+    error: Problem
+
+    @classmethod
+    def of(cls, error: ThreadkeepError) -> Self:
+        return cls(error=Problem.model_validate(error))
+
+
+class Failure(Error):
+    message_id: int
+
+
+class Message(View):
+    id: int
+    role: Role
+    text: str
+    at: datetime
+    reply_to: int | None
+    sources: list[Source]
+    wording: Wording | None
+    author: str | None
+
+
+class PastValue(View):
+    value: str
+    message_id: int | None
+
+
+class Fact(PastValue):
+    also: list[str]
+    history: list[PastValue]
+
+
+class Conversation(View):
+    id: str
+    status: Status
+    intent: str | None
+    turns: int
+    summary: str
+    facts: dict[str, Fact]
+    user: str
+    persona: str | None
+    title: str
+    created_at: datetime
+    updated_at: datetime
+    handoff: Handoff | None
+    question: Literal["fact", "confirm", "person"] | None = Field(description="What the bot has just asked for.")
+    pending: list[int] = Field(description="The messages that are being answered, or wait to be.")
+    failures: list[Failure] = Field(description="The latest messages whose turn failed.")
+
+    @classmethod
+    def of(cls, runtime: Runtime, state: plain.Conversation) -> Self:
+        failures = [
+            Failure(message_id=id, error=Problem.model_validate(error_for(runtime, state, code)))
+            for id, code in sorted(state.failures.items())[-FAILURES_SHOWN:]
+        ]
+        derived = {
+            "summary": state.summary.text,
+            "question": state.question and state.question.kind,
+            "pending": [ticket.message_id for ticket in state.queue],
+            "failures": failures,
+        }
+        return cls.model_validate({name: getattr(state, name) for name in cls.model_fields.keys() - derived} | derived)
+
+
+class Turn(View):
+    message: Message
+    reply: Message | None
+    conversation: Conversation
+
+
+class Messages(View):
+    messages: list[Message]
+    next: int | None
+
+
+class Conversations(View):
+    conversations: list[Conversation]
+    next: str | None
+
+
+class Line(View):
+    role: str
+    text: str
+
+
+class Preview(View):
+    intent: str
+    escalate: bool
+    sources: list[Source]
+    prompt: list[Line]
+    tokens: int
+
+
+class Profile(View):
+    name: str
+    greeting: str | None
+    suggestions: list[str]
+    color: str
+    personas: list[str]
+    persona: str | None
+    handoff: bool
+    max_characters: int
+
+
+class Health(View):
+    status: Literal["loading", "ok"]
+    step: str | None = None
+    fraction: float | None = None
+
+
+class Erased(View):
+    erased: int

@@ -1,0 +1,89 @@
+"""Events as a server-sent stream."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncGenerator, Sequence
+
+from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
+from starlette.types import Receive, Scope, Send
+
+from threadkeep.errors import ThreadkeepError
+from threadkeep.server import shapes
+from threadkeep.turn import telemetry
+from threadkeep.turn.events import Event
+from threadkeep.turn.presence import Presence
+from threadkeep.turn.runtime import Runtime
+
+KEEPALIVE_SECONDS = 10
+
+
+async def open_stream(runtime: Runtime, user: str | None) -> list[Presence]:
+    """Count one more open stream for the user, or refuse it."""
+    if user is None:
+        return []
+    presence = Presence(runtime.store, "streams", user)
+    if await presence.enter() > runtime.settings.stream_limit:
+        await presence.leave()
+        raise ThreadkeepError("rate_limited", "Too many streams are open. Close one and try again.", retry_after=5)
+    return [presence]
+
+
+class EventStream(EventSourceResponse):
+    """Ends with the events, or when `until` is set. `presences` are left however it ends."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        events: AsyncGenerator[Event],
+        presences: Sequence[Presence],
+        until: asyncio.Event | None = None,
+    ) -> None:
+        self._runtime, self._presences = runtime, presences
+        self._events, self._until = events, until
+        self._frames: asyncio.Queue[bytes | None] = asyncio.Queue(64)
+        # Without the second header, a stock nginx holds the stream back until it ends.
+        super().__init__(self._drain(), headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        tasks = [asyncio.create_task(self._fill()), asyncio.create_task(self._keep_alive())]
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            for task in tasks:
+                task.cancel()
+            for presence in self._presences:
+                await presence.leave()
+
+    async def _drain(self) -> AsyncGenerator[bytes]:
+        while frame := await self._frames.get():
+            yield frame
+
+    async def _fill(self) -> None:
+        try:
+            async for event in self._events:
+                await self._frames.put(_frame(self._runtime, event))
+        except Exception as error:
+            cause = error if isinstance(error, ThreadkeepError) else telemetry.report(error, "stream")
+            await self._frames.put(_frame(self._runtime, Event("error", error=cause)))
+        await self._frames.put(None)
+
+    async def _keep_alive(self) -> None:
+        until = self._until or asyncio.Event()
+        while not until.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(until.wait(), KEEPALIVE_SECONDS)
+            await self._frames.put(None if until.is_set() else KEEPALIVE_COMMENT)
+
+
+def _frame(runtime: Runtime, event: Event) -> bytes:
+    data: dict[str, object] = {"text": event.text} if event.kind == "delta" else {}
+    if event.message:
+        data = shapes.Message.model_validate(event.message).model_dump(mode="json")
+    elif event.conversation:
+        data = shapes.Conversation.of(runtime, event.conversation).model_dump(mode="json")
+    elif event.error:
+        data = shapes.Error.of(event.error).model_dump()
+    if event.message_id:
+        data["message_id"] = event.message_id
+    return format_sse_event(event=event.kind, data_str=json.dumps(data), id=event.message and str(event.message.id))
