@@ -1,24 +1,112 @@
 """Counting tokens without the model's tokenizer, on the high side."""
 
 import json
-import math
+import re
+from bisect import bisect_right
+from functools import lru_cache
 
 from threadkeep.models.protocol import Line, Request, ToolSchema
 
 LINE_OVERHEAD = 5
+_GAP = " … "
+
+# Byte-level tokenizers spend about a token on each of these: a stretch of a word, a digit, a mark, a line break.
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|'[a-z]{1,2}|[!-~\n\t]| (?![A-Za-z])")
+# Letters that no word would put together, as in a key or a typo, are split further.
+_UNWORDLY = re.compile(r"[b-df-hj-np-tv-xz](?=[b-df-hj-np-tv-xz]{3})|[jqxz](?=[a-z])")
 
 
 def count(text: str) -> int:
-    return math.ceil(len(text) / 4) + len(text.encode(errors="replace")) - len(text)
+    """At least a token per four characters; for other scripts, up to one per byte, which no tokenizer exceeds."""
+    return _cached_count(text) if len(text) < 4000 else _count(text)
+
+
+def _count(text: str) -> int:
+    pieces = len(_PIECE.findall(text)) + len(_UNWORDLY.findall(text))
+    if not text.isascii():
+        wide = len(text) - len(text.encode("ascii", "ignore"))
+        two_bytes = len(re.findall("[\x80-\u07ff]", text))
+        pieces += len(text.encode(errors="replace")) - (len(text) - wide) - two_bytes * 3 // 4
+    return max(pieces, -(-len(text) // 4))
+
+
+_cached_count = lru_cache(4096)(_count)
 
 
 def count_line(line: Line) -> int:
-    return LINE_OVERHEAD + count(line.text) + sum(count(call.name + json.dumps(call.arguments)) for call in line.calls)
+    calls = sum(LINE_OVERHEAD + count(call.name + json.dumps(call.arguments)) for call in line.calls)
+    return LINE_OVERHEAD + count(line.text) + calls
 
 
 def count_tool(tool: ToolSchema) -> int:
-    return LINE_OVERHEAD + count(tool.name + tool.description + json.dumps(tool.parameters))
+    return LINE_OVERHEAD + count(f"{tool.name} {tool.description} {json.dumps(tool.parameters, separators=(',', ':'))}")
 
 
 def count_request(request: Request) -> int:
     return sum(map(count_line, request.lines)) + sum(map(count_tool, request.tools))
+
+
+def clip(text: str, tokens: int) -> str:
+    """The text if it fits, else its beginning and its end, where people put the question."""
+    if len(text) <= 4 * tokens and count(text) <= tokens:
+        return text
+
+    def ends(length: int) -> str:
+        return text[: length - length // 3] + _GAP + text[len(text) - length // 3 :]
+
+    length = bisect_right(range(min(len(text), 4 * tokens)), tokens, key=lambda length: _count(ends(length))) - 1
+    return ends(length) if length > 0 and _count(ends(length)) <= tokens else text[: _fitting(text, tokens)]
+
+
+def split(text: str, tokens: int) -> list[str]:
+    """Consecutive pieces that each fit and together are the whole text, cut at a space where there is one."""
+    pieces, start = [], 0
+    while start < len(text):
+        ahead = text[start : start + 4 * tokens + 1]
+        length = max(1, _fitting(ahead, tokens))
+        if length < len(ahead) and (space := ahead.rfind(" ", length // 2, length)) > 0:
+            length = space
+        pieces.append(ahead[:length])
+        start += length
+    return pieces
+
+
+def _fitting(text: str, tokens: int) -> int:
+    """The length of the longest beginning that fits."""
+    if len(text) <= 4 * tokens and count(text) <= tokens:
+        return len(text)
+    return max(0, bisect_right(range(min(len(text), 4 * tokens) + 1), tokens, key=lambda n: _count(text[:n])) - 1)
+
+
+def clip(text: str, tokens: int) -> str:
+    """The text itself if it fits; else its start and its end, with "…" in place of the middle."""
+    if len(text) <= 4 * tokens and count(text) <= tokens:
+        return text
+
+    def ends(kept: int) -> str:
+        return f"{text[: kept - kept // 2]}…{text[len(text) - kept // 2 :]}"
+
+    clipped = ends(_longest(lambda kept: count(ends(kept)) <= tokens, min(len(text) - 1, 4 * tokens)))
+    return clipped if count(clipped) <= tokens else ""
+
+
+def split(text: str, tokens: int) -> list[str]:
+    """Pieces that join up to the text, cut between words where possible. Each fits, or is a single character."""
+    pieces, start = [], 0
+    while start < len(text):
+        pieces.append(_first_piece(text[start : start + 4 * max(tokens, 1) + 1], tokens))
+        start += len(pieces[-1])
+    return pieces
+
+
+def _first_piece(text: str, tokens: int) -> str:
+    if count(text) <= tokens:
+        return text
+    end = max(1, _longest(lambda end: count(text[:end]) <= tokens, len(text)))
+    gap = max(text.rfind(space, end // 2, end + 1) for space in " \n")
+    return text[:gap] if gap > 0 and count(text[:gap]) <= tokens else text[:end]
+
+
+def _longest(fits: Callable[[int], bool], most: int) -> int:
+    """A length up to `most` that fits and whose successor does not, or 0."""
+    return bisect_left(range(1, most + 1), True, key=lambda length: not fits(length))

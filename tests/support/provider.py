@@ -1,0 +1,228 @@
+"""A model provider on loopback that speaks Responses, Messages and Chat Completions, streamed and plain.
+
+    with FakeProvider() as provider:
+        provider.script("Hello.", Failure("rate_limit"), Reply("Slow words", pause=0.1))
+
+`provider.url` serves as THREADKEEP_MODEL_URL and OPENAI_BASE_URL, and `provider.origin` as ANTHROPIC_BASE_URL.
+"""
+
+import asyncio
+import contextlib
+import inspect
+import json
+import re
+import socket
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import uvicorn
+from starlette.requests import Request as HttpRequest
+from starlette.responses import JSONResponse, Response, StreamingResponse
+
+from tests.support.wires import WIRES
+
+DEFAULT_REPLY = "I am glad to help with that."
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`chunks` is a number of pieces, or the pieces; the default is a piece a word.
+
+    `delay` comes before the answer and `pause` between pieces. `calls` are `ToolCall`s, or (name, arguments) pairs
+    whose arguments may be raw text. `cut` ends the answer early: after that many pieces, or half of them if True.
+    `then` is a `Failure` that follows the text, after the 200. `finish` is "stop", "length" or "refusal".
+    """
+
+    text: str = ""
+    chunks: int | list | tuple | None = None
+    delay: float = 0
+    pause: float = 0
+    calls: tuple | list = ()
+    cut: bool | int = False
+    then: "Failure | None" = None
+    finish: str = "stop"
+    cached: int = 0
+    written: int = 0
+    usage: bool = True
+
+    @property
+    def pieces(self):
+        if self.chunks is None:
+            return re.findall(r"\S+\s*|\s+", self.text)
+        if isinstance(self.chunks, int):
+            edges = [len(self.text) * n // self.chunks for n in range(self.chunks + 1)]
+            return [self.text[start:end] for start, end in pairwise(edges) if start < end]
+        return list(self.chunks)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`kind` is "hang", "refusal", "garbage" (a web page with status 200), or a key of `wires.ERRORS`."""
+
+    kind: str
+    retry_after: float | None = None
+
+
+@dataclass
+class Received:
+    """One request. `abandoned` turns true if the client leaves before the answer is whole."""
+
+    wire: object
+    body: dict
+    headers: dict
+    abandoned: bool = False
+
+    @cached_property
+    def entries(self):
+        return list(self.wire.read(self.body))
+
+    @property
+    def lines(self):
+        return [(entry.role, entry.text) for entry in self.entries]
+
+    @property
+    def tokens(self):
+        return sum(len(entry.text) // 4 + 4 for entry in self.entries)
+
+
+def fault_in(entries):
+    """Why a provider would refuse this history, if it would."""
+    entries = entries[1:] if entries and entries[0].role == "system" else entries
+    if not entries or entries[0].role != "user" or entries[-1].role == "assistant":
+        return "messages must start and end with the user"
+    waiting, previous = set(), None
+    for entry in entries:
+        if entry.role == "tool":
+            if entry.answers not in waiting:
+                return "a tool result has no call"
+            waiting.remove(entry.answers)
+        elif waiting:
+            break
+        elif entry.role in ("system", previous):
+            return "roles must alternate"
+        elif entry.blank or not (entry.text or entry.calls):
+            return "text content blocks must contain non-whitespace text"
+        waiting.update(entry.calls)
+        previous = entry.role
+    return "a tool call has no result" if waiting else None
+
+
+class FakeProvider:
+    """`respond`, which may be async, answers once the script has run out. `refused` lists malformed requests' faults.
+
+    With `record=False`, `requests` stays empty, for long runs.
+    """
+
+    def __init__(self, *, port=0, record=True):
+        self.requests, self.refused = [], []
+        self.respond = lambda request: DEFAULT_REPLY
+        self._steps, self._port, self._record = deque(), port, record
+
+    def script(self, *steps):
+        self._steps.extend(steps)
+
+    def __enter__(self):
+        listener = socket.create_server(("127.0.0.1", self._port), backlog=2048)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self.url = f"{self.origin}/v1"
+        options = {"interface": "asgi3", "lifespan": "off", "ws": "none", "timeout_keep_alive": 120}
+        self._server = uvicorn.Server(uvicorn.Config(self._serve, log_config=None, access_log=False, **options))
+        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
+        self._thread.start()
+        while self._thread.is_alive() and not self._server.started:
+            time.sleep(0.005)
+        return self
+
+    def __exit__(self, *_):
+        self._server.should_exit = self._server.force_exit = True
+        self._thread.join()
+
+    async def _serve(self, scope, receive, send):
+        http = HttpRequest(scope, receive)
+        wire = next((wire for path, wire in WIRES.items() if scope["path"].endswith(path)), None)
+        if wire is None:
+            await Response(status_code=404)(scope, receive, send)
+            return
+        request = Received(wire, await http.json(), dict(http.headers))
+        if self._record:
+            self.requests.append(request)
+
+        async def answer():
+            await (await self._answer(request))(scope, asyncio.Event().wait, send)
+
+        answering, leaving = asyncio.create_task(answer()), asyncio.create_task(receive())
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.wait((answering, leaving), return_when=asyncio.FIRST_COMPLETED)
+        leaving.cancel()
+        request.abandoned = answering.cancel()
+        if not request.abandoned:
+            answering.result()
+
+    async def _answer(self, request):
+        if fault := fault_in(request.entries):
+            self.refused.append(fault)
+            return _error(request.wire, Failure("bad_request"))
+        step = self._steps.popleft() if self._steps else self.respond
+        while callable(step) or inspect.isawaitable(step):
+            step = step(request) if callable(step) else await step
+        match step:
+            case str():
+                step = Reply(step)
+            case Failure("hang"):
+                await asyncio.Event().wait()
+            case Failure("refusal"):
+                step = Reply(finish="refusal")
+            case Failure("garbage"):
+                return Response("<html>Welcome</html>", media_type="text/html")
+            case Failure():
+                return _error(request.wire, step)
+        await asyncio.sleep(step.delay)
+        if request.body.get("stream"):
+            return StreamingResponse(_events(request, step), media_type="text/event-stream")
+        if step.then:
+            return await self._fail_late(request, step.then)
+        await asyncio.sleep(step.pause * max(0, len(step.pieces) - 1))
+        body = json.dumps(request.wire(request, step).whole())
+        return Response(body if step.cut is False else body[: len(body) // 2], media_type="application/json")
+
+    async def _fail_late(self, request, failure):
+        if failure.kind == "hang":
+            await asyncio.Event().wait()
+        return _error(request.wire, failure)
+
+
+def _error(wire, failure):
+    status, body = wire.error(failure.kind)
+    headers = {} if failure.retry_after is None else {"retry-after": f"{failure.retry_after:g}"}
+    return JSONResponse(body, status, headers)
+
+
+async def _events(request, reply):
+    wire, pieces = request.wire(request, reply), reply.pieces
+    if reply.cut is not False:
+        pieces = pieces[: (len(pieces) + 1) // 2 if reply.cut is True else reply.cut]
+    yield _frames(wire.opening())
+    for number, piece in enumerate(pieces):
+        if number and reply.pause:
+            await asyncio.sleep(reply.pause)
+        yield _frames([wire.delta(piece)])
+    if reply.then == Failure("hang"):
+        await asyncio.Event().wait()
+    elif reply.then:
+        yield _frames([wire.late_error(reply.then.kind)])
+    elif reply.cut is False:
+        yield _frames(wire.closing())
+
+
+def _frames(events):
+    return "".join(
+        f"data: {event}\n\n"
+        if isinstance(event, str)
+        else (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+        for event in events
+    )

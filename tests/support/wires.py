@@ -1,0 +1,264 @@
+"""What each provider's API looks like on the wire, for the fake provider."""
+
+import json
+from typing import NamedTuple
+
+REFUSAL = "I cannot help with that."
+_INVALID = "invalid_request_error"
+
+# For each kind: OpenAI's status, type, code and message, then Anthropic's status, type and message.
+ERRORS = {
+    "rate_limit": ((429, "requests", "rate_limit_exceeded", "Rate limit reached"), (429, "rate_limit_error", "Slow")),
+    "no_credit": (
+        (429, "insufficient_quota", "insufficient_quota", "You exceeded your current quota"),
+        (400, _INVALID, "Your credit balance is too low to access the Anthropic API."),
+    ),
+    "unpaid": ((402, "billing_error", None, "Payment required"), (402, "billing_error", "Payment required")),
+    "bad_key": (
+        (401, _INVALID, "invalid_api_key", "Incorrect API key provided: sk-echoed"),
+        (401, "authentication_error", "invalid x-api-key: sk-echoed"),
+    ),
+    "no_model": ((404, _INVALID, "model_not_found", "The model does not exist"), (404, "not_found_error", "model")),
+    "overload": (
+        (503, "server_error", "server_is_overloaded", "The engine is currently overloaded"),
+        (529, "overloaded_error", "Overloaded"),
+    ),
+    "server_error": ((500, "server_error", "server_error", "The server had an error"), (500, "api_error", "Internal")),
+    "overflow": (
+        (400, _INVALID, "context_length_exceeded", "Your input exceeds the context window of this model."),
+        (400, _INVALID, "prompt is too long: 210000 tokens > 200000 maximum"),
+    ),
+    "llama_overflow": (
+        (400, "exceed_context_size_error", 400, "request (5000 tokens) exceeds the available context size"),
+        (400, _INVALID, "prompt is too long: 5000 tokens > 4096 maximum"),
+    ),
+    "filtered": (
+        (400, _INVALID, "content_filter", "The prompt was filtered"),
+        (400, _INVALID, "Output blocked by content filtering policy"),
+    ),
+    "bad_request": ((400, _INVALID, None, "Invalid value: sk-echoed"), (400, _INVALID, "Invalid value: sk-echoed")),
+}
+
+
+class Entry(NamedTuple):
+    """A message of a request, whatever its wire. `calls` and `answers` are ids."""
+
+    role: str
+    text: str
+    calls: tuple = ()
+    answers: str | None = None
+    blank: bool = False
+
+
+def _entry(role, content, calls=(), answers=None):
+    blocks = [{"text": content}] if isinstance(content, str) else content or []
+    texts = [block["text"] for block in blocks if "text" in block]
+    role = "system" if role == "developer" else role
+    return Entry(role, "".join(texts), tuple(calls), answers, not all(map(str.strip, texts)))
+
+
+class Wire:
+    """One reply to one request: `whole` when plain; `opening`, each `delta` and `closing` when streamed."""
+
+    def __init__(self, request, reply):
+        self.request, self.reply, self.model = request, reply, request.body["model"]
+        self.text, self.refusing = "".join(reply.pieces), reply.finish == "refusal"
+        self.input, self.output = request.tokens, len(self.text) // 4 + 1
+        self.calls = []
+        for number, call in enumerate(reply.calls):
+            name, arguments = call if isinstance(call, tuple) else (call.name, call.arguments)
+            id = getattr(call, "id", f"call_{len(request.entries)}_{number}")
+            self.calls.append((id, name, arguments if isinstance(arguments, str) else json.dumps(arguments)))
+
+    @staticmethod
+    def error(kind):
+        status, type, code, message = ERRORS[kind][0]
+        return status, {"error": {"message": message, "type": type, "param": None, "code": code}}
+
+    def late_error(self, kind):
+        return self.error(kind)[1]
+
+
+class ChatCompletions(Wire):
+    @staticmethod
+    def read(body):
+        for message in body["messages"]:
+            calls = [call["id"] for call in message.get("tool_calls", ())]
+            yield _entry(message["role"], message.get("content"), calls, message.get("tool_call_id"))
+
+    def whole(self):
+        message = {"role": "assistant", "content": self.text or None, **self._extras()}
+        choice = {"index": 0, "message": message, "finish_reason": self._finish()}
+        return self._envelope("chat.completion", [choice]) | self._usage()
+
+    def opening(self):
+        return [self._chunk({"role": "assistant", "content": ""})]
+
+    def delta(self, piece):
+        return self._chunk({"content": piece})
+
+    def closing(self):
+        if extras := self._extras():
+            yield self._chunk(extras)
+        yield self._chunk({}, self._finish())
+        if self.reply.usage and self.request.body.get("stream_options", {}).get("include_usage"):
+            yield self._envelope("chat.completion.chunk", []) | self._usage()
+        yield "[DONE]"
+
+    def _extras(self):
+        calls = [
+            {"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+            for index, (id, name, arguments) in enumerate(self.calls)
+        ]
+        return {"refusal": REFUSAL} if self.refusing else {"tool_calls": calls} if calls else {}
+
+    def _finish(self):
+        return "content_filter" if self.refusing else "tool_calls" if self.calls else self.reply.finish
+
+    def _chunk(self, delta, finish=None):
+        return self._envelope("chat.completion.chunk", [{"index": 0, "delta": delta, "finish_reason": finish}])
+
+    def _envelope(self, kind, choices):
+        return {"id": "chatcmpl-1", "object": kind, "created": 1, "model": self.model, "choices": choices}
+
+    def _usage(self):
+        usage = {"prompt_tokens": self.input, "completion_tokens": self.output}
+        usage |= {"total_tokens": sum(usage.values()), "prompt_tokens_details": {"cached_tokens": self.reply.cached}}
+        return {"usage": usage} if self.reply.usage else {}
+
+
+class Responses(Wire):
+    @staticmethod
+    def read(body):
+        entries = [_entry("system", body["instructions"])] if body.get("instructions") else []
+        for item in body["input"]:
+            if item.get("type") == "function_call":
+                said = entries.pop() if entries and entries[-1].role == "assistant" else Entry("assistant", "")
+                entries.append(said._replace(calls=(*said.calls, item["call_id"])))
+            elif item.get("type") == "function_call_output":
+                entries.append(_entry("tool", item["output"], answers=item["call_id"]))
+            elif "role" in item:
+                entries.append(_entry(item["role"], item["content"]))
+        return entries
+
+    def whole(self):
+        part = {"type": "refusal", "refusal": REFUSAL} if self.refusing else self._part(self.text)
+        items = [self._message([part])] if self.text or self.refusing else []
+        response = self._envelope("completed", items + self._call_items())
+        if self.reply.finish == "length":
+            response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+        usage = {"input_tokens": self.input, "output_tokens": self.output, "total_tokens": self.input + self.output}
+        usage["input_tokens_details"] = {"cached_tokens": self.reply.cached, "cache_write_tokens": self.reply.written}
+        usage["output_tokens_details"] = {"reasoning_tokens": 0}
+        return response | ({"usage": usage} if self.reply.usage else {})
+
+    def opening(self):
+        yield {"type": "response.created", "response": self._envelope("in_progress", [])}
+        if self.text or self.refusing:
+            yield {"type": "response.output_item.added", "output_index": 0, "item": self._message([])}
+            yield self._in_message("content_part.added", part=self._part(""))
+
+    def delta(self, piece):
+        return self._in_message("output_text.delta", delta=piece, logprobs=[])
+
+    def closing(self):
+        if self.refusing:
+            yield self._in_message("refusal.delta", delta=REFUSAL)
+            yield self._in_message("refusal.done", refusal=REFUSAL)
+        elif self.text:
+            yield self._in_message("output_text.done", text=self.text, logprobs=[])
+        response = self.whole()
+        for index, item in enumerate(response["output"]):
+            if item["type"] == "function_call":
+                yield {"type": "response.output_item.added", "output_index": index, "item": item | {"arguments": ""}}
+                where = {"item_id": item["id"], "output_index": index}
+                yield {"type": "response.function_call_arguments.delta", "delta": item["arguments"], **where}
+            yield {"type": "response.output_item.done", "output_index": index, "item": item}
+        yield {"type": f"response.{response['status']}", "response": response}
+
+    def late_error(self, kind):
+        error = self.error(kind)[1]["error"]
+        if kind == "server_error":
+            return {"type": "response.failed", "response": self._envelope("failed", []) | {"error": error}}
+        return error | {"type": "error"}
+
+    def _call_items(self):
+        return [
+            {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name, "arguments": arguments}
+            for id, name, arguments in self.calls
+        ]
+
+    def _part(self, text):
+        return {"type": "output_text", "text": text, "annotations": []}
+
+    def _message(self, content):
+        return {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": content}
+
+    def _in_message(self, kind, **fields):
+        return {"type": f"response.{kind}", "item_id": "msg_1", "output_index": 0, "content_index": 0, **fields}
+
+    def _envelope(self, status, output):
+        fixed = {"id": "resp_1", "object": "response", "created_at": 1, "parallel_tool_calls": True, "tools": []}
+        return fixed | {"tool_choice": "auto", "model": self.model, "status": status, "output": output}
+
+
+class Messages(Wire):
+    @staticmethod
+    def read(body):
+        if body.get("system"):
+            yield _entry("system", body["system"])
+        for message in body["messages"]:
+            content = message["content"]
+            blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+            results = [block for block in blocks if block["type"] == "tool_result"]
+            for result in results:
+                yield _entry("tool", result["content"], answers=result["tool_use_id"])
+            if not results or len(results) < len(blocks):
+                yield _entry(message["role"], blocks, [block["id"] for block in blocks if block["type"] == "tool_use"])
+
+    @staticmethod
+    def error(kind):
+        status, type, message = ERRORS[kind][1]
+        return status, {"type": "error", "error": {"type": type, "message": message}}
+
+    def whole(self):
+        content = [{"type": "text", "text": self.text}] if self.text else []
+        content += [self._use(id, name, json.loads(arguments)) for id, name, arguments in self.calls]
+        return self._envelope(content, self._finish(), self.output)
+
+    def opening(self):
+        yield {"type": "message_start", "message": self._envelope([], None, 0)}
+        if self.text:
+            yield {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
+
+    def delta(self, piece):
+        return {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": piece}}
+
+    def closing(self):
+        if self.text:
+            yield {"type": "content_block_stop", "index": 0}
+        for index, (id, name, arguments) in enumerate(self.calls, bool(self.text)):
+            yield {"type": "content_block_start", "index": index, "content_block": self._use(id, name, {})}
+            delta = {"type": "input_json_delta", "partial_json": arguments}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        usage = {"output_tokens": self.output if self.reply.usage else 0}
+        yield {"type": "message_delta", "delta": {"stop_reason": self._finish(), "stop_sequence": None}, "usage": usage}
+        yield {"type": "message_stop"}
+
+    def _use(self, id, name, arguments):
+        return {"type": "tool_use", "id": id, "name": name, "input": arguments}
+
+    def _finish(self):
+        reasons = {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal"}
+        return "tool_use" if self.calls else reasons[self.reply.finish]
+
+    def _envelope(self, content, finish, output):
+        usage = {"cache_read_input_tokens": self.reply.cached, "cache_creation_input_tokens": self.reply.written}
+        usage |= {"input_tokens": self.input - sum(usage.values()), "output_tokens": output}
+        fixed = {"id": "msg_1", "type": "message", "role": "assistant", "model": self.model, "stop_sequence": None}
+        usage = usage if self.reply.usage else dict.fromkeys(usage, 0)
+        return fixed | {"content": content, "stop_reason": finish, "usage": usage}
+
+
+WIRES = {"/chat/completions": ChatCompletions, "/responses": Responses, "/messages": Messages}
