@@ -11,9 +11,11 @@ LINE_OVERHEAD = 5
 _GAP = " … "
 
 # Byte-level tokenizers spend about a token on each of these: a stretch of a word, a digit, a mark, a line break.
-_PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|'[a-z]{1,2}|[!-~\n\t]| (?![A-Za-z])")
-# Letters that no word would put together, as in a key or a typo, are split further.
-_UNWORDLY = re.compile(r"[b-df-hj-np-tv-xz](?=[b-df-hj-np-tv-xz]{3})|[jqxz](?=[a-z])")
+# They know English words whole, and take other languages, keys and codes a couple of letters at a time.
+_PIECE = r"[A-Z]?[a-z]{1,%d}|'[a-z]{1,2}|[!-~\n\t]| (?![A-Za-z])"
+_ENGLISH_PIECE, _OTHER_PIECE = re.compile(_PIECE % 8), re.compile(_PIECE % 2)
+_ENGLISH = re.compile(r"\b(?:the|and|to|of|is|it|you|your|my|I|that|for|with|this|what|have|are|be|on|we|not)\b")
+_CHARACTERS_PER_ENGLISH_WORD = 120
 
 
 def count(text: str) -> int:
@@ -22,7 +24,8 @@ def count(text: str) -> int:
 
 
 def _count(text: str) -> int:
-    pieces = len(_PIECE.findall(text)) + len(_UNWORDLY.findall(text))
+    english = len(_ENGLISH.findall(text)) * _CHARACTERS_PER_ENGLISH_WORD >= len(text)
+    pieces = len((_ENGLISH_PIECE if english else _OTHER_PIECE).findall(text))
     if not text.isascii():
         wide = len(text) - len(text.encode("ascii", "ignore"))
         two_bytes = len(re.findall("[\x80-\u07ff]", text))

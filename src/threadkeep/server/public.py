@@ -21,7 +21,7 @@ async def read_health(response: Response, runtime: TheRuntime) -> shapes.Health:
         return shapes.Health(status="ok")
     response.status_code = 503
     progress = runtime.models.progress
-    return shapes.Health(status="loading", step=progress and progress.step, fraction=progress and progress.fraction)
+    return shapes.Health(status="loading", step=progress.step, fraction=progress.fraction)
 
 
 @router.get("/health/live")

@@ -15,7 +15,7 @@ from threadkeep.turn.cleaning import clean
 MAX_RESULT_CHARACTERS = 20_000
 
 
-async def call(function: Callable[..., Any], seconds: float, /, *args: object, **kwargs: object) -> Any:
+async def call(function: Callable[..., Any], seconds: float | None, /, *args: object, **kwargs: object) -> Any:
     """Call a sync or async function, and raise TimeoutError if it takes too long."""
     async with asyncio.timeout(seconds):
         if inspect.iscoroutinefunction(function):

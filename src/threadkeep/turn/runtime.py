@@ -41,6 +41,7 @@ class Runtime:
         self.router: Router | None = None
         self.library: Library | None = None
         self.warnings: list[str] = []
+        self._search_loaded = False
         self.models_loaded = asyncio.Event()
         self.turns: set[asyncio.Task[Any]] = set()
         self.upkeep: dict[str, asyncio.Task[Any]] = {}
@@ -57,7 +58,8 @@ class Runtime:
     def load_search(self) -> None:
         """Load the embedder, the intents and the articles. Blocking."""
         articles, cache = self.folder.path / "knowledge", self.settings.cache_dir
-        self.warnings = []
+        if self._search_loaded:
+            return
         if self.bot.intents or articles.is_dir() or self.memory.strategy == "recall":
             try:
                 self.embedder = load_embedder()
@@ -69,6 +71,7 @@ class Runtime:
             library = Library(articles, self.embedder, cache)
             self.library = library if len(library) else None
             self.warnings += library.problems
+        self._search_loaded = True
 
     def start_turn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run a turn to its end, whether or not anyone still waits for it."""

@@ -1,0 +1,27 @@
+"""The `threadkeep` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from threadkeep.cli import chat, new, serve, transfer
+from threadkeep.errors import ThreadkeepError
+
+app = typer.Typer(
+    help="A chatbot that remembers.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+app.command()(serve.serve)
+app.command()(chat.chat)
+app.command()(new.new)
+app.command()(transfer.export)
+app.command("import")(transfer.import_)
+
+
+def main() -> None:
+    try:
+        app(prog_name="threadkeep")
+    except ThreadkeepError as error:
+        cause = f"THREADKEEP_STORE cannot be opened: {error.hint}" if error.code == "store_unavailable" else error
+        sys.exit(f"threadkeep: {cause}")
+    except OSError as error:
+        sys.exit(f"threadkeep: {error.filename}: {error.strerror}" if error.filename else f"threadkeep: {error}")

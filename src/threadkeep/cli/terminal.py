@@ -1,0 +1,90 @@
+"""What the commands show in a terminal: logs, the start's summary, and the model's progress."""
+
+import json
+import logging
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from threadkeep.models.choose import Models
+    from threadkeep.turn.runtime import Runtime
+
+_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {
+            key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS and value is not None
+        }
+        moment, text = datetime.fromtimestamp(record.created, UTC), record.getMessage()
+        trace = self.formatException(record.exc_info) if record.exc_info else None
+        if self._as_json:
+            entry = {"time": moment.isoformat(), "level": record.levelname.lower(), "message": text, **fields}
+            return json.dumps(entry | ({"traceback": trace} if trace else {}), default=str)
+        line = " ".join((f"{moment:%H:%M:%S}", record.levelname, text, *(f"{k}={v}" for k, v in fields.items())))
+        return printable(f"{line}\n{trace}" if trace else line)
+
+
+def start_logging(format: str | None, level: int = logging.INFO) -> None:
+    """Unless a format is set: text for a person at a terminal, JSON for anything else."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter(format == "json" or (not format and not sys.stderr.isatty())))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("threadkeep").setLevel(level)
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a model's or a user's text could drive the terminal."""
+    return _CONTROL.sub("", text)
+
+
+def summary(runtime: "Runtime") -> Iterator[str]:
+    settings, models = runtime.settings, runtime.models
+    yield f"Model:  {models.main.name}" + (
+        f" (side work: {models.fast.name})" if models.fast is not models.main else ""
+    )
+    if models.local and not settings.model:
+        yield "        This embedded model is for trying things out; set OPENAI_API_KEY or ANTHROPIC_API_KEY to switch."
+    yield f"Memory: {runtime.memory.strategy}, within {runtime.memory.budget:,} tokens"
+    yield f"Store:  {re.sub(r'(?<=://).*@|[?].*', '', settings.store)}"
+    yield f"TTL:    {_spelled(settings.ttl)} after a conversation's last write" if settings.ttl else "TTL:    never"
+    if (settings.spend_cap or settings.user_spend_cap) and models.estimate(models.main, 1, 1).cost is None:
+        yield "The spend caps cannot count this model, whose price is unknown: set THREADKEEP_MODEL_PRICE."
+
+
+def show_progress(models: "Models") -> None:
+    """Blocks until the embedded models have loaded or failed."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, said = Console(stderr=True), None
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("", total=None)
+        while any(not (each.state.url or each.state.problem) for each in models.local):
+            state = models.progress
+            progress.update(bar, description=state.step, total=1, completed=state.fraction or 0)
+            line = state.step + (f": {state.fraction // 0.1 * 10:.0f}%" if state.fraction else "")
+            if line != said and not console.is_terminal:
+                print(said := line, flush=True)
+            time.sleep(0.2)
+
+
+def _spelled(time: timedelta) -> str:
+    seconds = int(time.total_seconds())
+    return next(
+        f"{seconds // size}{unit}"
+        for unit, size in zip("dhms", (86400, 3600, 60, 1), strict=True)
+        if not seconds % size
+    )

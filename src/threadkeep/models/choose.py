@@ -1,0 +1,86 @@
+"""Which models the settings call for."""
+
+from pydantic import SecretStr
+
+from threadkeep.conversation import Usage
+from threadkeep.models import prices
+from threadkeep.models.hosted import HostedModel
+from threadkeep.models.llama import State
+from threadkeep.models.local import PATIENCE, LocalModel
+from threadkeep.models.protocol import Model
+from threadkeep.settings import Settings
+
+EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+MAIN = {"openai": "openai:gpt-6.2-sol", "anthropic": "anthropic:claude-sonnet-5-5"}
+FAST = {"openai": "openai:gpt-6-luna", "anthropic": "anthropic:claude-haiku-5-5"}
+
+
+def model_name(settings: Settings) -> str:
+    keyed = (name for provider, name in MAIN.items() if _key(settings, provider))
+    return settings.model or next(keyed, EMBEDDED)
+
+
+def fast_model_name(settings: Settings) -> str:
+    main = model_name(settings)
+    return settings.fast_model or FAST.get(main.partition(":")[0], main)
+
+
+class Models:
+    """The main, fast and fallback models. Nothing is imported or loaded before `load`.
+
+    `context` is the most tokens that a prompt and its reply take. `model` stands in for the main and the fast one.
+    """
+
+    def __init__(self, settings: Settings, *, context: int, model: Model | None = None) -> None:
+        self._settings, self._context = settings, context
+        self._ours: dict[str, HostedModel | LocalModel] = {}
+        self.main: Model = model or self._named(model_name(settings))
+        self.fast: Model = model or self._named(fast_model_name(settings))
+        self.fallback: Model | None = self._named(settings.fallback_model) if settings.fallback_model else None
+        self.local = [each for each in self._ours.values() if isinstance(each, LocalModel)]
+        slow = self.local and "model_timeout" not in settings.model_fields_set
+        self.patience = PATIENCE if slow else settings.model_timeout
+        """Seconds for all the attempts at one request."""
+
+    @property
+    def progress(self) -> State:
+        return next((state for each in self.local if not (state := each.state).url), State())
+
+    @property
+    def problems(self) -> list[str]:
+        return [each.problem for each in self._ours.values() if each.problem]
+
+    async def load(self) -> None:
+        for each in self._ours.values():
+            await each.load()
+
+    async def close(self) -> None:
+        for each in self._ours.values():
+            await each.close()
+
+    def estimate(self, model: Model, input: int, output: int) -> Usage:
+        """For a call that ended before the provider said what it used."""
+        price = self._settings.model_price if model is self.main else None
+        return Usage(input, 0, output, prices.cost(model.name, input=input, output=output, price=price))
+
+    def _named(self, name: str) -> Model:
+        settings, provider = self._settings, name.partition(":")[0]
+        if name in self._ours:
+            pass
+        elif provider == "local":
+            self._ours[name] = LocalModel(name, settings.cache_dir, self._context, capable=bool(settings.model_tools))
+        else:
+            self._ours[name] = HostedModel(
+                name,
+                key.get_secret_value().strip() if (key := _key(settings, provider)) else None,
+                stall_seconds=settings.model_timeout / 2,  # Leaves time for a second attempt.
+                url=settings.model_url if provider == "compatible" else None,
+                capable=settings.model_tools is not False,
+                price=settings.model_price if name == model_name(settings) else None,
+            )
+        return self._ours[name]
+
+
+def _key(settings: Settings, provider: str) -> SecretStr | None:
+    keys = {"openai": settings.openai_api_key, "anthropic": settings.anthropic_api_key}
+    return keys.get(provider, settings.model_key)

@@ -1,0 +1,71 @@
+"""Running llama.cpp inside this process, for itself or for its workers."""
+
+import os
+import secrets
+import threading
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from threadkeep.models.convert import gguf_file
+
+MAX_CONTEXT = 32768
+
+
+class State(BaseModel, frozen=True):
+    """How far loading has got. It ends with a `url` or a `problem`."""
+
+    step: str = "Starting the model"
+    fraction: float | None = None
+    url: str | None = None
+    key: str | None = None
+    problem: str | None = None
+
+
+class Llama:
+    """Starts loading at once. With `shared`, it keeps its state in that file for other processes to read."""
+
+    def __init__(self, name: str, cache_dir: Path, context: int, shared: Path | None = None) -> None:
+        self.state = State()
+        self._shared = shared
+        self._server: Any = None
+        # A daemon, so that Ctrl-C does not have to wait for a download.
+        threading.Thread(target=self._load, args=(name, cache_dir, context), daemon=True).start()
+
+    def stop(self) -> None:
+        self._server = None
+
+    def _load(self, name: str, cache_dir: Path, context: int) -> None:
+        try:
+            path = gguf_file(name, cache_dir, lambda step, fraction: self._publish(State(step=step, fraction=fraction)))
+            self._publish(State(step="Loading the model"))
+            key = secrets.token_urlsafe()
+            self._server = _serve(path, min(context, MAX_CONTEXT), key)
+            self._publish(State(url=f"{self._server.listening_address}/v1", key=key))
+        except Exception as error:
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            self._publish(State(problem=f"local:{name} could not be loaded: {cause}"))
+
+    def _publish(self, state: State) -> None:
+        self.state = state
+        if self._shared:
+            self._shared.with_suffix(".part").write_text(state.model_dump_json())
+            self._shared.with_suffix(".part").replace(self._shared)
+
+
+def _serve(path: Path, context: int, key: str) -> Any:
+    import xllamacpp
+
+    with path.open("rb") as file:
+        if file.read(4) != b"GGUF":
+            raise ValueError(f"{path} is not a GGUF file")
+    params = xllamacpp.CommonParams()
+    params.model.path = str(path)
+    params.n_ctx, params.n_parallel = context, 1
+    params.n_batch = params.n_ubatch = 64  # A request can be dropped only between batches.
+    params.cache_ram_mib = 2048  # Keeps a conversation's front while another, or a summary, has the model.
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 2
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores if cores <= 4 else min(cores // 2, 16)
+    params.ui, params.api_keys, params.verbosity = False, [key], -1
+    return xllamacpp.Server(params)
