@@ -79,37 +79,3 @@ def _fitting(text: str, tokens: int) -> int:
     if len(text) <= 4 * tokens and count(text) <= tokens:
         return len(text)
     return max(0, bisect_right(range(min(len(text), 4 * tokens) + 1), tokens, key=lambda n: _count(text[:n])) - 1)
-
-
-def clip(text: str, tokens: int) -> str:
-    """The text itself if it fits; else its start and its end, with "…" in place of the middle."""
-    if len(text) <= 4 * tokens and count(text) <= tokens:
-        return text
-
-    def ends(kept: int) -> str:
-        return f"{text[: kept - kept // 2]}…{text[len(text) - kept // 2 :]}"
-
-    clipped = ends(_longest(lambda kept: count(ends(kept)) <= tokens, min(len(text) - 1, 4 * tokens)))
-    return clipped if count(clipped) <= tokens else ""
-
-
-def split(text: str, tokens: int) -> list[str]:
-    """Pieces that join up to the text, cut between words where possible. Each fits, or is a single character."""
-    pieces, start = [], 0
-    while start < len(text):
-        pieces.append(_first_piece(text[start : start + 4 * max(tokens, 1) + 1], tokens))
-        start += len(pieces[-1])
-    return pieces
-
-
-def _first_piece(text: str, tokens: int) -> str:
-    if count(text) <= tokens:
-        return text
-    end = max(1, _longest(lambda end: count(text[:end]) <= tokens, len(text)))
-    gap = max(text.rfind(space, end // 2, end + 1) for space in " \n")
-    return text[:gap] if gap > 0 and count(text[:gap]) <= tokens else text[:end]
-
-
-def _longest(fits: Callable[[int], bool], most: int) -> int:
-    """A length up to `most` that fits and whose successor does not, or 0."""
-    return bisect_left(range(1, most + 1), True, key=lambda length: not fits(length))
