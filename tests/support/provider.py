@@ -20,6 +20,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import uvicorn
+from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
@@ -33,8 +34,8 @@ class Reply:
     """`chunks` is a number of pieces, or the pieces; the default is a piece a word.
 
     `delay` comes before the answer and `pause` between pieces. `calls` are `ToolCall`s, or (name, arguments) pairs
-    whose arguments may be raw text. `cut` ends the answer early: after that many pieces, or half of them if True.
-    `then` is a `Failure` that follows the text, after the 200. `finish` is "stop", "length" or "refusal".
+    whose arguments may be raw text. `ending` is "stop", "length", "refusal", "cut" (the stream just ends), "error", or
+    the `Failure` that follows the text, after the 200. `cut=True` is short for `ending="cut"`.
     """
 
     text: str = ""
@@ -42,12 +43,20 @@ class Reply:
     delay: float = 0
     pause: float = 0
     calls: tuple | list = ()
-    cut: bool | int = False
-    then: "Failure | None" = None
-    finish: str = "stop"
+    cut: bool = False
+    ending: "str | Failure" = "stop"
     cached: int = 0
     written: int = 0
     usage: bool = True
+
+    @property
+    def is_cut(self):
+        return self.cut or self.ending == "cut"
+
+    @property
+    def failure(self):
+        ending = Failure("server") if self.ending == "error" else self.ending
+        return ending if isinstance(ending, Failure) else None
 
     @property
     def pieces(self):
@@ -82,7 +91,17 @@ class Received:
 
     @property
     def lines(self):
-        return [(entry.role, entry.text) for entry in self.entries]
+        """(role, text) pairs. A tool call is ("call", its id)."""
+        lines = []
+        for entry in self.entries:
+            if entry.text or not entry.calls:
+                lines.append((entry.role, entry.text))
+            lines += [("call", id) for id in entry.calls]
+        return lines
+
+    @property
+    def text(self):
+        return "\n".join(entry.text for entry in self.entries)
 
     @property
     def tokens(self):
@@ -118,9 +137,12 @@ class FakeProvider:
     """
 
     def __init__(self, *, port=0, record=True):
-        self.requests, self.refused = [], []
+        self._port, self._record = port, record
+        self.reset()
+
+    def reset(self):
+        self.requests, self.refused, self._steps = [], [], deque()
         self.respond = lambda request: DEFAULT_REPLY
-        self._steps, self._port, self._record = deque(), port, record
 
     def script(self, *steps):
         self._steps.extend(steps)
@@ -148,7 +170,10 @@ class FakeProvider:
         if wire is None:
             await Response(status_code=404)(scope, receive, send)
             return
-        request = Received(wire, await http.json(), dict(http.headers))
+        try:
+            request = Received(wire, await http.json(), dict(http.headers))
+        except ClientDisconnect:
+            return
         if self._record:
             self.requests.append(request)
 
@@ -176,7 +201,7 @@ class FakeProvider:
             case Failure("hang"):
                 await asyncio.Event().wait()
             case Failure("refusal"):
-                step = Reply(finish="refusal")
+                step = Reply(ending="refusal")
             case Failure("garbage"):
                 return Response("<html>Welcome</html>", media_type="text/html")
             case Failure():
@@ -184,11 +209,11 @@ class FakeProvider:
         await asyncio.sleep(step.delay)
         if request.body.get("stream"):
             return StreamingResponse(_events(request, step), media_type="text/event-stream")
-        if step.then:
-            return await self._fail_late(request, step.then)
+        if step.failure:
+            return await self._fail_late(request, step.failure)
         await asyncio.sleep(step.pause * max(0, len(step.pieces) - 1))
         body = json.dumps(request.wire(request, step).whole())
-        return Response(body if step.cut is False else body[: len(body) // 2], media_type="application/json")
+        return Response(body[: len(body) // 2] if step.is_cut else body, media_type="application/json")
 
     async def _fail_late(self, request, failure):
         if failure.kind == "hang":
@@ -203,19 +228,17 @@ def _error(wire, failure):
 
 
 async def _events(request, reply):
-    wire, pieces = request.wire(request, reply), reply.pieces
-    if reply.cut is not False:
-        pieces = pieces[: (len(pieces) + 1) // 2 if reply.cut is True else reply.cut]
+    wire = request.wire(request, reply)
     yield _frames(wire.opening())
-    for number, piece in enumerate(pieces):
+    for number, piece in enumerate(reply.pieces):
         if number and reply.pause:
             await asyncio.sleep(reply.pause)
         yield _frames([wire.delta(piece)])
-    if reply.then == Failure("hang"):
+    if reply.failure == Failure("hang"):
         await asyncio.Event().wait()
-    elif reply.then:
-        yield _frames([wire.late_error(reply.then.kind)])
-    elif reply.cut is False:
+    elif reply.failure:
+        yield _frames([wire.late_error(reply.failure.kind)])
+    elif not reply.is_cut:
         yield _frames(wire.closing())
 
 

@@ -23,7 +23,7 @@ ERRORS = {
         (503, "server_error", "server_is_overloaded", "The engine is currently overloaded"),
         (529, "overloaded_error", "Overloaded"),
     ),
-    "server_error": ((500, "server_error", "server_error", "The server had an error"), (500, "api_error", "Internal")),
+    "server": ((500, "server_error", "server_error", "The server had an error"), (500, "api_error", "Internal")),
     "overflow": (
         (400, _INVALID, "context_length_exceeded", "Your input exceeds the context window of this model."),
         (400, _INVALID, "prompt is too long: 210000 tokens > 200000 maximum"),
@@ -62,7 +62,7 @@ class Wire:
 
     def __init__(self, request, reply):
         self.request, self.reply, self.model = request, reply, request.body["model"]
-        self.text, self.refusing = "".join(reply.pieces), reply.finish == "refusal"
+        self.text, self.refusing = "".join(reply.pieces), reply.ending == "refusal"
         self.input, self.output = request.tokens, len(self.text) // 4 + 1
         self.calls = []
         for number, call in enumerate(reply.calls):
@@ -113,7 +113,7 @@ class ChatCompletions(Wire):
         return {"refusal": REFUSAL} if self.refusing else {"tool_calls": calls} if calls else {}
 
     def _finish(self):
-        return "content_filter" if self.refusing else "tool_calls" if self.calls else self.reply.finish
+        return "content_filter" if self.refusing else "tool_calls" if self.calls else self.reply.ending
 
     def _chunk(self, delta, finish=None):
         return self._envelope("chat.completion.chunk", [{"index": 0, "delta": delta, "finish_reason": finish}])
@@ -145,7 +145,7 @@ class Responses(Wire):
         part = {"type": "refusal", "refusal": REFUSAL} if self.refusing else self._part(self.text)
         items = [self._message([part])] if self.text or self.refusing else []
         response = self._envelope("completed", items + self._call_items())
-        if self.reply.finish == "length":
+        if self.reply.ending == "length":
             response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
         usage = {"input_tokens": self.input, "output_tokens": self.output, "total_tokens": self.input + self.output}
         usage["input_tokens_details"] = {"cached_tokens": self.reply.cached, "cache_write_tokens": self.reply.written}
@@ -178,7 +178,7 @@ class Responses(Wire):
 
     def late_error(self, kind):
         error = self.error(kind)[1]["error"]
-        if kind == "server_error":
+        if kind == "server":
             return {"type": "response.failed", "response": self._envelope("failed", []) | {"error": error}}
         return error | {"type": "error"}
 
@@ -251,7 +251,7 @@ class Messages(Wire):
 
     def _finish(self):
         reasons = {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal"}
-        return "tool_use" if self.calls else reasons[self.reply.finish]
+        return "tool_use" if self.calls else reasons[self.reply.ending]
 
     def _envelope(self, content, finish, output):
         usage = {"cache_read_input_tokens": self.reply.cached, "cache_creation_input_tokens": self.reply.written}
