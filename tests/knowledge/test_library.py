@@ -28,7 +28,6 @@ Yoga, spinning and boxing classes are included. Book in the app.
 }
 BLANKET = ["Tell me about the blanket", "The blanket costs $89 and comes in oat, slate and plum."]
 CASES = [
-    ("shop", [], "how long til my stuff gets here", "Shipping times and costs"),
     ("shop", [], "how much is shiping", "Shipping times and costs"),
     ("shop", [], "can i send it back", "Returns"),
     ("shop", [], "I want my money back", "Returns"),
@@ -113,3 +112,9 @@ def test_only_changed_text_is_embedded_again(tmp_path):
 def test_chinese_is_found_by_its_words(tmp_path):
     library = library_of(tmp_path, {"a.md": "# 退货政策\n三十天内可以退货。\n# 运费\n运费六元。"})
     assert [passage.source.title for passage in library.find("可以退货吗", [], None)] == ["退货政策"]
+
+
+def test_a_loose_paraphrase_has_its_article_among_the_sources(tmp_path):
+    text, embedder = "how long til my stuff gets here", load_embedder()
+    found = library_of(tmp_path, {"help.md": ARTICLES["shop"]}, embedder).find(text, [], embedder.embed([text])[0])
+    assert "Shipping times and costs" in [passage.source.title for passage in found]

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from threadkeep.search.terms import stem, subject_words, terms
 
 _TYPO = 0.8
-_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]{2,}\b")
+_NAME = re.compile(r"(?<=[a-z] )(?![A-Z][a-z]+days?\b)[A-Z][a-z]{2,}\b")
 _DESTINATION = re.compile(r"\b(?:to|in|from) (?:the )?([^\W\d]{2,})", re.IGNORECASE)
 _REFERS_BACK = re.compile(
     r"\b(?:it|its|that|this|they|them|their|those|these|ones?|he|she|his|her|mean|meant)\b"
@@ -22,7 +22,7 @@ def overlap(question: str, passage: str) -> float:
 
 
 def names(question: str) -> list[str]:
-    """The words that are capitalised within a sentence, unless every word is."""
+    """The words that are capitalised within a sentence, weekdays aside, unless every word is."""
     return [] if question.istitle() else subject_words(" ".join(_NAME.findall(question)))
 
 

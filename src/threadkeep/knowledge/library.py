@@ -21,9 +21,8 @@ _QUESTION_CHARACTERS, _EARLIER_CHARACTERS = 1000, 400
 # A passage's score is its cosine with the question, and up to this much more for shared words.
 _WORDS = 0.3
 _CONTEXT = 0.5
-_COVERED = 0.4
-_CLEAR = 0.6
-_FOLLOWS = 0.1
+_COVERED = 0.25
+_FOLLOWS, _IN_HAND = 0.1, 0.4  # A follow-up needs less support when its context scores well.
 _RUNNER_UP = 0.8  # Of the best score.
 _COVERED_BY_WORDS = 0.6
 _PLACE, _LIKE_A_PLACE = "France, Japan, Brazil or another country", 0.33
@@ -59,16 +58,15 @@ class Library:
         if not self._passages or not (subject_words(text) or (earlier and refers_back(text))):
             return []
         scores = own = self._scores(text, vector)
-        alone = self._support(text, vector, int(own.argmax()))
         leans = bool(earlier) and (refers_back(text) or len(subject_words(text)) < 2)
-        if earlier and (leans or alone < _CLEAR or len(self) > 1):
+        if earlier:
             context = [message[:_EARLIER_CHARACTERS] for message in earlier[-2:]]
             before = np.mean([self._scores(past, None if vector is None else self._embed(past)) for past in context], 0)
             scores = own + _CONTEXT * before * (1 if leans else 0.5)
         rows = best(scores, MAX_FOUND)
         rows = [row for row in rows if scores[row] >= _RUNNER_UP * scores[rows[0]]]
         support = max((self._support(text, vector, row) for row in rows), default=0.0)
-        if support < (_FOLLOWS if leans and scores.max() >= _COVERED else _COVERED) or self._names_a_stranger(
+        if support < (_FOLLOWS if leans and scores.max() >= _IN_HAND else _COVERED) or self._names_a_stranger(
             text, rows
         ):
             return []

@@ -4,8 +4,7 @@ import re
 
 from threadkeep.search.terms import subject_words
 
-STATEMENT = 0.025
-"""Room for one short message."""
+_STATEMENT = 0.025  # Room for one short message.
 _PASSING_QUESTION = 0.04
 _MAX_CHARACTERS = 2000
 
@@ -18,11 +17,13 @@ _ASKS = re.compile(
 )
 _LOOKS_BACK = re.compile(
     r"\b(?:remind me|(?:do|can|if) you (?:remember|recall)|i (?:forg[eo]t|can.?t remember|don.?t remember)"
-    r"|(?:i|we)(?:.ve| have| had| already)? (?:mentioned|said|told you|gave you|asked for|discussed|agreed|talked)"
-    r"|you (?:told me|promised|recommended|suggested)|as (?:before|discussed|agreed)"
+    r"|(?:i|we)(?:.ve| have| had| already)? (?:mentioned|said|told you|gave you|asked for|discussed|agreed)"
+    r"|we talked about|you (?:told me|promised|recommended|suggested)|as (?:before|discussed|agreed)"
     r"|(?:previous|earlier|last) (?:chat|conversation))\b|之前|上次|记得",
     re.IGNORECASE,
 )
+_OWN_AFFAIRS = re.compile(r"\b(?:my|mine|(?:did|do|am|was|have|had) i|did we)\b|我", re.IGNORECASE)
+_REACTS = re.compile(r"\b(?:wow|cool|nice|awesome|great|amazing|congrats|glad|sounds|looks|yeah)\b|!", re.IGNORECASE)
 _FIRST_PERSON = re.compile(r"\b(?:i|my|mine)\b|我", re.IGNORECASE)
 
 
@@ -34,11 +35,14 @@ def appetite(text: str) -> float:
     said = len(subject_words(text))
     if not said:
         return 0.0
-    questions = " ".join(sentence for sentence in _SENTENCE.findall(text) if _ASKS.search(sentence))
+    sentences = _SENTENCE.findall(text)
+    questions = " ".join(sentence for sentence in sentences if _ASKS.search(sentence))
     if not questions:
-        return STATEMENT
-    if about_self(questions):
+        return _STATEMENT
+    if _OWN_AFFAIRS.search(questions):
         return 1.0
+    if any(_REACTS.search(sentence) and not _ASKS.search(sentence) for sentence in sentences):
+        return _PASSING_QUESTION
     # The more of a message is something else, the likelier that its question is only sociable.
     return max(_PASSING_QUESTION, min(1.0, 1.25 * len(subject_words(questions)) / said) ** 4)
 

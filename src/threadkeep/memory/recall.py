@@ -28,12 +28,12 @@ _SHORT_ROOM = 100
 
 # Weights, in standard deviations of a passage's own score.
 _FROM_PREVIOUS, _FROM_NEXT, _FROM_SECOND = 0.4, 0.2, 0.25
-_DAY = 0.3
-_SPEAKER = 1.5
+_DAY, _MOST_FOR_DAY = 0.4, 1.5
+_SPEAKER = 2.0
 _SELF = 2.0
 _NAMED_DATE = 3.0
 _LENGTH = 0.5
-_FLOOR = 0.15  # Of the best score.
+_CLEAR, _FLOOR = 10.0, 0.4  # The further the best score passes `_CLEAR`, the more the others need.
 _DAYS_TO_TELL = 7  # People speak of a day's events for a while afterwards.
 
 
@@ -108,10 +108,10 @@ class Archive:
     def _rank(self, text: str, own: Scores) -> list[int]:
         rows = len(own)
         days, by_user = np.array(self._days)[:rows], np.array(self._by_user, bool)[:rows]
-        scores = _with_neighbours(own) + _DAY * _best_of_day(own, days)
+        scores = _with_neighbours(own) + np.minimum(_DAY * _best_of_day(own, days), _MOST_FOR_DAY)
         for first, last in periods(text, self._messages[-1].at.date()):
             scores += _NAMED_DATE * ((days >= first) & (days <= last + _DAYS_TO_TELL))
-        relevant = scores >= _FLOOR * scores.max()
+        relevant = scores >= _FLOOR * (scores.max() - _CLEAR)
         leaning = _SPEAKER * (2 * by_user[best(own, 10)].mean() - 1) + _SELF * about_self(text)
         scores += leaning * by_user - _LENGTH * np.array(self._lengths)[:rows] / _PASSAGE
         scores[~relevant] = -np.inf

@@ -1,0 +1,92 @@
+from datetime import UTC, date, datetime, timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from threadkeep.conversation import Message
+from threadkeep.memory.dates import periods
+from threadkeep.memory.recall import Archive, appetite, embed_message
+from threadkeep.models.tokens import count
+from threadkeep.search.embedder import load_embedder
+
+START = datetime(2025, 3, 1, tzinfo=UTC)
+WISH = "Please leave the parcel behind the blue bins when you deliver."
+
+
+def transcript(texts):
+    return [
+        Message(n + 1, "assistant" if n % 2 else "user", text, START + timedelta(days=n // 50))
+        for n, text in enumerate(texts)
+    ]
+
+
+def archive_of(texts):
+    archive = Archive()
+    archive.add(transcript(texts))
+    return archive
+
+
+@pytest.fixture(scope="module")
+def long_chat():
+    things = ["lamp", "mug", "blanket", "skillet", "rug", "vase", "clock"]
+    texts = [f"The {things[n % 7]} in size {n} comes in green." for n in range(500)]
+    texts[10] = WISH
+    archive = archive_of(texts)
+    for message in transcript(texts):
+        archive.set_vectors(message.id, embed_message(load_embedder(), message))
+    return archive
+
+
+@pytest.mark.parametrize("by_meaning", [True, False])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hi again, sorry to bother you. Where did I say to leave the parcel?",
+        "remind me where the parcel should go",
+        "please deliver it to the place I mentioned",
+    ],
+)
+def test_one_turn_is_found_among_500_without_filling_the_room(long_chat, text, by_meaning):
+    vector = load_embedder().embed([text])[0] if by_meaning else None
+    recalled = long_chat.recall(text, vector, before=490, tokens=2000)
+    assert f"User: {WISH}" in recalled.text
+    assert "[1 Mar 2025]" in recalled.text
+    assert count(recalled.text) < 1000
+
+
+def test_thanks_recalls_nothing():
+    assert appetite("Ok, thanks a lot!") == 0
+    assert archive_of(["Thanks"]).recall("Thanks", None, before=2, tokens=2000).text == ""
+
+
+def test_a_sociable_question_gets_little_room():
+    assert appetite("Wow, that sounds fun! Who came along?") < 0.1 < appetite("Who came along?")
+
+
+def test_a_long_message_gives_its_relevant_passage_and_its_note():
+    archive = archive_of(["Filler goes on. " * 300 + "The gate code is 4417. " + "Filler goes on. " * 300])
+    recalled = archive.recall("What is the gate code?", None, before=2, tokens=200, notes=lambda _: "(superseded)")
+    assert "4417" in recalled.text
+    assert recalled.text.endswith("(superseded)")
+
+
+def test_chinese_is_recalled_by_its_words():
+    archive = archive_of(["请把包裹放在门口", "好的", "今天天气很好"])
+    assert "门口" in archive.recall("包裹放在哪里？", None, before=4, tokens=200).text
+
+
+def test_a_date_with_no_year_is_the_latest_and_an_impossible_one_is_ignored():
+    day = date(2024, 6, 3).toordinal()
+    assert periods("May I see the 3rd of June, or 31 February?", date(2025, 3, 1)) == [(day, day)]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.text(), max_size=20), st.integers(0, 25), st.integers(-5, 200))
+def test_recall_keeps_to_its_room_and_quotes_only_older_messages(texts, before, tokens):
+    texts = [f"parcel {text}" for text in texts]
+    recalled = archive_of(texts).recall("Where is my parcel?", None, before=before, tokens=tokens)
+    assert count(recalled.text) <= max(tokens, 0)
+    for quote in recalled.quotes:
+        assert quote.message_id < before
+        assert texts[quote.message_id - 1][quote.start : quote.end] in recalled.text
