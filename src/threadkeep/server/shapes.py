@@ -81,6 +81,7 @@ class Message(View):
     sources: list[Source]
     wording: Wording | None
     author: str | None
+    key: str | None = Field(description="The `Idempotency-Key` that it was sent with.")
 
 
 class PastValue(View):

@@ -1,0 +1,64 @@
+/** The chat as a page of its own, with the inspector beside it if the owner is signed in. */
+
+import { loadProfile } from "../shared/api.js";
+import { fill, h } from "../shared/dom.js";
+import { button, icon, iconButton } from "../shared/icons.js";
+import { Inspector } from "../shared/inspector.js";
+import { isSignedIn, signOut, watchSignOut } from "../shared/owner.js";
+import { applyTheme } from "../shared/theme.js";
+import { Chat } from "./chat.js";
+import { Visitor } from "./identity.js";
+
+const main = document.querySelector("main");
+const profile = await loadProfile((error) => fill(main, h("p.empty", { role: "alert" }, error.message)));
+document.title = profile.name;
+applyTheme(document.body, profile.color);
+
+const chat = isSignedIn() ? chatWithInspector() : new Chat(profile, new Visitor());
+fill(main, chat.element);
+chat.history.load();
+chat.focus();
+
+function chatWithInspector() {
+  const inspector = new Inspector();
+  const toggle = button("quiet.small", [icon("panel"), "Inspector"], () => reveal(panel.hidden));
+  const close = iconButton("close", "Close the inspector", () => reveal(false));
+  const panel = h(
+    "aside.inspector",
+    { "aria-label": "Inspector" },
+    h("div.bar", {}, h("h2", {}, "Inspector"), close),
+    h("div.inspector-body", { tabindex: 0, role: "group", "aria-label": "Inspection" }, inspector.element),
+    h(
+      "div.owner-links",
+      {},
+      "Only you see this.",
+      h("a", { href: "console" }, "Console"),
+      button("link", "Sign out", signOut),
+    ),
+  );
+  const chat = new Chat(profile, new Visitor(), {
+    tools: toggle,
+    onDraw() {
+      inspector.follow(chat.thread.feed);
+      mark();
+    },
+    onInspect(id) {
+      inspector.show(chat.thread.feed, id);
+      reveal(true);
+    },
+  });
+
+  const mark = () => chat.transcript.markInspected(panel.hidden ? null : inspector.replyId);
+
+  function reveal(shown) {
+    panel.hidden = !shown;
+    toggle.ariaExpanded = String(shown);
+    (shown ? close : toggle).focus();
+    mark();
+  }
+
+  reveal(matchMedia("(min-width: 900px)").matches);
+  main.after(panel);
+  watchSignOut();
+  return chat;
+}

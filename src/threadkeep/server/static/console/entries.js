@@ -1,0 +1,55 @@
+/** A conversation as a row of a list, and the words for its state. */
+
+import { h, setText, sync } from "../shared/dom.js";
+import { elapsed, moment, titleOf, words } from "../shared/format.js";
+
+export const STATUSES = { waiting: "Waiting", human: "With a person", bot: "With the bot", resolved: "Resolved" };
+const TONES = { waiting: ".warning", human: ".accent", bot: "", resolved: ".good" };
+const REASONS = {
+  requested: "Asked for a person",
+  button: "Asked for a person",
+  offer_accepted: "Accepted the offer of a person",
+  upset: "Seems upset",
+  intent: "A topic for a person",
+  owner: "Picked out by the team",
+};
+
+export const reasonOf = ({ reason }) => REASONS[reason] ?? words(reason);
+
+export const userOf = ({ user }) => (user.startsWith("guest:") ? `Visitor ${user.slice(6, 12)}` : user);
+
+export function statusTag({ status, handoff }) {
+  return h(`span.tag.clipped${TONES[status]}`, {}, status === "human" ? `With ${handoff.operator}` : STATUSES[status]);
+}
+
+export function showEntries(list, conversations, selected) {
+  sync(
+    list,
+    conversations.map((it) => [JSON.stringify([it.id, it.title, it.status, it.handoff, it.intent]), () => entry(it)]),
+  );
+  conversations.forEach((it, at) => {
+    const link = list.children[at].firstChild;
+    link.ariaCurrent = it.id === selected ? "true" : null;
+    setText(link.querySelector(".when"), it.handoff ? elapsed(it.handoff.since) : moment(it.updated_at));
+  });
+}
+
+function entry(conversation) {
+  const { id, handoff, intent } = conversation;
+  return h(
+    "li",
+    {},
+    h(
+      "a.entry",
+      { href: `#${id}` },
+      h("span.ends", {}, h("strong.clipped", {}, userOf(conversation)), h("small.when")),
+      h("span.clipped", { dir: "auto" }, titleOf(conversation)),
+      h(
+        "span.ends",
+        {},
+        h("small.clipped", {}, handoff ? reasonOf(handoff) : intent && words(intent)),
+        statusTag(conversation),
+      ),
+    ),
+  );
+}

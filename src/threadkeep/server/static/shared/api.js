@@ -1,0 +1,121 @@
+/** Calls to the HTTP API, plain and streamed. */
+
+/** Where the app is mounted, whichever page has loaded this module. */
+export const BASE = new URL("../../", import.meta.url);
+
+/** The server pings every 10 seconds, so this much silence means that the connection is dead. */
+const SILENCE_MS = 25_000;
+
+export class ApiError extends Error {
+  constructor({ code, message, retryable }) {
+    super(message);
+    Object.assign(this, { code, retryable });
+  }
+}
+
+export const unreachable = () =>
+  new ApiError({
+    code: "unreachable",
+    message: "The server cannot be reached. Check your connection.",
+    retryable: true,
+  });
+
+/** `identity` gives a `token()`. When that is refused, its `refused(token)` throws, or returns to try once more. */
+export class Api {
+  #identity;
+
+  constructor(identity) {
+    this.#identity = identity;
+  }
+
+  async call(method, path, body) {
+    const response = await this.#request(path, { method, body, signal: AbortSignal.timeout(SILENCE_MS) });
+    if (response.status === 204) return null;
+    return response.json().catch(() => Promise.reject(unreachable()));
+  }
+
+  /** Yields `{ kind, data }`. It uses fetch, as EventSource could only carry the token in the URL. */
+  async *events(method, path, { body, headers, signal }) {
+    const connection = new AbortController();
+    const hangUp = () => connection.abort();
+    let watchdog = setTimeout(hangUp, SILENCE_MS);
+    signal?.addEventListener("abort", hangUp);
+    addEventListener("offline", hangUp);
+    try {
+      headers = { ...headers, Accept: "text/event-stream" };
+      const response = await this.#request(path, { method, body, headers, signal: connection.signal });
+      const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+      for (let rest = ""; ;) {
+        const { done, value } = await reader.read().catch(() => Promise.reject(unreachable()));
+        if (done) return;
+        clearTimeout(watchdog);
+        watchdog = setTimeout(hangUp, SILENCE_MS);
+        const frames = (rest + value).split("\n\n");
+        rest = frames.pop();
+        yield* frames.map(parseFrame).filter(Boolean);
+      }
+    } finally {
+      clearTimeout(watchdog);
+      signal?.removeEventListener("abort", hangUp);
+      removeEventListener("offline", hangUp);
+      hangUp();
+    }
+  }
+
+  async #request(path, options) {
+    const token = await this.#identity?.token();
+    try {
+      return await request(path, token, options);
+    } catch (error) {
+      if (error.code !== "unauthorized" || !this.#identity) throw error;
+      this.#identity.refused(token);
+      return request(path, await this.#identity.token(), options);
+    }
+  }
+}
+
+export const anonymous = new Api();
+
+async function request(path, token, { method, body, headers, signal }) {
+  const response = await fetch(new URL(path, BASE), {
+    method,
+    signal,
+    body: body && JSON.stringify(body),
+    headers: {
+      ...headers,
+      ...(body && { "Content-Type": "application/json" }),
+      ...(token && { Authorization: `Bearer ${token}` }),
+    },
+  }).catch(() => Promise.reject(unreachable()));
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({})); // A proxy's error page is not ours to show.
+  throw error?.code ? new ApiError(error) : unreachable();
+}
+
+function parseFrame(frame) {
+  const field = (name) =>
+    frame
+      .split("\n")
+      .find((line) => line.startsWith(name))
+      ?.slice(name.length)
+      .trim();
+  const data = field("data:");
+  return data && { kind: field("event:"), data: JSON.parse(data) };
+}
+
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Grows to about 15 seconds. It is random so that a restarted server is not met by everyone at once. */
+export const backoff = (failures) => Math.min(500 * 2 ** failures, 15_000) * (0.75 + Math.random() / 2);
+
+/** The bot's profile, asked for until the server answers. */
+export async function loadProfile(onFailure) {
+  for (let failures = 0; ; failures++) {
+    try {
+      return await anonymous.call("GET", "v1/bot");
+    } catch (error) {
+      onFailure?.(error);
+      await sleep(backoff(failures));
+    }
+  }
+}

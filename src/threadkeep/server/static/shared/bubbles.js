@@ -1,0 +1,56 @@
+/** The rows of a transcript. */
+
+import { h } from "./dom.js";
+import { moment } from "./format.js";
+import { button, icon } from "./icons.js";
+import { markdown } from "./markdown.js";
+
+/** `names` has what to call the "user" and the "assistant". With `onInspect`, a turn's reply gets a button for it. */
+export function messageRow(message, names, onInspect) {
+  const { id, role, text, at, author, sources = [], wording, reply_to } = message;
+  const inspectable = onInspect && role === "assistant" && reply_to;
+  return h(
+    `li.row.from-${role}`,
+    { "data-id": id },
+    h(role === "operator" ? "span.author" : "span.unseen", {}, author ?? names[role]),
+    role === "user"
+      ? h("div.bubble.plain", { dir: "auto" }, text)
+      : h("div.bubble.prose", { dir: "auto" }, markdown(text)),
+    sources.length > 0 && sourceList(sources),
+    h(
+      "div.meta",
+      {},
+      at && h("time", { datetime: at }, moment(at)),
+      wording === "outage" && h("span.outage", {}, icon("alert"), "Standard reply: the AI is unavailable"),
+      inspectable && button("link.inspect", "Inspect", () => onInspect(id)),
+    ),
+  );
+}
+
+function sourceList(sources) {
+  const titles = [...new Set(sources.map((source) => source.title))];
+  return h(
+    "ul.sources",
+    { "aria-label": "Sources" },
+    titles.map((title) => h("li", {}, icon("article"), title)),
+  );
+}
+
+export function draftRow(text) {
+  return h(
+    "li.row.from-assistant.draft",
+    { "aria-busy": "true" },
+    h("div.bubble.prose", { dir: "auto" }, markdown(text)),
+  );
+}
+
+export function thinkingRow(name) {
+  const dots = h("div.bubble.dots", { role: "img", "aria-label": `${name} is writing` }, h("i"), h("i"), h("i"));
+  return h("li.row.from-assistant.thinking", {}, dots);
+}
+
+/** `actions` maps each button's label to what it does. */
+export function errorRow(message, actions = {}) {
+  const buttons = Object.entries(actions).map(([label, act]) => act && button("small", label, act));
+  return h("li.row.failure", {}, h("div.bubble", {}, icon("alert"), h("p", { role: "alert" }, message), buttons));
+}

@@ -1,0 +1,40 @@
+/** Line icons, and the buttons that carry them. */
+
+import { h } from "./dom.js";
+
+const SVG = "http://www.w3.org/2000/svg";
+const PATHS = {
+  alert: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M12 8v4.5M12 16v.01",
+  article: "M14 3H7a2 2 0 0 0-2 2v14a2 2 0 0 0 2 2h10a2 2 0 0 0 2-2V8l-5-5v5h5M9 13h6M9 17h4",
+  back: "M15 5l-7 7 7 7",
+  chat: "M7 4h10a4 4 0 0 1 4 4v5a4 4 0 0 1-4 4h-5l-5 4v-4a4 4 0 0 1-4-4V8a4 4 0 0 1 4-4M8 9h8M8 12.5h5",
+  close: "M6 6l12 12M18 6L6 18",
+  edit: "M4 20l1-4.5L16.5 4 20 7.5 8.5 19zM14 6.5l3.5 3.5",
+  list: "M4 7h16M4 12h16M4 17h10",
+  panel: "M6 4h12a3 3 0 0 1 3 3v10a3 3 0 0 1-3 3H6a3 3 0 0 1-3-3V7a3 3 0 0 1 3-3M15 4v16",
+  person: "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8M4.5 20c1-3 3.5-4.5 7.5-4.5s6.5 1.5 7.5 4.5",
+  plus: "M12 5v14M5 12h14",
+  send: "M12 19V5M6 11l6-6 6 6",
+  trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13M10 11v5M14 11v5",
+};
+
+export function icon(name) {
+  const svg = document.createElementNS(SVG, "svg");
+  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.setAttribute("aria-hidden", "true");
+  svg.appendChild(document.createElementNS(SVG, "path")).setAttribute("d", PATHS[name]);
+  return svg;
+}
+
+/** `kind` is its classes, such as "primary" or "quiet.small". */
+export function button(kind, label, onclick) {
+  return h(`button.button.${kind}`, { type: "button", onclick }, label);
+}
+
+export function iconButton(name, label, onclick) {
+  return h(`button.icon-button.is-${name}`, { type: "button", "aria-label": label, title: label, onclick }, icon(name));
+}
+
+export function avatar(name) {
+  return h("span.avatar", { "aria-hidden": "true" }, [...name.trim()][0]?.toUpperCase());
+}

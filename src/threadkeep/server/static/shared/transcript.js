@@ -1,0 +1,81 @@
+/** The scrolling list of a conversation's rows. It stays at the end unless the reader has scrolled away. */
+
+import { messageRow } from "./bubbles.js";
+import { h, sync } from "./dom.js";
+import { button } from "./icons.js";
+import { markdown } from "./markdown.js";
+
+const PAGE = 200;
+const NEAR_END = 60;
+
+export class Transcript {
+  #rows = h("ol.rows");
+  #announcer = h("div.unseen.announcer", { "aria-live": "polite" });
+  #scroller = h("div.scroller", { role: "region", "aria-label": "Messages", tabindex: 0 }, this.#rows);
+  element = h("div.transcript", {}, this.#scroller, this.#announcer);
+
+  #options;
+  #content;
+  #shown = PAGE;
+  #pinned = true;
+  #top = 0;
+  #announced = null;
+
+  /** `own` is the role of whoever is reading; the rest is as for `messageRow`. */
+  constructor({ names, own, onInspect }) {
+    this.#options = { names, own, onInspect };
+    this.element.classList.add(`read-by-${own}`);
+    this.#scroller.addEventListener("scroll", () => this.#scrolled());
+    const observer = new ResizeObserver(() => this.#pinned && this.toEnd());
+    observer.observe(this.#rows);
+    observer.observe(this.#scroller);
+  }
+
+  /** `before`, `after` and what `under(message)` gives are further rows, as `sync` takes them. */
+  show(content) {
+    const { messages, before = [], under, after = [] } = content;
+    const { names, onInspect } = this.#options;
+    const showEarlier = () => {
+      this.#shown += PAGE;
+      this.show(this.#content);
+    };
+    const earlier = ["earlier", () => h("li.earlier", {}, button("small", "Show earlier messages", showEarlier))];
+    const rows = messages
+      .slice(-this.#shown)
+      .flatMap((message) => [
+        [`${message.id} ${message.at}`, () => messageRow(message, names, onInspect)],
+        under(message),
+      ]);
+    this.#content = content;
+    sync(this.#rows, [...(messages.length > this.#shown ? [earlier] : before), ...rows, ...after]);
+  }
+
+  /** Read out the others' whole messages that are new since the last call. The first call only takes note. */
+  announce(messages) {
+    const { names, own } = this.#options;
+    const others = messages.filter((message) => message.role !== own);
+    const fresh = others.filter((message) => message.id > (this.#announced ?? Infinity));
+    this.#announced = others.at(-1)?.id ?? 0;
+    const spoken = ({ role, author, text }) =>
+      `${author ?? names[role]}: ${role === "user" ? text : markdown(text).textContent}`;
+    if (fresh.length) this.#announcer.replaceChildren(...fresh.map((message) => h("p", {}, spoken(message))));
+  }
+
+  markInspected(id) {
+    this.#rows.querySelector(".inspected")?.classList.remove("inspected");
+    this.#rows.querySelector(`[data-id="${id}"]`)?.classList.add("inspected");
+  }
+
+  toEnd() {
+    this.#pinned = true;
+    this.#scroller.scrollTop = this.#scroller.scrollHeight;
+  }
+
+  /** Only scrolling up unpins it: rows that grow also move the end away. */
+  #scrolled() {
+    const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
+    if (scrollHeight - scrollTop - clientHeight < NEAR_END) this.#pinned = true;
+    else if (scrollTop < this.#top) this.#pinned = false;
+    this.#top = scrollTop;
+  }
+}
