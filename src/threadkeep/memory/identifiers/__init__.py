@@ -1,0 +1,49 @@
+"""Identifiers in a text that no source supports: what a model has altered or made up."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from threadkeep.memory.identifiers import addresses, citations, codes, figures
+from threadkeep.memory.identifiers.sources import Mention, Sources, plain
+
+__all__ = ["Sources", "plain", "unsupported", "unsupported_in_code"]
+
+_DIGIT = re.compile(r"\d")
+
+
+def unsupported(
+    text: str, sources: Sequence[str], patterns: Collection[re.Pattern[str]] = (), *, prices_and_dates: bool = False
+) -> list[str]:
+    """The codes, addresses, phone numbers and citations in `text` that no source holds, in order of appearance.
+
+    Case, separators and emphasis may differ from the source; a character may not. `patterns` declare more codes.
+    With `prices_and_dates` the text speaks for a business, so its prices, dates, periods, percentages and long
+    numbers count too. To check many texts, pass the same `Sources` each time.
+    """
+    text, held = plain(text), sources if isinstance(sources, Sources) else Sources(sources)
+    numbered = _DIGIT.search(text)
+    found = [*addresses.find(text, held, examples_are_free=not prices_and_dates), *citations.find(text, held)]
+    if numbered:
+        found += codes.declared(text, held, patterns)
+        found += figures.find(text, held, needed=prices_and_dates)
+        found += codes.find(text, held, strict=prices_and_dates)
+    else:
+        found += codes.declared(text, held, patterns)
+        found += figures.periods(text, held) if prices_and_dates else ()
+    return list(_unsupported(text, found))
+
+
+def unsupported_in_code(code: str, sources: Sources, patterns: Collection[re.Pattern[str]] = ()) -> list[str]:
+    """`unsupported` for program text, where only real addresses and declared codes need a source."""
+    code = plain(code)
+    return list(_unsupported(code, [*addresses.in_code(code, sources), *codes.declared(code, sources, patterns)]))
+
+
+def _unsupported(text: str, found: Sequence[Mention]) -> Iterator[str]:
+    """The longest reading of a stretch decides, then the first: the digits of a date are not also a phone number."""
+    done = 0
+    for mention in sorted(found, key=lambda each: (each.start, -each.end)):
+        if mention.end > done:
+            if not mention.supported:
+                yield text[mention.start : mention.end]
+            done = mention.end

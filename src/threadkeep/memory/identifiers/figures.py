@@ -1,0 +1,118 @@
+"""Prices, dates, periods and percentages, compared by value."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+
+from threadkeep.memory.identifiers.sources import Mention, Sources
+
+_NUMBER = r"\d{1,12}(?:[,.]\d{1,3}){0,4}(?!\d)"
+_CURRENCIES = {"$": "$", "usd": "$", "cad": "$", "aud": "$", "dollar": "$", "buck": "$", "€": "€", "eur": "€"}
+_CURRENCIES |= {"euro": "€", "£": "£", "gbp": "£", "¥": "¥", "jpy": "¥", "yen": "¥", "₹": "₹", "inr": "₹", "rupee": "₹"}
+_CURRENCY = "|".join(map(re.escape, sorted(_CURRENCIES, key=len, reverse=True)))
+_PRICE = re.compile(rf"({_CURRENCY}) ?({_NUMBER})|(?<![\w.,])({_NUMBER}) ?({_CURRENCY})s?(?![\w])", re.IGNORECASE)
+# Tools and people often leave the currency out.
+_BARE_AMOUNT = re.compile(
+    rf"(?<![\d.,$€£¥₹])(\d{{1,12}}[.,]\d\d?)(?!\d)"
+    rf"|(?:price|total|amount|cost|fee|paid|charge|refund|balance|credit)[a-z_ ]{{0,12}}[\s:=\"']{{1,4}}({_NUMBER})(?! ?(?:%|business|day|week))"
+)
+_PERCENTAGE = re.compile(
+    rf"(?<![\w.,])({_NUMBER}) ?(?:%|per ?cent)(?! (?:sure|certain|right|correct|agree|underst))", re.I
+)
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may(?! (?:be|have|take|not)\b)|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\b"
+)
+_DATE = re.compile(
+    rf"""\b(?: (?P<y1>\d{{4}})[-/](?P<m1>\d\d?)[-/](?P<d1>\d\d?)(?:t\d\d)?
+    | (?P<d2>\d\d?)[-/.](?P<m2>\d\d?)[-/.](?P<y2>\d{{4}}|(?<=/)\d\d)
+    | (?P<d3>\d\d?)(?:st|nd|rd|th)?\ (?:of\ )?(?P<m3>{_MONTH})(?:,?\ (?P<y3>\d{{4}}))?
+    | (?P<m4>{_MONTH})\.?\ (?:the\ )?(?P<d4>\d\d?)(?:st|nd|rd|th)?(?:,?\ (?P<y4>\d{{4}}))? )(?!\d)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+_COUNTS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8}
+_COUNTS |= {"nine": 9, "ten": 10, "twelve": 12, "fourteen": 14, "fifteen": 15, "thirty": 30, "sixty": 60, "ninety": 90}
+_COUNT = rf"(?:\d{{1,4}}|{'|'.join(_COUNTS)})"
+_HOURS = {"hour": 1, "day": 24, "week": 168, "month": 720, "year": 8640}
+_UNIT = re.compile("|".join(_HOURS))
+_PERIOD = re.compile(
+    rf"\b(?:({_COUNT})(?: ?- ?| to | or | and ))?({_COUNT})[ -](?:(?:business|working|calendar|full|more)[ -])?"
+    rf"({_UNIT.pattern})s?\b(?! ago)"
+)
+_KEYED_PERIOD = re.compile(rf"({_UNIT.pattern})s\w{{0,20}}: (\d{{1,4}})\b")
+_PROMISES = re.compile(r"\b(?:within|up to|takes?|in|for|after|than|have|allow|about|least) $")
+_TERMS = re.compile(r"s? (?:warranty|guarantee|return|trial|window|money|shipping|delivery|refund)")
+
+
+def find(text: str, sources: Sources, *, needed: bool) -> Iterator[Mention]:
+    """Unless they are `needed`, figures are free. Dates are still marked, lest they be taken for codes."""
+    for match in _DATE.finditer(text):
+        yield Mention(*match.span(), not needed or not sources.all(_dates).isdisjoint(_readings(match)))
+    if not needed:
+        return
+    for match in _PRICE.finditer(text):
+        currency, amount = _price(match)
+        yield Mention(*match.span(), (currency, amount) in sources.all(_prices) or amount in sources.all(_amounts))
+    for match in _PERCENTAGE.finditer(text):
+        yield Mention(*match.span(), _value(match[1]) in sources.all(_percentages))
+    yield from periods(text, sources)
+
+
+def periods(text: str, sources: Sources) -> Iterator[Mention]:
+    """A period in words counts only where it states terms: "within a week" does, "what a day" does not."""
+    text = text.lower()
+    for match in _PERIOD.finditer(text) if _UNIT.search(text) else ():
+        promised = _PROMISES.search(text, max(0, match.start() - 8), match.start()) or _TERMS.match(text, match.end())
+        if promised or match[2] not in ("a", "an", "one"):
+            yield Mention(*match.span(), sources.all(_periods).issuperset(_hours(match)))
+
+
+def _value(number: str) -> Decimal:
+    """Either mark can be the decimal one: three digits after it make it a thousands mark."""
+    *whole, last = re.split("[.,]", number)
+    return Decimal("".join(whole) + ("." if whole and len(last) < 3 else "") + last)
+
+
+def _price(match: re.Match[str]) -> tuple[str, Decimal]:
+    return _CURRENCIES.get((match[1] or match[4]).lower(), ""), _value(match[2] or match[3])
+
+
+def _prices(text: str) -> Iterator[tuple[str, Decimal]]:
+    return map(_price, _PRICE.finditer(text))
+
+
+def _amounts(text: str) -> Iterator[Decimal]:
+    return (_value(decimal or labelled) for decimal, labelled in _BARE_AMOUNT.findall(text))
+
+
+def _percentages(text: str) -> Iterator[Decimal]:
+    return map(_value, _PERCENTAGE.findall(text))
+
+
+def _readings(match: re.Match[str]) -> list[tuple[int | None, int, int]]:
+    """The year, month and day. In 03/04/2026 either number can be the month."""
+    parts = {name[0]: value.lower() for name, value in match.groupdict().items() if value}
+    year, day = int(parts["y"]) % 100 if "y" in parts else None, int(parts["d"])
+    month = (
+        int(parts["m"]) if parts["m"].isdigit() else next((n for n, m in enumerate(_MONTHS, 1) if m in parts["m"]), 0)
+    )
+    return [(year, month, day), (year, day, month)] if match["d2"] else [(year, month, day)]
+
+
+def _dates(text: str) -> Iterator[tuple[int | None, int, int]]:
+    for match in _DATE.finditer(text):
+        for year, month, day in _readings(match):
+            yield from ((year, month, day), (None, month, day))
+
+
+def _hours(match: re.Match[str]) -> list[int]:
+    return [(_COUNTS.get(count) or int(count)) * _HOURS[match[3]] for count in match.group(1, 2) if count]
+
+
+def _periods(text: str) -> Iterator[int]:
+    for match in _PERIOD.finditer(text):
+        yield from _hours(match)
+    yield from (int(count) * _HOURS[unit] for unit, count in _KEYED_PERIOD.findall(text))

@@ -1,0 +1,34 @@
+"""Cutting a stream into sentences, at the same places however it arrives."""
+
+import re
+from collections.abc import Iterator
+
+_END = re.compile(r"""[\n。！？]|[.!?]["'”’)*_`]{0,3}\s""")
+_LONGEST_END = 5
+# Only what precedes a full stop is consulted, so no sentence waits for the next one.
+_ABBREVIATION = re.compile(
+    r"(?:\b(?:et al|e\.g|i\.e|vs|Mrs?|Ms|Dr|Prof|approx|pp?|[Vv]ol|[Rr]ef|(?i:order|tracking|ticket) [Nn]o"
+    r"|Jan|Feb|Mar|Apr|Aug|Sept?|Oct|Nov|Dec)|(?:, |\. |by )[A-Z])\. \Z"
+)
+_CONTEXT = 16
+
+
+class Sentences:
+    def __init__(self) -> None:
+        self._pending: list[str] = []
+        self._tail = ""
+
+    def feed(self, chunk: str) -> Iterator[str]:
+        """The sentences that `chunk` completes, each with the space or line end that closed it."""
+        text, done = self._tail + chunk, len(self._tail)
+        self._tail = text[-_CONTEXT:]
+        for match in _END.finditer(text, max(0, done - _LONGEST_END)):
+            if (end := match.end()) > done and not _ABBREVIATION.search(text, max(0, end - _CONTEXT), end):
+                self._pending.append(text[done:end])
+                done = end
+                yield self.rest()
+        self._pending.append(text[done:])
+
+    def rest(self) -> str:
+        text, self._pending = "".join(self._pending), []
+        return text
