@@ -53,7 +53,7 @@ def _download(repo: str, file: str, report: Report) -> Path:
     class Reporting(tqdm):
         def __init__(self, *args: Any, **options: Any) -> None:
             self.done = options.get("initial") or 0
-            super().__init__(*args, **{**options, "disable": True})
+            super().__init__(*args, **{**options, "disable": True})  # type: ignore[no-untyped-call]
 
         def update(self, n: float | None = 1) -> None:
             self.done += n or 0

@@ -1,8 +1,9 @@
 """A model behind an HTTP API: OpenAI, Anthropic or a compatible server."""
 
 import asyncio
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from threadkeep.conversation import Usage
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse, ToolCallPart
 
 KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+URL_VARIABLES = {"openai": "OPENAI_BASE_URL", "anthropic": "ANTHROPIC_BASE_URL"}
+REMEMBERED_CALLS = 1000
 
 
 @dataclass
@@ -28,6 +31,8 @@ class HostedModel:
     price: Price | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     _client: Any = field(default=None, init=False, repr=False)
+    _signed: dict[str, "ToolCallPart"] = field(default_factory=dict, init=False, repr=False)
+    """Recent calls that came with a signature, which Gemini wants back beside their results."""
 
     @property
     def provider(self) -> str:
@@ -35,8 +40,15 @@ class HostedModel:
 
     @property
     def problem(self) -> str | None:
-        variable = KEY_VARIABLES.get(self.provider)
-        return f"{variable} is not set, so {self.name} cannot answer." if variable and not self.key else None
+        if self.provider in KEY_VARIABLES and not self.key:
+            return f"{self._key_variable} is not set, so {self.name} cannot answer."
+        if self.key and not (self.key.isascii() and self.key.isprintable()):
+            return f"{self._key_variable} holds a character that no key has; paste it again."
+        return None
+
+    @property
+    def _key_variable(self) -> str:
+        return KEY_VARIABLES.get(self.provider, "THREADKEEP_MODEL_KEY")
 
     async def load(self) -> None:
         """The SDKs and the price list take a second or two to import, which no turn should wait for."""
@@ -56,49 +68,56 @@ class HostedModel:
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         if self.problem:
-            raise ThreadkeepError("model_key_missing", hint=self.problem)
+            raise ThreadkeepError("model_key_rejected" if self.key else "model_key_missing", hint=self.problem)
         await self.load()
-        from threadkeep.models import failures
-
-        heard = False
-
-        def hear(text: str) -> None:
-            nonlocal heard
-            heard = True
-            assert on_text
-            on_text(text)
-
-        try:
-            response = await self._respond(request, hear if on_text else None)
-        except failures.FAILURES as cause:
-            raise failures.translate(cause, self.name, midway=heard) from None
-        except TimeoutError:
-            raise ThreadkeepError("model_timeout", hint=f"{self.name}: silent for {self.stall_seconds:g} s") from None
+        # The listener runs outside the generator, so what it raises is never taken for the provider's failure.
+        async with aclosing(self._answer(request, streamed=on_text is not None)) as answer:
+            async for item in answer:
+                if not isinstance(item, str):
+                    response = item
+                elif on_text:
+                    on_text(item)
         return self._completion(request, response)
 
-    async def _respond(self, request: Request, hear: Callable[[str], None] | None) -> "ModelResponse":
-        from pydantic_ai import direct, messages
+    async def _answer(self, request: Request, *, streamed: bool) -> AsyncGenerator["str | ModelResponse"]:
+        """Any pieces of text as they come, then the whole response."""
+        from pydantic_ai import direct
 
-        from threadkeep.models import wire
+        from threadkeep.models import failures, wire
 
-        settings: Any = {"max_tokens": request.max_tokens, **self.options}
-        prompt, parameters = wire.messages(self.provider, request), wire.parameters(request)
-        async with asyncio.timeout(self.stall_seconds) as stall:
-            if not hear:
-                return await direct.model_request(
-                    self._client, prompt, model_settings=settings, model_request_parameters=parameters
-                )
-            async with direct.model_request_stream(
-                self._client, prompt, model_settings=settings, model_request_parameters=parameters
-            ) as stream:
-                async for event in stream:
-                    stall.reschedule(asyncio.get_running_loop().time() + self.stall_seconds)
-                    match event:
-                        case messages.PartStartEvent(part=messages.TextPart(content=text)) if text:
-                            hear(text)
-                        case messages.PartDeltaEvent(delta=messages.TextPartDelta(content_delta=text)) if text:
-                            hear(text)
-                return stream.get()
+        prompt = wire.messages(self.provider, request, self._signed)
+        options: dict[str, Any] = {
+            "model_settings": {"max_tokens": request.max_tokens, **self.options},
+            "model_request_parameters": wire.parameters(request),
+        }
+        loop, midway = asyncio.get_running_loop(), False
+        try:
+            async with asyncio.timeout(self.stall_seconds) as stall:
+                if streamed:
+                    async with direct.model_request_stream(self._client, prompt, **options) as stream:
+                        async for event in stream:
+                            stall.reschedule(loop.time() + self.stall_seconds)
+                            if text := wire.text_of(event):
+                                midway = True
+                                yield text
+                        response = stream.get()
+                else:
+                    response = await direct.model_request(self._client, prompt, **options)
+        except failures.FAILURES as cause:
+            url = URL_VARIABLES.get(self.provider, "THREADKEEP_MODEL_URL")
+            raise failures.translate(cause, self.name, midway=midway, key=self._key_variable, url=url) from None
+        except TimeoutError:
+            hint = f"{self.name}: silent for {self.stall_seconds:g} s; see THREADKEEP_MODEL_TIMEOUT"
+            raise ThreadkeepError("model_timeout", hint=hint) from None
+        self._remember_signatures(response)
+        yield response
+
+    def _remember_signatures(self, response: "ModelResponse") -> None:
+        for part in response.tool_calls:
+            if part.provider_details and "extra_content" in part.provider_details:
+                self._signed[part.tool_call_id] = replace(part, args=None)
+        while len(self._signed) > REMEMBERED_CALLS:
+            del self._signed[next(iter(self._signed))]
 
     def _completion(self, request: Request, response: "ModelResponse") -> Completion:
         text, truncated = response.text or "", response.finish_reason == "length"
@@ -119,6 +138,6 @@ class HostedModel:
 
 def _arguments(part: "ToolCallPart") -> dict[str, Any]:
     try:
-        return part.args_as_dict()
+        return part.args_as_dict(raise_if_invalid=True)
     except (ValueError, AssertionError):
         return {}  # The turn finds the arguments missing, and tells the model.
