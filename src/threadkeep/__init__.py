@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Bot", "Chat", "Completion", "Conversation", "Denied", "Event", "Fact", "Message", "Missing", "Model", "Refused",
-    "Request", "ScriptedModel", "Settings", "ThreadkeepError", "ToolCall", "Turn", "Usage", "User", "create_app", "tool",
+    "Request", "ScriptedModel", "Settings", "ThreadkeepError", "ToolCall", "Turn", "Usage", "User", "create_app",
+    "tool",
 ]  # fmt: skip
 
 # Names load on first use, lightest module first, so that the command line starts without the numeric libraries.

@@ -50,7 +50,7 @@ def chat(
 
 def _read_line() -> str | None:
     print("You: ", end="", flush=True)
-    line = sys.stdin.buffer.raw.readline()  # type: ignore[attr-defined]  # Unbuffered: Ctrl-C must not find a lock held.
+    line = sys.stdin.buffer.raw.readline()  # type: ignore[union-attr]  # Unbuffered: Ctrl-C must not find a lock held.
     return line.decode(sys.stdin.encoding, "replace").strip() if line else None
 
 

@@ -52,11 +52,11 @@ def import_(file: File = _STANDARD) -> None:
 def _writing(file: Path) -> Iterator[TextIO]:
     """A file takes its name only once it is whole, so a failed export never replaces a good one."""
     if file == _STANDARD:
-        with open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as output:  # noqa: PTH123
+        with open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as output:
             yield output
         return
     partial = file.with_name(f"{file.name}.part")
-    with open(partial, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:  # noqa: PTH123
+    with open(partial, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
         yield output
     partial.replace(file)
 

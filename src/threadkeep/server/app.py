@@ -56,5 +56,5 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
         expose_headers=["Retry-After"],
     )
     if settings.trusted_proxies:
-        app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=list(settings.trusted_proxies))  # type: ignore[arg-type]
+        app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=list(settings.trusted_proxies))
     return app

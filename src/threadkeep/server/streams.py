@@ -86,4 +86,5 @@ def _frame(runtime: Runtime, event: Event) -> bytes:
         data = shapes.Error.of(event.error).model_dump()
     if event.message_id:
         data["message_id"] = event.message_id
-    return format_sse_event(event=event.kind, data_str=json.dumps(data), id=event.message and str(event.message.id))
+    id = str(event.message.id) if event.message else None
+    return format_sse_event(event=event.kind, data_str=json.dumps(data), id=id)

@@ -133,10 +133,8 @@ class SqlStore:
 
     async def count(self, name: str, amount: int, seconds: float) -> Count:
         moment = time.time()
-        [(total, ends_at)] = await self._rows(
-            self._count, name=name, total=amount, ends_at=moment + seconds, now=moment
-        )
-        return Count(total, ends_at - moment)
+        [row] = await self._rows(self._count, name=name, total=amount, ends_at=moment + seconds, now=moment)
+        return Count(row.total, row.ends_at - moment)
 
     async def drop_old_counts(self) -> None:
         statement = delete(tables.counters).where(_counter.ends_at <= time.time())

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _NUMBERS = re.compile(r"\d(?:(?:[^\S\n]{1,3}|[^\S\n]?[-.‐-―−－．][^\S\n]?)?\d){12,}")
 _GROUP = re.compile(r"\d+")
-# A number is part of a code when it is glued to one, or when it is introduced as something other than a card.
-_IN_A_CODE = re.compile(
-    r"(?:(?<!card)(?<!visa)(?<!amex)[a-z]-?|\+"
-    r"|\b(?:order|tracking|parcel|imei|serial|isbn)(?: (?:number|no\.?|id|code))?(?: is)?[ :#]{1,3}"
-    r"|(?<!card )(?<!card)#)\Z",
-    re.IGNORECASE,
+# Digits that are glued to a code's letters, or introduced as a code, are not a card.
+_IN_A_CODE = re.compile(r"(?:\b(?!CC|CARD|VISA|AMEX|MC|NO)\d{0,3}[A-Z]{1,5}-?|\+)\Z")
+_CODE_LABEL = re.compile(
+    r"\b(?:order|tracking|parcel|imei|serial|isbn)(?: (?:number|no\.?|id|code)(?: is)?)?[ :#]{1,3}\Z", re.IGNORECASE
 )
+_POSTAL_TRACKING = re.compile(r"9[1-5]\d\d(?: \d{4}){4}(?: \d\d)?(?!\d)")
 _ISSUED = re.compile(
     r"""4\d{12}(?:\d{3}){0,2}                                               # Visa
     | (?:5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12}      # Mastercard
@@ -35,26 +34,24 @@ def _without_cards(numbers: re.Match[str]) -> str:
     """A run of digit groups may hold more than a card: a phone number before it, an expiry date after."""
     text, (done, end) = numbers.string, numbers.span()
     groups = list(_GROUP.finditer(text, done, end))
-    at = 1 if _IN_A_CODE.search(text, max(0, done - 30), done) else 0
+    before = text[max(0, done - 30) : done]
+    if tracking := _POSTAL_TRACKING.match(text, done):
+        at = len(tracking[0].split())
+    else:
+        at = 1 if _IN_A_CODE.search(before) or (len(groups) == 1 and _CODE_LABEL.search(before)) else 0
     pieces = []
     while at < len(groups):
         if card := _card_opening(groups[at : at + 19]):
-            digits = _digits(card)
-            pieces += [text[done : card[0].start()], f"[card ending {digits[-4:]}]"]
+            pieces += [text[done : card[0].start()], f"[card ending {_digits(card)[-4:]}]"]
             done = card[-1].end()
-        # Later groups of four are the middle of one long number, such as a tracking code.
-        elif len(groups[at][0]) == 4 and _is_grouped_in_fours(groups[at : at + 5]):
-            at += 4
         at += len(card) or 1
     return "".join(pieces) + text[done:end]
 
 
-def _is_grouped_in_fours(groups: Sequence[re.Match[str]]) -> bool:
-    return len(groups) == 5 and all(len(group[0]) == 4 for group in groups) and groups[0][0].startswith("9")
-
-
 def _card_opening(groups: Sequence[re.Match[str]]) -> Sequence[re.Match[str]]:
     """The first groups, if they make a card number. The shortest reading wins, which leaves a CVV out of it."""
+    if len(groups[0][0]) == 3:  # Phone numbers open so, and cards never do.
+        return ()
     length = 0
     for count, group in enumerate(groups, 1):
         if (length := length + len(group[0])) > 19:

@@ -74,7 +74,8 @@ def error_for(
     """A failure in the bot's own words, with the offer of a person if one is open."""
     offering = conversation.question and conversation.question.kind == "person"
     message = " ".join([runtime.say(f"error_{code}"), *([runtime.say("offer_person")] if offering else [])])
-    return ThreadkeepError(code, message, retry_after=cause and cause.retry_after, hint=cause and cause.hint)
+    cause = cause or ThreadkeepError(code)
+    return ThreadkeepError(code, message, retry_after=cause.retry_after, hint=cause.hint)
 
 
 def is_unmatched(runtime: Runtime, reading: Reading, reply: Reply) -> bool:

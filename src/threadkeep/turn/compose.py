@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from threadkeep.conversation import Message, Quote
+from threadkeep.memory.appetite import appetite
 from threadkeep.memory.facts import superseded
 from threadkeep.memory.prompt import Composer, Prompt
-from threadkeep.memory.recall import appetite
 from threadkeep.memory.window import Exchange
 from threadkeep.models.protocol import Line
 from threadkeep.turn.runtime import Runtime
@@ -56,10 +56,10 @@ async def remember(runtime: Runtime, reading: Reading, notes: Sequence[str], *, 
 
     async with runtime.archives.open(conversation, before) as archive:
 
-        def search() -> Memory:
+        def recall() -> Memory:
             embedder = runtime.embedder
             vector = embedder.embed([text])[0] if embedder and reading.vector is None else reading.vector
             found = archive.recall(text, vector, before=before, tokens=without.spare, notes=marks)
             return replace(memory, recalled=found.text, quotes=found.quotes)
 
-        return await asyncio.to_thread(search)
+        return await asyncio.to_thread(recall)

@@ -9,7 +9,7 @@ from threadkeep.memory.capture import asked_about, capture
 from threadkeep.routing.cues import asks_for_source, is_follow_up, is_question, refers_back, yes_or_no
 from threadkeep.routing.escalation import asks_if_bot, wants_bot, wants_person
 from threadkeep.routing.matter import is_about_the_business, is_about_their_own
-from threadkeep.search.words import terms
+from threadkeep.search.terms import terms
 from threadkeep.turn.plan import Plan, ask_for
 from threadkeep.turn.understand import Reading
 

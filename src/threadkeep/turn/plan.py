@@ -8,8 +8,8 @@ from threadkeep.bot.folder import Folder
 from threadkeep.conversation import Question, Source, ToolRun
 
 Kind = Literal[
-    "silent", "hand_over", "withdraw", "say", "ask", "recite", "run", "change", "confirm", "lookup", "articles", "unsure",
-    "talk",
+    "silent", "hand_over", "withdraw", "say", "ask", "recite", "run", "change", "confirm", "lookup", "articles",
+    "unsure", "talk",
 ]  # fmt: skip
 
 

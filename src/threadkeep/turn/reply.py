@@ -46,7 +46,7 @@ class Writer:
 
     async def write(self, plan: Plan) -> Reply:
         models = self._runtime.models
-        # A small model adds nothing to a question that the owner worded, and it cannot call a tool in an article's place.
+        # A small model adds nothing to a question that the owner worded, and has no tool to try for an article.
         if not plan.worded or (plan.kind in ("ask", "unsure") and not models.main.capable):
             return Reply(plan, plan.authored)
         await self._runtime.models_loaded.wait()

@@ -5,7 +5,7 @@ from threadkeep.conversation import Violation
 from threadkeep.memory.capture import asks_for
 from threadkeep.memory.prompt import Prompt
 from threadkeep.routing.cues import is_question
-from threadkeep.search.words import terms
+from threadkeep.search.terms import terms
 from threadkeep.turn.compose import Memory
 from threadkeep.turn.guard import Grounds, Stopped
 from threadkeep.turn.plan import Plan

@@ -26,7 +26,8 @@ _FOOTNOTE = re.compile(
 _ABOUT_LISTS = re.compile(r"\b(?:list|array|index|indices|element|vector|matrix|return|print|output|slice)|\[\d+,|\[\]")
 _NAMED = re.compile(
     rf"""\b{_NAME}\ et\ al\b\.?(?:,?\ \(?{_YEAR}\)?)?
-    | \((?:see\ )?(?!Jan|Feb|March|April|May|June|July|Aug|Sept|Oct|Nov|Dec){_NAME}(?:,?\ (?:and|&)\ {_NAME})?,\ {_YEAR}(?:,\ pp?\.\ ?[\d-]+)?\)
+    | \((?:see\ )?(?!Jan|Feb|March|April|May|June|July|Aug|Sept|Oct|Nov|Dec)
+      {_NAME}(?:,?\ (?:and|&)\ {_NAME})?,\ {_YEAR}(?:,\ pp?\.\ ?[\d-]+)?\)
     | \b{_NAME},\ (?:[A-Z]\.\ ?){{1,3}}\({_YEAR}\)
     | \b{_NAME}\ (?:and|&)\ {_NAME}\ \({_YEAR}\)
     | (?<=ccording\ to\ ){_NAME}\ \({_YEAR}\)
@@ -34,7 +35,8 @@ _NAMED = re.compile(
     | \b(?:Journal|Proceedings|Annals)\ of\ (?:the\ )?{_TITLE}
     | \b{_WORK},?\ (?:(?:called|titled|entitled|named)\ "?|")(?P<title>{_TITLE})
     | \b(?:text)?book,?\ (?P<book>{_TITLE})
-    | \b(?:[Ss]ee|[Rr]ead|from|recommend|[Tt]ry|[Cc]heck\ out|ccording\ to)\ (?:the\ )?"?(?P<work>{_TITLE}),?"?\ by\ {_NAME}
+    | \b(?:[Ss]ee|[Rr]ead|from|recommend|[Tt]ry|[Cc]heck\ out|ccording\ to)\ (?:the\ )?
+      "?(?P<work>{_TITLE}),?"?\ by\ {_NAME}
     | \b{_YEAR}\ (?:{_NAME}\ )?(?:study|paper|article)\ (?:by|from|in|published\ in)\ (?:the\ )?{_TITLE}
     | (?:^\W{{0,6}}|\()(?:Sources?|References?|Citations?|Bibliography):\W{{0,6}}(?P<source>\w[^\n)]{{0,200}})
     """,

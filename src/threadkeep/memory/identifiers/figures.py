@@ -14,7 +14,8 @@ _PRICE = re.compile(rf"({_CURRENCY}) ?({_NUMBER})|(?<![\w.,])({_NUMBER}) ?({_CUR
 # Tools and people often leave the currency out.
 _BARE_AMOUNT = re.compile(
     rf"(?<![\d.,$€£¥₹])(\d{{1,12}}[.,]\d\d?)(?!\d)"
-    rf"|(?:price|total|amount|cost|fee|paid|charge|refund|balance|credit)[a-z_ ]{{0,12}}[\s:=\"']{{1,4}}({_NUMBER})(?! ?(?:%|business|day|week))"
+    rf"|(?:price|total|amount|cost|fee|paid|charge|refund|balance|credit)[a-z_ ]{{0,12}}"
+    rf"[\s:=\"']{{1,4}}({_NUMBER})(?! ?(?:%|business|day|week))"
 )
 _PERCENTAGE = re.compile(
     rf"(?<![\w.,])({_NUMBER}) ?(?:%|per ?cent)(?! (?:sure|certain|right|correct|agree|underst))", re.I

@@ -73,7 +73,8 @@ class Guard:
 
     def _without_code(self, sentence: str) -> tuple[str, str]:
         """The sentence's prose and its code. Inline code ends with its line at the latest."""
-        prose, code = [], []
+        prose: list[str] = []
+        code: list[str] = []
         for at, piece in enumerate(_TICKS.split(sentence)):
             if at % 2 == 0:
                 (code if self._fence else prose).append(piece)

@@ -33,7 +33,7 @@ class Recital:
                 run = run[run.index(" ", 1) :]
             length = run.count(" ") - 1
             if length >= LONG_RUN or (length >= RUN_WITH_DIRECTIVE and any(each in run for each in directives)):
-                return run.strip()
+                return str(run).strip()
         self._run = run
         return None
 

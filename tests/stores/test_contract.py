@@ -1,0 +1,160 @@
+"""What every store promises, on real servers."""
+
+import asyncio
+import contextlib
+import secrets
+import sqlite3
+import sys
+from dataclasses import replace
+from datetime import timedelta
+
+import psycopg
+import pytest
+import redis
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import create_engine
+
+from tests.support.databases import contents
+from threadkeep import Conversation, Fact, Message, ThreadkeepError
+from threadkeep.conversation import now
+from threadkeep.stores import store_at, tables
+from threadkeep.stores.protocol import Change, Derived
+from threadkeep.stores.records import EVERY, fact_label, label, position
+
+
+@pytest.fixture
+async def store(store_url):
+    store = store_at(store_url)
+    await store.open()
+    yield store
+    await store.close()
+
+
+async def create(store, user="ada", messages=0, **fields):
+    conversation = Conversation(secrets.token_hex(16), user, now(), now(), revision=1, last_id=messages, **fields)
+    texts = [Message(id, "user", f"héllo 你好 {id}", now(), key=f"key {id}") for id in range(1, messages + 1)]
+    assert await store.write(None, Change(conversation, texts))
+    return conversation
+
+
+async def test_a_conversation_is_read_back_by_its_user_and_the_owner_only(store):
+    mine = await create(store, facts={"order": Fact("A-1", 1, now())})
+    assert await store.read("ada", mine.id) == await store.read(None, mine.id) == mine
+    assert await store.read("bob", mine.id) is None
+    assert await store.read("ada", "0" * 32) is None
+
+
+async def test_of_writes_on_one_revision_exactly_one_lands_whole(store):
+    before = await create(store)
+    changes = [
+        Change(
+            replace(before, revision=2, title=str(n)),
+            [Message(1, "user", str(n), now())],
+            [Derived("trace", 1, b"%d" % n)],
+        )
+        for n in range(10)
+    ]
+    landed = await asyncio.gather(*(store.write(before, change) for change in changes))
+    assert landed.count(True) == 1
+    winner = str(landed.index(True))
+    assert (await store.read("ada", before.id)).title == winner
+    assert [message.text for message in await store.messages(before, 0, 10)] == [winner]
+    assert await store.derived(before, "trace", 1, 5) == {1: winner.encode()}
+    assert not await store.write(None, Change(before))
+
+
+async def test_messages_are_found_by_page_and_by_key(store):
+    conversation, other = await create(store, messages=7), await create(store)
+    assert [message.id for message in await store.messages(conversation, 2, 3)] == [3, 4, 5]
+    assert await store.messages(conversation, 7, 3) == await store.messages(conversation, 0, 0) == []
+    assert (await store.message_with_key(conversation, "key 6")).text == "héllo 你好 6"
+    assert await store.message_with_key(other, "key 6") is None
+
+
+async def test_derived_data_is_binary_and_can_be_replaced(store):
+    state = await create(store)
+    for data in (b"old", bytes(range(256))):
+        newer = replace(state, revision=state.revision + 1)
+        await store.write(state, Change(newer, derived=[Derived("vectors", 3, data)]))
+        state = newer
+    assert await store.derived(state, "vectors", 1, 3) == {3: bytes(range(256))}
+    assert await store.derived(state, "summary", 1, 3) == await store.derived(state, "vectors", 4, 3) == {}
+
+
+async def test_labels_follow_the_state_and_page_newest_first(store):
+    first, second, third = [await create(store, user) for user in ("ada", "bob", "ada")]
+    assert await store.labelled(label("user", "ada"), None, 10) == [third, first]
+    assert await store.labelled(EVERY, position(third), 1) == [second]
+    waiting = replace(second, revision=2, status="waiting", facts={"order": Fact("ORD-1234", 1, now())})
+    await store.write(second, Change(waiting))
+    assert await store.labelled(label("status", "bot"), None, 10) == [third, first]
+    assert await store.labelled(fact_label("ord 1234"), None, 10) == [waiting]
+    assert await store.revisions([first.id, second.id, "gone"]) == {first.id: 1, second.id: 2}
+
+
+async def test_what_is_due_comes_in_order(store):
+    late, _, later, _ = [await create(store, expires_at=s and now() + timedelta(seconds=s)) for s in (-1, 60, -5, None)]
+    assert await store.due(now(), 10) == [later, late]
+
+
+async def test_deleting_leaves_nothing_and_no_late_write_brings_it_back(store, store_url):
+    first = await create(store, messages=3, expires_at=now())
+    second = replace(first, revision=2)
+    await store.write(first, Change(second, derived=[Derived("summary", 1, b"words")]))
+    assert not await store.delete(first)
+    assert await store.delete(second)
+    assert not await store.write(second, Change(replace(second, revision=3), derived=[Derived("summary", 2, b"late")]))
+    assert contents(store_url) == b""
+
+
+async def test_counters_add_up_exactly_and_start_again(store):
+    counts = await asyncio.gather(*(store.count("a", 2, 60) for _ in range(20)))
+    assert sorted(count.total for count in counts) == list(range(2, 42, 2))
+    assert 0 < counts[0].seconds_left <= 60
+    await store.count("b", 5, 0.05)
+    await asyncio.sleep(0.1)
+    assert (await store.count("b", 1, 60)).total == 1
+    await store.drop_old_counts()
+    assert (await store.count("a", 0, 60)).total == 40
+
+
+async def test_workers_that_start_at_once_agree_on_the_schema_and_the_secret(store_url):
+    code = "import asyncio, sys; from threadkeep.stores import store_at; store = store_at(sys.argv[1])\n"
+    code += "async def main(): await store.open(); print(await store.signing_secret()); await store.close()\n"
+    workers = [
+        await asyncio.create_subprocess_exec(sys.executable, "-c", code + "asyncio.run(main())", store_url, stdout=-1)
+        for _ in range(3)
+    ]
+    secrets_seen = {(await worker.communicate())[0] for worker in workers}
+    assert [worker.returncode for worker in workers] == [0, 0, 0]
+    assert len(secrets_seen) == 1
+    assert len(secrets_seen.pop()) > 60
+
+
+async def test_a_store_from_a_newer_release_is_refused_untouched(store, store_url):
+    await create(store, messages=1)
+    if store_url.startswith("redis"):
+        with redis.Redis.from_url(store_url) as client:
+            client.set("threadkeep:format", "99")
+    else:
+        sqlite = store_url.startswith("sqlite")
+        with contextlib.closing(
+            sqlite3.connect(store_url[10:]) if sqlite else psycopg.connect(store_url)
+        ) as connection:
+            connection.execute("UPDATE threadkeep_version SET version_num = '9999'")
+            connection.commit()
+    before, again = contents(store_url), store_at(store_url)
+    with pytest.raises(ThreadkeepError, match="newer release"):
+        await again.open()
+    await again.close()
+    assert contents(store_url) == before
+
+
+@pytest.mark.parametrize("store_url", ["sqlite", "postgres"], indirect=True)
+async def test_the_migrations_build_the_tables_that_the_code_uses(store, store_url):
+    engine = create_engine(store_url.replace("postgresql", "postgresql+psycopg"))
+    with engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "threadkeep_version"})
+        assert compare_metadata(context, tables.metadata) == []
+    engine.dispose()

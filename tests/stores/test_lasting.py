@@ -1,0 +1,148 @@
+"""Whole conversations on every store: growth, expiry, restarts, erasure and moving."""
+
+import asyncio
+import itertools
+import json
+
+import pytest
+
+from tests.support.databases import KINDS, contents
+from tests.support.puppet import Pause, text_of
+from threadkeep import ThreadkeepError
+from threadkeep.chatbot import runtime_of
+from threadkeep.stores import store_at
+from threadkeep.stores.transfer import export_lines, import_lines
+
+SMALL = "[memory]\nbudget = 500\n"
+
+
+async def talk(bot, chat, turns):
+    for turn in range(turns):
+        await chat.send(f"This is remark number {turn} on the weather and the garden.")
+        await bot.settle()
+
+
+async def test_storage_grows_in_step_with_the_turns(open_bot, write_bot, store_url):
+    bot = await open_bot(write_bot(SMALL), store=store_url)
+    chat = await bot.start("ada")
+    await talk(bot, chat, 100)
+    at_100 = len(contents(store_url))
+    await talk(bot, chat, 100)
+    assert 1.8 < len(contents(store_url)) / at_100 < 2.2
+
+
+async def test_activity_renews_the_ttl_and_then_everything_goes(open_bot, write_bot, store_url, eventually):
+    bot = await open_bot(write_bot(SMALL), store=store_url, ttl="2s")
+    chat = await bot.start("ada")
+    await chat.send("My order is ORD-4471.")
+    for _ in range(10):
+        await asyncio.sleep(0.25)
+        await talk(bot, chat, 2)
+    state = await chat.state()
+    assert (state.facts["order_id"].value, bool(state.summary.text)) == ("ORD-4471", True)
+    assert (await chat.messages())[0].text == "My order is ORD-4471."
+    await eventually(lambda: contents(store_url) == b"")
+    with pytest.raises(ThreadkeepError, match="no such conversation"):
+        await chat.send("Hello?")
+
+
+async def test_a_conversation_that_waits_for_a_person_does_not_expire(open_bot, write_bot, eventually):
+    bot = await open_bot(write_bot("[handoff]"), ttl="1s")
+    waiting = await bot.start("ada")
+    await waiting.set_status("waiting")
+    await bot.start("bob")
+    await eventually(lambda: contents("sqlite:///threadkeep.db").count(b'"user":') == 1)
+    assert (await waiting.state()).status == "waiting"
+
+
+async def test_nul_and_lone_surrogates_are_stored_alike(open_bot, write_bot, model, store_url):
+    tools = 'def find(order_id: str) -> str:\n    return "odd \\x00 \\ud83d result"'
+    intent = '[intents.find]\nexamples = ["find it"]\nneeds = ["order_id"]\ntool = "find"'
+    bot = await open_bot(write_bot(intent, tools), store=store_url)
+    chat = await bot.start("ada", messages=[{"role": "user", "text": "old \x00 \ud83d"}])
+    model.script("odd \x00 \ud83d reply")
+    await chat.send("ORD-4471 \x00 \ud83d")
+    assert [message.text for message in await chat.messages()] == ["old � �", "ORD-4471 � �", "odd � � reply"]
+    assert "odd � � result" in json.dumps(await bot.export_user("ada"), ensure_ascii=False)
+    assert (await chat.send("thanks")).reply
+
+
+@pytest.mark.parametrize("kind", ["postgres", "redis"])
+async def test_the_store_may_restart_while_idle_or_in_mid_reply(open_bot, model, request, kind):
+    server = request.getfixturevalue(kind)
+    chat = await (await open_bot(store=server.new_url())).start("ada")
+    await asyncio.to_thread(server.restart)
+    model.script(pause := Pause())
+    sending = asyncio.create_task(chat.send("first"))
+    await pause.reached.wait()
+    await asyncio.to_thread(server.stop)
+    pause.release.set()
+    with pytest.raises(ThreadkeepError) as caught:
+        await chat.state()
+    assert (caught.value.code, caught.value.retryable) == ("store_unavailable", True)
+    await asyncio.to_thread(server.start)
+    assert (await sending).reply.text == "Here you are."
+    assert (await chat.send("second")).reply.text == "Of course."
+
+
+async def test_erasing_a_user_outlasts_their_running_summary(open_bot, write_bot, model, store_url):
+    folder = write_bot(SMALL)
+    worker, other_worker = await open_bot(folder, store=store_url), await open_bot(folder, store=store_url)
+    pause = Pause(after="They keep marmalade.")
+    model.summarise = lambda _: pause
+    chat = await worker.start("ada")
+    while not pause.reached.is_set():
+        await chat.send("I keep marmalade in the cellar, and a great deal of it too.")
+    assert await other_worker.erase_user("ada") == 1
+    pause.release.set()
+    await worker.settle()
+    assert contents(store_url) == b""
+    await (await worker.start("ada")).send("Hello")
+    assert "marmalade" not in model.prompt
+
+
+async def test_erased_text_is_not_left_in_the_sqlite_file(chat, tmp_path):
+    await chat.send("I keep marmalade in the cellar.")
+    await chat.erase()
+    assert not any(b"marmalade" in file.read_bytes() for file in tmp_path.glob("threadkeep.db*"))
+
+
+async def test_a_card_number_reaches_no_store_log_or_model(open_bot, write_bot, model, store_url, caplog):
+    bot = await open_bot(write_bot(SMALL), store=store_url)
+    chat = await bot.start("ada", messages=[{"role": "user", "text": "4111111111111111"}])
+    await chat.send("My card is 4111 1111 1111 1111, please use it.")
+    await chat.set_fact("card", "4111-1111-1111-1111")
+    await talk(bot, chat, 15)
+    everything = contents(store_url).decode() + caplog.text + "".join(map(text_of, model.requests + model.side_work))
+    assert model.side_work
+    assert "card ending 1111" in everything
+    assert "411111111111" not in everything.replace(" ", "").replace("-", "")
+
+
+async def test_an_export_moves_everything_between_any_stores(open_bot, write_bot, new_store):
+    bot = await open_bot(write_bot(SMALL))
+    await talk(bot, await bot.start("ada"), 15)
+    await (await bot.start("bob")).send("I'm Bob, with ORD-4471.", key="once")
+    original = lines = [line async for line in export_lines(runtime_of(bot).store)]
+    assert all(f'"{kind}"' in "".join(lines) for kind in ("trace", "summary", "vectors", "once"))
+    for kind in itertools.chain(KINDS, ["sqlite"]):
+        store = store_at(new_store(kind))
+        await store.open()
+        assert await import_lines(store, lines) == (2, 0)
+        assert await import_lines(store, lines) == (0, 2)
+        lines = [line async for line in export_lines(store)]
+        await store.close()
+        assert lines == original
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["not json"], "line 1"),
+        (['{"threadkeep_export": 2, "signing_secret": "s"}'], "newer release"),
+        (['{"threadkeep_export": 1, "signing_secret": "s"}', "", '{"messages": []}'], "line 3"),
+    ],
+)
+async def test_an_unreadable_export_is_refused_by_its_line(open_bot, lines, cause):
+    with pytest.raises(ThreadkeepError, match=cause):
+        await import_lines(runtime_of(await open_bot()).store, lines)

@@ -1,0 +1,69 @@
+"""A model whose every move a test can direct."""
+
+import asyncio
+import inspect
+from collections import deque
+
+from threadkeep import Completion, ToolCall, Usage
+from threadkeep.models.tokens import count, count_request
+
+
+def text_of(request):
+    return "\n".join(line.text for line in request.lines)
+
+
+def said(request):
+    """The user's newest message, without the notes beside it."""
+    return [line.text for line in request.lines if line.role == "user"][-1].rpartition("[The user's message]\n")[2]
+
+
+class Pause:
+    """A step that says `before`, waits to be released, and then says `after`."""
+
+    def __init__(self, before="", after="Here you are."):
+        self.before, self.after = before, after
+        self.reached, self.release = asyncio.Event(), asyncio.Event()
+
+
+class Puppet:
+    """Replies come from `script`, then from `respond`; summaries from `summarise`; intent labels from `label`."""
+
+    name = "puppet"
+    capable = True
+
+    def __init__(self):
+        self.requests, self.side_work, self._steps = [], [], deque()
+        self.respond = lambda request: "Of course."
+        self.summarise = lambda request: "They talked."
+        self.label = lambda request: "other"
+
+    def script(self, *steps):
+        self._steps.extend(steps)
+
+    @property
+    def prompt(self):
+        return text_of(self.requests[-1])
+
+    async def complete(self, request, on_text=None):
+        if request.purpose == "reply":
+            self.requests.append(request)
+            step = self._steps.popleft() if self._steps else self.respond(request)
+        else:
+            self.side_work.append(request)
+            step = (self.summarise if request.purpose == "summary" else self.label)(request)
+        step = await step if inspect.isawaitable(step) else step
+        on_text = on_text or (lambda _: None)
+        if isinstance(step, Exception):
+            raise step
+        if isinstance(step, ToolCall | list):
+            return Completion("", Usage(count_request(request)), tuple(step) if isinstance(step, list) else (step,))
+        if isinstance(step, Pause):
+            on_text(step.before)
+            step.reached.set()
+            await step.release.wait()
+            on_text(step.after)
+            step = step.before + step.after
+        else:
+            for start in range(0, len(step), 7):
+                on_text(step[start : start + 7])
+        return Completion(step, Usage(count_request(request), 0, count(step), 0.001))
