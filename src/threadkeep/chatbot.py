@@ -14,6 +14,7 @@ from threadkeep.chat import Chat
 from threadkeep.conversation import Conversation, Status
 from threadkeep.desk import finding, privacy
 from threadkeep.errors import ThreadkeepError
+from threadkeep.models.choose import Models
 from threadkeep.models.protocol import Model
 from threadkeep.settings import Settings
 from threadkeep.turn import sweep, telemetry
@@ -39,7 +40,9 @@ class Bot:
         model: Model | None = None,
         on_handoff: Callback | None = None,
     ) -> None:
-        self._runtime = Runtime(load_folder(folder), settings or read_settings(), model, on_handoff)
+        loaded, settings = load_folder(folder), settings or read_settings()
+        models = Models(settings, context=loaded.definition.memory.context, model=model)
+        self._runtime = Runtime(loaded, settings, models, on_handoff)
         self._opening = asyncio.Lock()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -70,18 +73,14 @@ class Bot:
         with contextlib.suppress(ThreadkeepError, TimeoutError):
             async with asyncio.timeout(UPKEEP_GRACE_SECONDS if tasks else 0):
                 await self.settle()
-        tasks += [*runtime.turns, *runtime.upkeep.values()]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await runtime.stop_work(*tasks)
         await runtime.models.close()
         await runtime.store.close()
 
     async def settle(self) -> None:
         """Wait for the summaries, indexing and notices that are due. Useful in tests."""
         await sweep.sweep(self._runtime)
-        while self._runtime.upkeep:
-            await asyncio.wait(self._runtime.upkeep.values())
+        await self._runtime.finish_upkeep()
 
     async def start(self, user: str, *, persona: str | None = None, messages: Sequence[Mapping[str, Any]] = ()) -> Chat:
         """Start a conversation. `messages`, each with `role`, `text` and optionally `at`, imports its history."""

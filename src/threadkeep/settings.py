@@ -21,10 +21,12 @@ class Rate(NamedTuple):
 
 
 class Price(NamedTuple):
-    """Dollars per million tokens."""
+    """Dollars per million tokens. Where a cache's read or write price is left out, it is that of any input."""
 
     input: float
     output: float
+    cached: float | None = None
+    written: float | None = None
 
 
 def _text(parse: Any) -> BeforeValidator:
@@ -48,13 +50,21 @@ def _rate(text: str) -> Rate | None:
     return Rate(int(found[1]), _SECONDS[found[2][0]])
 
 
-def _price(text: str) -> Price:
-    if not (found := re.fullmatch(r"(\d+\.?\d*) ?, ?(\d+\.?\d*)", text)):
-        raise ValueError("should be dollars per million input and output tokens, such as 2,10")
-    return Price(float(found[1]), float(found[2]))
+def read_price(text: str) -> Price:
+    if not re.fullmatch(r"\d{1,6}(\.\d+)?( ?, ?\d{1,6}(\.\d+)?){1,3}", text):
+        raise ValueError("should be dollars per million tokens as INPUT,OUTPUT[,CACHED[,WRITTEN]], such as 2,10,0.2")
+    return Price(*map(float, text.split(",")))
 
 
-def _model(text: str) -> str:
+def _webhook_secret(secret: SecretStr) -> SecretStr:
+    if not re.fullmatch(
+        r"(whsec_)?([A-Za-z0-9+/]{4}){4,}([A-Za-z0-9+/]{2}(==)?|[A-Za-z0-9+/]{3}=?)?", secret.get_secret_value()
+    ):
+        raise ValueError("should be whsec_ and then base64, as from: echo whsec_$(openssl rand -base64 24)")
+    return secret
+
+
+def read_model(text: str) -> str:
     provider, _, name = (part.strip() for part in text.partition(":"))
     if provider.lower() not in ("openai", "anthropic", "compatible", "local") or not name:
         raise ValueError("should be openai:NAME, anthropic:NAME, compatible:NAME or local:NAME")
@@ -70,7 +80,7 @@ def _url(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-ModelName = Annotated[str, AfterValidator(_model)]
+ModelName = Annotated[str, AfterValidator(read_model)]
 WebUrl = Annotated[str, _url("http", "https")]
 Duration = Annotated[timedelta | None, NoDecode, _text(_duration)]
 RateLimit = Annotated[Rate | None, NoDecode, _text(_rate)]
@@ -96,7 +106,7 @@ class Settings(BaseSettings):
     model_url: WebUrl | None = None
     model_key: SecretStr | None = None
     model_tools: bool | None = None
-    model_price: Annotated[Price | None, NoDecode, _text(_price)] = None
+    model_price: Annotated[Price | None, NoDecode, _text(read_price)] = None
     model_timeout: float = Field(60, gt=0)
     fast_model: ModelName | None = None
     fallback_model: ModelName | None = None
@@ -133,7 +143,7 @@ class Settings(BaseSettings):
     mail_from: str | None = None
     operator_emails: Names = ()
     webhook_url: WebUrl | None = None
-    webhook_secret: SecretStr | None = None
+    webhook_secret: Annotated[SecretStr, AfterValidator(_webhook_secret)] | None = None
     log_format: Annotated[Literal["text", "json"] | None, _text(str)] = None
 
     @model_validator(mode="after")

@@ -27,6 +27,10 @@ class MemoryRules(Table):
     messages: int | None = Field(None, ge=1)
     reply_tokens: int = Field(1024, ge=16)
 
+    @property
+    def context(self) -> int:
+        return self.budget + self.reply_tokens
+
 
 class FactRule(Table):
     """A fact with neither `kind` nor `pattern` is set by code, by the summariser, or by answering the bot."""

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from threadkeep.cli import chat, new, serve, transfer
+from threadkeep.cli import chat, compare, cost, new, serve, test, transfer
 from threadkeep.errors import ThreadkeepError
 
 app = typer.Typer(
@@ -13,6 +13,9 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(chat.chat)
 app.command()(new.new)
+app.command()(test.test)
+app.command()(cost.cost)
+app.command()(compare.compare)
 app.command()(transfer.export)
 app.command("import")(transfer.import_)
 

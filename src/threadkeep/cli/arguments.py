@@ -1,7 +1,54 @@
 """Arguments that several commands share."""
 
-from typing import Annotated
+import contextlib
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+if TYPE_CHECKING:
+    from threadkeep.lab.bill import Tariff
+    from threadkeep.settings import Settings
+    from threadkeep.stores.protocol import Store
+
+_DOLLARS = "IN,OUT[,CACHED[,WRITTEN]]"
+
 BotName = Annotated[str, typer.Argument(metavar="[BOT]", help="A bot's folder, or a template's name.")]
+ModelName = Annotated[str | None, typer.Option(help="In place of THREADKEEP_MODEL, such as openai:gpt-6.2-sol.")]
+Price = Annotated[str | None, typer.Option(metavar=_DOLLARS, help="The model's dollars per million tokens.")]
+FastPrice = Annotated[str | None, typer.Option(metavar=_DOLLARS, help="The same for the model that summarises.")]
+
+
+def tariff_of(settings: "Settings", price: str | None, fast_price: str | None) -> "Tariff":
+    from threadkeep.lab.bill import Tariff
+    from threadkeep.models.choose import fast_model_name, model_name
+    from threadkeep.settings import read_price
+
+    try:
+        main, fast = (read_price(text) if text else None for text in (price, fast_price))
+    except ValueError as error:
+        raise typer.BadParameter(f"a price {error}") from None
+    return Tariff(model_name(settings), fast_model_name(settings), main or settings.model_price, fast)
+
+
+def with_model(settings: "Settings", model: str | None) -> "Settings":
+    """The price in the settings is that of the model in the settings."""
+    from threadkeep.settings import read_model
+
+    try:
+        return settings.model_copy(update={"model": read_model(model), "model_price": None}) if model else settings
+    except ValueError as error:
+        raise typer.BadParameter(f"--model {error}") from None
+
+
+@contextlib.asynccontextmanager
+async def open_store() -> AsyncIterator["Store"]:
+    from threadkeep.bot.mistakes import read_settings
+    from threadkeep.stores import store_at
+
+    store = store_at(read_settings().store)
+    try:
+        await store.open()
+        yield store
+    finally:
+        await store.close()

@@ -1,14 +1,18 @@
 """What the commands show in a terminal: logs, the start's summary, and the model's progress."""
 
+import asyncio
+import contextlib
 import json
 import logging
 import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
+
+from threadkeep.errors import ThreadkeepError
 
 if TYPE_CHECKING:
     from threadkeep.models.choose import Models
@@ -79,6 +83,30 @@ def show_progress(models: "Models") -> None:
             if line != said and not console.is_terminal:
                 print(said := line, flush=True)
             time.sleep(0.2)
+
+
+@contextlib.asynccontextmanager
+async def loaded(models: "Models") -> AsyncIterator["Models"]:
+    """Load them, showing the progress, and refuse to go on with one that cannot answer."""
+    from threadkeep.turn.calling import call
+
+    try:
+        await asyncio.gather(models.load(), call(show_progress, None, models))
+        for problem in models.problems:
+            raise ThreadkeepError("invalid_setup", problem)
+        yield models
+    finally:
+        await models.close()
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table(header[0], *(Column(name, justify="right") for name in header[1:]), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False).print(table)
 
 
 def _spelled(time: timedelta) -> str:

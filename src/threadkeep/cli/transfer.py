@@ -4,16 +4,14 @@ import asyncio
 import contextlib
 import os
 import sys
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import Annotated, TextIO
 
 import typer
 
+from threadkeep.cli.arguments import open_store
 from threadkeep.errors import ThreadkeepError
-
-if TYPE_CHECKING:
-    from threadkeep.stores.protocol import Store
 
 File = Annotated[Path, typer.Argument(metavar="[FILE]", help="JSON Lines; - is standard input or output.")]
 _STANDARD = Path("-")
@@ -24,7 +22,7 @@ def export(file: File = _STANDARD) -> None:
     from threadkeep.stores.transfer import export_lines
 
     async def run() -> None:
-        async with _store() as store:
+        async with open_store() as store:
             with _writing(file) as output:
                 async for line in export_lines(store):
                     print(line, file=output)
@@ -38,7 +36,7 @@ def import_(file: File = _STANDARD) -> None:
 
     async def run() -> None:
         with open(sys.stdin.fileno() if file == _STANDARD else file, encoding="utf-8-sig") as lines:  # noqa: PTH123
-            async with _store() as store:
+            async with open_store() as store:
                 added, already_there = await import_lines(store, lines)
         print(f"Imported {added} conversations; {already_there} were already there.")
 
@@ -59,16 +57,3 @@ def _writing(file: Path) -> Iterator[TextIO]:
     with open(partial, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
         yield output
     partial.replace(file)
-
-
-@contextlib.asynccontextmanager
-async def _store() -> AsyncIterator["Store"]:
-    from threadkeep.bot.mistakes import read_settings
-    from threadkeep.stores import store_at
-
-    store = store_at(read_settings().store)
-    try:
-        await store.open()
-        yield store
-    finally:
-        await store.close()

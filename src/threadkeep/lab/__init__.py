@@ -1,1 +1,1 @@
-"""Forecasts, scripted conversations and comparisons: what to know before launch."""
+"""Trying a bot before launch: the cost forecast, scripted conversations, and the comparison of strategies."""

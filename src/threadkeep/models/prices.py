@@ -8,13 +8,13 @@ from threadkeep.settings import Price
 def cost(
     model: str, *, input: int, output: int, cached: int = 0, written: int = 0, price: Price | None = None
 ) -> float | None:
-    """Dollars, or None if the price is unknown. `input` includes the tokens read from and written to a cache.
-
-    A `price` of the owner's own has no cache rates, so under it all input costs the same.
-    """
+    """Dollars, or None if the price is unknown. `input` includes the tokens read from and written to a cache."""
     provider, _, name = model.partition(":")
     if price:
-        return (input * price.input + output * price.output) / 1e6
+        read, write = (price.input if rate is None else rate for rate in (price.cached, price.written))
+        return (
+            (input - cached - written) * price.input + cached * read + written * write + output * price.output
+        ) / 1e6
     if provider == "local":
         return 0.0
     if provider in ("openai", "anthropic"):  # What a compatible server charges cannot be told from a model's name.

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from threadkeep.conversation import OTHER, Conversation, Source
+from threadkeep.conversation import OTHER, Conversation, Message, Source
 from threadkeep.models.protocol import Line
 from threadkeep.turn import transcript
-from threadkeep.turn.compose import remember
+from threadkeep.turn.compose import Memory, remember
 from threadkeep.turn.decide import decide
+from threadkeep.turn.plan import Plan
 from threadkeep.turn.run import recall_for
 from threadkeep.turn.runtime import Runtime
 from threadkeep.turn.understand import understand
@@ -23,11 +24,16 @@ class Preview:
 
 async def preview(runtime: Runtime, conversation: Conversation, text: str) -> Preview:
     [message] = transcript.append(conversation, "user", transcript.checked(text)).messages
+    plan, memory = await foresee(runtime, conversation, message)
+    prompt, intent = memory.prompt(plan.notes), memory.reading.conversation.intent or OTHER
+    return Preview(intent, plan.kind == "hand_over", plan.sources, prompt.request.lines, prompt.tokens)
+
+
+async def foresee(runtime: Runtime, conversation: Conversation, message: Message) -> tuple[Plan, Memory]:
+    """The steps of a turn that have no effects."""
     recent = await transcript.recent(runtime, conversation)
     reading = await understand(runtime, conversation, recent, message, ask_model=False)
     plan, memory = await recall_for(runtime, reading, decide(runtime.folder, reading, mail=False))
     if not plan.worded:  # No prompt would be sent; show the one that the model would otherwise get.
         memory = await remember(runtime, reading, plan.notes)
-    prompt = memory.prompt(plan.notes)
-    intent = reading.conversation.intent or OTHER
-    return Preview(intent, plan.kind == "hand_over", plan.sources, prompt.request.lines, prompt.tokens)
+    return plan, memory

@@ -1,6 +1,5 @@
 """Wording a plan: the model's words if they pass the guard, otherwise the authored ones."""
 
-import re
 from dataclasses import dataclass, field, replace
 
 from threadkeep.conversation import Usage, Violation, Wording
@@ -10,16 +9,14 @@ from threadkeep.models import tokens
 from threadkeep.models.protocol import Completion, Line, Model
 from threadkeep.turn import telemetry
 from threadkeep.turn.act import Actor
-from threadkeep.turn.cleaning import clean
+from threadkeep.turn.checker import Checker, Enough
 from threadkeep.turn.compose import Memory
 from threadkeep.turn.events import Draft
 from threadkeep.turn.guard import Guard, Stopped
 from threadkeep.turn.model_calls import MAX_ROUNDS, answer_calls
 from threadkeep.turn.plan import Plan
 from threadkeep.turn.retry import with_retries
-from threadkeep.turn.standards import check_keeps_to_plan, grounds_for, in_place_of
-
-_LAST_SENTENCE_END = re.compile(r".*[.!?。！？](?=\s)", re.DOTALL)
+from threadkeep.turn.standards import Brief, grounds_for, in_place_of
 
 
 @dataclass(frozen=True)
@@ -78,9 +75,8 @@ class Writer:
             except Stopped as stopped:
                 self._effort.violations.append(stopped.violation)
                 if plan.authored or retried or rounds > MAX_ROUNDS:
-                    plan = (
-                        plan if plan.authored else in_place_of(self._runtime.folder, self._reading, stopped.violation)
-                    )
+                    if not plan.authored:
+                        plan = in_place_of(self._runtime.folder, self._reading, stopped.violation)
                     return Reply(plan, plan.authored)
                 plan, retried = replace(plan, notes=[*plan.notes, self._runtime.say("prompt_retry")]), True
             except ThreadkeepError as error:
@@ -100,33 +96,27 @@ class Writer:
 
     async def _attempt(self, model: Model, prompt: Prompt, plan: Plan) -> Completion:
         """One call, with each sentence checked before it is shown."""
-        guard = Guard(grounds_for(self._memory, plan, prompt))
-        heard, passed = [], ""
-        self._draft.show("")
+        brief = Brief(self._runtime.folder, self._reading, plan, capable=model.capable)
+        checker = Checker(Guard(grounds_for(self._memory, plan, prompt)), brief, self._draft)
+        heard: list[str] = []
 
         def hear(piece: str) -> None:
-            nonlocal passed
             heard.append(piece)
-            if plan.kind != "unsure" and (safe := guard.feed(piece)):
-                passed += clean(safe)
-                self._draft.show(passed.strip())
+            if plan.kind != "unsure":
+                checker.feed(piece)
 
         streaming = self._draft.listener or not model.capable  # A slow model is worth stopping at its first fault.
         with telemetry.span("model", model=model.name):
             try:
                 answer = await model.complete(prompt.request, hear if streaming else None)
-            except BaseException:
+            except BaseException as cause:
+                output = tokens.count("".join(heard))
                 if heard:  # Billed, though the provider never said how much.
-                    self._effort.usage += self._runtime.models.estimate(
-                        model, prompt.tokens, tokens.count("".join(heard))
-                    )
+                    self._effort.usage += self._runtime.models.estimate(model, prompt.tokens, output)
+                if isinstance(cause, Enough):
+                    return Completion(checker.text, Usage())
                 raise
         self._effort.usage += answer.usage
         if answer.calls or plan.kind == "unsure":
             return answer
-        rest = "" if heard else guard.feed(answer.text)
-        text = (passed + clean(rest + guard.finish())).strip()
-        if answer.truncated and (whole := _LAST_SENTENCE_END.match(text + " ")):
-            text = whole[0]
-        check_keeps_to_plan(self._runtime.folder, self._reading, plan, text, capable=model.capable)
-        return replace(answer, text=text)
+        return replace(answer, text=checker.finish("" if heard else answer.text, truncated=answer.truncated))

@@ -11,7 +11,6 @@ from threadkeep.knowledge.library import Library
 from threadkeep.memory.archives import Archives
 from threadkeep.memory.prompt import Composer
 from threadkeep.models.choose import Models
-from threadkeep.models.protocol import Model
 from threadkeep.routing.intents import Router
 from threadkeep.search.embedder import Embedder, load_embedder
 from threadkeep.settings import Settings
@@ -24,12 +23,12 @@ Callback = Callable[[Mapping[str, Any]], object]
 
 
 class Runtime:
-    def __init__(self, folder: Folder, settings: Settings, model: Model | None, on_handoff: Callback | None) -> None:
+    def __init__(self, folder: Folder, settings: Settings, models: Models, on_handoff: Callback | None = None) -> None:
         self.folder, self.bot, self.say = folder, folder.definition, folder.say
         self.settings, self.on_handoff = settings, on_handoff
         self.memory = self.bot.memory.model_copy(update={"strategy": settings.memory or self.bot.memory.strategy})
-        self.models = Models(settings, context=self.memory.budget + self.memory.reply_tokens, model=model)
-        self._composers = {
+        self.models = models
+        self.composers = {
             persona: Composer.of(folder, persona, self.memory, capable=self.models.main.capable)
             for persona in (self.default_persona, *self.bot.personas)
         }
@@ -53,7 +52,7 @@ class Runtime:
         return self.bot.persona or next(iter(self.bot.personas), None)
 
     def composer(self, conversation: Conversation) -> Composer:
-        return self._composers.get(conversation.persona) or self._composers[self.default_persona]
+        return self.composers.get(conversation.persona) or self.composers[self.default_persona]
 
     def load_search(self) -> None:
         """Load the embedder, the intents and the articles. Blocking."""
@@ -80,3 +79,13 @@ class Runtime:
         task.add_done_callback(self.turns.discard)
         task.add_done_callback(lambda done: done.cancelled() or done.exception())  # It has logged its own failure.
         return task
+
+    async def finish_upkeep(self) -> None:
+        while self.upkeep:
+            await asyncio.wait(self.upkeep.values())
+
+    async def stop_work(self, *others: asyncio.Task[None]) -> None:
+        tasks = [*others, *self.turns, *self.upkeep.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

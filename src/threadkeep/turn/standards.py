@@ -7,11 +7,18 @@ from threadkeep.memory.prompt import Prompt
 from threadkeep.routing.cues import is_question
 from threadkeep.search.terms import terms
 from threadkeep.turn.compose import Memory
-from threadkeep.turn.guard import Grounds, Stopped
+from threadkeep.turn.guard import Grounds
 from threadkeep.turn.plan import Plan
 from threadkeep.turn.understand import Reading
 
-LEAST_SHARE_FROM_SOURCE = 0.6
+MOST_OWN_WORDS = 0.34
+LEAST_OF_A_LOOKUP = 0.6
+_MANNERS = frozenset(
+    terms(
+        "hello hi thanks please sorry apologise apologize hear understand frustration inconvenience patience happy "
+        "glad help assist today currently expected according records asking mentioned told"
+    )
+)
 
 
 def grounds_for(memory: Memory, plan: Plan, prompt: Prompt) -> Grounds:
@@ -32,25 +39,36 @@ def grounds_for(memory: Memory, plan: Plan, prompt: Prompt) -> Grounds:
     )
 
 
-def check_keeps_to_plan(folder: Folder, reading: Reading, plan: Plan, text: str, *, capable: bool) -> None:
-    """A wording that breaks no rule can still fail to say what was decided."""
-    asking = plan.question.fact if plan.question else None
-    if (
-        not text
-        or any(value.casefold() not in text.casefold() for value in plan.must_hold)
-        or (asking and not asks_for(asking, folder.definition.facts[asking], text))
-        or (not capable and plan.kind in ("lookup", "articles") and not _stays_close(reading, plan, text))
-    ):
-        raise Stopped(Violation("off_plan", text[:200]))
+class Brief:
+    """What was decided. A wording that breaks no hard rule can still fail to say it."""
 
+    def __init__(self, folder: Folder, reading: Reading, plan: Plan, *, capable: bool) -> None:
+        self._plan, self._reading = plan, reading
+        self._asking = plan.question.fact if plan.question else None
+        self._rules = folder.definition.facts
+        self._source: set[str] | None = None
+        if not capable and plan.kind in ("lookup", "articles", "recite"):  # A small model may only retell.
+            passages = [f"{p.source.title} {p.text}" for p in reading.passages or () if p.source in plan.sources]
+            self._source = set(terms(" ".join(passages) or plan.authored))
 
-def _stays_close(reading: Reading, plan: Plan, text: str) -> bool:
-    """A small model's answer must be made mostly of its source's words, and add some that the question lacked."""
-    passages = [f"{each.source.title} {each.text}" for each in reading.passages or () if each.source in plan.sources]
-    source = set(terms(" ".join(passages) or plan.authored))
-    asked, said = set(terms(reading.message.text)), set(terms(text))
-    news = said - asked
-    return bool(news & source) and len(news & source) >= LEAST_SHARE_FROM_SOURCE * len(news)
+    def is_met_by(self, text: str) -> bool:
+        if not text or any(value.casefold() not in text.casefold() for value in self._plan.must_hold):
+            return False
+        if self._asking:
+            return asks_for(self._asking, self._rules[self._asking], text)
+        if self._source is None or self._plan.kind == "recite":
+            return True
+        news = self._source - set(terms(self._reading.message.text))
+        return len(news.intersection(terms(text))) >= (LEAST_OF_A_LOOKUP * len(news) if self._plan.runs else 1)
+
+    def is_left_by(self, sentence: str) -> bool:
+        """Whether a retelling brings a number, or too many words, of its own."""
+        if self._source is None:
+            return False
+        known = " ".join(value for fact in self._reading.conversation.facts.values() for value in fact.values)
+        said = set(terms(sentence)) - _MANNERS - set(terms(known))
+        own = said - self._source
+        return len(own) > MOST_OWN_WORDS * len(said) or any(term.isdigit() for term in own)
 
 
 def in_place_of(folder: Folder, reading: Reading, violation: Violation) -> Plan:

@@ -1,0 +1,55 @@
+"""Taking a known conversation through the real memory and prompt builder. No reply is asked for and no tool is run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+from threadkeep.conversation import Conversation, Message, now
+from threadkeep.models.protocol import Request
+from threadkeep.stores.protocol import Change
+from threadkeep.turn import transcript, upkeep
+from threadkeep.turn.begin import PastMessage, begin
+from threadkeep.turn.cleaning import clean
+from threadkeep.turn.preview import foresee
+from threadkeep.turn.runtime import Runtime
+
+
+class Replay:
+    def __init__(self, runtime: Runtime, conversation: Conversation) -> None:
+        self._runtime, self.conversation = runtime, conversation
+
+    @classmethod
+    async def begin(cls, runtime: Runtime) -> Self:
+        return cls(runtime, await begin(runtime, "replay", None, ()))
+
+    async def turn(self, asked: PastMessage, answers: Sequence[PastMessage], notes: Sequence[str] = ()) -> Request:
+        """The request that this turn would send, with any further `notes`. Its upkeep is done on return."""
+        plan, memory = await foresee(self._runtime, self.conversation, self._numbered([asked])[0])
+        prompt = memory.prompt([*plan.notes, *notes])
+        await self.add([asked, *answers], replace(memory.reading.conversation, window_start=memory.window_start))
+        return prompt.request
+
+    async def add(self, said: Sequence[PastMessage], state: Conversation | None = None) -> None:
+        """Put messages into the transcript without reading them."""
+        runtime, messages = self._runtime, self._numbered(said)
+        state = replace(state or self.conversation, last_id=messages[-1].id)
+        stored = await runtime.ledger.write(self.conversation, Change(state, messages))
+        assert stored
+        upkeep.after_turn(runtime, stored.conversation, await transcript.recent(runtime, stored.conversation))
+        await runtime.finish_upkeep()
+        self.conversation = await runtime.ledger.read(state.user, state.id)
+
+    def _numbered(self, said: Sequence[PastMessage]) -> list[Message]:
+        first = self.conversation.last_id + 1
+        return [Message(id, past.role, clean(past.text), past.at or now()) for id, past in enumerate(said, first)]
+
+
+def turns_of(messages: Sequence[PastMessage]) -> list[tuple[PastMessage, list[PastMessage]]]:
+    """Each of the user's messages with its answers. A greeting before the first is never part of a prompt."""
+    turns: list[tuple[PastMessage, list[PastMessage]]] = []
+    for message in messages:
+        if message.role == "user":
+            turns.append((message, []))
+        elif turns:
+            turns[-1][1].append(message)
+    return turns

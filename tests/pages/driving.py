@@ -1,0 +1,71 @@
+"""What a person does on the pages."""
+
+import asyncio
+import threading
+
+from playwright.async_api import expect
+
+from tests.support.server import API_KEY
+
+PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def box(page):
+    return page.locator(".composer textarea")
+
+
+def said(page):
+    return page.locator(".from-user .bubble")
+
+
+def replies(page):
+    """The bot's stored messages: neither the greeting nor a draft."""
+    return page.locator(".from-assistant[data-id] .bubble")
+
+
+async def write(page, text):
+    await box(page).fill(text)
+    await box(page).press("Enter")
+
+
+async def ask(page, text):
+    """Send a message, and wait for the reply."""
+    await box(page).wait_for()
+    before = await replies(page).count()
+    await write(page, text)
+    await expect(replies(page)).to_have_count(before + 1)
+    return replies(page).last
+
+
+async def sign_in(page, name="Dana"):
+    await page.get_by_label("Owner’s key").fill(API_KEY)
+    await button(page, "Sign in").click()
+    await page.get_by_label("Your name").fill(name)
+    return page
+
+
+async def conversation_of(server, user, *texts, status=None):
+    """Begin a conversation through the API, and give its id."""
+    async with server.client(user) as client:
+        path = "/v1/conversations/" + (id := (await client.post("/v1/conversations")).json()["id"])
+        for text in texts:
+            (await client.post(f"{path}/messages", json={"text": text})).raise_for_status()
+        if status:
+            (await client.post(f"{path}/status", json={"status": status})).raise_for_status()
+    return id
+
+
+class Held:
+    """A step of the provider's script that answers only once it is released."""
+
+    def __init__(self, reply):
+        self._reply, self._released = reply, threading.Event()
+        self.release = self._released.set
+
+    async def __call__(self, _):
+        await asyncio.to_thread(self._released.wait, 60)
+        return self._reply

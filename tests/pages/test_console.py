@@ -1,0 +1,103 @@
+import pytest
+from playwright.async_api import expect
+
+from tests.pages.driving import PHONE, ask, box, button, conversation_of, said, sign_in, write
+from tests.support.server import API_KEY
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+
+async def test_the_link_signs_in_once_and_shows_the_inspector_beside_the_chat(visit, server, provider):
+    provider.script("Order ORD-4471 has shipped, but is delayed at the carrier's depot.")
+    page = await visit(server.sign_in_link)
+    await page.get_by_role("link", name="Open the chat").wait_for()
+    assert page.url.endswith("/console")
+    await page.get_by_role("link", name="Open the chat").click()
+    await ask(page, "Where is order ORD-4471?")
+    inspector = page.get_by_role("complementary", name="Inspector")
+    for text in (
+        "order_status",
+        "of 3,000 tokens",
+        "User · message 1",
+        'look_up_order(order_id="ORD-4471")',
+        "unknown",
+    ):
+        await expect(inspector).to_contain_text(text)
+
+    await ask(page, "Thanks")
+    await expect(inspector).not_to_contain_text("order_status")
+    await button(page, "Inspect").first.click()
+    await expect(inspector).to_contain_text("order_status")
+
+    await button(page, "Sign out").click()
+    await expect(inspector).to_have_count(0)
+    await expect(said(page)).to_have_count(2)
+    await expect(page.get_by_role("button", name="Inspect")).to_have_count(0)
+    await page.goto(server.sign_in_link)
+    await expect(page.get_by_role("alert")).to_contain_text("expired or been used")
+
+
+async def test_a_wrong_key_is_refused_and_the_right_one_is_not_stored(visit, server):
+    page = await visit(f"{server.url}/console")
+    await page.get_by_label("Owner’s key").fill("wrong")
+    await button(page, "Sign in").click()
+    await expect(page.get_by_role("alert")).to_contain_text("That key is wrong")
+    await sign_in(page)
+    assert API_KEY not in await page.evaluate("JSON.stringify([localStorage, sessionStorage, location])")
+
+
+async def test_an_operator_is_told_who_has_the_conversation_and_keeps_their_words(visit, server):
+    id = await conversation_of(server, "contested", "Hello there", status="human")
+    page = await sign_in(await visit(f"{server.url}/console#{id}"), name="")
+    await write(page, "On my way")
+    await expect(page.get_by_label("Your name")).to_be_focused()
+    await page.get_by_label("Your name").fill("Dana")
+    await box(page).press("Enter")
+    await expect(page.get_by_text("Support has already taken this conversation.")).to_be_visible()
+    await expect(box(page)).to_have_value("On my way")
+
+
+async def test_on_a_phone_a_fact_is_corrected_and_then_finds_the_conversation(visit, server):
+    id = await conversation_of(server, "mistyped", "Where is order ORD-7001?")
+    page = await sign_in(await visit(f"{server.url}/console#{id}", **PHONE))
+    await button(page, "Details").click()
+    await button(page, "Correct Order id").click()
+    await page.get_by_role("textbox", name="Order id").fill("ORD-7002")
+    await button(page, "Save").click()
+    await expect(page.locator(".fact")).to_contain_text("ORD-7002was ORD-7001")
+
+    await page.get_by_role("link", name="Search").click()
+    await page.get_by_role("textbox", name="Fact").fill("ord 7002")
+    await button(page, "Search").click()
+    await expect(page.locator(".entry strong")).to_have_text(["mistyped"])
+    await page.get_by_label("Status").select_option("resolved")
+    await expect(page.get_by_text("No conversation matches.")).to_be_visible()
+    assert await page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+async def test_search_results_come_a_page_at_a_time(visit, server):
+    async with server.client("regular") as client:
+        for _ in range(101):
+            await client.post("/v1/conversations")
+    page = await sign_in(await visit(f"{server.url}/console#search"))
+    await page.get_by_role("textbox", name="User").fill("regular")
+    async with page.expect_response("**/conversations?user=regular"):
+        await button(page, "Search").click()
+    await button(page, "Show more").click()
+    await expect(page.locator(".entry strong")).to_have_text(["regular"] * 101)
+    await expect(button(page, "Show more")).to_be_hidden()
+
+
+async def test_the_overview_leads_to_a_message_that_nothing_fitted(visit, server):
+    await conversation_of(server, "curious", "Who painted the ceiling of that chapel in Rome?")
+    page = await sign_in(await visit(f"{server.url}/console#overview"))
+    await expect(page.locator(".figure", has_text="Cost")).to_contain_text("unknown")
+    await page.get_by_label("Period").select_option("7")
+    await expect(page.locator(".volume li")).to_have_count(7)
+    await page.get_by_role("link", name="Who painted the ceiling").click()
+    await expect(said(page)).to_contain_text(["Who painted the ceiling"])
+
+
+async def test_a_link_to_an_erased_conversation_says_so(visit, server):
+    page = await sign_in(await visit(f"{server.url}/console#{'0' * 32}"))
+    await expect(page.get_by_text("There is no such conversation.")).to_be_visible()

@@ -1,0 +1,89 @@
+import pytest
+from playwright.async_api import expect
+
+from tests.pages.driving import ask, box, button, replies, said, sign_in, write
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+
+async def opened(page):
+    await page.get_by_role("button", name="Chat with Larkspur support").click()
+    return page
+
+
+async def token_for(server, user, seconds=3600):
+    async with server.client() as owner:
+        return (await owner.post("/v1/tokens", json={"user_id": user, "expires_in": seconds})).json()["token"]
+
+
+async def test_the_widget_works_on_another_site_without_cookies_and_survives_page_loads(visit, server, shop):
+    page = await opened(await visit(shop.page(server.url)))
+    await ask(page, "Hello there")
+    await page.goto(shop.page(server.url, "basket"))
+    await expect(said(page)).to_have_text(["Hello there"])
+    await ask(page, "Good morning")
+    assert await page.context.cookies() == []
+
+    await box(page).press("Escape")
+    await expect(page.get_by_role("dialog")).to_be_hidden()
+    await expect(page.locator(".launcher")).to_be_focused()
+
+
+async def test_the_hosts_styles_do_not_reach_the_widget(visit, server, shop):
+    heading = (await opened(await visit(shop.page(server.url)))).get_by_role("heading", name="How can I help?")
+    await expect(heading).to_have_css("color", "rgb(27, 27, 34)")
+    await expect(heading).to_have_css("font-size", "22.5px")
+
+
+async def test_a_new_token_keeps_the_same_customers_conversation_and_hides_anothers(visit, server, shop):
+    page = await opened(await visit(shop.page(server.url, token=await token_for(server, "ana"))))
+    await ask(page, "Hello from the first")
+    await page.goto(shop.page(server.url, token=await token_for(server, "ana", 7200)))
+    await expect(said(page)).to_have_text(["Hello from the first"])
+
+    for token in (await token_for(server, "ben"), ""):
+        await page.evaluate("token => document.querySelector('script').dataset.token = token", token)
+        await expect(page.get_by_role("heading", name="How can I help?")).to_be_visible()
+        await button(page, "Conversations").click()
+        await expect(page.get_by_text("Hello from the first")).to_have_count(0)
+        await button(page, "Back to the chat").click()
+
+
+async def test_a_refused_token_is_not_passed_off_as_a_visitor(visit, server, shop):
+    page = await opened(await visit(shop.page(server.url, token="stale")))
+    await write(page, "Hello there")
+    await expect(page.locator(".failure")).to_contain_text("Your sign-in has expired")
+    await button(page, "Edit").click()
+    await expect(box(page)).to_have_value("Hello there")
+
+
+async def test_a_customer_reaches_an_operator_and_is_handed_back(visit, server, shop, provider):
+    customer = await opened(await visit(shop.page(server.url, token=await token_for(server, "noor"))))
+    operator = await sign_in(await visit(f"{server.url}/console"))
+    standing = customer.locator(".standing")
+    await ask(customer, "Where is order ORD-4471?")
+    await button(customer, "Talk to a person").click()
+    await expect(standing).to_contain_text("Waiting for a person")
+    await write(customer, "It is a birthday present")
+
+    entry = operator.get_by_role("link").filter(has_text="noor")
+    await expect(entry).to_contain_text("Asked for a person")
+    await expect(entry).to_contain_text("min")
+    await entry.click()
+    await expect(said(operator).last).to_have_text("It is a birthday present")
+    await button(operator, "Take over").click()
+    await expect(standing).to_contain_text("You are chatting with Dana")
+
+    await button(customer, "Close the chat").click()
+    await write(operator, "I will send another today.")
+    await customer.get_by_role("button", name="1 unread").click()
+    await expect(customer.locator(".from-operator")).to_contain_text("DanaI will send another today.")
+    await expect(customer.locator(".unread")).to_be_hidden()
+
+    await button(operator, "Hand back").click()
+    await expect(standing.get_by_role("status")).to_have_text("")
+    provider.script("You are welcome.")
+    await ask(customer, "Hello again")
+    await expect(replies(operator).last).to_have_text("You are welcome.")
+    await button(operator, "Resolve").click()
+    await expect(standing).to_contain_text("Resolved")
