@@ -49,6 +49,8 @@ CASES = [
     ("gym", [], "do you do yoga", "Classes"),
     ("gym", [], "is there a sauna?", None),
     ("gym", [], "can i bring my dog", None),
+    ("gym", [], "do you have lockers", None),
+    ("shop", [], "do you sell leather sofas?", None),
 ]
 
 

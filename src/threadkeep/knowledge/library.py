@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from threadkeep.knowledge.articles import Passage, load
-from threadkeep.knowledge.coverage import destinations, names, overlap, refers_back
+from threadkeep.knowledge.coverage import addresses_us, destinations, names, offerings, overlap, refers_back
 from threadkeep.knowledge.vectors import cache_file, embed_cached
 from threadkeep.search.embedder import Embedder, Vectors
 from threadkeep.search.index import Index, Scores, best
@@ -19,11 +19,15 @@ MAX_FOUND = 3
 _QUESTION_CHARACTERS, _EARLIER_CHARACTERS = 1000, 400
 
 # A passage's score is its cosine with the question, and up to this much more for shared words.
-_WORDS = 0.3
-_CONTEXT = 0.5
-_COVERED = 0.25
-_FOLLOWS, _IN_HAND = 0.1, 0.4  # A follow-up needs less support when its context scores well.
-_RUNNER_UP = 0.8  # Of the best score.
+_WORDS = 0.4
+_CONTEXT = 0.8
+_PLAIN, _LEFT_BEHIND = 0.6, 0.4
+_RUNNER_UP = 0.75  # Of the best score.
+# The support that a passage needs. One that the conversation has in hand needs less, and least for a follow-up.
+# A question put to the business needs most, since all of a shop's articles sound a little like one.
+_ADDRESSED, _COVERED, _RELATED, _FOLLOWS = 0.33, 0.25, 0.2, 0.1
+_IN_HAND = 0.4
+_SYNONYM = 0.55
 _COVERED_BY_WORDS = 0.6
 _PLACE, _LIKE_A_PLACE = "France, Japan, Brazil or another country", 0.33
 
@@ -37,7 +41,7 @@ class Library:
     def __init__(self, folder: Path, embedder: Embedder | None, cache_dir: Path) -> None:
         passages, self.problems = load(folder)
         self._passages, self._texts = list(passages), list(passages.values())
-        self._embed = lru_cache(1024)(lambda text: embedder.embed([text])[0] if embedder else None)
+        self._embed = lru_cache(4096)(lambda text: embedder.embed([text])[0] if embedder else None)
         self._index = Index()
         for text in self._texts:
             self._index.add(text)
@@ -57,18 +61,19 @@ class Library:
         text, vector = text[:_QUESTION_CHARACTERS], vector if self._has_vectors else None
         if not self._passages or not (subject_words(text) or (earlier and refers_back(text))):
             return []
-        scores = own = self._scores(text, vector)
+        own, in_hand = self._scores(text, vector), np.zeros(len(self), np.float32)
         leans = bool(earlier) and (refers_back(text) or len(subject_words(text)) < 2)
-        if earlier:
-            context = [message[:_EARLIER_CHARACTERS] for message in earlier[-2:]]
-            before = np.mean([self._scores(past, None if vector is None else self._embed(past)) for past in context], 0)
-            scores = own + _CONTEXT * before * (1 if leans else 0.5)
+        if context := [message[:_EARLIER_CHARACTERS] for message in earlier[-2:]]:
+            in_hand = np.mean(
+                [self._scores(past, None if vector is None else self._embed(past)) for past in context], 0
+            )
+        # The context cannot lift a passage that the question's own words have plainly left behind.
+        scores = own + _CONTEXT * in_hand * (own >= (own.max() - _LEFT_BEHIND if own.max() >= _PLAIN else -1))
         rows = best(scores, MAX_FOUND)
         rows = [row for row in rows if scores[row] >= _RUNNER_UP * scores[rows[0]]]
-        support = max((self._support(text, vector, row) for row in rows), default=0.0)
-        if support < (_FOLLOWS if leans and scores.max() >= _IN_HAND else _COVERED) or self._names_a_stranger(
-            text, rows
-        ):
+        usual = _ADDRESSED if addresses_us(text) else _COVERED
+        needed = np.where(in_hand >= _IN_HAND, _FOLLOWS if leans else _RELATED, usual)
+        if not any(self._support(text, vector, row) >= needed[row] for row in rows) or self._lacks(text, rows):
             return []
         return [self._passages[row] for row in rows]
 
@@ -84,13 +89,22 @@ class Library:
             return shared * _COVERED / _COVERED_BY_WORDS
         return float(self._index.by_meaning(vector)[row]) + _WORDS * shared**2
 
-    def _names_a_stranger(self, text: str, rows: list[int]) -> bool:
-        """Whether it asks about a name or a place of which the articles say nothing."""
+    def _lacks(self, text: str, rows: list[int]) -> bool:
+        """Whether it asks about a name, a place or an offering of which the articles say nothing."""
 
-        def unknown(word: str) -> bool:
-            return stem(word) not in self._index and not any(overlap(word, self._texts[row]) for row in rows)
+        def unknown(words: list[str]) -> list[str]:
+            strange = [word for word in words[:3] if stem(word) not in self._index]
+            return [word for word in strange if not any(overlap(word, self._texts[row]) for row in rows)]
 
-        return any(map(unknown, names(text))) or any(unknown(w) and self._is_place(w) for w in destinations(text)[:3])
+        return (
+            0 < len(unknown(names(text))) == len(names(text)[:3])
+            or any(map(self._is_place, unknown(destinations(text))))
+            or any(not self._has_synonym(word, rows[0]) for word in unknown(offerings(text)))
+        )
+
+    def _has_synonym(self, word: str, row: int) -> bool:
+        vector, others = self._embed(word), set(subject_words(self._texts[row]))
+        return vector is not None and any(float(vector @ self._embed(other)) >= _SYNONYM for other in others)
 
     def _is_place(self, word: str) -> bool:
         vector = self._embed(word)

@@ -126,16 +126,14 @@ def _from_articles(folder: Folder, reading: Reading, recalled: str) -> Plan | No
         return None
     say, text, intent = folder.say, reading.message.text, _intent(folder, reading)
     asking = is_question(text)
-    if reading.passages and (asking or intent or len(text.split()) <= KEYWORD_QUERY_WORDS):
-        best = reading.passages[0]
-        quoted = [say("prompt_article", title=each.source.title, text=each.text) for each in reading.passages]
-        return Plan(
-            "articles",
-            say("from_article", title=best.source.title, text=best.text),
-            worded=True,
-            notes=[*quoted, *_instructions(intent), say("prompt_articles")],
-            sources=tuple(dict.fromkeys(each.source for each in reading.passages)),
-        )
+    if reading.passages:
+        best, sources = reading.passages[0], tuple(dict.fromkeys(each.source for each in reading.passages))
+        notes = [say("prompt_article", title=each.source.title, text=each.text) for each in reading.passages]
+        notes += _instructions(intent)
+        if not (asking or intent or len(text.split()) <= KEYWORD_QUERY_WORDS):
+            return Plan("talk", worded=True, notes=[*notes, say("prompt_articles_beside")], sources=sources)
+        authored = say("from_article", title=best.source.title, text=best.text)
+        return Plan("articles", authored, worded=True, notes=[*notes, say("prompt_articles")], sources=sources)
     if not asking:
         return None
     if not is_about_the_business(text):

@@ -16,7 +16,7 @@ from threadkeep.turn.guard import Guard, Stopped
 from threadkeep.turn.model_calls import MAX_ROUNDS, answer_calls
 from threadkeep.turn.plan import Plan
 from threadkeep.turn.retry import with_retries
-from threadkeep.turn.standards import Brief, grounds_for, in_place_of
+from threadkeep.turn.standards import Brief, as_worded, grounds_for, in_place_of
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,9 @@ class Writer:
             try:
                 answer = await self._ask(model, prompt, plan)
                 if not answer.calls:
-                    return Reply(plan, plan.authored) if plan.kind == "unsure" else Reply(plan, answer.text, "model")
+                    if plan.kind == "unsure":
+                        return Reply(plan, plan.authored)
+                    return Reply(as_worded(self._reading, plan, answer.text), answer.text, "model")
                 if (rounds := rounds + 1) > MAX_ROUNDS:
                     raise Stopped(Violation("tool_rounds", answer.calls[0].name))
                 plan, lines = await answer_calls(self._actor, plan, answer.calls, prompt)

@@ -1,5 +1,8 @@
 """What a model's wording is held to, and what is said when it falls short."""
 
+import re
+from dataclasses import replace
+
 from threadkeep.bot.folder import Folder
 from threadkeep.conversation import Violation
 from threadkeep.memory.capture import asks_for
@@ -13,6 +16,8 @@ from threadkeep.turn.understand import Reading
 
 MOST_OWN_WORDS = 0.34
 LEAST_OF_A_LOOKUP = 0.6
+LEAST_OF_A_SOURCE = 2
+_UNSURE = re.compile(r"[^.!?]{0,30}\bI(?:['’]m| am) not (?:sure|certain)\b(?!.{150})", re.DOTALL)
 _MANNERS = frozenset(
     terms(
         "hello hi thanks please sorry apologise apologize hear understand frustration inconvenience patience happy "
@@ -69,6 +74,17 @@ class Brief:
         said = set(terms(sentence)) - _MANNERS - set(terms(known))
         own = said - self._source
         return len(own) > MOST_OWN_WORDS * len(said) or any(term.isdigit() for term in own)
+
+
+def as_worded(reading: Reading, plan: Plan, text: str) -> Plan:
+    """The plan as the model carried it out: an article that it did not use is no source."""
+    if plan.kind == "articles" and _UNSURE.match(text):
+        return replace(plan, kind="unsure", sources=(), missed=True)
+    if plan.kind != "talk" or not plan.sources:
+        return plan
+    said = set(terms(text)) - set(terms(reading.message.text)) - _MANNERS
+    used = (each.source for each in reading.passages or () if len(said & set(terms(each.text))) >= LEAST_OF_A_SOURCE)
+    return replace(plan, sources=tuple(dict.fromkeys(used)))
 
 
 def in_place_of(folder: Folder, reading: Reading, violation: Violation) -> Plan:
