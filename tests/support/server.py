@@ -38,11 +38,13 @@ def environment(**settings):
 class Server:
     """`with Server(folder, provider) as server:` serves a bot from `folder`, where its SQLite file and log also go."""
 
-    def __init__(self, folder, provider=None, *, bot="shop", workers=1, port=None, **settings):
+    def __init__(
+        self, folder, provider=None, *, bot="shop", workers=1, port=None, command=(*COMMAND, "serve"), **settings
+    ):
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._folder, self._log = folder, folder / f"server-{self.port}.log"
-        self._arguments = ["serve", str(bot), "--port", str(self.port), "--workers", str(workers)]
+        self._command = [*command, str(bot), "--port", str(self.port), "--workers", str(workers)]
         model = {"model": "compatible:fake", "model_url": provider.url} if provider else {}
         self._environment = environment(**{**model, "api_key": API_KEY, "rate_limit": "off", **settings})
 
@@ -55,7 +57,7 @@ class Server:
     def start(self, seconds=90):
         with self._log.open("a") as log:
             self.process = subprocess.Popen(
-                [*COMMAND, *self._arguments], cwd=self._folder, env=self._environment, stdout=log, stderr=log
+                self._command, cwd=self._folder, env=self._environment, stdout=log, stderr=log
             )
         try:
             wait_until(self._is_up, seconds)

@@ -130,7 +130,7 @@ def _from_articles(folder: Folder, reading: Reading, recalled: str) -> Plan | No
         best, sources = reading.passages[0], tuple(dict.fromkeys(each.source for each in reading.passages))
         notes = [say("prompt_article", title=each.source.title, text=each.text) for each in reading.passages]
         notes += _instructions(intent)
-        if not (asking or intent or len(text.split()) <= KEYWORD_QUERY_WORDS):
+        if not (asking or (intent.articles if intent else len(text.split()) <= KEYWORD_QUERY_WORDS)):
             return Plan("talk", worded=True, notes=[*notes, say("prompt_articles_beside")], sources=sources)
         authored = say("from_article", title=best.source.title, text=best.text)
         return Plan("articles", authored, worded=True, notes=[*notes, say("prompt_articles")], sources=sources)

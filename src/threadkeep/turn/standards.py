@@ -52,19 +52,23 @@ class Brief:
         self._asking = plan.question.fact if plan.question else None
         self._rules = folder.definition.facts
         self._source: set[str] | None = None
-        if not capable and plan.kind in ("lookup", "articles", "recite"):  # A small model may only retell.
+        self._asked = set(terms(reading.message.text))
+        if not capable and (plan.sources or plan.kind in ("lookup", "recite")):  # A small model may only retell.
             passages = [f"{p.source.title} {p.text}" for p in reading.passages or () if p.source in plan.sources]
             self._source = set(terms(" ".join(passages) or plan.authored))
+            self._source |= self._asked if plan.kind == "talk" else set()
 
     def is_met_by(self, text: str) -> bool:
         if not text or any(value.casefold() not in text.casefold() for value in self._plan.must_hold):
             return False
         if self._asking:
             return asks_for(self._asking, self._rules[self._asking], text)
-        if self._source is None or self._plan.kind == "recite":
+        if self._source is None or self._plan.kind in ("recite", "talk"):
             return True
-        news = self._source - set(terms(self._reading.message.text))
-        return len(news.intersection(terms(text))) >= (LEAST_OF_A_LOOKUP * len(news) if self._plan.runs else 1)
+        said, news = set(terms(text)), self._source - self._asked
+        if self._plan.kind == "articles":
+            return bool(said & news)
+        return len(said & news) >= LEAST_OF_A_LOOKUP * len(news) and self._source & self._asked <= said
 
     def is_left_by(self, sentence: str) -> bool:
         """Whether a retelling brings a number, or too many words, of its own."""

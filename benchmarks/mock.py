@@ -1,0 +1,41 @@
+"""The tests' fake provider in a process of its own, so that its CPU is not counted as anyone else's."""
+
+import contextlib
+import random
+import subprocess
+import sys
+from collections.abc import Iterator
+
+WORDS = "the and you for day sun walk park tree road home warm rain song book lake hill town bird wind path".split()
+
+
+def prose(tokens: int, seed: int) -> str:
+    """Four characters to a token, in sentences."""
+    chance, text = random.Random(seed), ""
+    while len(text) < 4 * tokens:
+        text += f"We saw the {' '.join(chance.choices(WORDS, k=11))}. "
+    return text[: 4 * tokens - 1].rpartition(" ")[0].rstrip(".") + "."
+
+
+@contextlib.contextmanager
+def mock_model(*, failures: float = 0, pause: float = 0) -> Iterator[str]:
+    """Its URL. It answers at once with 90 tokens, unless there is a `pause` between the words."""
+    command = [sys.executable, "-m", __name__, str(failures), str(pause)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        yield process.stdout.readline().strip()
+
+
+def _serve(failures: float, pause: float) -> None:
+    from tests.support.provider import Failure, FakeProvider, Reply
+
+    chance = random.Random(0)
+    replies = [Reply(prose(90, -seed), pause=pause) for seed in range(1, 1000)]
+    faults = [Failure("overload"), Failure("server"), Failure("rate_limit"), Reply(prose(40, 0), cut=True)]
+    with FakeProvider(record=False) as provider:
+        provider.respond = lambda _: chance.choice(faults if chance.random() < failures else replies)
+        print(provider.url, flush=True)
+        sys.stdin.read()
+
+
+if __name__ == "__main__":
+    _serve(*map(float, sys.argv[1:]))

@@ -1,0 +1,86 @@
+import asyncio
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support.command import threadkeep
+from threadkeep import Bot
+
+
+@pytest.fixture
+def scripted(write_bot, hosted):
+    def write(*turns):
+        folder = write_bot()
+        (folder / "tests").mkdir()
+        (folder / "tests/a.toml").write_text(f'[[conversations]]\nname = "It <works>"\nturns = [{", ".join(turns)}]')
+        return folder
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("check", "fault"),
+    [
+        ('contains = "turnip"', "should contain 'turnip'"),
+        ('contains_any = ["turnip", "leek"]', "one of"),
+        ('lacks = "GLAD"', "should not contain 'GLAD'"),
+        ('facts = { order_id = "ORD-1111" }', "but is 'ORD-4471'"),
+        ('sources = "Returns"', "sources should include"),
+        ('status = "waiting"', "should be waiting"),
+    ],
+)
+def test_a_failing_turn_is_shown_with_its_prompt_and_in_junit(scripted, check, fault):
+    run = threadkeep("test", scripted(f'{{ say = "About ORD-4471\\u001b", {check} }}'), "--junit", "out/junit.xml")
+    assert run.code == 1
+    assert fault in run.output
+    assert "[system] You are Plain" in run.output
+    assert fault in ElementTree.parse("out/junit.xml").find(".//testcase[@name='It <works>']/failure").get("message")
+
+
+def test_repeats_give_a_pass_rate(scripted, hosted):
+    folder = scripted('{ say = "Hello", contains = "glad" }')
+    for needed, code in ((1, 1), (0.75, 0)):
+        hosted.script("No.")
+        run = threadkeep("test", folder, "--repeat", 4, "--pass-rate", needed)
+        assert (run.code, run.output.splitlines()[-1]) == (code, "3 of 4 passed (75%).")
+
+
+def test_filler_pushes_a_turn_out_of_the_window_at_no_cost_in_replies(scripted, hosted):
+    folder = scripted('{ say = "Turnips!" }', "{ filler = 60 }", '{ say = "Thanks" }')
+    assert threadkeep("test", folder).code == 0
+    first, last = (request.text for request in hosted.requests if "You are Plain" in request.text)
+    assert "Turnips" in first
+    assert "Turnips" not in last
+
+
+@pytest.mark.parametrize(
+    ("turn", "cause"),
+    [('{ say = "Hi", contain = "x" }', "did you mean 'contains'?"), ('{ say = "Hi", tools = "x" }', "no tool 'x'")],
+)
+def test_a_mistake_in_a_script_is_named(scripted, turn, cause):
+    refusal = threadkeep("test", scripted(turn)).code
+    assert "a.toml" in refusal
+    assert cause in refusal
+
+
+def test_a_stored_conversation_becomes_a_test_that_notices_a_change(hosted, tmp_path):
+    threadkeep("new", "mine")
+
+    async def talk():
+        async with Bot("mine") as bot:
+            chat = await bot.start("marcus")
+            for text in ('Refund "ORD-4417"\nplease', "yes", "Is there a warranty?"):
+                await chat.send(text)
+            return chat.id
+
+    assert threadkeep("test", "mine", "--save", asyncio.run(talk())).code == 0
+    assert threadkeep("test", "mine", "--only", "saved", "--repeat", 2).code == 0
+    (tmp_path / "mine/knowledge/faq.csv").unlink()
+    assert "Is there a warranty?'], but are" in threadkeep("test", "mine", "--only", "saved").output
+
+
+@pytest.mark.parametrize(("template", "file"), [("shop", "orders"), ("shop", "articles"), ("study-buddy", "person")])
+def test_the_templates_decided_replies_pass_even_if_the_model_only_invents(hosted, template, file):
+    hosted.respond = lambda _: "Your order ORD-0000 was delivered."
+    run = threadkeep("test", template, "--only", file)
+    assert run.code == 0, run.output
