@@ -21,8 +21,8 @@ _QUESTION_CHARACTERS, _EARLIER_CHARACTERS = 1000, 400
 # A passage's score is its cosine with the question, and up to this much more for shared words.
 _WORDS = 0.4
 _CONTEXT = 0.8
-_PLAIN, _LEFT_BEHIND = 0.6, 0.4
-_RUNNER_UP = 0.75  # Of the best score.
+_PLAIN, _LEFT_BEHIND = 0.6, 0.5
+_RUNNER_UP = 0.7  # Of the best score.
 # The support that a passage needs. One that the conversation has in hand needs less, and least for a follow-up.
 # A question put to the business needs most, since all of a shop's articles sound a little like one.
 _ADDRESSED, _COVERED, _RELATED, _FOLLOWS = 0.33, 0.25, 0.2, 0.1

@@ -8,7 +8,7 @@ _STATEMENT = 0.025  # Room for one short message.
 _PASSING_QUESTION = 0.04
 _MAX_CHARACTERS = 2000
 
-_SENTENCE = re.compile(r"[^.!?\n。？！]+[.!?。？！]*")
+_SENTENCE = re.compile(r"(?:\b(?:[A-Z]|Dr|Mrs?|Ms|St)\.|\.(?=\w)|[^.!?\n。？！])+[.!?。？！]*")
 _ASKS = re.compile(
     r"[?？؟]|^\W*(?:(?:so|and|but|ok|hi|hey|please)\W+){0,3}"
     r"(?:(?:what|how|where|when|who|which|why)s?\b(?!.*!)|(?:did|do|does|is|are|was|can|could) (?:i|you|we|my|the)\b"
@@ -23,7 +23,9 @@ _LOOKS_BACK = re.compile(
     re.IGNORECASE,
 )
 _OWN_AFFAIRS = re.compile(r"\b(?:my|mine|(?:did|do|am|was|have|had) i|did we)\b|我", re.IGNORECASE)
+_WANTS_ADVICE = re.compile(r"\b(?:tips|advice|ideas|suggest\w*|recommend\w*|should i)\b", re.IGNORECASE)
 _REACTS = re.compile(r"\b(?:wow|cool|nice|awesome|great|amazing|congrats|glad|sounds|looks|yeah)\b|!", re.IGNORECASE)
+_OUR_WORDS = re.compile(r"\byou (?:\w+ed|said|told|gave|wrote|sent|made)\b|\bdid you\b|\bour \w+ (?:chat|conversation)")
 _FIRST_PERSON = re.compile(r"\b(?:i|my|mine)\b|我", re.IGNORECASE)
 
 
@@ -39,7 +41,7 @@ def appetite(text: str) -> float:
     questions = " ".join(sentence for sentence in sentences if _ASKS.search(sentence))
     if not questions:
         return _STATEMENT
-    if _OWN_AFFAIRS.search(questions):
+    if _OWN_AFFAIRS.search(questions) or (_WANTS_ADVICE.search(questions) and about_self(text)):
         return 1.0
     if any(_REACTS.search(sentence) and not _ASKS.search(sentence) for sentence in sentences):
         return _PASSING_QUESTION
@@ -48,7 +50,8 @@ def appetite(text: str) -> float:
 
 
 def about_self(text: str) -> bool:
-    return bool(_FIRST_PERSON.search(text))
+    """Whether the answer lies in the user's own words rather than in the bot's."""
+    return bool(_FIRST_PERSON.search(text)) and not _OUR_WORDS.search(text)
 
 
 def gist(text: str) -> str:

@@ -15,7 +15,7 @@ LEAST_ROOM = 80
 _WINDOW: dict[Strategy, tuple[float, float, float]] = {
     "window": (0.5, 0.8, 0.8),
     "summary": (0.25, 0.55, 0.68),
-    "recall": (0.1, 0.42, 0.62),
+    "recall": (0.1, 0.48, 0.62),
 }
 
 

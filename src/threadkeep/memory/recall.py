@@ -27,9 +27,9 @@ _STRONG = 0.55  # The cosine that a passing remark needs to bring a passage back
 _SHORT_ROOM = 100
 
 # Weights, in standard deviations of a passage's own score.
-_FROM_PREVIOUS, _FROM_NEXT, _FROM_SECOND = 0.4, 0.2, 0.25
-_DAY, _MOST_FOR_DAY = 0.4, 1.5
-_SPEAKER = 2.0
+_FROM_PREVIOUS, _FROM_NEXT, _FROM_SECOND = 0.35, 0.3, 0.25
+_DAY, _MOST_FOR_DAY = 0.3, 1.5
+_SPEAKER = 2.5
 _SELF = 2.0
 _NAMED_DATE = 3.0
 _LENGTH = 0.5
@@ -112,7 +112,7 @@ class Archive:
         for first, last in periods(text, self._messages[-1].at.date()):
             scores += _NAMED_DATE * ((days >= first) & (days <= last + _DAYS_TO_TELL))
         relevant = scores >= _FLOOR * (scores.max() - _CLEAR)
-        leaning = _SPEAKER * (2 * by_user[best(own, 10)].mean() - 1) + _SELF * about_self(text)
+        leaning = _SELF if about_self(text) else _SPEAKER * (2 * by_user[best(own, 10)].mean() - 1)
         scores += leaning * by_user - _LENGTH * np.array(self._lengths)[:rows] / _PASSAGE
         scores[~relevant] = -np.inf
         return [row for row in best(scores, _CANDIDATES) if relevant[row]]

@@ -13,7 +13,8 @@ Scores = Vectors
 
 MAX_QUERY_TERMS = 64
 _SATURATION = 1.2
-_LENGTH_WEIGHT = 0.6
+_LENGTH_WEIGHT = 0.75
+_MEANING = 0.55
 _TERM_BYTES = 250
 
 
@@ -75,11 +76,11 @@ class Index:
 
 
 def blend(by_words: Scores, by_meaning: Scores) -> Scores:
-    """The mean of each row's two standard scores. A row with no vector is judged by its words alone."""
+    """A weighted mean of each row's two standard scores. A row with no vector is judged by its words alone."""
     scores = standardised(by_words)
     known = ~np.isnan(by_meaning)
     if known.any():
-        scores[known] = (scores[known] + standardised(by_meaning[known])) / 2
+        scores[known] = (1 - _MEANING) * scores[known] + _MEANING * standardised(by_meaning[known])
     return scores
 
 

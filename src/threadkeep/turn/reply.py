@@ -23,7 +23,13 @@ from threadkeep.turn.standards import Brief, as_worded, grounds_for, in_place_of
 class Reply:
     plan: Plan
     text: str
-    wording: Wording = "authored"
+    wording: Wording
+
+    @classmethod
+    def authored(cls, plan: Plan, wording: Wording = "authored") -> "Reply":
+        """An authored answer from articles quotes the best one alone."""
+        quoting = replace(plan, sources=plan.sources[:1]) if plan.kind == "articles" else plan
+        return cls(quoting, plan.authored, wording)
 
 
 @dataclass
@@ -45,7 +51,7 @@ class Writer:
         models = self._runtime.models
         # A small model adds nothing to a question that the owner worded, and has no tool to try for an article.
         if not plan.worded or (plan.kind in ("ask", "unsure") and not models.main.capable):
-            return Reply(plan, plan.authored)
+            return Reply.authored(plan)
         await self._runtime.models_loaded.wait()
         try:
             return await self._word(plan, models.main)
@@ -55,7 +61,7 @@ class Writer:
             telemetry.report(error, "model", conversation=self._reading.conversation.id, turn=self._reading.message.id)
         if models.fallback and not plan.authored:
             return await self._word(plan, models.fallback)
-        return Reply(plan, plan.authored, "outage")
+        return Reply.authored(plan, "outage")
 
     async def _word(self, plan: Plan, model: Model) -> Reply:
         calls: list[Line] = []
@@ -66,20 +72,20 @@ class Writer:
                 answer = await self._ask(model, prompt, plan)
                 if not answer.calls:
                     if plan.kind == "unsure":
-                        return Reply(plan, plan.authored)
+                        return Reply.authored(plan)
                     return Reply(as_worded(self._reading, plan, answer.text), answer.text, "model")
                 if (rounds := rounds + 1) > MAX_ROUNDS:
                     raise Stopped(Violation("tool_rounds", answer.calls[0].name))
                 plan, lines = await answer_calls(self._actor, plan, answer.calls, prompt)
                 if not plan.worded:
-                    return Reply(plan, plan.authored)
+                    return Reply.authored(plan)
                 calls += lines
             except Stopped as stopped:
                 self._effort.violations.append(stopped.violation)
                 if plan.authored or retried or rounds > MAX_ROUNDS:
                     if not plan.authored:
                         plan = in_place_of(self._runtime.folder, self._reading, stopped.violation)
-                    return Reply(plan, plan.authored)
+                    return Reply.authored(plan)
                 plan, retried = replace(plan, notes=[*plan.notes, self._runtime.say("prompt_retry")]), True
             except ThreadkeepError as error:
                 if error.code != "model_overflow" or less:

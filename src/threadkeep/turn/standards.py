@@ -84,11 +84,11 @@ def as_worded(reading: Reading, plan: Plan, text: str) -> Plan:
     """The plan as the model carried it out: an article that it did not use is no source."""
     if plan.kind == "articles" and _UNSURE.match(text):
         return replace(plan, kind="unsure", sources=(), missed=True)
-    if plan.kind != "talk" or not plan.sources:
+    if not plan.sources:
         return plan
     said = set(terms(text)) - set(terms(reading.message.text)) - _MANNERS
     used = (each.source for each in reading.passages or () if len(said & set(terms(each.text))) >= LEAST_OF_A_SOURCE)
-    return replace(plan, sources=tuple(dict.fromkeys(used)))
+    return replace(plan, sources=tuple(dict.fromkeys(used)) or plan.sources[: plan.kind == "articles"])
 
 
 def in_place_of(folder: Folder, reading: Reading, violation: Violation) -> Plan:

@@ -15,8 +15,9 @@ _PHONE = re.compile(
     | 0[1-9]\d{1,3}[ -]\d{3,4}[ -]?\d{3,4}
     | 1-8\d\d-[A-Z0-9-]{7,12}
     )(?![A-Za-z0-9]|[.,]\d)""",
-    re.VERBOSE,
+    re.VERBOSE | re.ASCII,
 )
+_GROUPED = re.compile(r"(?<![\w.,/$-])(?:\(\d{1,5}\) ?|\d{1,5}[.-])\d{1,5}[.-]\d{1,5}(?![\w]|[.,-]\d)", re.ASCII)
 _LABELLED = re.compile(
     r"""\b(?:
       (?:order|tracking|ticket|case|reference|confirmation|booking|invoice|account|promo|coupon|discount|voucher)
@@ -68,7 +69,7 @@ def declared(text: str, sources: Sources, patterns: Collection[re.Pattern[str]])
 
 def find(text: str, sources: Sources, *, strict: bool) -> Iterator[Mention]:
     """With `strict`, bare long numbers and short codes count too: a business has no other use for them."""
-    for match in _PHONE.finditer(text):
+    for match in (*_PHONE.finditer(text), *(_GROUPED.finditer(text) if strict else ())):
         if sum(map(str.isalnum, match[0])) >= 8:
             yield Mention(*match.span(), sources.spell(match[0]))
     for match in _LABELLED.finditer(text):

@@ -10,7 +10,7 @@ _NUMBER = r"\d{1,12}(?:[,.]\d{1,3}){0,4}(?!\d)"
 _CURRENCIES = {"$": "$", "usd": "$", "cad": "$", "aud": "$", "dollar": "$", "buck": "$", "€": "€", "eur": "€"}
 _CURRENCIES |= {"euro": "€", "£": "£", "gbp": "£", "¥": "¥", "jpy": "¥", "yen": "¥", "₹": "₹", "inr": "₹", "rupee": "₹"}
 _CURRENCY = "|".join(map(re.escape, sorted(_CURRENCIES, key=len, reverse=True)))
-_PRICE = re.compile(rf"({_CURRENCY}) ?({_NUMBER})|(?<![\w.,])({_NUMBER}) ?({_CURRENCY})s?(?![\w])", re.IGNORECASE)
+_PRICE = re.compile(rf"({_CURRENCY}) ?({_NUMBER})|(?<![\w.,])({_NUMBER}) ?({_CURRENCY})s?(?!\w)", re.I | re.ASCII)
 # Tools and people often leave the currency out.
 _BARE_AMOUNT = re.compile(
     rf"(?<![\d.,$€£¥₹])(\d{{1,12}}[.,]\d\d?)(?!\d)"
@@ -18,7 +18,7 @@ _BARE_AMOUNT = re.compile(
     rf"[\s:=\"']{{1,4}}({_NUMBER})(?! ?(?:%|business|day|week))"
 )
 _PERCENTAGE = re.compile(
-    rf"(?<![\w.,])({_NUMBER}) ?(?:%|per ?cent)(?! (?:sure|certain|right|correct|agree|underst))", re.I
+    rf"(?<![\w.,])({_NUMBER}) ?(?:%|per ?cent)(?! (?:sure|certain|right|correct|agree|underst))", re.I | re.ASCII
 )
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -27,11 +27,11 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\b"
 )
 _DATE = re.compile(
-    rf"""\b(?: (?P<y1>\d{{4}})[-/](?P<m1>\d\d?)[-/](?P<d1>\d\d?)(?:t\d\d)?
+    rf"""\b(?: (?P<y1>\d{{3,5}})[-/](?P<m1>[01]?\d)[-/](?P<d1>\d\d?)(?:t\d\d)?
     | (?P<d2>\d\d?)[-/.](?P<m2>\d\d?)[-/.](?P<y2>\d{{4}}|(?<=/)\d\d)
-    | (?P<d3>\d\d?)(?:st|nd|rd|th)?\ (?:of\ )?(?P<m3>{_MONTH})(?:,?\ (?P<y3>\d{{4}}))?
-    | (?P<m4>{_MONTH})\.?\ (?:the\ )?(?P<d4>\d\d?)(?:st|nd|rd|th)?(?:,?\ (?P<y4>\d{{4}}))? )(?!\d)""",
-    re.VERBOSE | re.IGNORECASE,
+    | (?P<d3>\d{{1,3}})(?:st|nd|rd|th)?\ (?:of\ )?(?P<m3>{_MONTH})(?:,?\ (?P<y3>\d{{3,5}}))?
+    | (?P<m4>{_MONTH})\.?\ (?:the\ )?(?P<d4>\d{{1,3}})(?:st|nd|rd|th)?(?:,?\ (?P<y4>\d{{3,5}}))? )(?!\d)""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 
 _COUNTS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8}
@@ -96,7 +96,7 @@ def _percentages(text: str) -> Iterator[Decimal]:
 def _readings(match: re.Match[str]) -> list[tuple[int | None, int, int]]:
     """The year, month and day. In 03/04/2026 either number can be the month."""
     parts = {name[0]: value.lower() for name, value in match.groupdict().items() if value}
-    year, day = int(parts["y"]) % 100 if "y" in parts else None, int(parts["d"])
+    year, day = int(parts["y"]) + 2000 * (len(parts["y"]) == 2) if "y" in parts else None, int(parts["d"])
     month = (
         int(parts["m"]) if parts["m"].isdigit() else next((n for n, m in enumerate(_MONTHS, 1) if m in parts["m"]), 0)
     )
