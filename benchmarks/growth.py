@@ -15,7 +15,7 @@ from benchmarks.mock import mock_model
 from benchmarks.recall import locomo
 from threadkeep import Bot, Settings
 
-TURNS = 100
+TURNS = 70
 
 
 def resident_megabytes(pid: int | str = "self") -> int:
@@ -28,12 +28,12 @@ async def main(data: Path, folder: Path, model: str) -> None:
     settings = Settings(model="compatible:mock", model_url=model, store=f"sqlite:///{folder}/store.db")
     (folder / "bot.toml").write_text('name = "Friend"')
     async with Bot(folder, settings=settings) as bot:
-        for size in (1000, 10_000):
+        for first, size in enumerate((1000, 10_000)):
             chat = await bot.start("reader", messages=list(islice(cycle(messages), size)))
             await chat.send("Hello again.")
             await bot.settle()  # The imported backlog is summarised once, and is no part of a turn's cost.
             started = time.process_time()
-            for question in questions[:TURNS]:
+            for question in questions[first::2][:TURNS]:
                 await chat.send(question)
                 await bot.settle()
             print(f"{size:,} messages: {(time.process_time() - started) / TURNS * 1000:.1f} ms a question", flush=True)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 WORDS = "the and you for day sun walk park tree road home warm rain song book lake hill town bird wind path".split()
 
 
-def prose(tokens: int, seed: int) -> str:
+def prose(tokens: int, seed: int | str) -> str:
     """Four characters to a token, in sentences."""
     chance, text = random.Random(seed), ""
     while len(text) < 4 * tokens:
@@ -29,10 +29,11 @@ def _serve(failures: float, pause: float) -> None:
     from tests.support.provider import Failure, FakeProvider, Reply
 
     chance = random.Random(0)
-    replies = [Reply(prose(90, -seed), pause=pause) for seed in range(1, 1000)]
     faults = [Failure("overload"), Failure("server"), Failure("rate_limit"), Reply(prose(40, 0), cut=True)]
     with FakeProvider(record=False) as provider:
-        provider.respond = lambda _: chance.choice(faults if chance.random() < failures else replies)
+        provider.respond = lambda _: (
+            chance.choice(faults) if chance.random() < failures else Reply(prose(90, str(chance.random())), pause=pause)
+        )
         print(provider.url, flush=True)
         sys.stdin.read()
 

@@ -92,7 +92,8 @@ async def talk(send: Send, thread: str, turns: int) -> list[float]:
     """Each turn's CPU in milliseconds, over all the process's threads. Every tenth message asks a question."""
     spent = []
     for turn in range(1, turns + 1):
-        text = prose(60, turn) if turn % 10 else f"{prose(50, turn)} What did I say about the lake and the hill?"
+        seed = f"{thread} {turn}"  # No text comes twice, which would flatter a cache.
+        text = prose(60, seed) if turn % 10 else f"{prose(50, seed)} What did I say about the lake and the hill?"
         started = time.process_time()
         await send(thread, text)
         spent.append(1000 * (time.process_time() - started))

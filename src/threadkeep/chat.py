@@ -9,26 +9,26 @@ from threadkeep.stores.reading import each_message
 from threadkeep.turn.events import Draft, Event
 from threadkeep.turn.following import follow_conversation, follow_turn
 from threadkeep.turn.preview import Preview, preview
-from threadkeep.turn.receive import receive
+from threadkeep.turn.receive import Receipt, receive
 from threadkeep.turn.run import answer
 from threadkeep.turn.runtime import Runtime
 
 
 class Chat:
-    """A handle on a stored conversation, from `Bot.start` or `Bot.resume`. It holds no state of its own."""
+    """A handle on a stored conversation, from `Bot.start` or `Bot.resume`. Any number may share one."""
 
     def __init__(self, runtime: Runtime, conversation: Conversation) -> None:
-        self._runtime = runtime
+        self._runtime, self._feed = runtime, runtime.ledger.feed(conversation)
         self.id, self.user = conversation.id, conversation.user
 
     async def send(self, text: str, *, key: str | None = None) -> Turn:
         """Store a message and wait for its reply. Sent again with the same `key`, it is stored and billed once."""
-        receipt = await receive(self._runtime, await self.state(), text, key)
+        receipt = await self._receive(text, key)
         return await asyncio.shield(self._runtime.start_turn(answer(self._runtime, receipt, Draft(None))))
 
     async def stream(self, text: str, *, key: str | None = None) -> AsyncIterator[Event]:
         """Like `send`, as events. A failed turn ends in an `error` event instead of raising."""
-        async for event in follow_turn(self._runtime, await receive(self._runtime, await self.state(), text, key)):
+        async for event in follow_turn(self._runtime, await self._receive(text, key)):
             yield event
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
@@ -60,3 +60,10 @@ class Chat:
 
     async def erase(self) -> None:
         await privacy.erase(self._runtime, await self.state())
+
+    async def _receive(self, text: str, key: str | None) -> Receipt:
+        """A new message's write checks the state that it was based on; a resend or a refusal needs a fresh one."""
+        seen = self._feed.latest
+        return await receive(
+            self._runtime, await self.state() if key or seen.queue or seen.expired else seen, text, key
+        )

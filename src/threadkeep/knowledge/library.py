@@ -1,7 +1,6 @@
 """Finding the passages that answer a question, or that there are none."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -41,11 +40,10 @@ class Library:
     def __init__(self, folder: Path, embedder: Embedder | None, cache_dir: Path) -> None:
         passages, self.problems = load(folder)
         self._passages, self._texts = list(passages), list(passages.values())
-        self._embed = lru_cache(4096)(lambda text: embedder.embed([text])[0] if embedder else None)
+        self._embedder = embedder
         self._index = Index()
         for text in self._texts:
             self._index.add(text)
-        self._has_vectors = embedder is not None
         if embedder:
             for row, vector in enumerate(embed_cached(embedder, self._texts, cache_file(cache_dir, folder))):
                 self._index.set_vector(row, vector)
@@ -58,7 +56,7 @@ class Library:
 
         `earlier` holds the last few messages, oldest first, and `vector` is the embedding of `text`.
         """
-        text, vector = text[:_QUESTION_CHARACTERS], vector if self._has_vectors else None
+        text, vector = text[:_QUESTION_CHARACTERS], vector if self._embedder else None
         if not self._passages or not (subject_words(text) or (earlier and refers_back(text))):
             return []
         own, in_hand = self._scores(text, vector), np.zeros(len(self), np.float32)
@@ -76,6 +74,9 @@ class Library:
         if not any(self._support(text, vector, row) >= needed[row] for row in rows) or self._lacks(text, rows):
             return []
         return [self._passages[row] for row in rows]
+
+    def _embed(self, text: str) -> Vectors | None:
+        return self._embedder.embed([text])[0] if self._embedder else None
 
     def _scores(self, text: str, vector: Vectors | None) -> Scores:
         by_words = self._index.by_words(text)
@@ -98,14 +99,15 @@ class Library:
 
         return (
             0 < len(unknown(names(text))) == len(names(text)[:3])
-            or any(map(self._is_place, unknown(destinations(text))))
-            or any(not self._has_synonym(word, rows[0]) for word in unknown(offerings(text)))
+            or any(self._likeness(word, [_PLACE]) >= _LIKE_A_PLACE for word in unknown(destinations(text)))
+            or any(
+                self._likeness(word, set(subject_words(self._texts[rows[0]]))) < _SYNONYM
+                for word in unknown(offerings(text))
+            )
         )
 
-    def _has_synonym(self, word: str, row: int) -> bool:
-        vector, others = self._embed(word), set(subject_words(self._texts[row]))
-        return vector is not None and any(float(vector @ self._embed(other)) >= _SYNONYM for other in others)
-
-    def _is_place(self, word: str) -> bool:
-        vector = self._embed(word)
-        return vector is not None and float(vector @ self._embed(_PLACE)) >= _LIKE_A_PLACE
+    def _likeness(self, word: str, others: Collection[str]) -> float:
+        """The word's best cosine with any of the others."""
+        if not self._embedder:
+            return 0
+        return float((self._embedder.embed(list(others)) @ self._embedder.embed([word])[0]).max(initial=0))

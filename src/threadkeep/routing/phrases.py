@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 EDGE = 600
@@ -21,6 +21,11 @@ def plain(text: str) -> str:
     """Lower-case words and the marks `? , .`, one space apart, without apostrophes and with shorthand spelt out."""
     if len(text) > 2 * EDGE:
         text = f"{text[:EDGE]} . {text[-EDGE:]}"
+    return _plain(text)
+
+
+@lru_cache(64)
+def _plain(text: str) -> str:
     tokens = _TOKEN.findall(_STRETCHED.sub(r"\1\1", text.lower().translate(_PUNCTUATION)))
     spelt = " ".join(_DATA["shorthand"].get(token, token) for token in tokens)
     return _MARKS.sub(lambda marks: "?" if "?" in marks[0] else marks[1], spelt).lstrip(",. ")

@@ -1,7 +1,7 @@
 """Sentence vectors from a small local model."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,17 +26,20 @@ class Embedder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Further threads spin while idle, which starves the embedded model.
         self._session = onnxruntime.InferenceSession(_fetch("onnx/model_quantized.onnx"), options)
+        # Routing, articles and recall each want the same message's vector, at different times.
+        self._vector = lru_cache(4096)(self._compute)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One unit vector per text, from its first `MAX_TOKENS` tokens."""
-        vectors = np.empty((len(texts), DIMENSIONS), np.float32)
-        # One at a time: the model quantises per batch, so batching would make a vector depend on its neighbours.
-        for row, text in enumerate(texts):
-            ids = np.array([self._tokenizer.encode(text[: MAX_TOKENS * 8]).ids], np.int64)
-            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-            mean = self._session.run(None, inputs)[0][0].mean(axis=0)
-            vectors[row] = mean / np.linalg.norm(mean)
-        return vectors
+        vectors = [self._vector(text[: MAX_TOKENS * 8]) for text in texts]
+        return np.array(vectors, np.float32).reshape(len(texts), DIMENSIONS)
+
+    def _compute(self, text: str) -> Vectors:
+        """One at a time: the model quantises per batch, so batching would make a vector depend on its neighbours."""
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        mean = self._session.run(None, inputs)[0][0].mean(axis=0)
+        return np.asarray(mean / np.linalg.norm(mean), np.float32)
 
 
 def _fetch(file: str) -> str:

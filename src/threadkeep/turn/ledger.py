@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import timedelta
 from weakref import WeakValueDictionary
 
-from threadkeep.conversation import Conversation, now
+from threadkeep.conversation import Conversation, Message, now
 from threadkeep.errors import ThreadkeepError
 from threadkeep.stores.protocol import Change, Store
 
@@ -22,6 +22,8 @@ class Feed:
 
     def __init__(self, conversation: Conversation) -> None:
         self.latest = conversation
+        self.tail: list[Message] = []
+        """The end of the transcript, as last read or written here. Messages never change, so it is never wrong."""
         self.gone = False
         self.listeners = 0
         self.lock = asyncio.Lock()
@@ -74,13 +76,28 @@ class Ledger:
         stored = Change(after, change.messages, change.derived)
         if not await self._store.write(before, stored):
             return None
-        self.feed(after)
+        feed = self.feed(after)
+        if feed.tail and change.messages and feed.tail[-1].id == change.messages[0].id - 1:
+            feed.tail += change.messages
         return stored
+
+    async def tail(self, conversation: Conversation, after: int) -> list[Message]:
+        """The messages from just past this id to the last."""
+        feed, wanted = self.feed(conversation), conversation.last_id - after
+        held = [message for message in feed.tail if after < message.id <= conversation.last_id]
+        feed.tail = held if len(held) == wanted else await self._store.messages(conversation, after, wanted)
+        return feed.tail.copy()
 
     async def update(self, known: Conversation, decide: Decision, *, renew: bool = True) -> Change:
         """Apply a decision to the current state, again if that changes meanwhile. A decision of None writes nothing."""
         feed = self.feed(known)
         async with feed.lock:
+            try:  # What this worker last saw is nearly always current, and the write shows whether it was.
+                change = None if feed.latest.expired else decide(seen := feed.latest)
+            except ThreadkeepError:
+                change = None
+            if change and (stored := await self.write(seen, change, renew=renew)):
+                return stored
             while True:
                 current = await self.read(known.user, known.id)
                 if (change := decide(current)) is None:

@@ -42,4 +42,4 @@ async def recent(runtime: Runtime, conversation: Conversation) -> list[Message]:
     """The messages from the window's start, but no more than could ever fit in it."""
     most = runtime.composer(conversation).budget.window // LINE_OVERHEAD + 2 * len(conversation.queue) + 2
     after = max(conversation.window_start - 1, conversation.last_id - most)
-    return await runtime.store.messages(conversation, after, conversation.last_id - after)
+    return await runtime.ledger.tail(conversation, after)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import chain
 
 from threadkeep.memory.identifiers.sources import Mention, Sources
 
@@ -69,7 +70,7 @@ def declared(text: str, sources: Sources, patterns: Collection[re.Pattern[str]])
 
 def find(text: str, sources: Sources, *, strict: bool) -> Iterator[Mention]:
     """With `strict`, bare long numbers and short codes count too: a business has no other use for them."""
-    for match in (*_PHONE.finditer(text), *(_GROUPED.finditer(text) if strict else ())):
+    for match in chain(_PHONE.finditer(text), _GROUPED.finditer(text) if strict else ()):
         if sum(map(str.isalnum, match[0])) >= 8:
             yield Mention(*match.span(), sources.spell(match[0]))
     for match in _LABELLED.finditer(text):
