@@ -117,6 +117,7 @@ class Question:
     kind: Literal["fact", "confirm", "person"]
     fact: str | None = None
     run: ToolRun | None = None
+    """None for a confirmation that other messages have come after, and that a yes can only have asked again."""
     asked_in: int = 0
     """The id of the reply that asked. Messages written before it cannot be its answer."""
 
@@ -197,6 +198,8 @@ class Strain:
     misses: int = 0
     """Failed or unanswered turns in a row."""
     cap_offered: bool = False
+    through: int = 0
+    """The last message counted, so that a retry does not count twice."""
 
 
 @dataclass(frozen=True, slots=True)

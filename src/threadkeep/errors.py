@@ -32,7 +32,6 @@ CODES = {
     "model_rate_limited": Meaning(429, True, "The assistant is very busy. Please wait a moment and try again."),
     "model_overloaded": Meaning(503, True, "The model is overloaded. Please try again in a moment."),
     "model_unavailable": Meaning(503, True, "The model cannot be reached. Please try again in a moment."),
-    "model_loading": Meaning(503, True, "The assistant is still starting. Please try again in a moment."),
     "model_timeout": Meaning(504, True, "The model took too long to answer. Please try again."),
     "model_cut_off": Meaning(502, True, "The reply was cut off. Please try again."),
     "interrupted": Meaning(503, True, "The reply was interrupted. Your message is saved; please try again."),

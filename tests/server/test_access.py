@@ -74,6 +74,11 @@ async def test_changing_the_owners_key_signs_operators_out(api, open_api, strang
     assert (await stranger(await open_api(api_key="another"), token).get("/v1/overview")).status_code == 401
 
 
+async def test_a_users_id_is_the_same_in_either_header_encoding_and_never_anothers(api):
+    for sent, user in (("jörg".encode(), "jörg"), ("jörg".encode("latin-1"), "jörg"), (b"j\xfcrg", "jürg")):
+        assert (await api.post("/v1/conversations", headers={b"Threadkeep-User": sent})).json()["user"] == user
+
+
 async def test_guests_can_be_turned_away(open_api, stranger):
     assert (await stranger(await open_api(guests=False)).post("/v1/tokens")).status_code == 403
 

@@ -43,8 +43,10 @@ async def test_a_spend_cap_stops_the_model_but_not_the_way_out(open_api, write_b
     responses = [await say(api, path) for _ in range(3)]
     assert [response.status_code for response in responses] == [200, 200, 429]
     assert responses[2].json()["error"]["code"] == "spend_cap"
+    assert (await say(api, await begin(api), "I want a human")).status_code == 200
     assert (await say(other := await visitor(api), await begin(other))).status_code == others
-    assert (await say(api, path, "I want a human")).json()["conversation"]["status"] == "waiting"
+    await api.post(f"{path}/feedback", json={"helped": False})
+    assert (await say(api, path, "yes")).json()["conversation"]["status"] == "waiting"
 
 
 async def test_open_streams_are_limited_and_given_back(open_api, model, store_url):

@@ -122,10 +122,10 @@ LOOKUP = '[intents.status]\nexamples = ["where is my order"]\nneeds = ["order_id
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("raise KeyError('secret')", "couldn't look that up"),
-        ("raise SystemExit", "couldn't look that up"),
-        ("import time; time.sleep(5)", "couldn't look that up"),
-        ("return 'x' * 5_000_000", "couldn't look that up"),
+        ("raise KeyError('secret')", "couldn't do that"),
+        ("raise SystemExit", "couldn't do that"),
+        ("import time; time.sleep(5)", "couldn't do that"),
+        ("return 'x' * 5_000_000", "couldn't do that"),
         ("return None", "order number ORD-4471, but it was not found"),
         ("return {'shipping_status': 'packed', 'for': user.id}", "- shipping status: packed\n- for: ada"),
     ],

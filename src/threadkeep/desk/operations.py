@@ -6,6 +6,8 @@ from threadkeep.conversation import Conversation, Handoff, Message, Question, St
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.facts import MAX_CHARACTERS, with_fact
 from threadkeep.stores.protocol import Change
+from threadkeep.stores.reading import each_conversation
+from threadkeep.stores.records import label
 from threadkeep.turn import handoff, telemetry, transcript
 from threadkeep.turn.cleaning import clean
 from threadkeep.turn.runtime import Runtime
@@ -94,8 +96,14 @@ async def set_fact(runtime: Runtime, known: Conversation, name: str, value: str 
         elif len(facts := dict(with_fact(current.facts, name, (clean(value.strip()),), None))) > MAX_FACTS:
             raise ThreadkeepError("too_large", f"A conversation holds at most {MAX_FACTS} facts.")
         question = None if current.question and current.question.run else current.question
-        return Change(replace(current, facts=facts, question=question, version=current.version + 1))
+        old = current.facts.get(name)
+        address = (facts[name].value if value else None) if old and old.value == current.address else current.address
+        return Change(replace(current, facts=facts, question=question, address=address, version=current.version + 1))
 
+    if value is None and name in runtime.bot.facts and runtime.bot.facts[name].remember:  # Or it would come back.
+        async for other in each_conversation(runtime.store, label("user", known.user)):
+            if other.id != known.id and name in other.facts:
+                await runtime.ledger.update(other, decide, renew=False)
     return (await runtime.ledger.update(known, decide)).conversation
 
 

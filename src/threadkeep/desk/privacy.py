@@ -15,12 +15,13 @@ async def export_user(runtime: Runtime, user: str) -> dict[str, Any]:
     store, conversations = runtime.store, []
     async for conversation in each_conversation(store, label("user", user)):
         traces = await store.derived(conversation, "trace", 1, conversation.last_id)
+        told = [run for _, data in sorted(traces.items()) for run in decode(Trace, data).runs]
         conversations.append(
             {
                 **{name: getattr(conversation, name) for name in ("id", "created_at", "status", "facts", "address")},
                 "summary": conversation.summary.text,
                 "messages": [message async for message in each_message(store, conversation)],
-                "tool_runs": [run for _, data in sorted(traces.items()) for run in decode(Trace, data).runs],
+                "tool_runs": [*told, *(run for run in conversation.runs if run not in told)],
             }
         )
     return {"user": user, "conversations": to_jsonable_python(conversations)}

@@ -80,10 +80,11 @@ class Composer:
         recalled: str = "",
         calls: Sequence[Line] = (),
         less: int = 0,
+        margin: int = _JOINS,
     ) -> Prompt:
         """Each part takes its share of what those above it left. `less` shrinks the budget after an overflow."""
         say, budget = self.folder.say, self.budget.rules.budget - less
-        left = self.budget.room - less - LINE_OVERHEAD - _JOINS
+        left = self.budget.room - less - LINE_OVERHEAD - margin
         parts = {"rules": self.budget.rules.budget - self.budget.room, "tools": sum(map(count_tool, self.tools))}
         parts["rules"] -= parts["tools"]
 
@@ -109,14 +110,17 @@ class Composer:
         window = latest(window, left)
         parts["window"] = size(window)
         spare = left = left - parts["window"]
-        recalled = take("recalled", recalled and say("prompt_recalled", text=recalled), 1)
+        quoted = take("recalled", recalled and say("prompt_recalled", text=recalled), 1)
 
-        beside = "\n".join(filter(None, (recalled, facts, noted)))
+        beside = "\n".join(filter(None, (quoted, facts, noted)))
         turns = as_lines(window, say("prompt_notes", notes=beside, text=text) if beside else text)
         front = (Line("system", "\n\n".join(filter(None, (self.instructions, summary)))), *self.examples, *turns[:-1])
         request = Request((*front, turns[-1], *calls), self.reply_tokens, self.tools, stable=len(front))
         if (excess := count_request(request) - budget) > 0:  # Counts of joined texts can exceed the sum of the parts.
-            return self.compose(conversation, window, message, notes, calls=calls, less=less + excess)
+            wider = 2 * margin + excess
+            return self.compose(
+                conversation, window, message, notes, recalled=recalled, calls=calls, less=less, margin=wider
+            )
         headings = count(say("prompt_recalled", text="")) + count(say("prompt_notes", notes="", text=""))
         return Prompt(request, parts, window[0].start if window else message.id, spare - headings)
 

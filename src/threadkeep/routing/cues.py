@@ -30,6 +30,11 @@ def yes_or_no(text: str) -> bool | None:
     return None
 
 
+def backs_out(text: str) -> bool:
+    """Whether it drops the matter. A plain no can be the answer to a question, as to "any allergies?"."""
+    return yes_or_no(text) is False and bool(phrase("backs_out").search(plain(text)))
+
+
 def is_small_talk(text: str) -> bool:
     """Whether the whole message is courtesy, a self-introduction or a question about the bot itself."""
     if len(text) > _SHORT:

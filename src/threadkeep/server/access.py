@@ -1,5 +1,6 @@
 """Who is calling, and what they may reach."""
 
+import contextlib
 import hmac
 import inspect
 from collections.abc import Awaitable, Callable
@@ -77,7 +78,9 @@ async def _caller(
     if await gate.is_owner(request):
         if threadkeep_user is None:
             return Caller(None, owner=True)
-        return Caller(checked_name("user id", threadkeep_user.encode("latin-1").decode(errors="replace")), owner=True)
+        with contextlib.suppress(UnicodeDecodeError):  # Some clients send a header as UTF-8, and others as Latin-1.
+            threadkeep_user = threadkeep_user.encode("latin-1").decode()
+        return Caller(checked_name("user id", threadkeep_user), owner=True)
     if user := await gate.user(request):
         return Caller(user)
     raise ThreadkeepError("unauthorized")

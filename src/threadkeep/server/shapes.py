@@ -1,12 +1,12 @@
 """The JSON that the API takes and gives."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from threadkeep import conversation as plain
-from threadkeep.conversation import Handoff, Role, Source, Status, Wording
+from threadkeep.conversation import Handoff, Outcome, Role, Source, Status, Wording
 from threadkeep.errors import ThreadkeepError
 from threadkeep.turn.begin import PastMessage
 from threadkeep.turn.commit import error_for
@@ -94,6 +94,13 @@ class Fact(PastValue):
     history: list[PastValue]
 
 
+class Change(View):
+    tool: str
+    arguments: dict[str, Any]
+    outcome: Outcome
+    result: str
+
+
 class Conversation(View):
     id: str
     status: Status
@@ -110,6 +117,7 @@ class Conversation(View):
     question: Literal["fact", "confirm", "person"] | None = Field(description="What the bot has just asked for.")
     pending: list[int] = Field(description="The messages that are being answered, or wait to be.")
     failures: list[Failure] = Field(description="The latest messages whose turn failed.")
+    changes: list[Change] = Field(description="The runs of tools that change something.")
 
     @classmethod
     def of(cls, runtime: Runtime, state: plain.Conversation) -> Self:
@@ -122,6 +130,7 @@ class Conversation(View):
             "question": state.question and state.question.kind,
             "pending": [ticket.message_id for ticket in state.queue],
             "failures": failures,
+            "changes": [run for run in state.runs if run.changes],
         }
         return cls.model_validate({name: getattr(state, name) for name in cls.model_fields.keys() - derived} | derived)
 

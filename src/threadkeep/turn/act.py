@@ -1,7 +1,7 @@
 """Running the tools that a plan calls for, and turning what they say into the next plan."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -43,17 +43,11 @@ class Actor:
                 return self._told([replace(run, outcome="failed", result=self.runtime.say("tool_failed"))])
             if not tool.confirm:
                 return self._told([await self.look_up(each) for each in plan.runs], plan.notes)
-            for earlier in changes:
-                if (earlier.tool, earlier.arguments) == (run.tool, run.arguments) and earlier.outcome in (
-                    "ok",
-                    "unknown",
-                ):
-                    return Plan(
-                        "say", self.runtime.say("already_done" if earlier.outcome == "ok" else "outcome_unknown")
-                    )
-            return (
-                self._told([await self._change(tool, run)]) if plan.kind == "change" else await self._confirm(tool, run)
-            )
+            if earlier := _repeated(tool, run, changes):
+                return Plan("say", self.runtime.say("already_done" if earlier.outcome == "ok" else "outcome_unknown"))
+            if plan.kind == "change":
+                return self._told([await self._change(tool, run)])
+            return await self._confirm(tool, run)
         except Missing as missing:
             question = self.reading.question
             return ask_for(self.runtime.folder, str(missing), again=bool(question and question.fact == str(missing)))
@@ -97,7 +91,7 @@ class Actor:
 
     async def _attempt(self, tool: Tool, function: Callable[..., Any], run: ToolRun) -> ToolRun:
         say, conversation = self.runtime.say, self.reading.conversation
-        run = replace(run, message_id=self.reading.message.id)
+        run, started = replace(run, message_id=self.reading.message.id), False
         for earlier in conversation.runs[-1:]:
             if (earlier.tool, earlier.arguments, earlier.outcome) == (run.tool, run.arguments, "denied"):
                 return replace(run, outcome="denied", result=earlier.result)  # The same proof is not a new attempt.
@@ -106,6 +100,7 @@ class Actor:
                 arguments = dict(tool.parameters.model_validate(run.arguments))
                 user = {USER: User(conversation.user)} if tool.takes_user else {}
                 with telemetry.span("tool", tool=run.tool):
+                    started = True
                     result = await call(function, tool.timeout, **arguments, **user)
             text = "" if result is None else as_text(result)
         except Refused as refusal:
@@ -115,7 +110,7 @@ class Actor:
             if isinstance(error, Missing) and str(error) in self.runtime.bot.facts:
                 raise
             telemetry.report(error, f"tool {run.tool}", conversation=conversation.id, turn=run.message_id)
-            return run if run.changes else replace(run, outcome="failed", result=say("tool_failed"))
+            return run if run.changes and started else replace(run, outcome="failed", result=say("tool_failed"))
         if text:
             return replace(run, outcome="ok", result=text if isinstance(result, str) else say("found", result=text))
         if run.changes:
@@ -157,6 +152,20 @@ class Actor:
 
     def _spelled(self, run: ToolRun) -> str:
         return ", ".join(f"{self.runtime.bot.label(name)} {value}" for name, value in run.arguments.items()) or "that"
+
+
+def _repeated(tool: Tool, run: ToolRun, changes: Sequence[ToolRun]) -> ToolRun | None:
+    """The change that this run would make again. One that a later change of the same thing replaced does not count."""
+
+    def same(earlier: ToolRun, names: Iterable[str]) -> bool:
+        return all(earlier.arguments.get(name) == run.arguments.get(name) for name in names)
+
+    made = [each for each in changes if each.tool == run.tool and each.outcome in ("ok", "unknown")]
+    for earlier in [each for each in made if same(each, tool.required[:1])][-1:]:
+        # While the outcome is in doubt, an optional argument such as a proof does not make it another request.
+        names = tool.required if earlier.outcome == "unknown" else tool.parameters.model_fields
+        return earlier if same(earlier, names) else None
+    return None
 
 
 def with_runs(conversation: Conversation, runs: Sequence[ToolRun]) -> Conversation:

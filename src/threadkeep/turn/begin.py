@@ -12,14 +12,13 @@ from pydantic import BaseModel, field_validator
 from threadkeep.bot.mistakes import did_you_mean
 from threadkeep.conversation import Conversation, Message, now
 from threadkeep.errors import ThreadkeepError
-from threadkeep.memory.capture import capture
-from threadkeep.memory.facts import Facts, current_values, with_fact
+from threadkeep.memory.facts import Facts
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import label
 from threadkeep.turn import transcript, upkeep
 from threadkeep.turn.cleaning import clean
 from threadkeep.turn.runtime import Runtime
-from threadkeep.turn.understand import last_words, read
+from threadkeep.turn.understand import read, with_captured
 
 MAX_IMPORTED_MESSAGES = 50_000
 MAX_IMPORTED_CHARACTERS = 25_000_000
@@ -75,11 +74,7 @@ def _with_history(runtime: Runtime, conversation: Conversation, history: Sequenc
         earlier = messages[max(0, message.id - 1 - _CONTEXT) : message.id - 1]
         if message in asked[-_ROUTED:]:  # So that a follow-up to the history stays with its matter.
             state = read(runtime, state, earlier, message).conversation
-        question = last_words(earlier)
-        for name, values in capture(
-            runtime.bot.facts, message.text, question=question, known=current_values(facts)
-        ).items():
-            facts = with_fact(facts, name, values, message.id)
+        facts = with_captured(runtime, facts, message, earlier)
     title = transcript.title_of(asked[0].text) if asked else ""
     conversation = replace(conversation, facts=facts, intent=state.intent, matter=state.matter, title=title)
     return Change(replace(conversation, turns=len(asked), last_id=len(messages)), messages)

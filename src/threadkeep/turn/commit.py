@@ -27,6 +27,10 @@ def answered(runtime: Runtime, current: Conversation, memory: Memory, reply: Rep
         address=plan.address or state.address,
         window_start=max(state.window_start, memory.window_start),
     )
+    # A message that was written before the open question, and changes nothing, must not close it.
+    unseen = current.question
+    if unseen and unseen.asked_in > reading.message.id and not (plan.question or reading.captured):
+        state = replace(state, question=replace(unseen, run=None), matter=current.matter)
     if is_unmatched(runtime, reading, reply):
         state = replace(state, unmatched=(*state.unmatched, reading.message.id)[-UNMATCHED_KEPT:])
     if plan.kind == "silent":
@@ -61,8 +65,8 @@ class Failure:
     def applied(self, current: Conversation) -> Conversation:
         fresh = self.reading if self.reading and self.reading.conversation.version == current.version else None
         state = _learned(current, fresh, self.effort) if fresh else current
-        strain = replace(state.strain, misses=state.strain.misses + 1)
-        rules, confirming = self.runtime.bot.handoff, state.question and state.question.run
+        strain = replace(fresh.conversation.strain if fresh else state.strain, misses=state.strain.misses + 1)
+        rules, confirming = self.runtime.bot.handoff, state.question and state.question.kind == "confirm"
         offer = rules and not confirming and (self.code == "internal" or handoff.keeps_missing(rules, strain))
         question = Question("person", asked_in=state.last_id) if offer and state.status == "bot" else state.question
         return replace(state, strain=strain, question=question, failures={**state.failures, self.message_id: self.code})

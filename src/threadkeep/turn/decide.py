@@ -42,14 +42,14 @@ def _while_a_person_has_it(folder: Folder, reading: Reading, mail: bool) -> Plan
 
 def _way_out(folder: Folder, reading: Reading) -> Plan | None:
     rules, say, text = folder.definition.handoff, folder.say, reading.message.text
-    if asks_if_bot(text):
-        if rules:
-            return Plan("say", f"{say('i_am_a_bot')} {say('offer_person')}", question=Question("person"))
-        return Plan("say", say("i_am_a_bot"))
     if wants_person(text):
         if rules and rules.on_request:
             return Plan("hand_over", reason="requested")
         return Plan("say", say("use_the_button" if rules else "nobody"))
+    if asks_if_bot(text):
+        if rules:
+            return Plan("say", f"{say('i_am_a_bot')} {say('offer_person')}", question=Question("person"))
+        return Plan("say", say("i_am_a_bot"))
     moods = reading.conversation.strain.moods
     if rules and rules.upset_messages and moods[-1] and sum(moods) >= rules.upset_messages:
         return Plan("hand_over", reason="upset")
@@ -64,8 +64,10 @@ def _answer_to_our_question(folder: Folder, reading: Reading) -> Plan | None:
     answer = yes_or_no(text)
     if answer is None or (not answer and is_question(text)):
         return None
-    if question.run:
-        return Plan("change", runs=[question.run]) if answer else Plan("say", folder.say("declined"))
+    if question.kind == "confirm" and not answer:
+        return Plan("say", folder.say("declined"))
+    if question.kind == "confirm":
+        return Plan("change", runs=[question.run]) if question.run else None
     return Plan("hand_over", reason="offer_accepted") if answer else Plan("say", folder.say("offer_declined"))
 
 

@@ -55,4 +55,5 @@ async def follow_conversation(runtime: Runtime, conversation: Conversation, afte
 
 
 def _visible(it: Conversation) -> object:
-    return it.status, it.handoff, it.facts, it.summary, it.question, it.failures, [each.message_id for each in it.queue]
+    waiting = [ticket.message_id for ticket in it.queue]
+    return it.status, it.handoff, it.facts, it.summary, it.question, it.failures, it.runs, waiting

@@ -46,11 +46,11 @@ def moved(conversation: Conversation, status: Status) -> Conversation:
     return replace(conversation, status=status, version=conversation.version + 1, question=None)
 
 
-def should_offer(rules: HandoffRules | None, conversation: Conversation, plan: Plan) -> bool:
+def should_offer(rules: HandoffRules, conversation: Conversation, plan: Plan) -> bool:
     """Whether to follow this reply with the offer of a person. `conversation` already counts this turn."""
-    if not rules or conversation.status != "bot" or (plan.question and plan.question.kind != "fact"):
+    if conversation.status != "bot" or (conversation.question and conversation.question.kind != "fact"):
         return False
-    at_cap = reached_cap(rules, conversation.strain) and not plan.question
+    at_cap = reached_cap(rules, conversation.strain) and not conversation.question
     return plan.kind == "unsure" or keeps_missing(rules, conversation.strain) or at_cap
 
 

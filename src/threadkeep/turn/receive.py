@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from threadkeep.conversation import Conversation, Message, Ticket, now
 from threadkeep.errors import ThreadkeepError
+from threadkeep.routing.cues import yes_or_no
 from threadkeep.routing.escalation import wants_person
 from threadkeep.stores.protocol import Change
 from threadkeep.turn import spend, transcript
@@ -71,7 +72,9 @@ async def _check_room(runtime: Runtime, conversation: Conversation, text: str) -
     if len(conversation.queue) >= runtime.settings.queue_limit:
         raise ThreadkeepError("queue_full", runtime.say("error_queue_full"), retry_after=2)
     capped = runtime.settings.spend_cap or runtime.settings.user_spend_cap
-    if capped and not conversation.with_person and not wants_person(text):  # The way out stays open, and is free.
+    offered = conversation.question and conversation.question.kind == "person"
+    # The way out stays open, and is free.
+    if capped and not (conversation.with_person or wants_person(text) or (offered and yes_or_no(text))):
         await spend.check(runtime, conversation.user)
 
 

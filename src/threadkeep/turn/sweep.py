@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 
 from threadkeep.conversation import Conversation, now
 from threadkeep.errors import ThreadkeepError
-from threadkeep.turn import notices, telemetry, upkeep
+from threadkeep.stores.protocol import Change
+from threadkeep.turn import notices, telemetry, transcript, upkeep
 from threadkeep.turn.lease import without_lapsed
 from threadkeep.turn.runtime import Runtime
+from threadkeep.turn.understand import with_captured
 
 POLL_SECONDS = 0.1
 SWEEP_SECONDS = 0.5
@@ -48,7 +51,18 @@ async def delete(runtime: Runtime, conversation: Conversation) -> bool:
 
 
 async def _recover(runtime: Runtime, conversation: Conversation) -> None:
-    await runtime.ledger.update(conversation, without_lapsed)
+    """The messages of a worker that died keep their facts, like those of any failed turn."""
+    recent = await transcript.recent(runtime, conversation)
+
+    def decide(current: Conversation) -> Change | None:
+        if not (change := without_lapsed(current)):
+            return None
+        facts, lapsed = current.facts, change.conversation.failures.keys() - current.failures.keys()
+        for at, message in enumerate(recent):
+            facts = with_captured(runtime, facts, message, recent[:at]) if message.id in lapsed else facts
+        return Change(replace(change.conversation, facts=facts))
+
+    await runtime.ledger.update(conversation, decide)
     telemetry.report(
         ThreadkeepError("interrupted", hint="its worker died or stalled"), "turn", conversation=conversation.id
     )

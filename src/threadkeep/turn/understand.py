@@ -10,12 +10,12 @@ from threadkeep.conversation import OTHER, Conversation, Message, Question, Usag
 from threadkeep.errors import ThreadkeepError
 from threadkeep.knowledge.library import Passage
 from threadkeep.memory.capture import capture
-from threadkeep.memory.facts import MAX_CHARACTERS, Captured, current_values, is_newer, with_fact
+from threadkeep.memory.facts import MAX_CHARACTERS, Captured, Facts, current_values, is_newer, with_fact
 from threadkeep.memory.window import anchor, in_reading_order
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.tokens import clip, count
-from threadkeep.routing.cues import is_follow_up, is_question, is_small_talk
-from threadkeep.routing.escalation import is_upset
+from threadkeep.routing.cues import backs_out, is_follow_up, is_question, is_small_talk
+from threadkeep.routing.escalation import is_upset, wants_person
 from threadkeep.routing.intents import Guess, normalise_label
 from threadkeep.routing.matter import choose_intent
 from threadkeep.search.embedder import Vectors
@@ -68,7 +68,7 @@ def read(
     """Blocking, and calls no language model."""
     text, waiting = message.text, {message.id, *(ticket.message_id for ticket in conversation.queue)}
     earlier = in_reading_order(each for each in recent if anchor(each) not in waiting)
-    question = conversation.question if conversation.question and conversation.question.asked_in < message.id else None
+    question = _open_question(conversation, message)
     searching = runtime.library and not conversation.with_person and not is_small_talk(text)
     vector = runtime.embedder.embed([text])[0] if runtime.embedder and (runtime.router or searching) else None
     guess = guess or (runtime.router.classify(text, vector) if runtime.router else _NO_GUESS)
@@ -76,7 +76,8 @@ def read(
 
     facts = conversation.facts
     found = capture(runtime.bot.facts, text, question=last_words(earlier), known=current_values(facts))
-    found = {**found, **_free_answer(runtime, question, text)}
+    if not (guess.sure and guess.intent != conversation.matter):
+        found = {**found, **_free_answer(runtime, question, text)}
     captured = {name: values for name, values in found.items() if not is_newer(facts.get(name), message)}
     for name, values in captured.items():
         facts = with_fact(facts, name, values, message.id)
@@ -84,12 +85,30 @@ def read(
     intent = choose_intent(runtime.folder, conversation, text, guess, captured) if runtime.router else OTHER
     matter = intent if intent != OTHER else conversation.matter if conversation.matter and is_small_talk(text) else None
     strain = conversation.strain
-    if runtime.bot.handoff and not conversation.with_person:
-        strain = replace(strain, turns=strain.turns + 1, moods=(*strain.moods, is_upset(text))[-MOODS_KEPT:])
+    if runtime.bot.handoff and not conversation.with_person and message.id > strain.through:
+        moods = (*strain.moods, is_upset(text))[-MOODS_KEPT:]
+        strain = replace(strain, turns=strain.turns + 1, moods=moods, through=message.id)
     context = [each.text for each in earlier[-4:]]
     passages = runtime.library.find(text, context, vector) if runtime.library and searching else None
     understood = replace(conversation, facts=facts, intent=intent, matter=matter, strain=strain)
     return Reading(understood, message, earlier, captured, question, guess, vector, passages)
+
+
+def _open_question(conversation: Conversation, message: Message) -> Question | None:
+    question = conversation.question
+    if not question or question.asked_in >= message.id:
+        return None
+    # A message whose turn failed may have been the no, and the "ok" after it may be meant for the error.
+    overtaken = any(question.asked_in < id < message.id for id in conversation.failures)
+    return replace(question, run=None) if overtaken else question
+
+
+def with_captured(runtime: Runtime, facts: Facts, message: Message, earlier: Sequence[Message]) -> Facts:
+    """The facts of a message that gets no turn."""
+    found = capture(runtime.bot.facts, message.text, question=last_words(earlier), known=current_values(facts))
+    for name, values in found.items():
+        facts = facts if is_newer(facts.get(name), message) else with_fact(facts, name, values, message.id)
+    return facts
 
 
 def last_words(earlier: Sequence[Message]) -> str:
@@ -105,7 +124,7 @@ def _free_answer(runtime: Runtime, question: Question | None, text: str) -> Capt
     rule = runtime.bot.facts.get(name)
     if not rule or rule.kind or rule.pattern or len(text) > MAX_CHARACTERS or is_question(text):
         return {}
-    return {name: (text.strip(),)}
+    return {} if backs_out(text) or wants_person(text) else {name: (text.strip(),)}
 
 
 def _is_unsure(runtime: Runtime, reading: Reading) -> bool:

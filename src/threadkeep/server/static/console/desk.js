@@ -16,6 +16,7 @@ export class Desk {
   #title = h("h2.clipped", { tabindex: -1, dir: "auto" }, "Conversation");
   #controls = h("div.controls");
   #about = h("div");
+  #changes = h("div");
   #summary = h("section.part");
   #trouble = h("p.problem", { role: "alert" });
   #inspector = new Inspector();
@@ -87,6 +88,7 @@ export class Desk {
         { tabindex: 0 },
         this.#about,
         this.#facts.element,
+        this.#changes,
         this.#summary,
         this.#inspectorTitle,
         this.#inspector.element,
@@ -137,6 +139,7 @@ export class Desk {
     this.#transcript.announce(messages);
     sync(this.#controls, [[`${state.status} ${state.handoff?.operator}`, () => this.#buttons(state)]]);
     sync(this.#about, [[`${state.intent} ${state.turns} ${state.handoff?.reason}`, () => about(state)]]);
+    fill(this.#changes, state.changes.length > 0 && changes(state));
     this.#facts.show(state.facts);
     fill(
       this.#summary,
@@ -163,6 +166,12 @@ export class Desk {
 function failure(state, { id }) {
   const failed = state.failures.find((each) => each.message_id === id);
   return failed && [`failure ${id}`, () => errorRow(`The bot could not answer (${failed.error.code}).`)];
+}
+
+/** A change can end after a takeover, and then no reply tells of it. */
+function changes(state) {
+  const line = (run) => h("p.plain", {}, h("code", {}, `${run.tool}: ${run.outcome}`), ` ${Object.values(run.arguments)}`);
+  return h("section.part", {}, h("h3", {}, "Changes made"), ...state.changes.map(line));
 }
 
 function about(state) {

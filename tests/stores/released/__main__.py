@@ -1,0 +1,64 @@
+"""Write a new set of stores with this release: `python -m tests.stores.released VERSION`."""
+
+import asyncio
+import base64
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import redis
+
+from tests.support.databases import Postgres, Redis, program
+from tests.support.puppet import Puppet
+from threadkeep import Bot, Settings, ThreadkeepError
+from threadkeep.stores import store_at
+from threadkeep.stores.transfer import export_lines, import_lines
+
+
+async def talk(url):
+    """Two conversations that between them use every kind of record."""
+    model = Puppet()
+    model.summarise = lambda _: 'Priya chatted.\nFACT drop_off: "behind the blue gate"'
+    history = [{"role": "user", "text": "I'm Priya 🙂. Leave parcels behind the blue gate.", "at": "2020-01-02T03:04Z"}]
+    history += [{"role": role, "text": "It is a fine day for a walk. " * 30} for role in ("assistant", "user") * 3]
+    async with Bot("shop", settings=Settings(store=url, ttl=None), model=model) as bot:
+        chat = await bot.start("priya", messages=history)
+        for text in ("Where is ORD-4417?", "sorry, it's ORD-4471", "Is there a warranty?", "Refund my order", "yes"):
+            await chat.send(text, key=text)
+            await bot.settle()
+        await chat.reply_as("Dana", "I'll send a voucher.")
+        await chat.set_status("bot")
+        await chat.send("Please refund ORD-5023")
+        other = await bot.start("guest:1", persona="sales")
+        model.script(ThreadkeepError("model_refused"))
+        await asyncio.gather(other.send("你好"), return_exceptions=True)
+        await other.send("I want a human")
+
+
+async def copy(lines, url):
+    await (store := store_at(url)).open()
+    try:
+        return await import_lines(store, lines) if lines else [line async for line in export_lines(store)]
+    finally:
+        await store.close()
+
+
+async def main(folder):
+    folder.mkdir()
+    await talk(sqlite := f"sqlite:///{folder}/sqlite.db")
+    lines = await copy(None, sqlite)
+    (folder / "export.jsonl").write_text("\n".join(lines) + "\n")
+    with Postgres() as server:
+        await copy(lines, url := server.new_url())
+        dump = subprocess.check_output([program("pg_dump"), "--inserts", "--no-owner", url], text=True)
+        kept = [line for line in dump.splitlines() if line and not line.startswith(("--", "\\", "SET ", "SELECT "))]
+        (folder / "postgres.sql").write_text("\n".join(kept) + "\n")
+    with Redis() as server:
+        await copy(lines, url := server.new_url())
+        with redis.Redis.from_url(url) as client:
+            keys = {key.decode(): base64.b64encode(client.dump(key)).decode() for key in sorted(client.scan_iter())}
+        (folder / "redis.json").write_text(json.dumps(keys, indent=1) + "\n")
+
+
+asyncio.run(main(Path(__file__).with_name(sys.argv[1])))

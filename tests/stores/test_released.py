@@ -1,0 +1,57 @@
+"""What users stored with any release opens, whole."""
+
+import base64
+import json
+import shutil
+from pathlib import Path
+
+import psycopg
+import pytest
+import redis
+
+from threadkeep.chatbot import runtime_of
+from threadkeep.stores.transfer import export_lines, import_lines
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("released/*/export.jsonl"))
+
+
+def restore(release, url):
+    if url.startswith("sqlite"):
+        shutil.copyfile(release / "sqlite.db", url.removeprefix("sqlite:///"))
+    elif url.startswith("postgres"):
+        with psycopg.connect(url) as connection:
+            connection.execute((release / "postgres.sql").read_text("utf-8"))
+    else:
+        with redis.Redis.from_url(url) as client:
+            for key, dump in json.loads((release / "redis.json").read_text()).items():
+                client.restore(key, 0, base64.b64decode(dump))
+
+
+def holds(now, then):
+    """A later release may add fields."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    return len(now) == len(then) and all(map(holds, now, then)) if isinstance(then, list) else now == then
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+@pytest.mark.parametrize("way", ["store", "export"])
+async def test_a_released_store_opens_whole_and_goes_on(release, way, store_url, open_bot, model):
+    written = (release / "export.jsonl").read_text("utf-8").splitlines()
+    if way == "store":
+        restore(release, store_url)
+    bot = await open_bot("shop", store=store_url)
+    if way == "export":
+        await import_lines(runtime_of(bot).store, written)
+    found = [json.loads(line) async for line in export_lines(runtime_of(bot).store)]
+    assert holds(found[1:], [json.loads(line) for line in written[1:]])
+    assert found[0]["signing_secret"] == json.loads(written[0])["signing_secret"]
+
+    assert [each.user async for each in bot.find(status="waiting")] == ["guest:1"]
+    [state] = [each async for each in bot.find(fact="ORD-4417")]
+    chat = await bot.resume("priya", state.id)
+    assert "I've refunded $89.00" in (await chat.send("yes", key="yes")).reply.text
+    assert "I've refunded $64.00" in (await chat.send("yes")).reply.text
+    await chat.send("What did I say about a gate?")
+    assert "[2 Jan 2020]" in model.prompt
+    assert "I'll send a voucher." in model.prompt

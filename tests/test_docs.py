@@ -1,0 +1,129 @@
+"""The manual's examples run, and its reference tables agree with the code."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import threadkeep
+from tests.support.command import threadkeep as command
+from tests.support.server import Server, environment
+from threadkeep import Bot, ScriptedModel, Settings
+from threadkeep.bot.definition import Definition, FactRule, GuardRules, HandoffRules, Intent, MemoryRules, RoutingRules
+from threadkeep.errors import CODES
+from threadkeep.lab.scripts import Step
+from threadkeep.turn import telemetry
+
+ROOT = Path(__file__).parent.parent
+PAGES = {page.stem: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+
+
+def blocks(language, page):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
+
+
+def examples(language, opening=""):
+    found = [(page, text) for page in PAGES for text in blocks(language, page) if re.match(opening, text)]
+    assert found
+    return pytest.mark.parametrize("text", [text for _, text in found], ids=[page for page, _ in found])
+
+
+def first_column(page, pattern):
+    return {
+        name for cell in re.findall(r"^\| (.*?) \|", PAGES[page], re.MULTILINE) for name in re.findall(pattern, cell)
+    }
+
+
+def run(provider, *arguments):
+    settings = environment(model="compatible:fake", model_url=provider.url)
+    settings["PATH"] = f"{Path(sys.executable).parent}:{settings['PATH']}"
+    done = subprocess.run(arguments, env=settings, input="", capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done.stdout
+
+
+@examples("python", "(?!# tools.py)")
+def test_a_python_example_runs(text, provider):
+    provider.respond = lambda _: "It has shipped."
+    assert ("It has shipped." in run(provider, sys.executable, "-c", text)) == ("print(" in text)
+
+
+@examples("sh", "threadkeep (?!serve)")
+def test_a_command_runs(text, provider):
+    Path("chats.jsonl").write_text(blocks("json", "before-launch")[0])
+    assert run(provider, "bash", "-ec", text)
+
+
+def test_the_curl_example_gets_a_reply(provider, tmp_path):
+    with Server(tmp_path, provider) as server:
+        printed = run(provider, "bash", "-ec", blocks("sh", "http-api")[0].replace("http://127.0.0.1:8000", server.url))
+    assert json.loads(printed)["conversation"]["facts"]["order_id"]["value"] == "ORD-4471"
+
+
+@examples("toml", "# bot.toml")
+async def test_a_bot_example_answers(text, open_bot, tmp_path):
+    (tmp_path / "bot.toml").write_text(text)
+    assert (await (await (await open_bot(tmp_path)).start("ada")).send("Hello")).reply.text == "Of course."
+
+
+@examples("python", "# tools.py")
+async def test_the_tools_example_cancels_after_a_yes(text, open_bot, write_bot):
+    toml = '[intents.cancel]\nexamples = ["cancel my order"]\ntool = "cancel_order"\n[facts.email]\nkind = "email"'
+    chat = await (await open_bot(write_bot(toml, text))).start("priya")
+    await chat.send("Cancel my order ORD-4471")
+    assert (await chat.send("yes")).reply.text == "I've cancelled ORD-4471."
+
+
+@examples("toml", "# tests/")
+def test_the_scripted_example_passes(text, provider, monkeypatch):
+    monkeypatch.setenv("THREADKEEP_MODEL", "compatible:fake")
+    monkeypatch.setenv("THREADKEEP_MODEL_URL", provider.url)
+    command("new", "mine")
+    Path("mine/tests/example.toml").write_text(text)
+    assert command("test", "mine", "--only", "example").code == 0
+
+
+@examples("ini")
+def test_the_settings_example_is_valid(text):
+    Path(".env").write_text(text)
+    assert len(Settings().model_fields_set) == text.count("=")
+
+
+def test_the_reference_tables_are_complete():
+    names = {field.validation_alias or f"THREADKEEP_{name.upper()}" for name, field in Settings.model_fields.items()}
+    assert first_column("settings", r"`(\w+)`") == names
+    paths = threadkeep.create_app(Bot("study-buddy", model=ScriptedModel())).openapi()["paths"]
+    assert first_column("http-api", r"`(\w+ /.*)`") == {f"{verb.upper()} {at}" for at in paths for verb in paths[at]}
+    assert first_column("python-api", r"`(\w+)`") == set(threadkeep.__all__)
+    assert first_column("before-launch", r"`(\w+)`") == set(Step.model_fields)
+    metrics = {name.removesuffix("_total") for name in first_column("deployment", r"`(threadkeep_\w+)`")}
+    assert metrics == {metric.name for metric in telemetry.registry.collect()}
+    tables = {"memory": MemoryRules, "facts.NAME": FactRule, "intents.NAME": Intent, "routing": RoutingRules}
+    tables |= {"guard": GuardRules, "handoff": HandoffRules}
+    keys = {f"{table}.{key}" for table, shape in tables.items() for key in shape.model_fields}
+    keys |= Definition.model_fields.keys() - {table.split(".")[0] for table in tables}
+    assert first_column("bots", r"`([\w.]+)`") - {"bot.toml", "tools.py"} == keys
+
+
+def test_each_error_is_listed_under_its_status():
+    rows = re.findall(r"^\| ([\d, ]+) \|(.*)\|(.*)\|$", PAGES["http-api"], re.MULTILINE)
+    listed = {
+        code: (statuses, retryable)
+        for statuses, *cells in rows
+        for cell, retryable in zip(cells, (True, False), strict=True)
+        for code in re.findall(r"`(\w+)`", cell)
+    }
+    assert listed.keys() == CODES.keys()
+    assert all(str(it.status) in listed[code][0] and it.retryable == listed[code][1] for code, it in CODES.items())
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        assert ((ROOT if page == "README" else ROOT / "docs") / path).exists()
+        headings = re.findall(r"^#+ (.*)", PAGES[Path(path).stem or page], re.MULTILINE) if anchor else [""]
+        assert anchor in [heading.lower().replace("`", "").replace(" ", "-") for heading in headings]
