@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from pathlib import Path
 from statistics import fmean
 from string import Template
@@ -61,7 +61,8 @@ def _charts(comparisons: Sequence[Comparison], tariff: Tariff) -> str:
         name: _means([tariff.cost(turn, caching=True) or 0 for turn in it.turns] for it in each)
         for name, each in results.items()
     }
-    priced = chart.svg("Cost by turn, with caching", costs, "${:.4f}") if all(map(any, costs.values())) else ""
+    so_far = {name: list(accumulate(each)) for name, each in costs.items()}
+    priced = chart.svg("Cost so far by turn, with caching", so_far, "${:.4f}") if all(map(any, costs.values())) else ""
     return chart.svg("Prompt tokens by turn", tokens, "{:,.0f}") + priced
 
 

@@ -59,7 +59,8 @@ def _continues(
         # "It never arrived" is a reason for the refund in hand; once that is settled, it opens a matter of its own.
         settled = any(run.tool == intent.tool and run.outcome == "ok" for run in conversation.runs[-1:])
         return not guess.sure or not (settled or is_question(text))
-    return bool(asked_for) and not guess.sure and not is_question(text)
+    # A question of ours that was passed over is put once more, and then let go.
+    return bool(asked_for) and not (guess.sure or is_question(text) or conversation.strain.misses)
 
 
 def _only_gives(folder: Folder, text: str, captured: Mapping[str, Sequence[str]]) -> bool:

@@ -87,7 +87,11 @@ def as_worded(reading: Reading, plan: Plan, text: str) -> Plan:
     if not plan.sources:
         return plan
     said = set(terms(text)) - set(terms(reading.message.text)) - _MANNERS
-    used = (each.source for each in reading.passages or () if len(said & set(terms(each.text))) >= LEAST_OF_A_SOURCE)
+    used = []
+    for passage in reading.passages or ():
+        if len(taken := said.intersection(terms(passage.text))) >= LEAST_OF_A_SOURCE:
+            used.append(passage.source)
+            said -= taken
     return replace(plan, sources=tuple(dict.fromkeys(used)) or plan.sources[: plan.kind == "articles"])
 
 
