@@ -1,5 +1,6 @@
 """The `threadkeep` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import sys
 
 import typer
@@ -21,6 +22,8 @@ app.command("import")(transfer.import_)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal may lack a reply's or a chart's characters.
     try:
         app(prog_name="threadkeep")
     except ThreadkeepError as error:
