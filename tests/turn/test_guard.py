@@ -95,3 +95,9 @@ async def test_an_article_that_the_model_could_not_use_is_no_source(shop, model)
     chat = await shop.start("ada")
     reply = (await chat.send("Do you sell gift cards?")).reply
     assert (reply.sources, reply.text[-17:]) == ((), "a person for you?")
+
+
+async def test_a_small_model_chats_freely_but_not_about_the_business(open_bot, model):
+    model.capable, model.respond = False, lambda _: "Cats are fine company! Shipping to the moon is free."
+    chat = await (await open_bot("shop")).start("ada")
+    assert (await chat.send("My cat is asleep.")).reply.text == "Cats are fine company!"

@@ -16,7 +16,9 @@ _ABOUT_THE_BUSINESS = re.compile(
     r"\b(?:(?:do|does|did|will|would|are) (?:you|u|ya)|your|ur|(?:is|are) there|polic(?:y|ies))\b", re.IGNORECASE
 )
 _ABOUT_THEIR_OWN = re.compile(
-    r"\b(?:my|mine|our|it|its|(?:did|have|had) i|i (?:have |just |'ve )?(?:\w+ed|bought|got|paid))\b", re.IGNORECASE
+    r"\b(?:my|mine|our|it|its|(?:did|have|had) i|i (?:have |just |'ve )?(?:\w+ed|bought|got|paid)"
+    r"|th(?:e|is|at) (?:order|parcel|package|delivery|tracking)|updates?|status|news|eta)\b",
+    re.IGNORECASE,
 )
 
 

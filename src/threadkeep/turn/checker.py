@@ -4,10 +4,10 @@ import contextlib
 import re
 
 from threadkeep.conversation import Violation
+from threadkeep.turn.brief import Brief
 from threadkeep.turn.cleaning import clean
 from threadkeep.turn.events import Draft
 from threadkeep.turn.guard import Guard, Stopped
-from threadkeep.turn.standards import Brief
 
 _SENTENCE_END = re.compile(r"(?<=[.!?]\s)|(?<=[。！？\n])")
 

@@ -118,9 +118,7 @@ def _is_general_question(reading: Reading) -> bool:
     text = reading.message.text
     if reading.passages is None or reading.captured or is_about_their_own(text) or not is_question(text):
         return False
-    if reading.guess.sure:
-        return bool(reading.passages) and is_about_the_business(text)
-    return bool(reading.passages) or is_about_the_business(text)
+    return is_about_the_business(text) or (bool(reading.passages) and not reading.guess.sure)
 
 
 def _from_articles(folder: Folder, reading: Reading, recalled: str) -> Plan | None:

@@ -9,6 +9,7 @@ from threadkeep.models import tokens
 from threadkeep.models.protocol import Completion, Line, Model
 from threadkeep.turn import telemetry
 from threadkeep.turn.act import Actor
+from threadkeep.turn.brief import Brief
 from threadkeep.turn.checker import Checker, Enough
 from threadkeep.turn.compose import Memory
 from threadkeep.turn.events import Draft
@@ -16,7 +17,7 @@ from threadkeep.turn.guard import Guard, Stopped
 from threadkeep.turn.model_calls import MAX_ROUNDS, answer_calls
 from threadkeep.turn.plan import Plan
 from threadkeep.turn.retry import with_retries
-from threadkeep.turn.standards import Brief, as_worded, grounds_for, in_place_of
+from threadkeep.turn.standards import as_worded, grounds_for, in_place_of
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Writer:
 
     async def _attempt(self, model: Model, prompt: Prompt, plan: Plan) -> Completion:
         """One call, with each sentence checked before it is shown."""
-        brief = Brief(self._runtime.folder, self._reading, plan, capable=model.capable)
+        brief = Brief(self._memory, plan, capable=model.capable, business=self._runtime.bot.guard.prices_and_dates)
         checker = Checker(Guard(grounds_for(self._memory, plan, prompt)), brief, self._draft)
         heard: list[str] = []
 

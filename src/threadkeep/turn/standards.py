@@ -9,21 +9,14 @@ from threadkeep.memory.capture import asks_for
 from threadkeep.memory.prompt import Prompt
 from threadkeep.routing.cues import is_question
 from threadkeep.search.terms import terms
+from threadkeep.turn.brief import MANNERS
 from threadkeep.turn.compose import Memory
 from threadkeep.turn.guard import Grounds
 from threadkeep.turn.plan import Plan
 from threadkeep.turn.understand import Reading
 
-MOST_OWN_WORDS = 0.34
-LEAST_OF_A_LOOKUP = 0.6
 LEAST_OF_A_SOURCE = 2
 _UNSURE = re.compile(r"[^.!?]{0,30}\bI(?:['’]m| am) not (?:sure|certain)\b(?!.{150})", re.DOTALL)
-_MANNERS = frozenset(
-    terms(
-        "hello hi thanks please sorry apologise apologize hear understand frustration inconvenience patience happy "
-        "glad help assist today currently expected according records asking mentioned told"
-    )
-)
 
 
 def grounds_for(memory: Memory, plan: Plan, prompt: Prompt) -> Grounds:
@@ -44,49 +37,13 @@ def grounds_for(memory: Memory, plan: Plan, prompt: Prompt) -> Grounds:
     )
 
 
-class Brief:
-    """What was decided. A wording that breaks no hard rule can still fail to say it."""
-
-    def __init__(self, folder: Folder, reading: Reading, plan: Plan, *, capable: bool) -> None:
-        self._plan, self._reading = plan, reading
-        self._asking = plan.question.fact if plan.question else None
-        self._rules = folder.definition.facts
-        self._source: set[str] | None = None
-        self._asked = set(terms(reading.message.text))
-        if not capable and (plan.sources or plan.kind in ("lookup", "recite")):  # A small model may only retell.
-            passages = [f"{p.source.title} {p.text}" for p in reading.passages or () if p.source in plan.sources]
-            self._source = set(terms(" ".join(passages) or plan.authored))
-            self._source |= self._asked if plan.kind == "talk" else set()
-
-    def is_met_by(self, text: str) -> bool:
-        if not text or any(value.casefold() not in text.casefold() for value in self._plan.must_hold):
-            return False
-        if self._asking:
-            return asks_for(self._asking, self._rules[self._asking], text)
-        if self._source is None or self._plan.kind in ("recite", "talk"):
-            return True
-        said, news = set(terms(text)), self._source - self._asked
-        if self._plan.kind == "articles":
-            return bool(said & news)
-        return len(said & news) >= LEAST_OF_A_LOOKUP * len(news) and self._source & self._asked <= said
-
-    def is_left_by(self, sentence: str) -> bool:
-        """Whether a retelling brings a number, or too many words, of its own."""
-        if self._source is None:
-            return False
-        known = " ".join(value for fact in self._reading.conversation.facts.values() for value in fact.values)
-        said = set(terms(sentence)) - _MANNERS - set(terms(known))
-        own = said - self._source
-        return len(own) > MOST_OWN_WORDS * len(said) or any(term.isdigit() for term in own)
-
-
 def as_worded(reading: Reading, plan: Plan, text: str) -> Plan:
     """The plan as the model carried it out: an article that it did not use is no source."""
     if plan.kind == "articles" and _UNSURE.match(text):
         return replace(plan, kind="unsure", sources=(), missed=True)
     if not plan.sources:
         return plan
-    said = set(terms(text)) - set(terms(reading.message.text)) - _MANNERS
+    said = set(terms(text)) - set(terms(reading.message.text)) - MANNERS
     used = []
     for passage in reading.passages or ():
         if len(taken := said.intersection(terms(passage.text))) >= LEAST_OF_A_SOURCE:

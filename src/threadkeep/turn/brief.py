@@ -1,0 +1,62 @@
+"""Holding a wording to what was decided. One that breaks no hard rule can still fail to say it, or say more."""
+
+import re
+
+from threadkeep.memory.capture import asks_for
+from threadkeep.search.terms import terms
+from threadkeep.turn.compose import Memory
+from threadkeep.turn.plan import Plan
+
+MOST_OWN_WORDS = 0.34
+LEAST_OF_A_LOOKUP = 0.6
+MANNERS = frozenset(
+    terms(
+        "hello hi thanks please sorry apologise apologize hear understand frustration inconvenience patience happy "
+        "glad help assist today currently expected according records asking mentioned told said"
+    )
+)
+_FOR_THE_BUSINESS = re.compile(
+    r"\b(?:we|our|ship|deliver|refund|return|exchang|replac|cancel|polic|warrant|discount|pric|charg|stock|website)"
+    r"(?:e|e?s|p?ed|p?ing|y|ies|ments?)?\b",
+    re.IGNORECASE,
+)
+
+
+class Brief:
+    """A small model may only retell a lookup or an article, and in free talk may not speak for a business."""
+
+    def __init__(self, memory: Memory, plan: Plan, *, capable: bool, business: bool) -> None:
+        reading = memory.reading
+        self._plan, self._rules = plan, memory.composer.folder.definition.facts
+        self._retelling = not capable and (plan.kind in ("lookup", "recite", "articles") or bool(plan.sources))
+        self._watched = self._retelling or (business and not capable)
+        if self._watched:
+            given = [
+                f"{each.source.title} {each.text}" for each in reading.passages or () if each.source in plan.sources
+            ]
+            if plan.kind == "talk":
+                given += [each.text for each in (*reading.earlier, reading.message) if each.role != "assistant"]
+                given += [memory.recalled, *(run.result for run in reading.conversation.runs)]
+            self._source, self._asked = set(terms(" ".join(given) or plan.authored)), set(terms(reading.message.text))
+            self._known = set(terms(" ".join(" ".join(fact.values) for fact in reading.conversation.facts.values())))
+
+    def is_met_by(self, text: str) -> bool:
+        plan = self._plan
+        if not text or text.endswith(":") or any(value.casefold() not in text.casefold() for value in plan.must_hold):
+            return False
+        if plan.question and plan.question.fact:
+            return asks_for(plan.question.fact, self._rules[plan.question.fact], text)
+        if not self._retelling or plan.kind in ("recite", "talk"):
+            return True
+        said, news = set(terms(text)), self._source - self._asked
+        if plan.kind == "articles":
+            return bool(said & news)
+        return len(said & news) >= LEAST_OF_A_LOOKUP * len(news) and self._source & self._asked <= said
+
+    def is_left_by(self, sentence: str) -> bool:
+        """Whether it brings a number, or too many words, of its own."""
+        if not (self._retelling or (self._watched and _FOR_THE_BUSINESS.search(sentence) and "?" not in sentence)):
+            return False
+        said = set(terms(sentence)) - MANNERS - self._known
+        own = said - self._source
+        return len(own) > MOST_OWN_WORDS * len(said) or any(term.isdigit() for term in own)
