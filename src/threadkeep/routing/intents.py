@@ -81,7 +81,8 @@ class Router:
         best = int(scores.argmax())
         score, floor = float(scores[best]), float(self._fit.floor)
         rival = float(np.delete(scores, best).max(initial=floor))
-        fits = score >= floor and (score >= _CLAIMED or not is_small_talk(text))
+        only_identifiers = set(re.findall(r"[^\W\d]+", subject)) <= {"it"} and subject != text
+        fits = score >= floor and not only_identifiers and (score >= _CLAIMED or not is_small_talk(text))
         return Guess(self._intents[best], fits, sure=fits and score >= rival + _SURE_MARGIN, score=score)
 
     def _subject(self, text: str) -> str:

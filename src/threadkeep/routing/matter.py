@@ -8,6 +8,7 @@ from threadkeep.conversation import OTHER, Conversation
 from threadkeep.routing.cues import is_follow_up, is_question, is_small_talk, yes_or_no
 from threadkeep.routing.intents import Guess
 
+_CLEAR = 0.3
 _AROUND_A_VALUE = re.compile(
     r"\b(?:[^\W\d]{1,3}|sorry|sure|okay|yeah|here|that|this|number|address|actually|meant|mean|wrong|right|correct"
     r"|please|thanks|think|should|also|used|oops|typo|wait|full|with|placed|under|\w*\d\w*)\b"
@@ -38,7 +39,9 @@ def choose_intent(
     matter = conversation.matter if conversation.matter in folder.definition.intents else None
     if matter and _continues(folder, conversation, text, guess, captured):
         return matter
-    if guess.fits and not _only_gives(folder, text, captured):
+    # In mid-conversation most remarks are about nothing new, so a faint likeness to an intent opens no matter.
+    clear = guess.sure or guess.score >= _CLEAR or conversation.intent is None or is_question(text)
+    if guess.fits and (clear or not folder.definition.routing.reject) and not _only_gives(folder, text, captured):
         return guess.intent
     return _lookup_for(folder, captured) or OTHER
 
@@ -49,12 +52,14 @@ def _continues(
     intent, question = folder.definition.intents[conversation.matter or ""], conversation.question
     asked_for = question.fact if question else None
     uses = {*intent.needs, *(folder.tools[intent.tool].parameters.model_fields if intent.tool else ()), asked_for}
-    if uses & set(captured):
+    if (set(intent.needs) if question and question.kind == "person" else uses) & set(captured):
         return not guess.sure or _only_gives(folder, text, captured)
+    if question and question.kind == "person" and yes_or_no(text) is None:
+        return False  # We had given up on it.
     if _only_gives(folder, text, captured):
         return not is_small_talk(text)
     if yes_or_no(text) is not None and not guess.sure:
-        return bool(question) or not is_small_talk(text)
+        return not (asked_for and yes_or_no(text) is False) and (bool(question) or not is_small_talk(text))
     if is_small_talk(text):
         return False
     if is_follow_up(text):

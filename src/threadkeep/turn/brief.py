@@ -3,9 +3,11 @@
 import re
 
 from threadkeep.memory.capture import asks_for
+from threadkeep.routing.cues import refers_back
 from threadkeep.search.terms import terms
 from threadkeep.turn.compose import Memory
 from threadkeep.turn.plan import Plan
+from threadkeep.turn.understand import last_words
 
 MOST_OWN_WORDS = 0.34
 LEAST_OF_A_LOOKUP = 0.6
@@ -16,10 +18,12 @@ MANNERS = frozenset(
     )
 )
 _FOR_THE_BUSINESS = re.compile(
-    r"\b(?:we|our|ship|deliver|refund|return|exchang|replac|cancel|polic|warrant|discount|pric|charg|stock|website)"
-    r"(?:e|e?s|p?ed|p?ing|y|ies|ments?)?\b",
+    r"\b(?:we|our|they|ship|deliver|refund|return|exchang|replac|cancel|polic|warrant|discount|pric|charg|stock|website"
+    r"|stor|open|order|account)(?:e|e?s|p?ed|p?ing|y|ies|ments?)?\b|\d",
     re.IGNORECASE,
 )
+_EMPTY_PROMISE = re.compile(r"\b(?:let me|i['’]ll|i will) (?:check|look|see|try|make sure|find)|\bhold on\b", re.I)
+_ECHO_CHARACTERS = 40
 
 
 class Brief:
@@ -38,6 +42,7 @@ class Brief:
                 given += [each.text for each in (*reading.earlier, reading.message) if each.role != "assistant"]
                 given += [memory.recalled, *(run.result for run in reading.conversation.runs)]
             self._source, self._asked = set(terms(" ".join(given) or plan.authored)), set(terms(reading.message.text))
+            self._last_reply = last_words(reading.earlier) if not refers_back(reading.message.text) else ""
             self._known = set(terms(" ".join(" ".join(fact.values) for fact in reading.conversation.facts.values())))
 
     def is_met_by(self, text: str) -> bool:
@@ -54,7 +59,11 @@ class Brief:
         return len(said & news) >= LEAST_OF_A_LOOKUP * len(news) and self._source & self._asked <= said
 
     def is_left_by(self, sentence: str) -> bool:
-        """Whether it brings a number, or too many words, of its own."""
+        """Whether it echoes the last reply, or brings a promise, a number or too many words of its own."""
+        if self._watched and self._plan.kind == "talk":
+            echo = len(sentence) >= _ECHO_CHARACTERS and sentence.strip() in self._last_reply
+            if echo or _EMPTY_PROMISE.search(sentence):
+                return True
         if not (self._retelling or (self._watched and _FOR_THE_BUSINESS.search(sentence) and "?" not in sentence)):
             return False
         said = set(terms(sentence)) - MANNERS - self._known

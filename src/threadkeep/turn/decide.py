@@ -6,6 +6,7 @@ from threadkeep.bot.definition import FactRule, Intent
 from threadkeep.bot.folder import Folder
 from threadkeep.conversation import Question, ToolRun
 from threadkeep.memory.capture import asked_about, capture
+from threadkeep.memory.capture.misfits import misfit
 from threadkeep.routing.cues import asks_for_source, is_follow_up, is_question, refers_back, yes_or_no
 from threadkeep.routing.escalation import asks_if_bot, wants_bot, wants_person
 from threadkeep.routing.matter import is_about_the_business, is_about_their_own
@@ -94,7 +95,11 @@ def _by_intent(folder: Folder, reading: Reading) -> Plan | None:
     tool = folder.tools.get(intent.tool or "")
     for name in (*intent.needs, *(tool.required if tool else ())):
         if name not in facts:
-            return ask_for(folder, name, again=bool(reading.question and reading.question.fact == name))
+            again = bool(reading.question and reading.question.fact == name)
+            if value := misfit(name, folder.definition.facts[name], reading.message.text, asked=again):
+                told = folder.say("not_one_of_ours", label=folder.definition.label(name), value=value)
+                return Plan("say", told, question=Question("fact", name), missed=True)
+            return ask_for(folder, name, again=again)
     if intent.handoff:
         people = folder.definition.handoff
         return Plan("hand_over", reason="intent") if people else Plan("say", folder.say("nobody"))
@@ -130,7 +135,9 @@ def _from_articles(folder: Folder, reading: Reading, recalled: str) -> Plan | No
         best, sources = reading.passages[0], tuple(dict.fromkeys(each.source for each in reading.passages))
         notes = [say("prompt_article", title=each.source.title, text=each.text) for each in reading.passages]
         notes += _instructions(intent)
-        if not (asking or (intent.articles if intent else len(text.split()) <= KEYWORD_QUERY_WORDS)):
+        named = not set(terms(text)).isdisjoint(terms(f"{best.source.title} {best.text}"))
+        keywords = named and len(text.split()) <= KEYWORD_QUERY_WORDS and yes_or_no(text) is None
+        if not (asking or ((intent.articles and (reading.guess.sure or keywords)) if intent else keywords)):
             return Plan("talk", worded=True, notes=[*notes, say("prompt_articles_beside")], sources=sources)
         authored = say("from_article", title=best.source.title, text=best.text)
         return Plan("articles", authored, worded=True, notes=[*notes, say("prompt_articles")], sources=sources)
