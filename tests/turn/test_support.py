@@ -247,16 +247,16 @@ async def test_the_fast_model_may_settle_an_unsure_intent(open_bot, write_bot, m
     assert (await chat.send("Kindly make my wallet whole once more")).conversation.intent == intent
 
 
-@pytest.mark.parametrize("texts", [["Where is my order? Order ID: 7402434219"], ["Where is my order?", "AB-99812"]])
+@pytest.mark.parametrize("texts", [["Where is my order? Order ID: 5550012345"], ["Where is my order?", "AB-99812"]])
 async def test_a_number_of_another_shape_is_repeated_back_too(guest, texts):
     assert f"{texts[-1].split()[-1]} was not found" in (await replies(guest, *texts))[-1]
 
 
-@pytest.mark.parametrize("text", ["I can't remember my username", "my cart is not updating", "14224"])
+@pytest.mark.parametrize("text", ["My password stopped working", "the site gives me an error page", "90210"])
 async def test_other_kinds_of_trouble_are_not_asked_for_an_order_number(guest, text):
     assert (await guest.send(text)).conversation.intent == "other"
 
 
 async def test_a_question_that_is_passed_over_is_let_go(guest):
-    said = await replies(guest, "I want a refund", "Ann Lee", "ann@example.com", "my zip is 77148", "ok great stuff")
+    said = await replies(guest, "I want a refund", "Ann Lee", "ann@example.com", "my zip is 90210", "ok great stuff")
     assert sum("order number" in text for text in said) <= 3
