@@ -155,3 +155,9 @@ async def test_a_long_message_in_another_language_still_gets_most_of_the_budget(
     await chat.send("I'm Priya, about ORD-4471.")
     await chat.send("Das Paket wurde leider nirgendwo gefunden. " * 300)
     assert model.prompt.count("Paket") > 100
+
+
+async def test_a_message_that_the_model_refused_spoils_no_later_turn(chat, model):
+    await fail(chat, model, "Something unspeakable.")
+    await chat.send("Hello again.")
+    assert "unspeakable" not in model.prompt

@@ -101,3 +101,9 @@ async def test_a_small_model_chats_freely_but_not_about_the_business(open_bot, m
     model.capable, model.respond = False, lambda _: "Cats are fine company! Shipping to the moon is free."
     chat = await (await open_bot("shop")).start("ada")
     assert (await chat.send("My cat is asleep.")).reply.text == "Cats are fine company!"
+
+
+@pytest.mark.parametrize(("said", "wording"), [("It is at Main Street.", "authored"), ("Ya fue enviado.", "model")])
+async def test_even_a_capable_model_must_tell_what_was_looked_up(shop, model, said, wording):
+    model.script(said)
+    assert (await (await shop.start("ada")).send("Where is ORD-4471?")).reply.wording == wording

@@ -254,7 +254,7 @@ async def test_a_number_of_another_shape_is_repeated_back_too(guest, texts):
 
 @pytest.mark.parametrize("text", ["My password stopped working", "the site gives me an error page", "90210"])
 async def test_other_kinds_of_trouble_are_not_asked_for_an_order_number(guest, text):
-    assert (await guest.send(text)).conversation.intent == "other"
+    assert "order number" not in (await guest.send(text)).reply.text
 
 
 async def test_a_question_that_is_passed_over_is_let_go(guest):

@@ -64,9 +64,11 @@ class Composer:
         reply_tokens = rules.reply_tokens if capable else min(rules.reply_tokens, SMALL_MODEL_REPLY_TOKENS)
         return cls(folder, instructions, examples, tools, Budget(rules, rules.budget - fixed), reply_tokens)
 
-    def turns(self, conversation: Conversation, messages: Iterable[Message], *, before: int = 0) -> list[Exchange]:
+    def turns(self, conversation: Conversation, messages: Iterable[Message]) -> list[Exchange]:
         """The whole turns in the conversation's window, without the messages that still wait for theirs."""
-        waiting = {before, *(ticket.message_id for ticket in conversation.queue)}
+        # A message that the model could not take must not make every later turn fail as well.
+        spoilt = (id for id, code in conversation.failures.items() if code in ("model_overflow", "model_refused"))
+        waiting = {*spoilt, *(ticket.message_id for ticket in conversation.queue)}
         start = conversation.window_start
         return exchanges(messages, self.folder.say, start=start, leave_out=waiting, most_tokens=self.budget.window)
 

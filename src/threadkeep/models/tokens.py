@@ -23,9 +23,12 @@ def count(text: str) -> int:
     return _cached_count(text) if len(text) < 4000 else _count(text)
 
 
+def is_english(text: str) -> bool:
+    return len(_ENGLISH.findall(text)) * _CHARACTERS_PER_ENGLISH_WORD >= len(text)
+
+
 def _count(text: str) -> int:
-    english = len(_ENGLISH.findall(text)) * _CHARACTERS_PER_ENGLISH_WORD >= len(text)
-    pieces = len((_ENGLISH_PIECE if english else _OTHER_PIECE).findall(text))
+    pieces = len((_ENGLISH_PIECE if is_english(text) else _OTHER_PIECE).findall(text))
     if not text.isascii():
         wide = len(text) - len(text.encode("ascii", "ignore"))
         two_bytes = len(re.findall("[\x80-\u07ff]", text))

@@ -3,6 +3,7 @@
 import re
 
 from threadkeep.memory.capture import asks_for
+from threadkeep.models.tokens import is_english
 from threadkeep.routing.cues import refers_back
 from threadkeep.search.terms import terms
 from threadkeep.turn.compose import Memory
@@ -34,16 +35,12 @@ class Brief:
         self._plan, self._rules = plan, memory.composer.folder.definition.facts
         self._retelling = not capable and (plan.kind in ("lookup", "recite", "articles") or bool(plan.sources))
         self._watched = self._retelling or (business and not capable)
-        if self._watched:
-            given = [
-                f"{each.source.title} {each.text}" for each in reading.passages or () if each.source in plan.sources
-            ]
-            if plan.kind == "talk":
-                given += [each.text for each in (*reading.earlier, reading.message) if each.role != "assistant"]
-                given += [memory.recalled, *(run.result for run in reading.conversation.runs)]
-            self._source, self._asked = set(terms(" ".join(given) or plan.authored)), set(terms(reading.message.text))
-            self._last_reply = last_words(reading.earlier) if not refers_back(reading.message.text) else ""
-            self._known = set(terms(" ".join(" ".join(fact.values) for fact in reading.conversation.facts.values())))
+        self._asked = set(terms(reading.message.text)) if self._watched or plan.kind == "lookup" else set()
+        self._known = set(terms(" ".join(" ".join(fact.values) for fact in reading.conversation.facts.values())))
+        self._source = set(terms(_given(memory, plan))) if self._watched else set()
+        self._last_reply = (
+            last_words(reading.earlier) if self._watched and not refers_back(reading.message.text) else ""
+        )
 
     def is_met_by(self, text: str) -> bool:
         plan = self._plan
@@ -51,6 +48,8 @@ class Brief:
             return False
         if plan.question and plan.question.fact:
             return asks_for(plan.question.fact, self._rules[plan.question.fact], text)
+        if plan.kind == "lookup" and not self._retelling and is_english(text):  # A translation shares no words.
+            return not set(terms(text)).isdisjoint(set(terms(plan.authored)) - self._asked - self._known)
         if not self._retelling or plan.kind in ("recite", "talk"):
             return True
         said, news = set(terms(text)), self._source - self._asked
@@ -69,3 +68,13 @@ class Brief:
         said = set(terms(sentence)) - MANNERS - self._known
         own = said - self._source
         return len(own) > MOST_OWN_WORDS * len(said) or any(term.isdigit() for term in own)
+
+
+def _given(memory: Memory, plan: Plan) -> str:
+    """What a small model has to go on."""
+    reading = memory.reading
+    given = [f"{each.source.title} {each.text}" for each in reading.passages or () if each.source in plan.sources]
+    if plan.kind == "talk":
+        given += [each.text for each in (*reading.earlier, reading.message) if each.role != "assistant"]
+        given += [memory.recalled, *(run.result for run in reading.conversation.runs)]
+    return " ".join(given) or plan.authored
