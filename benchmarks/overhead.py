@@ -4,8 +4,8 @@
     python -m benchmarks.overhead PEERS/bin/python
 
 "Turn 10" is the mean of turns 6 to 14 in 20 conversations, and "turn 500" that of turns 481 to 520 in one, which also
-gives the disk. Each figure is the median of three rounds, in which the stacks take turns. Postgres's own CPU is not
-counted. Without an argument, only Threadkeep runs.
+gives the disk. A SQLite figure is the median of three rounds, in which the stacks take turns. Postgres has one,
+and its own CPU is not counted. Without an argument, only Threadkeep runs.
 """
 
 import json
@@ -20,14 +20,13 @@ from benchmarks.stacks import STACKS
 from tests.support.databases import Postgres
 
 ON_POSTGRES = ("Threadkeep, window", "LangGraph", "LangGraph, exit")
-ROWS = [*((name, "SQLite") for name in STACKS), *((name, "Postgres") for name in ON_POSTGRES)]
-ROUNDS = 3
+RUNS = [(name, "SQLite") for name in STACKS] * 3 + [(name, "Postgres") for name in ON_POSTGRES]
 
 
 def main(peers: str | None = None) -> None:
     runs: dict[tuple[str, str], list[dict]] = defaultdict(list)
     with mock_model() as model, Postgres() as postgres:
-        for name, kind in ROWS * ROUNDS:
+        for name, kind in RUNS:
             if python := sys.executable if name.startswith("Threadkeep") else peers:
                 with tempfile.TemporaryDirectory() as folder:
                     store = f"sqlite:///{folder}/store.db" if kind == "SQLite" else postgres.new_url()
