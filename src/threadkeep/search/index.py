@@ -71,7 +71,8 @@ class Index:
         """Each row's cosine with the vector: NaN where either is missing."""
         scores = np.full(len(self), np.nan, np.float32)
         if vector is not None:
-            scores[np.array(self._vector_rows)] = self._vectors[: len(self._vector_rows)] @ vector
+            # Not `@`: on a large index BLAS starts threads, which then spin.
+            scores[np.array(self._vector_rows)] = np.einsum("ij,j", self._vectors[: len(self._vector_rows)], vector)
         return scores
 
 
