@@ -8,7 +8,7 @@ from threadkeep.bot.folder import Folder
 from threadkeep.chat import Chat
 from threadkeep.lab.bill import Tokens, full_history, replayed
 from threadkeep.lab.forecast import FULL
-from threadkeep.lab.questions import Question, held
+from threadkeep.lab.questions import Question, held, plain
 from threadkeep.lab.replay import Replay
 from threadkeep.lab.sandbox import Recorder, sandbox
 from threadkeep.lab.transcripts import Transcript
@@ -54,7 +54,7 @@ async def compare(
                 results[strategy] = Result(turns, kept, len(summariser.requests) - len(summariser.answered))
     finally:
         models.fast = fast
-    text = " ".join(" ".join(message.text for message in transcript.messages).casefold().split())
-    kept = [all(" ".join(words.casefold().split()) in text for words in each.evidence) for each in questions]
-    full = Result(full_history(budget.rules.budget - budget.room, transcript.messages), kept)
+    text = plain(" ".join(message.text for message in transcript.messages))
+    kept = [all(plain(words) in text for words in each.evidence) for each in questions]
+    full = Result(full_history(budget.fixed, transcript.messages), kept)
     return Comparison(transcript.name, questions, {FULL: full, **results})

@@ -95,7 +95,7 @@ async def forecast(folder: Folder, settings: Settings, traffic: Traffic, tariff:
             composer = runtime.composers[persona] = _with_system(runtime.composers[persona], traffic.system_tokens)
             summariser.tokens = traffic.summary_tokens or composer.budget.summary
             by_turn[strategy] = await replayed(await Replay.begin(runtime), messages, recorder, notes)
-    front = composer.budget.rules.budget - composer.budget.room
+    front = composer.budget.fixed
     by_turn = {FULL: full_history(front, messages, traffic.notes_tokens), **by_turn}
     rows = {name: _row(turns, traffic, tariff) for name, turns in by_turn.items()}
     bills = {name: row["monthly_cost_with_caching"] for name, row in rows.items()}

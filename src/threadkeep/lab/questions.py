@@ -18,8 +18,8 @@ class Question:
 async def held(chat: Chat, question: Question) -> list[bool]:
     """For each piece of evidence, whether the prompt for this question has it. The question's own words never count."""
     prompt = "\n".join(line.text for line in (await chat.preview(question.text)).prompt)
-    prompt = _plain(prompt).removesuffix(_plain(question.text))
-    return [_holds(prompt, _plain(text)) for text in question.evidence]
+    prompt = plain(prompt).removesuffix(plain(question.text))
+    return [_holds(prompt, plain(text)) for text in question.evidence]
 
 
 def _holds(prompt: str, text: str) -> bool:
@@ -29,5 +29,5 @@ def _holds(prompt: str, text: str) -> bool:
     return any(text[at : at + _PASSAGE] in prompt for at in range(len(text) - _PASSAGE + 1))
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return " ".join(text.casefold().split())

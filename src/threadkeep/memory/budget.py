@@ -27,6 +27,11 @@ class Budget:
     room: int
 
     @property
+    def fixed(self) -> int:
+        """What the rules, the persona and the tools take."""
+        return self.rules.budget - self.room
+
+    @property
     def summary(self) -> int:
         return min(self.room // 10, 600)
 

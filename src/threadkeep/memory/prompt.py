@@ -87,7 +87,7 @@ class Composer:
         """Each part takes its share of what those above it left. `less` shrinks the budget after an overflow."""
         say, budget = self.folder.say, self.budget.rules.budget - less
         left = self.budget.room - less - LINE_OVERHEAD - margin
-        parts = {"rules": self.budget.rules.budget - self.budget.room, "tools": sum(map(count_tool, self.tools))}
+        parts = {"rules": self.budget.fixed, "tools": sum(map(count_tool, self.tools))}
         parts["rules"] -= parts["tools"]
 
         def take(part: str, text: str, share: float) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 
@@ -39,7 +40,7 @@ def bare(text: str) -> str:
 @cache
 def phrase(name: str) -> re.Pattern[str]:
     """Any of the phrases listed under `name`, as whole words."""
-    return re.compile(rf"(?<!\S){_expand(name)}(?!\S)")
+    return re.compile(rf"(?<!\S){expand(_DATA['phrases'], name)}(?!\S)")
 
 
 def consists_of(name: str, words: str) -> bool:
@@ -53,6 +54,7 @@ def consists_of(name: str, words: str) -> bool:
     return len(words) + 1 in starts
 
 
-def _expand(name: str) -> str:
-    listed = "|".join(_DATA["phrases"][name])
-    return f"(?:{_REFERENCE.sub(lambda reference: _expand(reference[1]), listed)})"
+def expand(phrases: Mapping[str, Sequence[str]], name: str) -> str:
+    """One pattern for the phrases listed under `name`, in which `<other>` stands for any phrase of that list."""
+    listed = "|".join(phrases[name])
+    return f"(?:{_REFERENCE.sub(lambda reference: expand(phrases, reference[1]), listed)})"

@@ -96,7 +96,7 @@ class Writer:
     def _shrinkage(self, prompt: Prompt) -> int:
         """Enough off the budget to halve the part of this prompt that can be cut."""
         budget = self._memory.composer.budget
-        cuttable = prompt.tokens - (budget.rules.budget - budget.room)
+        cuttable = prompt.tokens - budget.fixed
         return max(1, budget.room - max(cuttable // 2, min(budget.room, 60)))
 
     async def _ask(self, model: Model, prompt: Prompt, plan: Plan) -> Completion:

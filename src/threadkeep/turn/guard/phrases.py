@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 
+from threadkeep.routing.phrases import expand
+
 _PHRASES: dict[str, list[str]] = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text("utf-8"))
-_REFERENCE = re.compile(r"<([a-z_]+)>")
 _CONTRACTION = re.compile(r"n't\b|'(?:ve|ll|m|re|d)\b|(?:(?<=\bit)|(?<=\bthat)|(?<=\bhere))'s\b")
 _SPELT_OUT = {"n't": " not", "'ve": " have", "'ll": " will", "'m": " am", "'re": " are", "'d": " would", "'s": " is"}
 _CLAUSE_END = re.compile(r"[,;:!—]|\. | - |\b(?:but|however|so|because|and (?=i |we ))")
@@ -26,7 +27,7 @@ def spelt_out(text: str) -> str:
 @cache
 def phrase(name: str) -> re.Pattern[str]:
     """Any of the phrases listed under `name`, as whole words."""
-    return re.compile(rf"(?<![a-z]){_expand(name)}(?![a-z])")
+    return re.compile(rf"(?<![a-z]){expand(_PHRASES, name)}(?![a-z])")
 
 
 def asserted(name: str, words: str) -> Iterator[re.Match[str]]:
@@ -40,8 +41,3 @@ def asserted(name: str, words: str) -> Iterator[re.Match[str]]:
         conditional = phrase("condition").search(before) or phrase("condition").search(closing)
         if not conditional or phrase("past").search(match[0]):
             yield match
-
-
-def _expand(name: str) -> str:
-    listed = "|".join(_PHRASES[name])
-    return f"(?:{_REFERENCE.sub(lambda reference: _expand(reference[1]), listed)})"
