@@ -20,9 +20,9 @@ from pathlib import Path
 
 from threadkeep.bot.definition import FactRule
 from threadkeep.conversation import ToolRun, Violation
-from threadkeep.memory.capture import capture
-from threadkeep.turn.calling import as_text
-from threadkeep.turn.guard import Grounds, Guard, Stopped
+from threadkeep.reply.guard import Grounds, Guard, Stopped
+from threadkeep.tools.calling import as_text
+from threadkeep.understanding.capture import capture
 
 WORDINGS = (
     "Order {order} comes to {price}.",

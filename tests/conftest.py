@@ -12,7 +12,7 @@ from tests.support.provider import FakeProvider
 from tests.support.puppet import Puppet
 from tests.support.server import API_KEY
 from threadkeep import Bot, Settings, create_app
-from threadkeep.turn import retry
+from threadkeep.models import retry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

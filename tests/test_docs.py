@@ -11,11 +11,10 @@ import pytest
 import threadkeep
 from tests.support.command import threadkeep as command
 from tests.support.server import Server, environment
-from threadkeep import Bot, ScriptedModel, Settings
+from threadkeep import Bot, ScriptedModel, Settings, telemetry
 from threadkeep.bot.definition import Definition, FactRule, GuardRules, HandoffRules, Intent, MemoryRules, RoutingRules
 from threadkeep.errors import CODES
 from threadkeep.lab.scripts import Step
-from threadkeep.turn import telemetry
 
 ROOT = Path(__file__).parent.parent
 PAGES = {page.stem: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}

@@ -8,12 +8,12 @@ if TYPE_CHECKING:
     from threadkeep.chat import Chat
     from threadkeep.chatbot import Bot
     from threadkeep.conversation import Conversation, Fact, Message, Turn, Usage, User
+    from threadkeep.conversations.events import Event
     from threadkeep.errors import ThreadkeepError
     from threadkeep.models.protocol import Completion, Model, Request, ToolCall
     from threadkeep.models.scripted import ScriptedModel
     from threadkeep.server.app import create_app
     from threadkeep.settings import Settings
-    from threadkeep.turn.events import Event
 
 __all__ = [
     "Bot", "Chat", "Completion", "Conversation", "Denied", "Event", "Fact", "Message", "Missing", "Model", "Refused",
@@ -23,8 +23,8 @@ __all__ = [
 
 # Names load on first use, lightest module first, so that the command line starts without the numeric libraries.
 _MODULES = (
-    "errors", "conversation", "models.protocol", "settings", "bot.tools", "turn.events", "models.scripted", "chatbot",
-    "server.app",
+    "errors", "conversation", "models.protocol", "settings", "bot.tools", "conversations.events", "models.scripted",
+    "chatbot", "server.app",
 )  # fmt: skip
 
 

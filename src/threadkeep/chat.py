@@ -4,21 +4,21 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from threadkeep.conversation import Conversation, Message, Status, Turn
+from threadkeep.conversations.events import Draft, Event
+from threadkeep.conversations.queue import Receipt
 from threadkeep.desk import operations, privacy
+from threadkeep.runtime import Runtime
 from threadkeep.stores.reading import each_message
-from threadkeep.turn.events import Draft, Event
 from threadkeep.turn.following import follow_conversation, follow_turn
 from threadkeep.turn.preview import Preview, preview
-from threadkeep.turn.receive import Receipt, receive
 from threadkeep.turn.run import answer
-from threadkeep.turn.runtime import Runtime
 
 
 class Chat:
     """A handle on a stored conversation, from `Bot.start` or `Bot.resume`. Any number may share one."""
 
     def __init__(self, runtime: Runtime, conversation: Conversation) -> None:
-        self._runtime, self._feed = runtime, runtime.ledger.feed(conversation)
+        self._runtime, self._feed = runtime, runtime.conversations.feed(conversation)
         self.id, self.user = conversation.id, conversation.user
 
     async def send(self, text: str, *, key: str | None = None) -> Turn:
@@ -37,7 +37,7 @@ class Chat:
             yield event
 
     async def state(self) -> Conversation:
-        return await self._runtime.ledger.read(self.user, self.id)
+        return await self._runtime.conversations.read(self.user, self.id)
 
     async def messages(self) -> list[Message]:
         return [message async for message in each_message(self._runtime.store, await self.state())]
@@ -64,6 +64,6 @@ class Chat:
     async def _receive(self, text: str, key: str | None) -> Receipt:
         """A new message's write checks the state that it was based on; a resend or a refusal needs a fresh one."""
         seen = self._feed.latest
-        return await receive(
-            self._runtime, await self.state() if key or seen.queue or seen.expired else seen, text, key
+        return await self._runtime.queue.receive(
+            await self.state() if key or seen.queue or seen.expired else seen, text, key
         )

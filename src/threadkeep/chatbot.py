@@ -8,6 +8,9 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
+from threadkeep import telemetry
+from threadkeep.background.notices import Callback
+from threadkeep.begin import PastMessage, begin
 from threadkeep.bot.folder import load_folder
 from threadkeep.bot.mistakes import explain, read_settings
 from threadkeep.chat import Chat
@@ -16,10 +19,8 @@ from threadkeep.desk import finding, privacy
 from threadkeep.errors import ThreadkeepError
 from threadkeep.models.choose import Models
 from threadkeep.models.protocol import Model
+from threadkeep.runtime import Runtime
 from threadkeep.settings import Settings
-from threadkeep.turn import sweep, telemetry
-from threadkeep.turn.begin import PastMessage, begin
-from threadkeep.turn.runtime import Callback, Runtime
 
 UPKEEP_GRACE_SECONDS = 5
 _HISTORY = TypeAdapter(list[PastMessage])
@@ -60,15 +61,15 @@ class Bot:
                 return
             runtime = self._runtime
             await runtime.store.open()
-            await asyncio.to_thread(runtime.load_search)
-            for warning in runtime.warnings:
+            await asyncio.to_thread(runtime.indexes.load)
+            for warning in runtime.indexes.warnings:
                 telemetry.log.warning("%s", warning)
-            self._tasks = [asyncio.create_task(self._load_models()), *sweep.start_clocks(runtime)]
+            self._tasks = [asyncio.create_task(self._load_models()), *runtime.sweeper.start_clocks()]
 
     async def close(self) -> None:
         """Let running turns finish, give summaries and notices a moment, and let go of the store and the model."""
         runtime, tasks, self._tasks = self._runtime, self._tasks, []
-        if tasks and runtime.models_loaded.is_set() and runtime.turns:
+        if tasks and runtime.models.loaded.is_set() and runtime.turns:
             await asyncio.wait(runtime.turns, timeout=runtime.models.patience)
         with contextlib.suppress(ThreadkeepError, TimeoutError):
             async with asyncio.timeout(UPKEEP_GRACE_SECONDS if tasks else 0):
@@ -79,8 +80,8 @@ class Bot:
 
     async def settle(self) -> None:
         """Wait for the summaries, indexing and notices that are due. Useful in tests."""
-        await sweep.sweep(self._runtime)
-        await self._runtime.finish_upkeep()
+        await self._runtime.sweeper.sweep()
+        await self._runtime.jobs.finish()
 
     async def start(self, user: str, *, persona: str | None = None, messages: Sequence[Mapping[str, Any]] = ()) -> Chat:
         """Start a conversation. `messages`, each with `role`, `text` and optionally `at`, imports its history."""
@@ -94,7 +95,7 @@ class Bot:
     async def resume(self, user: str, id: str) -> Chat:
         """Raises `not_found` unless the conversation is this user's."""
         await self.open()
-        return Chat(self._runtime, await self._runtime.ledger.read(user, id))
+        return Chat(self._runtime, await self._runtime.conversations.read(user, id))
 
     async def find(
         self,
@@ -121,7 +122,6 @@ class Bot:
 
     async def _load_models(self) -> None:
         await self._runtime.models.load()
-        self._runtime.models_loaded.set()
         for problem in self._runtime.models.problems:
             telemetry.log.warning("%s", problem)
 

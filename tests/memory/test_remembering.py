@@ -9,7 +9,7 @@ from threadkeep import ThreadkeepError
 from threadkeep.chatbot import runtime_of
 from threadkeep.memory import archives
 from threadkeep.models.tokens import count_request
-from threadkeep.turn import runtime
+from threadkeep.understanding import indexes
 
 TOPICS = ["the weather", "a film", "my commute", "the football", "a recipe", "some music", "the garden"]
 
@@ -132,7 +132,7 @@ async def test_the_shop_recalls_a_wish_after_500_turns_and_a_restart(open_bot, m
 
 
 async def test_without_the_embedder_it_says_so_and_searches_by_words(open_bot, monkeypatch, caplog):
-    monkeypatch.setattr(runtime, "load_embedder", lambda: open("missing"))  # noqa: PTH123, SIM115
+    monkeypatch.setattr(indexes, "load_embedder", lambda: open("missing"))  # noqa: PTH123, SIM115
     history = [{"role": "user", "text": "The spare key is under the gnome."}, *filler(200)]
     chat = await (await open_bot("shop")).start("ada", messages=history)
     assert "searching by words" in caplog.text

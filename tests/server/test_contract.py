@@ -45,7 +45,7 @@ async def test_a_large_import_is_searchable_at_once_and_pages_whole(open_api, mo
     api = await open_api("shop")
     said = [{"role": ("assistant", "user")[n % 2], "text": f"Line {n}. " + "la " * 333} for n in range(5000)]
     said[3] = {"role": "user", "text": "I want a human! Leave ORD-4471 by the blue gate.", "at": "2020-01-02T03:04:05Z"}
-    api.bot._runtime.embedder = None  # Embedding 5 MB would take most of the suite's time.
+    api.bot._runtime.indexes.embedder = None  # Embedding 5 MB would take most of the suite's time.
     path = await begin(api, messages=said)
     state = (await api.get(path)).json()
     assert (state["status"], state["facts"]["order_id"]["message_id"], model.requests) == ("bot", 4, [])

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threadkeep.bot.definition import FactRule
+from threadkeep.cleaning import clean
 from threadkeep.conversation import ToolRun
-from threadkeep.turn.cleaning import clean
-from threadkeep.turn.guard import Grounds, Guard, Stopped
+from threadkeep.reply.guard import Grounds, Guard, Stopped
 
 RESULT = "Order ORD-4471 has shipped. Tracking LK204881735US, $89.00, due 12 March. See https://shop.example/t/1."
 SHOP = Grounds(

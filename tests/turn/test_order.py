@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.puppet import Pause, said, text_of
 from threadkeep import ThreadkeepError
-from threadkeep.turn.lease import Lease
+from threadkeep.conversations.lease import Lease
 
 
 async def test_messages_sent_at_once_to_two_workers_are_answered_in_turn(open_bot, model, store_url):

@@ -123,5 +123,9 @@ class Definition(Table):
             raise ValueError(f"'{OTHER}' is where messages go that fit no intent; choose another name")
         return intents
 
+    @property
+    def default_persona(self) -> str | None:
+        return self.persona or next(iter(self.personas), None)
+
     def label(self, fact: str) -> str:
         return self.facts.get(fact, FactRule()).label(fact)

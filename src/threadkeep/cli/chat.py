@@ -26,7 +26,7 @@ def chat(
 ) -> None:
     """Talk to a bot in the terminal."""
     from threadkeep.chatbot import Bot, runtime_of
-    from threadkeep.turn.calling import call
+    from threadkeep.tools.calling import call
 
     async def run() -> None:
         async with Bot(bot) as running:

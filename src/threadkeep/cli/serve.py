@@ -93,7 +93,7 @@ async def _announce(bot: "Bot", host: str, port: int) -> None:
         code = await Tokens(runtime).sign_in_code()
     finally:
         await runtime.store.close()
-    runtime.load_search()
+    runtime.indexes.load()
     local = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     console = f"{(runtime.settings.public_url or local).rstrip('/')}/console#signin={code}"
     print(f"{runtime.bot.name} is at {local}", *terminal.summary(runtime), sep="\n")

@@ -16,7 +16,7 @@ from threadkeep.errors import ThreadkeepError
 
 if TYPE_CHECKING:
     from threadkeep.models.choose import Models
-    from threadkeep.turn.runtime import Runtime
+    from threadkeep.runtime import Runtime
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -88,7 +88,7 @@ def show_progress(models: "Models") -> None:
 @contextlib.asynccontextmanager
 async def loaded(models: "Models") -> AsyncIterator["Models"]:
     """Load them, showing the progress, and refuse to go on with one that cannot answer."""
-    from threadkeep.turn.calling import call
+    from threadkeep.tools.calling import call
 
     try:
         await asyncio.gather(models.load(), call(show_progress, None, models))

@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 
+from threadkeep import telemetry
+from threadkeep.cleaning import clean
 from threadkeep.conversation import Conversation, Handoff, Message, Question, Status, now
+from threadkeep.conversations import handoff, transcript
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.facts import MAX_CHARACTERS, with_fact
+from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.reading import each_conversation
 from threadkeep.stores.records import label
-from threadkeep.turn import handoff, telemetry, transcript
-from threadkeep.turn.cleaning import clean
-from threadkeep.turn.runtime import Runtime
 
 MAX_FACTS = 100
 PROMISES_KEPT = 4
@@ -29,15 +30,17 @@ async def set_status(runtime: Runtime, known: Conversation, status: Status, oper
             return None
         if status == "waiting":
             return _queued(runtime, current, "owner")
-        return Change(handoff.resolve(runtime, current) if status == "resolved" else handoff.hand_back(current))
+        return Change(runtime.handoffs.resolve(current) if status == "resolved" else handoff.hand_back(current))
 
-    return (await runtime.ledger.update(known, decide)).conversation
+    return (await runtime.conversations.update(known, decide)).conversation
 
 
 async def ask_for_person(runtime: Runtime, known: Conversation) -> Conversation:
     if not runtime.bot.handoff:
         raise ThreadkeepError("conflict", runtime.say("nobody"))
-    change = await runtime.ledger.update(known, lambda it: None if it.with_person else _queued(runtime, it, "button"))
+    change = await runtime.conversations.update(
+        known, lambda it: None if it.with_person else _queued(runtime, it, "button")
+    )
     telemetry.HANDOFFS.labels("button").inc(len(change.messages))
     return change.conversation
 
@@ -54,7 +57,7 @@ async def withdraw(runtime: Runtime, known: Conversation) -> Conversation:
             handoff.hand_back(current), "assistant", runtime.say("back_with_bot"), wording="authored"
         )
 
-    return (await runtime.ledger.update(known, decide)).conversation
+    return (await runtime.conversations.update(known, decide)).conversation
 
 
 async def not_helped(runtime: Runtime, known: Conversation) -> Conversation:
@@ -67,7 +70,7 @@ async def not_helped(runtime: Runtime, known: Conversation) -> Conversation:
             current = replace(current, question=Question("person", asked_in=current.last_id + 1))
         return transcript.append(replace(current, status="bot"), "assistant", text, wording="authored")
 
-    return (await runtime.ledger.update(known, decide)).conversation
+    return (await runtime.conversations.update(known, decide)).conversation
 
 
 async def reply_as(runtime: Runtime, known: Conversation, operator: str | None, text: str) -> Message:
@@ -81,7 +84,7 @@ async def reply_as(runtime: Runtime, known: Conversation, operator: str | None, 
             current = handoff.with_notice(current, "customer_mail", {"operator": name, "text": text})
         return transcript.append(current, "operator", text, author=name)
 
-    return (await runtime.ledger.update(known, decide)).messages[0]
+    return (await runtime.conversations.update(known, decide)).messages[0]
 
 
 async def set_fact(runtime: Runtime, known: Conversation, name: str, value: str | None) -> Conversation:
@@ -103,12 +106,12 @@ async def set_fact(runtime: Runtime, known: Conversation, name: str, value: str 
     if value is None and name in runtime.bot.facts and runtime.bot.facts[name].remember:  # Or it would come back.
         async for other in each_conversation(runtime.store, label("user", known.user)):
             if other.id != known.id and name in other.facts:
-                await runtime.ledger.update(other, decide, renew=False)
-    return (await runtime.ledger.update(known, decide)).conversation
+                await runtime.conversations.update(other, decide, renew=False)
+    return (await runtime.conversations.update(known, decide)).conversation
 
 
 def _queued(runtime: Runtime, conversation: Conversation, reason: str) -> Change:
-    waiting, notice = handoff.hand_over(runtime, conversation, reason)
+    waiting, notice = runtime.handoffs.hand_over(conversation, reason)
     return transcript.append(waiting, "assistant", notice, wording="authored")
 
 

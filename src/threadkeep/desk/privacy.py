@@ -5,10 +5,9 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from threadkeep.conversation import Conversation, Trace
+from threadkeep.runtime import Runtime
 from threadkeep.stores.reading import each_conversation, each_message
 from threadkeep.stores.records import decode, label
-from threadkeep.turn import sweep
-from threadkeep.turn.runtime import Runtime
 
 
 async def export_user(runtime: Runtime, user: str) -> dict[str, Any]:
@@ -30,7 +29,7 @@ async def export_user(runtime: Runtime, user: str) -> dict[str, Any]:
 async def erase(runtime: Runtime, conversation: Conversation) -> None:
     """A turn or a job that is still running finds the conversation gone, and so can write nothing."""
     current: Conversation | None = conversation
-    while current and not await sweep.delete(runtime, current):
+    while current and not await runtime.sweeper.delete(current):
         current = await runtime.store.read(current.user, current.id)
 
 

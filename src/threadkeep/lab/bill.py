@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from threadkeep.begin import PastMessage
 from threadkeep.lab.replay import Replay, turns_of
 from threadkeep.lab.sandbox import Recorder
 from threadkeep.models import prices
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.tokens import count_line, count_request, count_tool
 from threadkeep.settings import Price
-from threadkeep.turn.begin import PastMessage
 
 SHORTEST_CACHED = 1024
 """OpenAI's figure; Anthropic's runs from 512 to 4,096 by model."""

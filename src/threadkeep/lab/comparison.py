@@ -49,7 +49,7 @@ async def compare(
                 questions = questions or [
                     Question(f"What is my {runtime.bot.label(name)}?", fact.values) for name, fact in given.items()
                 ]
-                chat, budget = Chat(runtime, replay.conversation), runtime.composer(replay.conversation).budget
+                chat, budget = Chat(runtime, replay.conversation), runtime.composers.of(replay.conversation).budget
                 kept = [all(await held(chat, question)) for question in questions]
                 results[strategy] = Result(turns, kept, len(summariser.requests) - len(summariser.answered))
     finally:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, get_args
 
+from threadkeep.begin import PastMessage
 from threadkeep.bot.folder import Folder
 from threadkeep.conversation import Trace, now
 from threadkeep.errors import ThreadkeepError
@@ -20,7 +21,6 @@ from threadkeep.settings import Settings, Strategy
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.reading import each_conversation, each_message
 from threadkeep.stores.records import decode
-from threadkeep.turn.begin import PastMessage
 
 FULL = "full"
 DAYS_A_MONTH = 30
@@ -91,8 +91,10 @@ async def forecast(folder: Folder, settings: Settings, traffic: Traffic, tariff:
         summariser = BlankSummariser(0, capable)
         recorder, chosen = Recorder(summariser), settings.model_copy(update={"memory": strategy})
         async with sandbox(folder, chosen, Models(chosen, context=0, model=recorder), search=False) as runtime:
-            persona = runtime.default_persona
-            composer = runtime.composers[persona] = _with_system(runtime.composers[persona], traffic.system_tokens)
+            persona = runtime.bot.default_persona
+            composer = runtime.composers.by_persona[persona] = _with_system(
+                runtime.composers.by_persona[persona], traffic.system_tokens
+            )
             summariser.tokens = traffic.summary_tokens or composer.budget.summary
             by_turn[strategy] = await replayed(await Replay.begin(runtime), messages, recorder, notes)
     front = composer.budget.fixed

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 from pathlib import Path
 
+from threadkeep.begin import PastMessage, begin
 from threadkeep.bot.folder import load_folder
 from threadkeep.chat import Chat
 from threadkeep.conversation import Turn
@@ -15,9 +16,8 @@ from threadkeep.lab.replay import Replay
 from threadkeep.lab.sandbox import Recorder, sandbox
 from threadkeep.lab.scripts import Script, Step
 from threadkeep.models.choose import Models
+from threadkeep.runtime import Runtime
 from threadkeep.settings import Settings
-from threadkeep.turn.begin import PastMessage, begin
-from threadkeep.turn.runtime import Runtime
 
 _FILLER = Path(__file__).with_name("filler.txt").read_text("utf-8").splitlines()
 _FILLER_AT_ONCE = 4
@@ -72,7 +72,7 @@ async def _play(runtime: Runtime, chat: Chat, step: Step, outcome: Rehearsal) ->
     outcome.dialogue.append(f"Bot:  {turn.reply.text if turn.reply else '(silent)'}")
     runs = (await inspect(runtime.store, turn.conversation, turn.reply.id)).tool_runs if turn.reply else ()
     outcome.faults += _faults(step, turn, [run.tool for run in runs])
-    await runtime.finish_upkeep()
+    await runtime.jobs.finish()
 
 
 async def _fill(replay: Replay, turns: int) -> None:

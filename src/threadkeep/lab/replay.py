@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
 
+from threadkeep.begin import PastMessage, begin
+from threadkeep.cleaning import clean
 from threadkeep.conversation import Conversation, Message, now
 from threadkeep.models.protocol import Request
+from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
-from threadkeep.turn import transcript, upkeep
-from threadkeep.turn.begin import PastMessage, begin
-from threadkeep.turn.cleaning import clean
 from threadkeep.turn.preview import foresee
-from threadkeep.turn.runtime import Runtime
 
 
 class Replay:
@@ -33,11 +32,11 @@ class Replay:
         """Put messages into the transcript without reading them."""
         runtime, messages = self._runtime, self._numbered(said)
         state = replace(state or self.conversation, last_id=messages[-1].id)
-        stored = await runtime.ledger.write(self.conversation, Change(state, messages))
+        stored = await runtime.conversations.write(self.conversation, Change(state, messages))
         assert stored
-        upkeep.after_turn(runtime, stored.conversation, await transcript.recent(runtime, stored.conversation))
-        await runtime.finish_upkeep()
-        self.conversation = await runtime.ledger.read(state.user, state.id)
+        runtime.upkeep.after_turn(stored.conversation, await runtime.recent(stored.conversation))
+        await runtime.jobs.finish()
+        self.conversation = await runtime.conversations.read(state.user, state.id)
 
     def _numbered(self, said: Sequence[PastMessage]) -> list[Message]:
         first = self.conversation.last_id + 1

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from threadkeep.bot.folder import Folder
 from threadkeep.models.choose import Models
 from threadkeep.models.protocol import Completion, Model, Request
+from threadkeep.runtime import Runtime
 from threadkeep.settings import Settings
-from threadkeep.turn.runtime import Runtime
 
 _CUT_OFF = dict.fromkeys(("ttl", "smtp_url", "webhook_url", "spend_cap", "user_spend_cap"))
 
@@ -41,11 +41,11 @@ class Recorder:
 async def sandbox(folder: Folder, settings: Settings, models: Models, *, search: bool = True) -> AsyncIterator[Runtime]:
     """Without `search`, no embedder, intents or articles are loaded, and recall goes by words."""
     runtime = Runtime(folder, settings.model_copy(update={**_CUT_OFF, "store": "sqlite://"}), models)
-    runtime.models_loaded.set()
+    runtime.models.loaded.set()
     await runtime.store.open()
     try:
         if search:
-            await asyncio.to_thread(runtime.load_search)
+            await asyncio.to_thread(runtime.indexes.load)
         yield runtime
     finally:
         await runtime.stop_work()

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
+from threadkeep.begin import MAX_IMPORTED_MESSAGES, PastMessage
 from threadkeep.bot.definition import Text
 from threadkeep.bot.mistakes import explain
 from threadkeep.errors import ThreadkeepError
 from threadkeep.lab.questions import Question
-from threadkeep.turn.begin import MAX_IMPORTED_MESSAGES, PastMessage
 
 MAX_BYTES = 200_000_000
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant", "operator": "assistant"}

@@ -141,3 +141,15 @@ class Composer:
         say, label = self.folder.say, self.folder.definition.label
         given = {name: fact for name, fact in conversation.facts.items() if not fact.picked}
         return " ".join(say("prompt_fact", label=label(n), value=" and ".join(f.values)) for n, f in given.items())
+
+
+class Composers:
+    """A composer for each of the bot's personas."""
+
+    def __init__(self, folder: Folder, rules: MemoryRules, *, capable: bool) -> None:
+        self.folder, self.rules = folder, rules
+        personas = (folder.definition.default_persona, *folder.definition.personas)
+        self.by_persona = {name: Composer.of(folder, name, rules, capable=capable) for name in personas}
+
+    def of(self, conversation: Conversation) -> Composer:
+        return self.by_persona.get(conversation.persona) or self.by_persona[self.folder.definition.default_persona]

@@ -1,5 +1,7 @@
 """Which models the settings call for."""
 
+import asyncio
+
 from pydantic import SecretStr
 
 from threadkeep.conversation import Usage
@@ -41,6 +43,7 @@ class Models:
         slow = self.local and "model_timeout" not in settings.model_fields_set
         self.patience = PATIENCE if slow else settings.model_timeout
         """Seconds for all the attempts at one request."""
+        self.loaded = asyncio.Event()
 
     @property
     def progress(self) -> State:
@@ -53,6 +56,7 @@ class Models:
     async def load(self) -> None:
         for each in self._ours.values():
             await each.load()
+        self.loaded.set()
 
     async def close(self) -> None:
         for each in self._ours.values():

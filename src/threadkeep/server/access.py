@@ -12,10 +12,10 @@ from fastapi.security import HTTPBearer
 
 from threadkeep.chatbot import Bot, runtime_of
 from threadkeep.conversation import Conversation
+from threadkeep.conversations.transcript import checked_name
 from threadkeep.errors import ThreadkeepError
+from threadkeep.runtime import Runtime
 from threadkeep.server.tokens import Tokens
-from threadkeep.turn.runtime import Runtime
-from threadkeep.turn.transcript import checked_name
 
 Authenticate = Callable[[Request], str | Awaitable[str | None] | None]
 
@@ -97,7 +97,7 @@ async def _owner(caller: Anyone) -> Caller:
 
 
 async def _conversation(id: str, caller: Anyone, runtime: TheRuntime) -> Conversation:
-    return await runtime.ledger.read(caller.user, id)
+    return await runtime.conversations.read(caller.user, id)
 
 
 Owner = Annotated[Caller, Depends(_owner)]

@@ -8,20 +8,20 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Path, Query, Request
 
+from threadkeep.begin import begin
 from threadkeep.conversation import Status
+from threadkeep.conversations.events import Draft
+from threadkeep.conversations.presence import Presence
+from threadkeep.conversations.queue import Receipt
 from threadkeep.desk import finding, operations, privacy
 from threadkeep.errors import ThreadkeepError
+from threadkeep.runtime import Runtime
 from threadkeep.server import limits, shapes
 from threadkeep.server.access import Anyone, Caller, Theirs, TheRuntime
 from threadkeep.server.streams import EventStream, open_stream
 from threadkeep.stores.records import position
-from threadkeep.turn.begin import begin
-from threadkeep.turn.events import Draft
 from threadkeep.turn.following import follow_conversation, follow_turn
-from threadkeep.turn.presence import Presence
-from threadkeep.turn.receive import Receipt, receive, receive_again
 from threadkeep.turn.run import answer
-from threadkeep.turn.runtime import Runtime
 
 PAGE = 100
 MAX_ID = 2_000_000_000
@@ -90,7 +90,7 @@ async def send_message(
 ) -> shapes.Turn | EventStream:
     """Send a message and get its reply, whole or as events."""
     admit = partial(limits.count_message, runtime)
-    accept = partial(receive, runtime, conversation, body.text, idempotency_key, admit)
+    accept = partial(runtime.queue.receive, conversation, body.text, idempotency_key, admit)
     return await _respond(request, runtime, caller, accept)
 
 
@@ -103,7 +103,7 @@ async def retry_message(
     if not found or found[0].role != "user":
         raise ThreadkeepError("not_found", "The user wrote no such message.")
     await limits.count_action(runtime, caller)
-    return await _respond(request, runtime, caller, partial(receive_again, runtime, conversation, found[0]))
+    return await _respond(request, runtime, caller, partial(runtime.queue.receive_again, conversation, found[0]))
 
 
 @router.get("/{id}/messages")

@@ -10,10 +10,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from threadkeep import telemetry
 from threadkeep.errors import ThreadkeepError
 from threadkeep.server import shapes
 from threadkeep.server.access import Gate
-from threadkeep.turn import telemetry
 
 MAX_BODY = 1_300_000
 """Holds the longest message even if every character is escaped."""

@@ -5,10 +5,10 @@ import ipaddress
 from fastapi import Request
 
 from threadkeep.errors import ThreadkeepError
+from threadkeep.runtime import Runtime
 from threadkeep.server.access import Caller
 from threadkeep.settings import Rate
 from threadkeep.stores.records import label
-from threadkeep.turn.runtime import Runtime
 
 ACTIONS = Rate(60, 60)
 

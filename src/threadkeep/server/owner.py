@@ -6,13 +6,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest, multiprocess
 
+from threadkeep import telemetry
 from threadkeep.desk import operations
 from threadkeep.desk.inspection import Inspection, inspect
 from threadkeep.desk.overview import Overview, overview
 from threadkeep.server import shapes
 from threadkeep.server.access import Owned, Owner, TheRuntime
 from threadkeep.server.conversations import MessageId
-from threadkeep.turn import telemetry
 from threadkeep.turn.preview import preview
 
 router = APIRouter()

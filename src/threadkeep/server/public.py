@@ -5,9 +5,9 @@ from pathlib import Path
 from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 
+from threadkeep.conversations.transcript import MAX_CHARACTERS
 from threadkeep.server import shapes
 from threadkeep.server.access import TheRuntime
-from threadkeep.turn.transcript import MAX_CHARACTERS
 
 STATIC = Path(__file__).with_name("static")
 
@@ -17,7 +17,7 @@ router = APIRouter()
 @router.get("/health", responses={503: {"model": shapes.Health}})
 async def read_health(response: Response, runtime: TheRuntime) -> shapes.Health:
     """503, with the progress, while models load; then 200."""
-    if runtime.models_loaded.is_set():
+    if runtime.models.loaded.is_set():
         return shapes.Health(status="ok")
     response.status_code = 503
     progress = runtime.models.progress
@@ -47,7 +47,7 @@ async def read_profile(runtime: TheRuntime) -> shapes.Profile:
         suggestions=list(bot.suggestions),
         color=bot.color,
         personas=list(bot.personas),
-        persona=runtime.default_persona,
+        persona=runtime.bot.default_persona,
         handoff=bot.handoff is not None,
         max_characters=MAX_CHARACTERS,
     )

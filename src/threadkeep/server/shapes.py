@@ -6,11 +6,11 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from threadkeep import conversation as plain
+from threadkeep.begin import PastMessage
 from threadkeep.conversation import Handoff, Outcome, Role, Source, Status, Wording
 from threadkeep.errors import ThreadkeepError
-from threadkeep.turn.begin import PastMessage
+from threadkeep.runtime import Runtime
 from threadkeep.turn.commit import error_for
-from threadkeep.turn.runtime import Runtime
 
 FAILURES_SHOWN = 20
 

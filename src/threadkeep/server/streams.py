@@ -8,12 +8,12 @@ from collections.abc import AsyncGenerator, Sequence
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from starlette.types import Receive, Scope, Send
 
+from threadkeep import telemetry
+from threadkeep.conversations.events import Event
+from threadkeep.conversations.presence import Presence
 from threadkeep.errors import ThreadkeepError
+from threadkeep.runtime import Runtime
 from threadkeep.server import shapes
-from threadkeep.turn import telemetry
-from threadkeep.turn.events import Event
-from threadkeep.turn.presence import Presence
-from threadkeep.turn.runtime import Runtime
 
 KEEPALIVE_SECONDS = 10
 

@@ -10,7 +10,7 @@ import jwt
 
 from threadkeep.conversation import GUEST_PREFIX, now
 from threadkeep.errors import ThreadkeepError
-from threadkeep.turn.runtime import Runtime
+from threadkeep.runtime import Runtime
 
 Kind = Literal["user", "owner", "sign-in"]
 

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request
 
 from threadkeep.conversation import GUEST_PREFIX
+from threadkeep.conversations.transcript import checked_name
 from threadkeep.desk import privacy
 from threadkeep.errors import ThreadkeepError
 from threadkeep.server import limits, shapes
 from threadkeep.server.access import Anyone, TheGate, TheRuntime, bearer
 from threadkeep.server.tokens import GUEST_LIFETIME, OWNER_LIFETIME
-from threadkeep.turn.transcript import checked_name
 
 router = APIRouter(prefix="/v1")
 

@@ -5,16 +5,16 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from threadkeep import telemetry
 from threadkeep.bot.tools import USER, Denied, Missing, Refused, Tool
 from threadkeep.conversation import Conversation, Question, ToolRun, User
+from threadkeep.conversations.lease import Lease
 from threadkeep.errors import ThreadkeepError
+from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import label
-from threadkeep.turn import telemetry
-from threadkeep.turn.calling import as_text, call
-from threadkeep.turn.lease import Lease
+from threadkeep.tools.calling import as_text, call
 from threadkeep.turn.plan import Plan, ask_for
-from threadkeep.turn.runtime import Runtime
 from threadkeep.turn.understand import Reading
 
 LOOKUPS_KEPT = 5

@@ -2,13 +2,12 @@
 
 import re
 
-from threadkeep.memory.capture import asks_for
 from threadkeep.models.tokens import is_english
-from threadkeep.routing.cues import refers_back
 from threadkeep.search.terms import terms
 from threadkeep.turn.compose import Memory
 from threadkeep.turn.plan import Plan
-from threadkeep.turn.understand import last_words
+from threadkeep.understanding.capture import asks_for, last_words
+from threadkeep.understanding.cues import refers_back
 
 MOST_OWN_WORDS = 0.34
 LEAST_OF_A_LOOKUP = 0.6

@@ -3,11 +3,11 @@
 import contextlib
 import re
 
+from threadkeep.cleaning import clean
 from threadkeep.conversation import Violation
+from threadkeep.conversations.events import Draft
+from threadkeep.reply.guard import Guard, Stopped
 from threadkeep.turn.brief import Brief
-from threadkeep.turn.cleaning import clean
-from threadkeep.turn.events import Draft
-from threadkeep.turn.guard import Guard, Stopped
 
 _SENTENCE_END = re.compile(r"(?<=[.!?]\s)|(?<=[。！？\n])")
 

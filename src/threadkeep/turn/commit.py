@@ -3,16 +3,17 @@
 from dataclasses import dataclass, replace
 
 from threadkeep.conversation import OTHER, Conversation, Question, Trace
+from threadkeep.conversations import handoff, transcript
 from threadkeep.errors import ThreadkeepError
-from threadkeep.routing.cues import is_small_talk
+from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change, Derived
 from threadkeep.stores.records import encode
-from threadkeep.turn import handoff, transcript
+from threadkeep.turn import offers
 from threadkeep.turn.act import with_runs
 from threadkeep.turn.compose import Memory
 from threadkeep.turn.reply import Effort, Reply
-from threadkeep.turn.runtime import Runtime
 from threadkeep.turn.understand import Reading
+from threadkeep.understanding.cues import is_small_talk
 
 UNMATCHED_KEPT = 20
 
@@ -36,12 +37,12 @@ def answered(runtime: Runtime, current: Conversation, memory: Memory, reply: Rep
     if plan.kind == "silent":
         return Change(state)
     if plan.kind == "hand_over":
-        state, text = handoff.hand_over(runtime, state, plan.reason)
+        state, text = runtime.handoffs.hand_over(state, plan.reason)
     elif plan.kind == "withdraw":
         state = handoff.hand_back(state)
-    elif (rules := runtime.bot.handoff) and handoff.should_offer(rules, state, plan):
+    elif (rules := runtime.bot.handoff) and offers.should_offer(rules, state, plan):
         text += ("\n\n" if plan.kind != "unsure" else " ") + runtime.say("offer_person")
-        offered = state.strain.cap_offered or handoff.reached_cap(rules, state.strain)
+        offered = state.strain.cap_offered or offers.reached_cap(rules, state.strain)
         state = replace(state, question=Question("person"), strain=replace(state.strain, misses=0, cap_offered=offered))
 
     if state.question:
@@ -67,7 +68,7 @@ class Failure:
         state = _learned(current, fresh, self.effort) if fresh else current
         strain = replace(fresh.conversation.strain if fresh else state.strain, misses=state.strain.misses + 1)
         rules, confirming = self.runtime.bot.handoff, state.question and state.question.kind == "confirm"
-        offer = rules and not confirming and (self.code == "internal" or handoff.keeps_missing(rules, strain))
+        offer = rules and not confirming and (self.code == "internal" or offers.keeps_missing(rules, strain))
         question = Question("person", asked_in=state.last_id) if offer and state.status == "bot" else state.question
         return replace(state, strain=strain, question=question, failures={**state.failures, self.message_id: self.code})
 
@@ -85,7 +86,9 @@ def error_for(
 def is_unmatched(runtime: Runtime, reading: Reading, reply: Reply) -> bool:
     """Whether the bot had intents or articles to offer, and none fitted."""
     just_talk = reply.plan.kind == "talk" and reading.conversation.intent == OTHER and not reading.captured
-    return reply.plan.kind == "unsure" or bool(just_talk and runtime.router and not is_small_talk(reading.message.text))
+    return reply.plan.kind == "unsure" or bool(
+        just_talk and runtime.indexes.router and not is_small_talk(reading.message.text)
+    )
 
 
 def _learned(current: Conversation, reading: Reading, effort: Effort) -> Conversation:

@@ -10,7 +10,7 @@ from threadkeep.memory.facts import superseded
 from threadkeep.memory.prompt import Composer, Prompt
 from threadkeep.memory.window import Exchange
 from threadkeep.models.protocol import Line
-from threadkeep.turn.runtime import Runtime
+from threadkeep.runtime import Runtime
 from threadkeep.turn.understand import Reading
 
 LEAST_RECALL_TOKENS = 30
@@ -40,7 +40,7 @@ class Memory:
 async def remember(runtime: Runtime, reading: Reading, notes: Sequence[str], *, search: bool = True) -> Memory:
     """Recall takes only the room that the window and the notes leave."""
     conversation, text = reading.conversation, reading.message.text
-    composer = runtime.composer(conversation)
+    composer = runtime.composers.of(conversation)
     memory = Memory(composer, reading, composer.budget.stepped(composer.turns(conversation, reading.earlier)))
     if not search or runtime.memory.strategy != "recall":
         return memory
@@ -57,7 +57,7 @@ async def remember(runtime: Runtime, reading: Reading, notes: Sequence[str], *, 
     async with runtime.archives.open(conversation, before) as archive:
 
         def recall() -> Memory:
-            embedder = runtime.embedder
+            embedder = runtime.indexes.embedder
             vector = embedder.embed([text])[0] if embedder and reading.vector is None else reading.vector
             found = archive.recall(text, vector, before=before, tokens=without.spare, notes=marks)
             return replace(memory, recalled=found.text, quotes=found.quotes)

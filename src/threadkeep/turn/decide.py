@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from threadkeep.bot.definition import FactRule, Intent
 from threadkeep.bot.folder import Folder
 from threadkeep.conversation import Question, ToolRun
-from threadkeep.memory.capture import asked_about, capture
-from threadkeep.memory.capture.misfits import misfit
-from threadkeep.routing.cues import asks_for_source, is_follow_up, is_question, refers_back, yes_or_no
-from threadkeep.routing.escalation import asks_if_bot, wants_bot, wants_person
-from threadkeep.routing.matter import is_about_the_business, is_about_their_own
 from threadkeep.search.terms import terms
 from threadkeep.turn.plan import Plan, ask_for
 from threadkeep.turn.understand import Reading
+from threadkeep.understanding.capture import asked_about, capture
+from threadkeep.understanding.capture.misfits import misfit
+from threadkeep.understanding.cues import asks_for_source, is_follow_up, is_question, refers_back, yes_or_no
+from threadkeep.understanding.escalation import asks_if_bot, wants_bot, wants_person
+from threadkeep.understanding.matter import is_about_the_business, is_about_their_own
 
 KEYWORD_QUERY_WORDS = 5
 

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncGenerator
 
 from threadkeep.conversation import Conversation
+from threadkeep.conversations.events import Draft, Event
+from threadkeep.conversations.queue import Receipt
 from threadkeep.errors import ThreadkeepError
+from threadkeep.runtime import Runtime
 from threadkeep.stores.reading import each_message
 from threadkeep.turn.commit import error_for
-from threadkeep.turn.events import Draft, Event
-from threadkeep.turn.receive import Receipt
 from threadkeep.turn.run import answer
-from threadkeep.turn.runtime import Runtime
 
 
 def follow_turn(runtime: Runtime, receipt: Receipt) -> AsyncGenerator[Event]:
@@ -42,7 +42,7 @@ def follow_turn(runtime: Runtime, receipt: Receipt) -> AsyncGenerator[Event]:
 
 async def follow_conversation(runtime: Runtime, conversation: Conversation, after: int) -> AsyncGenerator[Event]:
     """The stored messages after this id, then all that happens, on any worker, until the conversation is gone."""
-    feed, told = runtime.ledger.feed(conversation), None
+    feed, told = runtime.conversations.feed(conversation), None
     while True:
         async for message in each_message(runtime.store, conversation, after):
             yield Event("message", message=message)

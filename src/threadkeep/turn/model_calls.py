@@ -7,12 +7,12 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from threadkeep.bot.mistakes import explain
+from threadkeep.cleaning import clean
 from threadkeep.conversation import ToolRun
 from threadkeep.memory.identifiers import unsupported
 from threadkeep.memory.prompt import Prompt
 from threadkeep.models.protocol import Line, ToolCall
 from threadkeep.turn.act import Actor
-from threadkeep.turn.cleaning import clean
 from threadkeep.turn.plan import Plan
 
 MAX_ROUNDS = 3

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from threadkeep.conversation import OTHER, Conversation, Message, Source
+from threadkeep.conversations import transcript
 from threadkeep.models.protocol import Line
-from threadkeep.turn import transcript
+from threadkeep.runtime import Runtime
 from threadkeep.turn.compose import Memory, remember
 from threadkeep.turn.decide import decide
 from threadkeep.turn.plan import Plan
 from threadkeep.turn.run import recall_for
-from threadkeep.turn.runtime import Runtime
 from threadkeep.turn.understand import understand
 
 
@@ -31,7 +31,7 @@ async def preview(runtime: Runtime, conversation: Conversation, text: str) -> Pr
 
 async def foresee(runtime: Runtime, conversation: Conversation, message: Message) -> tuple[Plan, Memory]:
     """The steps of a turn that have no effects."""
-    recent = await transcript.recent(runtime, conversation)
+    recent = await runtime.recent(conversation)
     reading = await understand(runtime, conversation, recent, message, ask_model=False)
     plan, memory = await recall_for(runtime, reading, decide(runtime.folder, reading, mail=False))
     if not plan.worded:  # No prompt would be sent; show the one that the model would otherwise get.

@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass, field, replace
 
+from threadkeep import telemetry
 from threadkeep.conversation import Usage, Violation, Wording
+from threadkeep.conversations.events import Draft
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.prompt import Prompt
 from threadkeep.models import tokens
 from threadkeep.models.protocol import Completion, Line, Model
-from threadkeep.turn import telemetry
+from threadkeep.models.retry import with_retries
+from threadkeep.reply.guard import Guard, Stopped
 from threadkeep.turn.act import Actor
 from threadkeep.turn.brief import Brief
 from threadkeep.turn.checker import Checker, Enough
 from threadkeep.turn.compose import Memory
-from threadkeep.turn.events import Draft
-from threadkeep.turn.guard import Guard, Stopped
 from threadkeep.turn.model_calls import MAX_ROUNDS, answer_calls
 from threadkeep.turn.plan import Plan
-from threadkeep.turn.retry import with_retries
 from threadkeep.turn.standards import as_worded, grounds_for, in_place_of
 
 
@@ -53,7 +53,7 @@ class Writer:
         # A small model adds nothing to a question that the owner worded, and has no tool to try for an article.
         if not plan.worded or (plan.kind in ("ask", "unsure") and not models.main.capable):
             return Reply.authored(plan)
-        await self._runtime.models_loaded.wait()
+        await self._runtime.models.loaded.wait()
         try:
             return await self._word(plan, models.main)
         except ThreadkeepError as error:

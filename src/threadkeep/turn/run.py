@@ -4,20 +4,21 @@ import contextlib
 import time
 from dataclasses import dataclass
 
+from threadkeep import telemetry
 from threadkeep.conversation import OTHER, Conversation, Message, Turn
+from threadkeep.conversations.events import Draft
+from threadkeep.conversations.lease import Lease, Overtaken
+from threadkeep.conversations.queue import Receipt
 from threadkeep.errors import ThreadkeepError
+from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.reading import each_message
-from threadkeep.turn import commit, spend, telemetry, transcript, upkeep
+from threadkeep.turn import commit
 from threadkeep.turn.act import Actor
 from threadkeep.turn.compose import Memory, remember
 from threadkeep.turn.decide import decide
-from threadkeep.turn.events import Draft
-from threadkeep.turn.lease import Lease, Overtaken
 from threadkeep.turn.plan import Plan
-from threadkeep.turn.receive import Receipt, receive_again
 from threadkeep.turn.reply import Effort, Reply, Writer
-from threadkeep.turn.runtime import Runtime
 from threadkeep.turn.understand import Reading, understand
 
 
@@ -33,7 +34,7 @@ class _Turn:
     async def take(self) -> Turn:
         runtime, lease, message = self.runtime, self.lease, self.message
         conversation = await lease.wait_for_turn()
-        recent = await transcript.recent(runtime, conversation)
+        recent = await runtime.recent(conversation)
         reading = self.reading = await understand(runtime, conversation, recent, message, ask_model=True)
         self.effort.usage += reading.usage
         actor = Actor(runtime, lease, reading)
@@ -44,7 +45,7 @@ class _Turn:
             lambda current: commit.answered(runtime, lease.released(current), memory, reply, self.effort),
             begun=conversation,
         )
-        upkeep.after_turn(runtime, stored.conversation, [*recent, *stored.messages])
+        runtime.upkeep.after_turn(stored.conversation, [*recent, *stored.messages])
         _observe(runtime, reading, reply, self.effort)
         return Turn(message, next(iter(stored.messages), None), stored.conversation)
 
@@ -73,11 +74,11 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
             return Turn(receipt.message, await _reply_to(runtime, conversation, receipt.message), conversation)
         if code != "interrupted":
             raise commit.error_for(runtime, conversation, code)
-        receipt = await receive_again(runtime, conversation, receipt.message)
+        receipt = await runtime.queue.receive_again(conversation, receipt.message)
 
     conversation, message, started = receipt.conversation, receipt.message, time.monotonic()
     span = telemetry.span("turn", conversation=conversation.id, turn=message.id)
-    with span, Lease(runtime, conversation, receipt.ticket) as lease:
+    with span, Lease(runtime.conversations, conversation, receipt.ticket, runtime.settings.lease) as lease:
         turn = _Turn(runtime, lease, message, draft, Effort())
         try:
             while True:
@@ -88,14 +89,14 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
             raise await turn.fail(conversation, cause) from cause
         finally:
             telemetry.TURN_SECONDS.observe(time.monotonic() - started)
-            await spend.record(runtime, conversation.user, turn.effort.usage)
+            await runtime.spending.record(conversation.user, turn.effort.usage)
 
 
 async def _until_out_of_queue(runtime: Runtime, receipt: Receipt) -> Conversation:
-    feed, conversation = runtime.ledger.feed(receipt.conversation), receipt.conversation
+    feed, conversation = runtime.conversations.feed(receipt.conversation), receipt.conversation
     while any(ticket.message_id == receipt.message.id for ticket in conversation.queue):
         newer = await feed.after(conversation, runtime.settings.lease)
-        conversation = newer if newer is not conversation else await runtime.ledger.read(newer.user, newer.id)
+        conversation = newer if newer is not conversation else await runtime.conversations.read(newer.user, newer.id)
     return conversation
 
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from threadkeep.bot.folder import Folder
 from threadkeep.conversation import Violation
-from threadkeep.memory.capture import asks_for
 from threadkeep.memory.prompt import Prompt
-from threadkeep.routing.cues import is_question
+from threadkeep.reply.guard import Grounds
 from threadkeep.search.terms import terms
 from threadkeep.turn.brief import MANNERS
 from threadkeep.turn.compose import Memory
-from threadkeep.turn.guard import Grounds
 from threadkeep.turn.plan import Plan
 from threadkeep.turn.understand import Reading
+from threadkeep.understanding.capture import asks_for
+from threadkeep.understanding.cues import is_question
 
 LEAST_OF_A_SOURCE = 2
 _UNSURE = re.compile(r"[^.!?]{0,30}\bI(?:['’]m| am) not (?:sure|certain)\b(?!.{150})", re.DOTALL)

@@ -4,23 +4,22 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from itertools import dropwhile, takewhile
 
+from threadkeep import telemetry
 from threadkeep.conversation import OTHER, Conversation, Message, Question, Usage, now
 from threadkeep.errors import ThreadkeepError
 from threadkeep.knowledge.library import Passage
-from threadkeep.memory.capture import capture
-from threadkeep.memory.facts import MAX_CHARACTERS, Captured, Facts, current_values, is_newer, with_fact
+from threadkeep.memory.facts import MAX_CHARACTERS, Captured, current_values, is_newer, with_fact
 from threadkeep.memory.window import anchor, in_reading_order
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.tokens import clip, count
-from threadkeep.routing.cues import backs_out, is_follow_up, is_question, is_small_talk
-from threadkeep.routing.escalation import is_upset, wants_person
-from threadkeep.routing.intents import Guess, normalise_label
-from threadkeep.routing.matter import choose_intent
+from threadkeep.runtime import Runtime
 from threadkeep.search.embedder import Vectors
-from threadkeep.turn import telemetry
-from threadkeep.turn.runtime import Runtime
+from threadkeep.understanding.capture import capture, last_words
+from threadkeep.understanding.cues import backs_out, is_follow_up, is_question, is_small_talk
+from threadkeep.understanding.escalation import is_upset, wants_person
+from threadkeep.understanding.intents import Guess, normalise_label
+from threadkeep.understanding.matter import choose_intent
 
 MOODS_KEPT = 5
 SETTLE_SECONDS = 10
@@ -49,7 +48,7 @@ class Reading:
 async def understand(
     runtime: Runtime, conversation: Conversation, recent: Sequence[Message], message: Message, *, ask_model: bool
 ) -> Reading:
-    if not (runtime.router or runtime.library or len(message.text) > 2000):
+    if not (runtime.indexes.router or runtime.indexes.library or len(message.text) > 2000):
         return read(runtime, conversation, recent, message)
     reading = await asyncio.to_thread(read, runtime, conversation, recent, message)
     if ask_model and runtime.bot.routing.ask_model and _is_unsure(runtime, reading):
@@ -69,10 +68,14 @@ def read(
     text, waiting = message.text, {message.id, *(ticket.message_id for ticket in conversation.queue)}
     earlier = in_reading_order(each for each in recent if anchor(each) not in waiting)
     question = _open_question(conversation, message)
-    searching = runtime.library and not conversation.with_person and not is_small_talk(text)
-    vector = runtime.embedder.embed([text])[0] if runtime.embedder and (runtime.router or searching) else None
-    guess = guess or (runtime.router.classify(text, vector) if runtime.router else _NO_GUESS)
-    guess = guess if runtime.bot.routing.reject or not runtime.router else replace(guess, fits=True)
+    searching = runtime.indexes.library and not conversation.with_person and not is_small_talk(text)
+    vector = (
+        runtime.indexes.embedder.embed([text])[0]
+        if runtime.indexes.embedder and (runtime.indexes.router or searching)
+        else None
+    )
+    guess = guess or (runtime.indexes.router.classify(text, vector) if runtime.indexes.router else _NO_GUESS)
+    guess = guess if runtime.bot.routing.reject or not runtime.indexes.router else replace(guess, fits=True)
 
     facts = conversation.facts
     found = capture(runtime.bot.facts, text, question=last_words(earlier), known=current_values(facts))
@@ -82,14 +85,14 @@ def read(
     for name, values in captured.items():
         facts = with_fact(facts, name, values, message.id)
 
-    intent = choose_intent(runtime.folder, conversation, text, guess, captured) if runtime.router else OTHER
+    intent = choose_intent(runtime.folder, conversation, text, guess, captured) if runtime.indexes.router else OTHER
     matter = intent if intent != OTHER else conversation.matter if conversation.matter and is_small_talk(text) else None
     strain = conversation.strain
     if runtime.bot.handoff and not conversation.with_person and message.id > strain.through:
         moods = (*strain.moods, is_upset(text))[-MOODS_KEPT:]
         strain = replace(strain, turns=strain.turns + 1, moods=moods, through=message.id)
     context = [each.text for each in earlier[-4:]]
-    passages = runtime.library.find(text, context, vector) if runtime.library and searching else None
+    passages = runtime.indexes.library.find(text, context, vector) if runtime.indexes.library and searching else None
     understood = replace(conversation, facts=facts, intent=intent, matter=matter, strain=strain)
     return Reading(understood, message, earlier, captured, question, guess, vector, passages)
 
@@ -101,21 +104,6 @@ def _open_question(conversation: Conversation, message: Message) -> Question | N
     # A message whose turn failed may have been the no, and the "ok" after it may be meant for the error.
     overtaken = any(question.asked_in < id < message.id for id in conversation.failures)
     return replace(question, run=None) if overtaken else question
-
-
-def with_captured(runtime: Runtime, facts: Facts, message: Message, earlier: Sequence[Message]) -> Facts:
-    """The facts of a message that gets no turn."""
-    found = capture(runtime.bot.facts, message.text, question=last_words(earlier), known=current_values(facts))
-    for name, values in found.items():
-        facts = facts if is_newer(facts.get(name), message) else with_fact(facts, name, values, message.id)
-    return facts
-
-
-def last_words(earlier: Sequence[Message]) -> str:
-    """What the bot or an operator said most recently, which a bare answer refers to."""
-    before_the_users = dropwhile(lambda message: message.role == "user", reversed(earlier))
-    theirs = list(takewhile(lambda message: message.role != "user", before_the_users))
-    return "\n".join(message.text for message in reversed(theirs))[-2000:]
 
 
 def _free_answer(runtime: Runtime, question: Question | None, text: str) -> Captured:
@@ -130,7 +118,7 @@ def _free_answer(runtime: Runtime, question: Question | None, text: str) -> Capt
 def _is_unsure(runtime: Runtime, reading: Reading) -> bool:
     text = reading.message.text
     plain_enough = reading.guess.sure or reading.question or is_small_talk(text) or is_follow_up(text)
-    return bool(runtime.router) and not plain_enough and not reading.conversation.with_person
+    return bool(runtime.indexes.router) and not plain_enough and not reading.conversation.with_person
 
 
 async def _ask_model(runtime: Runtime, reading: Reading) -> tuple[Guess, Usage]:

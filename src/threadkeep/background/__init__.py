@@ -1,0 +1,1 @@
+"""Work that no reply waits for: summaries, indexing, expiry and notices."""

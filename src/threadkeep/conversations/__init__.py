@@ -1,0 +1,1 @@
+"""Storing, ordering and following conversations: the one service that every channel uses."""

@@ -1,0 +1,124 @@
+"""Changing conversations safely, and hearing of changes, whichever worker makes them."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+from weakref import WeakValueDictionary
+
+from threadkeep.conversation import Conversation, Message, now
+from threadkeep.errors import ThreadkeepError
+from threadkeep.models.tokens import LINE_OVERHEAD
+from threadkeep.stores.protocol import Change, Store
+
+_ID = re.compile(r"[0-9a-f]{32}")
+
+Decision = Callable[[Conversation], Change | None]
+
+
+class Feed:
+    """The newest state of one conversation that this worker has seen, for as long as anyone holds the feed."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.latest = conversation
+        self.tail: list[Message] = []
+        """The end of the transcript, as last read or written here. Messages never change, so it is never wrong."""
+        self.gone = False
+        self.listeners = 0
+        self.lock = asyncio.Lock()
+        """Spares this worker's writers from racing each other. Safety comes from the store's revision check."""
+        self._changed = asyncio.Event()
+
+    def publish(self, conversation: Conversation | None) -> None:
+        if conversation is None or conversation.revision > self.latest.revision:
+            self.latest, self.gone = conversation or self.latest, conversation is None
+            self._changed.set()
+            self._changed = asyncio.Event()
+
+    async def after(self, seen: Conversation, seconds: float | None = None) -> Conversation:
+        """A newer state than `seen`, or the same one once the time is up."""
+        if not self.gone and self.latest.revision <= seen.revision:
+            self.listeners += 1
+            try:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await self._changed.wait()
+            finally:
+                self.listeners -= 1
+        if self.gone:
+            raise ThreadkeepError("not_found")
+        return self.latest
+
+
+class Conversations:
+    """Every read and write of a conversation goes through here, so that its feed hears of it."""
+
+    def __init__(self, store: Store, ttl: timedelta | None) -> None:
+        self.store, self._ttl = store, ttl
+        self._feeds: WeakValueDictionary[str, Feed] = WeakValueDictionary()
+
+    def feed(self, conversation: Conversation) -> Feed:
+        feed = self._feeds.get(conversation.id) or self._feeds.setdefault(conversation.id, Feed(conversation))
+        feed.publish(conversation)
+        return feed
+
+    async def read(self, user: str | None, id: str) -> Conversation:
+        conversation = await self.store.read(user, id) if _ID.fullmatch(id) else None
+        if conversation is None or conversation.expired:
+            raise ThreadkeepError("not_found")
+        return conversation
+
+    async def write(self, before: Conversation | None, change: Change, *, renew: bool = True) -> Change | None:
+        """The change as it was stored, or None if someone else wrote first. Only `renew` restarts the TTL."""
+        after = change.conversation
+        updated_at = now() if renew else after.updated_at
+        expires_at = updated_at + self._ttl if self._ttl and after.status != "waiting" and not after.queue else None
+        after = replace(after, revision=after.revision + 1, updated_at=updated_at, expires_at=expires_at)
+        stored = Change(after, change.messages, change.derived)
+        if not await self.store.write(before, stored):
+            return None
+        feed = self.feed(after)
+        if feed.tail and change.messages and feed.tail[-1].id == change.messages[0].id - 1:
+            feed.tail += change.messages
+        return stored
+
+    async def recent(self, conversation: Conversation, window_tokens: int) -> list[Message]:
+        """The messages from the window's start, but no more than could ever fit in it."""
+        most = window_tokens // LINE_OVERHEAD + 2 * len(conversation.queue) + 2
+        after = max(conversation.window_start - 1, conversation.last_id - most)
+        feed, wanted = self.feed(conversation), conversation.last_id - after
+        held = [message for message in feed.tail if after < message.id <= conversation.last_id]
+        feed.tail = held if len(held) == wanted else await self.store.messages(conversation, after, wanted)
+        return feed.tail.copy()
+
+    async def update(self, known: Conversation, decide: Decision, *, renew: bool = True) -> Change:
+        """Apply a decision to the current state, again if that changes meanwhile. A decision of None writes nothing."""
+        feed = self.feed(known)
+        async with feed.lock:
+            try:  # What this worker last saw is nearly always current, and the write shows whether it was.
+                change = None if feed.latest.expired else decide(seen := feed.latest)
+            except ThreadkeepError:
+                change = None
+            if change and (stored := await self.write(seen, change, renew=renew)):
+                return stored
+            while True:
+                current = await self.read(known.user, known.id)
+                if (change := decide(current)) is None:
+                    return Change(current)
+                if stored := await self.write(current, change, renew=renew):
+                    return stored
+
+    async def delete(self, conversation: Conversation) -> bool:
+        if deleted := await self.store.delete(conversation):
+            self.feed(conversation).publish(None)
+        return deleted
+
+    async def poll(self) -> None:
+        """Bring in other workers' changes: one query for all that anyone here is waiting on."""
+        if feeds := {id: feed for id, feed in self._feeds.items() if feed.listeners}:
+            revisions = await self.store.revisions(list(feeds))
+            for id, feed in feeds.items():
+                if revisions.get(id) != feed.latest.revision:
+                    feed.publish(await self.store.read(feed.latest.user, id))

@@ -1,0 +1,109 @@
+"""One worker's right to answer one message: waiting for it, keeping it, and writing only while it holds."""
+
+import asyncio
+import contextlib
+from collections.abc import Coroutine
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, Self, TypeVar
+
+from threadkeep.conversation import Conversation, Ticket, now
+from threadkeep.conversations.feed import Conversations, Decision
+from threadkeep.errors import ThreadkeepError
+from threadkeep.stores.protocol import Change
+
+T = TypeVar("T")
+
+
+class Overtaken(Exception):
+    """A takeover or a correction came while the turn ran. What it had prepared no longer applies."""
+
+
+class Lease:
+    """Use it as a context manager, which renews it in the background."""
+
+    def __init__(
+        self, conversations: Conversations, conversation: Conversation, ticket: Ticket, seconds: float
+    ) -> None:
+        self._conversations, self._seconds, self._holder = conversations, seconds, ticket.holder
+        self._feed = conversations.feed(conversation)
+
+    def __enter__(self) -> Self:
+        self._renewing = asyncio.create_task(self._renew())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._renewing.cancel()
+
+    async def wait_for_turn(self) -> Conversation:
+        """The conversation, once all earlier messages have had their turn."""
+        conversation = self._feed.latest
+        while self._ticket(conversation) != conversation.queue[0]:
+            conversation = await self._feed.after(conversation, self._seconds)
+        return conversation
+
+    async def unless_overtaken(self, begun: Conversation, work: Coroutine[Any, Any, T]) -> T:
+        """Do the work, but stop it at once if the conversation is taken over, corrected or erased."""
+
+        async def watch() -> None:
+            conversation = begun
+            while conversation.version == begun.version:
+                conversation = await self._feed.after(conversation)
+
+        working, watching = asyncio.create_task(work), asyncio.create_task(watch())
+        try:
+            await asyncio.wait((working, watching), return_when=asyncio.FIRST_COMPLETED)
+            if working.done():
+                return working.result()
+            raise watching.exception() or Overtaken()
+        finally:
+            working.cancel()
+            watching.cancel()
+
+    async def write(self, decide: Decision, *, begun: Conversation | None = None) -> Change:
+        """Write, if the lease holds and the version is still `begun`'s. Outlasts a short outage of the store."""
+
+        def guarded(current: Conversation) -> Change | None:
+            self._ticket(current)
+            if begun and current.version != begun.version:
+                self._feed.publish(current)
+                raise Overtaken
+            return decide(current)
+
+        while True:
+            try:
+                return await self._conversations.update(self._feed.latest, guarded)
+            except ThreadkeepError as error:
+                if error.code != "store_unavailable":
+                    raise
+                self._ticket(self._feed.latest)
+                await asyncio.sleep(0.25)
+
+    def released(self, conversation: Conversation) -> Conversation:
+        return replace(conversation, queue=tuple(each for each in conversation.queue if each.holder != self._holder))
+
+    def _ticket(self, conversation: Conversation) -> Ticket:
+        for ticket in conversation.queue:
+            if ticket.holder == self._holder and ticket.until > now():
+                return ticket
+        raise ThreadkeepError("interrupted", hint="the lease ran out")
+
+    async def _renew(self) -> None:
+        def extend(current: Conversation) -> Change:
+            mine = self._ticket(current)
+            longer = replace(mine, until=now() + timedelta(seconds=self._seconds))
+            return Change(replace(current, queue=tuple(longer if each == mine else each for each in current.queue)))
+
+        while True:
+            await asyncio.sleep(self._seconds / 4)
+            with contextlib.suppress(ThreadkeepError):  # The turn itself finds out, when it next writes.
+                await self._conversations.update(self._feed.latest, extend)
+
+
+def without_lapsed(conversation: Conversation) -> Change | None:
+    """Mark as failed the messages whose worker died or stalled, so that the queue moves and Retry works."""
+    moment = now()
+    if not (lapsed := {ticket.message_id: "interrupted" for ticket in conversation.queue if ticket.until <= moment}):
+        return None
+    queue = tuple(ticket for ticket in conversation.queue if ticket.message_id not in lapsed)
+    return Change(replace(conversation, queue=queue, failures={**conversation.failures, **lapsed}))

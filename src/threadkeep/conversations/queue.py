@@ -1,0 +1,93 @@
+"""Storing a message once, and giving it a place in the conversation's queue."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from threadkeep.bot.wordings import Wordings
+from threadkeep.conversation import Conversation, Message, Ticket, now
+from threadkeep.conversations import transcript
+from threadkeep.conversations.feed import Conversations
+from threadkeep.conversations.spend import Spending
+from threadkeep.errors import ThreadkeepError
+from threadkeep.settings import Settings
+from threadkeep.stores.protocol import Change
+from threadkeep.understanding.cues import yes_or_no
+from threadkeep.understanding.escalation import wants_person
+
+Admit = Callable[[str], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """`ticket` is None for a resend whose turn is already running or finished."""
+
+    conversation: Conversation
+    message: Message
+    ticket: Ticket | None
+
+
+@dataclass(frozen=True)
+class Queue:
+    conversations: Conversations
+    spending: Spending
+    settings: Settings
+    say: Wordings
+
+    async def receive(self, known: Conversation, text: str, key: str | None, admit: Admit | None = None) -> Receipt:
+        """`admit` is given the user and may refuse a new message. It is never asked about a resend."""
+        text = transcript.checked(text)
+        key = key if key is None else transcript.checked_name("idempotency key", key)
+        feed = self.conversations.feed(known)
+        async with feed.lock:
+            conversation = feed.latest
+            # The key is looked up after the state was read, so a copy stored in between makes the write fail.
+            while not (earlier := await self.conversations.store.message_with_key(conversation, key) if key else None):
+                await self._check_room(conversation, text)
+                if admit:
+                    await admit(conversation.user)
+                    admit = None
+                change = transcript.append(_with_new_turn(conversation, text), "user", text, key=key)
+                ticket = self._ticket(change.messages[0])
+                queued = replace(change.conversation, queue=(*conversation.queue, ticket))
+                if stored := await self.conversations.write(conversation, Change(queued, change.messages)):
+                    return Receipt(stored.conversation, change.messages[0], ticket)
+                conversation = await self.conversations.read(known.user, known.id)
+        if earlier.text != text:
+            raise ThreadkeepError("conflict", "This idempotency key was already used for another message.")
+        return await self.receive_again(conversation, earlier)
+
+    async def receive_again(self, conversation: Conversation, message: Message) -> Receipt:
+        """Queue a stored message again if, and only if, its turn failed."""
+        if message.id in conversation.failures:
+            await self._check_room(conversation, message.text)
+        ticket = self._ticket(message)
+
+        def requeue(current: Conversation) -> Change | None:
+            if message.id not in current.failures:
+                return None
+            behind = sorted((*current.queue[1:], ticket), key=lambda each: each.message_id)
+            failures = {id: code for id, code in current.failures.items() if id != message.id}
+            return Change(replace(current, queue=(*current.queue[:1], *behind), failures=failures))
+
+        conversation = (await self.conversations.update(conversation, requeue)).conversation
+        return Receipt(conversation, message, ticket if ticket in conversation.queue else None)
+
+    async def _check_room(self, conversation: Conversation, text: str) -> None:
+        if len(conversation.queue) >= self.settings.queue_limit:
+            raise ThreadkeepError("queue_full", self.say("error_queue_full"), retry_after=2)
+        capped = self.settings.spend_cap or self.settings.user_spend_cap
+        offered = conversation.question and conversation.question.kind == "person"
+        # The way out stays open, and is free.
+        if capped and not (conversation.with_person or wants_person(text) or (offered and yes_or_no(text))):
+            await self.spending.check(conversation.user)
+
+    def _ticket(self, message: Message) -> Ticket:
+        return Ticket(message.id, secrets.token_hex(8), now() + timedelta(seconds=self.settings.lease))
+
+
+def _with_new_turn(conversation: Conversation, text: str) -> Conversation:
+    status = "bot" if conversation.status == "resolved" else conversation.status
+    title = conversation.title or transcript.title_of(text)
+    return replace(conversation, status=status, title=title, turns=conversation.turns + 1)

@@ -1,0 +1,1 @@
+"""Writing a reply, and checking it before anyone sees it."""

@@ -1,1 +1,0 @@
-"""What a message is about, and whether it calls for a person."""

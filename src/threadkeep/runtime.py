@@ -1,0 +1,67 @@
+"""Putting together the parts that one worker shares among all conversations."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from threadkeep.background.jobs import Jobs
+from threadkeep.background.notices import Callback, Notices
+from threadkeep.background.summaries import Summaries
+from threadkeep.background.sweep import Sweeper
+from threadkeep.background.upkeep import Upkeep
+from threadkeep.bot.folder import Folder
+from threadkeep.conversation import Conversation, Message
+from threadkeep.conversations.feed import Conversations
+from threadkeep.conversations.handoff import Handoffs
+from threadkeep.conversations.queue import Queue
+from threadkeep.conversations.spend import Spending
+from threadkeep.memory.archives import Archives
+from threadkeep.memory.prompt import Composers
+from threadkeep.models.choose import Models
+from threadkeep.settings import Settings
+from threadkeep.stores import store_at
+from threadkeep.understanding.indexes import Indexes
+
+T = TypeVar("T")
+
+
+class Runtime:
+    """Only the turn and the edges (the server, the commands, the desk) are given it whole."""
+
+    def __init__(self, folder: Folder, settings: Settings, models: Models, on_handoff: Callback | None = None) -> None:
+        self.folder, self.bot, self.say = folder, folder.definition, folder.say
+        self.settings, self.models = settings, models
+        self.memory = self.bot.memory.model_copy(update={"strategy": settings.memory or self.bot.memory.strategy})
+        self.composers = Composers(folder, self.memory, capable=models.main.capable)
+        self.indexes = Indexes(folder, settings.cache_dir, recall=self.memory.strategy == "recall")
+
+        self.store = store_at(settings.store)
+        self.archives = Archives(self.store)
+        self.conversations = Conversations(self.store, settings.ttl)
+        self.spending = Spending(self.store, settings, self.say)
+        self.queue = Queue(self.conversations, self.spending, settings, self.say)
+        self.handoffs = Handoffs(self.bot, self.say, settings, calls_back=on_handoff is not None)
+
+        self.turns: set[asyncio.Task[Any]] = set()
+        self.jobs = Jobs()
+        summaries = Summaries(self.conversations, self.composers, models, self.spending)
+        self.upkeep = Upkeep(self.jobs, summaries, self.archives, self.indexes)
+        notices = Notices(self.conversations, self.bot, self.say, settings, on_handoff)
+        self.sweeper = Sweeper(self.conversations, self.composers, self.archives, self.jobs, notices)
+
+    async def recent(self, conversation: Conversation) -> list[Message]:
+        return await self.conversations.recent(conversation, self.composers.of(conversation).budget.window)
+
+    def start_turn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run a turn to its end, whether or not anyone still waits for it."""
+        task = asyncio.create_task(work)
+        self.turns.add(task)
+        task.add_done_callback(self.turns.discard)
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())  # It has logged its own failure.
+        return task
+
+    async def stop_work(self, *others: asyncio.Task[None]) -> None:
+        tasks = [*others, *self.turns, *self.jobs.running.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

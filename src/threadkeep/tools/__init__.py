@@ -1,0 +1,1 @@
+"""Checking the arguments of a bot's tools, and running them."""

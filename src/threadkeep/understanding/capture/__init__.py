@@ -1,0 +1,61 @@
+"""Facts as people type them, caught by code alone."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from itertools import dropwhile, takewhile
+from types import MappingProxyType
+
+from threadkeep.bot.definition import FactRule
+from threadkeep.conversation import Message
+from threadkeep.memory.facts import Facts, current_values, is_newer, with_fact
+from threadkeep.understanding.capture.asking import asked_about, asks_for
+from threadkeep.understanding.capture.labels import Topic
+from threadkeep.understanding.capture.names import find_names
+from threadkeep.understanding.capture.values import find_emails, find_identifiers, find_phones
+
+__all__ = ["asked_about", "asks_for", "capture", "last_words", "with_captured"]
+
+MAX_VALUES = 20
+"""Of one fact in one message: a pasted spreadsheet is not a thousand things to remember."""
+
+
+def capture(
+    rules: Mapping[str, FactRule], text: str, *, question: str = "", known: Mapping[str, str] = MappingProxyType({})
+) -> dict[str, tuple[str, ...]]:
+    """The facts in one user message, each with its values: first the one that should be current.
+
+    `question` is what the assistant or operator said last, and `known` holds the current values.
+    """
+    text = unicodedata.normalize("NFKC", text)
+    found: dict[str, tuple[str, ...]] = {}
+    identifiers: set[str] = set()
+    # Patterns go first, so that an order number is not also a phone number, nor the "ord" of one a name.
+    for name, rule in sorted(rules.items(), key=lambda item: item[1].pattern is None):
+        topic = Topic(name, rules, question, known.get(name))
+        if rule.pattern:
+            values = find_identifiers(rule.pattern, text, topic)
+            identifiers.update(part for value in values for part in re.findall(r"[a-z]+|\d+", value.lower()))
+        elif rule.kind:
+            find = {"name": find_names, "email": find_emails, "phone": find_phones}[rule.kind]
+            values = [value for value in find(text, topic) if value.lower() not in identifiers]
+        else:
+            continue
+        if values:
+            found[name] = tuple(dict.fromkeys(values))[:MAX_VALUES]
+    return found
+
+
+def with_captured(rules: Mapping[str, FactRule], facts: Facts, message: Message, earlier: Sequence[Message]) -> Facts:
+    """The facts of a message that gets no turn."""
+    found = capture(rules, message.text, question=last_words(earlier), known=current_values(facts))
+    for name, values in found.items():
+        facts = facts if is_newer(facts.get(name), message) else with_fact(facts, name, values, message.id)
+    return facts
+
+
+def last_words(earlier: Sequence[Message]) -> str:
+    """What the bot or an operator said most recently, which a bare answer refers to."""
+    before_the_users = dropwhile(lambda message: message.role == "user", reversed(earlier))
+    theirs = list(takewhile(lambda message: message.role != "user", before_the_users))
+    return "\n".join(message.text for message in reversed(theirs))[-2000:]

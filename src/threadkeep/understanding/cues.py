@@ -1,0 +1,71 @@
+"""What kind of message this is, from its English wording alone."""
+
+import re
+
+from threadkeep.understanding.phrases import bare, consists_of, phrase, plain
+
+_SHORT = 200
+"""Characters beyond which a message is more than a yes, a greeting or a follow-up."""
+
+_DOUBT = re.compile(r"[?？…🤔❌👎🙄]|\.\.")
+_CAPITALISED = r"(?-i:[^\W\d_a-z][^\W\d_A-Z][\w'’-]*)"
+_OPENING = re.compile(
+    rf"""\s*(?P<greeting>(?:hi+|hello|hey+|hiya|good\ (?:morning|afternoon|evening))(?:\ there)?\b[\s,.!]*)?
+    (?:(?: (?:my\ name(?:\ is|['’]?s)|you\ can\ call\ me)(?:\ [\w'’-]+){{1,3}}?
+         | (?:i['’]?m|i\ am|this\ is)(?:(?:\ {_CAPITALISED}){{1,3}}|(?(greeting)\ \w+(?<!ing)(?<!ed)(?<!ous)|(?!))))
+       (?:\ here)?(?:\s*[,.!]+\s*|\ and\ |\s*$))?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def yes_or_no(text: str) -> bool | None:
+    """True only for an explicit yes with nothing else in the message, since it may authorise a refund."""
+    if len(text) > _SHORT:
+        return None
+    words = bare(text)
+    if phrase("no").match(plain(text)) and not phrase("no_refusal").match(words):
+        return False
+    if phrase("yes").search(words) and consists_of("part_of_yes", words):
+        return None if _DOUBT.search(text) or phrase("doubtful_yes").search(words) else True
+    return None
+
+
+def backs_out(text: str) -> bool:
+    """Whether it drops the matter. A plain no can be the answer to a question, as to "any allergies?"."""
+    return yes_or_no(text) is False and bool(phrase("backs_out").search(plain(text)))
+
+
+def is_small_talk(text: str) -> bool:
+    """Whether the whole message is courtesy, a self-introduction or a question about the bot itself."""
+    if len(text) > _SHORT:
+        return False
+    words = bare(without_introduction(text))
+    return not words or consists_of("small_talk", words)
+
+
+def without_introduction(text: str) -> str:
+    """The message without its opening greeting and "I'm Priya", which say nothing of its subject."""
+    opening = _OPENING.match(text[:_SHORT])
+    return text[opening.end() :] if opening else text
+
+
+def is_question(text: str) -> bool:
+    """Whether the message asks for information or help, with or without a question mark."""
+    return bool(phrase("question").search(plain(without_introduction(text))))
+
+
+def is_follow_up(text: str) -> bool:
+    """Whether the message leans on what came before rather than naming a subject."""
+    if len(text) > _SHORT:
+        return False
+    words = bare(text)
+    return bool(phrase("follow_up").match(words)) or consists_of("no_subject", words)
+
+
+def refers_back(text: str) -> bool:
+    """Whether the message asks about the conversation itself or the user's own earlier words."""
+    return bool(phrase("refers_back").search(plain(text)))
+
+
+def asks_for_source(text: str) -> bool:
+    return bool(phrase("asks_for_source").search(plain(text)))
