@@ -19,8 +19,8 @@ from tests.support.databases import contents
 from threadkeep import Conversation, Fact, Message, ThreadkeepError
 from threadkeep.conversation import now
 from threadkeep.stores import store_at, tables
-from threadkeep.stores.protocol import Change, Derived
-from threadkeep.stores.records import EVERY, fact_label, label, position
+from threadkeep.stores.protocol import Change, Derived, Record
+from threadkeep.stores.records import EVERY, PAGE, fact_label, label, position
 
 
 @pytest.fixture
@@ -108,14 +108,64 @@ async def test_deleting_leaves_nothing_and_no_late_write_brings_it_back(store, s
     assert contents(store_url) == b""
 
 
+async def test_of_writes_on_one_record_exactly_one_lands(store):
+    name, before = "any text \x00 你好" * 500, None
+    for _ in ("create", "change"):
+        tries = await asyncio.gather(*(store.write_record(before, Record("claim", name, {"n": n})) for n in range(10)))
+        [before] = filter(None, tries)
+        assert await store.read_record("claim", name) == before
+    assert await store.read_record("account", name) is None
+
+
+async def test_an_old_copy_of_a_record_changes_nothing_even_after_it_is_made_anew(store, store_url):
+    old = await store.write_record(None, Record("claim", "a", user="ada"))
+    assert await store.delete_record(old)
+    assert not await store.write_record(old, old)
+    new = await store.write_record(None, Record("claim", "a", user="ada"))
+    assert not await store.write_record(old, old)
+    assert not await store.delete_record(old)
+    assert await store.delete_record(new)
+    assert contents(store_url) == b""
+
+
+async def test_an_expired_record_counts_as_absent_and_is_then_dropped(store, store_url):
+    old, _ = [await store.write_record(None, Record("claim", name, user="ada", expires_at=now())) for name in "ab"]
+    assert await store.read_record("claim", "a") is None
+    assert not await store.write_record(old, replace(old, expires_at=None))
+    new = await store.write_record(None, Record("claim", "a", expires_at=now() + timedelta(hours=1)))
+    assert [record async for record in store.records(user="ada")] == []
+    await store.drop_expired()
+    assert [record async for record in store.records()] == [new]
+    await store.delete_record(new)
+    assert contents(store_url) == b""
+
+
+async def test_records_are_listed_by_kind_and_by_user(store):
+    async def names(*kind, **user):
+        return sorted([record.name async for record in store.records(*kind, **user)])
+
+    many = sorted(map(str, range(PAGE + 1)))
+    await asyncio.gather(*(store.write_record(None, Record("thread", name)) for name in many))
+    await store.write_record(None, Record("threads", "a", user="ada"))
+    moved = await store.write_record(None, Record("claim", "b", user="bob"))
+    await store.write_record(moved, replace(moved, user="ada"))
+    assert await names("thread") == many
+    assert await names() == [*many, "a", "b"]
+    assert (await names(user="ada"), await names("claim", user="ada"), await names(user="bob")) == (
+        ["a", "b"],
+        ["b"],
+        [],
+    )
+
+
 async def test_counters_add_up_exactly_and_start_again(store):
     counts = await asyncio.gather(*(store.count("a", 2, 60) for _ in range(20)))
     assert sorted(count.total for count in counts) == list(range(2, 42, 2))
-    assert 0 < counts[0].seconds_left <= 60
+    assert all(0 < count.seconds_left <= 60 for count in counts)
     await store.count("b", 5, 0.05)
     await asyncio.sleep(0.1)
     assert (await store.count("b", 1, 60)).total == 1
-    await store.drop_old_counts()
+    await store.drop_expired()
     assert (await store.count("a", 0, 60)).total == 40
 
 

@@ -11,6 +11,7 @@ from tests.support.puppet import Pause, text_of
 from threadkeep import ThreadkeepError
 from threadkeep.chatbot import runtime_of
 from threadkeep.stores import store_at
+from threadkeep.stores.protocol import Record
 from threadkeep.stores.transfer import export_lines, import_lines
 
 SMALL = "[memory]\nbudget = 500\n"
@@ -101,6 +102,16 @@ async def test_erasing_a_user_outlasts_their_running_summary(open_bot, write_bot
     assert "marmalade" not in model.prompt
 
 
+async def test_a_users_records_are_handed_over_and_erased_with_them(open_bot, store_url):
+    bot = await open_bot(store=store_url)
+    store = runtime_of(bot).store
+    for user in ("ada", "bob", None):
+        await store.write_record(None, Record("thread", f"of {user}", {"id": 7}, user))
+    assert (await bot.export_user("ada"))["records"] == [{"kind": "thread", "name": "of ada", "value": {"id": 7}}]
+    await bot.erase_user("ada")
+    assert {record.user async for record in store.records()} == {"bob", None}
+
+
 async def test_erased_text_is_not_left_in_the_sqlite_file(chat, tmp_path):
     await chat.send("I keep marmalade in the cellar.")
     await chat.erase()
@@ -123,8 +134,9 @@ async def test_an_export_moves_everything_between_any_stores(open_bot, write_bot
     bot = await open_bot(write_bot(SMALL))
     await talk(bot, await bot.start("ada"), 15)
     await (await bot.start("bob")).send("I'm Bob, with ORD-4471.", key="once")
+    await runtime_of(bot).store.write_record(None, Record("thread", "7", {"id": [1]}, "bob"))
     original = lines = [line async for line in export_lines(runtime_of(bot).store)]
-    assert all(f'"{kind}"' in "".join(lines) for kind in ("trace", "summary", "vectors", "once"))
+    assert all(f'"{kind}"' in "".join(lines) for kind in ("trace", "summary", "vectors", "once", "thread"))
     for kind in itertools.chain(KINDS, ["sqlite"]):
         store = store_at(new_store(kind))
         await store.open()

@@ -19,7 +19,7 @@ from threadkeep.understanding.capture import with_captured
 
 POLL_SECONDS = 0.1
 SWEEP_SECONDS = 0.5
-COUNTER_SECONDS = 10
+EXPIRY_SECONDS = 10
 BATCH = 100
 
 
@@ -37,7 +37,7 @@ class Sweeper:
         return [
             asyncio.create_task(_every(POLL_SECONDS, "poll", self.conversations.poll)),
             asyncio.create_task(_every(SWEEP_SECONDS, "sweep", self.sweep)),
-            asyncio.create_task(_every(COUNTER_SECONDS, "sweep", self.conversations.store.drop_old_counts)),
+            asyncio.create_task(_every(EXPIRY_SECONDS, "sweep", self.conversations.store.drop_expired)),
         ]
 
     async def sweep(

@@ -23,7 +23,10 @@ async def export_user(runtime: Runtime, user: str) -> dict[str, Any]:
                 "tool_runs": [*told, *(run for run in conversation.runs if run not in told)],
             }
         )
-    return {"user": user, "conversations": to_jsonable_python(conversations)}
+    held = {"user": user, "conversations": to_jsonable_python(conversations)}
+    if records := [{"kind": it.kind, "name": it.name, "value": it.value} async for it in store.records(user=user)]:
+        held["records"] = records
+    return held
 
 
 async def erase(runtime: Runtime, conversation: Conversation) -> None:
@@ -39,4 +42,7 @@ async def erase_user(runtime: Runtime, user: str) -> int:
         for conversation in page:
             await erase(runtime, conversation)
         erased += len(page)
+    while records := [record async for record in runtime.store.records(user=user)]:
+        for record in records:
+            await runtime.store.delete_record(record)
     return erased

@@ -5,12 +5,12 @@ on the revision that was read, so they behave the same everywhere. A store that 
 `store_unavailable`.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
-from threadkeep.conversation import Conversation, Message
+from threadkeep.conversation import Conversation, Message, now
 
 Kind = Literal["trace", "summary", "vectors"]
 
@@ -30,6 +30,27 @@ class Change:
     conversation: Conversation
     messages: Sequence[Message] = ()
     derived: Sequence[Derived] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A small piece of JSON that belongs to no one conversation, such as an account or a claim on a change.
+
+    `kind` is a word that the code chooses, and `name` is any text. A record that has a `user` is handed over and
+    erased with that user. One that has expired counts as absent.
+    """
+
+    kind: str
+    name: str
+    value: Mapping[str, Any] = field(default_factory=dict)
+    user: str | None = None
+    expires_at: datetime | None = None
+    revision: str = ""
+    """Set by the store, and never used twice, so an old copy matches no record that is made anew under its name."""
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= now()
 
 
 class Count(NamedTuple):
@@ -64,18 +85,32 @@ class Catalogue(Protocol):
     async def revisions(self, ids: Collection[str]) -> dict[str, int]: ...
 
 
+class Records(Protocol):
+    async def read_record(self, kind: str, name: str) -> Record | None: ...
+
+    async def write_record(self, before: Record | None, after: Record) -> Record | None:
+        """Store `after` if `before` is still what `read_record` gives. Returns it as stored, or else None."""
+
+    async def delete_record(self, record: Record) -> bool:
+        """Remove it, if it is still at this revision."""
+
+    def records(self, kind: str | None = None, *, user: str | None = None) -> AsyncIterator[Record]:
+        """The records of this kind and this user, in no particular order. None stands for any."""
+
+
 class Counters(Protocol):
     async def count(self, name: str, amount: int, seconds: float) -> Count:
         """Add to a counter, which starts again from zero `seconds` after it was first touched."""
 
-    async def drop_old_counts(self) -> None: ...
 
-
-class Store(Conversations, Catalogue, Counters, Protocol):
+class Store(Conversations, Catalogue, Records, Counters, Protocol):
     async def open(self) -> None:
         """Create or migrate it. A store written by a newer release is refused untouched."""
 
     async def close(self) -> None: ...
+
+    async def drop_expired(self) -> None:
+        """Remove the counters and records whose time is over."""
 
     async def signing_secret(self, replacement: str | None = None) -> str:
         """The secret for tokens, made at random on first use."""

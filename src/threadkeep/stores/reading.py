@@ -4,9 +4,7 @@ from collections.abc import AsyncIterator
 
 from threadkeep.conversation import Conversation, Message
 from threadkeep.stores.protocol import Store
-from threadkeep.stores.records import EVERY, position
-
-PAGE = 200
+from threadkeep.stores.records import EVERY, PAGE, position
 
 
 async def each_conversation(store: Store, label: str = EVERY, before: str | None = None) -> AsyncIterator[Conversation]:

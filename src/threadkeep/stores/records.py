@@ -1,6 +1,8 @@
 """How the plain types are written down, and the labels that a conversation is found by."""
 
 import hashlib
+import secrets
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
@@ -8,10 +10,12 @@ from pydantic import TypeAdapter
 
 from threadkeep.conversation import Conversation
 from threadkeep.errors import ThreadkeepError
+from threadkeep.stores.protocol import Record
 
 T = TypeVar("T")
 
 EVERY = "all"
+PAGE = 200
 
 
 @cache
@@ -56,6 +60,10 @@ def position(conversation: Conversation) -> str:
 
 def id_at(position: str) -> str:
     return position[20:]
+
+
+def revised(record: Record) -> Record:
+    return replace(record, revision=secrets.token_hex(8))
 
 
 def too_new(format: str) -> ThreadkeepError:

@@ -1,7 +1,8 @@
 """The store on plain Redis 7."""
 
 import secrets
-from collections.abc import Collection, Iterable, Iterator
+import time
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator
 from datetime import datetime
 from typing import Any, get_args
 
@@ -10,10 +11,11 @@ from redis.asyncio import BlockingConnectionPool, Redis
 
 from threadkeep.conversation import Conversation, Message
 from threadkeep.errors import ThreadkeepError
-from threadkeep.stores.protocol import Change, Count, Kind
-from threadkeep.stores.records import decode, encode, id_at, labels, position, too_new
+from threadkeep.stores.protocol import Change, Count, Kind, Record
+from threadkeep.stores.records import EVERY, PAGE, decode, encode, id_at, label, labels, position, revised, too_new
 
-FORMAT = "1"
+FORMATS = ("1", "2")
+"""The second only adds keys."""
 CONNECTIONS = 32
 
 Command = tuple[str | bytes | int | float, ...]
@@ -53,9 +55,11 @@ class RedisStore:
         self._redis = Redis.from_pool(pool)
 
     async def open(self) -> None:
-        found = await self._do("SET", _key("format"), FORMAT, "NX", "GET", get=True)
-        if found and found.decode() != FORMAT:
-            raise too_new(found.decode())
+        found = (await self._do("GET", _key("format")) or b"").decode()
+        if found and found not in FORMATS:
+            raise too_new(found)
+        if found != FORMATS[-1]:
+            await self._do("SET", _key("format"), FORMATS[-1])
 
     async def close(self) -> None:
         await self._redis.aclose()
@@ -75,7 +79,7 @@ class RedisStore:
             *(("HSET", _key(kind, after.id), message_id, data) for kind, message_id, data in change.derived),
             *_relabel(after, labels(before), labels(after)),
         ]
-        return await self._if_unchanged(after.id, before, commands)
+        return await self._if_unchanged(_key("conversation", after.id), before, commands)
 
     async def delete(self, conversation: Conversation) -> bool:
         parts = ("conversation", "messages", "keys", *get_args(Kind))
@@ -84,7 +88,7 @@ class RedisStore:
             ("ZREM", _key("due"), conversation.id),
             *_relabel(conversation, labels(conversation), set()),
         ]
-        return await self._if_unchanged(conversation.id, conversation, commands)
+        return await self._if_unchanged(_key("conversation", conversation.id), conversation, commands)
 
     async def messages(self, conversation: Conversation, after: int, limit: int) -> list[Message]:
         records = await self._do("LRANGE", _key("messages", conversation.id), after, after + limit - 1) if limit else []
@@ -109,36 +113,85 @@ class RedisStore:
         return await self._conversations([id.decode() for id in ids])
 
     async def revisions(self, ids: Collection[str]) -> dict[str, int]:
-        return {id: int(revision) for id, revision in (await self._field("revision", ids)).items()}
+        return {id: int(revision) for id, revision in (await self._field("conversation", ids, "revision")).items()}
+
+    async def read_record(self, kind: str, name: str) -> Record | None:
+        return next((record for record in await self._records([label(kind, name)]) if not record.expired), None)
+
+    async def write_record(self, before: Record | None, after: Record) -> Record | None:
+        key, stored = label(after.kind, after.name), revised(after)
+        if before and before.expired:
+            return None
+        if not before:
+            for old in await self._records([key]):
+                if old.expired:
+                    await self.delete_record(old)
+        commands: list[Command] = [
+            ("HSET", _key("record", key), "revision", stored.revision, "record", encode(stored)),
+            *(("ZREM", index, key) for index in (_indexes(before) if before else ())),
+            *(("ZADD", index, score, key) for index, score in _indexes(stored).items()),
+        ]
+        return stored if await self._if_unchanged(_key("record", key), before, commands) else None
+
+    async def delete_record(self, record: Record) -> bool:
+        key = label(record.kind, record.name)
+        commands: list[Command] = [("DEL", _key("record", key)), *(("ZREM", index, key) for index in _indexes(record))]
+        return bool(record.revision) and await self._if_unchanged(_key("record", key), record, commands)
+
+    async def records(self, kind: str | None = None, *, user: str | None = None) -> AsyncIterator[Record]:
+        index = _key("records", EVERY if user is None else label("user", user))
+        start, end = ("-", "+") if kind is None else (f"({kind}:", f"({kind};")  # A key starts with its kind.
+        while keys := [key.decode() for key in await self._do("ZRANGE", index, start, end, "BYLEX", "LIMIT", 0, PAGE)]:
+            for record in await self._records(keys):
+                if not record.expired and kind in (None, record.kind):
+                    yield record
+            start = f"({keys[-1]}"
 
     async def count(self, name: str, amount: int, seconds: float) -> Count:
         total, left = await self._do("EVAL", _COUNT, 1, _key("count", name), amount, max(1, round(seconds * 1000)))
         return Count(total, left / 1000)
 
-    async def drop_old_counts(self) -> None:
-        """Redis expires them itself."""
+    async def drop_expired(self) -> None:
+        """Redis expires the counters itself. A record must also leave its indexes."""
+        keys = await self._do("ZRANGE", _key("records", "expiry"), "-inf", time.time(), "BYSCORE")
+        for record in await self._records([key.decode() for key in keys]):
+            if record.expired:
+                await self.delete_record(record)
 
     async def signing_secret(self, replacement: str | None = None) -> str:
         await self._do("SET", _key("secret"), *([replacement] if replacement else [secrets.token_hex(32), "NX"]))
         return str((await self._do("GET", _key("secret"))).decode())
 
-    async def _if_unchanged(self, id: str, before: Conversation | None, commands: Iterable[Command]) -> bool:
+    async def _if_unchanged(self, key: str, before: Conversation | Record | None, commands: Iterable[Command]) -> bool:
         arguments = [part for command in commands for part in (len(command), *command)]
         revision = before.revision if before else ""
-        return bool(await self._do("EVAL", _IF_UNCHANGED, 1, _key("conversation", id), revision, *arguments))
+        return bool(await self._do("EVAL", _IF_UNCHANGED, 1, key, revision, *arguments))
 
-    async def _field(self, field: str, ids: Collection[str]) -> dict[str, bytes]:
-        values = await self._do("EVAL", _FIELD_OF_EACH, len(ids), *(_key("conversation", id) for id in ids), field)
+    async def _field(self, part: str, ids: Collection[str], field: str = "record") -> dict[str, bytes]:
+        values = await self._do("EVAL", _FIELD_OF_EACH, len(ids), *(_key(part, id) for id in ids), field) if ids else []
         return {id: value for id, value in zip(ids, values, strict=True) if value}
 
     async def _conversations(self, ids: Collection[str]) -> list[Conversation]:
-        return [decode(Conversation, record) for record in (await self._field("record", ids)).values()] if ids else []
+        return [decode(Conversation, record) for record in (await self._field("conversation", ids)).values()]
+
+    async def _records(self, keys: Collection[str]) -> list[Record]:
+        return [decode(Record, record) for record in (await self._field("record", keys)).values()]
 
     async def _do(self, *command: object, **options: object) -> Any:
         try:
             return await self._redis.execute_command(*command, **options)  # type: ignore[no-untyped-call]
         except RedisError as error:
             raise ThreadkeepError("store_unavailable", hint=str(error)[:200]) from None
+
+
+def _indexes(record: Record) -> dict[str, float]:
+    """The sorted sets that list the record, with its score in each."""
+    scores = {EVERY: 0.0}
+    if record.user:
+        scores[label("user", record.user)] = 0
+    if record.expires_at:
+        scores["expiry"] = record.expires_at.timestamp()
+    return {_key("records", name): score for name, score in scores.items()}
 
 
 def _relabel(conversation: Conversation, old: set[str], new: set[str]) -> Iterator[Command]:

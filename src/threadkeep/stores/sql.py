@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -15,11 +15,11 @@ from threadkeep.errors import ThreadkeepError
 from threadkeep.stores import tables
 from threadkeep.stores.database import Database
 from threadkeep.stores.migrations import migrate
-from threadkeep.stores.protocol import Change, Count, Kind
-from threadkeep.stores.records import decode, encode, labels, position
+from threadkeep.stores.protocol import Change, Count, Kind, Record
+from threadkeep.stores.records import PAGE, decode, encode, label, labels, position, revised
 
 _conversation, _message, _derived = tables.conversations.c, tables.messages.c, tables.derived.c
-_label, _counter = tables.labels.c, tables.counters.c
+_label, _counter, _record = tables.labels.c, tables.counters.c, tables.records.c
 
 # The statements of every turn are built once: building one costs more than SQLite takes to run it.
 _UNCHANGED = (_conversation.id == bindparam("of"), _conversation.revision == bindparam("was"))
@@ -29,6 +29,7 @@ _APPEND = insert(tables.messages)
 _TRANSCRIPT = select(_message.record).where(_message.conversation == bindparam("of"))
 _MESSAGES = _TRANSCRIPT.where(_message.id.between(bindparam("first"), bindparam("last"))).order_by(_message.id)
 _KEYED = _TRANSCRIPT.where(_message.key == bindparam("key"))
+_RECORD = select(_record.record).where(_record.key == bindparam("of"))
 
 
 class SqlStore:
@@ -131,14 +132,54 @@ class SqlStore:
         rows = await self._rows(select(_conversation.id, _conversation.revision).where(_conversation.id.in_(ids)))
         return {row.id: row.revision for row in rows}
 
+    async def read_record(self, kind: str, name: str) -> Record | None:
+        return next(iter(_live(await self._rows(_RECORD, of=label(kind, name)))), None)
+
+    async def write_record(self, before: Record | None, after: Record) -> Record | None:
+        if before and before.expired:
+            return None
+        key, stored = label(after.kind, after.name), revised(after)
+        row = {
+            "kind": stored.kind,
+            "owner": stored.user and label("user", stored.user),
+            "revision": stored.revision,
+            "expires_at": stored.expires_at and stored.expires_at.timestamp(),
+            "record": encode(stored).decode(),
+        }
+        statement = (
+            update(tables.records).where(_record.key == key, _record.revision == before.revision).values(row)
+            if before
+            else self._upsert(tables.records)
+            .values(key=key, **row)
+            .on_conflict_do_update(index_elements=["key"], set_=row, where=_record.expires_at <= time.time())
+        )
+        return stored if await self._rows(statement.returning(_record.key)) else None
+
+    async def delete_record(self, record: Record) -> bool:
+        unchanged = (_record.key == label(record.kind, record.name), _record.revision == record.revision)
+        return bool(await self._rows(delete(tables.records).where(*unchanged).returning(_record.key)))
+
+    async def records(self, kind: str | None = None, *, user: str | None = None) -> AsyncIterator[Record]:
+        query, last = select(_record.key, _record.record).order_by(_record.key).limit(PAGE), ""
+        query = query if kind is None else query.where(_record.kind == kind)
+        query = query if user is None else query.where(_record.owner == label("user", user))
+        while rows := await self._rows(query.where(_record.key > last)):
+            for record in _live(rows):
+                yield record
+            last = rows[-1].key
+
     async def count(self, name: str, amount: int, seconds: float) -> Count:
         moment = time.time()
         [row] = await self._rows(self._count, name=name, total=amount, ends_at=moment + seconds, now=moment)
-        return Count(row.total, row.ends_at - moment)
+        # Another caller may have started the counter after `moment`, so the clock is read again.
+        return Count(row.total, max(0.0, row.ends_at - time.time()))
 
-    async def drop_old_counts(self) -> None:
-        statement = delete(tables.counters).where(_counter.ends_at <= time.time())
-        await self._database.run(lambda connection: connection.execute(statement).close())
+    async def drop_expired(self) -> None:
+        def work(connection: Connection) -> None:
+            for column in (_counter.ends_at, _record.expires_at):
+                connection.execute(delete(column.table).where(column <= time.time()))
+
+        await self._database.run(work)
 
     async def signing_secret(self, replacement: str | None = None) -> str:
         value = tables.secrets.c.value
@@ -155,6 +196,10 @@ class SqlStore:
     async def _pragma(self, pragma: str) -> None:
         if self._database.sqlite:
             await self._database.run(lambda connection: connection.exec_driver_sql(f"PRAGMA {pragma}").close())
+
+
+def _live(rows: Sequence[Row[Any]]) -> list[Record]:
+    return [record for row in rows if not (record := decode(Record, row.record)).expired]
 
 
 def _relabel(connection: Connection, conversation: Conversation, old: set[str], new: set[str]) -> None:

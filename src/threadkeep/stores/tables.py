@@ -50,3 +50,16 @@ secrets = Table(
     Column("name", String, primary_key=True),
     Column("value", String, nullable=False),
 )
+records = Table(
+    "threadkeep_records",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("kind", String, nullable=False),
+    Column("owner", String),
+    Column("revision", String, nullable=False),
+    Column("expires_at", Double),
+    Column("record", Text, nullable=False),
+    Index("threadkeep_record_kinds", "kind", "key"),
+    Index("threadkeep_record_owners", "owner"),
+    Index("threadkeep_record_expiry", "expires_at"),
+)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from threadkeep.conversation import Conversation, Message
 from threadkeep.errors import ThreadkeepError
-from threadkeep.stores.protocol import Change, Derived, Kind, Store
+from threadkeep.stores.protocol import Change, Derived, Kind, Record, Store
 from threadkeep.stores.reading import each_conversation, each_message
 from threadkeep.stores.records import EVERY
 
@@ -29,6 +29,10 @@ class Entry(BaseModel):
     derived: list[Derived] = []
 
 
+class RecordEntry(BaseModel):
+    record: Record
+
+
 class Imported(NamedTuple):
     added: int
     already_there: int
@@ -45,6 +49,8 @@ async def export_lines(store: Store) -> AsyncIterator[str]:
         ]
         if len(messages) == conversation.last_id:  # Otherwise it was erased while we read it.
             yield Entry(conversation=conversation, messages=messages, derived=derived).model_dump_json()
+    async for record in store.records():
+        yield RecordEntry(record=record).model_dump_json(exclude={"record": {"revision"}})
 
 
 async def import_lines(store: Store, lines: Iterable[str]) -> Imported:
@@ -60,6 +66,9 @@ async def import_lines(store: Store, lines: Iterable[str]) -> Imported:
         await store.signing_secret(header.signing_secret)
     landed = []
     for number, line in filled:
+        if line.startswith('{"record"'):
+            await store.write_record(None, _read(RecordEntry, number, line).record)
+            continue
         entry = _read(Entry, number, line)
         if [message.id for message in entry.messages] != list(range(1, entry.conversation.last_id + 1)):
             raise ThreadkeepError("invalid_request", f"line {number}: messages are missing or out of order")
