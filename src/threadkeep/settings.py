@@ -81,6 +81,7 @@ def _url(*schemes: str) -> AfterValidator:
 
 
 ModelName = Annotated[str, AfterValidator(read_model)]
+ModelPrice = Annotated[Price | None, NoDecode, _text(read_price)]
 WebUrl = Annotated[str, _url("http", "https")]
 Duration = Annotated[timedelta | None, NoDecode, _text(_duration)]
 RateLimit = Annotated[Rate | None, NoDecode, _text(_rate)]
@@ -106,12 +107,16 @@ class Settings(BaseSettings):
     model_url: WebUrl | None = None
     model_key: SecretStr | None = None
     model_tools: bool | None = None
-    model_price: Annotated[Price | None, NoDecode, _text(read_price)] = None
+    model_price: ModelPrice = None
     model_timeout: float = Field(60, gt=0)
     fast_model: ModelName | None = None
+    fast_model_price: ModelPrice = None
     fallback_model: ModelName | None = None
+    fallback_model_price: ModelPrice = None
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
     anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
+    openai_base_url: WebUrl | None = Field(None, validation_alias="OPENAI_BASE_URL", repr=False)
+    anthropic_base_url: WebUrl | None = Field(None, validation_alias="ANTHROPIC_BASE_URL", repr=False)
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("threadkeep"))
 
     memory: Annotated[Strategy | None, _text(str)] = None

@@ -10,7 +10,7 @@ from threadkeep.models.hosted import HostedModel
 from threadkeep.models.llama import State
 from threadkeep.models.local import PATIENCE, LocalModel
 from threadkeep.models.protocol import Model
-from threadkeep.settings import Settings
+from threadkeep.settings import Price, Settings
 
 EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MAIN = {"openai": "openai:gpt-6.2-sol", "anthropic": "anthropic:claude-sonnet-5-5"}
@@ -64,7 +64,7 @@ class Models:
 
     def estimate(self, model: Model, input: int, output: int) -> Usage:
         """For a call that ended before the provider said what it used."""
-        price = self._settings.model_price if model is self.main else None
+        price = self._settings.model_price if model is self.main else _price(self._settings, model.name)
         return Usage(input, 0, output, prices.cost(model.name, input=input, output=output, price=price))
 
     def _named(self, name: str) -> Model:
@@ -77,10 +77,10 @@ class Models:
             self._ours[name] = HostedModel(
                 name,
                 key.get_secret_value().strip() if (key := _key(settings, provider)) else None,
-                stall_seconds=settings.model_timeout / 2,  # Leaves time for a second attempt.
-                url=settings.model_url if provider == "compatible" else None,
+                timeout=settings.model_timeout,
+                url=_url(settings, provider),
                 capable=settings.model_tools is not False,
-                price=settings.model_price if name == model_name(settings) else None,
+                price=_price(settings, name),
             )
         return self._ours[name]
 
@@ -88,3 +88,17 @@ class Models:
 def _key(settings: Settings, provider: str) -> SecretStr | None:
     keys = {"openai": settings.openai_api_key, "anthropic": settings.anthropic_api_key}
     return keys.get(provider, settings.model_key)
+
+
+def _url(settings: Settings, provider: str) -> str | None:
+    urls = {"openai": settings.openai_base_url, "anthropic": settings.anthropic_base_url}
+    return urls.get(provider, settings.model_url)
+
+
+def _price(settings: Settings, name: str) -> Price | None:
+    given = (
+        (model_name(settings), settings.model_price),
+        (fast_model_name(settings), settings.fast_model_price),
+        (settings.fallback_model, settings.fallback_model_price),
+    )
+    return next((price for model, price in given if price and model == name), None)

@@ -24,8 +24,8 @@ REMEMBERED_CALLS = 1000
 class HostedModel:
     name: str
     key: str | None = field(repr=False)
-    stall_seconds: float
-    """How long it may say nothing."""
+    timeout: float
+    """Seconds for an answer. A stream may be silent for half of them, which leaves time for a second attempt."""
     url: str | None = None
     capable: bool = True
     price: Price | None = None
@@ -91,12 +91,13 @@ class HostedModel:
             "model_request_parameters": wire.parameters(request),
         }
         loop, midway = asyncio.get_running_loop(), False
+        silence = self.timeout / 2 if streamed else self.timeout
         try:
-            async with asyncio.timeout(self.stall_seconds) as stall:
+            async with asyncio.timeout(silence) as stall:
                 if streamed:
                     async with direct.model_request_stream(self._client, prompt, **options) as stream:
                         async for event in stream:
-                            stall.reschedule(loop.time() + self.stall_seconds)
+                            stall.reschedule(loop.time() + silence)
                             if text := wire.text_of(event):
                                 midway = True
                                 yield text
@@ -107,7 +108,7 @@ class HostedModel:
             url = URL_VARIABLES.get(self.provider, "THREADKEEP_MODEL_URL")
             raise failures.translate(cause, self.name, midway=midway, key=self._key_variable, url=url) from None
         except TimeoutError:
-            hint = f"{self.name}: silent for {self.stall_seconds:g} s; see THREADKEEP_MODEL_TIMEOUT"
+            hint = f"{self.name}: silent for {silence:g} s; see THREADKEEP_MODEL_TIMEOUT"
             raise ThreadkeepError("model_timeout", hint=hint) from None
         self._remember_signatures(response)
         yield response

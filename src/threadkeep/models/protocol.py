@@ -41,6 +41,8 @@ class Request:
     stable: int = 0
     """How many leading lines the next request will repeat: where a cache breakpoint belongs."""
     purpose: Literal["reply", "summary", "intent"] = "reply"
+    schema: Mapping[str, Any] | None = None
+    """A JSON schema to hold the answer to. Not every model can, so the prompt must ask for it too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,4 +68,5 @@ class Model(Protocol):
         """Answer the request, or raise a `ThreadkeepError` with a `model_` code.
 
         With `on_text`, pass it each piece of text as it arrives. What it raises ends the call and propagates.
+        The completion's text is what stands: where it differs from the pieces, they are withdrawn.
         """

@@ -26,7 +26,7 @@ def connect(provider: str, name: str, key: str, url: str | None) -> Model:
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
         # With a timeout of its own, the SDK does not refuse a plain request for a long output.
-        anthropic = AsyncAnthropic(api_key=key, max_retries=0, timeout=3600)
+        anthropic = AsyncAnthropic(api_key=key, base_url=url, max_retries=0, timeout=3600)
         cached = _settings(AnthropicProvider, name) | AnthropicModelSettings(anthropic_cache_instructions=True)
         return AnthropicModel(name, provider=AnthropicProvider(anthropic_client=anthropic), settings=cached)
 
@@ -36,7 +36,7 @@ def connect(provider: str, name: str, key: str, url: str | None) -> Model:
     from pydantic_ai.providers.openai import OpenAIProvider
 
     if provider == "openai":
-        client = AsyncOpenAI(api_key=key, max_retries=0)
+        client = AsyncOpenAI(api_key=key, base_url=url, max_retries=0)
         private = _settings(OpenAIProvider, name) | OpenAIResponsesModelSettings(openai_store=False)
         return OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=client), settings=private)
     # The SDK reads these headers from the environment, where they are meant for OpenAI alone.
