@@ -12,7 +12,16 @@ import threadkeep
 from tests.support.command import threadkeep as command
 from tests.support.server import Server, environment
 from threadkeep import Bot, ScriptedModel, Settings, telemetry
-from threadkeep.bot.definition import Definition, FactRule, GuardRules, HandoffRules, Intent, MemoryRules, RoutingRules
+from threadkeep.bot.definition import (
+    Definition,
+    FactRule,
+    GuardRules,
+    HandoffRules,
+    Intent,
+    KnowledgeRules,
+    MemoryRules,
+    RoutingRules,
+)
 from threadkeep.errors import CODES
 from threadkeep.lab.scripts import Step
 
@@ -102,7 +111,7 @@ def test_the_reference_tables_are_complete():
     metrics = {name.removesuffix("_total") for name in first_column("deployment", r"`(threadkeep_\w+)`")}
     assert metrics == {metric.name for metric in telemetry.registry.collect()}
     tables = {"memory": MemoryRules, "facts.NAME": FactRule, "intents.NAME": Intent, "routing": RoutingRules}
-    tables |= {"guard": GuardRules, "handoff": HandoffRules}
+    tables |= {"guard": GuardRules, "handoff": HandoffRules, "knowledge": KnowledgeRules}
     keys = {f"{table}.{key}" for table, shape in tables.items() for key in shape.model_fields}
     keys |= Definition.model_fields.keys() - {table.split(".")[0] for table in tables}
     assert first_column("bots", r"`([\w.]+)`") - {"bot.toml", "tools.py"} == keys

@@ -40,6 +40,24 @@ class Source:
 
     title: str
     file: str
+    url: str | None = field(default=None, compare=False)
+    """Its page and heading on the web, if it has one."""
+    text: str = field(default="", compare=False)
+    """The passage as it read at the time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """What a search found in one section of an article."""
+
+    source: Source
+    heading: str
+    """The headings above it, from the article's title down. A model needs them to know what the text is about."""
+    score: float = 0
+
+    @property
+    def text(self) -> str:
+        return self.source.text
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,6 +175,8 @@ class Trace:
     usage: Usage = Usage()
     upkeep: Usage = Usage()
     """What the summary that followed this reply cost."""
+    passages: tuple[Passage, ...] = ()
+    """Copies, since an article may have changed by the time that someone looks."""
 
 
 @dataclass(frozen=True, slots=True)

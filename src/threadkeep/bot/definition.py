@@ -76,6 +76,12 @@ class RoutingRules(Table):
     ask_model: bool = False
 
 
+class KnowledgeRules(Table):
+    url: str | None = Field(None, pattern=r"^https?://\S+$")
+    exclude: tuple[Text, ...] = ()
+    rank_last: tuple[Text, ...] = ()
+
+
 class GuardRules(Table):
     prices_and_dates: bool = False
 
@@ -112,6 +118,7 @@ class Definition(Table):
     facts: dict[str, FactRule] = {}
     intents: dict[str, Intent] = {}
     routing: RoutingRules = RoutingRules()
+    knowledge: KnowledgeRules = KnowledgeRules()
     guard: GuardRules = GuardRules()
     handoff: HandoffRules | None = None
     wordings: dict[str, Text] = {}
