@@ -40,7 +40,15 @@ class PastMessage(BaseModel):
         return at.replace(tzinfo=UTC) if at and not at.tzinfo else at
 
 
-async def begin(runtime: Runtime, user: str, persona: str | None, history: Sequence[PastMessage]) -> Conversation:
+async def begin(
+    runtime: Runtime,
+    user: str,
+    persona: str | None,
+    history: Sequence[PastMessage],
+    *,
+    page: str | None = None,
+    timezone: str | None = None,
+) -> Conversation:
     user = transcript.checked_name("user id", user)
     if persona is not None and persona not in runtime.bot.personas:
         known = did_you_mean(persona[:100], runtime.bot.personas)
@@ -49,7 +57,7 @@ async def begin(runtime: Runtime, user: str, persona: str | None, history: Seque
         limit = f"{MAX_IMPORTED_MESSAGES:,} messages and {MAX_IMPORTED_CHARACTERS:,} characters"
         raise ThreadkeepError("too_large", f"An import may hold at most {limit}.")
     persona, facts = persona or runtime.bot.default_persona, await _remembered(runtime, user)
-    new = Conversation(secrets.token_hex(16), user, now(), now(), persona, facts=facts)
+    new = Conversation(secrets.token_hex(16), user, now(), now(), persona, facts=facts, page=page, timezone=timezone)
     stored = await runtime.conversations.write(None, await asyncio.to_thread(_with_history, runtime, new, history))
     assert stored
     if history and (indexing := runtime.upkeep.start_indexing(stored.conversation, len(history))):

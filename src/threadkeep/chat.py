@@ -50,6 +50,14 @@ class Chat:
         """Set a fact, declared or not, or forget it with None."""
         return await operations.set_fact(self._runtime, await self.state(), name, value)
 
+    async def set_address(self, address: str | None) -> Conversation:
+        """Set where the user has asked for operators' replies to be emailed, or stop those emails with None."""
+        return await operations.set_address(self._runtime, await self.state(), address)
+
+    async def mark_seen(self, message_id: int) -> Conversation:
+        """Say that the user has seen the messages up to this one, which are then not emailed."""
+        return await operations.mark_seen(self._runtime, await self.state(), message_id)
+
     async def set_status(self, status: Status, *, operator: str | None = None) -> Conversation:
         """Queue it for a person, take it over as `operator`, hand it back or resolve it."""
         return await operations.set_status(self._runtime, await self.state(), status, operator)

@@ -13,6 +13,7 @@ Status = Literal["bot", "waiting", "human", "resolved"]
 Wording = Literal["model", "authored", "outage"]
 Outcome = Literal["ok", "not_found", "refused", "denied", "failed", "unknown"]
 Channel = Literal["webhook", "callback", "operator_mail", "customer_mail"]
+Cause = Literal["unreachable", "refused", "address_refused", "sign_in_refused"]
 
 OTHER = "other"
 GUEST_PREFIX = "guest:"
@@ -200,12 +201,25 @@ class Notice:
 
 
 @dataclass(frozen=True, slots=True)
+class Undelivered:
+    """Why the latest notice on a channel did not get through."""
+
+    channel: Channel
+    cause: Cause
+    retrying: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Handoff:
     """The open request for a person."""
 
     reason: str
     since: datetime
     operator: str | None = None
+    emailed: bool = False
+    """A reply has been emailed to the customer since they last wrote."""
+    unanswered: bool = False
+    """The customer has written since the operator last did."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -273,7 +287,14 @@ class Conversation:
     promises: tuple[str, ...] = ()
     """The operator's latest words, which the bot keeps in mind after a hand-back."""
     address: str | None = None
+    """Where the customer has asked for operators' replies to be emailed."""
+    page: str | None = None
+    """The web page that those emails link back to."""
+    timezone: str | None = None
+    unread: int = 0
+    """How many messages at the end of the transcript the customer has yet to see."""
     outbox: tuple[Notice, ...] = ()
+    undelivered: tuple[Undelivered, ...] = ()
 
     @property
     def with_person(self) -> bool:

@@ -39,8 +39,8 @@ class Runtime:
         self.archives = Archives(self.store)
         self.conversations = Conversations(self.store, settings.ttl)
         self.spending = Spending(self.store, settings, self.say)
-        self.queue = Queue(self.conversations, self.spending, settings, self.say)
         self.handoffs = Handoffs(self.bot, self.say, settings, calls_back=on_handoff is not None)
+        self.queue = Queue(self.conversations, self.spending, settings, self.say, self.handoffs)
 
         self.turns: set[asyncio.Task[Any]] = set()
         self.jobs = Jobs()

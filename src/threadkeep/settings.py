@@ -1,9 +1,12 @@
 """Settings, from the environment or `.env`."""
 
+import contextlib
 import re
 from datetime import timedelta
+from email.utils import parseaddr
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
+from urllib.parse import urlsplit
 
 from platformdirs import user_cache_path
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
@@ -62,6 +65,21 @@ def _webhook_secret(secret: SecretStr) -> SecretStr:
     ):
         raise ValueError("should be whsec_ and then base64, as from: echo whsec_$(openssl rand -base64 24)")
     return secret
+
+
+def _mail_server(text: str) -> str:
+    with contextlib.suppress(ValueError):
+        url = urlsplit(text)
+        whole = url.path in ("", "/") and not (url.query or url.fragment) and bool(url.username) == bool(url.password)
+        if whole and re.fullmatch(r"[\w.:-]+", url.hostname or "") and url.port != 0:
+            return text
+    raise ValueError("should be smtp://user:password@host:587, with any / ? or # in the password percent-encoded")
+
+
+def _sender(text: str) -> str:
+    if not re.fullmatch(r"[^@\s]+@[^@\s]+", parseaddr(text)[1]):
+        raise ValueError("should be an email address, such as help@shop.example or Shop <help@shop.example>")
+    return text
 
 
 def read_model(text: str) -> str:
@@ -144,8 +162,9 @@ class Settings(BaseSettings):
     spend_cap: float | None = Field(None, gt=0)
 
     public_url: WebUrl | None = None
-    smtp_url: Annotated[str, _url("smtp", "smtps")] | None = Field(None, repr=False)
-    mail_from: str | None = None
+    smtp_url: Annotated[str, _url("smtp", "smtps"), AfterValidator(_mail_server)] | None = Field(None, repr=False)
+    mail_from: Annotated[str, AfterValidator(_sender)] | None = None
+    mail_delay: float = Field(10, ge=0, le=86400)
     operator_emails: Names = ()
     webhook_url: WebUrl | None = None
     webhook_secret: Annotated[SecretStr, AfterValidator(_webhook_secret)] | None = None

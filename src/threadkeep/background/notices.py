@@ -1,28 +1,27 @@
 """Delivering a conversation's outbox: webhooks, the callback and email, each at least once."""
 
-import json
-from collections.abc import Callable, Mapping
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from email.message import EmailMessage
-from email.utils import formatdate
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from threadkeep import telemetry
+from threadkeep.background.sending import MAIL_SECONDS, WEBHOOK_SECONDS, NotSent, mail, post
 from threadkeep.bot.definition import Definition
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import Conversation, Notice, now
+from threadkeep.conversation import Conversation, Notice, Undelivered, now
+from threadkeep.conversations import outbox
 from threadkeep.conversations.feed import Conversations
-from threadkeep.conversations.presence import Presence
+from threadkeep.conversations.handoff import CUSTOMER_WROTE
 from threadkeep.errors import ThreadkeepError
 from threadkeep.settings import Settings
 from threadkeep.stores.protocol import Change
 from threadkeep.tools.calling import call
 
-TIMEOUT = 10
 MAX_ATTEMPTS = 36
 LONGEST_PAUSE = 3600
+LONGEST_ASKED_PAUSE = 86400
 
 Callback = Callable[[Mapping[str, Any]], object]
 
@@ -37,86 +36,85 @@ class Notices:
 
     async def deliver(self, conversation: Conversation, notice: Notice) -> None:
         """Claim the notice by putting off its due time, then send it. If this worker dies, it comes due again."""
+        batch = outbox.unsent_replies(conversation) if notice.channel == "customer_mail" else [notice]
+        seconds = MAIL_SECONDS if notice.channel.endswith("_mail") else WEBHOOK_SECONDS
+        until = now() + timedelta(seconds=seconds + 5)
+        claimed = [replace(each, due=until, attempts=each.attempts + 1) for each in batch]
 
-        async def swap(old: Notice, new: Notice | None) -> bool:
-            def decide(current: Conversation) -> Change | None:
-                outbox = tuple(filter(None, (new if each == old else each for each in current.outbox)))
-                return Change(replace(current, outbox=outbox)) if old in current.outbox else None
+        def claim(current: Conversation) -> Change | None:
+            return Change(_swapped(current, claimed)) if all(each in current.outbox for each in batch) else None
 
-            return new in (await self.conversations.update(conversation, decide, renew=False)).conversation.outbox
-
-        claimed = replace(notice, due=now() + timedelta(seconds=TIMEOUT + 5), attempts=notice.attempts + 1)
-        if not await swap(notice, claimed):
-            return
-        try:
-            await call(self._send, TIMEOUT, conversation, notice)
-        except Exception as error:
-            giving_up = claimed.attempts >= MAX_ATTEMPTS
-            hint = (
-                f"attempt {claimed.attempts}: {getattr(error, 'hint', type(error).__name__)}{', giving up' * giving_up}"
+        conversation = (await self.conversations.update(conversation, claim, renew=False)).conversation
+        if claimed[0] in conversation.outbox:
+            failure = await self._attempt(conversation, claimed, seconds)
+            await self.conversations.update(
+                conversation, lambda current: Change(self._settled(current, claimed, failure)), renew=False
             )
-            telemetry.report(ThreadkeepError("undelivered", hint=hint), notice.channel, conversation=conversation.id)
-            pause = timedelta(seconds=min(2**notice.attempts, LONGEST_PAUSE))
-            await swap(claimed, None if giving_up else replace(claimed, due=now() + pause))
-        else:
-            await swap(claimed, None)
 
-    async def _send(self, conversation: Conversation, notice: Notice) -> None:
-        settings, say, name = self.settings, self.say, self.bot.name
+    async def _attempt(self, conversation: Conversation, batch: Sequence[Notice], seconds: float) -> NotSent | None:
+        try:
+            async with asyncio.timeout(seconds):
+                await self._send(conversation, batch)
+        except Exception as error:
+            failure = error if isinstance(error, NotSent) else NotSent("unreachable", type(error).__name__)
+            failure.final |= batch[0].attempts >= MAX_ATTEMPTS
+            hint = f"attempt {batch[0].attempts}: {failure.hint}{', giving up' * failure.final}"
+            telemetry.report(ThreadkeepError("undelivered", hint=hint), batch[0].channel, conversation=conversation.id)
+            return failure
+        return None
+
+    def _settled(self, conversation: Conversation, batch: Sequence[Notice], failure: NotSent | None) -> Conversation:
+        channel, ids = batch[0].channel, {each.id for each in batch}
+        if failure and not failure.final:
+            pause = max(min(2 ** (batch[0].attempts - 1), LONGEST_PAUSE), min(failure.pause, LONGEST_ASKED_PAUSE))
+            due = now() + timedelta(seconds=pause)
+            conversation = _swapped(conversation, [replace(each, due=due) for each in batch])
+        else:
+            due = now() + timedelta(seconds=self.settings.mail_delay)
+            conversation = outbox.without(conversation, lambda each: each.id in ids)
+        if channel == "customer_mail":
+            conversation = outbox.with_replies_due(conversation, due)
+            if conversation.handoff and not failure:
+                conversation = replace(conversation, handoff=replace(conversation.handoff, emailed=True))
+        undelivered = Undelivered(channel, failure.cause, retrying=not failure.final) if failure else None
+        return outbox.with_outcome(conversation, channel, undelivered)
+
+    async def _send(self, conversation: Conversation, batch: Sequence[Notice]) -> None:
+        settings, notice = self.settings, batch[-1]
         match notice.channel:
             case "webhook" if settings.webhook_url:
-                await _post(settings, notice)
+                await post(settings, notice)
             case "callback" if self.on_handoff:
-                await call(self.on_handoff, TIMEOUT, notice.body)
+                await call(self.on_handoff, None, notice.body)
             case "operator_mail" if settings.smtp_url:
-                facts = "".join(f"{self.bot.label(key)}: {fact.value}\n" for key, fact in conversation.facts.items())
-                link = f"{(settings.public_url or '').rstrip('/')}/console#{conversation.id}"
-                text = say("mail_waiting", reason=notice.body["reason"], facts=facts, link=link)
-                await _mail(settings, ", ".join(settings.operator_emails), say("mail_waiting_subject", name=name), text)
+                words = self._to_operators(conversation, notice)
+                await mail(settings, settings.operator_emails, *words, id=notice.id, thread=f"team.{conversation.id}")
             case "customer_mail" if settings.smtp_url:
-                if (
-                    conversation.address
-                    and not await Presence(self.conversations.store, "reading", conversation.id).count()
-                ):
-                    subject = say("mail_reply_subject", name=name, operator=notice.body["operator"])
-                    await _mail(settings, conversation.address, subject, say("mail_reply", name=name, **notice.body))
+                if conversation.address:
+                    words = self._to_customer(conversation, batch)
+                    await mail(settings, [conversation.address], *words, id=notice.id, thread=conversation.id)
             case _:
-                raise ThreadkeepError("undelivered", hint="this worker is not set up for it")
+                raise NotSent("unreachable", "this worker is not set up for it")
+
+    def _to_operators(self, conversation: Conversation, notice: Notice) -> tuple[str, str]:
+        say, name = self.say, self.bot.name
+        link = f"{(self.settings.public_url or '').rstrip('/')}/console#{conversation.id}"
+        if notice.body.get("type") == CUSTOMER_WROTE:
+            text = say("mail_answered", operator=notice.body["operator"], link=link)
+            return say("mail_answered_subject", name=name), text
+        facts = "".join(f"{self.bot.label(key)}: {fact.value}\n" for key, fact in conversation.facts.items())
+        text = say("mail_waiting", reason=notice.body["reason"], facts=facts, link=link)
+        return say("mail_waiting_subject", name=name), text
+
+    def _to_customer(self, conversation: Conversation, replies: Sequence[Notice]) -> tuple[str, str]:
+        signed = {"name": self.bot.name, "operator": ", ".join(dict.fromkeys(it.body["operator"] for it in replies))}
+        text = self.say("mail_reply", text="\n\n".join(each.body["text"] for each in replies), **signed)
+        public_url = self.settings.public_url
+        if page := conversation.page or (public_url and public_url.rstrip("/") + "/"):
+            text += f"\n{page}#threadkeep={conversation.id}"
+        return self.say("mail_reply_subject", **signed), text
 
 
-async def _post(settings: Settings, notice: Notice) -> None:
-    import httpx2
-    from standardwebhooks import Webhook
-
-    assert settings.webhook_url and settings.webhook_secret
-    body, moment = json.dumps(notice.body), now()
-    headers = {
-        "content-type": "application/json",
-        "webhook-id": notice.id,
-        "webhook-timestamp": str(int(moment.timestamp())),
-        "webhook-signature": Webhook(settings.webhook_secret.get_secret_value()).sign(notice.id, moment, body),
-    }
-    async with httpx2.AsyncClient(timeout=TIMEOUT) as client:
-        response = await client.post(settings.webhook_url, content=body, headers=headers)
-    if not response.is_success:
-        raise ThreadkeepError("undelivered", hint=f"HTTP {response.status_code}")
-
-
-async def _mail(settings: Settings, to: str, subject: str, text: str) -> None:
-    import aiosmtplib
-
-    message = EmailMessage()
-    message["From"], message["To"], message["Subject"] = settings.mail_from, to, " ".join(subject.split())
-    message["Date"], message["Auto-Submitted"] = formatdate(), "auto-generated"
-    message.set_content(text)
-    server = urlsplit(settings.smtp_url or "")
-    await aiosmtplib.send(
-        message,
-        hostname=server.hostname,
-        port=server.port,
-        username=server.username and unquote(server.username),
-        password=server.password and unquote(server.password),
-        use_tls=server.scheme == "smtps",
-        # A password never crosses the network in the clear; without one, STARTTLS is used where it is offered.
-        start_tls=True if server.password and server.scheme == "smtp" else None,
-    )
+def _swapped(conversation: Conversation, notices: Sequence[Notice]) -> Conversation:
+    newer = {each.id: each for each in notices}
+    return replace(conversation, outbox=tuple(newer.get(each.id, each) for each in conversation.outbox))

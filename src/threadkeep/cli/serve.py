@@ -90,7 +90,7 @@ async def _announce(bot: "Bot", host: str, port: int) -> None:
     runtime = runtime_of(bot)
     try:
         await runtime.store.open()
-        code = await Tokens(runtime).sign_in_code()
+        code = await Tokens(runtime.store, runtime.settings).sign_in_code()
     finally:
         await runtime.store.close()
     runtime.indexes.load()

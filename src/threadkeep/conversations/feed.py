@@ -104,7 +104,7 @@ class Conversations:
             if change and (stored := await self.write(seen, change, renew=renew)):
                 return stored
             while True:
-                current = await self.read(known.user, known.id)
+                current = await self.read(None, known.id)  # A guest's may have moved to an account meanwhile.
                 if (change := decide(current)) is None:
                     return Change(current)
                 if stored := await self.write(current, change, renew=renew):
@@ -121,4 +121,4 @@ class Conversations:
             revisions = await self.store.revisions(list(feeds))
             for id, feed in feeds.items():
                 if revisions.get(id) != feed.latest.revision:
-                    feed.publish(await self.store.read(feed.latest.user, id))
+                    feed.publish(await self.store.read(None, id))

@@ -1,16 +1,21 @@
 """Moving a conversation between the bot and a person: pure changes of state, with the notices that they owe."""
 
-import secrets
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from threadkeep.bot.definition import Definition, HandoffRules
 from threadkeep.bot.hours import Hours
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import Channel, Conversation, Handoff, Notice, Status, Strain, now
+from threadkeep.conversation import Conversation, Handoff, Status, Strain, now
+from threadkeep.conversations.outbox import with_notice, without
 from threadkeep.memory.facts import current_values
 from threadkeep.settings import Settings
+
+CUSTOMER_WROTE = "conversation.message"
+LIVE_PAUSE = timedelta(minutes=2)
+"""After a longer silence, the two sides are no longer taken to be watching the chat."""
 
 
 @dataclass(frozen=True)
@@ -24,15 +29,14 @@ class Handoffs:
     def hand_over(self, conversation: Conversation, reason: str) -> tuple[Conversation, str]:
         """Put it in the queue, and word the one notice that the user gets."""
         say, rules, settings = self.say, self.bot.handoff or HandoffRules(), self.settings
-        opening = Hours(rules.hours, rules.timezone).next_opening(now())
-        notice = say("handed_over_closed", opening=f"{opening:%A at %H:%M %Z}") if opening else say("handed_over")
-        address = conversation.address or self._known_address(conversation) if settings.smtp_url else None
+        notice = say("handed_over")
+        if opening := Hours(rules.hours, rules.timezone).next_opening(now()):
+            notice = say("handed_over_closed", opening=self._in_words(opening, conversation.timezone))
         if settings.smtp_url:
+            address = conversation.address
             notice += " " + (say("address_noted", address=address) if address else say("ask_address"))
         handoffs = conversation.handoffs + (conversation.handoff is None)
-        waiting = replace(
-            moved(conversation, "waiting"), handoff=Handoff(reason, now()), handoffs=handoffs, address=address
-        )
+        waiting = replace(moved(conversation, "waiting"), handoff=Handoff(reason, now()), handoffs=handoffs)
         waiting = self._announce(waiting, "conversation.handoff", reason)
         if settings.smtp_url and settings.operator_emails:
             waiting = with_notice(waiting, "operator_mail", {"reason": reason})
@@ -42,17 +46,40 @@ class Handoffs:
         reason = conversation.handoff.reason if conversation.handoff else None
         return self._announce(hand_back(conversation, "resolved"), "conversation.resolved", reason)
 
+    def customer_wrote(self, conversation: Conversation) -> Conversation:
+        """Tell the team, once: at once if the customer has been away, and otherwise if no operator answers soon."""
+        request, settings = conversation.handoff, self.settings
+        if conversation.status != "human" or not request or request.unanswered:
+            return conversation
+        was_away = request.emailed or now() - conversation.updated_at > LIVE_PAUSE
+        due = now() if was_away else now() + LIVE_PAUSE
+        conversation = replace(conversation, handoff=replace(request, emailed=False, unanswered=True))
+        if settings.webhook_url:
+            conversation = with_notice(
+                conversation, "webhook", _event(conversation, CUSTOMER_WROTE, request.reason), due
+            )
+        if settings.smtp_url and settings.operator_emails:
+            body = {"type": CUSTOMER_WROTE, "operator": request.operator}
+            conversation = with_notice(conversation, "operator_mail", body, due)
+        return conversation
+
     def _announce(self, conversation: Conversation, event: str, reason: str | None) -> Conversation:
-        data = {"id": conversation.id, "user": conversation.user, "status": conversation.status, "reason": reason}
-        data_with_memory = {**data, "facts": current_values(conversation.facts), "summary": conversation.summary.text}
-        body = {"type": event, "timestamp": now().isoformat(), "data": data_with_memory}
+        body = _event(conversation, event, reason)
         if self.settings.webhook_url:
             conversation = with_notice(conversation, "webhook", body)
         return with_notice(conversation, "callback", body) if self.calls_back else conversation
 
-    def _known_address(self, conversation: Conversation) -> str | None:
-        emails = (name for name, rule in self.bot.facts.items() if rule.kind == "email" and name in conversation.facts)
-        return next((conversation.facts[name].value for name in emails), None)
+    def _in_words(self, moment: datetime, timezone: str | None) -> str:
+        local = moment.astimezone(ZoneInfo(timezone)) if timezone else moment
+        zone = f"{local:%Z}" if f"{local:%Z}".isalpha() else f"UTC{local.isoformat()[-6:]}"
+        parts = {"weekday": f"{local:%A}", "day": local.day, "month": f"{local:%B}"}
+        return self.say("opening", time=f"{local:%H:%M}", zone=zone, **parts)
+
+
+def _event(conversation: Conversation, event: str, reason: str | None) -> dict[str, Any]:
+    data = {"id": conversation.id, "user": conversation.user, "status": conversation.status, "reason": reason}
+    memory = {"facts": current_values(conversation.facts), "summary": conversation.summary.text}
+    return {"type": event, "timestamp": now().isoformat(), "data": data | memory}
 
 
 def hand_back(conversation: Conversation, status: Status = "bot") -> Conversation:
@@ -62,9 +89,10 @@ def hand_back(conversation: Conversation, status: Status = "bot") -> Conversatio
 
 
 def moved(conversation: Conversation, status: Status) -> Conversation:
-    return replace(conversation, status=status, version=conversation.version + 1, question=None)
+    return replace(attended(conversation), status=status, version=conversation.version + 1, question=None)
 
 
-def with_notice(conversation: Conversation, channel: Channel, body: Mapping[str, Any]) -> Conversation:
-    notice = Notice(f"msg_{secrets.token_hex(12)}", channel, body, due=now())
-    return replace(conversation, outbox=(*conversation.outbox, notice))
+def attended(conversation: Conversation) -> Conversation:
+    """Someone has acted on the customer's last message, so the team need not be told of it."""
+    request = conversation.handoff and replace(conversation.handoff, unanswered=False)
+    return without(replace(conversation, handoff=request), lambda notice: notice.body.get("type") == CUSTOMER_WROTE)

@@ -19,9 +19,6 @@ class Presence:
         self._slots: list[int] = []
         self._staying: asyncio.Task[None] | None = None
 
-    async def count(self) -> int:
-        return await self._add(_slot(), 0)
-
     async def enter(self) -> int:
         """How many are present, this one included."""
         self._slots = [_slot()]

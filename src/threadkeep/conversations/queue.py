@@ -9,6 +9,7 @@ from threadkeep.bot.wordings import Wordings
 from threadkeep.conversation import Conversation, Message, Ticket, now
 from threadkeep.conversations import transcript
 from threadkeep.conversations.feed import Conversations
+from threadkeep.conversations.handoff import Handoffs
 from threadkeep.conversations.spend import Spending
 from threadkeep.errors import ThreadkeepError
 from threadkeep.settings import Settings
@@ -34,6 +35,7 @@ class Queue:
     spending: Spending
     settings: Settings
     say: Wordings
+    handoffs: Handoffs
 
     async def receive(self, known: Conversation, text: str, key: str | None, admit: Admit | None = None) -> Receipt:
         """`admit` is given the user and may refuse a new message. It is never asked about a resend."""
@@ -50,7 +52,7 @@ class Queue:
                     admit = None
                 change = transcript.append(_with_new_turn(conversation, text), "user", text, key=key)
                 ticket = self._ticket(change.messages[0])
-                queued = replace(change.conversation, queue=(*conversation.queue, ticket))
+                queued = replace(self.handoffs.customer_wrote(change.conversation), queue=(*conversation.queue, ticket))
                 if stored := await self.conversations.write(conversation, Change(queued, change.messages)):
                     return Receipt(stored.conversation, change.messages[0], ticket)
                 conversation = await self.conversations.read(known.user, known.id)

@@ -1,11 +1,13 @@
-"""Changing a conversation's status and facts, and answering as an operator."""
+"""Changing a conversation from outside a turn: its status, facts, reply address and user, and operators' replies."""
 
+import re
 from dataclasses import replace
+from datetime import timedelta
 
 from threadkeep import telemetry
 from threadkeep.cleaning import clean
 from threadkeep.conversation import Conversation, Handoff, Message, Question, Status, now
-from threadkeep.conversations import handoff, transcript
+from threadkeep.conversations import handoff, outbox, transcript
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.facts import MAX_CHARACTERS, with_fact
 from threadkeep.runtime import Runtime
@@ -17,6 +19,8 @@ MAX_FACTS = 100
 PROMISES_KEPT = 4
 PROMISE_CHARACTERS = 400
 UNNAMED_OPERATOR = "Support"
+MAX_ADDRESS_CHARACTERS = 254
+_ADDRESS = re.compile(r"[\w!#$%&'*+/=^`{|}~-]+(\.[\w!#$%&'*+/=^`{|}~-]+)*@[\w-]+(\.[\w-]+)+")
 
 
 async def set_status(runtime: Runtime, known: Conversation, status: Status, operator: str | None) -> Conversation:
@@ -79,12 +83,47 @@ async def reply_as(runtime: Runtime, known: Conversation, operator: str | None, 
 
     def decide(current: Conversation) -> Change:
         promises = (*current.promises, text[:PROMISE_CHARACTERS])[-PROMISES_KEPT:]
-        current = replace(_taken_over(current, name), promises=promises)
-        if current.address:
-            current = handoff.with_notice(current, "customer_mail", {"operator": name, "text": text})
-        return transcript.append(current, "operator", text, author=name)
+        current = replace(handoff.attended(_taken_over(current, name)), promises=promises)
+        change = transcript.append(current, "operator", text, author=name)
+        if not current.address:
+            return change
+        delay = timedelta(seconds=runtime.settings.mail_delay)
+        return replace(change, conversation=outbox.with_reply(change.conversation, change.messages[0], delay))
 
     return (await runtime.conversations.update(known, decide)).messages[0]
+
+
+async def set_address(
+    runtime: Runtime, known: Conversation, address: str | None, page: str | None = None
+) -> Conversation:
+    """None withdraws the address, and with it any email that has yet to go."""
+    if address is not None:
+        if not runtime.settings.smtp_url:
+            raise ThreadkeepError("conflict", "This chat cannot send email.")
+        if len(address := address.strip()) > MAX_ADDRESS_CHARACTERS or not _ADDRESS.fullmatch(address):
+            raise ThreadkeepError("invalid_request", "Enter one email address, such as name@example.com.")
+
+    def decide(current: Conversation) -> Change:
+        return Change(outbox.with_address(replace(current, page=page or current.page), address))
+
+    return (await runtime.conversations.update(known, decide)).conversation
+
+
+async def mark_seen(runtime: Runtime, known: Conversation, message_id: int) -> Conversation:
+    def decide(current: Conversation) -> Change | None:
+        seen = outbox.seen_through(current, message_id)
+        return None if seen == current else Change(seen)
+
+    return (await runtime.conversations.update(known, decide, renew=False)).conversation
+
+
+async def move_conversations(runtime: Runtime, guest: str, user: str) -> int:
+    """Give a guest's conversations to an account, each as it stands, and count them."""
+    moved = 0
+    async for each in each_conversation(runtime.store, label("user", guest)):
+        await runtime.conversations.update(each, lambda current: Change(replace(current, user=user)), renew=False)
+        moved += 1
+    return moved
 
 
 async def set_fact(runtime: Runtime, known: Conversation, name: str, value: str | None) -> Conversation:
@@ -100,8 +139,9 @@ async def set_fact(runtime: Runtime, known: Conversation, name: str, value: str 
             raise ThreadkeepError("too_large", f"A conversation holds at most {MAX_FACTS} facts.")
         question = None if current.question and current.question.run else current.question
         old = current.facts.get(name)
-        address = (facts[name].value if value else None) if old and old.value == current.address else current.address
-        return Change(replace(current, facts=facts, question=question, address=address, version=current.version + 1))
+        if value is None and old and old.value == current.address:  # An address that is forgotten gets no email.
+            current = outbox.with_address(current, None)
+        return Change(replace(current, facts=facts, question=question, version=current.version + 1))
 
     if value is None and name in runtime.bot.facts and runtime.bot.facts[name].remember:  # Or it would come back.
         async for other in each_conversation(runtime.store, label("user", known.user)):

@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated
+from urllib.parse import unquote
+from uuid import UUID
 
 from fastapi import Depends, Header, Request
 from fastapi.security import HTTPBearer
@@ -17,7 +19,8 @@ from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.server.tokens import Tokens
 
-Authenticate = Callable[[Request], str | Awaitable[str | None] | None]
+UserId = str | int | UUID
+Authenticate = Callable[[Request], UserId | Awaitable[UserId | None] | None]
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,8 @@ class Caller:
 class Gate:
     def __init__(self, bot: Bot, authenticate: Authenticate | None) -> None:
         self.bot, self.runtime = bot, runtime_of(bot)
-        self.tokens = Tokens(self.runtime)
-        self._authenticate = authenticate
+        self.tokens = Tokens(self.runtime.store, self.runtime.settings)
+        self.authenticate = authenticate
 
     def is_api_key(self, token: str) -> bool:
         key = self.runtime.settings.api_key
@@ -41,14 +44,21 @@ class Gate:
     async def is_owner(self, request: Request) -> bool:
         await self.bot.open()
         token = bearer(request)
-        return bool(token) and (self.is_api_key(token) or bool(await self.tokens.subject("owner", token)))
+        return bool(token) and (self.is_api_key(token) or await self.tokens.is_owners(token))
 
     async def user(self, request: Request) -> str | None:
-        signed_in = self._authenticate(request) if self._authenticate else None
-        if user := await signed_in if inspect.isawaitable(signed_in) else signed_in:
-            return user
-        token = bearer(request)
-        return await self.tokens.subject("user", token) or await self.tokens.provider_subject(token) if token else None
+        answer = self.authenticate(request) if self.authenticate else None
+        signed_in: object = await answer if inspect.isawaitable(answer) else answer
+        if signed_in and (signed_in is True or not isinstance(signed_in, UserId)):
+            raise TypeError(f"authenticate must return the user's id or None, not a {type(signed_in).__name__}")
+        if signed_in:
+            return str(signed_in)
+        return await self.tokens.user(token) if (token := bearer(request)) else None
+
+    async def confirm(self, request: Request, caller: Caller) -> None:
+        """Raise unless a request that has been open for a while would still be let in as this caller."""
+        if not (await self.is_owner(request) if caller.owner else await self.user(request) == caller.user):
+            raise ThreadkeepError("unauthorized")
 
 
 def bearer(request: Request) -> str:
@@ -74,6 +84,9 @@ async def _caller(
     gate: TheGate,
     _: Annotated[object, Depends(HTTPBearer(auto_error=False))],
     threadkeep_user: Annotated[str | None, Header(description="With the owner's key: the user to act for.")] = None,
+    threadkeep_expected_user: Annotated[
+        str | None, Header(description="A user's id, percent-encoded. Anyone else's sign-in is then refused.")
+    ] = None,
 ) -> Caller:
     if await gate.is_owner(request):
         if threadkeep_user is None:
@@ -81,9 +94,11 @@ async def _caller(
         with contextlib.suppress(UnicodeDecodeError):  # Some clients send a header as UTF-8, and others as Latin-1.
             threadkeep_user = threadkeep_user.encode("latin-1").decode()
         return Caller(checked_name("user id", threadkeep_user), owner=True)
-    if user := await gate.user(request):
-        return Caller(user)
-    raise ThreadkeepError("unauthorized")
+    if not (user := await gate.user(request)):
+        raise ThreadkeepError("unauthorized")
+    if threadkeep_expected_user is not None and unquote(threadkeep_expected_user) != user:
+        raise ThreadkeepError("unauthorized", "Someone else is signed in now.")
+    return Caller(user)
 
 
 TheRuntime = Annotated[Runtime, Depends(_runtime)]
@@ -96,11 +111,18 @@ async def _owner(caller: Anyone) -> Caller:
     return caller
 
 
+async def _user(caller: Anyone) -> str:
+    if caller.user is None:
+        raise ThreadkeepError("invalid_request", "Name the user in a Threadkeep-User header.")
+    return caller.user
+
+
 async def _conversation(id: str, caller: Anyone, runtime: TheRuntime) -> Conversation:
     return await runtime.conversations.read(caller.user, id)
 
 
 Owner = Annotated[Caller, Depends(_owner)]
+TheUser = Annotated[str, Depends(_user)]
 Theirs = Annotated[Conversation, Depends(_conversation)]
 
 

@@ -51,8 +51,8 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     app.add_middleware(
         CORSMiddleware,
         allow_origins=[origin.rstrip("/").lower() for origin in settings.origins],
-        allow_methods=["GET", "POST", "DELETE"],
-        allow_headers=["Authorization", "Idempotency-Key", "Last-Event-ID"],
+        allow_methods=["GET", "POST", "PUT", "DELETE"],
+        allow_headers=["Authorization", "Idempotency-Key", "Last-Event-ID", "Threadkeep-Expected-User"],
         expose_headers=["Retry-After"],
     )
     if settings.trusted_proxies:

@@ -1,7 +1,6 @@
 """The routes of a user's chat."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated, Any
@@ -11,13 +10,12 @@ from fastapi import APIRouter, Header, Path, Query, Request
 from threadkeep.begin import begin
 from threadkeep.conversation import Status
 from threadkeep.conversations.events import Draft
-from threadkeep.conversations.presence import Presence
 from threadkeep.conversations.queue import Receipt
 from threadkeep.desk import finding, operations, privacy
 from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
-from threadkeep.server import limits, shapes
-from threadkeep.server.access import Anyone, Caller, Theirs, TheRuntime
+from threadkeep.server import limits, shapes, starting
+from threadkeep.server.access import Anyone, Caller, TheGate, Theirs, TheRuntime, TheUser
 from threadkeep.server.streams import EventStream, open_stream
 from threadkeep.stores.records import position
 from threadkeep.turn.following import follow_conversation, follow_turn
@@ -33,16 +31,24 @@ router = APIRouter(prefix="/v1/conversations")
 
 @router.post("")
 async def start_conversation(
-    caller: Anyone, runtime: TheRuntime, body: shapes.NewConversation | None = None
+    request: Request,
+    caller: Anyone,
+    user: TheUser,
+    runtime: TheRuntime,
+    body: shapes.NewConversation | None = None,
+    idempotency_key: Annotated[str | None, Header()] = None,
 ) -> shapes.Conversation:
     """Start a conversation; the owner may import its history."""
     body = body or shapes.NewConversation()
     if body.messages and not caller.owner:
         raise ThreadkeepError("forbidden", "Only the owner may import messages.")
-    if caller.user is None:
-        raise ThreadkeepError("invalid_request", "Name the user in a Threadkeep-User header.")
     await limits.count_action(runtime, caller)
-    return shapes.Conversation.of(runtime, await begin(runtime, caller.user, body.persona, body.messages or ()))
+    page = _page(request, runtime, body)
+    start = partial(begin, runtime, user, body.persona, body.messages or (), page=page, timezone=body.timezone)
+    if idempotency_key is None:
+        return shapes.Conversation.of(runtime, await start())
+    asked = body.model_dump_json(include={"persona", "messages"})
+    return shapes.Conversation.of(runtime, await starting.once(runtime, user, idempotency_key, asked, start))
 
 
 @router.get("")
@@ -121,17 +127,37 @@ async def follow_events(
     request: Request,
     conversation: Theirs,
     caller: Anyone,
+    gate: TheGate,
     runtime: TheRuntime,
     last_event_id: Annotated[int, Header(ge=0, le=MAX_ID)] = 0,
 ) -> EventStream:
     """Follow it as events, from its first message or from `Last-Event-ID`."""
     presences = await open_stream(runtime, caller.user)
-    if caller.user and runtime.settings.smtp_url:  # A customer who is reading needs no email.
-        presences.append(Presence(runtime.store, "reading", conversation.id))
-        with contextlib.suppress(ThreadkeepError):
-            await presences[-1].enter()
     events = follow_conversation(runtime, conversation, last_event_id)
-    return EventStream(runtime, events, presences, until=request.app.state.stopping)
+    return EventStream(runtime, events, presences, request.app.state.stopping, partial(gate.confirm, request, caller))
+
+
+@router.post("/{id}/seen")
+async def mark_seen(conversation: Theirs, body: shapes.Seen, runtime: TheRuntime) -> shapes.Conversation:
+    """Say that the user has seen the messages up to this one, which are then neither unread nor emailed."""
+    return shapes.Conversation.of(runtime, await operations.mark_seen(runtime, conversation, body.message_id))
+
+
+@router.put("/{id}/address")
+async def set_address(
+    request: Request, conversation: Theirs, body: shapes.NewAddress, caller: Anyone, runtime: TheRuntime
+) -> shapes.Conversation:
+    """Have operators' replies emailed to this address if the user does not see them."""
+    await limits.count_action(runtime, caller)
+    page = _page(request, runtime, body)
+    return shapes.Conversation.of(runtime, await operations.set_address(runtime, conversation, body.address, page))
+
+
+@router.delete("/{id}/address")
+async def withdraw_address(conversation: Theirs, caller: Anyone, runtime: TheRuntime) -> shapes.Conversation:
+    """Stop those emails, and forget the address."""
+    await limits.count_action(runtime, caller)
+    return shapes.Conversation.of(runtime, await operations.set_address(runtime, conversation, None))
 
 
 @router.post("/{id}/status")
@@ -164,6 +190,12 @@ async def give_feedback(
     if body.helped:
         return shapes.Conversation.of(runtime, await operations.set_status(runtime, conversation, "resolved", None))
     return shapes.Conversation.of(runtime, await operations.not_helped(runtime, conversation))
+
+
+def _page(request: Request, runtime: Runtime, body: shapes.OnPage) -> str | None:
+    settings = runtime.settings
+    sites = [*settings.origins, settings.public_url or str(request.base_url)]
+    return starting.own_page(body.page, sites) if settings.smtp_url else None
 
 
 async def _respond(

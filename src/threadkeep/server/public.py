@@ -7,7 +7,7 @@ from fastapi.responses import FileResponse
 
 from threadkeep.conversations.transcript import MAX_CHARACTERS
 from threadkeep.server import shapes
-from threadkeep.server.access import TheRuntime
+from threadkeep.server.access import TheGate, TheRuntime
 
 STATIC = Path(__file__).with_name("static")
 
@@ -38,7 +38,7 @@ async def read_readiness(response: Response, runtime: TheRuntime) -> shapes.Heal
 
 
 @router.get("/v1/bot")
-async def read_profile(runtime: TheRuntime) -> shapes.Profile:
+async def read_profile(runtime: TheRuntime, gate: TheGate) -> shapes.Profile:
     """Read what a chat page shows of the bot."""
     bot = runtime.bot
     return shapes.Profile(
@@ -50,6 +50,9 @@ async def read_profile(runtime: TheRuntime) -> shapes.Profile:
         persona=runtime.bot.default_persona,
         handoff=bot.handoff is not None,
         max_characters=MAX_CHARACTERS,
+        guests=runtime.settings.guests,
+        email=runtime.settings.smtp_url is not None,
+        host_sign_in=gate.authenticate is not None,
     )
 
 

@@ -2,12 +2,13 @@
 
 from datetime import datetime
 from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator
 
 from threadkeep import conversation as plain
 from threadkeep.begin import PastMessage
-from threadkeep.conversation import Handoff, Outcome, Role, Source, Status, Wording
+from threadkeep.conversation import Handoff, Outcome, Role, Source, Status, Undelivered, Wording
 from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.turn.commit import error_for
@@ -16,13 +17,39 @@ FAILURES_SHOWN = 20
 
 
 class NewToken(BaseModel):
-    user_id: str | None = None
+    user_id: str | StrictInt | None = None
     expires_in: int = Field(86400, ge=1, le=400 * 86400, description="Seconds; only with `user_id`.")
 
 
-class NewConversation(BaseModel):
+class Guest(BaseModel):
+    guest_token: str
+
+
+class OnPage(BaseModel):
+    page: str | None = Field(None, description="The web page that the chat is on, for emails to link back to.")
+
+
+class NewConversation(OnPage):
     persona: str | None = None
     messages: list[PastMessage] | None = Field(None, fail_fast=True)
+    timezone: str | None = Field(None, max_length=100, description="The user's, such as Europe/London.")
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_or_none(cls, timezone: str | None) -> str | None:
+        """A browser may know a zone that this machine does not, which is no reason to refuse the chat."""
+        try:
+            return timezone and ZoneInfo(timezone).key
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            return None
+
+
+class NewAddress(OnPage):
+    address: str
+
+
+class Seen(BaseModel):
+    message_id: int = Field(ge=0)
 
 
 class NewMessage(BaseModel):
@@ -52,6 +79,15 @@ class View(BaseModel):
 
 class Token(View):
     token: str
+
+
+class Me(View):
+    user: str
+    guest: bool
+
+
+class Moved(View):
+    moved: int
 
 
 class Problem(View):
@@ -118,6 +154,10 @@ class Conversation(View):
     pending: list[int] = Field(description="The messages that are being answered, or wait to be.")
     failures: list[Failure] = Field(description="The latest messages whose turn failed.")
     changes: list[Change] = Field(description="The runs of tools that change something.")
+    last_id: int = Field(description="The id of the latest message, or 0.")
+    unread: int = Field(description="How many messages at the end the user has yet to see.")
+    address: str | None = Field(description="Where the user has asked for operators' replies to be emailed.")
+    undelivered: list[Undelivered] = Field(description="The emails and webhooks that are not getting through.")
 
     @classmethod
     def of(cls, runtime: Runtime, state: plain.Conversation) -> Self:
@@ -173,6 +213,9 @@ class Profile(View):
     persona: str | None
     handoff: bool
     max_characters: int
+    guests: bool = Field(description="Whether a visitor may chat without signing in.")
+    email: bool = Field(description="Whether operators' replies can be emailed.")
+    host_sign_in: bool = Field(description="Whether the app that mounts the bot signs users in, as with a cookie.")
 
 
 class Health(View):

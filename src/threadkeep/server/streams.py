@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from starlette.types import Receive, Scope, Send
@@ -30,7 +30,7 @@ async def open_stream(runtime: Runtime, user: str | None) -> list[Presence]:
 
 
 class EventStream(EventSourceResponse):
-    """Ends with the events, or when `until` is set. `presences` are left however it ends."""
+    """Ends with the events, when `until` is set, or when `confirm` raises. `presences` are left however it ends."""
 
     def __init__(
         self,
@@ -38,9 +38,10 @@ class EventStream(EventSourceResponse):
         events: AsyncGenerator[Event],
         presences: Sequence[Presence],
         until: asyncio.Event | None = None,
+        confirm: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         self._runtime, self._presences = runtime, presences
-        self._events, self._until = events, until
+        self._events, self._until, self._confirm = events, until, confirm
         self._frames: asyncio.Queue[bytes | None] = asyncio.Queue(64)
         # Without the second header, a stock nginx holds the stream back until it ends.
         super().__init__(self._drain(), headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
@@ -56,17 +57,30 @@ class EventStream(EventSourceResponse):
                 await presence.leave()
 
     async def _drain(self) -> AsyncGenerator[bytes]:
-        while frame := await self._frames.get():
-            yield frame
+        """One confirmation covers the frames that were waiting when it began."""
+        while True:
+            frames = [await self._frames.get(), *(self._frames.get_nowait() for _ in range(self._frames.qsize()))]
+            try:
+                if self._confirm:
+                    await self._confirm()
+            except Exception as error:
+                frames = [self._failure(error), None]
+            for frame in frames:
+                if frame is None:
+                    return
+                yield frame
 
     async def _fill(self) -> None:
         try:
             async for event in self._events:
                 await self._frames.put(_frame(self._runtime, event))
         except Exception as error:
-            cause = error if isinstance(error, ThreadkeepError) else telemetry.report(error, "stream")
-            await self._frames.put(_frame(self._runtime, Event("error", error=cause)))
+            await self._frames.put(self._failure(error))
         await self._frames.put(None)
+
+    def _failure(self, error: Exception) -> bytes:
+        cause = error if isinstance(error, ThreadkeepError) else telemetry.report(error, "stream")
+        return _frame(self._runtime, Event("error", error=cause))
 
     async def _keep_alive(self) -> None:
         until = self._until or asyncio.Event()

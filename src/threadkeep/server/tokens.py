@@ -1,72 +1,102 @@
-"""Signed tokens: ours, and those of the owner's identity provider."""
+"""Issuing, checking and ending signed tokens."""
 
-import asyncio
 import hashlib
 import secrets
+import time
 from datetime import timedelta
 from typing import Literal
 
 import jwt
 
 from threadkeep.conversation import GUEST_PREFIX, now
-from threadkeep.errors import ThreadkeepError
-from threadkeep.runtime import Runtime
+from threadkeep.server.provider_tokens import Claims, ProviderTokens
+from threadkeep.settings import Settings
+from threadkeep.stores.protocol import Record, Store
+from threadkeep.stores.records import label
 
 Kind = Literal["user", "owner", "sign-in"]
 
-GUEST_LIFETIME = timedelta(days=400)
+LONGEST_LIFETIME = timedelta(days=400)
 OWNER_LIFETIME = timedelta(hours=12)
 SIGN_IN_LIFETIME = timedelta(hours=1)
 _ISSUER = "threadkeep"
+_ENDED = "ended_tokens"
 
 
 class Tokens:
-    def __init__(self, runtime: Runtime) -> None:
-        self._store, self._settings = runtime.store, runtime.settings
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        self._provider = ProviderTokens(settings)
         self._secret = ""
-        url = runtime.settings.jwks_url
-        self._jwks = jwt.PyJWKClient(url, timeout=5) if url else None
 
-    async def issue(self, kind: Kind, subject: str, lifetime: timedelta) -> str:
-        claims = {"iss": _ISSUER, "aud": kind, "sub": subject, "exp": now() + lifetime}
-        return jwt.encode(claims, await self._key(kind), "HS256")
+    async def for_guest(self) -> str:
+        return await self._issue("user", GUEST_PREFIX + secrets.token_hex(12), LONGEST_LIFETIME)
 
-    async def subject(self, kind: Kind, token: str) -> str | None:
-        """Whom one of our tokens of this kind was issued to, if it is valid."""
-        try:
-            return str(jwt.decode(token, await self._key(kind), ["HS256"], audience=kind, issuer=_ISSUER)["sub"])
-        except jwt.PyJWTError:
-            return None
+    async def for_user(self, user: str, lifetime: timedelta) -> str:
+        """It names the last ending that it came after, so that no two workers' clocks are compared."""
+        return await self._issue("user", user, lifetime, after=await self._ended_at(user))
+
+    async def for_owner(self) -> str:
+        return await self._issue("owner", "owner", OWNER_LIFETIME)
 
     async def sign_in_code(self) -> str:
-        return await self.issue("sign-in", secrets.token_hex(8), SIGN_IN_LIFETIME)
+        return await self._issue("sign-in", secrets.token_hex(8), SIGN_IN_LIFETIME)
 
     async def spend(self, code: str) -> bool:
         """True the first time that a valid sign-in code is used, on any worker."""
-        subject = await self.subject("sign-in", code)
-        seconds = SIGN_IN_LIFETIME.total_seconds()
-        return bool(subject) and (await self._store.count(f"sign-in:{subject}", 1, seconds)).total == 1
+        claims, seconds = await self._claims("sign-in", code), SIGN_IN_LIFETIME.total_seconds()
+        return claims is not None and (await self._store.count(f"sign-in:{claims['sub']}", 1, seconds)).total == 1
 
-    async def provider_subject(self, token: str) -> str | None:
-        """The user that a valid token of the identity provider names."""
-        settings = self._settings
+    async def is_owners(self, token: str) -> bool:
+        return await self._claims("owner", token) is not None
+
+    async def user(self, token: str) -> str | None:
+        """Whom a token names, if it is valid and has not been ended. It may be ours or the identity provider's."""
+        if claims := await self._claims("user", token):
+            issued = claims.get("after", 0)
+        elif claims := await self._provider.claims(token):
+            issued = claims.get("iat", 0)
+        else:
+            return None
+        return claims["sub"] if float(issued) >= await self._ended_at(claims["sub"]) else None
+
+    async def end(self, user: str) -> None:
+        """End all the tokens that the user has been given so far."""
+        while not await self._store.write_record(await self._ending(user), _ending(user)):
+            pass
+
+    async def end_guest(self, token: str, heir: str) -> str | None:
+        """End a guest's token in favour of an account, and name the guest. Only that account may ask again."""
+        claims = await self._claims("user", token)
+        if not claims or not claims["sub"].startswith(GUEST_PREFIX):
+            return None
+        guest, mark = str(claims["sub"]), label("user", heir)
+        ending = await self._store.write_record(None, _ending(guest, heir=mark)) or await self._ending(guest)
+        return guest if ending and ending.value.get("heir") == mark else None
+
+    async def _ending(self, user: str) -> Record | None:
+        return await self._store.read_record(_ENDED, label("user", user))
+
+    async def _ended_at(self, user: str) -> float:
+        return float(ending.value["at"]) if (ending := await self._ending(user)) else 0
+
+    async def _issue(self, kind: Kind, subject: str, lifetime: timedelta, **more: float) -> str:
+        claims = {"iss": _ISSUER, "aud": kind, "sub": subject, "exp": now() + lifetime, **more}
+        return jwt.encode(claims, await self._key(kind), "HS256")
+
+    async def _claims(self, kind: Kind, token: str) -> Claims | None:
         try:
-            if self._jwks:
-                key: jwt.PyJWK | str = await asyncio.to_thread(self._jwks.get_signing_key_from_jwt, token)
-            elif settings.jwt_secret:
-                key = settings.jwt_secret.get_secret_value()
-            else:
-                return None
-            pinned = {"audience": settings.jwt_audience, "issuer": settings.jwt_issuer}
-            claims = jwt.decode(token, key, settings.jwt_algorithms, {"require": ["exp", "sub"]}, **pinned)  # type: ignore[arg-type]
-        except jwt.PyJWKClientConnectionError:
-            raise ThreadkeepError("sign_in_unavailable", hint="THREADKEEP_JWKS_URL cannot be reached") from None
+            return jwt.decode(token, await self._key(kind), ["HS256"], audience=kind, issuer=_ISSUER)
         except jwt.PyJWTError:
             return None
-        return None if claims["sub"].startswith(GUEST_PREFIX) else str(claims["sub"])
 
     async def _key(self, kind: Kind) -> bytes:
         self._secret = self._secret or await self._store.signing_secret()
         # The owner's tokens also depend on the owner's key, so that changing the key signs every operator out.
         api_key = self._settings.api_key.get_secret_value() if self._settings.api_key and kind != "user" else ""
         return hashlib.sha256(f"{self._secret}\n{api_key}".encode()).digest()
+
+
+def _ending(user: str, **more: str) -> Record:
+    """It holds only a hash of the user's id, and outlasts their erasure, which must not revive their tokens."""
+    return Record(_ENDED, label("user", user), {"at": time.time(), **more}, expires_at=now() + LONGEST_LIFETIME)

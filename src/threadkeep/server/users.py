@@ -1,18 +1,16 @@
 """The routes of identity: tokens, and a user's own data."""
 
-import secrets
 from datetime import timedelta
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request
 
-from threadkeep.conversation import GUEST_PREFIX
+from threadkeep.conversation import User
 from threadkeep.conversations.transcript import checked_name
-from threadkeep.desk import privacy
+from threadkeep.desk import operations, privacy
 from threadkeep.errors import ThreadkeepError
 from threadkeep.server import limits, shapes
-from threadkeep.server.access import Anyone, TheGate, TheRuntime, bearer
-from threadkeep.server.tokens import GUEST_LIFETIME, OWNER_LIFETIME
+from threadkeep.server.access import Anyone, Owner, TheGate, TheRuntime, TheUser, bearer
 
 router = APIRouter(prefix="/v1")
 
@@ -24,13 +22,34 @@ async def issue_token(request: Request, gate: TheGate, body: shapes.NewToken | N
     if body and body.user_id is not None:
         if not owner:
             raise ThreadkeepError("forbidden" if await gate.user(request) else "unauthorized")
-        user = checked_name("user id", body.user_id)
-        return shapes.Token(token=await gate.tokens.issue("user", user, timedelta(seconds=body.expires_in)))
+        user = checked_name("user id", str(body.user_id))
+        return shapes.Token(token=await gate.tokens.for_user(user, timedelta(seconds=body.expires_in)))
     if not owner:
         if not gate.runtime.settings.guests:
             raise ThreadkeepError("forbidden", "Please sign in to chat.")
         await limits.count_visitor(gate.runtime, request)
-    return shapes.Token(token=await gate.tokens.issue("user", GUEST_PREFIX + secrets.token_hex(12), GUEST_LIFETIME))
+    return shapes.Token(token=await gate.tokens.for_guest())
+
+
+@router.delete("/tokens", status_code=204)
+async def end_tokens(_: Owner, gate: TheGate, user_id: str) -> None:
+    """End all the tokens that a user has been given so far, and their open streams."""
+    await gate.tokens.end(checked_name("user id", user_id))
+
+
+@router.get("/me")
+async def read_caller(user: TheUser) -> shapes.Me:
+    """Learn whom the server takes you for."""
+    return shapes.Me(user=user, guest=User(user).guest)
+
+
+@router.post("/me/merge")
+async def merge_guest(user: TheUser, body: shapes.Guest, gate: TheGate) -> shapes.Moved:
+    """Move a guest's conversations to your account, and end the guest's token. It is safe to repeat."""
+    if User(user).guest:
+        raise ThreadkeepError("forbidden", "Only a signed-in user can take over a guest's conversations.")
+    guest = await gate.tokens.end_guest(body.guest_token, user)
+    return shapes.Moved(moved=await operations.move_conversations(gate.runtime, guest, user) if guest else 0)
 
 
 @router.post("/owner-tokens")
@@ -39,7 +58,7 @@ async def sign_in(request: Request, gate: TheGate) -> shapes.Token:
     await limits.count_visitor(gate.runtime, request)
     if not (gate.is_api_key(bearer(request)) or await gate.tokens.spend(bearer(request))):
         raise ThreadkeepError("unauthorized", "That key is wrong, or that link is used up or has expired.")
-    return shapes.Token(token=await gate.tokens.issue("owner", "owner", OWNER_LIFETIME))
+    return shapes.Token(token=await gate.tokens.for_owner())
 
 
 async def _subject(user_id: str, caller: Anyone) -> str:

@@ -1,0 +1,57 @@
+"""A conversation's outbox: the notices that it owes the outside world. These are pure changes of state."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from threadkeep.conversation import Channel, Conversation, Message, Notice, Undelivered, now
+
+
+def with_notice(
+    conversation: Conversation, channel: Channel, body: Mapping[str, Any], due: datetime | None = None
+) -> Conversation:
+    notice = Notice(f"msg_{secrets.token_hex(12)}", channel, body, due or now())
+    return replace(conversation, outbox=(*conversation.outbox, notice))
+
+
+def without(conversation: Conversation, unwanted: Callable[[Notice], bool]) -> Conversation:
+    return replace(conversation, outbox=tuple(each for each in conversation.outbox if not unwanted(each)))
+
+
+def with_outcome(conversation: Conversation, channel: Channel, failure: Undelivered | None) -> Conversation:
+    """Keep only the latest failure on each channel, and none once something has got through."""
+    others = tuple(each for each in conversation.undelivered if each.channel != channel)
+    return replace(conversation, undelivered=(*others, failure) if failure else others)
+
+
+def unsent_replies(conversation: Conversation) -> list[Notice]:
+    """They go out as one email, and so they cannot overtake each other."""
+    return [each for each in conversation.outbox if each.channel == "customer_mail"]
+
+
+def with_replies_due(conversation: Conversation, due: datetime) -> Conversation:
+    outbox = (replace(each, due=due) if each.channel == "customer_mail" else each for each in conversation.outbox)
+    return replace(conversation, outbox=tuple(outbox))
+
+
+def with_reply(conversation: Conversation, reply: Message, delay: timedelta) -> Conversation:
+    """Email an operator's reply once the operator has paused, and after any email that is on its way."""
+    due = max([now() + delay, *(each.due for each in unsent_replies(conversation))])
+    body = {"operator": reply.author, "text": reply.text, "message_id": reply.id}
+    return with_replies_due(with_notice(conversation, "customer_mail", body), due)
+
+
+def seen_through(conversation: Conversation, message_id: int) -> Conversation:
+    """What the customer has seen is neither counted as unread nor emailed."""
+    unread = min(conversation.unread, max(0, conversation.last_id - message_id))
+    return without(
+        replace(conversation, unread=unread),
+        lambda notice: notice.channel == "customer_mail" and notice.body.get("message_id", 0) <= message_id,
+    )
+
+
+def with_address(conversation: Conversation, address: str | None) -> Conversation:
+    conversation = with_outcome(replace(conversation, address=address), "customer_mail", None)
+    return conversation if address else without(conversation, lambda notice: notice.channel == "customer_mail")

@@ -1,0 +1,50 @@
+"""Starting a conversation over HTTP: once for each idempotency key, and with what the browser says of itself."""
+
+import contextlib
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from urllib.parse import urldefrag, urlsplit
+
+from threadkeep.conversation import Conversation, now
+from threadkeep.conversations.transcript import checked_name
+from threadkeep.desk import privacy
+from threadkeep.errors import ThreadkeepError
+from threadkeep.runtime import Runtime
+from threadkeep.stores.protocol import Record
+from threadkeep.stores.records import label
+
+KEY_LIFETIME = timedelta(days=1)
+MAX_PAGE_CHARACTERS = 2000
+_STARTED = "started"
+
+
+async def once(
+    runtime: Runtime, user: str, key: str, request: str, begin: Callable[[], Awaitable[Conversation]]
+) -> Conversation:
+    """The conversation that this key has begun, or else a new one. Of two that race, the later is erased."""
+    name, digest = label(_STARTED, f"{user}\n{checked_name('idempotency key', key)}"), label("request", request)
+    while True:
+        if earlier := await runtime.store.read_record(_STARTED, name):
+            if earlier.value["request"] != digest:
+                raise ThreadkeepError("conflict", "This idempotency key was already used for another conversation.")
+            if (found := await runtime.store.read(user, earlier.value["id"])) and not found.expired:
+                return found
+        begun = await begin()
+        record = Record(_STARTED, name, {"id": begun.id, "request": digest}, user, now() + KEY_LIFETIME)
+        if await runtime.store.write_record(earlier, record):
+            return begun
+        await privacy.erase(runtime, begun)
+
+
+def own_page(page: str | None, sites: list[str]) -> str | None:
+    """The page's address, if it is on one of these sites. An email in the owner's name must link to no other."""
+    if page and len(page) <= MAX_PAGE_CHARACTERS and page.isprintable() and " " not in page:
+        with contextlib.suppress(ValueError):
+            if _origin(page) in map(_origin, sites):
+                return urldefrag(page).url
+    return None
+
+
+def _origin(url: str) -> tuple[str, str]:
+    scheme, host, *_ = urlsplit(url.lower())
+    return scheme, host.removesuffix(":443" if scheme == "https" else ":80")
