@@ -7,9 +7,8 @@ import traceback
 import pytest
 
 from tests.support.provider import Failure, Reply
-from threadkeep import Request, Settings, ThreadkeepError
+from threadkeep import Request, ThreadkeepError
 from threadkeep.models import prices
-from threadkeep.models.choose import Models
 from threadkeep.models.protocol import Line, ToolSchema
 from threadkeep.settings import Price
 
@@ -19,22 +18,6 @@ TOOLS = (ToolSchema("find", "Find it.", {"type": "object", "properties": {"id": 
 OPENAI, ANTHROPIC, COMPATIBLE = "openai:gpt-6.2-sol", "anthropic:claude-sonnet-5-5", "compatible:any"
 every_wire = pytest.mark.parametrize("name", [OPENAI, ANTHROPIC, COMPATIBLE])
 both_ways = pytest.mark.parametrize("on_text", [None, len], ids=["plain", "streamed"])
-
-
-@pytest.fixture
-async def connect(provider, monkeypatch):
-    monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.origin)
-    made = []
-
-    def make(name, **settings):
-        keys = {"openai_api_key": "sk-secret", "anthropic_api_key": "sk-secret"}
-        made.append(Models(Settings(model=name, model_url=provider.url, **keys, **settings), context=0))
-        return made[-1].main
-
-    yield make
-    for models in made:
-        await models.close()
 
 
 async def failure_of(model, on_text=None):

@@ -35,7 +35,8 @@ class Reply:
 
     `delay` comes before the answer and `pause` between pieces. `calls` are `ToolCall`s, or (name, arguments) pairs
     whose arguments may be raw text. `ending` is "stop", "length", "refusal", "cut" (the stream just ends), "error", or
-    the `Failure` that follows the text, after the 200. `cut=True` is short for `ending="cut"`.
+    the `Failure` that follows the text, after the 200; any other word is sent as the finish reason. `cut=True` is
+    short for `ending="cut"`. `reasoning` must come back with the calls' results. `commentary` is OpenAI's alone.
     """
 
     text: str = ""
@@ -48,6 +49,8 @@ class Reply:
     cached: int = 0
     written: int = 0
     usage: bool = True
+    reasoning: str = ""
+    commentary: str = ""
 
     @property
     def is_cut(self):
@@ -76,6 +79,15 @@ class Failure:
     retry_after: float | None = None
 
 
+@dataclass(frozen=True)
+class Raw:
+    """Sent as it is: a JSON body, or with `events` a stream of them."""
+
+    body: object = None
+    status: int = 200
+    events: list | None = None
+
+
 @dataclass
 class Received:
     """One request. `abandoned` turns true if the client leaves before the answer is whole."""
@@ -83,6 +95,7 @@ class Received:
     wire: object
     body: dict
     headers: dict
+    server: str
     abandoned: bool = False
 
     @cached_property
@@ -133,7 +146,8 @@ def fault_in(entries):
 class FakeProvider:
     """`respond`, which may be async, answers once the script has run out. `refused` lists malformed requests' faults.
 
-    With `record=False`, `requests` stays empty, for long runs.
+    With `record=False`, `requests` stays empty, for long runs. `server` names the kind of Chat Completions server to
+    be: "deepseek", "openrouter", "gemini" or "azure".
     """
 
     def __init__(self, *, port=0, record=True):
@@ -143,6 +157,7 @@ class FakeProvider:
     def reset(self):
         self.requests, self.refused, self._steps = [], [], deque()
         self.respond = lambda request: DEFAULT_REPLY
+        self.server, self._reasoned = "deepseek", {}
 
     def script(self, *steps):
         self._steps.extend(steps)
@@ -171,7 +186,7 @@ class FakeProvider:
             await Response(status_code=404)(scope, receive, send)
             return
         try:
-            request = Received(wire, await http.json(), dict(http.headers))
+            request = Received(wire, await http.json(), dict(http.headers), self.server)
         except ClientDisconnect:
             return
         if self._record:
@@ -189,7 +204,10 @@ class FakeProvider:
             answering.result()
 
     async def _answer(self, request):
-        if fault := fault_in(request.entries):
+        if refusal := request.wire.refusal(request):
+            self.refused.append(refusal)
+            return JSONResponse({"error": {"message": refusal, "type": "invalid_request_error"}}, 400)
+        if fault := fault_in(request.entries) or self._lost_reasoning(request):
             self.refused.append(fault)
             return _error(request.wire, Failure("bad_request"))
         step = self._steps.popleft() if self._steps else self.respond
@@ -206,6 +224,12 @@ class FakeProvider:
                 return Response("<html>Welcome</html>", media_type="text/html")
             case Failure():
                 return _error(request.wire, step)
+            case Raw(events=None):
+                return JSONResponse(step.body, step.status)
+            case Raw():
+                return Response(_frames(step.events), media_type="text/event-stream")
+        if step.reasoning:
+            self._reasoned |= {id: step.reasoning for id, _, _ in request.wire(request, step).calls}
         await asyncio.sleep(step.delay)
         if request.body.get("stream"):
             return StreamingResponse(_events(request, step), media_type="text/event-stream")
@@ -214,6 +238,12 @@ class FakeProvider:
         await asyncio.sleep(step.pause * max(0, len(step.pieces) - 1))
         body = json.dumps(request.wire(request, step).whole())
         return Response(body[: len(body) // 2] if step.is_cut else body, media_type="application/json")
+
+    def _lost_reasoning(self, request):
+        for entry in request.entries:
+            if entry.calls and entry.reasoning != self._reasoned.get(entry.calls[0], entry.reasoning):
+                return "the reasoning of a round must be passed back"
+        return None
 
     async def _fail_late(self, request, failure):
         if failure.kind == "hang":

@@ -48,13 +48,24 @@ class Entry(NamedTuple):
     calls: tuple = ()
     answers: str | None = None
     blank: bool = False
+    reasoning: str | None = None
 
 
-def _entry(role, content, calls=(), answers=None):
+def _entry(role, content, calls=(), answers=None, reasoning=None):
     blocks = [{"text": content}] if isinstance(content, str) else content or []
     texts = [block["text"] for block in blocks if "text" in block]
     role = "system" if role == "developer" else role
-    return Entry(role, "".join(texts), tuple(calls), answers, not all(map(str.strip, texts)))
+    return Entry(role, "".join(texts), tuple(calls), answers, not all(map(str.strip, texts)), reasoning)
+
+
+def _signed(reasoning):
+    return f"signed:{reasoning}"
+
+
+def _verified(signature, text=None):
+    """The reasoning that a signature stands for, unless the text beside it was changed."""
+    reasoning = (signature or "").removeprefix("signed:")
+    return reasoning if signature and text in (None, reasoning) else None
 
 
 class Wire:
@@ -75,6 +86,10 @@ class Wire:
         status, type, code, message = ERRORS[kind][0]
         return status, {"error": {"message": message, "type": type, "param": None, "code": code}}
 
+    @staticmethod
+    def refusal(request):
+        return None
+
     def late_error(self, kind):
         return self.error(kind)[1]
 
@@ -84,15 +99,42 @@ class ChatCompletions(Wire):
     def read(body):
         for message in body["messages"]:
             calls = [call["id"] for call in message.get("tool_calls", ())]
-            yield _entry(message["role"], message.get("content"), calls, message.get("tool_call_id"))
+            reasoning = message.get("reasoning_content")
+            for block in message.get("reasoning_details", ())[:1]:
+                reasoning = _verified(block.get("signature"), block.get("text"))
+            if calls and (extra := message["tool_calls"][0].get("extra_content")):
+                reasoning = _verified(extra["google"]["thought_signature"])
+            yield _entry(message["role"], message.get("content"), calls, message.get("tool_call_id"), reasoning)
+
+    @staticmethod
+    def refusal(request):
+        body = request.body
+        if request.server == "azure" and "max_tokens" in body:
+            return "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+        if request.server == "azure" and body.get("tools") and body.get("reasoning_effort") != "none":
+            return "Function tools with reasoning_effort are not supported here. Please use /v1/responses instead."
+        return None
 
     def whole(self):
         message = {"role": "assistant", "content": self.text or None, **self._extras()}
+        message |= self._thought(self.reply.reasoning, last=True)
         choice = {"index": 0, "message": message, "finish_reason": self._finish()}
         return self._envelope("chat.completion", [choice]) | self._usage()
 
     def opening(self):
-        return [self._chunk({"role": "assistant", "content": ""})]
+        yield self._chunk({"role": "assistant", "content": ""})
+        if reasoning := self.reply.reasoning:
+            yield self._chunk(self._thought(reasoning[:3], last=False))
+            yield self._chunk(self._thought(reasoning[3:], last=True))
+
+    def _thought(self, piece, last):
+        if not self.reply.reasoning or self.request.server in ("gemini", "azure"):
+            return {}
+        if self.request.server == "deepseek":
+            return {"reasoning_content": piece}
+        signature = _signed(self.reply.reasoning) if last else None
+        block = {"type": "reasoning.text", "text": piece, "index": 0, "signature": signature}
+        return {"reasoning": piece, "reasoning_details": [block]}
 
     def delta(self, piece):
         return self._chunk({"content": piece})
@@ -110,6 +152,8 @@ class ChatCompletions(Wire):
             {"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
             for index, (id, name, arguments) in enumerate(self.calls)
         ]
+        if calls and self.reply.reasoning and self.request.server == "gemini":
+            calls[0]["extra_content"] = {"google": {"thought_signature": _signed(self.reply.reasoning)}}
         return {"refusal": REFUSAL} if self.refusing else {"tool_calls": calls} if calls else {}
 
     def _finish(self):
@@ -132,7 +176,12 @@ class Responses(Wire):
     def read(body):
         entries = [_entry("system", body["instructions"])] if body.get("instructions") else []
         for item in body["input"]:
-            if item.get("type") == "function_call":
+            if item.get("type") == "reasoning":
+                entries.append(Entry("assistant", "", reasoning=_verified(item.get("encrypted_content"))))
+            elif item.get("role") == "assistant" and entries and entries[-1].role == "assistant":
+                text = _entry("assistant", item["content"]).text
+                entries.append((said := entries.pop())._replace(text=said.text + text))
+            elif item.get("type") == "function_call":
                 said = entries.pop() if entries and entries[-1].role == "assistant" else Entry("assistant", "")
                 entries.append(said._replace(calls=(*said.calls, item["call_id"])))
             elif item.get("type") == "function_call_output":
@@ -144,9 +193,10 @@ class Responses(Wire):
     def whole(self):
         part = {"type": "refusal", "refusal": REFUSAL} if self.refusing else self._part(self.text)
         items = [self._message([part])] if self.text or self.refusing else []
-        response = self._envelope("completed", items + self._call_items())
-        if self.reply.ending == "length":
-            response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+        response = self._envelope("completed", self._preamble() + items + self._call_items())
+        if self.reply.ending not in ("stop", "refusal", "cut"):
+            reason = "max_output_tokens" if self.reply.ending == "length" else self.reply.ending
+            response |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
         usage = {"input_tokens": self.input, "output_tokens": self.output, "total_tokens": self.input + self.output}
         usage["input_tokens_details"] = {"cached_tokens": self.reply.cached, "cache_write_tokens": self.reply.written}
         usage["output_tokens_details"] = {"reasoning_tokens": 0}
@@ -154,8 +204,15 @@ class Responses(Wire):
 
     def opening(self):
         yield {"type": "response.created", "response": self._envelope("in_progress", [])}
+        for index, item in enumerate(self._preamble()):
+            yield {"type": "response.output_item.added", "output_index": index, "item": item | {"content": []}}
+            if item["type"] == "message":
+                where = {"item_id": item["id"], "output_index": index}
+                yield self.delta(self.reply.commentary) | where
+            yield {"type": "response.output_item.done", "output_index": index, "item": item}
         if self.text or self.refusing:
-            yield {"type": "response.output_item.added", "output_index": 0, "item": self._message([])}
+            index = len(self._preamble())
+            yield {"type": "response.output_item.added", "output_index": index, "item": self._message([])}
             yield self._in_message("content_part.added", part=self._part(""))
 
     def delta(self, piece):
@@ -168,7 +225,7 @@ class Responses(Wire):
         elif self.text:
             yield self._in_message("output_text.done", text=self.text, logprobs=[])
         response = self.whole()
-        for index, item in enumerate(response["output"]):
+        for index, item in list(enumerate(response["output"]))[len(self._preamble()) :]:
             if item["type"] == "function_call":
                 yield {"type": "response.output_item.added", "output_index": index, "item": item | {"arguments": ""}}
                 where = {"item_id": item["id"], "output_index": index}
@@ -181,6 +238,16 @@ class Responses(Wire):
         if kind == "server":
             return {"type": "response.failed", "response": self._envelope("failed", []) | {"error": error}}
         return error | {"type": "error"}
+
+    def _preamble(self):
+        items = []
+        if reasoning := self.reply.reasoning:
+            asked = "reasoning.encrypted_content" in self.request.body.get("include", ())
+            item = {"type": "reasoning", "id": f"rs_{len(self.request.entries)}", "summary": []}
+            items.append(item | {"encrypted_content": _signed(reasoning) if asked else None})
+        if self.reply.commentary:
+            items.append(self._message([self._part(self.reply.commentary)]) | {"id": "msg_0", "phase": "commentary"})
+        return items
 
     def _call_items(self):
         return [
@@ -195,7 +262,8 @@ class Responses(Wire):
         return {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": content}
 
     def _in_message(self, kind, **fields):
-        return {"type": f"response.{kind}", "item_id": "msg_1", "output_index": 0, "content_index": 0, **fields}
+        where = {"item_id": "msg_1", "output_index": len(self._preamble()), "content_index": 0}
+        return {"type": f"response.{kind}", **where, **fields}
 
     def _envelope(self, status, output):
         fixed = {"id": "resp_1", "object": "response", "created_at": 1, "parallel_tool_calls": True, "tools": []}
@@ -214,7 +282,9 @@ class Messages(Wire):
             for result in results:
                 yield _entry("tool", result["content"], answers=result["tool_use_id"])
             if not results or len(results) < len(blocks):
-                yield _entry(message["role"], blocks, [block["id"] for block in blocks if block["type"] == "tool_use"])
+                calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
+                reasoning = _verified(blocks[0].get("signature"), blocks[0].get("thinking"))
+                yield _entry(message["role"], blocks, calls, reasoning=reasoning)
 
     @staticmethod
     def error(kind):
@@ -222,22 +292,35 @@ class Messages(Wire):
         return status, {"type": "error", "error": {"type": type, "message": message}}
 
     def whole(self):
-        content = [{"type": "text", "text": self.text}] if self.text else []
+        reasoning = self.reply.reasoning
+        content = [{"type": "thinking", "thinking": reasoning, "signature": _signed(reasoning)}] if reasoning else []
+        content += [{"type": "text", "text": self.text}] if self.text else []
         content += [self._use(id, name, json.loads(arguments)) for id, name, arguments in self.calls]
         return self._envelope(content, self._finish(), self.output)
 
     def opening(self):
         yield {"type": "message_start", "message": self._envelope([], None, 0)}
+        if reasoning := self.reply.reasoning:
+            block = {"type": "thinking", "thinking": "", "signature": ""}
+            yield {"type": "content_block_start", "index": 0, "content_block": block}
+            for kind, value in (("thinking", reasoning), ("signature", _signed(reasoning))):
+                yield {"type": "content_block_delta", "index": 0, "delta": {"type": f"{kind}_delta", kind: value}}
+            yield {"type": "content_block_stop", "index": 0}
         if self.text:
-            yield {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
+            yield {"type": "content_block_start", "index": self._at, "content_block": {"type": "text", "text": ""}}
+
+    @property
+    def _at(self):
+        """The text block's index."""
+        return int(bool(self.reply.reasoning))
 
     def delta(self, piece):
-        return {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": piece}}
+        return {"type": "content_block_delta", "index": self._at, "delta": {"type": "text_delta", "text": piece}}
 
     def closing(self):
         if self.text:
-            yield {"type": "content_block_stop", "index": 0}
-        for index, (id, name, arguments) in enumerate(self.calls, bool(self.text)):
+            yield {"type": "content_block_stop", "index": self._at}
+        for index, (id, name, arguments) in enumerate(self.calls, self._at + bool(self.text)):
             yield {"type": "content_block_start", "index": index, "content_block": self._use(id, name, {})}
             delta = {"type": "input_json_delta", "partial_json": arguments}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
@@ -251,7 +334,7 @@ class Messages(Wire):
 
     def _finish(self):
         reasons = {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal"}
-        return "tool_use" if self.calls else reasons[self.reply.ending]
+        return "tool_use" if self.calls else reasons.get(self.reply.ending, self.reply.ending)
 
     def _envelope(self, content, finish, output):
         usage = {"cache_read_input_tokens": self.reply.cached, "cache_creation_input_tokens": self.reply.written}

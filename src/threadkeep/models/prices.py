@@ -2,7 +2,17 @@
 
 from contextlib import suppress
 
+from threadkeep.conversation import Usage
+from threadkeep.errors import ThreadkeepError
 from threadkeep.settings import Price
+
+
+class FailedCall(ThreadkeepError):
+    """A model's failure, with what the call used all the same. `usage` is None if the provider never said."""
+
+    def __init__(self, code: str, hint: str, usage: Usage | None, *, retry_after: float | None = None) -> None:
+        super().__init__(code, hint=hint, retry_after=retry_after)
+        self.usage = usage
 
 
 def cost(
@@ -18,9 +28,10 @@ def cost(
     if provider == "local":
         return 0.0
     if provider in ("openai", "anthropic"):  # What a compatible server charges cannot be told from a model's name.
-        from genai_prices import Usage, calc_price
+        from genai_prices import Usage as Tokens
+        from genai_prices import calc_price
 
-        usage = Usage(input_tokens=input, cache_read_tokens=cached, cache_write_tokens=written, output_tokens=output)
+        usage = Tokens(input_tokens=input, cache_read_tokens=cached, cache_write_tokens=written, output_tokens=output)
         with suppress(LookupError):
             return float(calc_price(usage, name, provider_id=provider).total_price)
     return None
