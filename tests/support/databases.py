@@ -21,7 +21,8 @@ KINDS = ("sqlite", "postgres", "redis")
 
 def program(name):
     found = shutil.which(
-        name, path=os.pathsep.join([*map(str, Path("/usr/lib/postgresql").glob("*/bin")), os.environ["PATH"]])
+        name,
+        path=os.pathsep.join([*map(str, Path("/usr/lib/postgresql").glob("*/bin")), os.environ["PATH"], "/usr/sbin"]),
     )
     return found or pytest.skip(f"{name} is not installed")
 
@@ -43,6 +44,12 @@ class _Database:
     def _prepare(self):
         self._options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": self.folder}
 
+    def _leave_root(self):
+        """Postgres and PgBouncer refuse to run as root."""
+        if os.geteuid() == 0:
+            shutil.chown(self.folder, "nobody")
+            self._options["user"] = "nobody"
+
     def start(self):
         self._process = subprocess.Popen(self._command(), **self._options)
         wait_until(self._is_up)
@@ -50,6 +57,21 @@ class _Database:
     def stop(self):
         self._process.send_signal(self.stop_signal)
         self._process.wait(30)
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """The server and its children are stopped, while the kernel goes on accepting their connections."""
+        ids = [self._process.pid]
+        os.kill(ids[0], signal.SIGSTOP)
+        try:
+            children = subprocess.run([program("pgrep"), "-P", str(ids[0])], capture_output=True).stdout
+            ids += map(int, children.split())
+            for id in ids:
+                os.kill(id, signal.SIGSTOP)
+            yield
+        finally:
+            for id in reversed(ids):
+                os.kill(id, signal.SIGCONT)
 
     def restart(self):
         self.stop()
@@ -59,10 +81,10 @@ class _Database:
 class Postgres(_Database):
     stop_signal = signal.SIGINT  # Its fast shutdown, which does not wait for clients.
 
-    def new_url(self):
+    def new_url(self, encoding="UTF8"):
         name = f"store{next(self._numbers)}"
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING {encoding}")
         return self._url(name)
 
     def _url(self, name):
@@ -70,9 +92,7 @@ class Postgres(_Database):
 
     def _prepare(self):
         super()._prepare()
-        if os.geteuid() == 0:  # Postgres refuses to run as root.
-            shutil.chown(self.folder, "nobody")
-            self._options["user"] = "nobody"
+        self._leave_root()
         subprocess.run(
             [program("initdb"), "-N", "-E", "UTF8", "--no-locale", "-U", "tests", "data"], check=True, **self._options
         )
@@ -85,6 +105,30 @@ class Postgres(_Database):
             return psycopg.connect(self._url("postgres")).close() is None
         except psycopg.OperationalError:
             return False
+
+
+class PgBouncer(Postgres):
+    """A pooler in transaction mode, with two sessions to share among all its clients."""
+
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, postgres):
+        self._postgres = postgres
+
+    def new_url(self):
+        return self._url(self._postgres.new_url().rpartition("/")[2])
+
+    def _prepare(self):
+        _Database._prepare(self)
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._postgres.port} user=tests\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+        )
+        self._leave_root()
+
+    def _command(self):
+        return [program("pgbouncer"), "pgbouncer.ini"]
 
 
 class Redis(_Database):

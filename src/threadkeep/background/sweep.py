@@ -89,6 +89,8 @@ async def _every(seconds: float, name: str, work: Callable[[], Awaitable[None]])
         await asyncio.sleep(seconds)
         try:
             await work()
+            if failing:
+                telemetry.log.info("%s works again", name)
             failing = False
         except Exception as error:
             if not failing:  # One line for an outage, not ten a second.

@@ -32,8 +32,8 @@ async def read_liveness() -> shapes.Health:
 
 @router.get("/health/ready", responses={503: {"model": shapes.Health | shapes.Error}})
 async def read_readiness(response: Response, runtime: TheRuntime) -> shapes.Health:
-    """Like `/health`, and also 503 while the store cannot be reached."""
-    await runtime.store.revisions(["none"])
+    """Like `/health`, and also 503 while the store cannot be reached, or is full."""
+    await runtime.store.check()
     return await read_health(response, runtime)
 
 

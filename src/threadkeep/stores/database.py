@@ -1,58 +1,90 @@
-"""Connections to SQLite and Postgres, used from threads so that the event loop never waits on one."""
+"""Transactions on SQLite and Postgres, run in threads so that the event loop never waits on one."""
 
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, StaticPool, create_engine, event, exc, make_url
+from sqlalchemy import Connection, Engine, StaticPool, create_engine, event, exc
 
 from threadkeep.errors import ThreadkeepError
+from threadkeep.stores import protocol
 
 T = TypeVar("T")
 
-POSTGRES_CONNECTIONS = 8
+SLOW_PATIENCE = 60
 _SQLITE_PRAGMAS = ("synchronous=FULL", "secure_delete=ON", "wal_autocheckpoint=200")
-_POSTGRES_OPTIONS = {"connect_timeout": 5, "tcp_user_timeout": 10_000}
-# A worker that freezes inside a write must not keep the conversation's row locked for the others.
-_POSTGRES_SETUP = "SET idle_in_transaction_session_timeout = '10s'"
 
 
 class Database:
     def __init__(self, address: str) -> None:
+        self.sqlite = address.startswith("sqlite")
+        self.failure: ThreadkeepError | None = None
+        """Why the database was last unavailable."""
+        self._begin: Callable[[Connection, float | None], None] | None = None
         try:
-            url = make_url(address)
-            self.sqlite = url.drivername == "sqlite"
-            options: dict[str, Any] = (
-                {"poolclass": StaticPool, "connect_args": {"timeout": 15, "check_same_thread": False}}
-                if self.sqlite
-                else {"pool_size": POSTGRES_CONNECTIONS, "pool_pre_ping": True, "connect_args": _POSTGRES_OPTIONS}
-            )
-            url = url if self.sqlite else url.set(drivername="postgresql+psycopg")
-            self._engine = create_engine(url, hide_parameters=True, **options)
+            if self.sqlite:
+                # It has one writer at a time, and its lock is polled; a queue for one thread is fairer and faster.
+                self._engine, threads = _sqlite_engine(address), 1
+            else:
+                from threadkeep.stores import postgres
+
+                self._engine, threads, self._begin = postgres.engine_at(address), postgres.CONNECTIONS, postgres.begin
         except exc.ArgumentError as error:
             raise ValueError from error
-        event.listen(self._engine, "connect", self._set_up)
-        # SQLite has one writer at a time, and its lock is polled; a queue for one thread is fairer and faster.
-        self._threads = ThreadPoolExecutor(1 if self.sqlite else POSTGRES_CONNECTIONS, "threadkeep-store")
+        self._threads = ThreadPoolExecutor(threads, "threadkeep-store")
 
-    async def run(self, work: Callable[[Connection], T]) -> T:
-        """Do the work in one transaction."""
-        return await asyncio.get_running_loop().run_in_executor(self._threads, self._transact, work)
+    @property
+    def file(self) -> Path | None:
+        name = self._engine.url.database
+        return Path(name) if self.sqlite and name and "uri" not in self._engine.url.query else None
+
+    async def run(self, work: Callable[[Connection], T], *, slow: bool = False) -> T:
+        """Do the work in one transaction. One statement of `slow` work may rightly take long."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._threads, self._transact, work, slow, self.failure)
 
     async def close(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._threads, self._engine.dispose)
 
-    def _transact(self, work: Callable[[Connection], T]) -> T:
+    def _transact(self, work: Callable[[Connection], T], slow: bool, known: ThreadkeepError | None) -> T:
+        if self.failure and self.failure is not known:
+            # It failed while this work waited for a thread. Each in the queue would otherwise add its own timeout.
+            raise ThreadkeepError("store_unavailable", hint=self.failure.hint)
         try:
-            with self._engine.begin() as connection:
-                return work(connection)
+            with self._engine.connect() as connection:
+                if self._begin:
+                    self._begin(connection, SLOW_PATIENCE if slow else None)
+                result = work(connection)
+                connection.commit()
+                return result
         except exc.DBAPIError as error:
             if isinstance(error, exc.IntegrityError | exc.DataError):
                 raise
-            raise ThreadkeepError("store_unavailable", hint=str(error.orig).partition("\n")[0]) from None
+            hint = str(error.orig).partition("\n")[0]
+            self.failure = ThreadkeepError("store_unavailable", hint=hint)
+            raise ThreadkeepError("store_unavailable", hint=hint) from None
 
-    def _set_up(self, connection: Any, _: object) -> None:
-        for statement in [f"PRAGMA {pragma}" for pragma in _SQLITE_PRAGMAS] if self.sqlite else [_POSTGRES_SETUP]:
-            connection.execute(statement)
-        connection.commit()
+
+def empty_log(connection: Connection) -> bool:
+    """Empty SQLite's write-ahead log, where deleted text lingers. False, at once, if a reader still needs it."""
+    usual = connection.exec_driver_sql("PRAGMA busy_timeout").scalar_one()
+    connection.exec_driver_sql("PRAGMA busy_timeout=50")
+    try:
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar_one()
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={usual}")
+
+
+def _sqlite_engine(address: str) -> Engine:
+    # Workers take turns at one lock, so a wait is no sign of trouble as soon as a server's silence is.
+    options = {"timeout": 2 * protocol.PATIENCE, "check_same_thread": False}
+    engine = create_engine(address, hide_parameters=True, poolclass=StaticPool, connect_args=options)
+
+    @event.listens_for(engine, "connect")
+    def set_up(connection: Any, _record: object) -> None:
+        for pragma in _SQLITE_PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine

@@ -14,6 +14,9 @@ from threadkeep.conversation import Conversation, Message, now
 
 Kind = Literal["trace", "summary", "vectors"]
 
+PATIENCE: float = 5
+"""The seconds that a store may stay silent before it counts as unavailable."""
+
 
 class Derived(NamedTuple):
     """Data worked out from the transcript, filed under a message's id."""
@@ -84,6 +87,9 @@ class Catalogue(Protocol):
 
     async def revisions(self, ids: Collection[str]) -> dict[str, int]: ...
 
+    async def ids(self) -> set[str]:
+        """Every conversation of which a part is stored, even one that damage hides from the other calls."""
+
 
 class Records(Protocol):
     async def read_record(self, kind: str, name: str) -> Record | None: ...
@@ -104,13 +110,19 @@ class Counters(Protocol):
 
 
 class Store(Conversations, Catalogue, Records, Counters, Protocol):
+    async def exists(self) -> bool:
+        """Whether it was ever created. Needs no `open`, and creates nothing."""
+
     async def open(self) -> None:
         """Create or migrate it. A store written by a newer release is refused untouched."""
 
     async def close(self) -> None: ...
 
+    async def check(self) -> None:
+        """Raise `store_unavailable` unless a message could be stored now."""
+
     async def drop_expired(self) -> None:
         """Remove the counters and records whose time is over."""
 
-    async def signing_secret(self, replacement: str | None = None) -> str:
-        """The secret for tokens, made at random on first use."""
+    async def signing_secret(self, first: str | None = None) -> str:
+        """The secret for tokens. A store that has none yet takes `first`, or makes one at random."""

@@ -11,6 +11,7 @@ from redis.asyncio import BlockingConnectionPool, Redis
 
 from threadkeep.conversation import Conversation, Message
 from threadkeep.errors import ThreadkeepError
+from threadkeep.stores import protocol
 from threadkeep.stores.protocol import Change, Count, Kind, Record
 from threadkeep.stores.records import EVERY, PAGE, decode, encode, id_at, label, labels, position, revised, too_new
 
@@ -20,8 +21,11 @@ CONNECTIONS = 32
 
 Command = tuple[str | bytes | int | float, ...]
 
+# A full Redis refuses a script of the first kind whole. The second is for deleting, and what it takes to get there.
+_NEEDS_ROOM, _EVEN_IF_FULL = "#!lua", "#!lua flags=allow-oom"
+
 # ARGV holds the expected revision, then commands, each led by its length.
-_IF_UNCHANGED = """#!lua
+_IF_UNCHANGED = """
 if (redis.call('HGET', KEYS[1], 'revision') or '') ~= ARGV[1] then return 0 end
 local at = 2
 while at <= #ARGV do
@@ -31,11 +35,12 @@ while at <= #ARGV do
 end
 return 1
 """
-_COUNT = """
+_COUNT = f"""{_EVEN_IF_FULL}
 local total = redis.call('INCRBY', KEYS[1], ARGV[1])
 redis.call('PEXPIRE', KEYS[1], ARGV[2], 'NX')
-return {total, redis.call('PTTL', KEYS[1])}
+return {{total, redis.call('PTTL', KEYS[1])}}
 """
+_SET = f"{_EVEN_IF_FULL}\nreturn redis.call('SET', KEYS[1], unpack(ARGV))"
 _FIELD_OF_EACH = """
 local found = {}
 for i, key in ipairs(KEYS) do found[i] = redis.call('HGET', key, ARGV[1]) or '' end
@@ -49,17 +54,21 @@ def _key(*parts: str) -> str:
 
 class RedisStore:
     def __init__(self, url: str) -> None:
-        pool = BlockingConnectionPool.from_url(
-            url, max_connections=CONNECTIONS, socket_connect_timeout=5, socket_timeout=10
-        )
-        self._redis = Redis.from_pool(pool)
+        waits = dict.fromkeys(("timeout", "socket_connect_timeout", "socket_timeout"), protocol.PATIENCE)
+        self._redis = Redis.from_pool(BlockingConnectionPool.from_url(url, max_connections=CONNECTIONS, **waits))
+
+    async def exists(self) -> bool:
+        return bool(await self._do("EXISTS", _key("format"), _key("label", EVERY)))
 
     async def open(self) -> None:
         found = (await self._do("GET", _key("format")) or b"").decode()
         if found and found not in FORMATS:
             raise too_new(found)
         if found != FORMATS[-1]:
-            await self._do("SET", _key("format"), FORMATS[-1])
+            await self._do("EVAL", _SET, 1, _key("format"), FORMATS[-1])
+
+    async def check(self) -> None:
+        await self._do("EVAL", f"{_NEEDS_ROOM}\nreturn 1", 0)
 
     async def close(self) -> None:
         await self._redis.aclose()
@@ -88,7 +97,7 @@ class RedisStore:
             ("ZREM", _key("due"), conversation.id),
             *_relabel(conversation, labels(conversation), set()),
         ]
-        return await self._if_unchanged(_key("conversation", conversation.id), conversation, commands)
+        return await self._if_unchanged(_key("conversation", conversation.id), conversation, commands, _EVEN_IF_FULL)
 
     async def messages(self, conversation: Conversation, after: int, limit: int) -> list[Message]:
         records = await self._do("LRANGE", _key("messages", conversation.id), after, after + limit - 1) if limit else []
@@ -115,6 +124,15 @@ class RedisStore:
     async def revisions(self, ids: Collection[str]) -> dict[str, int]:
         return {id: int(revision) for id, revision in (await self._field("conversation", ids, "revision")).items()}
 
+    async def ids(self) -> set[str]:
+        found = {id_at(place.decode()) for place in await self._do("ZRANGE", _key("label", EVERY), 0, -1)}
+        cursor = None
+        while cursor != 0:
+            cursor, keys = await self._do("SCAN", cursor or 0, "MATCH", _key("*"), "COUNT", 1000)
+            parts = (key.decode().split(":") for key in keys)
+            found.update(part[2] for part in parts if part[1] in ("conversation", "messages"))
+        return found
+
     async def read_record(self, kind: str, name: str) -> Record | None:
         return next((record for record in await self._records([label(kind, name)]) if not record.expired), None)
 
@@ -136,7 +154,7 @@ class RedisStore:
     async def delete_record(self, record: Record) -> bool:
         key = label(record.kind, record.name)
         commands: list[Command] = [("DEL", _key("record", key)), *(("ZREM", index, key) for index in _indexes(record))]
-        return bool(record.revision) and await self._if_unchanged(_key("record", key), record, commands)
+        return bool(record.revision) and await self._if_unchanged(_key("record", key), record, commands, _EVEN_IF_FULL)
 
     async def records(self, kind: str | None = None, *, user: str | None = None) -> AsyncIterator[Record]:
         index = _key("records", EVERY if user is None else label("user", user))
@@ -158,14 +176,17 @@ class RedisStore:
             if record.expired:
                 await self.delete_record(record)
 
-    async def signing_secret(self, replacement: str | None = None) -> str:
-        await self._do("SET", _key("secret"), *([replacement] if replacement else [secrets.token_hex(32), "NX"]))
-        return str((await self._do("GET", _key("secret"))).decode())
+    async def signing_secret(self, first: str | None = None) -> str:
+        while not (secret := await self._do("GET", _key("secret"))):
+            await self._do("EVAL", _SET, 1, _key("secret"), first or secrets.token_hex(32), "NX")
+        return str(secret.decode())
 
-    async def _if_unchanged(self, key: str, before: Conversation | Record | None, commands: Iterable[Command]) -> bool:
+    async def _if_unchanged(
+        self, key: str, before: Conversation | Record | None, commands: Iterable[Command], kind: str = _NEEDS_ROOM
+    ) -> bool:
         arguments = [part for command in commands for part in (len(command), *command)]
         revision = before.revision if before else ""
-        return bool(await self._do("EVAL", _IF_UNCHANGED, 1, key, revision, *arguments))
+        return bool(await self._do("EVAL", kind + _IF_UNCHANGED, 1, key, revision, *arguments))
 
     async def _field(self, part: str, ids: Collection[str], field: str = "record") -> dict[str, bytes]:
         values = await self._do("EVAL", _FIELD_OF_EACH, len(ids), *(_key(part, id) for id in ids), field) if ids else []

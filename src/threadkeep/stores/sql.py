@@ -1,22 +1,26 @@
 """The store on SQLite or Postgres."""
 
 import asyncio
+import contextlib
 import secrets
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Row, bindparam, case, delete, insert, select, update
+from sqlalchemy import Connection, Executable, Row, bindparam, case, delete, insert, select, text, union, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from threadkeep.conversation import Conversation, Message
 from threadkeep.errors import ThreadkeepError
 from threadkeep.stores import tables
-from threadkeep.stores.database import Database
-from threadkeep.stores.migrations import migrate
+from threadkeep.stores.database import Database, empty_log
+from threadkeep.stores.migrations import is_created, migrate
 from threadkeep.stores.protocol import Change, Count, Kind, Record
-from threadkeep.stores.records import PAGE, decode, encode, label, labels, position, revised
+from threadkeep.stores.records import EVERY, PAGE, decode, encode, label, labels, position, revised
+
+SWITCH_SECONDS = 5
+PROBE_BYTES = 100_000
 
 _conversation, _message, _derived = tables.conversations.c, tables.messages.c, tables.derived.c
 _label, _counter, _record = tables.labels.c, tables.counters.c, tables.records.c
@@ -35,6 +39,9 @@ _RECORD = select(_record.record).where(_record.key == bindparam("of"))
 class SqlStore:
     def __init__(self, url: str) -> None:
         self._database = Database(url)
+        self._log_holds_deleted = False
+        self._outlasted: ThreadkeepError | None = None
+        """The last failure that a check has shown to be over."""
         self._upsert = sqlite.insert if self._database.sqlite else postgresql.insert
         derive = self._upsert(tables.derived)
         self._derive = derive.on_conflict_do_update(
@@ -49,16 +56,35 @@ class SqlStore:
             },
         ).returning(_counter.total, _counter.ends_at)
 
+    async def exists(self) -> bool:
+        file = self._database.file
+        return (file is None or file.exists()) and await self._database.run(is_created)
+
     async def open(self) -> None:
-        await self._database.run(migrate)
-        for attempts_left in reversed(range(50)):
+        await self._database.run(migrate, slow=True)
+        give_up = time.monotonic() + SWITCH_SECONDS
+        while self._database.sqlite:
             try:
-                return await self._pragma("journal_mode=WAL")
+                await self._rows(text("PRAGMA journal_mode=WAL"))
+                return
             except ThreadkeepError:  # This switch does not wait for another starting worker's lock.
-                if not attempts_left:
+                if time.monotonic() > give_up:
                     raise
                 await asyncio.sleep(0.1)
-        return None
+
+    async def check(self) -> None:
+        # A full disk often has room left for a small row, so after a failure it must take a large one.
+        failure, id = self._database.failure, secrets.token_hex(8)
+        padding = "" if failure is self._outlasted else secrets.token_urlsafe(PROBE_BYTES)
+
+        def work(connection: Connection) -> None:
+            connection.execute(insert(tables.conversations), {"id": id, "revision": 0, "record": ""})
+            connection.execute(_APPEND, {"conversation": id, "id": 0, "record": padding})
+            for column in (_conversation.id, _message.conversation):
+                connection.execute(delete(column.table).where(column == id))
+
+        await self._database.run(work)
+        self._outlasted = failure
 
     async def close(self) -> None:
         await self._database.close()
@@ -101,8 +127,8 @@ class SqlStore:
             _relabel(connection, conversation, labels(conversation), set())
             return True
 
-        if deleted := await self._database.run(work):
-            await self._pragma("wal_checkpoint(TRUNCATE)")  # Or the text would linger in the write-ahead log.
+        if deleted := await self._database.run(work, slow=True):
+            await self._leave_no_copy()
         return deleted
 
     async def messages(self, conversation: Conversation, after: int, limit: int) -> list[Message]:
@@ -132,6 +158,11 @@ class SqlStore:
         rows = await self._rows(select(_conversation.id, _conversation.revision).where(_conversation.id.in_(ids)))
         return {row.id: row.revision for row in rows}
 
+    async def ids(self) -> set[str]:
+        listed = select(_label.conversation).where(_label.label == EVERY)
+        query = union(select(_conversation.id), select(_message.conversation).where(_message.id == 1), listed)
+        return await self._database.run(lambda connection: set(connection.scalars(query)), slow=True)
+
     async def read_record(self, kind: str, name: str) -> Record | None:
         return next(iter(_live(await self._rows(_RECORD, of=label(kind, name)))), None)
 
@@ -157,7 +188,10 @@ class SqlStore:
 
     async def delete_record(self, record: Record) -> bool:
         unchanged = (_record.key == label(record.kind, record.name), _record.revision == record.revision)
-        return bool(await self._rows(delete(tables.records).where(*unchanged).returning(_record.key)))
+        deleted = bool(await self._rows(delete(tables.records).where(*unchanged).returning(_record.key)))
+        if deleted and record.user:
+            await self._leave_no_copy()
+        return deleted
 
     async def records(self, kind: str | None = None, *, user: str | None = None) -> AsyncIterator[Record]:
         query, last = select(_record.key, _record.record).order_by(_record.key).limit(PAGE), ""
@@ -179,13 +213,17 @@ class SqlStore:
             for column in (_counter.ends_at, _record.expires_at):
                 connection.execute(delete(column.table).where(column <= time.time()))
 
+        if self._log_holds_deleted:
+            self._log_holds_deleted = False
+            await self._leave_no_copy()
         await self._database.run(work)
 
-    async def signing_secret(self, replacement: str | None = None) -> str:
-        value = tables.secrets.c.value
-        statement = self._upsert(tables.secrets).values(name="signing", value=replacement or secrets.token_hex(32))
-        upsert = statement.on_conflict_do_update(index_elements=["name"], set_={"value": replacement or value})
-        return str((await self._rows(upsert.returning(value)))[0].value)
+    async def signing_secret(self, first: str | None = None) -> str:
+        secret = tables.secrets.c
+        create = self._upsert(tables.secrets).values(name="signing", value=first or secrets.token_hex(32))
+        while not (rows := await self._rows(select(secret.value).where(secret.name == "signing"))):
+            await self._rows(create.on_conflict_do_nothing().returning(secret.name))
+        return str(rows[0].value)
 
     async def _rows(self, query: Executable, /, **values: object) -> Sequence[Row[Any]]:
         return await self._database.run(lambda connection: connection.execute(query, values).all())
@@ -193,9 +231,13 @@ class SqlStore:
     async def _conversations(self, query: Executable, **values: object) -> list[Conversation]:
         return [decode(Conversation, record) for (record,) in await self._rows(query, **values)]
 
-    async def _pragma(self, pragma: str) -> None:
-        if self._database.sqlite:
-            await self._database.run(lambda connection: connection.exec_driver_sql(f"PRAGMA {pragma}").close())
+    async def _leave_no_copy(self) -> None:
+        """While a backup reads, the log cannot be emptied, and `drop_expired` tries again."""
+        if self._database.sqlite and not self._log_holds_deleted:
+            emptied = False
+            with contextlib.suppress(ThreadkeepError):
+                emptied = await self._database.run(empty_log)
+            self._log_holds_deleted |= not emptied
 
 
 def _live(rows: Sequence[Row[Any]]) -> list[Record]:

@@ -9,7 +9,6 @@ from threadkeep.conversation import Conversation, Message
 from threadkeep.errors import ThreadkeepError
 from threadkeep.stores.protocol import Change, Derived, Kind, Record, Store
 from threadkeep.stores.reading import each_conversation, each_message
-from threadkeep.stores.records import EVERY
 
 VERSION = 1
 
@@ -62,8 +61,7 @@ async def import_lines(store: Store, lines: Iterable[str]) -> Imported:
     header = _read(Header, *next(filled, (1, "")))
     if header.threadkeep_export > VERSION:
         raise ThreadkeepError("invalid_request", "a newer release wrote this export; upgrade Threadkeep")
-    if not await store.labelled(EVERY, None, 1):
-        await store.signing_secret(header.signing_secret)
+    await store.signing_secret(header.signing_secret)
     landed = []
     for number, line in filled:
         if line.startswith('{"record"'):
