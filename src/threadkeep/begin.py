@@ -2,13 +2,14 @@
 
 import asyncio
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import BaseModel, field_validator
 
+from threadkeep import bulk
 from threadkeep.bot.mistakes import did_you_mean
 from threadkeep.cleaning import clean
 from threadkeep.conversation import Conversation, Message, now
@@ -23,6 +24,7 @@ from threadkeep.understanding.capture import with_captured
 
 MAX_IMPORTED_MESSAGES = 50_000
 MAX_IMPORTED_CHARACTERS = 25_000_000
+BATCH_MESSAGES, BATCH_CHARACTERS = 250, 250_000
 INDEX_WAIT_SECONDS = 20
 REMEMBERED_FROM = 20
 _ROUTED = 3
@@ -53,16 +55,30 @@ async def begin(
     if persona is not None and persona not in runtime.bot.personas:
         known = did_you_mean(persona[:100], runtime.bot.personas)
         raise ThreadkeepError("invalid_request", f"This bot has no such persona{known}")
+    _check_size(history)
+    persona, facts = persona or runtime.bot.default_persona, await _remembered(runtime, user)
+    new = Conversation(secrets.token_hex(16), user, now(), now(), persona, facts=facts, page=page, timezone=timezone)
+    # It is stored before its history is read, so that erasing the user finds it and stops the import.
+    stored = await runtime.conversations.write(None, Change(replace(new, importing=bool(history))))
+    assert stored
+    if not history:
+        return stored.conversation
+    conversation = await _import(runtime, stored.conversation, history)
+    if indexing := runtime.upkeep.start_indexing(conversation, len(history)):
+        await asyncio.wait([indexing], timeout=INDEX_WAIT_SECONDS)  # Past that, words find what has no vector yet.
+    if not await runtime.store.revisions([conversation.id]):
+        raise _erased()
+    return conversation
+
+
+def _check_size(history: Sequence[PastMessage]) -> None:
     if len(history) > MAX_IMPORTED_MESSAGES or sum(len(past.text) for past in history) > MAX_IMPORTED_CHARACTERS:
         limit = f"{MAX_IMPORTED_MESSAGES:,} messages and {MAX_IMPORTED_CHARACTERS:,} characters"
         raise ThreadkeepError("too_large", f"An import may hold at most {limit}.")
-    persona, facts = persona or runtime.bot.default_persona, await _remembered(runtime, user)
-    new = Conversation(secrets.token_hex(16), user, now(), now(), persona, facts=facts, page=page, timezone=timezone)
-    stored = await runtime.conversations.write(None, await asyncio.to_thread(_with_history, runtime, new, history))
-    assert stored
-    if history and (indexing := runtime.upkeep.start_indexing(stored.conversation, len(history))):
-        await asyncio.wait([indexing], timeout=INDEX_WAIT_SECONDS)  # Past that, words find what has no vector yet.
-    return stored.conversation
+    for number, past in enumerate(history, 1):
+        if len(past.text) > transcript.MAX_CHARACTERS:
+            limit = f"{transcript.MAX_CHARACTERS:,} characters"
+            raise ThreadkeepError("too_large", f"Message {number} of the import is longer than the limit of {limit}.")
 
 
 async def _remembered(runtime: Runtime, user: str) -> Facts:
@@ -70,20 +86,48 @@ async def _remembered(runtime: Runtime, user: str) -> Facts:
     if not (names := [name for name, rule in runtime.bot.facts.items() if rule.remember]):
         return {}
     earlier = await runtime.store.labelled(label("user", user), None, REMEMBERED_FROM)
-    known = [(name, each.facts[name]) for each in earlier if not each.expired for name in names if name in each.facts]
+    live = [each for each in earlier if not runtime.conversations.is_over(each)]
+    known = [(name, each.facts[name]) for each in live for name in names if name in each.facts]
     known.sort(key=lambda pair: pair[1].at)
     return {name: replace(fact, message_id=None, history=()) for name, fact in known}
 
 
-def _with_history(runtime: Runtime, conversation: Conversation, history: Sequence[PastMessage]) -> Change:
-    messages = [Message(id, past.role, clean(past.text), past.at or now()) for id, past in enumerate(history, 1)]
-    asked = [message for message in messages if message.role == "user"]
+async def _import(runtime: Runtime, conversation: Conversation, history: Sequence[PastMessage]) -> Conversation:
+    """Store the history in small writes, since a store does nothing else during one, and then let it be seen."""
+    messages: list[Message] = []
     facts, state = conversation.facts, conversation
-    for message in asked:
-        earlier = messages[max(0, message.id - 1 - _CONTEXT) : message.id - 1]
-        if message in asked[-_ROUTED:]:  # So that a follow-up to the history stays with its matter.
+    asked = [id for id, past in enumerate(history, 1) if past.role == "user"]
+
+    def take(past: PastMessage) -> None:
+        nonlocal facts, state
+        earlier = messages[-_CONTEXT:]
+        messages.append(message := Message(len(messages) + 1, past.role, clean(past.text), past.at or now()))
+        if message.id in asked[-_ROUTED:]:  # So that a follow-up to the history stays with its matter.
             state = read(runtime, state, earlier, message).conversation
-        facts = with_captured(runtime.bot.facts, facts, message, earlier)
-    title = transcript.title_of(asked[0].text) if asked else ""
-    conversation = replace(conversation, facts=facts, intent=state.intent, matter=state.matter, title=title)
-    return Change(replace(conversation, turns=len(asked), last_id=len(messages)), messages)
+        if message.role == "user":
+            facts = with_captured(runtime.bot.facts, facts, message, earlier)
+
+    async def write(change: Change) -> Conversation:
+        if stored := await runtime.conversations.write(conversation, change):
+            return stored.conversation
+        raise _erased()
+
+    for batch in _batches(history):
+        await bulk.each(batch, take)
+        conversation = await write(Change(replace(conversation, last_id=len(messages)), messages[-len(batch) :]))
+    title = transcript.title_of(messages[asked[0] - 1].text) if asked else ""
+    whole = replace(conversation, facts=facts, intent=state.intent, matter=state.matter, title=title)
+    return await write(Change(replace(whole, turns=len(asked), importing=False)))
+
+
+def _batches(history: Sequence[PastMessage]) -> Iterator[Sequence[PastMessage]]:
+    start = characters = 0
+    for end, past in enumerate(history, 1):
+        characters += len(past.text)
+        if end - start == BATCH_MESSAGES or characters >= BATCH_CHARACTERS or end == len(history):
+            yield history[start:end]
+            start, characters = end, 0
+
+
+def _erased() -> ThreadkeepError:
+    return ThreadkeepError("conflict", "The conversation was erased while its history was being imported.")

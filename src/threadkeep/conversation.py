@@ -5,7 +5,7 @@ Most are also the storage format. A field may be added with a default; none may 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 Role = Literal["user", "assistant", "operator"]
@@ -17,6 +17,7 @@ Cause = Literal["unreachable", "refused", "address_refused", "sign_in_refused"]
 
 OTHER = "other"
 GUEST_PREFIX = "guest:"
+_STALLED_IMPORT = timedelta(minutes=10)
 
 
 def now() -> datetime:
@@ -258,6 +259,10 @@ class Conversation:
 
     title: str = ""
     expires_at: datetime | None = None
+    restored_at: datetime | None = None
+    """When a backup brought it back after its TTL had run out, which then started again."""
+    importing: bool = False
+    """Its history is still being stored. Only an erasure can find it."""
     revision: int = 0
     """Raised by every write; a write lands only on the revision that it read."""
     version: int = 0
@@ -309,6 +314,19 @@ class Conversation:
     @property
     def expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= now()
+
+    @property
+    def kept_since(self) -> datetime:
+        return max(self.updated_at, self.restored_at or self.updated_at)
+
+    def expiry(self, ttl: timedelta | None) -> datetime | None:
+        """When it expires under this TTL."""
+        if self.importing:
+            return self.updated_at + _STALLED_IMPORT
+        return self.kept_since + ttl if ttl and self.status != "waiting" and not self.queue else None
+
+    def outlived(self, ttl: timedelta | None) -> bool:
+        return (expiry := self.expiry(ttl)) is not None and expiry <= now()
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,8 @@
 import asyncio
 import itertools
 import json
+from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
@@ -10,8 +12,9 @@ from tests.support.databases import KINDS, contents
 from tests.support.puppet import Pause, text_of
 from threadkeep import ThreadkeepError
 from threadkeep.chatbot import runtime_of
+from threadkeep.conversation import now
 from threadkeep.stores import store_at
-from threadkeep.stores.protocol import Record
+from threadkeep.stores.protocol import Change, Record
 from threadkeep.stores.transfer import export_lines, import_lines
 
 SMALL = "[memory]\nbudget = 500\n"
@@ -45,6 +48,40 @@ async def test_activity_renews_the_ttl_and_then_everything_goes(open_bot, write_
     await eventually(lambda: contents(store_url) == b"")
     with pytest.raises(ThreadkeepError, match="no such conversation"):
         await chat.send("Hello?")
+
+
+async def age(bot, chat, days):
+    """Make it look as if nothing had happened in the conversation for so long."""
+    then, state = now() - timedelta(days=days), await chat.state()
+    conversations = runtime_of(bot).conversations
+    await conversations.delete(state)
+    await conversations.write(None, Change(replace(state, created_at=then, updated_at=then)), renew=False)
+
+
+async def test_a_shorter_ttl_reaches_old_conversations(open_bot, write_bot, store_url, eventually):
+    async with await open_bot(write_bot("[handoff]"), store=store_url, ttl="never") as bot:
+        chats = {user: await bot.start(user) for user in ("old", "recent", "waiting")}
+        await chats["waiting"].set_status("waiting")
+        for user, days in (("old", 31), ("recent", 29), ("waiting", 31)):
+            await age(bot, chats[user], days)
+    bot = await open_bot(store=store_url, ttl="30d")
+    with pytest.raises(ThreadkeepError, match="no such conversation"):
+        await bot.resume("old", chats["old"].id)
+    await eventually(lambda: chats["old"].id.encode() not in contents(store_url))
+    assert {each.user async for each in bot.find()} == {"recent", "waiting"}
+
+
+async def test_a_longer_ttl_saves_old_conversations_and_the_default_deletes_none(open_bot):
+    async with await open_bot(ttl="never") as bot:
+        await age(bot, kept := await bot.start("ada"), 100)
+    async with await open_bot() as script:
+        await script.settle()
+        await script.resume("ada", kept.id)
+    bot = await open_bot(ttl="365d")
+    state = await (lapsed := await bot.start("bob")).state()
+    await runtime_of(bot).store.write(state, Change(replace(state, revision=2, expires_at=now())))
+    await bot.settle()
+    assert {each.id async for each in bot.find()} == {kept.id, lapsed.id}
 
 
 async def test_a_conversation_that_waits_for_a_person_does_not_expire(open_bot, write_bot, eventually):

@@ -15,11 +15,14 @@ from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.archives import Archives
 from threadkeep.memory.prompt import Composers
 from threadkeep.stores.protocol import Change
+from threadkeep.stores.reading import each_conversation
+from threadkeep.stores.records import position_at
 from threadkeep.understanding.capture import with_captured
 
 POLL_SECONDS = 0.1
 SWEEP_SECONDS = 0.5
 EXPIRY_SECONDS = 10
+OUTLIVED_SECONDS = 600
 BATCH = 100
 
 
@@ -31,22 +34,23 @@ class Sweeper:
     jobs: Jobs
     notices: Notices
 
-    def start_clocks(
-        self,
-    ) -> list[asyncio.Task[None]]:
+    def start_clocks(self) -> list[asyncio.Task[None]]:
+        ttl = self.conversations.ttl
+        outlived_seconds = min(OUTLIVED_SECONDS, ttl.total_seconds() / 2) if ttl else OUTLIVED_SECONDS
         return [
             asyncio.create_task(_every(POLL_SECONDS, "poll", self.conversations.poll)),
             asyncio.create_task(_every(SWEEP_SECONDS, "sweep", self.sweep)),
             asyncio.create_task(_every(EXPIRY_SECONDS, "sweep", self.conversations.store.drop_expired)),
+            asyncio.create_task(_every(outlived_seconds, "sweep", self._delete_outlived)),
         ]
 
-    async def sweep(
-        self,
-    ) -> None:
+    async def sweep(self) -> None:
         for conversation in await self.conversations.store.due(now(), BATCH):
-            if conversation.expired:
+            if self.conversations.is_over(conversation):
                 await self.delete(conversation)
                 continue
+            if conversation.expired:  # The TTL is longer now, and a write notes the new expiry.
+                await self.conversations.write(conversation, Change(conversation), renew=False)
             if without_lapsed(conversation):
                 self.jobs.start("recovery", conversation, partial(self._recover, conversation))
             for notice in conversation.outbox:
@@ -60,6 +64,13 @@ class Sweeper:
             self.archives.forget(conversation)
             self.jobs.cancel(conversation)
         return deleted
+
+    async def _delete_outlived(self) -> None:
+        """What was stored under a longer TTL is not due yet, so it has to be looked for."""
+        if self.conversations.ttl_is_chosen and (ttl := self.conversations.ttl):
+            async for conversation in each_conversation(self.conversations.store, before=position_at(now() - ttl)):
+                if conversation.outlived(ttl):
+                    await self.delete(conversation)
 
     async def _recover(self, conversation: Conversation) -> None:
         """The messages of a worker that died keep their facts, like those of any failed turn."""
@@ -85,8 +96,8 @@ class Sweeper:
 
 async def _every(seconds: float, name: str, work: Callable[[], Awaitable[None]]) -> None:
     failing = False
+    await asyncio.sleep(min(seconds, SWEEP_SECONDS))
     while True:
-        await asyncio.sleep(seconds)
         try:
             await work()
             if failing:
@@ -96,3 +107,4 @@ async def _every(seconds: float, name: str, work: Callable[[], Awaitable[None]])
             if not failing:  # One line for an outage, not ten a second.
                 telemetry.report(error, name)
             failing = True
+        await asyncio.sleep(seconds)

@@ -55,8 +55,10 @@ class Feed:
 class Conversations:
     """Every read and write of a conversation goes through here, so that its feed hears of it."""
 
-    def __init__(self, store: Store, ttl: timedelta | None) -> None:
-        self.store, self._ttl = store, ttl
+    def __init__(self, store: Store, ttl: timedelta | None, *, ttl_is_chosen: bool = False) -> None:
+        self.store, self.ttl, self.ttl_is_chosen = store, ttl, ttl_is_chosen
+        """Only a TTL that the owner has set reaches back to what was stored under another. A script that is run
+        without the server's settings must not delete by the default."""
         self._feeds: WeakValueDictionary[str, Feed] = WeakValueDictionary()
 
     def feed(self, conversation: Conversation) -> Feed:
@@ -64,18 +66,19 @@ class Conversations:
         feed.publish(conversation)
         return feed
 
+    def is_over(self, conversation: Conversation) -> bool:
+        return conversation.outlived(self.ttl) if self.ttl_is_chosen else conversation.expired
+
     async def read(self, user: str | None, id: str) -> Conversation:
         conversation = await self.store.read(user, id) if _ID.fullmatch(id) else None
-        if conversation is None or conversation.expired:
+        if conversation is None or self.is_over(conversation):
             raise ThreadkeepError("not_found")
         return conversation
 
     async def write(self, before: Conversation | None, change: Change, *, renew: bool = True) -> Change | None:
         """The change as it was stored, or None if someone else wrote first. Only `renew` restarts the TTL."""
-        after = change.conversation
-        updated_at = now() if renew else after.updated_at
-        expires_at = updated_at + self._ttl if self._ttl and after.status != "waiting" and not after.queue else None
-        after = replace(after, revision=after.revision + 1, updated_at=updated_at, expires_at=expires_at)
+        after = replace(change.conversation, updated_at=now()) if renew else change.conversation
+        after = replace(after, revision=after.revision + 1, expires_at=after.expiry(self.ttl))
         stored = Change(after, change.messages, change.derived)
         if not await self.store.write(before, stored):
             return None
@@ -98,7 +101,7 @@ class Conversations:
         feed = self.feed(known)
         async with feed.lock:
             try:  # What this worker last saw is nearly always current, and the write shows whether it was.
-                change = None if feed.latest.expired else decide(seen := feed.latest)
+                change = None if self.is_over(feed.latest) else decide(seen := feed.latest)
             except ThreadkeepError:
                 change = None
             if change and (stored := await self.write(seen, change, renew=renew)):

@@ -5,7 +5,10 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from operator import call
 
+from threadkeep import bulk
 from threadkeep.conversation import Conversation
 from threadkeep.memory.recall import Archive
 from threadkeep.stores.protocol import Store
@@ -13,6 +16,7 @@ from threadkeep.stores.reading import each_message
 
 MAX_BYTES = 128_000_000
 MAX_ARCHIVES = 1000
+QUICK_CHARACTERS = 100_000
 
 
 @dataclass
@@ -49,12 +53,12 @@ class Archives:
         messages = [message async for message in each_message(self._store, conversation, entry.archive.last_id)]
         vectors = await self._store.derived(conversation, "vectors", entry.indexed + 1, conversation.indexed)
 
-        def fill() -> None:
-            entry.archive.add(messages)
-            for message_id, data in sorted(vectors.items()):
-                entry.archive.set_vectors(message_id, data)
-
-        await asyncio.to_thread(fill)
+        steps = [partial(entry.archive.add, [message]) for message in messages]
+        steps += [partial(entry.archive.set_vectors, *pair) for pair in sorted(vectors.items())]
+        if sum(len(message.text) for message in messages) + sum(map(len, vectors.values())) > QUICK_CHARACTERS:
+            await bulk.each(steps, call)
+        else:
+            await asyncio.to_thread(list, map(call, steps))
         entry.indexed = max(entry.indexed, conversation.indexed)
 
     def _evict(self) -> None:

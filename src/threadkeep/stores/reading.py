@@ -11,7 +11,7 @@ async def each_conversation(store: Store, label: str = EVERY, before: str | None
     """The live conversations with this label, newest first."""
     while page := await store.labelled(label, before, PAGE):
         for conversation in page:
-            if not conversation.expired:
+            if not (conversation.expired or conversation.importing):
                 yield conversation
         before = position(page[-1])
 

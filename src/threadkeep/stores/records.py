@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
 
@@ -55,7 +56,11 @@ def labels(conversation: Conversation | None) -> set[str]:
 
 def position(conversation: Conversation) -> str:
     """Sorts by age, and ends in the id."""
-    return f"{conversation.created_at:%Y%m%d%H%M%S%f}{conversation.id}"
+    return position_at(conversation.created_at) + conversation.id
+
+
+def position_at(moment: datetime) -> str:
+    return f"{moment:%Y%m%d%H%M%S%f}"
 
 
 def id_at(position: str) -> str:
