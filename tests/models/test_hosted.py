@@ -160,7 +160,7 @@ async def test_a_template_token_in_a_message_stays_text(connect, provider):
 @pytest.mark.parametrize(
     ("given", "main", "fast"),
     [
-        ({}, "local:HuggingFaceTB/SmolLM2-1.7B-Instruct", "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"),
+        ({}, "local:ibm-granite/granite-3.3-2b-instruct", "local:ibm-granite/granite-3.3-2b-instruct"),
         ({"anthropic_api_key": "k"}, "anthropic:claude-sonnet-5-5", "anthropic:claude-haiku-5-5"),
         ({"openai_api_key": "k", "model": "local:x.gguf"}, "local:x.gguf", "local:x.gguf"),
     ],

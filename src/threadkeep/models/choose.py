@@ -1,6 +1,7 @@
 """Which models the settings call for."""
 
 import asyncio
+from collections.abc import Sequence
 
 from pydantic import SecretStr
 
@@ -9,10 +10,10 @@ from threadkeep.models import prices
 from threadkeep.models.hosted import HostedModel
 from threadkeep.models.llama import State
 from threadkeep.models.local import PATIENCE, LocalModel
-from threadkeep.models.protocol import Model
+from threadkeep.models.protocol import Model, Request
 from threadkeep.settings import Price, Settings
 
-EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+EMBEDDED = "local:ibm-granite/granite-3.3-2b-instruct"
 MAIN = {"openai": "openai:gpt-6.2-sol", "anthropic": "anthropic:claude-sonnet-5-5"}
 FAST = {"openai": "openai:gpt-6-luna", "anthropic": "anthropic:claude-haiku-5-5"}
 
@@ -53,9 +54,10 @@ class Models:
     def problems(self) -> list[str]:
         return [each.problem for each in self._ours.values() if each.problem]
 
-    async def load(self) -> None:
+    async def load(self, fronts: Sequence[Request] = ()) -> None:
+        """An embedded main model reads `fronts` before it counts as loaded. One that fails is among the `problems`."""
         for each in self._ours.values():
-            await each.load()
+            await (each.load(fronts) if isinstance(each, LocalModel) and each is self.main else each.load())
         self.loaded.set()
 
     async def close(self) -> None:

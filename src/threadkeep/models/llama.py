@@ -1,6 +1,5 @@
 """Running llama.cpp inside this process, for itself or for its workers."""
 
-import os
 import secrets
 import threading
 from pathlib import Path
@@ -9,8 +8,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from threadkeep.models.convert import gguf_file
+from threadkeep.models.cores import usable_cores
 
 MAX_CONTEXT = 32768
+CACHE_MIB = 768
+"""For the fronts of the prompts that are not being answered just now: about 9,000 tokens of Granite's."""
 
 
 class State(BaseModel, frozen=True):
@@ -42,7 +44,7 @@ class Llama:
             self._publish(State(step="Loading the model"))
             key = secrets.token_urlsafe()
             self._server = _serve(path, min(context, MAX_CONTEXT), key)
-            self._publish(State(url=f"{self._server.listening_address}/v1", key=key))
+            self._publish(State(url=self._server.listening_address, key=key))
         except Exception as error:
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             self._publish(State(problem=f"local:{name} could not be loaded: {cause}"))
@@ -64,8 +66,9 @@ def _serve(path: Path, context: int, key: str) -> Any:
     params.model.path = str(path)
     params.n_ctx, params.n_parallel = context, 1
     params.n_batch = params.n_ubatch = 64  # A request can be dropped only between batches.
-    params.cache_ram_mib = 2048  # Keeps a conversation's front while another, or a summary, has the model.
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 2
+    params.cache_ram_mib = CACHE_MIB
+    params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE  # Mapped, repacked weights are held twice.
+    cores = usable_cores()
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores if cores <= 4 else min(cores // 2, 16)
     params.ui, params.api_keys, params.verbosity = False, [key], -1
     return xllamacpp.Server(params)

@@ -3,18 +3,22 @@
 import asyncio
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+import httpx2
+
 from threadkeep.errors import ThreadkeepError
+from threadkeep.models.forms import Form
 from threadkeep.models.hosted import HostedModel
 from threadkeep.models.llama import Llama, State
 from threadkeep.models.protocol import Completion, Request
+from threadkeep.models.sharing import Sharing, waiting
 
 SHARED_FOLDER = "THREADKEEP_INTERNAL_MODELS"
 """Set by a parent process that runs the model for its workers."""
 PATIENCE = 600.0
-QUIET_SECONDS = 1.0
 _SAMPLING = {"temperature": 0.2, "extra_body": {"repeat_penalty": 1.05}}
 
 
@@ -23,12 +27,14 @@ class LocalModel:
         self.name, self.capable = name, capable
         self._source, self._cache_dir, self._context = name.partition(":")[2], cache_dir, context
         self._llama: Llama | None = None
-        self._client: HostedModel | None = None
-        self._replies = 0
-        self._side_work: set[asyncio.Task[Completion]] = set()
+        self._clients: tuple[HostedModel, httpx2.AsyncClient] | None = None
+        self._warming: State | None = None
+        self._sharing = Sharing()
 
     @property
     def state(self) -> State:
+        if self._warming:
+            return self._warming
         if self._llama:
             return self._llama.state
         shared = self._state_file(Path(os.environ[SHARED_FOLDER])) if SHARED_FOLDER in os.environ else None
@@ -42,52 +48,69 @@ class LocalModel:
         """Run it here, for the processes that find this folder in `SHARED_FOLDER`."""
         self._llama = Llama(self._source, self._cache_dir, self._context, self._state_file(folder))
 
-    async def load(self) -> None:
+    async def load(self, fronts: Sequence[Request] = ()) -> None:
+        """`fronts` are read now, so that no visitor has to wait for the prompts that begin like them."""
         if not self._llama and SHARED_FOLDER not in os.environ:
             self._llama = Llama(self._source, self._cache_dir, self._context)
         while not ((state := self.state).url or state.problem):
-            await asyncio.sleep(0.1)
-        if state.url and not self._client:
-            self._client = HostedModel(self.name, state.key, PATIENCE, state.url, options=_SAMPLING)
-            await self._client.load()
+            await asyncio.sleep(0.02)
+        if not state.url or self._clients:
+            return
+        self._clients = (
+            HostedModel(self.name, state.key, PATIENCE, f"{state.url}/v1", options=_SAMPLING),
+            httpx2.AsyncClient(
+                base_url=state.url, headers={"Authorization": f"Bearer {state.key}"}, timeout=PATIENCE, trust_env=False
+            ),
+        )
+        try:
+            for done, front in enumerate(fronts):
+                self._warming = State(step="Warming up the model", fraction=done / len(fronts))
+                with suppress(ThreadkeepError):  # The turn that needs this front will meet the error, and report it.
+                    await self.complete(front)
+        finally:
+            self._warming = None
+        await self._clients[0].load()
 
     async def close(self) -> None:
-        if self._client:
-            await self._client.close()
+        if self._clients:
+            await self._clients[0].close()
+            await self._clients[1].aclose()
         if self._llama:
             self._llama.stop()
-        self._llama = self._client = None
+        self._llama = self._clients = None
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
-        if not self._client:
+        if not self._clients:
             await self.load()
-        if not (client := self._client):
+        if not self._clients:
             raise ThreadkeepError("model_not_found", hint=self.problem)
+        chat, server = self._clients
+        if request.schema:
+            return await self._sharing.run(lambda: Form(server, request).fill(), waiting())
         if request.purpose == "summary":
-            return await self._when_idle(client, request)
-        self._replies += 1
-        try:
-            for work in self._side_work:
-                work.cancel()
-            return await client.complete(request, on_text)
-        finally:
-            self._replies -= 1
+            return await self._sharing.run(lambda: chat.complete(request, lambda _: None), lambda: False)
+        return await self._reply(chat, request, on_text or (lambda _: None))
 
-    async def _when_idle(self, client: HostedModel, request: Request) -> Completion:
-        """Side work gives way to any reply, and starts again afterwards; llama.cpp keeps what it had read."""
-        while True:
-            await asyncio.sleep(QUIET_SECONDS)
-            if self._replies or self._side_work:
-                continue
-            work = asyncio.create_task(client.complete(request, lambda _: None))
-            self._side_work.add(work)
-            try:
-                await asyncio.wait([work])
-            finally:
-                self._side_work.discard(work)
-                work.cancel()
-            if not work.cancelled():
-                return work.result()
+    async def _reply(self, chat: HostedModel, request: Request, on_text: Callable[[str], None]) -> Completion:
+        """Always streamed, since llama.cpp then notices at once when it is dropped."""
+        someone_waits = waiting()
+        watched, begun = someone_waits(), False
+
+        def show(text: str) -> None:
+            nonlocal begun
+            if watched:
+                begun = True
+                on_text(text)
+
+        async def attempt() -> Completion:
+            if begun:  # The turn takes back what was shown, and asks again.
+                raise ThreadkeepError("model_cut_off", hint=f"{self.name} was needed for someone who is waiting")
+            return await chat.complete(request, show)
+
+        completion = await self._sharing.run(attempt, someone_waits)
+        if not watched:
+            on_text(completion.text)
+        return completion
 
     def _state_file(self, folder: Path) -> Path:
         return folder / f"{hashlib.sha256(self.name.encode()).hexdigest()[:16]}.json"
