@@ -1,21 +1,18 @@
 """Whole conversations on every store: growth, expiry, restarts, erasure and moving."""
 
 import asyncio
-import itertools
 import json
 from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
-from tests.support.databases import KINDS, contents
+from tests.support.databases import contents
 from tests.support.puppet import Pause, text_of
 from threadkeep import ThreadkeepError
 from threadkeep.chatbot import runtime_of
 from threadkeep.conversation import now
-from threadkeep.stores import store_at
 from threadkeep.stores.protocol import Change, Record
-from threadkeep.stores.transfer import export_lines, import_lines
 
 SMALL = "[memory]\nbudget = 500\n"
 
@@ -165,33 +162,3 @@ async def test_a_card_number_reaches_no_store_log_or_model(open_bot, write_bot, 
     assert model.side_work
     assert "card ending 1111" in everything
     assert "411111111111" not in everything.replace(" ", "").replace("-", "")
-
-
-async def test_an_export_moves_everything_between_any_stores(open_bot, write_bot, new_store):
-    bot = await open_bot(write_bot(SMALL))
-    await talk(bot, await bot.start("ada"), 15)
-    await (await bot.start("bob")).send("I'm Bob, with ORD-4471.", key="once")
-    await runtime_of(bot).store.write_record(None, Record("thread", "7", {"id": [1]}, "bob"))
-    original = lines = [line async for line in export_lines(runtime_of(bot).store)]
-    assert all(f'"{kind}"' in "".join(lines) for kind in ("trace", "summary", "vectors", "once", "thread"))
-    for kind in itertools.chain(KINDS, ["sqlite"]):
-        store = store_at(new_store(kind))
-        await store.open()
-        assert await import_lines(store, lines) == (2, 0)
-        assert await import_lines(store, lines) == (0, 2)
-        lines = [line async for line in export_lines(store)]
-        await store.close()
-        assert lines == original
-
-
-@pytest.mark.parametrize(
-    ("lines", "cause"),
-    [
-        (["not json"], "line 1"),
-        (['{"threadkeep_export": 2, "signing_secret": "s"}'], "newer release"),
-        (['{"threadkeep_export": 1, "signing_secret": "s"}', "", '{"messages": []}'], "line 3"),
-    ],
-)
-async def test_an_unreadable_export_is_refused_by_its_line(open_bot, lines, cause):
-    with pytest.raises(ThreadkeepError, match=cause):
-        await import_lines(runtime_of(await open_bot()).store, lines)

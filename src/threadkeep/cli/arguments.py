@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from threadkeep.errors import ThreadkeepError
+
 if TYPE_CHECKING:
     from threadkeep.lab.bill import Tariff
     from threadkeep.settings import Settings
@@ -42,12 +44,16 @@ def with_model(settings: "Settings", model: str | None) -> "Settings":
 
 
 @contextlib.asynccontextmanager
-async def open_store() -> AsyncIterator["Store"]:
+async def open_store(*, create: bool = True) -> AsyncIterator["Store"]:
     from threadkeep.bot.mistakes import read_settings
     from threadkeep.stores import store_at
 
     store = store_at(read_settings().store)
     try:
+        if not (create or await store.exists()):
+            place = f"at {store.files[0]}" if store.files else "in this database"
+            advice = "run this in the folder that the server runs in, or set the variable"
+            raise ThreadkeepError("invalid_setup", f"THREADKEEP_STORE: there is no store {place}; {advice}")
         await store.open()
         yield store
     finally:

@@ -11,6 +11,8 @@ import typer
 from threadkeep.cli import terminal
 from threadkeep.cli.arguments import FastPrice, ModelName, Price, tariff_of, with_model
 
+_HTML = b"<!doctype html>"
+
 
 def compare(
     arguments: Annotated[list[str], typer.Argument(metavar="[BOT] FILE", help="A bot, and transcripts as JSON Lines.")],
@@ -34,8 +36,7 @@ def compare(
 
     if len(arguments) > 2:
         raise typer.BadParameter("give one bot and one file")
-    if not output.parent.is_dir():
-        raise typer.BadParameter(f"--output: there is no folder {output.parent}")
+    _check_output(output, [Path(arguments[-1]), *([questions] if questions else [])])
     folder, settings = load_folder(["shop", *arguments][-2]), with_model(read_settings(), model)
     transcripts, tariff = read_transcripts(Path(arguments[-1]), questions), tariff_of(settings, price, fast_price)
     memory, done = folder.definition.memory, []
@@ -71,3 +72,18 @@ def compare(
     output.write_text(report.page(folder.definition.name, done, tariff, remarks), "utf-8", "replace")
     terminal.print_table(report.COLUMNS, rows)
     print(*remarks, f"The report is in {output}.", sep="\n")
+
+
+def _check_output(output: Path, inputs: list[Path]) -> None:
+    if not output.parent.is_dir():
+        raise typer.BadParameter(f"--output: there is no folder {output.parent}")
+    if output.is_dir():
+        raise typer.BadParameter(f"--output: {output} is a folder")
+    if not output.is_file():
+        return
+    if any(map(output.samefile, inputs)):
+        raise typer.BadParameter(f"--output: {output} is also an input")
+    with output.open("rb") as file:
+        opening = file.read(len(_HTML))
+    if opening not in (b"", _HTML) and output.suffix.lower() not in (".html", ".htm"):
+        raise typer.BadParameter(f"--output: {output} is not a report, so it will not be replaced")

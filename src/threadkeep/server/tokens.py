@@ -1,9 +1,11 @@
 """Issuing, checking and ending signed tokens."""
 
+import contextlib
 import hashlib
 import secrets
 import time
 from datetime import timedelta
+from functools import partial
 from typing import Literal
 
 import jwt
@@ -13,6 +15,7 @@ from threadkeep.server.provider_tokens import Claims, ProviderTokens
 from threadkeep.settings import Settings
 from threadkeep.stores.protocol import Record, Store
 from threadkeep.stores.records import label
+from threadkeep.stores.transfer import imported_secrets
 
 Kind = Literal["user", "owner", "sign-in"]
 
@@ -85,16 +88,21 @@ class Tokens:
         return jwt.encode(claims, await self._key(kind), "HS256")
 
     async def _claims(self, kind: Kind, token: str) -> Claims | None:
-        try:
-            return jwt.decode(token, await self._key(kind), ["HS256"], audience=kind, issuer=_ISSUER)
-        except jwt.PyJWTError:
-            return None
+        check = partial(jwt.decode, token, algorithms=["HS256"], audience=kind, issuer=_ISSUER)
+        with contextlib.suppress(jwt.PyJWTError):
+            return check(await self._key(kind))
+        with contextlib.suppress(jwt.PyJWTError):
+            if kind == "user" and check(options={"verify_signature": False}).get("iss") == _ISSUER:
+                for secret in await imported_secrets(self._store):
+                    with contextlib.suppress(jwt.PyJWTError):
+                        return check(await self._key(kind, secret))
+        return None
 
-    async def _key(self, kind: Kind) -> bytes:
+    async def _key(self, kind: Kind, secret: str | None = None) -> bytes:
         self._secret = self._secret or await self._store.signing_secret()
         # The owner's tokens also depend on the owner's key, so that changing the key signs every operator out.
         api_key = self._settings.api_key.get_secret_value() if self._settings.api_key and kind != "user" else ""
-        return hashlib.sha256(f"{self._secret}\n{api_key}".encode()).digest()
+        return hashlib.sha256(f"{secret or self._secret}\n{api_key}".encode()).digest()
 
 
 def _ending(user: str, **more: str) -> Record:

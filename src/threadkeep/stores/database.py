@@ -1,7 +1,7 @@
 """Transactions on SQLite and Postgres, run in threads so that the event loop never waits on one."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -36,9 +36,12 @@ class Database:
         self._threads = ThreadPoolExecutor(threads, "threadkeep-store")
 
     @property
-    def file(self) -> Path | None:
-        name = self._engine.url.database
-        return Path(name) if self.sqlite and name and "uri" not in self._engine.url.query else None
+    def files(self) -> Sequence[Path]:
+        """SQLite's database, and then those that it keeps beside it."""
+        if not self.sqlite or (name := self._engine.url.database) in (None, "", ":memory:"):
+            return ()
+        file = Path(str(name).removeprefix("file:")).resolve()
+        return [file.with_name(file.name + ending) for ending in ("", "-wal", "-shm", "-journal")]
 
     async def run(self, work: Callable[[Connection], T], *, slow: bool = False) -> T:
         """Do the work in one transaction. One statement of `slow` work may rightly take long."""

@@ -8,6 +8,7 @@ on the revision that was read, so they behave the same everywhere. A store that 
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 from threadkeep.conversation import Conversation, Message, now
@@ -110,6 +111,9 @@ class Counters(Protocol):
 
 
 class Store(Conversations, Catalogue, Records, Counters, Protocol):
+    files: Sequence[Path]
+    """Those that it keeps on this machine, if any."""
+
     async def exists(self) -> bool:
         """Whether it was ever created. Needs no `open`, and creates nothing."""
 

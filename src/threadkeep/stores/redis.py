@@ -2,8 +2,9 @@
 
 import secrets
 import time
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any, get_args
 
 from redis import RedisError
@@ -53,6 +54,8 @@ def _key(*parts: str) -> str:
 
 
 class RedisStore:
+    files: Sequence[Path] = ()
+
     def __init__(self, url: str) -> None:
         waits = dict.fromkeys(("timeout", "socket_connect_timeout", "socket_timeout"), protocol.PATIENCE)
         self._redis = Redis.from_pool(BlockingConnectionPool.from_url(url, max_connections=CONNECTIONS, **waits))

@@ -39,6 +39,7 @@ _RECORD = select(_record.record).where(_record.key == bindparam("of"))
 class SqlStore:
     def __init__(self, url: str) -> None:
         self._database = Database(url)
+        self.files = self._database.files
         self._log_holds_deleted = False
         self._outlasted: ThreadkeepError | None = None
         """The last failure that a check has shown to be over."""
@@ -57,8 +58,7 @@ class SqlStore:
         ).returning(_counter.total, _counter.ends_at)
 
     async def exists(self) -> bool:
-        file = self._database.file
-        return (file is None or file.exists()) and await self._database.run(is_created)
+        return (not self.files or self.files[0].exists()) and await self._database.run(is_created)
 
     async def open(self) -> None:
         await self._database.run(migrate, slow=True)

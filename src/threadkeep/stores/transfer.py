@@ -1,26 +1,45 @@
-"""Moving a store's contents as JSON Lines: a header, then one whole conversation a line."""
+"""Moving a store's contents as JSON Lines: a header, then one whole conversation a line.
 
-from collections.abc import AsyncIterator, Iterable
-from typing import NamedTuple, TypeVar, get_args
+From version 2 on, the header holds the named records, and the last line says how many conversations the file has, so
+that a file which was cut short is known.
+"""
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Literal, TypeVar, get_args
 
-from threadkeep.conversation import Conversation, Message
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from threadkeep.conversation import Conversation, Message, now
 from threadkeep.errors import ThreadkeepError
 from threadkeep.stores.protocol import Change, Derived, Kind, Record, Store
-from threadkeep.stores.reading import each_conversation, each_message
+from threadkeep.stores.reading import each_message
+from threadkeep.stores.records import label, position
 
-VERSION = 1
+VERSION = 2
+LOST = "[This message was lost.]"
+PROBLEMS_SHOWN = 20
+_SECRET = "signing_secret"
 
-Row = TypeVar("Row", bound=BaseModel)
+Outcome = Literal["added", "updated", "already_there", "differs"]
 
 
-class Header(BaseModel):
+class _Line(BaseModel):
+    total: int | None = Field(None, exclude_if=lambda total: total is None)
+
+
+Line = TypeVar("Line", bound=_Line)
+
+
+class Header(_Line):
     threadkeep_export: int
-    signing_secret: str
+    signing_secret: str = Field(min_length=1)
+    records: list[Record] = []
 
 
-class Entry(BaseModel):
+class Entry(_Line):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     conversation: Conversation
@@ -28,53 +47,161 @@ class Entry(BaseModel):
     derived: list[Derived] = []
 
 
-class RecordEntry(BaseModel):
-    record: Record
+class Incomplete(ThreadkeepError):
+    """Raised at the end, when all that could be moved has been."""
+
+    def __init__(self, summary: str, problems: Sequence[str]) -> None:
+        more = [f"and {len(problems) - PROBLEMS_SHOWN} more"] if len(problems) > PROBLEMS_SHOWN else []
+        super().__init__("invalid_request", "\n  ".join([summary, *problems[:PROBLEMS_SHOWN], *more]))
 
 
-class Imported(NamedTuple):
-    added: int
-    already_there: int
+async def imported_secrets(store: Store) -> list[str]:
+    """The signing secrets of other stores whose users were imported here, and who still hold their tokens."""
+    return [record.value["secret"] async for record in store.records(_SECRET)]
 
 
 async def export_lines(store: Store) -> AsyncIterator[str]:
-    yield Header(threadkeep_export=VERSION, signing_secret=await store.signing_secret()).model_dump_json()
-    async for conversation in each_conversation(store):
-        messages = [message async for message in each_message(store, conversation)]
-        derived = [
-            Derived(kind, id, data)
-            for kind in get_args(Kind)
-            for id, data in sorted((await store.derived(conversation, kind, 1, conversation.last_id)).items())
-        ]
-        if len(messages) == conversation.last_id:  # Otherwise it was erased while we read it.
-            yield Entry(conversation=conversation, messages=messages, derived=derived).model_dump_json()
-    async for record in store.records():
-        yield RecordEntry(record=record).model_dump_json(exclude={"record": {"revision"}})
+    """The conversations come newest first. Raises `Incomplete` after the last line if any is damaged."""
+    records = [replace(record, revision="") async for record in store.records()]
+    records.sort(key=lambda record: (record.kind, record.name))
+    line: _Line = Header(threadkeep_export=VERSION, signing_secret=await store.signing_secret(), records=records)
+    total, damage = 0, dict[str, str]()
+    for id in await _newest_first(store):
+        if entry := await _entry(store, id, damage):
+            yield line.model_dump_json()
+            line, total = entry, total + 1
+    line.total = total
+    yield line.model_dump_json()
+    # What has no part left in the store was erased while we read it.
+    if damage and (damaged := sorted(damage.keys() & await store.ids())):
+        raise Incomplete("The store is damaged:", [f"conversation {id} {damage[id]}" for id in damaged])
 
 
-async def import_lines(store: Store, lines: Iterable[str]) -> Imported:
-    """Add the conversations that the store lacks, so a stopped import can be run again.
+async def _newest_first(store: Store) -> list[str]:
+    places = dict.fromkeys(await store.ids(), "")
+    for id in places:
+        try:
+            places[id] = position(found) if (found := await store.read(None, id)) else ""
+        except ValidationError:
+            continue
+    return sorted(places, key=places.__getitem__, reverse=True)
 
-    An empty store also takes the signing secret, which keeps visitors' tokens valid.
+
+async def _entry(store: Store, id: str, damage: dict[str, str]) -> Entry | None:
+    try:
+        if not (conversation := await store.read(None, id)):
+            damage[id] = "has lost its state, and is left out"
+            return None
+        if conversation.expired or conversation.importing:
+            return None
+        found = {message.id: message async for message in each_message(store, conversation)}
+    except ValidationError:
+        damage[id] = "cannot be read, and is left out"
+        return None
+    ids = range(1, conversation.last_id + 1)
+    if lost := sum(number not in found for number in ids):
+        if not await store.revisions([id]):
+            return None
+        damage[id] = f"has lost {lost} of its {len(ids)} messages, and a note stands in for each"
+    messages = [found.get(number) or Message(number, "assistant", LOST, conversation.created_at) for number in ids]
+    derived = [
+        Derived(kind, number, data)
+        for kind in get_args(Kind)
+        for number, data in sorted((await store.derived(conversation, kind, 1, conversation.last_id)).items())
+    ]
+    return Entry(conversation=conversation, messages=messages, derived=derived)
+
+
+async def import_lines(store: Store, lines: Iterable[str], ttl: timedelta | None = None) -> str:
+    """Add what the store lacks, and say what was done. It never drops a message, so it can be run again.
+
+    `ttl` is the one that the owner has set for this store. Raises `Incomplete` if a part could not be taken.
     """
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    header = _read(Header, *next(filled, (1, "")))
+    last: _Line = (header := read_line(Header, *next(filled, (1, ""))))
     if header.threadkeep_export > VERSION:
         raise ThreadkeepError("invalid_request", "a newer release wrote this export; upgrade Threadkeep")
-    await store.signing_secret(header.signing_secret)
-    landed = []
+    await _take_header(store, header)
+    outcomes, problems, count, renewed = Counter[Outcome](), [], 0, 0
     for number, line in filled:
-        if line.startswith('{"record"'):
-            await store.write_record(None, _read(RecordEntry, number, line).record)
+        count += 1
+        try:
+            last = entry = read_line(Entry, number, line)
+        except ThreadkeepError as error:
+            problems.append(error.message)
             continue
-        entry = _read(Entry, number, line)
         if [message.id for message in entry.messages] != list(range(1, entry.conversation.last_id + 1)):
-            raise ThreadkeepError("invalid_request", f"line {number}: messages are missing or out of order")
-        landed.append(await store.write(None, Change(entry.conversation, entry.messages, entry.derived)))
-    return Imported(landed.count(True), landed.count(False))
+            problems.append(f"line {number}: messages are missing or out of order")
+            continue
+        conversation = _with_time_to_live(entry.conversation, ttl)
+        outcome = await _take(store, Change(conversation, entry.messages, entry.derived))
+        outcomes[outcome] += 1
+        renewed += outcome in ("added", "updated") and conversation is not entry.conversation
+        if outcome == "differs":
+            problems.append(f"line {number}: conversation {conversation.id} went on differently here, and stays so")
+    summary = f"Imported {outcomes['added']} conversations; {outcomes['already_there']} were already there."
+    if outcomes["updated"]:
+        summary += f" {outcomes['updated']} more were brought up to date."
+    if renewed:
+        summary += f" {renewed} had outlived their TTL, which starts again now."
+    if header.threadkeep_export == 1:
+        summary += " An export of release 1.0 does not show whether it was cut short."
+    elif last.total is None:
+        problems.insert(0, "the file was cut short: its last line is missing")
+    elif last.total != count:
+        problems.insert(0, f"the file has {count} conversations, but was written with {last.total}")
+    if problems:
+        raise Incomplete(f"{summary} The import is not complete:", problems)
+    return summary
 
 
-def _read(kind: type[Row], number: int, line: str) -> Row:
+async def _take_header(store: Store, header: Header) -> None:
+    secret, records = header.signing_secret, header.records
+    if await store.signing_secret(secret) != secret:
+        records = [*records, Record(_SECRET, label(_SECRET, secret), {"secret": secret})]
+    for record in records:
+        here = await store.read_record(record.kind, record.name)
+        # Of two versions, the one that expires later was written later.
+        if not here or (here.expires_at and record.expires_at and here.expires_at < record.expires_at):
+            await store.write_record(here, record)
+
+
+def _with_time_to_live(conversation: Conversation, ttl: timedelta | None) -> Conversation:
+    """Nobody restores a conversation to have it deleted a second later."""
+    if not (conversation.expired or conversation.outlived(ttl)):
+        return conversation
+    if not ttl and conversation.expires_at:
+        ttl = conversation.expires_at - conversation.kept_since
+    restored = replace(conversation, restored_at=now())
+    return replace(restored, expires_at=restored.expiry(ttl))
+
+
+async def _take(store: Store, change: Change) -> Outcome:
+    """Where one transcript is the other's beginning, the one that has gone further wins."""
+    theirs = change.conversation
+    while not await store.write(None, change):
+        if not (ours := await store.read(None, theirs.id)):
+            continue
+        shared = min(ours.last_id, theirs.last_id)
+        held = [message async for message in each_message(store, replace(ours, last_id=shared))]
+        if held != list(change.messages[:shared]):
+            return "differs"
+        newer, derived = theirs, change.derived
+        if _progress(ours) >= _progress(theirs):
+            if not ours.expired:
+                return "already_there"
+            newer, derived = _with_time_to_live(ours, None), ()
+        newer = replace(newer, revision=max(newer.revision, ours.revision + 1))
+        if await store.write(ours, Change(newer, change.messages[shared:], derived)):
+            return "updated"
+    return "added"
+
+
+def _progress(conversation: Conversation) -> tuple[int, float, int]:
+    return conversation.last_id, conversation.updated_at.timestamp(), conversation.revision
+
+
+def read_line(kind: type[Line], number: int, line: str) -> Line:
     try:
         return kind.model_validate_json(line)
     except ValidationError as error:
