@@ -1,10 +1,11 @@
 """The words of a text that are worth searching by."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 import Stemmer
+
+from threadkeep.cleaning import normalized
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]{{1,40}})")
@@ -26,7 +27,7 @@ _POLITE = frozenset(_COURTESIES.split())
 def words(text: str) -> list[str]:
     """The words in lower case, less function words. Scripts without spaces give each pair of characters."""
     found: list[str] = []
-    for run, word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()):
+    for run, word in _WORD.findall(normalized(text).casefold()):
         if run:
             found += [run[start : start + 2] for start in range(max(1, len(run) - 1))]
         elif word not in _SKIPPED:

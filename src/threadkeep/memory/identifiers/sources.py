@@ -1,11 +1,12 @@
 """The texts that identifiers may come from, indexed only when one is looked for."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
+
+from threadkeep.cleaning import normalized
 
 _EMPHASIS = re.compile(r"[*`\\]|(?<![^\W_])_|_(?![^\W_])")
 _RESPELT = str.maketrans(
@@ -26,7 +27,7 @@ class Mention(NamedTuple):
 def plain(text: str) -> str:
     """The text without Markdown emphasis, invisible characters and typographic variants."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_RESPELT)
+        text = normalized(text).translate(_RESPELT)
     return _EMPHASIS.sub("", text) if "*" in text or "`" in text or "_" in text or "\\" in text else text
 
 
