@@ -35,6 +35,12 @@ def span(name: str, **attributes: str | int) -> AbstractContextManager[trace.Spa
     return _tracer.start_as_current_span(name, attributes=named, record_exception=False, set_status_on_exception=False)
 
 
+def hide_url() -> None:
+    """Blank the URL on the current span, under its old and new names. It can hold a user's id or a search's words."""
+    names = ("url.path", "url.query", "url.full", "http.target", "http.url")
+    trace.get_current_span().set_attributes(dict.fromkeys(names, "REDACTED"))
+
+
 def count_usage(usage: Usage) -> None:
     for kind, tokens in (("input", usage.input), ("cached", usage.cached), ("output", usage.output)):
         TOKENS.labels(kind).inc(tokens)

@@ -1,9 +1,11 @@
 """Putting the HTTP app together."""
 
 import asyncio
+import ipaddress
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+import httpx2
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
@@ -11,11 +13,14 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
+from threadkeep import telemetry
 from threadkeep.chatbot import Bot
 from threadkeep.errors import ThreadkeepError
 from threadkeep.server import conversations, owner, public, shapes, users
 from threadkeep.server.access import Authenticate, Gate
-from threadkeep.server.edge import Edge, respond_with
+from threadkeep.server.edge import Edge, PrivateSpans, respond_with
+
+OUR_HEADERS = ("Threadkeep-User", "Threadkeep-Expected-User", "Threadkeep-Conversation")
 
 
 def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI:
@@ -36,6 +41,7 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
         lifespan=lifespan,
         docs_url=None,  # Both load scripts from another site, which the content policy forbids.
         redoc_url=None,
+        telemetry={"logs": False},  # They would hold exceptions' messages, which can quote a conversation.
         responses={"4XX": {"model": shapes.Error}, "5XX": {"model": shapes.Error}},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys((ThreadkeepError, HTTPException, RequestValidationError), respond_with),
@@ -50,11 +56,31 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     app.add_middleware(Edge, gate=gate)
     app.add_middleware(
         CORSMiddleware,
-        allow_origins=[origin.rstrip("/").lower() for origin in settings.origins],
+        allow_origins=list(map(_as_browsers_send_it, settings.origins)),
         allow_methods=["GET", "POST", "PUT", "DELETE"],
-        allow_headers=["Authorization", "Idempotency-Key", "Last-Event-ID", "Threadkeep-Expected-User"],
-        expose_headers=["Retry-After"],
+        allow_headers=["Authorization", "Idempotency-Key", "Last-Event-ID", *OUR_HEADERS],
+        expose_headers=["Retry-After", *OUR_HEADERS],
     )
     if settings.trusted_proxies:
         app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=list(settings.trusted_proxies))
+        _warn_of_unusable(settings.trusted_proxies)
+    app.add_middleware(PrivateSpans)
     return app
+
+
+def _warn_of_unusable(proxies: tuple[str, ...]) -> None:
+    for proxy in proxies if proxies != ("*",) else ():
+        try:
+            ipaddress.ip_network(proxy)
+        except ValueError:
+            telemetry.log.warning(
+                "THREADKEEP_TRUSTED_PROXIES: %r matches no proxy, so all the visitors behind it count as one. "
+                "Write an address such as 127.0.0.1, or a network such as 10.0.0.0/8.",
+                proxy,
+            )
+
+
+def _as_browsers_send_it(origin: str) -> str:
+    """In lower case and ASCII, without a path or the scheme's usual port."""
+    url = httpx2.URL(origin)
+    return f"{url.scheme}://{url.netloc.decode()}"

@@ -1,5 +1,7 @@
 """What every request passes through: a cap on its body, safety headers, and one shape for errors."""
 
+import asyncio
+import contextlib
 import math
 
 from fastapi import Request
@@ -18,6 +20,8 @@ from threadkeep.server.access import Gate
 MAX_BODY = 1_300_000
 """Holds the longest message even if every character is escaped."""
 MAX_IMPORT_BODY = 32_000_000
+DISCARD_SECONDS = 10
+MAX_DISCARDED = 256_000_000
 
 HEADERS = {
     "content-security-policy": (
@@ -27,6 +31,7 @@ HEADERS = {
     "x-content-type-options": "nosniff",
     "referrer-policy": "no-referrer",
 }
+_BODY_HEADERS = ("content-length", "transfer-encoding")
 _BY_STATUS = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
 
 
@@ -38,21 +43,27 @@ class Edge:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, received, started = Request(scope), 0, False
+        sending = "expect" not in request.headers and any(name in request.headers for name in _BODY_HEADERS)
+        refused = False
 
         async def receive_capped() -> Message:
-            nonlocal received
+            nonlocal received, sending
             await self._check_size(request, int(request.headers.get("content-length", 0)))
             message = await receive()
-            received += len(message.get("body", b""))
+            received, sending = received + len(message.get("body", b"")), message.get("more_body", False)
             await self._check_size(request, received)
             return message
 
         async def send_with_headers(message: Message) -> None:
-            nonlocal started
+            nonlocal started, refused
             if message["type"] == "http.response.start":
-                started, headers = True, MutableHeaders(scope=message)
+                started, refused, headers = True, message["status"] >= 400, MutableHeaders(scope=message)
                 headers.update(HEADERS)
                 headers.setdefault("cache-control", "no-cache" if "etag" in headers else "no-store")
+            elif refused and sending and not message.get("more_body"):
+                await send({**message, "more_body": True})
+                await _discard_body(receive)
+                message = {"type": "http.response.body"}
             await send(message)
 
         try:
@@ -68,6 +79,26 @@ class Edge:
             importing = request.url.path.endswith("/v1/conversations") and await self._gate.is_owner(request)
             if size > (limit := MAX_IMPORT_BODY if importing else MAX_BODY):
                 raise HTTPException(413, f"The request is larger than the limit of {limit:,} bytes.")
+
+
+async def _discard_body(receive: Receive) -> None:
+    """Closing on a client that is still sending resets the connection, and it never reads why it was refused."""
+    left = MAX_DISCARDED
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(DISCARD_SECONDS):
+            while left > 0 and (message := await receive()).get("more_body"):
+                left -= len(message["body"])
+
+
+class PrivateSpans:
+    """The request's span, whoever started it, keeps its route and loses its URL."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        telemetry.hide_url()
+        await self._app(scope, receive, send)
 
 
 async def respond_with(_: Request, cause: Exception) -> JSONResponse:
