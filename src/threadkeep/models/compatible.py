@@ -22,7 +22,7 @@ _FINISH_REASONS: dict[str, Any] = {
     **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
     **dict.fromkeys(("content_filter", "refusal", "safety", "sensitive"), "content_filter"),
 }
-_OPTIONAL = ("reasoning_effort", "stream_options", "response_format")
+_OPTIONAL = ("reasoning_effort", "stream_options", "response_format", "temperature")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Dialect:
             if request.schema:
                 schema = {"name": "answer", "schema": request.schema}
                 body["response_format"] = {"type": "json_schema", "json_schema": schema}
+                body["temperature"] = 0
         return body | dict.fromkeys(self.refused, omit)
 
     def after(self, refusal: str) -> "Dialect":

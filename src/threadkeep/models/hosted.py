@@ -121,7 +121,7 @@ class HostedModel:
                 if dialect != tried:
                     learnt = dialect
                 elif request.schema:  # Servers refuse a schema in words of their own, and perhaps only this one.
-                    dialect = dialect.without("response_format")
+                    dialect = dialect.without("response_format", "temperature")
                 if dialect == tried:
                     raise error from None
             else:
