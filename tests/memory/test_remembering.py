@@ -60,6 +60,15 @@ async def test_every_word_of_a_large_backlog_is_shown_to_the_summariser(bot, mod
     assert max(map(count_request, model.side_work)) <= 800
 
 
+async def test_a_large_import_costs_a_bounded_number_of_summaries_which_read_its_two_ends(bot, model):
+    chat = await bot.start("ada", messages=filler(800))
+    await fill(bot, chat, 2)
+    shown = set("\n".join(map(text_of, model.side_work)).split())
+    assert len(model.side_work) <= 41
+    assert {"0:", "780:"} <= shown
+    assert (await chat.state()).summary.through > 1560
+
+
 async def test_a_slow_summary_delays_no_reply_and_shows_to_nobody(bot, model):
     pause = Pause(after="SIDE WORK")
     model.summarise = lambda _: pause

@@ -2,13 +2,15 @@
 
 import asyncio
 import contextlib
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
+from itertools import accumulate
 
 from threadkeep.cleaning import clean
-from threadkeep.conversation import Conversation, Summary, Trace, Usage, now
+from threadkeep.conversation import Conversation, Message, Summary, Trace, Usage, now
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.spend import Spending
 from threadkeep.errors import ThreadkeepError
@@ -19,6 +21,9 @@ from threadkeep.models.choose import Models
 from threadkeep.stores.protocol import Change, Derived
 from threadkeep.stores.reading import each_message
 from threadkeep.stores.records import decode, encode
+
+MAX_CALLS = 40
+OPENING_CALLS = 2
 
 
 @dataclass(frozen=True)
@@ -42,19 +47,17 @@ class Summaries:
         conversation = (await self.conversations.update(conversation, claim, renew=False)).conversation
         if conversation.folding_until != claimed:
             return
-        summariser, text, spent = Summariser(self.composers.of(conversation)), conversation.summary.text, Usage()
+        summariser, text = Summariser(self.composers.of(conversation)), conversation.summary.text
+        meter = self.spending.meter(conversation.user)
         try:
             after = conversation.summary.through
             backlog = [
                 m async for m in each_message(self.conversations.store, conversation, after) if anchor(m) <= through
             ]
-            batches = await asyncio.to_thread(list, summariser.batches(in_reading_order(backlog)))
+            batches = await asyncio.to_thread(_batches, summariser, in_reading_order(backlog))
             for batch, following in zip(batches, [*batches[1:], None], strict=False):
-                await self.spending.check(conversation.user)
                 async with asyncio.timeout(self.models.patience):
-                    answer = await self.models.fast.complete(summariser.request(text, batch))
-                spent += answer.usage
-                await self.spending.record(conversation.user, answer.usage)
+                    answer = await meter.complete(self.models.fast, summariser.request(text, batch))
                 if not (text := summariser.checked(clean(answer.text), text, batch, conversation.facts)):
                     raise ThreadkeepError("model_refused", hint="the summary was empty or unsupported")
                 summary = Summary(text, max(after, anchor(following[0].message) - 1) if following else through)
@@ -64,7 +67,7 @@ class Summaries:
             raise ThreadkeepError("model_timeout") from None
         finally:
             with contextlib.suppress(ThreadkeepError):
-                await self._settle(conversation, reply_id, spent)
+                await self._settle(conversation, reply_id, meter.usage)
 
     def _folded(
         self,
@@ -96,3 +99,17 @@ class Summaries:
             return Change(replace(current, folding_until=None, usage=current.usage + spent), derived=traces)
 
         await self.conversations.update(conversation, release, renew=False)
+
+
+def _batches(summariser: Summariser, backlog: Sequence[Message]) -> list[list[Piece]]:
+    """Of a backlog that would take more than `MAX_CALLS`, its opening and its end. The rest is left to recall."""
+    most = 4 * MAX_CALLS * summariser.composer.budget.rules.budget  # More characters than that many calls can read.
+    opening, end = _reaching(backlog, most), _reaching(backlog[::-1], most)
+    batches = list(summariser.batches([*backlog[:opening], *backlog[max(opening, len(backlog) - end) :]]))
+    del batches[OPENING_CALLS : max(0, len(batches) - MAX_CALLS + OPENING_CALLS)]
+    return batches
+
+
+def _reaching(messages: Sequence[Message], characters: int) -> int:
+    """How many of the first messages it takes to hold that many characters."""
+    return bisect_left(list(accumulate(len(message.text) for message in messages)), characters) + 1

@@ -1,18 +1,40 @@
-"""Counting what models cost against the daily caps."""
+"""Holding what models cost to the daily caps.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+Each cap has two counters in the store: what was spent, and what is reserved for calls in flight. A call starts only
+while the two together are below the cap, so however many start at once, the cap is passed by one call at most.
+"""
+
+import asyncio
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
+from typing import NamedTuple
 
 from threadkeep import telemetry
 from threadkeep.bot.wordings import Wordings
 from threadkeep.conversation import Usage, now
 from threadkeep.errors import ThreadkeepError
+from threadkeep.models import tokens
+from threadkeep.models.choose import Models
+from threadkeep.models.prices import FailedCall
+from threadkeep.models.protocol import Completion, Model, Request
 from threadkeep.settings import Settings
 from threadkeep.stores.protocol import Counters
 from threadkeep.stores.records import label
 
+WAIT_SECONDS = 10
+"""How long a call waits for others to give back what they reserved and did not use."""
 _UNITS_PER_DOLLAR = 1e9
+_BILLED_FAILURES = ("model_timeout", "model_cut_off", "model_refused")
+
+
+class _Cap(NamedTuple):
+    spent: str
+    reserved: str
+    units: float
+    seconds_left: float
 
 
 @dataclass(frozen=True)
@@ -20,23 +42,148 @@ class Spending:
     counters: Counters
     settings: Settings
     say: Wordings
+    models: Models
+    _dearest: dict[str, float] = field(default_factory=dict, init=False)
+    """Each model's dearest call so far, to reserve by when a model object reports costs and has no price."""
+
+    def meter(self, user: str) -> "Meter":
+        return Meter(self, user)
 
     async def check(self, user: str) -> None:
-        for counter, cap, seconds_left in self._caps(user):
-            if (await self.counters.count(counter, 0, seconds_left)).total >= cap * _UNITS_PER_DOLLAR:
-                raise ThreadkeepError("spend_cap", self.say("error_spend_cap"), retry_after=seconds_left)
+        for cap in self._caps(user):
+            if await self._add(cap.spent, 0, cap) >= cap.units:
+                raise self._refusal(cap)
 
     async def record(self, user: str, usage: Usage) -> None:
         telemetry.count_usage(usage)
+        if usage.cost:
+            await _to_its_end(self._charge(list(self._caps(user)), round(usage.cost * _UNITS_PER_DOLLAR)))
+
+    @asynccontextmanager
+    async def reserve(self, user: str, model: Model, request: Request) -> AsyncIterator[list[Usage | None]]:
+        """Set aside the most that the call can cost. Append what it used, or None if that is unknown, to settle."""
+        used: list[Usage | None] = []
+        caps = list(self._caps(user))
+        most = self._most(model, request) if caps else 0
+        async with AsyncExitStack() as reservations:
+            for cap in caps:
+                await reservations.enter_async_context(self._room_under(cap, round(most * _UNITS_PER_DOLLAR)))
+            try:
+                yield used
+            finally:
+                if caps and (dollars := sum(self._dollars(model, usage) if usage else most for usage in used)):
+                    self._dearest[model.name] = max(dollars, self._dearest.get(model.name, 0))
+                    await _to_its_end(self._charge(caps, round(dollars * _UNITS_PER_DOLLAR)))
+
+    def _most(self, model: Model, request: Request) -> float:
+        rounds = sum(bool(line.calls) for line in request.lines)  # Each goes back with its reasoning.
+        most = Usage(tokens.count_request(request) + rounds * request.max_tokens, 0, request.max_tokens, None)
+        return self._dollars(model, most) or self._dearest.get(model.name, 0)
+
+    def _dollars(self, model: Model, usage: Usage) -> float:
+        """A model with no price is counted at the main model's."""
+        if usage.cost is not None:
+            return usage.cost
+        costs = (self.models.estimate(each, usage.input, usage.output).cost for each in (model, self.models.main))
+        return next((cost for cost in costs if cost is not None), 0)
+
+    @asynccontextmanager
+    async def _room_under(self, cap: _Cap, units: int) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + WAIT_SECONDS
+        while True:
+            async with self._reserved(cap, units) as by_others:
+                # A call is charged before its reservation ends, so read in this order it is never missed.
+                if (spent := await self._add(cap.spent, 0, cap)) + by_others < cap.units:
+                    yield
+                    return
+            if spent >= cap.units or loop.time() > deadline:
+                raise self._refusal(cap)
+            await asyncio.sleep(random.uniform(0.05, 0.5))
+
+    @asynccontextmanager
+    async def _reserved(self, cap: _Cap, units: int) -> AsyncIterator[int]:
+        adding = asyncio.create_task(self._add(cap.reserved, units, cap))
+
+        async def give_back() -> None:
+            await asyncio.wait([adding])
+            if not adding.exception():
+                await self._add(cap.reserved, -units, cap)
+
         try:
-            for counter, _, seconds_left in self._caps(user) if usage.cost else ():
-                await self.counters.count(counter, round((usage.cost or 0) * _UNITS_PER_DOLLAR), seconds_left)
+            yield await asyncio.shield(adding) - units
+        finally:
+            await _to_its_end(give_back())
+
+    async def _charge(self, caps: list[_Cap], units: int) -> None:
+        for cap in caps:
+            await self._add(cap.spent, units, cap)
+
+    async def _add(self, counter: str, units: int, cap: _Cap) -> int:
+        return (await self.counters.count(counter, units, cap.seconds_left)).total
+
+    def _refusal(self, cap: _Cap) -> ThreadkeepError:
+        return ThreadkeepError("spend_cap", self.say("error_spend_cap"), retry_after=cap.seconds_left)
+
+    def _caps(self, user: str) -> Iterator[_Cap]:
+        for whose, dollars in ((user, self.settings.user_spend_cap), ("", self.settings.spend_cap)):
+            if dollars:
+                moment = now()
+                midnight = datetime.combine(moment.date() + timedelta(days=1), time(), moment.tzinfo)
+                spent, reserved = (label(f"{kind}:{moment.date()}", whose) for kind in ("spend", "reserved"))
+                yield _Cap(spent, reserved, dollars * _UNITS_PER_DOLLAR, (midnight - moment).total_seconds())
+
+
+@dataclass
+class Meter:
+    """Calls models for one user, within the caps. `usage` sums every call, also those that failed."""
+
+    spending: Spending
+    user: str
+    usage: Usage = Usage()
+
+    async def complete(
+        self, model: Model, request: Request, on_text: Callable[[str], None] | None = None
+    ) -> Completion:
+        heard: list[str] = []
+
+        def hear(piece: str) -> None:
+            heard.append(piece)
+            if on_text:
+                on_text(piece)
+
+        async with self.spending.reserve(self.user, model, request) as used:
+            try:
+                answer = await model.complete(request, hear if on_text else None)
+            except BaseException as cause:
+                used.append(usage := _usage_of(cause, began=bool(heard)))
+                sizes = tokens.count_request(request), tokens.count("".join(heard))
+                self._count(usage or self.spending.models.estimate(model, *sizes))
+                raise
+            used.append(answer.usage)
+            self._count(answer.usage)
+        return answer
+
+    def _count(self, usage: Usage) -> None:
+        self.usage += usage
+        telemetry.count_usage(usage)
+
+
+def _usage_of(failure: BaseException, *, began: bool) -> Usage | None:
+    """What a failed call used. None if it may be billed, and the provider never said for how much."""
+    if isinstance(failure, FailedCall):
+        return failure.usage
+    turned_away = isinstance(failure, ThreadkeepError) and failure.code not in _BILLED_FAILURES and not began
+    return Usage() if turned_away else None
+
+
+async def _to_its_end(bookkeeping: Awaitable[None]) -> None:
+    """Neither a cancelled turn stops the counting, nor does a failure to count cost a reply that was paid for."""
+
+    async def reported() -> None:
+        try:
+            await bookkeeping
         except ThreadkeepError as error:
             telemetry.report(error, "spend")
 
-    def _caps(self, user: str) -> Iterator[tuple[str, float, float]]:
-        for whose, cap in ((user, self.settings.user_spend_cap), ("", self.settings.spend_cap)):
-            if cap:
-                moment = now()
-                midnight = datetime.combine(moment.date() + timedelta(days=1), time(), moment.tzinfo)
-                yield label(f"spend:{moment.date()}", whose), cap, (midnight - moment).total_seconds()
+    await asyncio.shield(reported())
