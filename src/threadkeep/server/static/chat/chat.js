@@ -1,129 +1,195 @@
-/** The chat, as both the page and the widget show it. */
+/** One person's chat, as both the page and the widget show it. */
 
 import { Api } from "../shared/api.js";
 import { Composer } from "../shared/composer.js";
-import { fill, h, oncePerFrame } from "../shared/dom.js";
+import { fill, h, oncePerFrame, sync } from "../shared/dom.js";
 import { avatar, button, icon, iconButton } from "../shared/icons.js";
-import { stored } from "../shared/storage.js";
+import { say } from "../shared/text.js";
 import { Transcript } from "../shared/transcript.js";
+import { Address } from "./address.js";
 import { History } from "./history.js";
+import { dropLink, linkedConversation } from "./link.js";
 import { loadingBanner } from "./loading.js";
 import { Prompts } from "./prompts.js";
 import { rowsOf, withPerson } from "./rows.js";
-import { Thread } from "./thread.js";
+import { draftOf, outboxOf, Thread } from "./thread.js";
 import { welcome } from "./welcome.js";
 
 export class Chat {
   thread;
   transcript;
-  history;
 
   #profile;
   #names;
-  #scope;
+  #identity;
   #api;
   #hooks;
   #remembered;
+  #history;
   #welcome;
   #composer;
   #prompts;
+  #address;
   #person;
+  #linkFailed = false;
+  #toList = iconButton("list", say.conversations, () => this.#showHistory(true));
+  #notice = h("div", { role: "alert" });
   #stage = h("div.stage");
-  #redraw = oncePerFrame(() => this.#draw());
+  #closing = new AbortController();
+  #redraw = oncePerFrame(() => this.#closing.signal.aborted || this.#draw());
 
   /** `tools` go in the header. `onDraw` is called after every change, and `onInspect` with a reply's id. */
   constructor(profile, identity, { tools, onDraw, onInspect } = {}) {
+    const { signal } = this.#closing;
     this.#profile = profile;
-    this.#names = { user: "You", assistant: profile.name };
-    this.#scope = identity.scope;
+    this.#names = { user: say.you, assistant: profile.name };
+    this.#identity = identity;
     this.#api = new Api(identity);
     this.#hooks = { onDraw, onInspect };
-    this.#remembered = stored(`${identity.scope} conversation`);
+    this.#remembered = identity.stored("conversation");
     this.#composer = new Composer({
-      label: "Write a message",
+      label: say.write,
       limit: profile.max_characters,
       onSend: (text) => this.#send(text),
+      onInput: (text) => draftOf(identity, this.thread.id).set(text || null),
     });
-    this.#prompts = new Prompts({ send: (text) => this.#choose(text), act: (...call) => this.#act(...call) });
-    this.#person = button("quiet.small.person", [icon("person"), "Talk to a person"], () =>
+    this.#prompts = new Prompts({ send: (...answer) => this.#choose(...answer), act: (...call) => this.#act(...call) });
+    this.#address = new Address({ act: (...call) => this.thread.act(...call), onDone: () => this.focus() });
+    this.#person = button("quiet.small.person", [icon("person"), say.talkToPerson], () =>
       this.#act("POST", "status", { status: "waiting" }),
     );
-    this.history = new History(this.#api, {
+    this.#history = new History(this.#api, identity, {
       onOpen: (id) => this.#switchTo(id),
-      onDeleted: (id) => id === this.thread.feed?.id && this.#open(null),
+      onDeleted: (id) => this.#deleted(id),
       onBack: () => this.#showHistory(false),
+      onLoad: this.#redraw,
+      unsentIn: (id) => outboxOf(identity, id).get() ?? [],
+      signal,
     });
-    this.element = h("div.chat", {}, this.history.element, this.#layOut(tools));
-    this.#open(this.#remembered.get());
+    const onkeydown = (event) => event.key === "Escape" && this.#escape(event);
+    this.element = h("div.chat", { onkeydown }, this.#history.element, this.#layOut(tools));
+
+    identity.onChange = this.#redraw;
+    addEventListener("hashchange", () => this.#followLink(), { signal });
+    this.#open(identity.user && this.#remembered.get());
+    this.thread.resend();
+    this.#history.load();
+    this.#followLink();
+  }
+
+  /** Over all of the user's conversations. */
+  get unread() {
+    return this.#unreadElsewhere + (this.thread.reading?.unread ?? 0);
   }
 
   focus() {
     this.#composer.focus();
   }
 
+  /** It has come into view. With nothing else to show, it shows what is unread. */
+  reveal() {
+    const blank = !this.thread.id && !this.thread.unsent.length && !this.#composer.text;
+    const [unread] = this.#history.withUnread;
+    if (blank && unread) this.#open(unread.id);
+    this.#showHistory(false);
+  }
+
   close() {
+    this.#closing.abort();
     this.thread.close();
   }
 
+  get #unreadElsewhere() {
+    return this.#history.withUnread.reduce((sum, each) => sum + each.unread, 0);
+  }
+
   #layOut(tools) {
-    const { name, handoff } = this.#profile;
-    const header = h(
-      "div.bar",
-      {},
-      iconButton("list", "Conversations", () => this.#showHistory(true)),
-      avatar(name),
-      h("h1.clipped", {}, name),
-      tools,
-    );
-    const small = h("div.small-print", {}, h("p", {}, "AI can make mistakes."), handoff && this.#person);
-    const foot = h("div.foot", {}, this.#prompts.element, this.#composer.element, small);
-    return h("div.talk", {}, header, loadingBanner(), this.#stage, foot);
+    const { name, handoff, email } = this.#profile;
+    const header = h("div.bar", {}, this.#toList, avatar(name), h("h1.clipped", {}, name), tools);
+    const small = h("div.small-print", {}, h("p", {}, say.smallPrint), handoff && this.#person);
+    const foot = h("div.foot", {}, this.#prompts.element, email && this.#address.element, this.#composer.element, small);
+    return h("div.talk", {}, header, loadingBanner(), this.#notice, this.#stage, foot);
   }
 
   #showHistory(shown) {
     this.element.classList.toggle("showing-history", shown);
+    this.#redraw();
     if (!shown) return this.focus();
-    this.history.start.focus();
-    this.history.load();
+    this.#history.start.focus();
+    this.#history.load();
   }
 
+  #escape(event) {
+    if (!this.element.classList.contains("showing-history")) return;
+    event.stopPropagation();
+    this.#showHistory(false);
+    this.#toList.focus();
+  }
+
+  /** A new conversation begins empty, so a first message that never left goes back into the box. */
   #switchTo(id) {
-    if (id !== this.thread.feed?.id) this.#open(id);
+    if (id !== this.thread.id) this.#open(id);
+    if (id) this.thread.resend();
+    else this.#composer.restore(this.thread.takeBack());
     this.#showHistory(false);
   }
 
   #open(id) {
     this.thread?.close();
     this.#remembered.set(id);
-    this.thread = new Thread(this.#api, this.#scope, id, {
+    this.thread = new Thread(this.#api, this.#identity, id, {
       onChange: this.#redraw,
       onStart: (id) => this.#remembered.set(id),
-      onGone: (id, texts) => this.#startOver(id, texts),
+      onGone: () => this.#gone(),
     });
-    this.transcript = new Transcript({ names: this.#names, own: "user", onInspect: this.#hooks.onInspect });
+    const { onInspect } = this.#hooks;
+    this.transcript = new Transcript({ names: this.#names, own: "user", onInspect, onEnd: this.#redraw });
     this.#welcome = welcome(this.#profile, {
       onPersona: (name) => (this.thread.persona = name),
       onSuggestion: (text) => this.#choose(text),
     });
+    this.#composer.text = draftOf(this.#identity, id).get() ?? "";
     if (!id) this.transcript.announce([]);
-    this.thread.resend();
+    this.#redraw();
   }
 
-  /** The conversation has expired or been erased, so what was not yet sent begins a new one. */
-  #startOver(id, texts) {
-    this.history.forget(id);
-    this.#open(null);
-    for (const text of texts) this.#send(text);
+  #deleted(id) {
+    for (const kept of [draftOf, outboxOf]) kept(this.#identity, id).set(null);
+    if (id === this.thread.id) this.#open(null);
   }
 
-  #send(text) {
-    this.thread.send(text);
+  /** It has expired or been erased. What was meant for it may mean something else in a new one, so it is not sent. */
+  #gone() {
+    const { id } = this.thread;
+    const [unsent, draft] = [this.thread.takeBack(), this.#composer.text];
+    this.#deleted(id);
+    this.#history.forget(id);
+    this.#composer.restore(draft);
+    this.#composer.restore(unsent);
+    if (unsent) this.#composer.complain(say.gone);
+  }
+
+  async #followLink() {
+    const id = linkedConversation();
+    if (!id) return;
+    const found = this.#identity.user && (await this.#api.call("GET", `v1/conversations/${id}`).catch(() => null));
+    if (this.#closing.signal.aborted) return;
+    this.#linkFailed = !found;
+    this.#redraw();
+    if (!found) return;
+    dropLink();
+    this.#switchTo(id);
+  }
+
+  #send(text, answers) {
+    this.#linkFailed = false;
+    this.thread.send(text, answers);
     this.transcript.toEnd();
   }
 
   /** The button that was pressed is about to go, so focus must move on. */
-  #choose(text) {
-    this.#send(text);
+  #choose(text, answers) {
+    this.#send(text, answers);
     this.focus();
   }
 
@@ -136,16 +202,32 @@ export class Chat {
 
   #draw() {
     const { thread, transcript } = this;
-    const { feed } = thread;
-    const messages = feed?.ordered ?? [];
-    const scene = feed || thread.unsent.length ? transcript.element : this.#welcome;
+    const state = thread.feed?.state;
+    const messages = thread.feed?.ordered ?? [];
+    const scene = thread.feed || thread.unsent.length ? transcript.element : this.#welcome;
     if (scene.parentNode !== this.#stage) fill(this.#stage, scene);
-    const onEdit = (text) => this.#composer.restore(text);
-    transcript.show(rowsOf(thread, messages, { names: this.#names, greeting: this.#profile.greeting, onEdit }));
-    if (feed?.state) transcript.announce(messages);
+    const actions = { onEdit: (text) => this.#composer.restore(text), onRetry: () => this.focus() };
+    transcript.show(rowsOf(thread, messages, { names: this.#names, greeting: this.#profile.greeting, ...actions }));
+    if (state) transcript.announce(messages);
+    if (transcript.endIsInView) thread.reading?.see();
     this.#prompts.show(thread, messages);
-    this.#person.disabled = withPerson(feed?.state);
-    this.history.show(feed?.state);
+    this.#address.show(state);
+    this.#person.disabled = withPerson(state);
+    this.#history.show({ ...state, id: thread.id, unread: thread.reading?.unread });
+    this.#drawHeader();
     this.#hooks.onDraw?.();
+  }
+
+  #drawHeader() {
+    const [identity, unread] = [this.#identity, this.#unreadElsewhere];
+    this.#toList.classList.toggle("has-news", unread > 0);
+    this.#toList.ariaLabel = unread ? say.conversationsUnread(unread) : say.conversations;
+    const text = say.signIn[identity.notice] ?? (this.#linkFailed && say.linkNotHere);
+    const asGuest = () => {
+      identity.continueAsGuest();
+      this.focus();
+    };
+    const choice = identity.mustSignIn && this.#profile.guests && button("small", say.continueAsGuest, asGuest);
+    sync(this.#notice, [text && [text, () => h("div.notice", {}, h("p", {}, text), choice)]]);
   }
 }

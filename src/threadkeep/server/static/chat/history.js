@@ -1,94 +1,124 @@
-/** The user's conversations, to resume or delete. */
+/** The user's conversations, to resume or delete, with a mark on those that have something unread or unsent. */
 
 import { h, setText, sync } from "../shared/dom.js";
 import { moment, titleOf } from "../shared/format.js";
 import { button, icon, iconButton } from "../shared/icons.js";
+import { say } from "../shared/text.js";
+import { withPerson } from "./rows.js";
+
+/** How often to look for replies in other conversations: when one is expected, and otherwise. */
+const [EXPECTANT_MS, IDLE_MS] = [4000, 15_000];
 
 export class History {
   #list = h("ul.entries");
   #note = h("p.empty", { role: "status" });
-  #more = button("quiet.small", "Show more", () => this.load(this.#next));
+  #more = button("quiet.small", say.showMore, () => this.load(this.#next));
   #known = new Map();
   #next = null;
+  #problem = "";
+  #loadedAt = 0;
   #current;
   #confirming;
   #api;
+  #identity;
   #actions;
 
-  /** `onOpen` gets a conversation's id, or null for a new one. */
-  constructor(api, { onOpen, onDeleted, onBack }) {
+  /** `onOpen` gets a conversation's id, or null for a new one. `unsentIn` gives the unsent messages for such an id. */
+  constructor(api, identity, { onOpen, onDeleted, onBack, onLoad, unsentIn, signal }) {
     this.#api = api;
-    this.#actions = { onOpen, onDeleted };
-    this.#more.hidden = true;
-    this.start = button("outline", [icon("plus"), "New conversation"], () => onOpen(null));
+    this.#identity = identity;
+    this.#actions = { onOpen, onDeleted, onLoad, unsentIn };
+    this.start = button("outline", [icon("plus"), say.newConversation], () => onOpen(null));
     this.element = h(
       "nav.history",
-      { "aria-label": "Conversations" },
-      h("div.bar", {}, iconButton("back", "Back to the chat", onBack), h("h2", {}, "Conversations")),
+      { "aria-label": say.conversations },
+      h("div.bar", {}, iconButton("back", say.backToChat, onBack), h("h2", {}, say.conversations)),
       this.start,
       h("div.history-list", {}, this.#list, this.#note, this.#more),
     );
+    const timer = setInterval(() => this.#isStale() && this.load(), 1000);
+    signal.addEventListener("abort", () => clearInterval(timer));
+    document.addEventListener("visibilitychange", () => document.hidden || this.load(), { signal });
+  }
+
+  /** The conversations other than the open one that have unread messages, latest first. */
+  get withUnread() {
+    return this.#others.filter((each) => each.unread).sort(newestBy("updated_at"));
   }
 
   async load(after) {
+    if (!this.#identity.user) return;
+    this.#loadedAt = Date.now();
     try {
-      const page = await this.#api.call("GET", `v1/conversations${after ? `?after=${after}` : ""}`);
-      if (!after) this.#known.clear();
-      for (const conversation of page.conversations) this.#known.set(conversation.id, conversation);
-      this.#next = page.next;
-      this.show(this.#current);
+      const { conversations, next } = await this.#api.call("GET", `v1/conversations${after ? `?after=${after}` : ""}`);
+      const older = (each) => next && newestBy("created_at")(each, conversations.at(-1)) > 0;
+      const kept = [...this.#known.values()].filter((each) => after || older(each));
+      if (after || !kept.length) this.#next = next;
+      this.#known = new Map([...kept, ...conversations].map((each) => [each.id, each]));
+      this.#problem = "";
     } catch (error) {
-      setText(this.#note, error.message);
+      this.#problem = error.message;
     }
+    this.#actions.onLoad();
   }
 
-  /** `current` is the open conversation, which is fresher than the list. */
+  /** `current` is the open conversation, which is fresher than the list. Its id is null until it has begun. */
   show(current) {
     this.#current = current;
-    if (current) this.#known.set(current.id, current);
-    const entries = [...this.#known.values()].sort((a, b) => new Date(b.created_at) - new Date(a.created_at));
-    sync(
-      this.#list,
-      entries.map((each) => this.#entry(each)),
-    );
-    for (const open of this.#list.querySelectorAll(".entry"))
-      open.ariaCurrent = open.dataset.id === current?.id ? "true" : null;
-    setText(this.#note, entries.length ? "" : "Your conversations will appear here.");
+    if (current.created_at) this.#known.set(current.id, current);
+    const conversations = [{ id: null }, ...[...this.#known.values()].sort(newestBy("created_at"))];
+    const entries = conversations.map((each) => this.#entry(each)).filter(Boolean);
+    const focused = this.#list.querySelector(".entry:focus")?.dataset.id;
+    sync(this.#list, entries);
+    for (const open of this.#list.querySelectorAll(".entry")) {
+      open.ariaCurrent = open.dataset.id === current.id ? "true" : null;
+      if (open.dataset.id === focused) open.focus();
+    }
+    setText(this.#note, this.#problem || (entries.length ? "" : say.noConversations));
     this.#more.hidden = !this.#next;
   }
 
   forget(id) {
     this.#known.delete(id);
-    this.show(this.#current?.id === id ? null : this.#current);
+    this.show(this.#current.id === id ? { id: null } : this.#current);
+  }
+
+  get #others() {
+    return [...this.#known.values()].filter(({ id }) => id !== this.#current?.id);
+  }
+
+  /** An account may begin a conversation on another device. A guest has only those that this browser knows. */
+  #isStale() {
+    if (document.hidden || !(this.#identity.account || this.#others.length)) return false;
+    const expectant = this.#others.some((each) => withPerson(each) || each.pending.length);
+    return Date.now() - this.#loadedAt > (expectant ? EXPECTANT_MS : IDLE_MS);
   }
 
   #entry(conversation) {
-    const { id, created_at } = conversation;
-    const title = titleOf(conversation);
-    if (id === this.#confirming) {
-      const buttons = [
-        button("danger.small", "Delete", () => this.#delete(id)),
-        button("small.keep", "Keep", () => this.#confirm(null)),
-      ];
-      return [`confirm ${id}`, () => h("li.confirm", {}, h("p", {}, `Delete “${title}” for good?`), buttons)];
-    }
-    const open = { type: "button", "data-id": id, onclick: () => this.#actions.onOpen(id) };
-    const entry = h(
+    const { id, created_at, last_id, unread } = conversation;
+    const [unsent] = id === this.#current.id ? [] : this.#actions.unsentIn(id);
+    if (!last_id && !unsent) return null;
+    const title = last_id ? titleOf(conversation) : unsent.text.slice(0, 80);
+    if (id && id === this.#confirming) return [`confirm ${id}`, () => this.#confirmation(id, title)];
+    const mark = unread ? h("span.tag.news", {}, say.unread(unread)) : unsent && h("span.tag.warning", {}, say.unsent);
+    const open = h(
       "button.entry",
-      open,
+      { type: "button", "data-id": id ?? "new", onclick: () => this.#actions.onOpen(id) },
       h("span.clipped", { dir: "auto" }, title),
-      h("small", {}, moment(created_at)),
+      h("span.entry-notes", {}, id && h("small", {}, moment(created_at)), mark),
     );
-    return [
-      `${id} ${title}`,
-      () =>
-        h(
-          "li",
-          {},
-          entry,
-          iconButton("trash", `Delete ${title}`, () => this.#confirm(id)),
-        ),
-    ];
+    const remove = id && iconButton("trash", say.deleteNamed(title), () => this.#confirm(id));
+    return [`${id} ${title} ${mark?.textContent}`, () => h("li", {}, open, remove)];
+  }
+
+  #confirmation(id, title) {
+    return h(
+      "li.confirm",
+      {},
+      h("p", {}, say.confirmDelete(title)),
+      button("danger.small", say.delete, () => this.#delete(id)),
+      button("small.keep", say.keep, () => this.#confirm(null)),
+    );
   }
 
   #confirm(id) {
@@ -102,10 +132,12 @@ export class History {
     try {
       await this.#api.call("DELETE", `v1/conversations/${id}`);
     } catch (error) {
-      if (error.code !== "not_found") return setText(this.#note, error.message);
+      if (error.code !== "not_found") return setText(this.#note, (this.#problem = error.message));
     }
     this.#actions.onDeleted(id);
     this.forget(id);
     this.start.focus();
   }
 }
+
+const newestBy = (field) => (a, b) => new Date(b[field]) - new Date(a[field]);

@@ -1,56 +1,69 @@
-/** Who is chatting. `scope` keeps what the browser stores for one user from the next. */
+/** One person's use of the chat. All that a chat sends or keeps goes through it, and stops once they have gone. */
 
-import { anonymous, ApiError } from "../shared/api.js";
+import { ApiError } from "../shared/api.js";
 import { stored } from "../shared/storage.js";
+import { say } from "../shared/text.js";
 
-/** An anonymous visitor, whose token is fetched when it is first needed. */
-export class Visitor {
-  scope = "visitor";
-  #token = stored("token");
-  #asking;
-  #refusal;
+/** What the browser keeps is filed under an account, or under the one visitor who has not signed in. */
+export const [ACCOUNTS, VISITOR] = ["user ", "visitor "];
+export const scopeOf = (account) => (account ? `${ACCOUNTS}${encodeURIComponent(account)} ` : VISITOR);
+
+export class Identity {
+  /** The server's name for them. A visitor has none until they first write. */
+  user = null;
+  /** The same, if they are signed in. */
+  account;
+  /** Why they should sign in, if they should: a key of `say.signIn`. */
+  notice = null;
+  gone = false;
+  onChange = () => {};
+
+  #session;
+
+  constructor(session, account) {
+    this.#session = session;
+    this.account = account;
+  }
+
+  /** Nobody becomes a guest unawares after being signed in. */
+  get mustSignIn() {
+    return Boolean(this.notice) && this.notice !== "earlier";
+  }
+
+  stored(name) {
+    const value = stored(scopeOf(this.account) + name);
+    return { get: () => (this.gone ? null : value.get()), set: (next) => this.gone || value.set(next) };
+  }
+
+  continueAsGuest() {
+    this.#session.identify(null);
+  }
+
+  // The rest is what `Api` asks of an identity.
 
   async token() {
-    if (this.#token.get() || this.#refusal) return this.#token.get();
-    this.#asking ??= this.#ask().finally(() => (this.#asking = null));
-    return this.#asking;
+    if (!this.user && !this.gone) await this.#session.admit();
+    this.#stillHere();
+    return this.#session.token;
   }
 
-  refused(token) {
-    if (!token && this.#refusal) throw this.#refusal;
-    if (token === this.#token.get()) this.#token.set(null);
+  get headers() {
+    return { "Threadkeep-Expected-User": encodeURIComponent(this.user) };
   }
 
-  async #ask() {
-    try {
-      const { token } = await anonymous.call("POST", "v1/tokens");
-      this.#token.set(this.#token.get() ?? token); // Another tab may have been quicker.
-    } catch (error) {
-      if (error.code !== "forbidden") throw error;
-      this.#refusal = error; // Guests are off, but the host app's cookie may still sign the user in.
-    }
-    return this.#token.get();
-  }
-}
-
-/** A customer whom the shop has signed in. `token` gives the shop's current token for them. */
-export class Customer {
-  constructor(token) {
-    this.token = token;
-    this.scope = `user ${subjectOf(token())}`;
+  async refused() {
+    await this.#session.check();
+    this.#stillHere();
   }
 
-  refused() {
-    const message = "Your sign-in has expired. Please reload the page.";
-    throw new ApiError({ code: "unauthorized", message, retryable: true });
+  /** A stream outlives the cookie that opened it, and only a new request shows whose cookie the browser has now. */
+  async confirm() {
+    if (this.#session.usesCookies) await this.#session.check();
+    this.#stillHere();
   }
-}
 
-/** A shop may mint a new token for every page, so the user is told by its claim. Only the server trusts it. */
-function subjectOf(token) {
-  try {
-    return JSON.parse(atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"))).sub;
-  } catch {
-    return "";
+  #stillHere() {
+    if (this.gone || !this.user)
+      throw new ApiError({ code: "unauthorized", message: say.signIn[this.notice ?? "ended"], retryable: true });
   }
 }

@@ -5,21 +5,30 @@ import { fill, h } from "../shared/dom.js";
 import { button, icon, iconButton } from "../shared/icons.js";
 import { Inspector } from "../shared/inspector.js";
 import { isSignedIn, signOut, watchSignOut } from "../shared/owner.js";
+import { say } from "../shared/text.js";
 import { applyTheme } from "../shared/theme.js";
 import { Chat } from "./chat.js";
-import { Visitor } from "./identity.js";
+import { Session } from "./session.js";
 
 const main = document.querySelector("main");
 const profile = await loadProfile((error) => fill(main, h("p.empty", { role: "alert" }, error.message)));
 document.title = profile.name;
 applyTheme(document.body, profile.color);
 
-const chat = isSignedIn() ? chatWithInspector() : new Chat(profile, new Visitor());
-fill(main, chat.element);
-chat.history.load();
-chat.focus();
+let chat;
+const options = isSignedIn() ? addInspector() : {};
+new Session(profile, showChat).identify(null);
 
-function chatWithInspector() {
+function showChat(identity) {
+  chat?.close();
+  chat = identity && new Chat(profile, identity, options);
+  fill(main, chat?.element ?? h("p.empty", {}, say.connecting));
+  chat?.focus();
+  options.onDraw?.();
+}
+
+/** Gives the options that tie a chat to it. */
+function addInspector() {
   const inspector = new Inspector();
   const toggle = button("quiet.small", [icon("panel"), "Inspector"], () => reveal(panel.hidden));
   const close = iconButton("close", "Close the inspector", () => reveal(false));
@@ -36,19 +45,19 @@ function chatWithInspector() {
       button("link", "Sign out", signOut),
     ),
   );
-  const chat = new Chat(profile, new Visitor(), {
+  const options = {
     tools: toggle,
     onDraw() {
-      inspector.follow(chat.thread.feed);
+      inspector.follow(chat?.thread.feed ?? null);
       mark();
     },
     onInspect(id) {
       inspector.show(chat.thread.feed, id);
       reveal(true);
     },
-  });
+  };
 
-  const mark = () => chat.transcript.markInspected(panel.hidden ? null : inspector.replyId);
+  const mark = () => chat?.transcript.markInspected(panel.hidden ? null : inspector.replyId);
 
   function reveal(shown) {
     panel.hidden = !shown;
@@ -60,5 +69,5 @@ function chatWithInspector() {
   reveal(matchMedia("(min-width: 900px)").matches);
   main.after(panel);
   watchSignOut();
-  return chat;
+  return options;
 }

@@ -1,7 +1,8 @@
 /** What sits above the composer: where the conversation stands, and the answers that a button can give. */
 
 import { h, setText, sync } from "../shared/dom.js";
-import { button } from "../shared/icons.js";
+import { button, icon } from "../shared/icons.js";
+import { say } from "../shared/text.js";
 import { awaited } from "./rows.js";
 
 export class Prompts {
@@ -13,7 +14,7 @@ export class Prompts {
 
   constructor({ send, act }) {
     this.#actions = { send, act };
-    this.#leave = button("small", "Back to the bot", () => act("DELETE", "handoff"));
+    this.#leave = button("small", say.backToBot, () => act("DELETE", "handoff"));
     this.#line = h("div.standing", {}, this.#status, this.#leave);
     this.element = h("div.prompts", {}, this.#choices, this.#line);
   }
@@ -24,36 +25,41 @@ export class Prompts {
     this.#line.dataset.standing = standing;
     setText(this.#status, describe(standing, thread.feed));
     this.#leave.hidden = standing !== "waiting";
-    const idle = state && standing === "bot" && !thread.unsent.length && !awaited(thread, messages).length;
-    sync(this.#choices, [idle && this.#choice(state.question, messages.at(-1))]);
+    const working = standing === "bot" && awaited(thread, messages).length > 0;
+    const idle = state && standing === "bot" && !thread.unsent.length;
+    sync(this.#choices, [working ? this.#stop() : idle && this.#choice(state, messages.at(-1))]);
   }
 
-  #choice(question, last) {
+  #stop() {
+    const stop = () => this.#actions.act("POST", "stop");
+    return ["stop", () => h("div.feedback", {}, button("small", [icon("stop"), say.stop], stop))];
+  }
+
+  #choice({ question, question_id }, last) {
     const { send, act } = this.#actions;
+    const group = (kind, label, ...children) => h(`div.${kind}`, { role: "group", "aria-label": label }, ...children);
     if (question === "confirm" || question === "person") {
-      const answers = [button("primary", "Yes", () => send("Yes")), button("outline", "No", () => send("No"))];
-      return ["answer", () => h("div.answers", { role: "group", "aria-label": "Your answer" }, answers)];
+      const answer = (kind, label) => button(kind, label, () => send(label, question_id));
+      const answers = [answer("primary", say.yes), answer("outline", say.no)];
+      return [`answer ${question_id}`, () => group("answers", say.yourAnswer, answers)];
     }
     if (question || !(last?.reply_to || last?.role === "operator")) return null;
     const vote = (label, helped) => button("quiet.small", label, () => act("POST", "feedback", { helped }));
-    const label = "Did this help?";
-    return [
-      "feedback",
-      () => h("div.feedback", { role: "group", "aria-label": label }, label, vote("Yes", true), vote("No", false)),
-    ];
+    const label = say.didThisHelp;
+    return ["feedback", () => group("feedback", label, label, vote(say.yes, true), vote(say.no, false))];
   }
 }
 
 function describe(standing, feed) {
   switch (standing) {
     case "cut":
-      return feed.problem.code === "unreachable" ? "Reconnecting…" : feed.problem.message;
+      return feed.problem.code === "unreachable" ? say.reconnecting : feed.problem.message;
     case "waiting":
-      return "Waiting for a person to join.";
+      return say.waiting;
     case "human":
-      return `You are chatting with ${feed.state.handoff.operator}.`;
+      return say.chattingWith(feed.state.handoff.operator);
     case "resolved":
-      return "Resolved. Write again if you need anything else.";
+      return say.resolved;
     default:
       return "";
   }

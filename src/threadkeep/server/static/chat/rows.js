@@ -1,6 +1,10 @@
 /** What a thread's transcript shows besides its stored messages: the greeting, failures, the draft and the unsent. */
 
 import { draftRow, errorRow, messageRow, thinkingRow } from "../shared/bubbles.js";
+import { say } from "../shared/text.js";
+
+/** The message itself is the cause. Any other failure may have been mended since, as a wrong key can be. */
+const HOPELESS = ["model_refused", "model_overflow"];
 
 export const withPerson = (state) => state?.status === "waiting" || state?.status === "human";
 
@@ -12,48 +16,53 @@ export function awaited(thread, messages) {
 }
 
 /** As `Transcript.show` takes it. `onEdit` gets the text of an unsent message that the user takes back. */
-export function rowsOf(thread, messages, { names, greeting, onEdit }) {
+export function rowsOf(thread, messages, { names, greeting, onEdit, onRetry }) {
+  const retry = (again) => ({
+    [say.retry]() {
+      again();
+      onRetry();
+    },
+  });
   const waiting = awaited(thread, messages);
   return {
     messages,
     before: [greeting && ["greeting", () => messageRow({ role: "assistant", text: greeting }, names)]],
-    under: (message) => !waiting.includes(message.id) && failure(thread, message.id, messages),
-    after: ending(thread, waiting, names, onEdit),
+    under: (message) => !waiting.includes(message.id) && failure(thread, message.id, messages, retry),
+    after: ending(thread, waiting, names, retry, onEdit),
   };
 }
 
-function failure(thread, id, messages) {
+function failure(thread, id, messages, retry) {
   const failed = thread.feed.state?.failures.find((each) => each.message_id === id);
   if (!failed || messages.some((message) => message.reply_to === id)) return null;
-  const { message, retryable } = thread.refusals.get(id) ?? failed.error;
-  return [`failure ${id} ${message}`, () => errorRow(message, { Retry: retryable && (() => thread.retry(id)) })];
+  const { code, message } = thread.refusals.get(id) ?? failed.error;
+  const actions = HOPELESS.includes(code) ? {} : retry(() => thread.retry(id));
+  return [`failure ${id} ${message}`, () => errorRow(message, actions)];
 }
 
-function ending(thread, waiting, names, onEdit) {
+function ending(thread, waiting, names, retry, onEdit) {
   const { feed, unsent, drafts } = thread;
   const draft = waiting.map((id) => drafts.get(id)).find(Boolean);
   const rows = [
     draft && [`draft ${draft}`, () => draftRow(draft)],
     ...unsent.map(({ key, text }) => [key, () => messageRow({ role: "user", text }, names)]),
   ];
-  if (unsent[0]?.error) return [...rows, notSent(thread, unsent[0], onEdit)];
+  if (unsent[0]?.error) return [...rows, notSent(thread, unsent[0], retry, onEdit)];
   if (draft) return rows;
   if (feed?.problem && (waiting.length || !feed.state)) {
-    const message = feed.state
-      ? "The connection was lost. Your message is saved, and the reply will appear here."
-      : feed.problem.message;
-    return [...rows, [message, () => errorRow(message, { Retry: () => feed.reconnect() })]];
+    const message = feed.state ? say.connectionLost : feed.problem.message;
+    return [...rows, [message, () => errorRow(message, retry(() => feed.reconnect()))]];
   }
   const thinking = (waiting.length > 0 || unsent.length > 0) && !withPerson(feed?.state);
   return [...rows, thinking && ["thinking", () => thinkingRow(names.assistant)]];
 }
 
-function notSent(thread, { key, text, error }, onEdit) {
+function notSent(thread, { key, text, error }, retry, onEdit) {
   const edit = () => {
     thread.discard(key);
     thread.resend();
     onEdit(text);
   };
-  const actions = { Retry: error.retryable && (() => thread.resend()), Edit: edit };
-  return [`${key} ${error.message}`, () => errorRow(`Not sent. ${error.message}`, actions)];
+  const actions = { ...(error.retryable && retry(() => thread.resend())), [say.edit]: edit };
+  return [`${key} ${error.message}`, () => errorRow(say.notSent(error.message), actions)];
 }

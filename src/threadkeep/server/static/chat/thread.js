@@ -2,13 +2,21 @@
 
 import { unreachable } from "../shared/api.js";
 import { Feed } from "../shared/feed.js";
-import { stored } from "../shared/storage.js";
+import { pageAddress } from "./link.js";
+import { Reading } from "./reading.js";
+
+/** What the browser keeps for a conversation. `id` is null for the one that has yet to begin. */
+export const outboxOf = (identity, id) => identity.stored(`unsent ${id ?? "new"}`);
+export const draftOf = (identity, id) => identity.stored(`draft ${id ?? "new"}`);
+
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-"); // randomUUID is missing on plain HTTP.
 
 export class Thread {
   /** Null until the server has the conversation. */
   feed = null;
+  reading = null;
   persona = null;
-  /** `{ key, text, error? }` for each message that the server has not acknowledged. It outlasts the page. */
+  /** `{ key, text, answers?, error? }` for each message that the server has not acknowledged. It outlasts the page. */
   unsent;
   /** The reply so far, by the id of the message that it answers. */
   drafts = new Map();
@@ -16,7 +24,7 @@ export class Thread {
   refusals = new Map();
 
   #api;
-  #scope;
+  #identity;
   #onChange;
   #onStart;
   #onGone;
@@ -24,21 +32,28 @@ export class Thread {
   #sending = false;
   #closing = new AbortController();
 
-  /** `onStart` gets a new conversation's id. `onGone` gets the id of one that is no more, and its unsent texts. */
-  constructor(api, scope, id, { onChange, onStart, onGone }) {
+  /** `onStart` gets a new conversation's id. `onGone` hears that the conversation is no more. */
+  constructor(api, identity, id, { onChange, onStart, onGone }) {
     this.#api = api;
-    this.#scope = scope;
+    this.#identity = identity;
     this.#onChange = onChange;
     this.#onStart = onStart;
     this.#onGone = onGone;
     if (id) this.#follow(id);
     this.unsent = this.#outbox.get() ?? [];
-    addEventListener("online", () => this.resend(), { signal: this.#closing.signal });
+    const { signal } = this.#closing;
+    addEventListener("online", () => this.resend(), { signal });
+    document.addEventListener("visibilitychange", () => this.reading?.report(), { signal });
+    addEventListener("pagehide", () => this.reading?.report(), { signal, capture: true });
   }
 
-  send(text) {
-    const key = crypto.getRandomValues(new Uint32Array(4)).join("-"); // randomUUID is missing on plain HTTP.
-    this.#keep([...this.unsent, { key, text }]);
+  get id() {
+    return this.feed?.id ?? null;
+  }
+
+  /** `answers` is the id of the question that it answers, and then it can answer no other. */
+  send(text, answers) {
+    this.#keep([...this.unsent, { key: newKey(), text, answers }]);
     this.resend();
   }
 
@@ -65,6 +80,13 @@ export class Thread {
     this.#keep(this.unsent.filter((each) => each.key !== key));
   }
 
+  /** Give up sending, and get the text back. */
+  takeBack() {
+    const text = this.unsent.map((each) => each.text).join("\n");
+    this.#keep([]);
+    return text;
+  }
+
   /** Finish the failed turn of a stored message. */
   async retry(id) {
     this.refusals.delete(id);
@@ -82,21 +104,22 @@ export class Thread {
   /** Call one of the conversation's routes. What it changes comes back through the feed. */
   async act(method, route, body) {
     await this.#start();
-    await this.#api.call(method, `${this.feed.path}/${route}`, body);
+    return this.#api.call(method, `${this.feed.path}/${route}`, body);
   }
 
   close() {
     this.#closing.abort();
     this.feed?.close();
+    this.reading?.report();
   }
 
   get #outbox() {
-    return stored(`${this.#scope} unsent ${this.feed?.id ?? "new"}`);
+    return outboxOf(this.#identity, this.id);
   }
 
   #keep(unsent) {
     this.unsent = unsent;
-    this.#outbox.set(unsent.length ? unsent.map(({ key, text }) => ({ key, text })) : null);
+    this.#outbox.set(unsent.length ? unsent.map(({ key, text, answers }) => ({ key, text, answers })) : null);
     this.#onChange();
   }
 
@@ -106,24 +129,28 @@ export class Thread {
     await this.#starting;
   }
 
+  /** The key is kept until a conversation is in use, so that an answer which is lost leaves no empty one behind. */
   async #create() {
-    const conversation = await this.#api.call("POST", "v1/conversations", { persona: this.persona });
-    this.#outbox.set(null);
+    const key = this.#identity.stored("new key");
+    key.set(key.get() ?? newKey());
+    const { timeZone: timezone } = Intl.DateTimeFormat().resolvedOptions();
+    const body = { persona: this.persona, timezone, page: pageAddress() };
+    const headers = { "Idempotency-Key": `${key.get()} ${encodeURIComponent(this.persona)}` };
+    const conversation = await this.#api.call("POST", "v1/conversations", body, { headers });
+    if (this.#closing.signal.aborted) throw unreachable();
+    const draft = draftOf(this.#identity, null);
+    draftOf(this.#identity, conversation.id).set(draft.get());
+    for (const spent of [key, draft, this.#outbox]) spent.set(null);
     this.#follow(conversation.id);
     this.feed.state = conversation;
     this.#keep(this.unsent);
-    if (this.#closing.signal.aborted) this.feed.close();
-    else this.#onStart(conversation.id);
+    this.#onStart(conversation.id);
   }
 
   #follow(id) {
     let wasCut = false;
     this.feed = new Feed(this.#api, id, () => {
-      if (this.feed.problem?.code === "not_found") {
-        const texts = this.unsent.map(({ text }) => text);
-        this.#keep([]);
-        return this.#onGone(id, texts);
-      }
+      if (this.feed.problem?.code === "not_found") return this.#onGone();
       for (const { key } of this.unsent) {
         if ([...this.feed.messages.values()].some((message) => message.key === key)) this.discard(key);
       }
@@ -131,11 +158,14 @@ export class Thread {
       wasCut = Boolean(this.feed.problem);
       this.#onChange();
     });
+    this.reading = new Reading(this.#api, this.feed);
   }
 
-  async #deliver({ key, text }) {
+  async #deliver({ key, text, answers }) {
     await this.#start();
-    const id = await this.#turn(`${this.feed.path}/messages`, { body: { text }, headers: { "Idempotency-Key": key } });
+    if (!this.unsent.some((each) => each.key === key)) return; // It was taken back meanwhile.
+    const request = { body: { text, answers }, headers: { "Idempotency-Key": key } };
+    const id = await this.#turn(`${this.feed.path}/messages`, request);
     if (!this.feed.messages.has(id)) this.feed.messages.set(id, { id, role: "user", text });
     this.discard(key);
   }

@@ -4,6 +4,7 @@ import { h } from "../shared/dom.js";
 import { words } from "../shared/format.js";
 import { avatar } from "../shared/icons.js";
 import { markdown } from "../shared/markdown.js";
+import { say } from "../shared/text.js";
 
 export function welcome(profile, { onPersona, onSuggestion }) {
   const suggestion = (text) => h("button.suggestion", { type: "button", onclick: () => onSuggestion(text) }, text);
@@ -11,7 +12,7 @@ export function welcome(profile, { onPersona, onSuggestion }) {
     "div.welcome",
     {},
     avatar(profile.name),
-    h("h2", {}, "How can I help?"),
+    h("h2", {}, say.welcome),
     profile.greeting && h("div.prose", { dir: "auto" }, markdown(profile.greeting)),
     profile.suggestions.length > 0 && h("div.suggestions", {}, profile.suggestions.map(suggestion)),
     profile.personas.length > 1 && personaChoice(profile, onPersona),
@@ -28,7 +29,7 @@ function personaChoice({ personas, persona }, onPersona) {
     });
     return h("label", {}, radio, words(name));
   };
-  const label = "Reply style";
+  const label = say.replyStyle;
   return h(
     "div.personas",
     { role: "radiogroup", "aria-label": label },

@@ -9,7 +9,7 @@ import { button, icon, iconButton } from "../shared/icons.js";
 import { Inspector, pairs } from "../shared/inspector.js";
 import { ownerApi } from "../shared/owner.js";
 import { Transcript } from "../shared/transcript.js";
-import { reasonOf, statusTag, userOf } from "./entries.js";
+import { reasonOf, statusTag, userOf, whyUndelivered } from "./entries.js";
 import { Facts } from "./facts.js";
 
 export class Desk {
@@ -132,13 +132,13 @@ export class Desk {
 
   #draw() {
     const { state, problem, ordered: messages } = this.#feed;
-    setText(this.#trouble, problem?.message ?? "");
+    setText(this.#trouble, problem?.message ?? state?.undelivered.map(whyUndelivered).join(" ") ?? "");
     if (!state) return;
     setText(this.#title, titleOf(state));
     this.#transcript.show({ messages, under: (message) => failure(state, message) });
     this.#transcript.announce(messages);
     sync(this.#controls, [[`${state.status} ${state.handoff?.operator}`, () => this.#buttons(state)]]);
-    sync(this.#about, [[`${state.intent} ${state.turns} ${state.handoff?.reason}`, () => about(state)]]);
+    sync(this.#about, [[`${state.user} ${state.intent} ${state.turns} ${state.handoff?.reason} ${state.address}`, () => about(state)]]);
     fill(this.#changes, state.changes.length > 0 && changes(state));
     this.#facts.show(state.facts);
     fill(
@@ -175,9 +175,10 @@ function changes(state) {
 }
 
 function about(state) {
-  const { user, handoff, intent, persona, turns, created_at } = state;
+  const { user, address, handoff, intent, persona, turns, created_at } = state;
   const values = {
     User: user,
+    ...(address && { "Email to": address }),
     ...(handoff && { Handoff: reasonOf(handoff) }),
     ...(intent && { Intent: h("code", {}, intent) }),
     ...(persona && { Persona: words(persona) }),

@@ -16,6 +16,22 @@ const REASONS = {
 
 export const reasonOf = ({ reason }) => REASONS[reason] ?? words(reason);
 
+const CHANNELS = {
+  customer_mail: "The email to the customer",
+  operator_mail: "The email to the team",
+  webhook: "The webhook",
+  callback: "The call of on_handoff",
+};
+const CAUSES = {
+  unreachable: "could not be sent",
+  refused: "was refused",
+  address_refused: "was not delivered, because the mail server refused the address",
+  sign_in_refused: "was not sent, because the mail server refused the user or password in THREADKEEP_SMTP_URL",
+};
+
+export const whyUndelivered = ({ channel, cause, retrying }) =>
+  `${CHANNELS[channel]} ${CAUSES[cause]}.${retrying ? " It will be tried again." : ""}`;
+
 export const userOf = ({ user }) => (user.startsWith("guest:") ? `Visitor ${user.slice(6, 12)}` : user);
 
 export function statusTag({ status, handoff }) {
@@ -25,13 +41,18 @@ export function statusTag({ status, handoff }) {
 export function showEntries(list, conversations, selected) {
   sync(
     list,
-    conversations.map((it) => [JSON.stringify([it.id, it.title, it.status, it.handoff, it.intent]), () => entry(it)]),
+    conversations.map((it) => [JSON.stringify([it.id, it.title, it.status, it.handoff, it.intent, it.undelivered]), () => entry(it)]),
   );
   conversations.forEach((it, at) => {
     const link = list.children[at].firstChild;
     link.ariaCurrent = it.id === selected ? "true" : null;
     setText(link.querySelector(".when"), it.handoff ? elapsed(it.handoff.since) : moment(it.updated_at));
   });
+}
+
+function flag({ handoff, undelivered }) {
+  if (handoff?.unanswered) return h("span.tag.warning", {}, "Customer wrote");
+  return undelivered.length ? h("span.tag.warning", {}, "Not delivered") : null;
 }
 
 function entry(conversation) {
@@ -47,7 +68,7 @@ function entry(conversation) {
       h(
         "span.ends",
         {},
-        h("small.clipped", {}, handoff ? reasonOf(handoff) : intent && words(intent)),
+        flag(conversation) ?? h("small.clipped", {}, handoff ? reasonOf(handoff) : intent && words(intent)),
         statusTag(conversation),
       ),
     ),

@@ -1,5 +1,7 @@
 /** Calls to the HTTP API, plain and streamed. */
 
+import { say } from "./text.js";
+
 /** Where the app is mounted, whichever page has loaded this module. */
 export const BASE = new URL("../../", import.meta.url);
 
@@ -13,14 +15,12 @@ export class ApiError extends Error {
   }
 }
 
-export const unreachable = () =>
-  new ApiError({
-    code: "unreachable",
-    message: "The server cannot be reached. Check your connection.",
-    retryable: true,
-  });
+export const unreachable = () => new ApiError({ code: "unreachable", message: say.unreachable, retryable: true });
 
-/** `identity` gives a `token()`. When that is refused, its `refused(token)` throws, or returns to try once more. */
+/**
+ * `identity` gives a `token()`, and may have `headers` to go with it. When the token is refused, its `refused()` throws,
+ * or returns to try once more. Its `confirm()` throws if what a stream has brought must not be shown.
+ */
 export class Api {
   #identity;
 
@@ -28,8 +28,8 @@ export class Api {
     this.#identity = identity;
   }
 
-  async call(method, path, body) {
-    const response = await this.#request(path, { method, body, signal: AbortSignal.timeout(SILENCE_MS) });
+  async call(method, path, body, options) {
+    const response = await this.#request(path, { ...options, method, body, signal: AbortSignal.timeout(SILENCE_MS) });
     if (response.status === 204) return null;
     return response.json().catch(() => Promise.reject(unreachable()));
   }
@@ -52,7 +52,11 @@ export class Api {
         watchdog = setTimeout(hangUp, SILENCE_MS);
         const frames = (rest + value).split("\n\n");
         rest = frames.pop();
-        yield* frames.map(parseFrame).filter(Boolean);
+        await this.#identity.confirm?.();
+        for (const event of frames.map(parseFrame).filter(Boolean)) {
+          if (event.data.error?.code === "unauthorized") return await this.#identity.refused();
+          yield event;
+        }
       }
     } finally {
       clearTimeout(watchdog);
@@ -63,23 +67,25 @@ export class Api {
   }
 
   async #request(path, options) {
-    const token = await this.#identity?.token();
+    const attempt = async () => {
+      const token = await this.#identity?.token();
+      return request(path, token, { ...options, headers: { ...options.headers, ...this.#identity?.headers } });
+    };
     try {
-      return await request(path, token, options);
+      return await attempt();
     } catch (error) {
-      if (error.code !== "unauthorized" || !this.#identity) throw error;
-      this.#identity.refused(token);
-      return request(path, await this.#identity.token(), options);
+      if (error.code !== "unauthorized" || !this.#identity?.refused) throw error;
+      await this.#identity.refused();
+      return attempt();
     }
   }
 }
 
 export const anonymous = new Api();
 
-async function request(path, token, { method, body, headers, signal }) {
+async function request(path, token, { body, headers, ...options }) {
   const response = await fetch(new URL(path, BASE), {
-    method,
-    signal,
+    ...options,
     body: body && JSON.stringify(body),
     headers: {
       ...headers,

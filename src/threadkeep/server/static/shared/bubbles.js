@@ -3,7 +3,8 @@
 import { h } from "./dom.js";
 import { moment } from "./format.js";
 import { button, icon } from "./icons.js";
-import { markdown } from "./markdown.js";
+import { linked, markdown } from "./markdown.js";
+import { say } from "./text.js";
 
 /** `names` has what to call the "user" and the "assistant". With `onInspect`, a turn's reply gets a button for it. */
 export function messageRow(message, names, onInspect) {
@@ -13,16 +14,16 @@ export function messageRow(message, names, onInspect) {
     `li.row.from-${role}`,
     { "data-id": id },
     h(role === "operator" ? "span.author" : "span.unseen", {}, author ?? names[role]),
-    role === "user"
-      ? h("div.bubble.plain", { dir: "auto" }, text)
-      : h("div.bubble.prose", { dir: "auto" }, markdown(text)),
+    role === "assistant"
+      ? h("div.bubble.prose", { dir: "auto" }, markdown(text))
+      : h("div.bubble.plain", { dir: "auto" }, role === "operator" ? linked(text) : text),
     sources.length > 0 && sourceList(sources),
     h(
       "div.meta",
       {},
       at && h("time", { datetime: at }, moment(at)),
-      wording === "outage" && h("span.outage", {}, icon("alert"), "Standard reply: the AI is unavailable"),
-      inspectable && button("link.inspect", "Inspect", () => onInspect(id)),
+      wording === "outage" && h("span.outage", {}, icon("alert"), say.outage),
+      inspectable && button("link.inspect", say.inspect, () => onInspect(id)),
     ),
   );
 }
@@ -31,7 +32,7 @@ function sourceList(sources) {
   const titles = [...new Set(sources.map((source) => source.title))];
   return h(
     "ul.sources",
-    { "aria-label": "Sources" },
+    { "aria-label": say.sources },
     titles.map((title) => h("li", {}, icon("article"), title)),
   );
 }
@@ -45,7 +46,7 @@ export function draftRow(text) {
 }
 
 export function thinkingRow(name) {
-  const dots = h("div.bubble.dots", { role: "img", "aria-label": `${name} is writing` }, h("i"), h("i"), h("i"));
+  const dots = h("div.bubble.dots", { role: "img", "aria-label": say.writing(name) }, h("i"), h("i"), h("i"));
   return h("li.row.from-assistant.thinking", {}, dots);
 }
 

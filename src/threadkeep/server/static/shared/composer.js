@@ -3,6 +3,7 @@
 import { h, setText } from "./dom.js";
 import { count } from "./format.js";
 import { icon } from "./icons.js";
+import { say } from "./text.js";
 
 /** Safari ends a composition before its Enter arrives, and marks that Enter only by this code. */
 const IME_KEY_CODE = 229;
@@ -12,11 +13,13 @@ export class Composer {
   #problem = h("p.problem", { role: "alert" });
   #limit;
   #onSend;
+  #onInput;
 
-  /** If `onSend` rejects, the text comes back with the reason. */
-  constructor({ label, limit, onSend }) {
+  /** If `onSend` rejects, the text comes back with the reason. `onInput` gets the text whenever it changes. */
+  constructor({ label, limit, onSend, onInput }) {
     this.#limit = limit;
     this.#onSend = onSend;
+    this.#onInput = onInput;
     this.#input = h("textarea", {
       rows: 1,
       dir: "auto",
@@ -26,9 +29,19 @@ export class Composer {
       oninput: () => this.#changed(),
       onkeydown: (event) => this.#pressed(event),
     });
-    const send = h("button.send", { "aria-label": "Send", title: "Send" }, icon("send"));
+    const send = h("button.send", { "aria-label": say.send, title: say.send }, icon("send"));
     const form = h("form.composer", { onsubmit: (event) => this.#submit(event) }, this.#input, send);
     this.element = h("div", {}, this.#problem, form);
+    new ResizeObserver(() => requestAnimationFrame(() => this.#fit())).observe(form); // It may be filled while hidden.
+  }
+
+  get text() {
+    return this.#input.value;
+  }
+
+  set text(text) {
+    this.#input.value = text;
+    this.#changed();
   }
 
   /** Not on a touch screen, where the keyboard would cover what there is to read. */
@@ -38,8 +51,8 @@ export class Composer {
   }
 
   restore(text) {
-    this.#input.value = [text, this.#input.value].filter(Boolean).join("\n");
-    this.#changed();
+    if (!text) return;
+    this.text = [text, this.text].filter(Boolean).join("\n");
     this.#input.focus();
   }
 
@@ -56,10 +69,8 @@ export class Composer {
     event.preventDefault();
     const text = this.#input.value.trim();
     if (!text) return;
-    if ([...text].length > this.#limit)
-      return this.complain(`A message can be at most ${count(this.#limit)} characters.`);
-    this.#input.value = "";
-    this.#changed();
+    if ([...text].length > this.#limit) return this.complain(say.tooLong(count(this.#limit)));
+    this.text = "";
     this.#input.focus();
     try {
       await this.#onSend(text);
@@ -71,6 +82,11 @@ export class Composer {
 
   #changed() {
     this.complain("");
+    this.#fit();
+    this.#onInput?.(this.text);
+  }
+
+  #fit() {
     this.#input.style.height = "";
     if (this.#input.value) this.#input.style.height = `${this.#input.scrollHeight}px`;
   }

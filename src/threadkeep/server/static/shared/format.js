@@ -1,5 +1,7 @@
 /** Values as people read them. */
 
+import { say } from "./text.js";
+
 export const count = (number) => number.toLocaleString();
 
 export const percent = (share) => `${Math.round(share * 100)}%`;
@@ -30,4 +32,4 @@ export function elapsed(iso) {
   return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ${minutes % 60} min` : `${Math.floor(minutes / 1440)} days`;
 }
 
-export const titleOf = (conversation) => conversation.title || "Untitled conversation";
+export const titleOf = (conversation) => conversation.title || say.untitled;

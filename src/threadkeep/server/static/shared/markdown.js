@@ -1,36 +1,41 @@
-/** Markdown that can run nothing and load nothing. */
+/** Messages as elements that can run nothing and load nothing. */
 
-import { Marked } from "../vendor/marked.js";
 import DOMPurify from "../vendor/purify.js";
-
-const marked = new Marked({
-  breaks: true,
-  // With no rule for HTML, it is shown as the text that it is.
-  tokenizer: { html() {}, tag() {} },
-  renderer: {
-    image({ tokens }) {
-      return this.parser.parseInline(tokens);
-    },
-    checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
-  },
-});
+import { codeBlock } from "./code.js";
+import { h } from "./dom.js";
+import { formula } from "./maths.js";
+import { SAFE_LINK, toHtml } from "./syntax.js";
+import { say } from "./text.js";
 
 const ALLOWED = {
   ALLOWED_TAGS:
-    "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul".split(" "),
-  ALLOWED_ATTR: ["href", "start"],
+    "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul var".split(" "),
+  ALLOWED_ATTR: ["href", "start", "value", "class", "title"],
   ADD_URI_SAFE_ATTR: ["start"],
-  ALLOWED_URI_REGEXP: /^(?:https?:\/\/|mailto:)/i,
+  ALLOWED_URI_REGEXP: SAFE_LINK,
   ALLOW_ARIA_ATTR: false,
   ALLOW_DATA_ATTR: false,
   RETURN_DOM_FRAGMENT: true,
 };
+const OUTWARD = { target: "_blank", rel: "noopener noreferrer" };
+const WEB_ADDRESS = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?)\]'])/;
 
+/** What a model or the bot's author wrote. */
 export function markdown(text) {
-  const fragment = DOMPurify.sanitize(marked.parse(text), ALLOWED);
-  for (const link of fragment.querySelectorAll("a")) {
-    if (link.hasAttribute("href")) Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
-    else link.replaceWith(...link.childNodes);
+  const fragment = document.adoptNode(DOMPurify.sanitize(toHtml(text), ALLOWED));
+  for (const link of fragment.querySelectorAll("a")) Object.assign(link, OUTWARD);
+  for (const source of fragment.querySelectorAll("var")) source.replaceWith(formula(source));
+  for (const code of fragment.querySelectorAll("pre > code")) code.parentNode.replaceWith(codeBlock(code));
+  for (const cell of fragment.querySelectorAll("th, td")) cell.append(h("span.cell", {}, ...cell.childNodes));
+  for (const table of fragment.querySelectorAll("table")) {
+    const scroller = h("div.wide", { role: "group", "aria-label": say.table, tabindex: 0 });
+    table.replaceWith(scroller);
+    scroller.append(table);
   }
   return fragment;
+}
+
+/** What an operator wrote, exactly as typed, with its web addresses as links. */
+export function linked(text) {
+  return text.split(WEB_ADDRESS).map((part, at) => (at % 2 ? h("a", { href: part, ...OUTWARD }, part) : part));
 }

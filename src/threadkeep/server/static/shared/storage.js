@@ -2,11 +2,13 @@
 
 import { BASE } from "./api.js";
 
+/** Keeps one bot's values apart from those of any other on this origin. */
+const PREFIX = `threadkeep ${BASE} `;
 const unsaved = new Map();
 
-/** One JSON value, kept apart from those of any other bot on this origin. Setting null removes it. */
+/** One JSON value. Setting null removes it. */
 export function stored(name) {
-  const key = `threadkeep ${BASE} ${name}`;
+  const key = PREFIX + name;
   return {
     get() {
       if (unsaved.has(key)) return unsaved.get(key);
@@ -25,5 +27,29 @@ export function stored(name) {
         unsaved.set(key, value);
       }
     },
+    /** Hear of other tabs' changes. */
+    watch(onChange) {
+      addEventListener("storage", (event) => (event.key ?? key) === key && onChange());
+    },
   };
+}
+
+export function forgetStored(start) {
+  for (const name of namesFrom(start)) stored(name).set(null);
+}
+
+/** Give the values whose names begin with `start` another beginning. */
+export function moveStored(start, newStart) {
+  for (const name of namesFrom(start)) stored(newStart + name.slice(start.length)).set(stored(name).get());
+  forgetStored(start);
+}
+
+function namesFrom(start) {
+  const keys = [...unsaved.keys()];
+  try {
+    keys.push(...Object.keys(localStorage));
+  } catch {
+    // There are only the unsaved ones.
+  }
+  return keys.filter((key) => key.startsWith(PREFIX + start)).map((key) => key.slice(PREFIX.length));
 }

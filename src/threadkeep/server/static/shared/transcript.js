@@ -4,6 +4,7 @@ import { messageRow } from "./bubbles.js";
 import { h, sync } from "./dom.js";
 import { button } from "./icons.js";
 import { markdown } from "./markdown.js";
+import { say } from "./text.js";
 
 const PAGE = 200;
 const NEAR_END = 60;
@@ -11,7 +12,7 @@ const NEAR_END = 60;
 export class Transcript {
   #rows = h("ol.rows");
   #announcer = h("div.unseen.announcer", { "aria-live": "polite" });
-  #scroller = h("div.scroller", { role: "region", "aria-label": "Messages", tabindex: 0 }, this.#rows);
+  #scroller = h("div.scroller", { role: "region", "aria-label": say.messages, tabindex: 0 }, this.#rows);
   element = h("div.transcript", {}, this.#scroller, this.#announcer);
 
   #options;
@@ -21,14 +22,18 @@ export class Transcript {
   #top = 0;
   #announced = null;
 
-  /** `own` is the role of whoever is reading; the rest is as for `messageRow`. */
-  constructor({ names, own, onInspect }) {
-    this.#options = { names, own, onInspect };
+  /** `own` is the role of whoever is reading, and `onEnd` hears that they have scrolled back to the end. */
+  constructor({ names, own, onInspect, onEnd }) {
+    this.#options = { names, own, onInspect, onEnd };
     this.element.classList.add(`read-by-${own}`);
     this.#scroller.addEventListener("scroll", () => this.#scrolled());
     const observer = new ResizeObserver(() => this.#pinned && this.toEnd());
     observer.observe(this.#rows);
     observer.observe(this.#scroller);
+  }
+
+  get endIsInView() {
+    return this.#pinned && !document.hidden && this.#scroller.clientHeight > 0;
   }
 
   /** `before`, `after` and what `under(message)` gives are further rows, as `sync` takes them. */
@@ -39,7 +44,7 @@ export class Transcript {
       this.#shown += PAGE;
       this.show(this.#content);
     };
-    const earlier = ["earlier", () => h("li.earlier", {}, button("small", "Show earlier messages", showEarlier))];
+    const earlier = ["earlier", () => h("li.earlier", {}, button("small", say.showEarlier, showEarlier))];
     const rows = messages
       .slice(-this.#shown)
       .flatMap((message) => [
@@ -57,7 +62,7 @@ export class Transcript {
     const fresh = others.filter((message) => message.id > (this.#announced ?? Infinity));
     this.#announced = others.at(-1)?.id ?? 0;
     const spoken = ({ role, author, text }) =>
-      `${author ?? names[role]}: ${role === "user" ? text : markdown(text).textContent}`;
+      `${author ?? names[role]}: ${role === "assistant" ? markdown(text).textContent : text}`;
     if (fresh.length) this.#announcer.replaceChildren(...fresh.map((message) => h("p", {}, spoken(message))));
   }
 
@@ -74,8 +79,9 @@ export class Transcript {
   /** Only scrolling up unpins it: rows that grow also move the end away. */
   #scrolled() {
     const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
-    if (scrollHeight - scrollTop - clientHeight < NEAR_END) this.#pinned = true;
-    else if (scrollTop < this.#top) this.#pinned = false;
+    const atEnd = scrollHeight - scrollTop - clientHeight < NEAR_END;
+    if (atEnd && !this.#pinned) this.#options.onEnd?.();
+    if (atEnd || scrollTop < this.#top) this.#pinned = atEnd;
     this.#top = scrollTop;
   }
 }

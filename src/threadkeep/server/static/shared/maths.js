@@ -1,0 +1,39 @@
+/** LaTeX as MathML, which the browser sets and a screen reader speaks. */
+
+import { fill, h } from "./dom.js";
+import { lazily } from "./lazy.js";
+import { say } from "./text.js";
+
+const vendor = (name) => new URL(`../vendor/${name}`, import.meta.url);
+const styledRoots = new WeakSet();
+
+const withTemml = lazily(() => {
+  // From bytes, because a shadow root cannot declare a font, and so that no content policy needs a `font-src`.
+  fetch(vendor("temml.woff2"))
+    .then(async (response) => document.fonts.add(new FontFace("Temml", await response.arrayBuffer())))
+    .catch(() => {});
+  return import(vendor("temml.js"));
+});
+
+/** `source` is the `var` element that Markdown made. A formula that cannot be read stays as it was written. */
+export function formula(source) {
+  const displayMode = source.className === "displayed";
+  const scrolls = { role: "group", "aria-label": say.formula, tabindex: 0 };
+  const element = h(displayMode ? "span.formula.wide" : "span.formula", displayMode ? scrolls : {}, source.textContent);
+  withTemml((temml) => {
+    try {
+      // In TeX a bare % begins a comment, which would hide the rest of the line.
+      const tex = source.title.replace(/(?<!\\)%/g, "\\%");
+      temml.render(tex, element, { displayMode, throwOnError: true, maxSize: [10, 200] });
+      requestAnimationFrame(() => element.isConnected && addStyles(element.getRootNode()));
+    } catch {
+      fill(element, source.textContent);
+    }
+  });
+  return element;
+}
+
+function addStyles(root) {
+  if (!styledRoots.has(root)) (root.head ?? root).append(h("link", { rel: "stylesheet", href: vendor("temml.css") }));
+  styledRoots.add(root);
+}

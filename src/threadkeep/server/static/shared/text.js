@@ -1,0 +1,86 @@
+/** Every sentence that the chat itself shows. The bot's own words come from the server. */
+
+export const say = {
+  // The frame
+  chatWith: (name, unread) => `Chat with ${name}${unread ? `, ${unread} unread` : ""}`,
+  closeChat: "Close the chat",
+  connecting: "Connecting…",
+  smallPrint: "AI can make mistakes.",
+  talkToPerson: "Talk to a person",
+  loadingModel: "Loading the model",
+  gettingReady: "Getting ready",
+  welcome: "How can I help?",
+  replyStyle: "Reply style",
+
+  // Who is chatting
+  signIn: {
+    required: "Please sign in to chat.",
+    expired: "Your sign-in has expired. Please sign in again.",
+    ended: "You have been signed out. Please sign in again to go on.",
+    earlier: "You are not signed in. Sign in to see your earlier conversations.",
+  },
+  continueAsGuest: "Continue as a guest",
+  linkNotHere: "To open that conversation, sign in, or use the browser in which you began it.",
+
+  // The list
+  conversations: "Conversations",
+  conversationsUnread: (unread) => `Conversations, ${unread} unread`,
+  newConversation: "New conversation",
+  backToChat: "Back to the chat",
+  showMore: "Show more",
+  noConversations: "Your conversations will appear here.",
+  untitled: "Untitled conversation",
+  unread: (count) => `${count} new`,
+  unsent: "Not sent",
+  deleteNamed: (title) => `Delete ${title}`,
+  confirmDelete: (title) => `Delete “${title}” for good?`,
+  delete: "Delete",
+  keep: "Keep",
+
+  // Messages
+  you: "You",
+  messages: "Messages",
+  showEarlier: "Show earlier messages",
+  sources: "Sources",
+  writing: (name) => `${name} is writing`,
+  outage: "Standard reply: the AI is unavailable",
+  inspect: "Inspect",
+  code: "Code",
+  table: "Table",
+  formula: "Formula",
+  copy: "Copy",
+  copied: "Copied",
+
+  // Writing and answering
+  write: "Write a message",
+  send: "Send",
+  stop: "Stop",
+  tooLong: (limit) => `A message can be at most ${limit} characters.`,
+  yourAnswer: "Your answer",
+  yes: "Yes",
+  no: "No",
+  didThisHelp: "Did this help?",
+
+  // When something goes wrong
+  unreachable: "The server cannot be reached. Check your connection.",
+  reconnecting: "Reconnecting…",
+  connectionLost: "The connection was lost. Your message is saved, and the reply will appear here.",
+  notSent: (reason) => `Not sent. ${reason}`,
+  gone: "That conversation no longer exists, so your message was not sent.",
+  retry: "Retry",
+  edit: "Edit",
+
+  // With a person
+  waiting: "Waiting for a person to join.",
+  chattingWith: (operator) => `You are chatting with ${operator}.`,
+  resolved: "Resolved. Write again if you need anything else.",
+  backToBot: "Back to the bot",
+  emailMe: "Email me replies that I miss",
+  emailAddress: "Your email address",
+  emailsGoTo: (address) => `Replies that you miss go to ${address}`,
+  addressRefused: (address) => `We could not deliver to ${address}`,
+  save: "Save",
+  cancel: "Cancel",
+  change: "Change",
+  stopEmails: "Stop emails",
+};
