@@ -65,6 +65,7 @@ class Bot:
             for warning in runtime.indexes.warnings:
                 telemetry.log.warning("%s", warning)
             self._tasks = [asyncio.create_task(self._load_models()), *runtime.sweeper.start_clocks()]
+            self._tasks.append(asyncio.create_task(runtime.indexes.follow_articles()))
 
     async def close(self) -> None:
         """Let running turns finish, give summaries and notices a moment, and let go of the store and the model."""

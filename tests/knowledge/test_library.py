@@ -1,7 +1,6 @@
 import pytest
 
-from threadkeep.errors import ThreadkeepError
-from threadkeep.knowledge.library import Library
+from threadkeep.models.tokens import count
 from threadkeep.search.embedder import load_embedder
 
 ARTICLES = {
@@ -54,51 +53,149 @@ CASES = [
 ]
 
 
-def library_of(tmp_path, files, embedder=None):
-    for name, content in files.items():
-        path = tmp_path / "knowledge" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Library(tmp_path / "knowledge", embedder, tmp_path / "cache")
+def search(library, text, tokens=1000):
+    return library.search(text, [], load_embedder().embed([text])[0], tokens)
 
 
 @pytest.mark.parametrize(("business", "earlier", "text", "title"), CASES)
-def test_a_question_gets_its_article_alone_or_nothing(tmp_path, business, earlier, text, title):
+def test_with_no_model_a_question_gets_its_article_alone_or_nothing(library_of, business, earlier, text, title):
     embedder = load_embedder()
-    library = library_of(tmp_path, {"help.md": ARTICLES[business]}, embedder)
-    found = library.find(text, earlier, embedder.embed([text])[0])
+    found = library_of({"help.md": ARTICLES[business]}, embedder).find(text, earlier, embedder.embed([text])[0])
     assert [passage.source.title for passage in found] == ([title] if title else [])
 
 
+def test_a_model_is_given_the_nearest_passage_to_judge_for_itself(library_of):
+    library = library_of({"help.md": ARTICLES["shop"]}, load_embedder())
+    assert search(library, "Do you ship to Iceland?")[0].source.title == "Shipping times and costs"
+    assert search(library, "thanks") == search(library, "Who painted the Mona Lisa?") == []
+
+
+def test_a_loose_paraphrase_has_its_article_among_the_sources(library_of):
+    text, embedder = "how long til my stuff gets here", load_embedder()
+    found = library_of({"help.md": ARTICLES["shop"]}, embedder).find(text, [], embedder.embed([text])[0])
+    assert "Shipping times and costs" in [passage.source.title for passage in found]
+
+
+def test_chinese_is_found_by_its_words(library_of):
+    library = library_of({"a.md": "# 退货政策\n三十天内可以退货。\n# 运费\n运费六元。"})
+    assert [passage.source.title for passage in library.find("可以退货吗", [], None)] == ["退货政策"]
+
+
+PRODUCTS = {"Kettle": 2, "Toaster": 3, "Blender": 5, "Mixer": 7, "Iron": 1}
+
+
+def test_a_passage_keeps_the_headings_that_say_what_it_is_about(library_of):
+    parts = (f"## {name}\n### Length of cover\n{years} years." for name, years in PRODUCTS.items())
+    library = library_of({"a.md": "# Warranty\n" + "\n".join(parts)}, load_embedder())
+    for name, years in PRODUCTS.items():
+        found = search(library, f"How long is the warranty on the {name.lower()}?")[0]
+        assert (found.heading, found.text) == (f"Warranty > {name} > Length of cover", f"{years} years.")
+        assert found.source.title == f"{name}: Length of cover"
+
+
+def test_articles_of_one_title_are_told_apart_by_their_files(library_of):
+    library = library_of(
+        {f"{name.lower()}/cover.md": f"# Warranty\n{years} years." for name, years in PRODUCTS.items()}
+    )
+    [found] = library.find("blender warranty", [], None)
+    assert (found.heading, found.text) == ("Blender > Cover > Warranty", "5 years.")
+
+
+def test_a_row_of_a_long_table_comes_with_its_header_and_an_item_with_its_lead(library_of):
+    rows = "".join(f"| Zone {number} | ${number} | {number} days |\n" for number in range(150))
+    items = "".join(f"- Thing number {number}\n" for number in range(150))
+    table = f"# Rates\nBy air:\n\n| To | Price | Time |\n|-|-|-|\n{rows}| Tuvalu | $99 | 9 days |"
+    library = library_of({"a.md": f"{table}\n# Bans\nWe never carry:\n{items}- Fireworks\n  - even sparklers"})
+    [row], [item] = library.find("Tuvalu", [], None, 100), library.find("sparklers", [], None, 100)
+    assert row.text.startswith("By air:\n\n| To | Price | Time |\n|---|---|---|\n…\n")
+    assert row.text.endswith("| Tuvalu | $99 | 9 days |")
+    assert item.text.startswith("We never carry:\n…\n")
+    assert item.text.endswith("- Fireworks\n  - even sparklers")
+
+
+def test_a_code_sample_stays_whole_with_its_indentation_and_its_lead(library_of):
+    code = (
+        "```python\n"
+        + "\n\n".join(f"def step_{n}():\n    # not a heading\n    return {n}" for n in range(30))
+        + "\n```"
+    )
+    [found] = library_of({"a.md": f"# Hooks\n{'Some talk. ' * 80}\n\nAdd this:\n\n{code}"}).find(
+        "step_17", [], None, 700
+    )
+    assert found.text.endswith(f"Add this:\n\n{code}")
+
+
+def test_a_sample_too_long_for_any_prompt_is_cut_between_lines(library_of):
+    code = "".join(f"    call_{number}()\n" for number in range(1000))
+    [found] = library_of({"a.md": f"```py\n{code}```"}).find("call_500", [], None, 600)
+    opening, *lines, closing = found.text.split("\n")
+    assert (opening, closing) == ("```py", "```")
+    assert "    call_500()" in lines
+    assert "\n".join(lines) in code
+
+
+@pytest.mark.parametrize("tokens", [250, 400, 2000])
+def test_an_answer_that_runs_over_several_passages_comes_together_within_the_budget(library_of, tokens):
+    steps = [f"{n}. Turn the screw marked {n} to the left, and wait for the light to go out." for n in range(1, 21)]
+    article = "# Care\n## Descaling\nTo descale:\n\n" + "\n".join(steps) + "\n## Colours\nRed or blue."
+    [found] = search(library_of({"a.md": article}, load_embedder()), "How do I descale it?", tokens)
+    assert count(found.heading + found.text) <= tokens
+    assert found.text.count("To descale:") == 1
+    assert all(step in found.text for step in steps) == (tokens == 2000)
+
+
+def test_an_faq_entry_is_found_by_its_question_whatever_its_answer_says(library_of):
+    answer = "Trustees meet each quarter in Leeds to review the ledger, the minutes and the accounts of the fund. " * 6
+    rows = f'question,answer\nCan I bring my dog?,"{answer}"\nWhat is in the shop?,Toys and treats to take home.'
+    assert (
+        search(library_of({"faq.csv": rows}, load_embedder()), "are pets allowed")[0].heading == "Can I bring my dog?"
+    )
+
+
 @pytest.mark.parametrize(
-    ("name", "content"),
+    ("text", "title"),
     [
-        ("a.md", "---\ntitle: Parking\n---\nIt is free."),
-        ("sub/a.MD", "\ufeff# Gym\r\n\r\nParking\r\n---\r\nIt is free.\r\n"),
-        ("parking.txt", "It is free.\n"),
-        ("a.html", "<title>Gym</title><nav>Home</nav><h2>Parking</h2><p>It is\n<b>free</b>.</p><script>x</script>"),
-        ("a.csv", "Our FAQ\r\n\r\nID;Question;Response\r\n;;\r\n1;Parking;It is free.\r\n"),
-        ("a.CSV", "A\tQ\nIt is free.\tParking\n"),
+        ("does the KT-200 have a filter?", "Classic"),
+        ("kt200b filter", "Black"),
+        ("is the KT 2000 filter washable", "Large"),
+        ("It says the lid is not on the base", "Second"),
+        ('What does "the base is not on the lid" mean?', "First"),
     ],
 )
-def test_articles_are_read_as_people_save_them(tmp_path, name, content):
-    [found] = library_of(tmp_path, {name: content}).find("parking?", [], None)
-    assert (found.source.title, found.source.file, found.text) == ("Parking", name, "It is free.")
+def test_a_code_or_an_error_message_is_found_exactly(library_of, text, title):
+    article = """# Classic\nKT-200. Holds a litre.\n# Black\nKT-200B. Holds a litre.\n# Large\nKT-2000. Holds two.
+# Filter\nDoes the KT range have a filter? Some 200 kettles have a washable filter.
+# First\n"The base is not on the lid": turn it over.
+# Second\n"The lid is not on the base": press down, and try again."""
+    assert search(library_of({"a.md": article}, load_embedder()), text)[0].source.title == title
 
 
-@pytest.mark.parametrize("content", [b"caf\xe9", "x,y\n1,2", "question,answer\nWhy?,Yes, it is"])
-def test_a_file_that_cannot_be_read_is_named(tmp_path, content):
-    with pytest.raises(ThreadkeepError, match=r"^faq\.csv: "):
-        library_of(tmp_path, {"faq.csv": content})
+def test_an_author_leaves_pages_out_or_ranks_them_last(library_of):
+    old = "# Returns\nReturns are taken for 60 days. Returns are free."
+    files = {"new.md": "# Sending back\nReturns are taken for 30 days.", "v1/a.md": old, "staff/a.md": old}
+    files |= {"b.md": f"---\nrank_last: true\n---\n{old}", "c.md": f"---\ndraft: true\n---\n{old}", "d.tmp.md": old}
+    found = search(library_of(files, load_embedder(), exclude=["staff", "*.tmp.md"], rank_last=["v1/*"]), "returns")
+    assert found[0].source.file == "new.md"
+    assert {passage.source.file for passage in found[1:]} == {"v1/a.md", "b.md"}
 
 
-def test_an_unsupported_file_is_named_and_a_hidden_one_is_not(tmp_path):
-    library = library_of(tmp_path, {"a.pdf": "x", ".git/a.md": "x"})
-    assert len(library) == 0
-    assert [problem.split(":")[0] for problem in library.problems] == ["a.pdf"]
+@pytest.mark.parametrize(
+    ("name", "content", "url"),
+    [
+        ("a b/cars.md", "# Gym\n## Parking & fees\nFree", "https://gym.test/help/a%20b/cars#parking--fees"),
+        ("cars/index.md", "# Parking\nFree", "https://gym.test/help/cars/"),
+        ("a.md", "---\nslug: /cars\n---\n## Parking {#p}\nFree", "https://gym.test/help/cars#p"),
+        ("a.md", "---\nurl: https://b.test/cars\n---\n# Parking\nFree", "https://b.test/cars"),
+        ("a.html", '<link rel="canonical" href="https://b.test/a"><h2 id="p">Parking</h2>Free', "https://b.test/a#p"),
+        ("a.csv", "question,answer,url\nParking,Free,javascript:alert(1)", None),
+    ],
+)
+def test_a_source_leads_to_its_page_and_heading(library_of, name, content, url):
+    [found] = library_of({name: content}, url="https://gym.test/help").find("parking", [], None)
+    assert found.source.url == url
 
 
-def test_only_changed_text_is_embedded_again(tmp_path):
+def test_only_changed_text_is_embedded_again(library_of):
     embedded = []
 
     class Counting:
@@ -106,17 +203,8 @@ def test_only_changed_text_is_embedded_again(tmp_path):
             embedded.extend(texts)
             return load_embedder().embed(texts)
 
-    library_of(tmp_path, {"a.txt": "Apples", "b.txt": "Pears"}, Counting())
-    library_of(tmp_path, {"b.txt": "Plums"}, Counting())
-    assert [text.split()[-1] for text in embedded] == ["Apples", "Pears", "Plums"]
-
-
-def test_chinese_is_found_by_its_words(tmp_path):
-    library = library_of(tmp_path, {"a.md": "# 退货政策\n三十天内可以退货。\n# 运费\n运费六元。"})
-    assert [passage.source.title for passage in library.find("可以退货吗", [], None)] == ["退货政策"]
-
-
-def test_a_loose_paraphrase_has_its_article_among_the_sources(tmp_path):
-    text, embedder = "how long til my stuff gets here", load_embedder()
-    found = library_of(tmp_path, {"help.md": ARTICLES["shop"]}, embedder).find(text, [], embedder.embed([text])[0])
-    assert "Shipping times and costs" in [passage.source.title for passage in found]
+    library_of({"a.txt": "Apples", "b.txt": "Pears"}, Counting())
+    embedded.clear()
+    library_of({}, Counting())
+    library_of({"b.txt": "Plums"}, Counting())
+    assert embedded == ["B\nPlums"]

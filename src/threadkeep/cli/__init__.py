@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from threadkeep.cli import chat, compare, cost, new, serve, test, transfer
+from threadkeep.cli import chat, compare, cost, learn, new, serve, test, transfer
 from threadkeep.errors import ThreadkeepError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(chat.chat)
 app.command()(new.new)
+app.command()(learn.learn)
 app.command()(test.test)
 app.command()(cost.cost)
 app.command()(compare.compare)

@@ -1,1 +1,1 @@
-"""Help articles: load, split, find."""
+"""Help articles: read, split, find, and fetch from a site."""

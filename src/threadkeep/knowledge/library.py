@@ -1,113 +1,170 @@
-"""Finding the passages that answer a question, or that there are none."""
+"""Finding the passages that bear on a question, and putting them together within a budget."""
 
-from collections.abc import Collection, Sequence
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from threadkeep.knowledge.articles import Passage, load
-from threadkeep.knowledge.coverage import addresses_us, destinations, names, offerings, overlap, refers_back
-from threadkeep.knowledge.vectors import cache_file, embed_cached
+from threadkeep.conversation import Passage, Source
+from threadkeep.errors import ThreadkeepError
+from threadkeep.knowledge.articles import Article, absolute
+from threadkeep.knowledge.coverage import Coverage, refers_back
+from threadkeep.knowledge.formats import in_words
+from threadkeep.knowledge.passages import Pieces
+from threadkeep.knowledge.ranking import Entry, Ranking
+from threadkeep.models.tokens import count
 from threadkeep.search.embedder import Embedder, Vectors
-from threadkeep.search.index import Index, Scores, best
-from threadkeep.search.terms import stem, subject_words
+from threadkeep.search.index import Scores, best
+from threadkeep.search.terms import subject_words
 
 __all__ = ["Library", "Passage"]
 
-MAX_FOUND = 3
-_QUESTION_CHARACTERS, _EARLIER_CHARACTERS = 1000, 400
+MAX_PASSAGES = 50_000
+MAX_FOUND, FOUND_TOKENS = 3, 800
+_QUESTION_CHARACTERS, _EARLIER_CHARACTERS, _TITLE_CHARACTERS = 1000, 400, 200
+_FRAME_TOKENS = 8
+"""What a prompt spends on each passage, besides its heading and its text."""
 
-# A passage's score is its cosine with the question, and up to this much more for shared words.
-_WORDS = 0.4
+_CANDIDATES = 30
 _CONTEXT = 0.8
 _PLAIN, _LEFT_BEHIND = 0.6, 0.5
-_RUNNER_UP = 0.7  # Of the best score.
-# The support that a passage needs. One that the conversation has in hand needs less, and least for a follow-up.
-# A question put to the business needs most, since all of a shop's articles sound a little like one.
-_ADDRESSED, _COVERED, _RELATED, _FOLLOWS = 0.33, 0.25, 0.2, 0.1
-_IN_HAND = 0.4
-_SYNONYM = 0.55
-_COVERED_BY_WORDS = 0.6
-_PLACE, _LIKE_A_PLACE = "France, Japan, Brazil or another country", 0.33
+_UNRELATED = 0.2
+# As shares of the best score: what a passage needs to be quoted, and to be worth a model's reading.
+_RUNNER_UP, _WORTH_READING = 0.7, 0.45
+_NEIGHBOUR = 0.85
+"""The share of its score that a passage lends to the next one in its section."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Section:
+    article: Article
+    headings: tuple[str, ...]
+    title: str
+    url: str
+    pieces: Pieces
+
+    @property
+    def heading(self) -> str:
+        return " > ".join(self.headings)
+
+    def entry(self, run: range) -> Entry:
+        return Entry(f"{': '.join(self.headings)}\n{self.pieces.text([run])}", self.headings[-1])
 
 
 class Library:
-    """A bot's articles. Blocking, and safe to search from several threads.
+    """A bot's articles, wherever they came from. Blocking, and safe to search from several threads.
 
-    A file that cannot be read raises `ThreadkeepError`; `problems` names those that were skipped.
+    `cache` is the file that keeps their vectors. In a search, `earlier` holds the last few messages, oldest first,
+    `vector` is the embedding of `text`, and `tokens` is the room for what is found, with its headings.
     """
 
-    def __init__(self, folder: Path, embedder: Embedder | None, cache_dir: Path) -> None:
-        passages, self.problems = load(folder)
-        self._passages, self._texts = list(passages), list(passages.values())
+    def __init__(self, articles: Sequence[Article], embedder: Embedder | None, cache: Path) -> None:
         self._embedder = embedder
-        self._index = Index()
-        for text in self._texts:
-            self._index.add(text)
-        if embedder:
-            for row, vector in enumerate(embed_cached(embedder, self._texts, cache_file(cache_dir, folder))):
-                self._index.set_vector(row, vector)
+        by_article = [
+            [(each, run) for each in sections for run in each.pieces.runs] for sections in _sections(articles)
+        ]
+        self._passages = [passage for passages in by_article for passage in passages]
+        if len(self) > MAX_PASSAGES:
+            file = self._passages[MAX_PASSAGES][0].article.file
+            raise ThreadkeepError("invalid_setup", f"{file}: the articles come to over {MAX_PASSAGES:,} passages")
+        entries = [[section.entry(run) for section, run in passages] for passages in by_article]
+        self._ranking = Ranking(entries, embedder, cache)
+        self._coverage = Coverage(self._ranking, embedder)
 
     def __len__(self) -> int:
         return len(self._passages)
 
-    def find(self, text: str, earlier: Sequence[str], vector: Vectors | None) -> list[Passage]:
-        """Up to three passages, best first; none if the articles do not cover the question.
+    def search(self, text: str, earlier: Sequence[str], vector: Vectors | None, tokens: int) -> list[Passage]:
+        """What may bear on the question, best first, for a model that judges for itself whether it is an answer."""
+        text, vector = text[:_QUESTION_CHARACTERS], vector if self._embedder else None
+        if not self._passages or not (subject_words(text) or earlier):
+            return []
+        scores, _ = self._scores(text, earlier, vector)
+        rows = [row for row in self._best(scores, _WORTH_READING) if scores[row] >= _UNRELATED * (vector is not None)]
+        return self._together(self._with_neighbours(rows, scores), scores, tokens)
 
-        `earlier` holds the last few messages, oldest first, and `vector` is the embedding of `text`.
-        """
+    def find(
+        self, text: str, earlier: Sequence[str], vector: Vectors | None, tokens: int = FOUND_TOKENS
+    ) -> list[Passage]:
+        """Up to three passages, best first, for when no model judges them: none unless they seem to be an answer."""
         text, vector = text[:_QUESTION_CHARACTERS], vector if self._embedder else None
         if not self._passages or not (subject_words(text) or (earlier and refers_back(text))):
             return []
-        own, in_hand = self._scores(text, vector), np.zeros(len(self), np.float32)
-        leans = bool(earlier) and (refers_back(text) or len(subject_words(text)) < 2)
-        if context := [message[:_EARLIER_CHARACTERS] for message in earlier[-2:]]:
-            in_hand = np.mean(
-                [self._scores(past, None if vector is None else self._embed(past)) for past in context], 0
-            )
-        # The context cannot lift a passage that the question's own words have plainly left behind.
-        scores = own + _CONTEXT * in_hand * (own >= (own.max() - _LEFT_BEHIND if own.max() >= _PLAIN else -1))
-        rows = best(scores, MAX_FOUND)
-        rows = [row for row in rows if scores[row] >= _RUNNER_UP * scores[rows[0]]]
-        usual = _ADDRESSED if addresses_us(text) else _COVERED
-        needed = np.where(in_hand >= _IN_HAND, _FOLLOWS if leans else _RELATED, usual)
-        if not any(self._support(text, vector, row) >= needed[row] for row in rows) or self._lacks(text, rows):
+        scores, in_hand = self._scores(text, earlier, vector)
+        near, firsts = self._best(scores, _RUNNER_UP), dict[_Section, int]()
+        for row in near:
+            if len(firsts) < MAX_FOUND:
+                firsts.setdefault(self._passages[row][0], row)
+        if not self._coverage.covers(text, vector, list(firsts.values()), in_hand):
             return []
-        return [self._passages[row] for row in rows]
+        more = (row for row in self._with_neighbours(near, scores) if self._passages[row][0] in firsts)
+        return self._together([*firsts.values(), *more], scores, tokens)
 
-    def _embed(self, text: str) -> Vectors | None:
-        return self._embedder.embed([text])[0] if self._embedder else None
+    def _scores(self, text: str, earlier: Sequence[str], vector: Vectors | None) -> tuple[Scores, Scores]:
+        """Each passage's score, and how far the conversation had it in hand already."""
+        own, in_hand = self._ranking.scores(text, vector) + self._ranking.exactly(text), np.zeros(len(self), np.float32)
+        if context := [message[:_EARLIER_CHARACTERS] for message in earlier[-2:]]:
+            vectors = self._embedder.embed(context) if self._embedder and vector is not None else [None] * len(context)
+            in_hand = np.mean(list(map(self._ranking.scores, context, vectors)), 0)
+        # The context cannot lift a passage that the question's own words have plainly left behind.
+        return own + _CONTEXT * in_hand * (own >= (own.max() - _LEFT_BEHIND if own.max() >= _PLAIN else -1)), in_hand
 
-    def _scores(self, text: str, vector: Vectors | None) -> Scores:
-        by_words = self._index.by_words(text)
-        by_words /= max(float(by_words.max()), 1e-6) + 2  # A best match that is weak stays weak.
-        return by_words if vector is None else _WORDS * by_words + self._index.by_meaning(vector)
+    def _best(self, scores: Scores, share: float) -> list[int]:
+        """The rows that come within this share of the best score, with those of old articles last."""
+        least = max(share * float(scores.max()), 1e-6)
+        rows = [row for row in best(scores, _CANDIDATES) if scores[row] >= least]
+        return sorted(rows, key=lambda row: self._passages[row][0].article.rank_last)
 
-    def _support(self, text: str, vector: Vectors | None, row: int) -> float:
-        """How well the passage fits the question itself, on a scale that does not depend on the other passages."""
-        shared = overlap(text, self._texts[row])
-        if vector is None:
-            return shared * _COVERED / _COVERED_BY_WORDS
-        return float(self._index.by_meaning(vector)[row]) + _WORDS * shared**2
+    def _with_neighbours(self, rows: list[int], scores: Scores) -> list[int]:
+        """An answer seldom repeats the question's words all the way through, so the passages around it move up."""
+        worth = {row: float(scores[row]) for row in rows}
+        least = _WORTH_READING * max(worth.values(), default=0)
+        for row in rows:
+            section = self._passages[row][0]
+            for step in (1, -1):
+                other, lent = row + step, float(scores[row]) * _NEIGHBOUR
+                while lent >= least and 0 <= other < len(self) and _is_within(self._passages[other][0], section):
+                    worth[other] = max(worth.get(other, 0), lent)
+                    other, lent = other + step, lent * _NEIGHBOUR
+        return sorted(worth, key=lambda row: (self._passages[row][0].article.rank_last, -worth[row]))
 
-    def _lacks(self, text: str, rows: list[int]) -> bool:
-        """Whether it asks about a name, a place or an offering of which the articles say nothing."""
+    def _together(self, rows: list[int], scores: Scores, tokens: int) -> list[Passage]:
+        """As many of the rows as fit, with those of one section joined. The first is given even if it does not fit."""
+        runs: dict[_Section, list[range]] = {}
+        sizes: dict[_Section, int] = {}
+        found: dict[_Section, Passage] = {}
+        for row in rows:
+            section, run = self._passages[row]
+            text = section.pieces.text([*runs.get(section, ()), run])
+            size = _FRAME_TOKENS + count(section.heading) + count(text)
+            if found and sum(sizes.values()) - sizes.get(section, 0) + size > tokens:
+                continue
+            runs[section], sizes[section] = [*runs.get(section, ()), run], size
+            score = max(round(float(scores[row]), 3), found[section].score if section in found else 0)
+            source = Source(section.title, section.article.file, section.url or None, text)
+            found[section] = Passage(source, section.heading, score)
+        return list(found.values())
 
-        def unknown(words: list[str]) -> list[str]:
-            strange = [word for word in words[:3] if stem(word) not in self._index]
-            return [word for word in strange if not any(overlap(word, self._texts[row]) for row in rows)]
 
-        return (
-            0 < len(unknown(names(text))) == len(names(text)[:3])
-            or any(self._likeness(word, [_PLACE]) >= _LIKE_A_PLACE for word in unknown(destinations(text)))
-            or any(
-                self._likeness(word, set(subject_words(self._texts[rows[0]]))) < _SYNONYM
-                for word in unknown(offerings(text))
+def _is_within(section: _Section, outer: _Section) -> bool:
+    return section.article is outer.article and section.headings[: len(outer.headings)] == outer.headings
+
+
+def _sections(articles: Sequence[Article]) -> Iterator[list[_Section]]:
+    """A heading that several sections share is told apart by the heading above it, or by its file's name."""
+    names = Counter(article.sections[0].headings[0] for article in articles)
+    for article in articles:
+        path = PurePosixPath(article.file)
+        shared = names[article.sections[0].headings[0]] > 1
+        place = [in_words(part) for part in (*path.parts[-2:-1], path.stem) if shared]
+        titles = Counter(headings[-1] for headings in {section.headings for section in article.sections})
+        found = []
+        for section in article.sections:
+            headings = tuple(dict.fromkeys(heading[:_TITLE_CHARACTERS] for heading in (*place, *section.headings)))
+            title = ": ".join(section.headings[-2 if titles[section.headings[-1]] > 1 else -1 :])[:_TITLE_CHARACTERS]
+            found.append(
+                _Section(article, headings, title, absolute(article.url, section.link), Pieces(section.blocks))
             )
-        )
-
-    def _likeness(self, word: str, others: Collection[str]) -> float:
-        """The word's best cosine with any of the others."""
-        if not self._embedder:
-            return 0
-        return float((self._embedder.embed(list(others)) @ self._embedder.embed([word])[0]).max(initial=0))
+        yield found

@@ -1,5 +1,6 @@
 """The articles' vectors, kept on disk so that only changed text is embedded again."""
 
+import contextlib
 import hashlib
 import logging
 import uuid
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 
 from threadkeep.search.embedder import DIMENSIONS, MODEL, Embedder, Vectors
 
@@ -16,17 +18,23 @@ log = logging.getLogger(__name__)
 
 
 def embed_cached(embedder: Embedder, texts: Sequence[str], file: Path) -> Vectors:
-    """One vector per text. The file is rewritten to hold these alone; a damaged one is built again."""
-    try:
-        known = {record["key"]: record["vector"] for record in np.fromfile(file, _RECORD)}
-    except OSError:
+    """One vector per text. The file is rewritten to hold these alone; a damaged one is built again.
+
+    Workers take turns, so that the first one embeds a change and the others find it done.
+    """
+    with contextlib.ExitStack() as turn:
         known = {}
-    records = np.empty(len(texts), _RECORD)
-    for row, text in enumerate(texts):
-        key = _digest(MODEL + text).encode()
-        records[row] = key, known[key] if key in known else embedder.embed([text])[0]
-    if set(records["key"]) != set(known):
-        _save(records.tobytes(), file)
+        with contextlib.suppress(OSError):
+            turn.enter_context(FileLock(file.with_suffix(".lock")))
+            stored = np.fromfile(file, _RECORD)
+            known = dict(zip(stored["key"], stored["vector"], strict=True))
+        before, records = set(known), np.empty(len(texts), _RECORD)
+        for row, text in enumerate(texts):
+            if (key := _digest(MODEL + text).encode()) not in known:
+                known[key] = embedder.embed([text])[0]
+            records[row] = key, known[key]
+        if set(records["key"]) != before:
+            _save(records.tobytes(), file)
     return records["vector"]
 
 

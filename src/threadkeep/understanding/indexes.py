@@ -1,38 +1,70 @@
 """What a message is matched against: the bot's intents and articles, and the embedder that both use."""
 
+import asyncio
 from pathlib import Path
 
+from threadkeep import telemetry
 from threadkeep.bot.folder import Folder
+from threadkeep.errors import ThreadkeepError
+from threadkeep.knowledge.folder import ArticleFolder
 from threadkeep.knowledge.library import Library
+from threadkeep.knowledge.vectors import cache_file
 from threadkeep.search.embedder import Embedder, load_embedder
 from threadkeep.understanding.intents import Router
 
+LOOK_SECONDS = 1.0
+"""How often the articles are looked at. Looking works on mounted and network folders, where notifications do not."""
+
 
 class Indexes:
-    """Each is None until `load`, and stays so if the bot has no use for it."""
+    """Each is None until `load`, and stays so if the bot has no use for it. `library` is replaced at each change."""
 
     def __init__(self, folder: Folder, cache_dir: Path, *, recall: bool) -> None:
         self._folder, self._cache_dir, self._recall = folder, cache_dir, recall
-        self._loaded = False
+        self._articles = ArticleFolder(folder.path / "knowledge", folder.definition.knowledge)
+        self._loaded = self._embedder_tried = False
         self.embedder: Embedder | None = None
         self.router: Router | None = None
         self.library: Library | None = None
         self.warnings: list[str] = []
 
-    def load(self) -> None:
-        """Blocking."""
-        intents, articles, cache = self._folder.definition.intents, self._folder.path / "knowledge", self._cache_dir
+    def load(self, *, strict: bool = True) -> None:
+        """Blocking. Unless `strict`, a mistake in an article is only a warning."""
         if self._loaded:
             return
-        if intents or articles.is_dir() or self._recall:
+        if (intents := self._folder.definition.intents) or self._recall:
+            self.warnings += self._load_embedder()
+        if intents:
+            examples = {name: each.examples for name, each in intents.items()}
+            self.router = Router(examples, self.embedder, self._cache_dir)
+        self.warnings += self._read_articles(strict)
+        self._loaded = True
+
+    async def follow_articles(self) -> None:
+        """Put each change to the articles in use, until cancelled. Searches use the old ones in the meantime."""
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            try:
+                for problem in await asyncio.to_thread(self._read_articles, False):
+                    telemetry.log.warning("%s", problem)
+            except ThreadkeepError as error:
+                telemetry.log.warning("The articles stay as they were: %s", error)
+            except Exception as error:
+                telemetry.report(error, "articles")
+
+    def _read_articles(self, strict: bool) -> list[str]:
+        changed, problems = self._articles.refresh(strict=strict)
+        if changed:
+            problems += self._load_embedder()
+            articles, cache = self._articles.articles, cache_file(self._cache_dir, self._folder.path / "knowledge")
+            self.library = Library(articles, self.embedder, cache) if articles else None
+        return problems
+
+    def _load_embedder(self) -> list[str]:
+        if not self._embedder_tried:
+            self._embedder_tried = True
             try:
                 self.embedder = load_embedder()
             except Exception as error:
-                self.warnings.append(f"The embedder could not be loaded ({type(error).__name__}): searching by words.")
-        if intents:
-            self.router = Router({name: each.examples for name, each in intents.items()}, self.embedder, cache)
-        if articles.is_dir():
-            library = Library(articles, self.embedder, cache)
-            self.library = library if len(library) else None
-            self.warnings += library.problems
-        self._loaded = True
+                return [f"The embedder could not be loaded ({type(error).__name__}): searching by words."]
+        return []

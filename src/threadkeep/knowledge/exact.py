@@ -1,0 +1,60 @@
+"""Matching what has to match to the letter: a product code, or an error message."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from threadkeep.search.terms import words
+
+_TOKEN = re.compile(r"[a-z0-9]+(?:[-‐‑–_./][a-z0-9]+)*")
+_QUOTED = re.compile(r"""["“„«`]([^"“”«»`]+)["”“»`]|(?<!\w)['‘](.+?)['’](?!\w)""")
+_LEAST_WORDS, _ENOUGH_WORDS = 3, 6
+
+
+class Codes:
+    """Which texts hold each code, however it is punctuated: KT-200, kt200 and KT 200 are one."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._rows: defaultdict[str, list[int]] = defaultdict(list)
+        for row, text in enumerate(texts):
+            for code in _codes(text):
+                self._rows[code].append(row)
+
+    def holding(self, question: str) -> Iterator[list[int]]:
+        """For each of the question's codes that is known, the texts that hold it."""
+        return (self._rows[code] for code in _codes(question) if code in self._rows)
+
+
+def _codes(text: str) -> set[str]:
+    """The words that mix letters with digits, or are joined by underscores or dots as no prose is."""
+    plain = unicodedata.normalize("NFKC", text)
+    spaced = re.findall(r"\b[A-Z]{1,4} \d{2,}[A-Z]?\b", plain)
+    found = (token for token in _TOKEN.findall(plain.lower()) if not token.isalpha() and _is_code(token))
+    return {re.sub(r"[\W_]", "", token.lower()) for token in (*found, *spaced)}
+
+
+def _is_code(token: str) -> bool:
+    if re.fullmatch(r"\d{1,4}(?:[.]\d\d?)?|\d{1,2}-?[a-z]+|[a-z]\d|[a-z]\.[a-z]", token):  # 30, 4.50, 30-day, 6pm, e.g.
+        return False
+    return bool(re.search(r"[\d_.]", token))
+
+
+def quotation(question: str, text: str) -> float:
+    """From 0 to 1, how surely the question quotes the text: by its longest run of words, or its quotation marks."""
+    asked, held = _words(question), f" {' '.join(_words(text))} "
+    for marked in _QUOTED.finditer(question):
+        if len(quoted := _words(marked[1] or marked[2])) > 1 and f" {' '.join(quoted)} " in held:
+            return 1
+    longest = end = 0
+    for start in range(len(asked)):
+        end = max(end, start)
+        while end < len(asked) and f" {' '.join(asked[start : end + 1])} " in held:
+            end += 1
+        if end - start >= _LEAST_WORDS and len(words(" ".join(asked[start:end]))) > 1:
+            longest = max(longest, end - start)
+    return longest and min(1, (longest - _LEAST_WORDS + 1) / (min(len(asked), _ENOUGH_WORDS) - _LEAST_WORDS + 1))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())

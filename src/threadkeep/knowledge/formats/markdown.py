@@ -1,0 +1,79 @@
+"""Markdown and MDX, as site generators extend them."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from functools import cache
+
+import yaml
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from mdit_py_plugins.admon import admon_plugin
+from mdit_py_plugins.footnote import footnote_plugin
+
+from threadkeep.knowledge.articles import Article, absolute
+from threadkeep.knowledge.formats import components, html
+
+_FRONT_MATTER = re.compile(
+    r"""\A\s*(---|\+\+\+)[ \t]*\n((?:[ \t]*(?:#.*)?\n)*["']?[\w.-]+(?: [\w.-]+){0,2}["']? ?[:=](?s:.*?)\n|)"""
+    r"(?:\1|\.\.\.)[ \t]*$",
+    re.MULTILINE,
+)
+_SETTING = re.compile(r"""^([\w-]+) ?[:=] *["']?(.*?)["']? *$""", re.MULTILINE)
+_OWN_ID = re.compile(r"\s*\{:? *#([^\s{}]+)[^{}]*\}\s*$")
+
+
+def read(text: str, name: str, url: str, *, mdx: bool, depth: int) -> Article:
+    """`depth` is the number of folders that the file lies in."""
+    settings: dict[str, str] = {}
+    if front := _FRONT_MATTER.match(text):
+        text, settings = text[front.end() :], _settings(front[2])
+    if settings.get("draft", "").lower() == "true":
+        return Article((), problems=("it is a draft",))
+    mdx = mdx or components.is_mdx(text)
+    parser, notes = _parser(mdx), components.notes(text, mdx)
+    tokens = parser.parse(components.without_long_comments(text), notes)
+    _name_headings(tokens)
+    page = parser.renderer.render(tokens, parser.options, notes)
+    # Links between source files say nothing certain about the published site's, so none is resolved.
+    article = html.read(page, name, "", title=" ".join(settings.get("title", "").split()))
+    own = settings.get("url") or settings.get("permalink") or settings.get("slug") or ""
+    # As in Docusaurus, a slug that begins with a slash starts from the documents' root, and not from the site's.
+    own = "../" * depth + "." + own if own.startswith("/") and own == settings.get("slug") else own
+    return replace(article, url=absolute(url, own), rank_last=settings.get("rank_last", "").lower() == "true")
+
+
+def _settings(front: str) -> dict[str, str]:
+    """TOML, and YAML that is not quite valid (`title: Returns: a guide`), are read a line at a time."""
+    try:
+        found = yaml.load(front, yaml.BaseLoader)
+    except yaml.YAMLError:
+        found = None
+    pairs = found.items() if isinstance(found, dict) else reversed(_SETTING.findall(front))
+    return {key.lower(): value for key, value in pairs if isinstance(value, str)}
+
+
+@cache
+def _parser(mdx: bool) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+    parser.use(admon_plugin).use(footnote_plugin, inline=False).use(components.plugin)
+    # A paragraph is marked at its ends and not wrapped, since a tag may open in one and close in another.
+    for edge in ("paragraph_open", "paragraph_close"):
+        parser.add_render_rule(edge, lambda *_: "<p></p>")
+    return parser.disable("code") if mdx else parser  # MDX indents freely.
+
+
+def _name_headings(tokens: list[Token]) -> None:
+    """Give each heading the id that it names, or else the one that GitHub and most site generators would."""
+    seen: Counter[str] = Counter()
+    for at, token in enumerate(tokens):
+        if token.type != "heading_open":
+            continue
+        words = [part for part in tokens[at + 1].children or () if part.type in ("text", "code_inline")]
+        if words and words[-1].type == "text" and (own := _OWN_ID.search(words[-1].content)):
+            words[-1].content = words[-1].content[: own.start()]
+            token.attrSet("id", own[1])
+            continue
+        slug = re.sub(r"[^\w -]", "", "".join(part.content for part in words).strip().lower()).replace(" ", "-")
+        token.attrSet("id", f"{slug}-{seen[slug]}" if seen[slug] else slug)
+        seen[slug] += 1

@@ -1,0 +1,1 @@
+"""Reading a help site into a folder of articles."""

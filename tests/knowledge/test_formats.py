@@ -1,0 +1,187 @@
+"""From any format comes what a reader would call the text, or else a message with the cause."""
+
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.articles import sections
+from threadkeep.errors import ThreadkeepError
+from threadkeep.knowledge import formats
+
+HTML = [
+    ("<p>It costs $19<sup>99</sup>.</p>", "It costs $19.99."),
+    ("<p><sup>$</sup>1,299<sup>00</sup> or 19<sup>90</sup> €</p>", "$1,299.00 or 19.90 €"),
+    ("<p>10<sup>3</sup> m<sup>2</sup> of H<sub>2</sub>O by the 1<sup>st</sup></p>", "10³ m² of H₂O by the 1st"),
+    ('<p>Up to $50<sup><a href="#n">12</a></sup></p>', "Up to $50[12]"),
+    ("<p>Within <del>60</del><ins>30</ins> days, <s>not</s> free</p>", "Within 30 days, free"),
+    ('<p>Now <span style="text-decoration: line-through">$9</span>$7</p>', "Now $7"),
+    ('<p><a href="mailto:help@shop.test?subject=Hi">Write to us</a></p>', "Write to us (help@shop.test)"),
+    ('<p><a href="tel:+15550100">+1 555 0100</a></p>', "+1 555 0100"),
+    ('<p>Use <a href="https://shop.test/form">the form</a>.</p>', "Use the form (https://shop.test/form)."),
+    ("<p>Free<!-- staff only\n\nnot really --></p>", "Free"),
+    ('<p>Free</p><p hidden>a</p><div style="display: none">b</div><i class="sr-only">c</i>', "Free"),
+    ('<style>.staff { display: none }</style><p>Free</p><p class="staff">a</p>', "Free"),
+    ('<p>Free</p><div class="share-buttons">Share</div><a href="https://x.test/intent/tweet?u=1">Tweet</a>', "Free"),
+    (
+        "<nav>Home</nav><p>Press <button>Save</button> now.</p><button>Copy</button><footer>©</footer>",
+        "Press Save now.",
+    ),
+    ('<ol start="3"><li>Open<ul><li>gently</li></ul></li><li>Pour</li></ol>', "3. Open\n   - gently\n4. Pour"),
+    ("<pre>def f():\n    return 1 &lt; 2\n\n\nf()</pre>", "```\ndef f():\n    return 1 < 2\n\n\nf()\n```"),
+    (
+        "<table><tr><th></th><th>Basic</th><th>Pro</th></tr><tr><th>Seats</th><td></td><td>9</td></tr></table>",
+        "|  | Basic | Pro |\n|---|---|---|\n| Seats |  | 9 |",
+    ),
+    (
+        '<table><tr><th rowspan="2">To</th><th colspan="2">Price</th></tr><tr><th>Slow</th><th>Fast</th></tr>'
+        '<tr><td>EU</td><td rowspan="2">$5</td><td>$9</td></tr><tr><td>UK</td><td><img alt="No"></td></tr></table>',
+        "| To | Price Slow | Price Fast |\n|---|---|---|\n| EU | $5 | $9 |\n| UK | $5 | No |",
+    ),
+]
+MARKDOWN = [
+    ("---\nlast-updated: 2024-05-01\nauthor: Ann\n---\nFree", "Free"),
+    ("+++\nweight = 3\n+++\nFree", "Free"),
+    ('{% hint style="info" %}\nFree\n{% endhint %}', "Free"),
+    ("{{< note >}}Free{{< /note >}} {% comment %}staff only{% endcomment %}", "Free"),
+    (":::tip[Good to know]\nFree\n:::", "Good to know:\n\nFree"),
+    ('!!! note "Mind"\n\n    Free', "Mind\n\nFree"),
+    ("> [!WARNING]\n> Hot", "Warning: Hot"),
+    ("It is ~~$9~~ **$7** ![A photo of it](a.png)\n\n![Photo](b.png)", "It is $7"),
+    ("Type <order number> or {name}, then `<b>`.", "Type <order number> or {name}, then `<b>`."),
+    ("<div>\n    <p>Free</p>\n    <p>Fast</p>\n</div>", "Free\n\nFast"),
+    ("Run:\n\n    pip install x", "Run:\n\n```\npip install x\n```"),
+    ("import taxes are yours to pay", "import taxes are yours to pay"),
+    ("```js\nimport a from 'a';\n// <!-- {% b %} -->\n```", "```js\nimport a from 'a';\n// <!-- {% b %} -->\n```"),
+    ("import A from './a';\nimport {\n  B\n} from 'b'\n\n<A\n  x={() => 1 > 0}\n/>\n\nFree{/* no */}{price}", "Free"),
+    ("import A from 'a'\nexport const b = {\n  c: 1,\n\n  d: 2,\n};\n\n<A>\n\n    **Free**\n\n</A>", "Free"),
+]
+
+
+@pytest.mark.parametrize("suffix", ["html", "md", "mdx"])
+@pytest.mark.parametrize(("source", "text"), HTML)
+def test_html_is_read_as_it_looks_also_inside_markdown(suffix, source, text):
+    assert sections(f"help.{suffix}", source) == [("Help", text)]
+
+
+@pytest.mark.parametrize(("source", "text"), MARKDOWN)
+def test_a_site_generators_markup_is_no_part_of_the_text(source, text):
+    assert sections("help.md", source) == [("Help", text)]
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("a.html", "<h1>FAQ</h1><details><summary>Abroad?</summary>Yes.</details><p>Ask us.</p>"),
+        ("a.md", "# FAQ\n<details>\n<summary><b>Abroad?</b></summary>\n\nYes.\n\n</details>\n\nAsk us."),
+        ("a.mdx", '# FAQ\n<All>\n  <Accordion title="Abroad?">\n      Yes.\n  </Accordion>\n</All>\nAsk us.'),
+        ("a.md", '# FAQ\n{% tabs %}\n{% tab title="Abroad?" %}\nYes.\n{% endtab %}\n{% endtabs %}\nAsk us.'),
+        ("a.md", '# FAQ\n=== "Abroad?"\n\n    Yes.\n\nAsk us.'),
+        ("a.html", '<h1>FAQ</h1><div><button aria-controls="a">Abroad?</button><p id="a" hidden>Yes.</div>Ask us.'),
+        (
+            "a.html",
+            '<h1>FAQ</h1><ul role="tablist"><li role="tab">Abroad?</ul><div role="tabpanel" hidden>Yes.</div>Ask us.',
+        ),
+    ],
+)
+def test_what_a_click_opens_stands_under_the_words_that_are_clicked(name, source):
+    assert sections(name, source) == [("FAQ/Abroad?", "Yes."), ("FAQ", "Ask us.")]
+
+
+def test_a_help_centres_page_gives_its_article_alone():
+    page = """<html><head><title>Returns – Shop</title></head><body class="has-sidebar">
+    <header><a href="/">Shop</a></header><div id="cookie-banner">We use cookies</div>
+    <main><ol class="breadcrumbs"><li>Help</ol><div class="layout with-sidebar">
+    <aside class="article-sidebar">More</aside>
+    <article><header><h1>Returns</h1></header><ul><li><a href="#sharing">Sharing</a></ul>
+    <section id="sharing"><h2>Sharing<a href="#sharing">¶</a></h2><p>Send the label to a friend.
+    <pre><span class="token comment"># keep</span></pre></section>
+    <div class="articleVotes">Was this helpful?</div><section class="comments"><p>It never works</section>
+    </article></div></main><footer>© Shop</footer>"""
+    assert sections("a.html", page) == [("Returns/Sharing", "Send the label to a friend.\n\n```\n# keep\n```")]
+
+
+@pytest.mark.parametrize(
+    "front", ["title: 'Returns: a guide'", "title: Returns: a guide", "title: >\n  Returns: a guide"]
+)
+def test_the_title_is_that_of_the_front_matter_and_an_anchor_is_no_part_of_a_heading(front):
+    [section] = formats.read(f"---\nlast-updated: 1\n{front}\n---\n## Cost {{#fee}}\nFree".encode(), "a.md").sections
+    assert (section.headings, section.link) == (("Returns: a guide", "Cost"), "#fee")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.md", "---\ntitle: Parking\n---\nIt is free."),
+        ("sub/a.MD", "\ufeff# Gym\r\n\r\nParking\r\n---\r\nIt is free.\r\n"),
+        ("parking.txt", "It is free.\n"),
+        ("a.html", "<title>Gym</title><nav>Home</nav><h2>Parking</h2><p>It is\n<b>free</b>.</p><script>x</script>"),
+        ("a.csv", "Our FAQ\r\n\r\nID;Question;Response\r\n;;\r\n1;Parking;It is free.\r\n"),
+        ("a.CSV", "A\tQ\nIt is free.\tParking\n"),
+        ("a.csv", "Topic,Customer question,Answer type,Our answer\nCars,Parking,Short,It is free.\n"),
+        ("a.csv", "Question ID, Question (EN), Answer text, Tags\n7, Parking, It is free., cars\n"),
+        ("a.csv", "title,body\nParking,<p>It is <b>free</b>.</p>"),
+    ],
+)
+def test_articles_are_read_as_people_save_them(library_of, name, content):
+    [found] = library_of({name: content}).find("parking?", [], None)
+    assert (found.source.title, found.source.file, found.text) == ("Parking", name, "It is free.")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "answer"),
+    [
+        *((name, "The café’s crème costs £5 – or €6.") for name in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        ("cp1251", "Вернуть товар можно в течение 30 дней."),
+        ("cp932", "30日以内なら返品できます。"),
+    ],
+)
+def test_excels_and_notepads_encodings_are_read(encoding, answer):
+    assert sections("a.csv", f"question,answer\r\nPrice?,{answer}\r\n".encode(encoding)) == [("Price?", answer)]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("x,y\n1,2", "it needs a header row"),
+        (b"\x89PNG\0\0\0\r\x01\x02", "it is not text"),
+        ("question,answer\nWhy?,Yes, it is", "line 2 has more cells"),
+        ("question,answer,tags\nHere?,Yes,a\nAbroad?,Yes, but not to the UK.", "line 3: 'Yes, but not to the UK.'"),
+        ("question,answer,tags\nPrice?,It is $1,200 a year", "line 2: 'It is $1,200 a year'"),
+        ('question,answer\nA?,"Yes\nB?,No\nC?,Maybe\n', "line 2 has a quote that is never closed"),
+        ('question,answer\nA?,"Yes\nB?,No\nC?,"Maybe"\n', "line 2 has a quote that is never closed"),
+        ("FAQ\nquestion,old answer,new answer\nA?,Yes,No", "line 2: the answer could be 'old answer' or 'new answer'"),
+    ],
+)
+def test_a_spreadsheet_that_could_be_misread_is_refused_with_its_file_and_line(library_of, content, cause):
+    with pytest.raises(ThreadkeepError) as error:
+        library_of({"faq.csv": content})
+    assert str(error.value).startswith(f"faq.csv: {cause}")
+
+
+def test_a_row_keeps_its_product_and_link_and_one_with_no_answer_is_named():
+    article = formats.read(b"product,question,answer,url\nKettle,Cover?,2 years,https://a.test/k\nMug,Cover?", "a.csv")
+    assert [(each.headings, each.link) for each in article.sections] == [(("Kettle", "Cover?"), "https://a.test/k")]
+    assert article.problems == ("line 3 has no answer",)
+
+
+@given(st.lists(st.from_regex(r'[a-z][a-z0-9 ,;"\n]{0,20}[a-z]', fullmatch=True), min_size=1), st.sampled_from(",;\t"))
+@settings(max_examples=40)
+def test_what_a_spreadsheet_program_wrote_is_read_back(answers, delimiter):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter).writerows(
+        [("question", "answer", "tags"), *(("Q?", a, "x") for a in answers)]
+    )
+    assert [text.split() for _, text in sections("a.csv", file.getvalue())] == [each.split() for each in answers]
+
+
+MARKUP = "<a <B> </B> <pre> </pre> <table> <td> <li> <ul> <summary> <h2> { } {% %} <!-- ``` ::: # - | > ' \" x \n \n\n"
+
+
+@given(st.lists(st.sampled_from([*MARKUP.split(" "), "    ", '=== "a"', "export const a = ", "!!! note"]), max_size=25))
+@settings(max_examples=150)
+def test_any_markup_gives_sections_with_text(parts):
+    for name in ("a.md", "a.mdx", "a.html"):
+        assert all(text.strip() for _, text in sections(name, "".join(parts)))
