@@ -1,10 +1,10 @@
 """Matching what has to match to the letter: a product code, or an error message."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from threadkeep.cleaning import normalized
 from threadkeep.search.terms import words
 
 _TOKEN = re.compile(r"[a-z0-9]+(?:[-‐‑–_./][a-z0-9]+)*")
@@ -28,7 +28,7 @@ class Codes:
 
 def _codes(text: str) -> set[str]:
     """The words that mix letters with digits, or are joined by underscores or dots as no prose is."""
-    plain = unicodedata.normalize("NFKC", text)
+    plain = normalized(text)
     spaced = re.findall(r"\b[A-Z]{1,4} \d{2,}[A-Z]?\b", plain)
     found = (token for token in _TOKEN.findall(plain.lower()) if not token.isalpha() and _is_code(token))
     return {re.sub(r"[\W_]", "", token.lower()) for token in (*found, *spaced)}

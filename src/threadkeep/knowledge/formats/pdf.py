@@ -190,8 +190,11 @@ def _body_size(lines: list[_Line]) -> float:
 def _as_html(lines: list[_Line]) -> Iterator[str]:
     body = _body_size(lines)
 
+    # One line with wide gaps in it is no table.
+    rows = {line for pair in pairwise(lines) if all(len(line.cells) > 1 for line in pair) for line in pair}
+
     def kind(line: _Line) -> str:
-        return "table" if len(line.cells) > 1 else "code" if line.style == "code" else "prose"
+        return "table" if line in rows else "code" if line.style == "code" else "prose"
 
     def look(line: _Line) -> tuple[float, bool] | None:
         stands_out = line.size > 1.1 * body or (line.style == "bold" and line.size >= body)
