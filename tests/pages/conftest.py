@@ -6,6 +6,8 @@ import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
 from tests.pages.shop import Shop
+from tests.pages.site import serve_site
+from tests.support.mail import MailServer
 from tests.support.server import Server
 
 FLAGS = ["--disable-background-networking", "--test-third-party-cookie-phaseout"]
@@ -33,6 +35,13 @@ def shop():
 def server(tmp_path_factory, running_provider, shop):
     with Server(tmp_path_factory.mktemp("pages"), running_provider, origins=shop.url, model_timeout=30) as server:
         yield server
+
+
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
+async def site(tmp_path_factory, running_provider, shop):
+    with MailServer() as mail:
+        async with serve_site(tmp_path_factory.mktemp("site"), running_provider, mail, origins=(shop.url,)) as site:
+            yield site
 
 
 @pytest_asyncio.fixture(loop_scope="session")

@@ -41,6 +41,16 @@ async def ask(page, text):
     return replies(page).last
 
 
+async def opened(page):
+    await page.get_by_role("button", name="Chat with Larkspur support").click()
+    return page
+
+
+async def token_for(server, user, seconds=3600):
+    async with server.client() as owner:
+        return (await owner.post("/v1/tokens", json={"user_id": user, "expires_in": seconds})).json()["token"]
+
+
 async def sign_in(page, name="Dana"):
     await page.get_by_label("Owner’s key").fill(API_KEY)
     await button(page, "Sign in").click()

@@ -1,19 +1,9 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.pages.driving import ask, box, button, replies, said, sign_in, write
+from tests.pages.driving import ask, box, button, conversation_of, opened, replies, said, sign_in, token_for, write
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
-
-
-async def opened(page):
-    await page.get_by_role("button", name="Chat with Larkspur support").click()
-    return page
-
-
-async def token_for(server, user, seconds=3600):
-    async with server.client() as owner:
-        return (await owner.post("/v1/tokens", json={"user_id": user, "expires_in": seconds})).json()["token"]
 
 
 async def test_the_widget_works_on_another_site_without_cookies_and_survives_page_loads(visit, server, shop):
@@ -87,3 +77,44 @@ async def test_a_customer_reaches_an_operator_and_is_handed_back(visit, server, 
     await expect(replies(operator).last).to_have_text("You are welcome.")
     await button(operator, "Resolve").click()
     await expect(standing).to_contain_text("Resolved")
+
+
+async def test_the_widget_leaves_the_pages_layout_alone_and_outlasts_its_changes(visit, server, shop):
+    page = await visit("about:blank")
+    await page.route("**/launcher.css", lambda route: route.abort(), times=1)
+    await page.goto(shop.page(server.url))
+    launcher = page.locator(".launcher")
+    await expect(launcher).to_have_css("position", "fixed")
+    await page.evaluate(
+        """() => { const body = document.createElement("body");
+        body.innerHTML = "<main>Tall</main><footer>The end</footer>";
+        body.style = "display: grid; grid-template-rows: 1fr auto; gap: 50px; height: 3000px; margin: 0; translate: 0";
+        document.body.replaceWith(body) }"""
+    )
+    await expect(launcher).to_be_in_viewport()
+    assert await page.locator("footer").evaluate("it => it.getBoundingClientRect().bottom") == 3000
+    await page.evaluate("document.querySelector('threadkeep-chat').remove()")
+    await ask(await opened(page), "Hello there")
+
+
+async def test_a_reply_in_another_conversation_is_marked_until_it_is_read_on_any_device(visit, server, shop):
+    id = await conversation_of(server, "zoe", "Hello from the first", status="waiting")
+    address = shop.page(server.url, token=await token_for(server, "zoe"))
+    laptop = await opened(await visit(address))
+    await expect(said(laptop)).to_have_text(["Hello from the first"])
+    await button(laptop, "Conversations").click()
+    await button(laptop, "New conversation").click()
+    await ask(laptop, "Good morning")
+    async with server.client() as owner:
+        await owner.post(f"/v1/conversations/{id}/replies", json={"text": "Here I am."})
+    await button(laptop, "Conversations, 1 unread").click()
+    await expect(laptop.locator(".entry", has_text="Hello from the first")).to_contain_text("1 new")
+    await laptop.keyboard.press("Escape")
+    await expect(button(laptop, "Conversations, 1 unread")).to_be_focused()
+    await laptop.keyboard.press("Escape")
+    await expect(laptop.locator(".unread")).to_have_text("1")
+
+    phone = await visit(address)
+    await phone.get_by_role("button", name="1 unread").click()
+    await expect(phone.locator(".from-operator")).to_contain_text("Here I am.")
+    await expect(laptop.locator(".unread")).to_be_hidden()

@@ -1,0 +1,97 @@
+"""People's text is shown as typed, and a model's loses no character."""
+
+import random
+
+import pytest
+from playwright.async_api import expect
+
+from tests.pages.driving import button, replies, token_for
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+AS_WRITTEN = [
+    *("5*2 + 3*4 = 22", "x**2 + y**2", "__init__ and _private_ and a_b_c", "5~10 or 20~30", "~5 to ~10"),
+    *("(a+b)*(c+d)*(e+f)", "2 * 3 * 4", "f(*args, **kwargs)", "*.py or *.js", "a *= 2; b *= 3", "/* note */"),
+    *(
+        r"C:\*.txt, \\host\share, \d+\.\d+",
+        "&lt; is <, &copy; and R&D",
+        "a[i](x) and ![b](c)",
+        "[1]: https://a.example",
+    ),
+    *("$5 or $10", "$5-$10", "between $5 and 10$", "$HOME/$USER", "$$ or $$$", "> 5 is large", "+ 30", "<b>x</b>"),
+]
+MEANT = {
+    "**Bold**, *slanted*, ***both*** and ~~struck~~": ["Bold", "slanted", "both", "both", "struck"],
+    "**5*2 = 10** and (**$5**)": ["5*2 = 10", "$5"],
+    "**Note:** *a **b** `c*` d*": ["Note:", "a b c* d", "b"],
+    "这是**重点**内容": ["重点"],
+}
+RENDER = """async texts => {
+    const { markdown } = await import("./static/shared/markdown.js");
+    return texts.map(markdown).map(it => ({
+        text: it.textContent.trim(),
+        marked: [...it.querySelectorAll("strong, em, del")].map(each => each.textContent),
+        numbers: [...it.querySelectorAll("li")].map(each => each.value),
+        formulas: it.querySelectorAll(".formula").length,
+    }));
+}"""
+LESSON = r"""So $x^2 = 4$ and \(f'(x) = 2x\), for $5 or $10.
+$$
+\frac{a}{b}
+- \sqrt{c}
+$$
+This is $\notacommand$.
+
+```python
+def total(items): return sum(item.price * item.quantity for item in items if item.in_stock)  # one long line
+```
+
+| Plan | Each month | Each year | Seats | Storage | Support | Uptime |
+|---|---|---|---|---|---|---|
+| Professional | 199.499 | 1,999,499.00 | 25,000 | 1,024 GB | Priority | 99.999% |
+"""
+
+
+async def test_markdown_keeps_every_character_that_is_not_plainly_formatting(visit, server):
+    page, dice = await visit(server.url), random.Random(13)
+    operands, signs = ["5", "20", "x", "3.5", "(a+b)", "n_1", "y²"], ["*", "**", " * ", "~", "_", " + ", "^", "__"]
+    sums = [
+        dice.choice(operands) + "".join(dice.choice(signs) + dice.choice(operands) for _ in range(5))
+        for _ in range(300)
+    ]
+    assert [each["text"] for each in await page.evaluate(RENDER, AS_WRITTEN + sums)] == AS_WRITTEN + sums
+    assert not any(each["formulas"] for each in await page.evaluate(RENDER, AS_WRITTEN))
+    assert [each["marked"] for each in await page.evaluate(RENDER, list(MEANT))] == list(MEANT.values())
+    steps, table = await page.evaluate(RENDER, ["2. two\n7. seven", "| a | b |\n|---|---|\n| |x| | last |"])
+    assert (steps["numbers"], "last" in table["text"]) == ([2, 7], True)
+
+
+async def test_maths_code_and_tables_fit_a_phone_and_an_operators_text_is_as_typed(visit, server, shop):
+    page = await visit("about:blank", viewport={"width": 390, "height": 800}, permissions=["clipboard-read"])
+    fetched = []
+    page.on("request", lambda request: fetched.append(request.url))
+    typed = "It is 20*30*40 cm, **not** `$x$`: https://shop.example/a_b_c."
+    async with server.client("yan") as client:
+        id = (await client.post("/v1/conversations")).json()["id"]
+        await client.post(f"/v1/conversations/{id}/replies", json={"text": typed})
+        await page.goto(shop.page(server.url, token=await token_for(server, "yan")))
+        await page.get_by_role("button", name="1 unread").click()
+        await expect(page.locator(".from-operator .bubble")).to_have_text(typed)
+        await expect(page.locator(".from-operator a")).to_have_attribute("href", "https://shop.example/a_b_c")
+        assert not [url for url in fetched if "temml" in url or "highlight" in url]
+        lesson = {"messages": [{"role": "assistant", "text": LESSON}]}
+        id = (await client.post("/v1/conversations", json=lesson)).json()["id"]
+
+    await page.evaluate("id => location.hash = `threadkeep=${id}`", id)
+    reply = replies(page)
+    await expect(reply.locator("math")).to_have_count(3)
+    await expect(reply).to_contain_text(r"for $5 or $10.")
+    await expect(reply).to_contain_text(r"This is $\notacommand$.")
+    await expect(reply.locator(".hljs-keyword").first).to_have_text("def")
+    for name in ("Code", "Table"):
+        assert await reply.get_by_role("group", name=name).evaluate("it => it.scrollWidth > it.clientWidth")
+    assert await page.locator(".scroller").evaluate("it => it.scrollWidth <= 390")
+    assert len(set(await reply.locator(".cell").evaluate_all("all => all.map(it => it.offsetHeight)"))) == 1
+    await button(page, "Copy").click()
+    await button(page, "Copied").wait_for()
+    assert await page.evaluate("navigator.clipboard.readText()") == LESSON.split("```python\n")[1].split("\n")[0]
