@@ -32,7 +32,7 @@ export class Prompts {
 
   #stop() {
     const stop = () => this.#actions.act("POST", "stop");
-    return ["stop", () => h("div.feedback", {}, button("small", [icon("stop"), say.stop], stop))];
+    return ["stop", () => h("div.feedback", {}, button("small.stop", [icon("stop"), say.stop], stop))];
   }
 
   #choice({ question, question_id }, last) {

@@ -9,7 +9,7 @@ import { say } from "./text.js";
 
 const ALLOWED = {
   ALLOWED_TAGS:
-    "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul var".split(" "),
+    "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre span strong table tbody td th thead tr ul var".split(" "),
   ALLOWED_ATTR: ["href", "start", "value", "class", "title"],
   ADD_URI_SAFE_ATTR: ["start"],
   ALLOWED_URI_REGEXP: SAFE_LINK,

@@ -8,9 +8,10 @@ const vendor = (name) => new URL(`../vendor/${name}`, import.meta.url);
 const styledRoots = new WeakSet();
 
 const withTemml = lazily(() => {
-  // From bytes, because a shadow root cannot declare a font, and so that no content policy needs a `font-src`.
-  fetch(vendor("temml.woff2"))
-    .then(async (response) => document.fonts.add(new FontFace("Temml", await response.arrayBuffer())))
+  // Without a maths font, which many devices lack, brackets and roots do not stretch. It is made from bytes because
+  // a shadow root cannot declare a font, and so that no content policy needs a `font-src`.
+  fetch(vendor("stix-two-math.woff2"))
+    .then(async (response) => document.fonts.add(new FontFace("STIX2", await response.arrayBuffer())))
     .catch(() => {});
   return import(vendor("temml.js"));
 });

@@ -26,6 +26,9 @@ const FORMULA = new RegExp(String.raw`^(?:${DISPLAYED}|\\\((.{1,1000}?)\\\))`);
 const DOLLARS = /^\$(?![\s$])([^$\n`]{1,1000})(?<![\s\\])\$(?![\w$({])/;
 const PRICE_THEN_WORDS = /^[\d.,]+[^\\{}]*\s\p{L}{2}/u;
 
+/** Such as an order number, which must not be broken across lines. */
+const HYPHENATED_CODE = /\b[A-Z\d]{1,10}(?:-[A-Z\d]{1,10}){1,2}\b/g;
+
 const escaped = (text) => text.replace(/[&<>"]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 const afterOperand = (tokens) => OPERAND_END.test(tokens.at(-1)?.raw.slice(-1) ?? "");
 const firstOf = (pattern) => (text) => pattern.exec(text)?.index;
@@ -92,7 +95,7 @@ const marked = new Marked({
     },
   },
   renderer: {
-    text: (token) => (token.tokens ? false : escaped(token.text)),
+    text: (token) => (token.tokens ? false : escaped(token.text).replace(HYPHENATED_CODE, '<span class="whole">$&</span>')),
     link: ({ href, raw }) => (SAFE_LINK.test(href) ? false : escaped(raw)),
     image(token) {
       return SAFE_LINK.test(token.href) ? this.link({ ...token, title: null }) : escaped(token.raw);
