@@ -30,12 +30,14 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     workers: Annotated[int, typer.Option(min=1, max=64, help="Processes; they share one embedded model.")] = 1,
+    reload: Annotated[bool, typer.Option("--reload", help="Take up changes to bot.toml and tools.py.")] = False,
 ) -> None:
     """Serve a bot's web chat, console and HTTP API."""
     import uvicorn
     from uvicorn.supervisors import Multiprocess
 
     from threadkeep.chatbot import Bot, runtime_of
+    from threadkeep.cli.reload import Reloader
     from threadkeep.models.local import SHARED_FOLDER
 
     first = Bot(bot)
@@ -48,7 +50,7 @@ def serve(
         options["timeout_graceful_shutdown"] = int(runtime.models.patience) + 5
         if runtime.models.local:
             threading.Thread(target=_report_loading, args=(first,), daemon=True).start()
-        if workers == 1:
+        if workers == 1 and not reload:
             uvicorn.Server(uvicorn.Config(_app_of(first), **options)).run([listener])
             return
         for model in runtime.models.local:
@@ -57,7 +59,7 @@ def serve(
         config = uvicorn.Config(
             f"{__name__}:worker", factory=True, workers=workers, timeout_worker_healthcheck=60, **options
         )
-        Multiprocess(config, sockets=[listener]).run()
+        (Reloader(config, [listener], runtime.folder.path) if reload else Multiprocess(config, [listener])).run()
         asyncio.run(runtime.models.close())
 
 
@@ -66,6 +68,7 @@ def worker() -> "FastAPI":
 
     bot = Bot(os.environ[_BOT_VARIABLE])
     terminal.start_logging(runtime_of(bot).settings.log_format)
+    runtime_of(bot).indexes.load(strict=False)  # The server is running: a bad article must not keep a worker from it.
     return _app_of(bot)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from threadkeep.conversation import Conversation, Role, ToolRun, Trace, Usage, Violation
+from threadkeep.conversation import Conversation, Passage, Role, ToolRun, Trace, Usage, Violation
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.facts import as_of
 from threadkeep.stores.protocol import Store
@@ -42,6 +42,7 @@ class Inspection:
     guard_events: tuple[Violation, ...]
     usage: Usage
     upkeep: Usage
+    passages: tuple[Passage, ...]
 
 
 async def inspect(store: Store, conversation: Conversation, reply_id: int) -> Inspection:
@@ -73,4 +74,5 @@ async def inspect(store: Store, conversation: Conversation, reply_id: int) -> In
         guard_events=trace.violations,
         usage=trace.usage,
         upkeep=trace.upkeep,
+        passages=trace.passages,
     )

@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import { moment } from "./format.js";
 import { button, icon } from "./icons.js";
 import { linked, markdown } from "./markdown.js";
+import { sourceList } from "./sources.js";
 import { say } from "./text.js";
 
 /** `names` has what to call the "user" and the "assistant". With `onInspect`, a turn's reply gets a button for it. */
@@ -25,15 +26,6 @@ export function messageRow(message, names, onInspect) {
       wording === "outage" && h("span.outage", {}, icon("alert"), say.outage),
       inspectable && button("link.inspect", say.inspect, () => onInspect(id)),
     ),
-  );
-}
-
-function sourceList(sources) {
-  const titles = [...new Set(sources.map((source) => source.title))];
-  return h(
-    "ul.sources",
-    { "aria-label": say.sources },
-    titles.map((title) => h("li", {}, icon("article"), title)),
   );
 }
 

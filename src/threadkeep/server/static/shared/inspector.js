@@ -52,6 +52,7 @@ function sections(it) {
     section("Prompt budget", budget(it), "No prompt was sent: the reply is an authored wording."),
     section("Facts in memory", facts.map(fact)),
     section("Tool runs", it.tool_runs.map(toolRun)),
+    section("Passages", it.passages.map(passage)),
     section("Recalled turns", it.recalled.map(excerpt)),
     section("Summary", it.summary ? [h("p.plain", {}, it.summary)] : []),
     section(
@@ -112,6 +113,15 @@ function excerpt({ message_id, role, at, text }) {
     {},
     h("p.plain", { dir: "auto" }, text),
     h("small", {}, `${SPEAKERS[role]} · message ${message_id} · ${moment(at)}`),
+  );
+}
+
+function passage({ heading, score, source }) {
+  return h(
+    "details.item",
+    {},
+    h("summary", { dir: "auto" }, heading, " ", h("span.tag", {}, `Score ${score.toFixed(2)}`)),
+    h("blockquote", {}, h("p.plain", { dir: "auto" }, source.text), h("small", {}, source.file)),
   );
 }
 

@@ -17,7 +17,7 @@ const ALLOWED = {
   ALLOW_DATA_ATTR: false,
   RETURN_DOM_FRAGMENT: true,
 };
-const OUTWARD = { target: "_blank", rel: "noopener noreferrer" };
+export const OUTWARD = { target: "_blank", rel: "noopener noreferrer" };
 const WEB_ADDRESS = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?)\]'])/;
 
 /** What a model or the bot's author wrote. */
