@@ -10,7 +10,7 @@ import pytest
 import redis
 
 from threadkeep.chatbot import runtime_of
-from threadkeep.stores.transfer import export_lines, import_lines
+from threadkeep.stores.transfer import VERSION, export_lines, import_lines
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("released/*/export.jsonl"))
 
@@ -45,7 +45,7 @@ async def test_a_released_store_opens_whole_and_goes_on(release, way, store_url,
         await import_lines(runtime_of(bot).store, written)
     found = [json.loads(line) async for line in export_lines(runtime_of(bot).store)]
     assert holds(found[1:], [json.loads(line) for line in written[1:]])
-    assert found[0]["signing_secret"] == json.loads(written[0])["signing_secret"]
+    assert holds(found[0], json.loads(written[0]) | {"threadkeep_export": VERSION})
 
     assert [each.user async for each in bot.find(status="waiting")] == ["guest:1"]
     [state] = [each async for each in bot.find(fact="ORD-4417")]

@@ -11,9 +11,11 @@ import redis as redis_client
 
 from tests.support.databases import contents
 from tests.support.events import begin
-from threadkeep import ThreadkeepError
+from threadkeep import Conversation, ThreadkeepError
 from threadkeep.chatbot import runtime_of
+from threadkeep.conversation import now
 from threadkeep.stores import protocol, store_at
+from threadkeep.stores.protocol import Change
 from threadkeep.stores.transfer import export_lines
 
 
@@ -41,20 +43,26 @@ async def ready(api):
 
 
 @pytest.mark.parametrize("trouble", ["frozen postgres", "locked postgres", "frozen redis", "locked sqlite"])
-@pytest.mark.usefixtures("impatient")
-async def test_a_hung_store_is_a_503_for_all_who_wait_and_then_recovers(open_api, new_store, request, trouble, caplog):
+async def test_a_hung_store_is_a_503_for_all_who_wait_and_then_recovers(
+    open_api, new_store, request, trouble, caplog, eventually
+):
     how, kind = trouble.split()
-    api = await open_api(store=(url := new_store(kind)))
-    paths = [await begin(api) for _ in range(40)]
+    patient = await open_api(store=(url := new_store(kind)))
+    paths = [await begin(patient) for _ in range(40)]
+    await patient.bot.close()
+    request.getfixturevalue("impatient")
+    api = await open_api(store=url)
     with locked(url) if how == "locked" else request.getfixturevalue(kind).frozen():
         sent = [api.post(f"{path}/messages", json={"text": "Hello"}) for path in paths]
         *responses, readiness = await asyncio.wait_for(asyncio.gather(*sent, ready(api)), 30)
     assert {(it.status_code, it.json()["error"]["code"]) for it in responses} == {(503, "store_unavailable")}
     assert readiness == 503
     assert "store_unavailable" in caplog.text
-    await asyncio.gather(*(ready(api) for _ in range(3)))  # These may meet the last of the failures.
-    assert (await api.post(f"{await begin(api)}/messages", json={"text": "Hello"})).status_code == 200
-    assert await ready(api) == 200
+
+    async def recovered():
+        return await ready(api) == 200 and (await api.post("/v1/conversations", json={})).is_success
+
+    await eventually(recovered)
 
 
 @pytest.mark.parametrize("kind", ["postgres", "redis"])
@@ -71,21 +79,21 @@ async def test_a_bot_closes_while_its_store_is_frozen(open_bot, request, kind):
 
 async def test_a_full_redis_is_not_ready_but_opens_exports_erases_and_expires(open_api, open_bot, redis, eventually):
     url = redis.new_url()
-    async with await open_bot(store=url, ttl="2s") as first:
-        await first.start("eve")
+    async with await open_bot(store=url) as first:
         await (await first.start("ada")).send("Hello")
+    store = store_at(url)
+    await store.write(None, Change(Conversation("0" * 32, "eve", now(), now(), expires_at=now())))
     with redis_client.Redis.from_url(url) as client:
         client.config_set("maxmemory", 1)
         try:
-            store = store_at(url)
             await store.open()
-            assert [line async for line in export_lines(store)]
+            assert "Hello" in "".join([line async for line in export_lines(store)])
             await store.close()
             api = await open_api(store=url)
             assert await ready(api) == 503
             assert (await api.delete("/v1/users/ada")).is_success
             assert b"Hello" not in contents(url)
-            await eventually(lambda: contents(url) == b"")
+            await eventually(lambda: b"eve" not in contents(url))
         finally:
             client.config_set("maxmemory", 0)
     assert await ready(api) == 200

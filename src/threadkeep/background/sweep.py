@@ -1,6 +1,7 @@
 """What every worker does by the clock: expire conversations, free dead workers' queues, deliver notices."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -38,7 +39,7 @@ class Sweeper:
         ttl = self.conversations.ttl
         outlived_seconds = min(OUTLIVED_SECONDS, ttl.total_seconds() / 2) if ttl else OUTLIVED_SECONDS
         return [
-            asyncio.create_task(_every(POLL_SECONDS, "poll", self.conversations.poll)),
+            asyncio.create_task(_every(POLL_SECONDS, "poll", self._poll)),
             asyncio.create_task(_every(SWEEP_SECONDS, "sweep", self.sweep)),
             asyncio.create_task(_every(EXPIRY_SECONDS, "sweep", self.conversations.store.drop_expired)),
             asyncio.create_task(_every(outlived_seconds, "sweep", self._delete_outlived)),
@@ -64,6 +65,10 @@ class Sweeper:
             self.archives.forget(conversation)
             self.jobs.cancel(conversation)
         return deleted
+
+    async def _poll(self) -> None:
+        with contextlib.suppress(ThreadkeepError):  # The sweep reports an outage, and also sees its end.
+            await self.conversations.poll()
 
     async def _delete_outlived(self) -> None:
         """What was stored under a longer TTL is not due yet, so it has to be looked for."""

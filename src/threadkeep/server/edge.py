@@ -103,6 +103,8 @@ class PrivateSpans:
 
 async def respond_with(_: Request, cause: Exception) -> JSONResponse:
     error = _as_error(cause)
+    if error.code == "store_unavailable":
+        telemetry.report(error, "request")
     headers = dict(cause.headers or {}) if isinstance(cause, HTTPException) else {}
     if error.retry_after or error.status == 429:
         headers["Retry-After"] = str(math.ceil(error.retry_after or 5))

@@ -12,7 +12,9 @@ import redis
 from tests.support.databases import Postgres, Redis, program
 from tests.support.puppet import Puppet
 from threadkeep import Bot, Settings, ThreadkeepError
+from threadkeep.chatbot import runtime_of
 from threadkeep.stores import store_at
+from threadkeep.stores.protocol import Record
 from threadkeep.stores.transfer import export_lines, import_lines
 
 
@@ -34,6 +36,7 @@ async def talk(url):
         model.script(ThreadkeepError("model_refused"))
         await asyncio.gather(other.send("你好"), return_exceptions=True)
         await other.send("I want a human")
+        await runtime_of(bot).store.write_record(None, Record("thread", "7", {"id": other.id}, "guest:1"))
 
 
 async def copy(lines, url):
