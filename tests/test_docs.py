@@ -63,6 +63,8 @@ def test_a_python_example_runs(text, provider):
 @examples("sh", "threadkeep (?!serve)")
 def test_a_command_runs(text, provider):
     Path("chats.jsonl").write_text(blocks("json", "before-launch")[0])
+    if "threadkeep export" in text:
+        command("import", ROOT / "tests/stores/released/1.0/export.jsonl")
     assert run(provider, "bash", "-ec", text)
 
 

@@ -147,7 +147,7 @@ async def import_lines(store: Store, lines: Iterable[str], ttl: timedelta | None
     if header.threadkeep_export == 1:
         summary += " An export of release 1.0 does not show whether it was cut short."
     elif last.total is None:
-        problems.insert(0, "the file was cut short: its last line is missing")
+        problems.insert(0, "the file was cut short, or its last line is damaged")
     elif last.total != count:
         problems.insert(0, f"the file has {count} conversations, but was written with {last.total}")
     if problems:
