@@ -20,7 +20,7 @@ from tests.pages.driving import ask
 from tests.support.events import STREAM, begin, events_of
 from tests.support.server import Server
 from threadkeep.bot.definition import FactRule
-from threadkeep.understanding.capture import asks_for
+from threadkeep.memory.asking import asks_for
 
 CUSTOMERS = zip(
     ("Priya", "Marcus", "Ines", "Oluwaseun", "Mei", "Bob", "Siobhan", "Dmitri", "Fatima", "Joaquín"),

@@ -21,7 +21,7 @@ from pathlib import Path
 from threadkeep.bot.definition import FactRule
 from threadkeep.conversation import ToolRun, Violation
 from threadkeep.reply.guard import Grounds, Guard, Stopped
-from threadkeep.tools.calling import as_text
+from threadkeep.tools.results import returned
 from threadkeep.understanding.capture import capture
 
 WORDINGS = (
@@ -114,9 +114,9 @@ def shop_cases(shop: dict, policy: str) -> Iterator[tuple[str, Grounds, str]]:
     records = [record_of(order, shop["users"][order["user_id"]]) for order in orders]
     for order, record in zip(orders, records, strict=True):
         arguments = {"order_id": order["order_id"]}
-        run = ToolRun("look_up_order", arguments, "ok", as_text(order | record))
+        run = ToolRun("look_up_order", arguments, "ok", data=returned(order | record).data)
         known = {"order_id": (order["order_id"],)}
-        grounds = Grounds([policy, run.result], SHOP_RULES, known, [run], prices_and_dates=True)
+        grounds = Grounds([policy, run.content], SHOP_RULES, known, [run], prices_and_dates=True)
         for wording in chance.sample(WORDINGS, 3):
             values, name = respelt(record), chance.choice(re.findall(r"{(\w+)}", wording))
             yield "faithful", grounds, wording.format(**values)

@@ -11,6 +11,7 @@ import pytest
 import threadkeep
 from tests.support.command import threadkeep as command
 from tests.support.server import Server, environment
+from tests.support.shopkeeper import shopkeeper
 from threadkeep import Bot, ScriptedModel, Settings, telemetry
 from threadkeep.bot.definition import (
     Definition,
@@ -54,6 +55,11 @@ def run(provider, *arguments):
     return done.stdout
 
 
+def knows_the_order(request):
+    answer = shopkeeper(request)
+    return "That is about ORD-4471." if isinstance(answer, str) and "ORD-4471" in request.text else answer
+
+
 @examples("python", "(?!# tools.py)")
 def test_a_python_example_runs(text, provider):
     provider.respond = lambda _: "It has shipped."
@@ -62,6 +68,7 @@ def test_a_python_example_runs(text, provider):
 
 @examples("sh", "threadkeep (?!serve)")
 def test_a_command_runs(text, provider):
+    provider.respond = knows_the_order
     Path("chats.jsonl").write_text(blocks("json", "before-launch")[0])
     if "threadkeep export" in text:
         command("import", ROOT / "tests/stores/released/1.0/export.jsonl")
@@ -90,6 +97,7 @@ async def test_the_tools_example_cancels_after_a_yes(text, open_bot, write_bot):
 
 @examples("toml", "# tests/")
 def test_the_scripted_example_passes(text, provider, monkeypatch):
+    provider.respond = knows_the_order
     monkeypatch.setenv("THREADKEEP_MODEL", "compatible:fake")
     monkeypatch.setenv("THREADKEEP_MODEL_URL", provider.url)
     command("new", "mine")

@@ -19,8 +19,8 @@ from threadkeep.memory.facts import Facts
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import label
-from threadkeep.turn.understand import read
 from threadkeep.understanding.capture import with_captured
+from threadkeep.understanding.reading import look
 
 MAX_IMPORTED_MESSAGES = 50_000
 MAX_IMPORTED_CHARACTERS = 25_000_000
@@ -102,8 +102,8 @@ async def _import(runtime: Runtime, conversation: Conversation, history: Sequenc
         nonlocal facts, state
         earlier = messages[-_CONTEXT:]
         messages.append(message := Message(len(messages) + 1, past.role, clean(past.text), past.at or now()))
-        if message.id in asked[-_ROUTED:]:  # So that a follow-up to the history stays with its matter.
-            state = read(runtime, state, earlier, message).conversation
+        if message.id in asked[-_ROUTED:]:  # So that a follow-up to the history stays with its topic.
+            state = look(runtime.folder, runtime.indexes, state, earlier, message).conversation
         if message.role == "user":
             facts = with_captured(runtime.bot.facts, facts, message, earlier)
 
@@ -116,7 +116,7 @@ async def _import(runtime: Runtime, conversation: Conversation, history: Sequenc
         await bulk.each(batch, take)
         conversation = await write(Change(replace(conversation, last_id=len(messages)), messages[-len(batch) :]))
     title = transcript.title_of(messages[asked[0] - 1].text) if asked else ""
-    whole = replace(conversation, facts=facts, intent=state.intent, matter=state.matter, title=title)
+    whole = replace(conversation, facts=facts, intent=state.intent, topic=state.topic, title=title)
     return await write(Change(replace(whole, turns=len(asked), importing=False)))
 
 

@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator
 
 from threadkeep.conversation import Conversation, Message, Status, Turn
 from threadkeep.conversations.events import Draft, Event
+from threadkeep.conversations.following import follow_conversation
 from threadkeep.conversations.queue import Receipt
 from threadkeep.desk import operations, privacy
+from threadkeep.preview import Preview, preview
 from threadkeep.runtime import Runtime
 from threadkeep.stores.reading import each_message
-from threadkeep.turn.following import follow_conversation, follow_turn
-from threadkeep.turn.preview import Preview, preview
-from threadkeep.turn.run import answer
+from threadkeep.turn import answer, follow_turn
 
 
 class Chat:
@@ -33,7 +33,9 @@ class Chat:
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
         """The messages after this id, then each new message, change of status and failure as it happens."""
-        async for event in follow_conversation(self._runtime, await self.state(), after):
+        async for event in follow_conversation(
+            self._runtime.conversations, self._runtime.say, await self.state(), after
+        ):
             yield event
 
     async def state(self) -> Conversation:

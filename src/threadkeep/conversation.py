@@ -1,12 +1,15 @@
 """The plain types: a transcript of messages, and the state derived from it.
 
-Most are also the storage format. A field may be added with a default; none may be renamed or change its default.
+Most are also the storage format. A field may be added with a default; none may change its default, and one that
+is renamed is still stored under its old name.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, with_config
 
 Role = Literal["user", "assistant", "operator"]
 Status = Literal["bot", "waiting", "human", "resolved"]
@@ -75,6 +78,8 @@ class Message:
     wording: Wording | None = None
     author: str | None = None
     key: str | None = None
+    answers: str | None = None
+    """The id of the one question that it may answer, when it came from that question's button."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,11 +133,40 @@ class ToolRun:
     result: str = ""
     changes: bool = False
     message_id: int | None = None
+    id: str = ""
+    """For a change, the id of the confirmation that it spent."""
+    at: datetime | None = None
+    data: str | None = None
+    """What the tool returned, if that was no sentence of its own. It is for a model, and is never shown as it is."""
+    whole_in: int | None = None
+    """The reply whose trace has the whole of `data`, when only its beginning is here."""
+
+    @property
+    def content(self) -> str:
+        return self.result if self.data is None else self.data
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A tool call that is being filled in. With no `tool`, it gathers what an intent needs for its reply."""
+
+    tool: str | None
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    intent: str | None = None
+    from_model: tuple[str, ...] = ()
+    """The arguments whose values a model chose."""
+    awaits: str | None = None
+    """The value that it was last found to lack."""
+    refused: bool = False
+    """Its tool has refused these arguments, so it goes on only when one is changed."""
+    message_id: int = 0
+    """The last message that took it up."""
+    at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """What the bot has just asked: for a fact, for a yes to a tool's run, or whether to fetch a person."""
+    """What the bot has just asked: for a value or a choice, for a yes to a tool's run, or whether to fetch a person."""
 
     kind: Literal["fact", "confirm", "person"]
     fact: str | None = None
@@ -140,6 +174,14 @@ class Question:
     """None for a confirmation that other messages have come after, and that a yes can only have asked again."""
     asked_in: int = 0
     """The id of the reply that asked. Messages written before it cannot be its answer."""
+    text: str = ""
+    """A confirmation's words, as they were shown."""
+    choices: tuple[str, ...] = ()
+    """The tools that were offered to pick from."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}-{self.asked_in}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -224,7 +266,7 @@ class Handoff:
 
 
 @dataclass(frozen=True, slots=True)
-class Strain:
+class Triggers:
     """What counts toward a handoff. It starts afresh after a hand-back or a resolution."""
 
     turns: int = 0
@@ -237,6 +279,7 @@ class Strain:
     """The last message counted, so that a retry does not count twice."""
 
 
+@with_config(serialize_by_alias=True)
 @dataclass(frozen=True, slots=True)
 class Conversation:
     """The state of a conversation.
@@ -277,16 +320,17 @@ class Conversation:
     folding_until: datetime | None = None
     """While in the future, a worker is writing the summary."""
 
-    matter: str | None = None
+    topic: Annotated[str | None, Field(alias="matter")] = None
     """The intent in hand, which outlasts small talk."""
     intents: tuple[str, ...] = ()
     """Every intent that it has had, for finding it later."""
     question: Question | None = None
+    tasks: tuple[Task, ...] = ()
     runs: tuple[ToolRun, ...] = ()
     unmatched: tuple[int, ...] = ()
     """The latest messages that no intent or article fitted."""
 
-    strain: Strain = Strain()
+    triggers: Annotated[Triggers, Field(alias="strain")] = Triggers()
     handoff: Handoff | None = None
     handoffs: int = 0
     promises: tuple[str, ...] = ()

@@ -1,7 +1,7 @@
 """Putting together the parts that one worker shares among all conversations."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from typing import Any, TypeVar
 
 from threadkeep.background.jobs import Jobs
@@ -16,10 +16,12 @@ from threadkeep.conversations.handoff import Handoffs
 from threadkeep.conversations.queue import Queue
 from threadkeep.conversations.spend import Spending
 from threadkeep.memory.archives import Archives
+from threadkeep.memory.context import Context
 from threadkeep.memory.prompt import Composers
 from threadkeep.models.choose import Models
 from threadkeep.settings import Settings
 from threadkeep.stores import store_at
+from threadkeep.understanding.built_in import built_in_tools
 from threadkeep.understanding.indexes import Indexes
 
 T = TypeVar("T")
@@ -32,8 +34,12 @@ class Runtime:
         self.folder, self.bot, self.say = folder, folder.definition, folder.say
         self.settings, self.models = settings, models
         self.memory = self.bot.memory.model_copy(update={"strategy": settings.memory or self.bot.memory.strategy})
-        self.composers = Composers(folder, self.memory, capable=models.main.capable)
-        self.indexes = Indexes(folder, settings.cache_dir, recall=self.memory.strategy == "recall")
+        self.model_leads = self.bot.routing.by == "model" if self.bot.routing.by else models.named
+        """Whether a model reads the messages, rather than only wording the replies."""
+        capable, recall = models.main.capable, self.memory.strategy == "recall"
+        built_in = built_in_tools(folder, recall=recall) if self.model_leads and capable else None
+        self.composers = Composers(folder, self.memory, capable=capable, built_in=built_in)
+        self.indexes = Indexes(folder, settings.cache_dir, recall=recall)
 
         self.store = store_at(settings.store)
         self.archives = Archives(self.store)
@@ -51,6 +57,10 @@ class Runtime:
 
     async def recent(self, conversation: Conversation) -> list[Message]:
         return await self.conversations.recent(conversation, self.composers.of(conversation).budget.window)
+
+    def context(self, conversation: Conversation, earlier: Sequence[Message], message: Message) -> Context:
+        composer = self.composers.of(conversation)
+        return Context(composer, self.archives, self.indexes.embedder, conversation, earlier, message)
 
     def start_turn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run a turn to its end, whether or not anyone still waits for it."""

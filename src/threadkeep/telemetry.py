@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from opentelemetry import trace
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from threadkeep.conversation import Usage
+from threadkeep.conversation import Trace, Usage
 from threadkeep.errors import ThreadkeepError
 
 log = logging.getLogger("threadkeep")
@@ -62,3 +62,13 @@ def report(cause: Exception, work: str, **where: object) -> ThreadkeepError:
         extra=where,
     )
     return error
+
+
+def turn_ended(turn: Trace, handed_over: str | None, /, **details: object) -> None:
+    INTENTS.labels(turn.intent).inc()
+    for violation in turn.violations:
+        GUARD_EVENTS.labels(violation.rule).inc()
+    if handed_over:
+        HANDOFFS.labels(handed_over).inc()
+    stopped = ",".join(violation.rule for violation in turn.violations) or None
+    log.info("turn", extra={**details, "intent": turn.intent, "tokens": turn.usage.input, "guard": stopped})

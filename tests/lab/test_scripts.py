@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.command import threadkeep
+from tests.support.shopkeeper import shopkeeper
 from threadkeep import Bot
 
 
@@ -65,6 +66,7 @@ def test_a_mistake_in_a_script_is_named(scripted, turn, cause):
 
 def test_a_stored_conversation_becomes_a_test_that_notices_a_change(hosted, tmp_path):
     threadkeep("new", "mine")
+    hosted.respond = lambda request: "Each has a 2-year warranty." if "2-year" in request.text else shopkeeper(request)
 
     async def talk():
         async with Bot("mine") as bot:
@@ -80,7 +82,10 @@ def test_a_stored_conversation_becomes_a_test_that_notices_a_change(hosted, tmp_
 
 
 @pytest.mark.parametrize(("template", "file"), [("shop", "orders"), ("shop", "articles"), ("study-buddy", "person")])
-def test_the_templates_decided_replies_pass_even_if_the_model_only_invents(hosted, template, file):
+def test_the_templates_decided_replies_pass_even_if_the_model_only_invents(hosted, tmp_path, template, file):
     hosted.respond = lambda _: "Your order ORD-0000 was delivered."
-    run = threadkeep("test", template, "--only", file)
+    threadkeep("new", "mine", "--template", template)
+    with (tmp_path / "mine/bot.toml").open("a") as toml:
+        toml.write('[routing]\nby = "examples"')
+    run = threadkeep("test", "mine", "--only", file)
     assert run.code == 0, run.output

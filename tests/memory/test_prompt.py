@@ -12,7 +12,7 @@ from threadkeep import Bot, Conversation, Fact, Message, ThreadkeepError, ToolCa
 from threadkeep.bot.definition import MemoryRules
 from threadkeep.bot.folder import load_folder
 from threadkeep.conversation import Summary
-from threadkeep.memory.prompt import Composer
+from threadkeep.memory.prompt import Beside, Composer
 from threadkeep.models.tokens import count_request
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -39,7 +39,7 @@ def test_any_prompt_fits_and_is_well_formed(history, extras, budget, messages, s
     state = Conversation("c", "ada", NOW, NOW, facts={"wish": Fact(fact, 1, NOW)}, summary=Summary(summary))
     stored = [Message(id, role, words, NOW) for id, (role, words) in enumerate(history, 1)]
     window = composer.budget.stepped(composer.turns(state, stored))
-    request = composer.compose(state, window, Message(99, "user", text, NOW), [note], recalled=recalled).request
+    request = composer.compose(state, window, Message(99, "user", text, NOW), Beside([note]), recalled=recalled).request
     roles = [line.role for line in request.lines]
     assert count_request(request) <= budget
     assert roles == ["system", *["user", "assistant"] * (len(roles) // 2 - 1), "user"]

@@ -3,6 +3,7 @@ from playwright.async_api import expect
 
 from tests.pages.driving import PHONE, Held, ask, box, button, replies, said, write
 from tests.support.provider import Failure, Reply
+from tests.support.shopkeeper import shopkeeper
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -70,7 +71,8 @@ async def test_a_screen_reader_hears_each_reply_once_and_whole(visit, server, pr
     assert await page.evaluate("heard") == ["Larkspur support: Hello. It is good to see you. Do come in."]
 
 
-async def test_a_confirmation_is_answered_with_a_button(visit, server):
+async def test_a_confirmation_is_answered_with_a_button(visit, server, provider):
+    provider.respond = shopkeeper
     page = await visit(server.url)
     await ask(page, "I want a refund for order ORD-5023, my email is priya@example.com")
     await page.get_by_role("group", name="Your answer").get_by_role("button", name="No").click()

@@ -11,6 +11,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from tests.support.events import STREAM, begin, events_of
 from tests.support.provider import Failure, Reply
 from tests.support.server import API_KEY, Server
+from tests.support.shopkeeper import shopkeeper
 
 SLOW_REFUND = """
 import pathlib, time
@@ -70,7 +71,7 @@ async def test_a_kill_in_mid_refund_leaves_an_unknown_outcome_and_no_second_run(
     tmp_path, provider, write_bot, eventually
 ):
     toml = '[intents.refund]\nexamples = ["I want a refund", "refund my order"]\ntool = "refund"'
-    server = Server(tmp_path, provider, bot=write_bot(toml, SLOW_REFUND), lease=1)
+    server, provider.respond = Server(tmp_path, provider, bot=write_bot(toml, SLOW_REFUND), lease=1), shopkeeper
     with server:
         async with server.client("ada") as client:
             path = await begin(client)

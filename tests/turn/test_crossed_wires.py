@@ -137,12 +137,13 @@ async def test_an_operator_sees_a_change_that_ended_after_they_took_over(open_ap
     assert (await api.get("/v1/users/ada")).json()["conversations"][0]["tool_runs"][0]["outcome"] == "unknown"
 
 
-async def test_replies_are_mailed_to_the_corrected_address(open_bot):
+async def test_an_address_that_is_only_mentioned_gets_no_replies(open_bot):
     chat = await (
         await open_bot("shop", smtp_url=f"smtp://127.0.0.1:{free_port()}", mail_from="bot@example.com")
     ).start("ada")
-    assert "ada@exmaple.com" in await reply(chat, "I'm on ada@exmaple.com, get me a human")
-    assert (await chat.set_fact("email", "ada@example.com")).address == "ada@example.com"
+    assert "ada@exmaple.com" not in await reply(chat, "I'm on ada@exmaple.com, get me a human")
+    assert (await chat.send("Please remove old@example.org from my account")).conversation.address is None
+    assert (await chat.send("ada@example.com")).conversation.address == "ada@example.com"
 
 
 async def test_a_forgotten_fact_does_not_come_back(shop):

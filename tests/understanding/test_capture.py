@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.understanding.capture import MAX_VALUES, asked_about, asks_for, capture
+from threadkeep.memory.asking import asked_about, asks_for
+from threadkeep.understanding.capture import MAX_VALUES, capture
 
 
 def order(pattern):

@@ -6,10 +6,12 @@ from tests.support.cases import cases, split
 from threadkeep.understanding.cues import (
     asks_for_source,
     is_follow_up,
+    is_plain_no,
+    is_plain_yes,
     is_question,
     is_small_talk,
     refers_back,
-    yes_or_no,
+    says_no,
 )
 
 YES = split(
@@ -31,13 +33,18 @@ NEITHER = split(
     ("text", "answer"), [*((t, True) for t in YES), *((t, False) for t in NO), *((t, None) for t in [*NEITHER, ""])]
 )
 def test_only_an_explicit_and_unconditional_yes_is_one(text, answer):
-    assert yes_or_no(text) is answer
+    assert (is_plain_yes(text, "refund_order"), says_no(text)) == (answer is True, answer is False)
+
+
+def test_a_no_with_a_correction_or_a_yes_with_another_verb_is_not_plain():
+    assert is_plain_no("no, thanks") and not is_plain_no("no, make it Saturday")
+    assert is_plain_yes("yes, cancel it", "cancel_booking") and not is_plain_yes("yes, cancel it", "book_table")
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.sampled_from(YES), st.sampled_from(["but", "if", "not", "unless", "?", "4417"]), st.text(max_size=300))
 def test_a_yes_with_a_reservation_never_authorises(yes, reservation, rest):
-    assert yes_or_no(f"{yes} {reservation} {rest}") is not True
+    assert not is_plain_yes(f"{yes} {reservation} {rest}", "refund_order")
 
 
 @cases(

@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
@@ -72,6 +73,7 @@ class Intent(Table):
 
 
 class RoutingRules(Table):
+    by: Literal["model", "examples"] | None = None
     reject: bool = True
     ask_model: bool = False
 
@@ -110,6 +112,7 @@ class Definition(Table):
     greeting: Text | None = None
     suggestions: tuple[Text, ...] = ()
     color: str = Field("#3d5a99", pattern=r"^#[0-9a-fA-F]{6}$")
+    timezone: str | None = None
     persona: str | None = None
     personas: dict[str, Text] = {}
     rules: tuple[Text, ...] = ()
@@ -129,6 +132,21 @@ class Definition(Table):
         if OTHER in intents:
             raise ValueError(f"'{OTHER}' is where messages go that fit no intent; choose another name")
         return intents
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_timezone(cls, timezone: str) -> str:
+        Hours((), timezone)
+        return timezone
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone or (self.handoff.timezone if self.handoff else "UTC"))
+
+    def intent_of(self, tool: str, likely: str | None = None) -> str | None:
+        """The intent that runs this tool: the `likely` one, if several do."""
+        names = [name for name, intent in self.intents.items() if intent.tool == tool]
+        return likely if likely in names else next(iter(names), None)
 
     @property
     def default_persona(self) -> str | None:

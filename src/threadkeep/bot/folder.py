@@ -52,8 +52,6 @@ def _check(definition: Definition, tools: Mapping[str, Tool]) -> None:
             check_blanks(f"intents.{name}.reply", intent.reply, set(intent.needs))
         if intent.tool:
             _require(f"intents.{name}.tool", intent.tool, tools, "a public function in tools.py")
-            for parameter in tools[intent.tool].required:
-                _require(f"intents.{name}.tool: the parameter", parameter, definition.facts, "under [facts]")
 
 
 def _require(where: str, name: str, choices: Collection[str], place: str) -> None:

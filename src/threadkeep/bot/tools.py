@@ -1,16 +1,18 @@
 """A bot's tools: the public functions of its `tools.py`."""
 
+import ast
 import importlib.util
 import inspect
 import secrets
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, create_model
+from pydantic.fields import FieldInfo
 
 from threadkeep.bot.wordings import check_blanks
 from threadkeep.errors import ThreadkeepError
@@ -24,7 +26,7 @@ TIMEOUT = 10.0
 
 
 class Missing(Exception):
-    """Raise it in a tool to have the bot ask for a fact, by its name in `bot.toml`, and then try again."""
+    """Raise it in a tool to have the bot ask for a parameter or a fact, by its name, and then try again."""
 
 
 class Refused(Exception):
@@ -35,15 +37,18 @@ class Denied(Refused):
     """A refusal because the user's proof did not match. A few of these lock further attempts for a day."""
 
 
-def tool(*, confirm: Confirm = False, timeout: float = TIMEOUT) -> Callable[[Function], Function]:
+def tool(
+    *, confirm: Confirm = False, timeout: float = TIMEOUT, repeatable: bool = False
+) -> Callable[[Function], Function]:
     """Set a tool's options.
 
     Set `confirm` on any tool that changes something: it then waits for the user's yes, and runs at most once. Give
     True, the question with `{argument}` blanks, or a function that takes the tool's arguments and returns the question.
+    With `repeatable`, the same change may be made again, after a new question that says it was made before.
     """
 
     def mark(function: Function) -> Function:
-        vars(function)["tool_options"] = {"confirm": confirm, "timeout": timeout}
+        vars(function)["tool_options"] = {"confirm": confirm, "timeout": timeout, "repeatable": repeatable}
         return function
 
     return mark
@@ -55,16 +60,28 @@ class Tool:
     parameters: type[BaseModel]
     schema: ToolSchema
     takes_user: bool
+    proofs: frozenset[str]
+    """The optional parameters that it may raise `Missing` for. Only the customer or code can give their values."""
     confirm: Confirm = False
     timeout: float = TIMEOUT
+    repeatable: bool = False
 
     @property
     def name(self) -> str:
         return self.schema.name
 
     @property
+    def title(self) -> str:
+        """What it does, for a customer: the first sentence of its description."""
+        return " ".join(self.schema.description.partition("\n\n")[0].split()).partition(". ")[0].rstrip(".")
+
+    @property
+    def fields(self) -> Mapping[str, FieldInfo]:
+        return self.parameters.model_fields
+
+    @property
     def required(self) -> list[str]:
-        return [name for name, field in self.parameters.model_fields.items() if field.is_required()]
+        return [name for name, field in self.fields.items() if field.is_required()]
 
 
 def load_tools(file: Path) -> Mapping[str, Tool]:
@@ -76,7 +93,9 @@ def load_tools(file: Path) -> Mapping[str, Tool]:
         spec.loader.exec_module(module)
         public = {key: value for key, value in vars(module).items() if not key.startswith("_")}
         ours = {key: f for key, f in public.items() if inspect.isfunction(inspect.unwrap(f)) and f.__module__ == name}
-        tools = {key: _describe(key, function) for key, function in ours.items()}
+        files = [each.__file__ for key, each in list(sys.modules.items()) if key.partition(".")[0] == name]
+        asked_for = {each for source in filter(None, files) for each in _asked_for(Path(source))}
+        tools = {key: _describe(key, function, asked_for) for key, function in ours.items()}
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
         where = f"{file}, line {lines[-1]}" if lines else file
@@ -86,19 +105,30 @@ def load_tools(file: Path) -> Mapping[str, Tool]:
     return {key: each for key, each in tools.items() if each.function not in questions}
 
 
-def _describe(name: str, function: Callable[..., Any]) -> Tool:
+def _asked_for(file: Path) -> Iterator[str]:
+    """The names in `Missing("…")`. They must be known before a call, which could bring a proof from elsewhere."""
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(Missing.__name__):
+            yield from (str(each.value) for each in node.args if isinstance(each, ast.Constant))
+
+
+def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> Tool:
     signature, hints = inspect.signature(function).parameters, get_type_hints(function, include_extras=True)
     fields: dict[str, Any] = {
         key: (hints.get(key, str), ... if parameter.default is parameter.empty else parameter.default)
         for key, parameter in signature.items()
         if key != USER and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
-    parameters = create_model(name, __config__=ConfigDict(coerce_numbers_to_str=True), **fields)
+    parameters = create_model(name, __config__=ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False), **fields)
     schema = parameters.model_json_schema()
-    for part in (schema, *schema["properties"].values()):
-        part.pop("title", None)  # Titles repeat the names, and every prompt would pay for them.
+    for shape in (schema, *schema.get("$defs", {}).values()):
+        for part in (shape, *shape.get("properties", {}).values()):
+            part.pop("title", None)  # Titles repeat the names, and every prompt would pay for them.
     options = vars(function).get("tool_options", {})
     if isinstance(options.get("confirm"), str):
         check_blanks(name, options["confirm"], set(fields))
     description = inspect.getdoc(function) or name.replace("_", " ")
-    return Tool(function, parameters, ToolSchema(name, description, schema), USER in signature, **options)
+    proofs = frozenset(
+        key for key, field in parameters.model_fields.items() if key in asked_for and not field.is_required()
+    )
+    return Tool(function, parameters, ToolSchema(name, description, schema), USER in signature, proofs, **options)

@@ -43,7 +43,7 @@ def cost(
         if from_store:
             async with open_store() as store:
                 traffic = await measure(store)
-        given = {name: options[name] for name in vars(traffic) if options[name] is not None}
+        given = {name: options[name] for name in vars(traffic) if options.get(name) is not None}
         return await forecast(folder, settings, replace(traffic, **given), tariff_of(settings, price, fast_price))
 
     found = asyncio.run(run())

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from threadkeep.bot.definition import Definition, HandoffRules
 from threadkeep.bot.hours import Hours
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import Conversation, Handoff, Status, Strain, now
+from threadkeep.conversation import Conversation, Handoff, Status, Triggers, now
 from threadkeep.conversations.outbox import with_notice, without
 from threadkeep.memory.facts import current_values
 from threadkeep.settings import Settings
@@ -83,13 +83,13 @@ def _event(conversation: Conversation, event: str, reason: str | None) -> dict[s
 
 
 def hand_back(conversation: Conversation, status: Status = "bot") -> Conversation:
-    """The bot starts afresh: old triggers are spent."""
-    strain = Strain(cap_offered=conversation.strain.cap_offered and status == "bot")
-    return replace(moved(conversation, status), handoff=None, matter=None, strain=strain)
+    """The bot starts afresh: what led to the handoff does not count toward another."""
+    triggers = Triggers(cap_offered=conversation.triggers.cap_offered and status == "bot")
+    return replace(moved(conversation, status), handoff=None, topic=None, triggers=triggers)
 
 
 def moved(conversation: Conversation, status: Status) -> Conversation:
-    return replace(attended(conversation), status=status, version=conversation.version + 1, question=None)
+    return replace(attended(conversation), status=status, version=conversation.version + 1, question=None, tasks=())
 
 
 def attended(conversation: Conversation) -> Conversation:

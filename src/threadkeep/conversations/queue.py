@@ -14,7 +14,7 @@ from threadkeep.conversations.spend import Spending
 from threadkeep.errors import ThreadkeepError
 from threadkeep.settings import Settings
 from threadkeep.stores.protocol import Change
-from threadkeep.understanding.cues import yes_or_no
+from threadkeep.understanding.cues import is_plain_yes
 from threadkeep.understanding.escalation import wants_person
 
 Admit = Callable[[str], Awaitable[None]]
@@ -37,8 +37,13 @@ class Queue:
     say: Wordings
     handoffs: Handoffs
 
-    async def receive(self, known: Conversation, text: str, key: str | None, admit: Admit | None = None) -> Receipt:
-        """`admit` is given the user and may refuse a new message. It is never asked about a resend."""
+    async def receive(
+        self, known: Conversation, text: str, key: str | None, admit: Admit | None = None, *, answers: str | None = None
+    ) -> Receipt:
+        """`admit` is given the user and may refuse a new message. It is never asked about a resend.
+
+        With `answers`, the message can answer only the question that has this id.
+        """
         text = transcript.checked(text)
         key = key if key is None else transcript.checked_name("idempotency key", key)
         feed = self.conversations.feed(known)
@@ -50,7 +55,7 @@ class Queue:
                 if admit:
                     await admit(conversation.user)
                     admit = None
-                change = transcript.append(_with_new_turn(conversation, text), "user", text, key=key)
+                change = transcript.append(_with_new_turn(conversation, text), "user", text, key=key, answers=answers)
                 ticket = self._ticket(change.messages[0])
                 queued = replace(self.handoffs.customer_wrote(change.conversation), queue=(*conversation.queue, ticket))
                 if stored := await self.conversations.write(conversation, Change(queued, change.messages)):
@@ -76,13 +81,21 @@ class Queue:
         conversation = (await self.conversations.update(conversation, requeue)).conversation
         return Receipt(conversation, message, ticket if ticket in conversation.queue else None)
 
+    async def until_answered(self, receipt: Receipt) -> Conversation:
+        """The conversation, once the turn that this message already has is over, on whichever worker."""
+        feed, conversation = self.conversations.feed(receipt.conversation), receipt.conversation
+        while any(ticket.message_id == receipt.message.id for ticket in conversation.queue):
+            newer = await feed.after(conversation, self.settings.lease)
+            conversation = newer if newer is not conversation else await self.conversations.read(newer.user, newer.id)
+        return conversation
+
     async def _check_room(self, conversation: Conversation, text: str) -> None:
         if len(conversation.queue) >= self.settings.queue_limit:
             raise ThreadkeepError("queue_full", self.say("error_queue_full"), retry_after=2)
         capped = self.settings.spend_cap or self.settings.user_spend_cap
         offered = conversation.question and conversation.question.kind == "person"
         # The way out stays open, and is free.
-        if capped and not (conversation.with_person or wants_person(text) or (offered and yes_or_no(text))):
+        if capped and not (conversation.with_person or wants_person(text) or (offered and is_plain_yes(text))):
             await self.spending.check(conversation.user)
 
     def _ticket(self, message: Message) -> Ticket:

@@ -8,6 +8,7 @@ from threadkeep import telemetry
 from threadkeep.cleaning import clean
 from threadkeep.conversation import Conversation, Handoff, Message, Question, Status, now
 from threadkeep.conversations import handoff, outbox, transcript
+from threadkeep.conversations.forgetting import corrected, forget, forget_elsewhere
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.facts import MAX_CHARACTERS, with_fact
 from threadkeep.runtime import Runtime
@@ -134,19 +135,13 @@ async def set_fact(runtime: Runtime, known: Conversation, name: str, value: str 
 
     def decide(current: Conversation) -> Change:
         if value is None:
-            facts = {key: fact for key, fact in current.facts.items() if key != name}
-        elif len(facts := dict(with_fact(current.facts, name, (clean(value.strip()),), None))) > MAX_FACTS:
+            return Change(corrected(forget(current, name)))
+        if len(facts := with_fact(current.facts, name, (clean(value.strip()),), None)) > MAX_FACTS:
             raise ThreadkeepError("too_large", f"A conversation holds at most {MAX_FACTS} facts.")
-        question = None if current.question and current.question.run else current.question
-        old = current.facts.get(name)
-        if value is None and old and old.value == current.address:  # An address that is forgotten gets no email.
-            current = outbox.with_address(current, None)
-        return Change(replace(current, facts=facts, question=question, version=current.version + 1))
+        return Change(corrected(replace(current, facts=facts)))
 
-    if value is None and name in runtime.bot.facts and runtime.bot.facts[name].remember:  # Or it would come back.
-        async for other in each_conversation(runtime.store, label("user", known.user)):
-            if other.id != known.id and name in other.facts:
-                await runtime.conversations.update(other, decide, renew=False)
+    if value is None and name in runtime.bot.facts and runtime.bot.facts[name].remember:
+        await forget_elsewhere(runtime.conversations, known, name)
     return (await runtime.conversations.update(known, decide)).conversation
 
 

@@ -21,6 +21,7 @@ from threadkeep.settings import Settings, Strategy
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.reading import each_conversation, each_message
 from threadkeep.stores.records import decode
+from threadkeep.understanding.built_in import built_in_tools
 
 FULL = "full"
 DAYS_A_MONTH = 30
@@ -40,6 +41,8 @@ class Traffic:
     conversations_per_day: float = 1000
     system_tokens: int | None = None
     summary_tokens: int | None = None
+    billed_share: float = 1
+    """A turn's billed input over our estimate of one prompt. Tokenizers count less, and some turns take more calls."""
 
     def messages(self) -> list[PastMessage]:
         said = []
@@ -53,7 +56,9 @@ class Traffic:
 
 async def measure(store: Store) -> Traffic:
     """The means over the newest conversations of the last month."""
-    sizes: dict[str, list[float]] = {name: [] for name in ("turns", "user", "assistant", "notes", "asks")}
+    sizes: dict[str, list[float]] = {
+        name: [] for name in ("turns", "user", "assistant", "notes", "asks", "billed", "estimated")
+    }
     oldest = now()
     async for conversation in each_conversation(store):
         if len(sizes["turns"]) == MAX_SAMPLED or (now() - conversation.created_at).days >= DAYS_A_MONTH:
@@ -66,8 +71,10 @@ async def measure(store: Store) -> Traffic:
             sizes["user" if message.role == "user" else "assistant"].append(count(message.text) + LINE_OVERHEAD)
             sizes["asks"] += [appetite(message.text)] if message.role == "user" else []
         for data in (await store.derived(conversation, "trace", 1, conversation.last_id)).values():
-            parts = decode(Trace, data).parts
-            sizes["notes"].append(parts.get("notes", 0) + parts.get("facts", 0))
+            if (trace := decode(Trace, data)).parts:
+                sizes["billed"].append(trace.usage.input)
+                sizes["estimated"].append(sum(trace.parts.values()) + LINE_OVERHEAD)
+            sizes["notes"].append(sum(trace.parts.get(part, 0) for part in ("notes", "facts", "results")))
     if not sizes["turns"]:
         raise ThreadkeepError("invalid_request", f"the store has no conversation from the last {DAYS_A_MONTH} days")
     mean = {name: sum(values) / max(len(values), 1) for name, values in sizes.items()}
@@ -76,6 +83,7 @@ async def measure(store: Store) -> Traffic:
         message_tokens=round(mean["user"]),
         reply_tokens=round(mean["assistant"]) or Traffic.reply_tokens,
         notes_tokens=round(mean["notes"]),
+        billed_share=round(mean["billed"] / mean["estimated"], 3) if mean["billed"] else 1,
         question_share=round(mean["asks"], 2),
         conversations_per_day=round(len(sizes["turns"]) / max((now() - oldest) / timedelta(days=1), 1), 1),
     )
@@ -92,9 +100,10 @@ async def forecast(folder: Folder, settings: Settings, traffic: Traffic, tariff:
         recorder, chosen = Recorder(summariser), settings.model_copy(update={"memory": strategy})
         async with sandbox(folder, chosen, Models(chosen, context=0, model=recorder), search=False) as runtime:
             persona = runtime.bot.default_persona
-            composer = runtime.composers.by_persona[persona] = _with_system(
-                runtime.composers.by_persona[persona], traffic.system_tokens
-            )
+            leads = capable and folder.definition.routing.by != "examples"
+            built_in = built_in_tools(folder, recall=strategy == "recall") if leads else None
+            served = Composer.of(folder, persona, runtime.memory, capable=capable, built_in=built_in)
+            composer = runtime.composers.by_persona[persona] = _with_system(served, traffic.system_tokens)
             summariser.tokens = traffic.summary_tokens or composer.budget.summary
             by_turn[strategy] = await replayed(await Replay.begin(runtime), messages, recorder, notes)
     front = composer.budget.fixed
@@ -117,10 +126,16 @@ def _with_system(composer: Composer, tokens: int | None) -> Composer:
     if (room := composer.budget.rules.budget - tokens) < LEAST_ROOM:
         raise ThreadkeepError("invalid_request", "--system-tokens leaves no room in the bot's memory.budget")
     budget = replace(composer.budget, room=room)
-    return replace(composer, instructions=blank(tokens - LINE_OVERHEAD), examples=(), tools=(), budget=budget)
+    return replace(
+        composer, instructions=blank(tokens - LINE_OVERHEAD), examples=(), tools=(), built_in=(), budget=budget
+    )
 
 
 def _row(turns: list[Tokens], traffic: Traffic, tariff: Tariff) -> dict[str, Any]:
+    scaled = ("input", "cached", "written")
+    turns = [
+        replace(turn, **{kind: round(vars(turn)[kind] * traffic.billed_share) for kind in scaled}) for turn in turns
+    ]
     row: dict[str, Any] = {f"{kind}_tokens": sum(vars(turn)[kind] for turn in turns) for kind in vars(turns[0])}
     row["input_tokens_by_turn"] = [turn.input for turn in turns]
     for suffix, caching in (("", False), ("_with_caching", True)):

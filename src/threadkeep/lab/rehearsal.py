@@ -1,10 +1,14 @@
 """Playing a scripted conversation to the bot, and checking each turn."""
 
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from threadkeep.begin import PastMessage, begin
 from threadkeep.bot.folder import load_folder
@@ -41,7 +45,7 @@ async def rehearse(path: Path, settings: Settings, models: Models, script: Scrip
     outcome, main, started = Rehearsal(), models.main, time.monotonic()
     models.main = recorder = Recorder(main)
     try:
-        async with sandbox(load_folder(path), settings, models) as runtime:
+        async with _test_dir(), sandbox(load_folder(path), settings, models) as runtime:
             chat = Chat(runtime, await begin(runtime, script.user, script.persona, ()))
             for step in script.turns:
                 recorder.requests.clear()
@@ -55,6 +59,13 @@ async def rehearse(path: Path, settings: Settings, models: Models, script: Scrip
         models.main = main
     outcome.seconds = time.monotonic() - started
     return outcome
+
+
+@asynccontextmanager
+async def _test_dir() -> AsyncIterator[None]:
+    """An empty folder in which a bot's tools can keep what they would otherwise write to its real data."""
+    with TemporaryDirectory() as folder, patch.dict(os.environ, THREADKEEP_TEST_DIR=folder):
+        yield
 
 
 async def _play(runtime: Runtime, chat: Chat, step: Step, outcome: Rehearsal) -> None:

@@ -8,9 +8,9 @@ from threadkeep.begin import PastMessage, begin
 from threadkeep.cleaning import clean
 from threadkeep.conversation import Conversation, Message, now
 from threadkeep.models.protocol import Request
+from threadkeep.preview import foresee
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
-from threadkeep.turn.preview import foresee
 
 
 class Replay:
@@ -23,9 +23,8 @@ class Replay:
 
     async def turn(self, asked: PastMessage, answers: Sequence[PastMessage], notes: Sequence[str] = ()) -> Request:
         """The request that this turn would send, with any further `notes`. Its upkeep is done on return."""
-        plan, memory = await foresee(self._runtime, self.conversation, self._numbered([asked])[0])
-        prompt = memory.prompt([*plan.notes, *notes])
-        await self.add([asked, *answers], replace(memory.reading.conversation, window_start=memory.window_start))
+        _, prompt, state = await foresee(self._runtime, self.conversation, self._numbered([asked])[0], notes)
+        await self.add([asked, *answers], state)
         return prompt.request
 
     async def add(self, said: Sequence[PastMessage], state: Conversation | None = None) -> None:

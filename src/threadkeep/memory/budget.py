@@ -36,6 +36,10 @@ class Budget:
         return min(self.room // 10, 600)
 
     @property
+    def articles(self) -> int:
+        return min(self.room // 3, 2000)
+
+    @property
     def window(self) -> int:
         return int(self.room * _WINDOW[self.rules.strategy][2])
 

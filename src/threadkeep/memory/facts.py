@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
-from threadkeep.conversation import Fact, Message, now
+from threadkeep.bot.definition import Definition
+from threadkeep.conversation import Conversation, Fact, Message, now
 
 MAX_HISTORY = 20
 MAX_VALUES = 5
@@ -23,6 +25,18 @@ def with_fact(
         return facts
     history = (*old.history, replace(old, history=()))[-MAX_HISTORY:] if old else ()
     return {**facts, name: Fact(value, message_id, now(), tuple(also), history, picked)}
+
+
+def without_fact(conversation: Conversation, name: str) -> Conversation:
+    """A task that had taken the value gives it up too."""
+    tasks = (replace(task, arguments=_without(task.arguments, name)) for task in conversation.tasks)
+    return replace(conversation, facts=_without(conversation.facts, name), tasks=tuple(tasks))
+
+
+def is_lasting(bot: Definition, name: str, fact: Fact) -> bool:
+    """Whether it holds beyond the task that it was given for. The day of one booking says nothing of the next."""
+    rule = bot.facts.get(name)
+    return not fact.picked and (fact.message_id is None or bool(rule and (rule.kind or rule.pattern or rule.remember)))
 
 
 def is_newer(fact: Fact | None, message: Message) -> bool:
@@ -49,3 +63,7 @@ def superseded(facts: Facts, message: Message) -> Iterator[str]:
         gives_stale = any(old.message_id == message.id or old.value.casefold() in text for old in stale)
         if gives_stale and fact.value.casefold() not in text:
             yield name
+
+
+def _without(values: Mapping[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key != name}

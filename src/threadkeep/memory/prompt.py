@@ -5,19 +5,26 @@ message, where it costs no cache and where small models heed it best.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from threadkeep.bot.definition import MemoryRules
 from threadkeep.bot.folder import Folder
-from threadkeep.conversation import Conversation, Message
+from threadkeep.conversation import Conversation, Message, ToolRun
 from threadkeep.errors import ThreadkeepError
+from threadkeep.memory import results
 from threadkeep.memory.budget import LEAST_ROOM, Budget
+from threadkeep.memory.facts import is_lasting
+from threadkeep.memory.results import Round
 from threadkeep.memory.window import Exchange, as_lines, exchanges, latest, size
 from threadkeep.models.protocol import Line, Request, ToolSchema
 from threadkeep.models.tokens import LINE_OVERHEAD, clip, count, count_line, count_request, count_tool
 
 SMALL_MODEL_REPLY_TOKENS = 320
+_TOOLS_SHARE = 0.6
+_BUILT_IN_SHARE = 0.4
+_ROUNDS_SHARE = 0.6
+_RESULTS_SHARE = 0.4
 _JOINS = 12
 """Tokens held back for the line breaks between the parts."""
 
@@ -36,6 +43,19 @@ class Prompt:
 
 
 @dataclass(frozen=True)
+class Beside:
+    """What varies from one prompt of a conversation to the next, apart from the message and what is recalled."""
+
+    notes: Sequence[str] = ()
+    results: Sequence[ToolRun] = ()
+    """Of tools that ran before the model was asked."""
+    rounds: Sequence[Round] = ()
+    tools: tuple[ToolSchema, ...] | None = None
+    """A shortlist, in place of all the bot's tools."""
+    dated: bool = False
+
+
+@dataclass(frozen=True)
 class Composer:
     """Writes the prompts of one persona."""
 
@@ -45,24 +65,53 @@ class Composer:
     tools: tuple[ToolSchema, ...]
     budget: Budget
     reply_tokens: int
+    built_in: tuple[ToolSchema, ...] = ()
+    shortlist_tokens: int = 0
+    """The room for a shortlist, if the bot has too many tools for every prompt to hold them all."""
 
     @classmethod
-    def of(cls, folder: Folder, persona: str | None, rules: MemoryRules, *, capable: bool) -> Self:
-        """A capable model is shown the tools; a small one, the example exchanges."""
+    def of(
+        cls,
+        folder: Folder,
+        persona: str | None,
+        rules: MemoryRules,
+        *,
+        capable: bool,
+        built_in: Sequence[ToolSchema] | None = None,
+    ) -> Self:
+        """A capable model is shown the tools; a small one, the example exchanges. One that leads gets `built_in`."""
         bot, say = folder.definition, folder.say
         opening = [say("prompt_identity", name=bot.name), bot.personas.get(persona or ""), say("prompt_rules")]
         instructions = "\n".join([*filter(None, opening), *(f"- {rule}" for rule in bot.rules)])
         tools = tuple(tool.schema for tool in folder.tools.values() if capable)
         pairs = [(Line("user", pair.user), Line("assistant", pair.assistant)) for pair in bot.examples if not capable]
         examples = tuple(line for pair in pairs for line in pair)
-        fixed = count_request(Request((Line("system", instructions), *examples), 0, tools))
+        words, sizes = (
+            count_request(Request((Line("system", instructions), *examples), 0)),
+            list(map(count_tool, tools)),
+        )
+        spare, shortlist = rules.budget - words - LEAST_ROOM, 0
+        if built_in is not None and len(tools) > 1 and sum(sizes) > _TOOLS_SHARE * spare:
+            tools, shortlist = (), max(spare // 2, *sizes)
+        fixed = words + (shortlist or sum(sizes))
         if rules.budget - fixed < LEAST_ROOM:
             cause = (
                 f"the rules, persona and tools take {fixed} tokens, so the budget must be {fixed + LEAST_ROOM} or more"
             )
             raise ThreadkeepError("invalid_setup", f"{folder.path / 'bot.toml'}: memory.budget: {cause}")
+
+        # What we add for a leading model takes only room that the bot can spare, the most needed first.
+        most, ours = fixed + (rules.budget - fixed - LEAST_ROOM) * _BUILT_IN_SHARE, []
+        for tool in built_in or ():
+            if (shortlist or not tool.name.endswith("find_tools")) and fixed + count_tool(tool) <= most:
+                fixed += count_tool(tool)
+                ours.append(tool)
+        for guidance in _guidance(folder) if built_in is not None else ():
+            if (size := count(f"{instructions}\n{guidance}") - count(instructions)) + fixed <= most:
+                instructions, fixed = f"{instructions}\n{guidance}", fixed + size
         reply_tokens = rules.reply_tokens if capable else min(rules.reply_tokens, SMALL_MODEL_REPLY_TOKENS)
-        return cls(folder, instructions, examples, tools, Budget(rules, rules.budget - fixed), reply_tokens)
+        budget = Budget(rules, rules.budget - fixed)
+        return cls(folder, instructions, examples, tools, budget, reply_tokens, tuple(ours), shortlist)
 
     def turns(self, conversation: Conversation, messages: Iterable[Message]) -> list[Exchange]:
         """The whole turns in the conversation's window, without the messages that still wait for theirs."""
@@ -77,18 +126,18 @@ class Composer:
         conversation: Conversation,
         window: Sequence[Exchange],
         message: Message,
-        notes: Sequence[str] = (),
+        beside: Beside = Beside(),
         *,
         recalled: str = "",
-        calls: Sequence[Line] = (),
         less: int = 0,
         margin: int = _JOINS,
     ) -> Prompt:
         """Each part takes its share of what those above it left. `less` shrinks the budget after an overflow."""
         say, budget = self.folder.say, self.budget.rules.budget - less
         left = self.budget.room - less - LINE_OVERHEAD - margin
-        parts = {"rules": self.budget.fixed, "tools": sum(map(count_tool, self.tools))}
-        parts["rules"] -= parts["tools"]
+        tools = (*(self.tools if beside.tools is None else beside.tools), *self.built_in)
+        rules = count_request(Request((Line("system", self.instructions), *self.examples), 0))
+        parts = {"rules": rules, "tools": sum(map(count_tool, tools))}
 
         def take(part: str, text: str, share: float) -> str:
             nonlocal left
@@ -99,32 +148,41 @@ class Composer:
 
         summary = take("summary", self._long_term(conversation), 0.3)
         facts = self._facts(conversation)
-        if facts or notes or recalled:
+        notes = [*([self._today(message)] if beside.dated else []), *beside.notes]
+        if facts or notes or recalled or beside.results:
             take("notes", say("prompt_notes", notes="", text=""), 1)
         facts = take("facts", facts, 0.6)
-        results = sum(1 for line in calls if line.answers)
-        left -= sum(count_line(replace(line, text="")) for line in calls)
-        calls = [replace(line, text=take("notes", line.text, 0.5 / results)) for line in calls]
+        calls = results.as_lines(beside.rounds, int(left * _ROUNDS_SHARE), say)
+        parts["results"] = sum(map(count_line, calls))
+        left -= parts["results"]
         noted = take("notes", "\n".join(notes), 0.6)
         text = take("message", message.text, 1)
         if not text:
             raise ThreadkeepError("model_overflow", hint="the budget leaves no room for the message")
+        # Results take what the window leaves, so that the front stays as it was, but are sure of a share.
+        most = min(int(self.budget.room * _RESULTS_SHARE), max(left - size(window), left // 3))
+        earlier = take("results", results.as_notes(beside.results, message, most, say), 1)
         window = latest(window, left)
         parts["window"] = size(window)
         spare = left = left - parts["window"]
         quoted = take("recalled", recalled and say("prompt_recalled", text=recalled), 1)
 
-        beside = "\n".join(filter(None, (quoted, facts, noted)))
-        turns = as_lines(window, say("prompt_notes", notes=beside, text=text) if beside else text)
+        noted = "\n".join(filter(None, (quoted, earlier, facts, noted)))
+        turns = as_lines(window, say("prompt_notes", notes=noted, text=text) if noted else text)
         front = (Line("system", "\n\n".join(filter(None, (self.instructions, summary)))), *self.examples, *turns[:-1])
-        request = Request((*front, turns[-1], *calls), self.reply_tokens, self.tools, stable=len(front))
+        request = Request((*front, turns[-1], *calls), self.reply_tokens, tools, stable=len(front))
         if (excess := count_request(request) - budget) > 0:  # Counts of joined texts can exceed the sum of the parts.
             wider = 2 * margin + excess
-            return self.compose(
-                conversation, window, message, notes, recalled=recalled, calls=calls, less=less, margin=wider
-            )
+            return self.compose(conversation, window, message, beside, recalled=recalled, less=less, margin=wider)
         headings = count(say("prompt_recalled", text="")) + count(say("prompt_notes", notes="", text=""))
         return Prompt(request, parts, window[0].start if window else message.id, spare - headings)
+
+    def _today(self, message: Message) -> str:
+        zone = self.folder.definition.zone
+        local = message.at.astimezone(zone)
+        return self.folder.say(
+            "prompt_today", weekday=f"{local:%A}", date=local.date(), time=f"{local:%H:%M}", zone=zone
+        )
 
     def _long_term(self, conversation: Conversation) -> str:
         say, most = self.folder.say, self.budget.summary
@@ -139,17 +197,33 @@ class Composer:
 
     def _facts(self, conversation: Conversation) -> str:
         say, label = self.folder.say, self.folder.definition.label
-        given = {name: fact for name, fact in conversation.facts.items() if not fact.picked}
+        bot = self.folder.definition
+        given = {name: fact for name, fact in conversation.facts.items() if is_lasting(bot, name, fact)}
         return " ".join(say("prompt_fact", label=label(n), value=" and ".join(f.values)) for n, f in given.items())
 
 
 class Composers:
     """A composer for each of the bot's personas."""
 
-    def __init__(self, folder: Folder, rules: MemoryRules, *, capable: bool) -> None:
+    def __init__(
+        self, folder: Folder, rules: MemoryRules, *, capable: bool, built_in: Sequence[ToolSchema] | None
+    ) -> None:
         self.folder, self.rules = folder, rules
         personas = (folder.definition.default_persona, *folder.definition.personas)
-        self.by_persona = {name: Composer.of(folder, name, rules, capable=capable) for name in personas}
+        self.by_persona = {
+            name: Composer.of(folder, name, rules, capable=capable, built_in=built_in) for name in personas
+        }
 
     def of(self, conversation: Conversation) -> Composer:
         return self.by_persona.get(conversation.persona) or self.by_persona[self.folder.definition.default_persona]
+
+
+def _guidance(folder: Folder) -> list[str]:
+    bot = folder.definition
+    applies = {
+        "prompt_lead": True,
+        "prompt_lead_changes": any(tool.confirm for tool in folder.tools.values()),
+        "prompt_lead_business": folder.tools or (folder.path / "knowledge").is_dir(),
+        "prompt_lead_nobody": not bot.handoff,
+    }
+    return [folder.say(name) for name, wanted in applies.items() if wanted]

@@ -84,10 +84,17 @@ class Archive:
             self._index.set_vector(self._first_row(message_id), vector / np.linalg.norm(vector))
 
     def recall(
-        self, text: str, vector: Vectors | None, *, before: int, tokens: int, notes: Notes = lambda message: ""
+        self,
+        text: str,
+        vector: Vectors | None,
+        *,
+        before: int,
+        tokens: int,
+        notes: Notes = lambda message: "",
+        share: float | None = None,
     ) -> Recalled:
-        """Quote messages with ids under `before`, in the text's `appetite` for `tokens`. `notes` ends each line."""
-        share, rows, text = appetite(text), self._first_row(before), gist(text)
+        """Quote messages with ids under `before`, in a `share` of `tokens`. `notes` ends each line."""
+        share, rows, text = share or appetite(text), self._first_row(before), gist(text)
         room = int(tokens * share)
         if room <= 0 or not rows:
             return Recalled()

@@ -1,7 +1,7 @@
 """The recent turns, as a model should read them."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import groupby
+from itertools import dropwhile, groupby, takewhile
 from typing import NamedTuple
 
 from threadkeep.bot.wordings import Wordings
@@ -77,3 +77,10 @@ def as_lines(window: Iterable[Exchange], newest: str) -> list[Line]:
     ]
     runs = groupby([*said, Line("user", newest)], key=lambda line: line.role)
     return [Line(role, "\n\n".join(line.text for line in run)) for role, run in runs]
+
+
+def last_words(earlier: Sequence[Message]) -> str:
+    """What the bot or an operator said most recently, which a bare answer refers to."""
+    before_the_users = dropwhile(lambda message: message.role == "user", reversed(earlier))
+    theirs = list(takewhile(lambda message: message.role != "user", before_the_users))
+    return "\n".join(message.text for message in reversed(theirs))[-2000:]

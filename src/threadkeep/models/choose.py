@@ -37,6 +37,8 @@ class Models:
     def __init__(self, settings: Settings, *, context: int, model: Model | None = None) -> None:
         self._settings, self._context = settings, context
         self._ours: dict[str, HostedModel | LocalModel] = {}
+        self.named = model is None
+        """Whether the settings name the main model, rather than a program passing one in."""
         self.main: Model = model or self._named(model_name(settings))
         self.fast: Model = model or self._named(fast_model_name(settings))
         self.fallback: Model | None = self._named(settings.fallback_model) if settings.fallback_model else None

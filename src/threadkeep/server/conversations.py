@@ -10,6 +10,7 @@ from fastapi import APIRouter, Header, Path, Query, Request
 from threadkeep.begin import begin
 from threadkeep.conversation import Status
 from threadkeep.conversations.events import Draft
+from threadkeep.conversations.following import follow_conversation
 from threadkeep.conversations.queue import Receipt
 from threadkeep.desk import finding, operations, privacy
 from threadkeep.errors import ThreadkeepError
@@ -18,8 +19,7 @@ from threadkeep.server import limits, shapes, starting
 from threadkeep.server.access import Anyone, Caller, TheGate, Theirs, TheRuntime, TheUser
 from threadkeep.server.streams import EventStream, open_stream
 from threadkeep.stores.records import position
-from threadkeep.turn.following import follow_conversation, follow_turn
-from threadkeep.turn.run import answer
+from threadkeep.turn import answer, follow_turn
 
 PAGE = 100
 MAX_ID = 2_000_000_000
@@ -133,7 +133,7 @@ async def follow_events(
 ) -> EventStream:
     """Follow it as events, from its first message or from `Last-Event-ID`."""
     presences = await open_stream(runtime, caller.user)
-    events = follow_conversation(runtime, conversation, last_event_id)
+    events = follow_conversation(runtime.conversations, runtime.say, conversation, last_event_id)
     return EventStream(runtime, events, presences, request.app.state.stopping, partial(gate.confirm, request, caller))
 
 

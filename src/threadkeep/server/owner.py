@@ -10,10 +10,10 @@ from threadkeep import telemetry
 from threadkeep.desk import operations
 from threadkeep.desk.inspection import Inspection, inspect
 from threadkeep.desk.overview import Overview, overview
+from threadkeep.preview import preview
 from threadkeep.server import shapes
 from threadkeep.server.access import Owned, Owner, TheRuntime
 from threadkeep.server.conversations import MessageId
-from threadkeep.turn.preview import preview
 
 router = APIRouter()
 

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator
 from threadkeep import conversation as plain
 from threadkeep.begin import PastMessage
 from threadkeep.conversation import Handoff, Outcome, Role, Source, Status, Undelivered, Wording
+from threadkeep.conversations.commit import error_for
 from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
-from threadkeep.turn.commit import error_for
 
 FAILURES_SHOWN = 20
 
@@ -162,7 +162,7 @@ class Conversation(View):
     @classmethod
     def of(cls, runtime: Runtime, state: plain.Conversation) -> Self:
         failures = [
-            Failure(message_id=id, error=Problem.model_validate(error_for(runtime, state, code)))
+            Failure(message_id=id, error=Problem.model_validate(error_for(runtime.say, state, code)))
             for id, code in sorted(state.failures.items())[-FAILURES_SHOWN:]
         ]
         derived = {

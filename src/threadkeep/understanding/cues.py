@@ -18,21 +18,35 @@ _OPENING = re.compile(
 )
 
 
-def yes_or_no(text: str) -> bool | None:
-    """True only for an explicit yes with nothing else in the message, since it may authorise a refund."""
-    if len(text) > _SHORT:
-        return None
-    words = bare(text)
-    if phrase("no").match(plain(text)) and not phrase("no_refusal").match(words):
+def is_plain_yes(text: str, tool: str = "") -> bool:
+    """An explicit yes with nothing else in it, since it may authorise a refund. It may repeat the tool's own verb."""
+    if len(text) > _SHORT or _DOUBT.search(text):
         return False
-    if phrase("yes").search(words) and consists_of("part_of_yes", words):
-        return None if _DOUBT.search(text) or phrase("doubtful_yes").search(words) else True
-    return None
+    words = re.sub(rf"\b(?:{'|'.join(re.findall('[a-z]+', tool.lower())) or '$^'}) (?:it|that)\b", "please", bare(text))
+    return bool(
+        phrase("yes").search(words)
+        and consists_of("part_of_yes", words)
+        and not phrase("doubtful_yes").search(bare(text))
+    )
+
+
+def is_plain_no(text: str) -> bool:
+    return says_no(text) and "?" not in text and consists_of("part_of_no", bare(text))
+
+
+def says_no(text: str) -> bool:
+    """Whether it opens with a refusal, whatever follows."""
+    return len(text) <= _SHORT and bool(phrase("no").match(plain(text)) and not phrase("no_refusal").match(bare(text)))
 
 
 def backs_out(text: str) -> bool:
-    """Whether it drops the matter. A plain no can be the answer to a question, as to "any allergies?"."""
-    return yes_or_no(text) is False and bool(phrase("backs_out").search(plain(text)))
+    """Whether it drops the task. A plain no can be the answer to a question, as to "any allergies?"."""
+    return says_no(text) and bool(phrase("backs_out").search(plain(text)))
+
+
+def stalls(text: str) -> bool:
+    """Whether it puts off answering."""
+    return bool(phrase("stalls").search(plain(text)))
 
 
 def is_small_talk(text: str) -> bool:

@@ -4,8 +4,10 @@ import re
 from difflib import get_close_matches
 from functools import lru_cache
 
+from threadkeep.search.terms import subject_words
 from threadkeep.understanding.phrases import OFTEN_MISTYPED, bare, phrase, plain
 
+_SHORT = 100
 _CLAUSE_END = re.compile(r" [?,.] | but ")
 
 
@@ -18,6 +20,19 @@ def wants_person(text: str) -> bool:
     if phrase("only_a_person").fullmatch(bare(words)):
         return True
     return any(_requests_person(clause.strip("?,. ")) for clause in _CLAUSE_END.split(words))
+
+
+def only_wants_person(text: str) -> bool:
+    """Whether it is a short request for a person, and says nothing else."""
+    return (
+        len(text) <= _SHORT
+        and wants_person(text)
+        and _says_no_more("request_for_person", "calls_for_person", "only_a_person", text=text)
+    )
+
+
+def only_asks_if_bot(text: str) -> bool:
+    return len(text) <= _SHORT and asks_if_bot(text) and _says_no_more("asks_if_bot", text=text)
 
 
 def asks_if_bot(text: str) -> bool:
@@ -36,6 +51,13 @@ def wants_bot(text: str) -> bool:
     return (
         bool(phrase("wants_bot").search(words)) and not phrase("keeps_waiting").search(words) and not wants_person(text)
     )
+
+
+def _says_no_more(*names: str, text: str) -> bool:
+    rest = " ".join(map(_respell, plain(text).split()))
+    for name in names:
+        rest = phrase(name).sub("", rest)
+    return all(phrase("around_a_request").fullmatch(word) for word in subject_words(rest))
 
 
 def _requests_person(clause: str) -> bool:

@@ -1,10 +1,12 @@
 """What a message is matched against: the bot's intents and articles, and the embedder that both use."""
 
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 
 from threadkeep import telemetry
 from threadkeep.bot.folder import Folder
+from threadkeep.conversation import Passage
 from threadkeep.errors import ThreadkeepError
 from threadkeep.knowledge.folder import ArticleFolder
 from threadkeep.knowledge.library import Library
@@ -51,6 +53,13 @@ class Indexes:
                 telemetry.log.warning("The articles stay as they were: %s", error)
             except Exception as error:
                 telemetry.report(error, "articles")
+
+    def passages(self, text: str, earlier: Sequence[str], tokens: int, *, judged: bool) -> list[Passage]:
+        """Blocking. Unless a model will have `judged` them, only those that seem to be an answer."""
+        if not (library := self.library):
+            return []
+        vector = self.embedder.embed([text])[0] if self.embedder else None
+        return (library.search if judged else library.find)(text, earlier, vector, tokens)
 
     def _read_articles(self, strict: bool) -> list[str]:
         changed, problems = self._articles.refresh(strict=strict)

@@ -45,9 +45,11 @@ class Guess:
     """The best intent, whether or not it fits."""
     fits: bool
     sure: bool
-    """It fits clearly enough to override the matter in hand."""
+    """It fits clearly enough to override the topic in hand."""
     score: float
     """About 1 for one of the intent's own examples, and about 0 for an unrelated message."""
+    ranked: tuple[str, ...] = ()
+    """All the intents, the likeliest first."""
 
 
 class Router:
@@ -83,7 +85,8 @@ class Router:
         rival = float(np.delete(scores, best).max(initial=floor))
         only_identifiers = set(re.findall(r"[^\W\d]+", subject)) <= {"it"} and subject != text
         fits = score >= floor and not only_identifiers and (score >= _CLAIMED or not is_small_talk(text))
-        return Guess(self._intents[best], fits, sure=fits and score >= rival + _SURE_MARGIN, score=score)
+        ranked = tuple(self._intents[column] for column in np.argsort(-scores))
+        return Guess(self._intents[best], fits, fits and score >= rival + _SURE_MARGIN, score, ranked)
 
     def _subject(self, text: str) -> str:
         """The text without the names and identifiers that would pull its vector away from what it is about."""

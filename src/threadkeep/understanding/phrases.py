@@ -2,9 +2,10 @@
 
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
+
+from threadkeep.search.patterns import expand
 
 EDGE = 600
 """Cues are read from this many characters at each end of a message: the middle of a long one is pasted material."""
@@ -13,7 +14,6 @@ _TOKEN = re.compile(r"[^\W_]+(?:\*+\w*)?|[?,.]|[👍👌🙏😡🤬😠🖕]")
 _PUNCTUATION = str.maketrans({"'": None, "’": None, "`": None, "!": ".", ";": ".", "\n": ".", "…": ".", "？": "?"})
 _STRETCHED = re.compile(r"([a-z])\1{2,}")
 _MARKS = re.compile(r"([?,.])(?: [?,.])+")
-_REFERENCE = re.compile(r"<([a-z_]+)>")
 _DATA = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text("utf-8"))
 OFTEN_MISTYPED: list[str] = _DATA["often_mistyped"]
 
@@ -52,9 +52,3 @@ def consists_of(name: str, words: str) -> bool:
         if any(pattern.fullmatch(words, start, end) for start in starts if end - start < 80):
             starts.add(end + 1)
     return len(words) + 1 in starts
-
-
-def expand(phrases: Mapping[str, Sequence[str]], name: str) -> str:
-    """One pattern for the phrases listed under `name`, in which `<other>` stands for any phrase of that list."""
-    listed = "|".join(phrases[name])
-    return f"(?:{_REFERENCE.sub(lambda reference: expand(phrases, reference[1]), listed)})"

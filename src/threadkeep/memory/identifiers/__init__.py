@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator, Sequence
 from threadkeep.memory.identifiers import addresses, citations, codes, figures
 from threadkeep.memory.identifiers.sources import Mention, Sources, plain
 
-__all__ = ["Sources", "plain", "unsupported", "unsupported_in_code"]
+__all__ = ["Sources", "invented_in_argument", "is_stated", "plain", "unsupported", "unsupported_in_code"]
 
 _DIGIT = re.compile(r"\d")
+_AMOUNT = re.compile(r"-?\d{1,7}|-?\d+\.\d+")
 
 
 def unsupported(
@@ -37,6 +38,21 @@ def unsupported_in_code(code: str, sources: Sources, patterns: Collection[re.Pat
     """`unsupported` for program text, where only real addresses and declared codes need a source."""
     code = plain(code)
     return list(_unsupported(code, [*addresses.in_code(code, sources), *codes.declared(code, sources, patterns)]))
+
+
+def invented_in_argument(value: str, sources: Sources, patterns: Collection[re.Pattern[str]] = ()) -> bool:
+    """Whether a tool's argument holds an identifier that no source does. Amounts and dates are left alone."""
+    if _AMOUNT.fullmatch(value):
+        return False
+    value, one_word = plain(value), len(value.split()) == 1
+    found = [*addresses.find(value, sources, examples_are_free=False), *figures.find(value, sources, needed=False)]
+    found += [*codes.declared(value, sources, patterns), *codes.find(value, sources, strict=one_word)]
+    return any(_unsupported(value, found))
+
+
+def is_stated(value: str, sources: Sources) -> bool:
+    """Whether a source holds this very value, or this date written another way."""
+    return sources.spell(plain(value)) or figures.is_given_date(value, sources)
 
 
 def _unsupported(text: str, found: Sequence[Mention]) -> Iterator[str]:

@@ -62,6 +62,11 @@ def find(text: str, sources: Sources, *, needed: bool) -> Iterator[Mention]:
     yield from periods(text, sources)
 
 
+def is_given_date(text: str, sources: Sources) -> bool:
+    match = _DATE.fullmatch(text)
+    return bool(match and not sources.all(_dates).isdisjoint(_readings(match)))
+
+
 def periods(text: str, sources: Sources) -> Iterator[Mention]:
     """A period in words counts only where it states terms: "within a week" does, "what a day" does not."""
     text = text.lower()

@@ -12,7 +12,7 @@ _KINDS = ("about_refund", "about_cancel", "about_replace", "about_return", "abou
 def false_claim(words: str, grounds: Grounds, *, commercial: bool) -> str | None:
     for claim in asserted("transfer", words):
         # A tool of the bot's own may really have opened a ticket.
-        results = (spelt_out(run.result) for run in grounds.runs if run.outcome == "ok")
+        results = (spelt_out(run.content) for run in grounds.runs if run.outcome == "ok")
         if not any(phrase("transfer").search(result) for result in results):
             return claim[0]
     if not grounds.people and (offer := phrase("offer_of_person").search(words)):
@@ -27,7 +27,7 @@ def false_claim(words: str, grounds: Grounds, *, commercial: bool) -> str | None
 def _is_backed(claim: re.Match[str], grounds: Grounds, *, done: bool) -> bool:
     kind = _kind(claim[0])
     for run in grounds.runs:
-        result = spelt_out(run.result)
+        result = spelt_out(run.content)
         if run.changes and run.outcome == "ok":
             told = f"{spelt_out(run.tool)} {result}"
             if affirms(told, kind) if kind else not _kind(spelt_out(run.tool)):

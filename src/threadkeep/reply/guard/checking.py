@@ -10,11 +10,12 @@ from threadkeep.reply.guard.grounds import Grounds
 from threadkeep.reply.guard.known import asks_again
 from threadkeep.reply.guard.phrases import asserted, spelt_out
 from threadkeep.reply.guard.recital import Recital
-from threadkeep.reply.guard.sentences import Sentences
 from threadkeep.reply.guard.status import Statuses
+from threadkeep.search.sentences import Sentences
 
 _TICKS = re.compile(r"(`+|~~~+)")
 _BULLET = re.compile(r"\s*(?:[-•+]|\d{1,2}[.)])?\s*")
+_KEY = re.compile(r"""(?:^|[{,])\s{0,20}["']([^"'\n]{1,60})["'] ?:""")
 MAX_LEAD = 200
 
 
@@ -24,6 +25,8 @@ class Stopped(Exception):
     def __init__(self, violation: Violation) -> None:
         super().__init__(violation.rule)  # The words are a model's, and must stay out of logs.
         self.violation = violation
+        self.text = ""
+        """The whole reply, where the model got to finish it."""
 
 
 class Guard:
@@ -51,7 +54,7 @@ class Guard:
     def _sources(self) -> Sources:
         grounds = self._grounds
         values = (value for values in grounds.known.values() for value in values)
-        return Sources((*grounds.sources, *grounds.articles, *values, *(run.result for run in grounds.runs)))
+        return Sources((*grounds.sources, *grounds.articles, *values, *(run.content for run in grounds.runs)))
 
     def _checked(self, sentence: str) -> str:
         if not sentence.strip():
@@ -61,6 +64,7 @@ class Guard:
         prose = self._with_lead(plain(prose))
         words = spelt_out(prose)
         grounds = self._grounds
+        _stop("raw_data", next((key for key in _KEY.findall(sentence) if self._is_a_key(key)), None))
         _stop("instructions", self._recital.heard_in(spelt_out(plain(sentence)) if code or self._lead else words))
         invented = unsupported(prose, self._sources, self._patterns, prices_and_dates=grounds.prices_and_dates)
         invented += unsupported_in_code(code, self._sources, self._patterns) if code else ()
@@ -70,6 +74,9 @@ class Guard:
         _stop("known_fact", prose.strip() if asks_again(words, grounds) else None)
         _stop("human", next((claim[0] for claim in asserted("human", words)), None))
         return sentence
+
+    def _is_a_key(self, name: str) -> bool:
+        return any(f'"{name}":' in run.data for run in self._grounds.runs if run.data)
 
     def _without_code(self, sentence: str) -> tuple[str, str]:
         """The sentence's prose and its code. Inline code ends with its line at the latest."""

@@ -3,9 +3,9 @@
 import re
 
 from threadkeep.bot.definition import FactRule
+from threadkeep.memory.asking import asks_for
 from threadkeep.reply.guard.grounds import Grounds
 from threadkeep.reply.guard.phrases import phrase
-from threadkeep.understanding.capture import asks_for
 
 _NO_RULE = FactRule()
 _ANOTHER = re.compile(r"\b(?:other|another|different|new|second|correct|right) (?:order|e-?mail|phone|address|number)")

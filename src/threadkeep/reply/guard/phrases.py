@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 
-from threadkeep.understanding.phrases import expand
+from threadkeep.search.patterns import expand
 
 _PHRASES: dict[str, list[str]] = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text("utf-8"))
 _CONTRACTION = re.compile(r"n't\b|'(?:ve|ll|m|re|d)\b|(?:(?<=\bit)|(?<=\bthat)|(?<=\bhere))'s\b")

@@ -77,7 +77,7 @@ class Statuses:
         order = (named[-1] if named and self._order in (None, *looked_up) else self._order) or self._in_hand(runs)
         self._order = order
         reports = [
-            _part_about(order, run) for run in reversed(runs) if not order or order in f"{run.arguments} {run.result}"
+            _part_about(order, run) for run in reversed(runs) if not order or order in f"{run.arguments} {run.content}"
         ]
         for report in reports:
             if not report or _named_states(report):
@@ -120,7 +120,7 @@ def _is_forecast(claim: str) -> bool:
 
 def _part_about(order: str | None, run: ToolRun) -> str:
     """A result that lists several orders speaks of each from its number up to the next."""
-    report = spelt_out(run.result)
+    report = spelt_out(run.content)
     if run.outcome == "not_found" or (run.outcome == "refused" and not _named_states(report)):
         return ""
     if run.changes and run.outcome == "ok":

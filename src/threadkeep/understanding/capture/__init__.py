@@ -3,18 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from itertools import dropwhile, takewhile
 from types import MappingProxyType
 
 from threadkeep.bot.definition import FactRule
 from threadkeep.conversation import Message
 from threadkeep.memory.facts import Facts, current_values, is_newer, with_fact
-from threadkeep.understanding.capture.asking import asked_about, asks_for
+from threadkeep.memory.window import last_words
 from threadkeep.understanding.capture.labels import Topic
 from threadkeep.understanding.capture.names import find_names
 from threadkeep.understanding.capture.values import find_emails, find_identifiers, find_phones
 
-__all__ = ["asked_about", "asks_for", "capture", "last_words", "with_captured"]
+__all__ = ["capture", "with_captured"]
 
 MAX_VALUES = 20
 """Of one fact in one message: a pasted spreadsheet is not a thousand things to remember."""
@@ -52,10 +51,3 @@ def with_captured(rules: Mapping[str, FactRule], facts: Facts, message: Message,
     for name, values in found.items():
         facts = facts if is_newer(facts.get(name), message) else with_fact(facts, name, values, message.id)
     return facts
-
-
-def last_words(earlier: Sequence[Message]) -> str:
-    """What the bot or an operator said most recently, which a bare answer refers to."""
-    before_the_users = dropwhile(lambda message: message.role == "user", reversed(earlier))
-    theirs = list(takewhile(lambda message: message.role != "user", before_the_users))
-    return "\n".join(message.text for message in reversed(theirs))[-2000:]

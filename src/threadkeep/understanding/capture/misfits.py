@@ -8,7 +8,7 @@ _CODE = r"(?<![\w@.$-])#?(?=[A-Za-z-]{0,6}\d{3})[A-Za-z\d][A-Za-z\d-]{3,29}(?![\
 _READ_CHARACTERS = 2000
 
 
-def misfit(name: str, rule: FactRule, text: str, *, asked: bool) -> str | None:
+def other_code(name: str, rule: FactRule, text: str, *, asked: bool) -> str | None:
     """It must follow the fact's name, or be all but the whole answer to our question."""
     if not rule.pattern:
         return None

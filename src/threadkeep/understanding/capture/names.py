@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
+from threadkeep.memory.naming import either
 from threadkeep.understanding.capture.labels import Topic
 from threadkeep.understanding.capture.lexicon import (
     NAMES,
@@ -17,7 +18,6 @@ from threadkeep.understanding.capture.lexicon import (
     is_mistyped_word,
     is_word,
 )
-from threadkeep.understanding.capture.terms import either
 from threadkeep.understanding.capture.values import EMAIL
 
 _EDGE = 1000

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
+from threadkeep.memory.naming import either
 from threadkeep.understanding.capture.labels import REACH, Topic
 from threadkeep.understanding.capture.spelling import Mention, spelling_of
-from threadkeep.understanding.capture.terms import either
 
 EMAIL = re.compile(r"(?<![\w.%+-])\w[\w.%+'-]{0,63}@(?:[^\W_][\w-]{0,62}\.){1,8}[^\W\d_]{2,24}(?![\w@])")
 _PHONE = re.compile(r"(?<![\w#@$£€+/.-])(?:\+|\(\+?)?\d(?:[ .()-]{0,2}\d){6,14}(?![\w@]|[.-]\d)")

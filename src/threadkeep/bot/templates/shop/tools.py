@@ -1,16 +1,21 @@
-"""The shop's tools. Each public function is one; its parameters are filled from the facts of the same names.
+"""The shop's tools. Each public function is one.
 
-The order book is a sample that lives in memory, so its refunds last until the server stops. Put calls to your own
-order system in its place.
+The orders are a sample, and their refunds are kept in `refunds.db`, in the folder that the server is started in. Put
+calls to your own order system in their place.
 """
 
 import json
+import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from threadkeep import Denied, Missing, Refused, User, tool
 
 _ORDERS: dict[str, dict[str, Any]] = json.loads(Path(__file__).with_name("orders.json").read_text("utf-8"))
+# `threadkeep test` names an empty folder here for each scripted conversation, so that it makes no real refund.
+_REFUNDS = Path(os.environ.get("THREADKEEP_TEST_DIR", "."), "refunds.db").resolve()
 
 
 def look_up_order(order_id: str) -> str:
@@ -35,14 +40,15 @@ def _ask_to_refund(order_id: str, user: User, email: str = "") -> str:
 def refund_order(order_id: str, user: User, email: str = "") -> str:
     """Refund an order in full."""
     order = _find_refundable(order_id, user, email)
-    order.update(refunded=True, status="has been refunded.")
+    _query("INSERT INTO refunds VALUES (?)", order_id)
     return f"I've refunded ${order['total']} for order {order_id}. It should reach you within 5 business days."
 
 
 def _find(order_id: str) -> dict[str, Any]:
     if order_id not in _ORDERS:
         raise Refused(f"Order {order_id} was not found in our records. Could you check it for a typo?")
-    return _ORDERS[order_id]
+    refunded = _REFUNDS.exists() and _query("SELECT 1 FROM refunds WHERE order_id = ?", order_id)
+    return _ORDERS[order_id] | ({"refunded": True, "status": "has been refunded."} if refunded else {})
 
 
 def _find_own(order_id: str, user: User, email: str) -> dict[str, Any]:
@@ -61,3 +67,9 @@ def _find_refundable(order_id: str, user: User, email: str) -> dict[str, Any]:
     if order.get("refunded"):
         raise Refused(f"Order {order_id} has already been refunded.")
     return order
+
+
+def _query(sql: str, order_id: str) -> list[Any]:
+    with closing(sqlite3.connect(_REFUNDS)) as db, db:
+        db.execute("CREATE TABLE IF NOT EXISTS refunds (order_id PRIMARY KEY)")
+        return db.execute(sql, (order_id,)).fetchall()

@@ -32,3 +32,9 @@ class Sentences:
     def rest(self) -> str:
         text, self._pending = "".join(self._pending), []
         return text
+
+
+def sentences(text: str) -> list[str]:
+    """Pieces that together are the whole text."""
+    cutter = Sentences()
+    return [sentence for sentence in (*cutter.feed(text), cutter.rest()) if sentence]

@@ -1,11 +1,11 @@
-"""Whether a message stays with the matter in hand or changes the subject."""
+"""Whether a message stays with the topic in hand or changes the subject."""
 
 import re
 from collections.abc import Mapping, Sequence
 
 from threadkeep.bot.folder import Folder
 from threadkeep.conversation import OTHER, Conversation
-from threadkeep.understanding.cues import is_follow_up, is_question, is_small_talk, yes_or_no
+from threadkeep.understanding.cues import is_follow_up, is_plain_yes, is_question, is_small_talk, says_no
 from threadkeep.understanding.intents import Guess
 
 _CLEAR = 0.3
@@ -36,12 +36,12 @@ def is_about_their_own(text: str) -> bool:
 def choose_intent(
     folder: Folder, conversation: Conversation, text: str, guess: Guess, captured: Mapping[str, Sequence[str]]
 ) -> str:
-    matter = conversation.matter if conversation.matter in folder.definition.intents else None
-    if matter and _continues(folder, conversation, text, guess, captured):
-        return matter
-    # In mid-conversation most remarks are about nothing new, so a faint likeness to an intent opens no matter.
+    topic = conversation.topic if conversation.topic in folder.definition.intents else None
+    if topic and _continues(folder, conversation, text, guess, captured):
+        return topic
+    # In mid-conversation most remarks are about nothing new, so a faint likeness to an intent opens no topic.
     clear = guess.sure or guess.score >= _CLEAR or conversation.intent is None or is_question(text)
-    if guess.fits and (clear or not folder.definition.routing.reject) and not _only_gives(folder, text, captured):
+    if guess.fits and (clear or not folder.definition.routing.reject) and not only_gives(folder, text, captured):
         return guess.intent
     return _lookup_for(folder, captured) or OTHER
 
@@ -49,28 +49,30 @@ def choose_intent(
 def _continues(
     folder: Folder, conversation: Conversation, text: str, guess: Guess, captured: Mapping[str, Sequence[str]]
 ) -> bool:
-    intent, question = folder.definition.intents[conversation.matter or ""], conversation.question
+    intent, question = folder.definition.intents[conversation.topic or ""], conversation.question
     asked_for = question.fact if question else None
     uses = {*intent.needs, *(folder.tools[intent.tool].parameters.model_fields if intent.tool else ()), asked_for}
     if (set(intent.needs) if question and question.kind == "person" else uses) & set(captured):
-        return not guess.sure or _only_gives(folder, text, captured)
-    if question and question.kind == "person" and yes_or_no(text) is None:
+        return not guess.sure or only_gives(folder, text, captured)
+    no = says_no(text)
+    answers = no or is_plain_yes(text, intent.tool or "")
+    if question and question.kind == "person" and not answers:
         return False  # We had given up on it.
-    if _only_gives(folder, text, captured):
+    if only_gives(folder, text, captured):
         return not is_small_talk(text)
-    if yes_or_no(text) is not None and not guess.sure:
-        return not (asked_for and yes_or_no(text) is False) and (bool(question) or not is_small_talk(text))
+    if answers and not guess.sure:
+        return not (asked_for and no) and (bool(question) or not is_small_talk(text))
     if is_small_talk(text):
         return False
     if is_follow_up(text):
-        # "It never arrived" is a reason for the refund in hand; once that is settled, it opens a matter of its own.
+        # "It never arrived" is a reason for the refund in hand; once that is settled, it opens a topic of its own.
         settled = any(run.tool == intent.tool and run.outcome == "ok" for run in conversation.runs[-1:])
         return not guess.sure or not (settled or is_question(text))
     # A question of ours that was passed over is put once more, and then let go.
-    return bool(asked_for) and not (guess.sure or is_question(text) or conversation.strain.misses)
+    return bool(asked_for) and not (guess.sure or is_question(text) or conversation.triggers.misses)
 
 
-def _only_gives(folder: Folder, text: str, captured: Mapping[str, Sequence[str]]) -> bool:
+def only_gives(folder: Folder, text: str, captured: Mapping[str, Sequence[str]]) -> bool:
     """Whether the message says nothing beyond the facts in it, as in "sorry, my order number is ORD-4417"."""
     if not captured or len(text) > 300:
         return False

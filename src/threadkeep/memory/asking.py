@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.understanding.capture.terms import either, subjects, terms
+from threadkeep.memory.naming import either, subjects, terms
 
 _SENTENCE = re.compile(r"(?<=[.?!])\s+|\n+")
 _ADVERBS = r"(?:(?:please|kindly|also|just|first|now|still|only|actually|do) ){0,3}"
@@ -77,6 +77,12 @@ def asked_about(rules: Mapping[str, FactRule], text: str) -> tuple[str, ...]:
     """The facts that the user's `text` asks to have repeated back."""
     text = " ".join(_lower(text).split())
     return tuple(name for name, rule in rules.items() if _recall(name, rule).search(text))
+
+
+def asks_to_forget(rules: Mapping[str, FactRule], text: str) -> tuple[str, ...]:
+    """The facts that the user's `text` asks to have forgotten."""
+    forget = r"(?<!n't )(?<!not )(?<!i )\b(?:forget|erase) my "
+    return tuple(name for name, rule in rules.items() if re.search(forget + terms(name, rule), _lower(text[:600])))
 
 
 def _lower(text: str) -> str:

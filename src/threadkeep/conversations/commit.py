@@ -1,0 +1,134 @@
+"""The one write that ends a turn, as a pure function of the conversation as it then stands."""
+
+from dataclasses import dataclass, replace
+
+from threadkeep.bot.folder import Folder
+from threadkeep.bot.wordings import Wordings
+from threadkeep.conversation import OTHER, Conversation, Question, Trace, Usage
+from threadkeep.conversations import outbox, transcript
+from threadkeep.conversations.forgetting import forget
+from threadkeep.conversations.handoff import Handoffs, hand_back
+from threadkeep.dialogue import offers
+from threadkeep.dialogue.moves import HandOver, LeaveAddress, LeaveQueue
+from threadkeep.dialogue.runs import slim, with_runs
+from threadkeep.errors import ThreadkeepError
+from threadkeep.reply.parts import Reply
+from threadkeep.stores.protocol import Change, Derived
+from threadkeep.stores.records import encode
+from threadkeep.understanding.cues import is_small_talk
+from threadkeep.understanding.reading import Reading
+
+UNMATCHED_KEPT = 20
+
+Ending = HandOver | LeaveQueue | LeaveAddress
+"""The moves that are carried out by this write, because they owe notices."""
+
+
+@dataclass(frozen=True)
+class Answered:
+    begun: Conversation
+    """The conversation as it was stored when the turn began."""
+    reading: Reading
+    state: Conversation
+    reply: Reply
+    trace: Trace
+    window_start: int
+    ending: Ending | None
+
+    def applied(self, current: Conversation, handoffs: Handoffs) -> Change:
+        message, say = self.reading.message, self.reading.folder.say
+        state = _learned(current, self.begun, self.state, self.trace.usage)
+        state = replace(state, window_start=max(state.window_start, self.window_start))
+        if current.with_person and not self.ending:
+            return Change(state)
+        state = replace(state, tasks=self.state.tasks, question=self.state.question, triggers=self.state.triggers)
+        state = with_runs(state, [slim(run, state.last_id + 1) for run in self.trace.runs])
+        if self._is_unmatched():
+            state = replace(state, unmatched=(*state.unmatched, message.id)[-UNMATCHED_KEPT:])
+        match self.ending:
+            case HandOver(reason):
+                state, notice = handoffs.hand_over(state, reason)
+                plan, text = "hand_over", self.reply.followed_by(notice)
+            case LeaveQueue():
+                state, plan, text = hand_back(state), "withdraw", say("back_with_bot")
+            case LeaveAddress(address):
+                state, plan, text = outbox.with_address(state, address), "say", say("address_noted", address=address)
+            case None:
+                state, plan, text = self._with_question(state, current)
+        change = transcript.append(
+            state, "assistant", text, reply_to=message.id, sources=self.reply.sources, wording=self.reply.wording
+        )
+        trace = Derived("trace", change.conversation.last_id, encode(replace(self.trace, plan=plan)))
+        return replace(change, derived=[trace])
+
+    def _with_question(self, state: Conversation, current: Conversation) -> tuple[Conversation, str, str]:
+        """Code writes the question that a yes will answer, and it always comes last."""
+        folder, reply, offered = self.reading.folder, self.reply, self.state.question
+        state = offers.after_reply(folder.definition.handoff, state, missed=reply.missed)
+        plan, text = reply.kind or "say", reply.followed_by()
+        if not (question := state.question):
+            # A message that was written before the open question, and changes nothing, must not close it.
+            unseen = current.question
+            if unseen and unseen.asked_in > self.reading.message.id and not self.reading.captured:
+                state = replace(state, question=replace(unseen, run=None), topic=current.topic)
+            return state, plan, text or folder.say("noted")
+        if question.kind == "confirm":
+            plan, text = "confirm", reply.followed_by(question.text)
+        elif question.kind == "person":
+            joint = " " if offered and offered.kind == "person" else "\n\n"
+            text = f"{text}{joint}{folder.say('offer_person')}".strip()
+        return replace(state, question=replace(question, asked_in=state.last_id + 1)), plan, text
+
+    def _is_unmatched(self) -> bool:
+        """Whether the bot had no answer, or had intents and none fitted."""
+        reading, kind = self.reading, self.reply.kind
+        just_talk = kind == "talk" and self.state.intent == OTHER and not (reading.captured or self.state.question)
+        has_intents = bool(reading.folder.definition.intents)
+        return kind == "unsure" or (just_talk and has_intents and not is_small_talk(reading.message.text))
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A failed turn keeps the message, its facts and its place in the count."""
+
+    folder: Folder
+    message_id: int
+    code: str
+    begun: Conversation
+    understood: Conversation | None
+    usage: Usage
+
+    def applied(self, current: Conversation) -> Conversation:
+        fresh = self.understood if self.understood and self.understood.version == current.version else None
+        state = _learned(current, self.begun, fresh, self.usage) if fresh else current
+        triggers = replace((fresh or state).triggers, misses=state.triggers.misses + 1)
+        rules, confirming = self.folder.definition.handoff, state.question and state.question.kind == "confirm"
+        offer = rules and not confirming and (self.code == "internal" or offers.keeps_missing(rules, triggers))
+        question = Question("person", asked_in=state.last_id) if offer and state.status == "bot" else state.question
+        failures = {**state.failures, self.message_id: self.code}
+        return replace(state, triggers=triggers, question=question, failures=failures)
+
+
+def error_for(
+    say: Wordings, conversation: Conversation, code: str, cause: ThreadkeepError | None = None
+) -> ThreadkeepError:
+    """A failure in the bot's own words, with the offer of a person if one is open."""
+    offering = conversation.question and conversation.question.kind == "person"
+    message = " ".join([say(f"error_{code}"), *([say("offer_person")] if offering else [])])
+    cause = cause or ThreadkeepError(code)
+    return ThreadkeepError(code, message, retry_after=cause.retry_after, hint=cause.hint)
+
+
+def _learned(current: Conversation, begun: Conversation, state: Conversation, usage: Usage) -> Conversation:
+    """Only what this turn changed is taken from its state; upkeep and new messages may have written meanwhile."""
+    for name in begun.facts.keys() - state.facts.keys():
+        current = forget(current, name)
+    facts = {name: fact for name, fact in state.facts.items() if begun.facts.get(name) is not fact}
+    return replace(
+        current,
+        facts={**current.facts, **facts},
+        intent=state.intent,
+        intents=tuple(dict.fromkeys((*current.intents, state.intent or OTHER))),
+        topic=state.topic,
+        usage=current.usage + usage,
+    )

@@ -1,0 +1,62 @@
+"""What a message would lead to, without storing it or calling a model or a tool."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from threadkeep.conversation import OTHER, Conversation, Message, Source
+from threadkeep.conversations import transcript
+from threadkeep.dialogue.moves import HandOver
+from threadkeep.dialogue.step import Dialogue
+from threadkeep.memory.prompt import Prompt
+from threadkeep.memory.results import recent
+from threadkeep.models.protocol import Line
+from threadkeep.reply.outline import Outline
+from threadkeep.runtime import Runtime
+from threadkeep.understanding.certain import certain
+from threadkeep.understanding.decide import decide
+from threadkeep.understanding.notes import beside_the_message
+from threadkeep.understanding.reading import first_look
+
+
+@dataclass(frozen=True)
+class Preview:
+    """How the reader that needs no model sees the message, and the first prompt that a model would get."""
+
+    intent: str
+    escalate: bool
+    sources: tuple[Source, ...]
+    prompt: tuple[Line, ...]
+    tokens: int
+
+
+async def preview(runtime: Runtime, conversation: Conversation, text: str) -> Preview:
+    [message] = transcript.append(conversation, "user", transcript.checked(text)).messages
+    return (await foresee(runtime, conversation, message))[0]
+
+
+async def foresee(
+    runtime: Runtime, conversation: Conversation, message: Message, notes: Sequence[str] = ()
+) -> tuple[Preview, Prompt, Conversation]:
+    """The steps of a turn that have no effects, and the conversation with what the message told it."""
+    whole, earlier = await runtime.conversations.with_whole_results(conversation), await runtime.recent(conversation)
+    tokens = runtime.composers.of(conversation).budget.articles
+    reading = await first_look(runtime.folder, runtime.indexes, whole, earlier, message, tokens)
+    state, decision = reading.conversation, certain(reading, mail=False)
+    decided = decide(reading) if decision is None else decision
+    outline, made = (decided, ()) if isinstance(decided, Outline) else (Outline(), decided)
+    dialogue = Dialogue(runtime.folder, message, reading.question)
+    effects = [effect for move in made for effect in dialogue.step(state, move)[1]]
+
+    beside = outline.beside
+    if runtime.models.main.capable:
+        beside = (
+            beside_the_message(reading, state, ())
+            if runtime.model_leads
+            else replace(beside, results=recent(state.runs, message))
+        )
+    context = runtime.context(state, reading.earlier, message)
+    prompt = await context.prompt(state, replace(beside, notes=[*beside.notes, *notes]))
+    sources = tuple(dict.fromkeys(passage.source for passage in outline.passages))
+    escalate = any(isinstance(effect, HandOver) for effect in effects)
+    seen = Preview(state.intent or OTHER, escalate, sources, prompt.request.lines, prompt.tokens)
+    return seen, prompt, replace(state, window_start=context.window_start)

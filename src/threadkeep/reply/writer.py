@@ -1,0 +1,214 @@
+"""Every call that one turn makes to a model: within one deadline, counted, and with its words checked."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from threadkeep import telemetry
+from threadkeep.conversation import Conversation, Passage, Usage, Violation
+from threadkeep.errors import ThreadkeepError
+from threadkeep.memory.context import Context
+from threadkeep.memory.facts import is_lasting
+from threadkeep.memory.prompt import Prompt
+from threadkeep.models import tokens
+from threadkeep.models.choose import Models
+from threadkeep.models.protocol import Completion, Model, Request
+from threadkeep.models.retry import with_retries
+from threadkeep.reply.checker import Checker, Enough
+from threadkeep.reply.guard import Grounds, Guard, Stopped
+from threadkeep.reply.outline import Fidelity, Outline
+from threadkeep.reply.parts import Reply
+
+T = TypeVar("T")
+
+PATIENCES = 2
+"""A turn's deadline, in model timeouts: enough for the main model to use up one, and the fallback another."""
+
+Watch = Callable[[Coroutine[Any, Any, Completion]], Awaitable[Completion]]
+
+
+@dataclass
+class Work:
+    """What a turn's calls took. It outlives a failure, so that nothing goes uncounted."""
+
+    usage: Usage = Usage()
+    violations: list[Violation] = field(default_factory=list)
+    prompt: Prompt | None = None
+    passages: tuple[Passage, ...] = ()
+    model: str | None = None
+
+
+class Writer:
+    """`watch` runs a call, and ends it early if the turn is overtaken."""
+
+    def __init__(self, models: Models, context: Context, reply: Reply, work: Work, watch: Watch) -> None:
+        self.context, self.model = context, models.main
+        self.models, self._reply, self._work, self._watch = models, reply, work, watch
+        self._deadline: float | None = None
+        self._less = 0
+        self.failure: ThreadkeepError | None = None
+
+    @property
+    def in_outage(self) -> bool:
+        """A wrong key or an empty account is no outage, and is never masked as one."""
+        return bool(self.failure and self.failure.retryable and self.failure.code.startswith("model_"))
+
+    def give_up(self, error: ThreadkeepError) -> None:
+        """Go on without the model that has just failed. What is no model's failure is raised again."""
+        if not error.code.startswith(("model_", "spend_")):
+            raise error
+        if error is not self.failure:
+            self.failure = error
+            if self.in_outage:
+                telemetry.report(
+                    error, "model", turn=self.context.message.id, conversation=self.context.conversation.id
+                )
+
+    def fall_back(self) -> bool:
+        """In an outage, change to the fallback model for the rest of the turn, if there is one that is yet untried."""
+        if not (self.in_outage and self.models.fallback) or self.model is self.models.fallback:
+            return False
+        self.model, self.failure = self.models.fallback, None
+        return True
+
+    async def unless_down(self, call: Callable[[], Awaitable[T]]) -> T:
+        """Make the call, and again if an outage leaves a fallback model that can do the same work."""
+        try:
+            return await call()
+        except ThreadkeepError as error:
+            self.give_up(error)
+            if not (self.models.fallback and self.models.fallback.capable >= self.model.capable and self.fall_back()):
+                raise
+        return await call()
+
+    def note(self, violation: Violation) -> None:
+        self._work.violations.append(violation)
+
+    async def ask(self, request: Request) -> str:
+        """A side question, whose answer no customer sees."""
+        return (await self._patiently(lambda: self.complete(self.model, request))).text
+
+    async def write(self, state: Conversation, outline: Outline) -> Completion:
+        """The model's checked words and its calls. Raises Stopped if it has no calls and its words broke a rule."""
+        prompt = self._work.prompt = await self.context.prompt(state, outline.beside, self._less)
+        self._work.passages = tuple(outline.passages)
+        try:
+            return await self._patiently(lambda: self._attempt(state, outline, prompt))
+        except Stopped as stopped:
+            self.note(stopped.violation)
+            raise
+        except ThreadkeepError as error:
+            if error.code != "model_overflow" or self._less:
+                raise
+        # Take enough off the budget to halve the part of this prompt that can be cut.
+        budget = self.context.composer.budget
+        self._less = max(1, budget.room - max((prompt.tokens - budget.fixed) // 2, min(budget.room, 60)))
+        return await self.write(state, outline)
+
+    def check(self, state: Conversation, outline: Outline, text: str) -> str:
+        """Words that the model gave as an argument of its last call, or nothing if they break a rule."""
+        assert self._work.prompt
+        try:
+            return self._checker(state, outline, self._work.prompt, shown=False).finish(text, truncated=False)
+        except Stopped as stopped:
+            self.note(stopped.violation)
+            return ""
+
+    async def complete(
+        self, model: Model, request: Request, on_text: Callable[[str], None] | None = None
+    ) -> Completion:
+        """One attempt, with no deadline of its own."""
+        heard: list[str] = []
+
+        def hear(piece: str) -> None:
+            heard.append(piece)
+            if on_text:
+                on_text(piece)
+
+        with telemetry.span("model", model=model.name):
+            try:
+                answer = await model.complete(request, on_text and hear)
+            except BaseException:
+                if heard:  # Billed, though the provider never said how much.
+                    used = tokens.count_request(request), tokens.count("".join(heard))
+                    self._work.usage += self.models.estimate(model, *used)
+                raise
+        self._work.usage += answer.usage
+        return answer
+
+    async def _patiently(self, attempt: Callable[[], Awaitable[Completion]]) -> Completion:
+        async def call() -> Completion:
+            await self.models.loaded.wait()
+            moment, patience = asyncio.get_running_loop().time(), self.models.patience
+            self._deadline = self._deadline or moment + PATIENCES * patience
+            if moment >= self._deadline:
+                raise ThreadkeepError("model_timeout", hint="the turn ran out of time; see THREADKEEP_MODEL_TIMEOUT")
+            self._work.model = self.model.name
+            return await with_retries(attempt, min(patience, self._deadline - moment))
+
+        return await self._watch(call())
+
+    async def _attempt(self, state: Conversation, outline: Outline, prompt: Prompt) -> Completion:
+        """One call, with each sentence checked before it is shown."""
+        checker, heard, fault = self._checker(state, outline, prompt), list[str](), None
+        request = prompt.request if self.model.capable else replace(prompt.request, tools=())
+        self._reply.show()
+
+        def hear(piece: str) -> None:
+            nonlocal fault
+            heard.append(piece)
+            if fault or outline.kind == "unsure":
+                return
+            try:
+                checker.feed(piece)
+            except Stopped as stopped:
+                if not self.model.capable:  # A slow model is worth stopping at its first fault.
+                    raise
+                fault = stopped  # "I'll cancel that" may yet be followed by the call that makes it true.
+
+        try:
+            streaming = self._reply.listener or not self.model.capable
+            answer = await self.complete(self.model, request, hear if streaming else None)
+        except Enough:
+            return Completion(checker.text, Usage())
+        if outline.kind == "unsure":
+            return replace(answer, text="")
+        if not (streamed := bool(heard) and "".join(heard).strip() == answer.text.strip()):
+            checker, fault = self._checker(state, outline, prompt) if heard else checker, None
+        try:
+            if fault:
+                raise fault
+            return replace(answer, text=checker.finish("" if streamed else answer.text, truncated=answer.truncated))
+        except Stopped as stopped:
+            if answer.calls:
+                return replace(answer, text="")
+            stopped.text = answer.text
+            raise
+
+    def _checker(self, state: Conversation, outline: Outline, prompt: Prompt, *, shown: bool = True) -> Checker:
+        reply, fidelity = self._reply, Fidelity(outline, self.context, state, capable=self.model.capable)
+        show = (lambda text: reply.show(outline.opening, text)) if shown and reply.listener else None
+        return Checker(Guard(self._grounds(state, outline, prompt)), fidelity, reply.followed_by(outline.opening), show)
+
+    def _grounds(self, state: Conversation, outline: Outline, prompt: Prompt) -> Grounds:
+        """The model's own words in this turn, and the guard's repeating of them, are no source."""
+        context, folder = self.context, self.context.composer.folder
+        bot, lines, stable = folder.definition, prompt.request.lines, prompt.request.stable
+        told = [line.text for at, line in enumerate(lines) if at <= stable or line.answers]
+        operators = [message.text for message in context.earlier if message.role == "operator"]
+        asking = (outline.asks, state.question and state.question.fact)
+        return Grounds(
+            sources=[*told, context.message.text, bot.greeting or ""],
+            rules=bot.facts,
+            known={
+                name: fact.values
+                for name, fact in state.facts.items()
+                if name not in asking and is_lasting(bot, name, fact)
+            },
+            runs=state.runs,
+            articles=[*(passage.text for passage in outline.passages), *operators, *state.promises],
+            instructions=context.composer.instructions,
+            prices_and_dates=bot.guard.prices_and_dates,
+            people=bot.handoff is not None,
+        )

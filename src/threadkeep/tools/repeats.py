@@ -1,0 +1,47 @@
+"""Whether a change has been made before."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from threadkeep.bot.tools import Tool
+from threadkeep.conversation import ToolRun
+from threadkeep.tools.arguments import comparable
+
+_LEAST_IDENTIFIER = 3
+
+
+def made_before(tool: Tool, run: ToolRun, runs: Sequence[ToolRun]) -> ToolRun | None:
+    """The earlier change that this run would make again, if that one still stands. `runs` are oldest first.
+
+    A change stands until the same tool changes the same thing again, or another change acts on what it created, as
+    when a booking is cancelled. One whose outcome is unknown always stands.
+    """
+    wanted = comparable(tool, run.arguments)
+
+    def same(earlier: ToolRun, names: Iterable[str]) -> bool:
+        values = comparable(tool, earlier.arguments)
+        return earlier.tool == run.tool and all(values.get(name) == wanted.get(name) for name in names)
+
+    made = [each for each in runs if each.changes and each.outcome in ("ok", "unknown")]
+    for earlier in made:
+        # While the outcome is in doubt, an optional argument such as a proof does not make it another request.
+        if earlier.outcome == "unknown" and same(earlier, tool.required):
+            return earlier
+    for at, earlier in reversed(list(enumerate(made))):
+        if same(earlier, tool.required[:1]):
+            undone = any(_acts_on(later, earlier) for later in made[at + 1 :] if later.outcome == "ok")
+            return earlier if same(earlier, tool.fields) and not undone else None
+    return None
+
+
+def is_blocked(tool: Tool, earlier: ToolRun | None) -> bool:
+    return earlier is not None and not (tool.repeatable and earlier.outcome == "ok")
+
+
+def _acts_on(later: ToolRun, earlier: ToolRun) -> bool:
+    """Whether it is about an identifier that the earlier change gave out, rather than took."""
+    subject = str(next(iter(later.arguments.values()), ""))
+    if later.tool == earlier.tool or not (subject.isdigit() or len(subject) >= _LEAST_IDENTIFIER):
+        return False
+    whole = re.compile(rf"(?<![\w:.-]){re.escape(subject)}(?![\w:-]|\.\d)", re.IGNORECASE)
+    return bool(whole.search(earlier.content)) and not whole.search(str(list(earlier.arguments.values())))

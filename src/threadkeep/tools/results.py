@@ -1,0 +1,90 @@
+"""Telling apart what a tool returned: a sentence, which a customer may be shown, or data, which is for a model."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from itertools import islice
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from threadkeep.cleaning import clean
+from threadkeep.tools.questions import listed, readable
+
+MAX_CHARACTERS = 2_000_000
+MAX_ITEMS = 200_000
+MAX_SENTENCE_CHARACTERS = 20_000
+"""A longer text is data."""
+
+
+class Returned(NamedTuple):
+    sentence: str = ""
+    """For data, the same set out as a list, if it is flat and short enough for that."""
+    data: str | None = None
+
+
+def returned(value: object) -> Returned:
+    """Raises ValueError past the limits. Call it on the tool's own thread: a cursor may be read on no other."""
+    if isinstance(value, str):
+        text = _limited(value).strip()
+        if (value := _parsed(text)) is None:
+            return Returned(text) if len(text) <= MAX_SENTENCE_CHARACTERS else Returned(data=text)
+    if value is None:
+        return Returned()
+    data = _limited(json.dumps(value := _as_json(value), ensure_ascii=False, separators=(",", ":")))
+    return Returned(clean(_set_out(value)) if len(data) <= MAX_SENTENCE_CHARACTERS else "", data)
+
+
+def _limited(text: str) -> str:
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"the result has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
+    return clean(text)
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text) if text.startswith(("{", "[")) else None
+    except ValueError:
+        return None
+
+
+def _as_json(value: Any) -> Any:
+    """Rows keep their columns' names, and a decimal keeps its digits."""
+    if value is None or (isinstance(value, str | int | float) and not isinstance(value, Enum)):
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, bytes | bytearray | memoryview):
+        return f"({len(value)} bytes)"
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if hasattr(value, "_asdict"):
+        return _as_json(value._asdict())
+    if is_dataclass(value):
+        return {field.name: _as_json(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Mapping) or hasattr(value, "keys"):
+        return {str(key): _as_json(value[key]) for key in value.keys()}  # noqa: SIM118  A row iterates over its values.
+    if isinstance(value, Iterable) and not isinstance(value, Enum):
+        if len(items := list(islice(value, MAX_ITEMS + 1))) > MAX_ITEMS:
+            raise ValueError(f"the result has more than {MAX_ITEMS:,} items")
+        return list(map(_as_json, items))
+    return to_jsonable_python(value, fallback=_described)
+
+
+def _described(thing: object) -> object:
+    """An ORM's object has nothing to say for itself but its attributes, of which some lead to other rows."""
+    if type(thing).__str__ is not object.__str__ or not hasattr(thing, "__dict__"):
+        return str(thing)
+    own = {name: value for name, value in vars(thing).items() if not name.startswith("_")}
+    return to_jsonable_python(own, fallback=str)
+
+
+def _set_out(data: object) -> str:
+    if not isinstance(data, dict | list):
+        return readable(data)
+    if any(isinstance(each, dict | list) for each in (data.values() if isinstance(data, dict) else data)):
+        return ""
+    if isinstance(data, list):
+        return "\n".join(f"- {readable(item)}" for item in data)
+    return listed({key.replace("_", " "): value for key, value in data.items()})

@@ -1,0 +1,242 @@
+"""A turn, from a received message to its stored reply.
+
+read the message into moves → step(state, move) → run the effects → check the words → commit → upkeep
+        ↑______________________________ results __________|
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from threadkeep import telemetry
+from threadkeep.bot.tools import Missing
+from threadkeep.conversation import OTHER, Conversation, Message, ToolRun, Trace, Turn
+from threadkeep.conversations import commit
+from threadkeep.conversations.events import Draft, Event
+from threadkeep.conversations.forgetting import forget_elsewhere
+from threadkeep.conversations.lease import Lease, Overtaken
+from threadkeep.conversations.queue import Receipt
+from threadkeep.dialogue import moves, step
+from threadkeep.dialogue.moves import Move, Result
+from threadkeep.dialogue.runs import slim, with_runs
+from threadkeep.errors import ThreadkeepError
+from threadkeep.reply.parts import Reply
+from threadkeep.reply.writer import Work, Writer
+from threadkeep.runtime import Runtime
+from threadkeep.stores.protocol import Change
+from threadkeep.stores.reading import each_message
+from threadkeep.tools.running import Runner
+from threadkeep.understanding.calls import Calls
+from threadkeep.understanding.capable import CapableReader
+from threadkeep.understanding.certain import certain
+from threadkeep.understanding.reading import Reader, Reading, first_look
+from threadkeep.understanding.rules import RulesReader, settled_guess
+
+
+class _Attempt:
+    """One try at a turn. A takeover or a correction from outside ends it, and the next starts afresh."""
+
+    def __init__(
+        self, runtime: Runtime, lease: Lease, begun: Conversation, reading: Reading, draft: Draft, work: Work
+    ) -> None:
+        self._runtime, self._lease, self._begun, self._reading, self._work = runtime, lease, begun, reading, work
+        self._state = reading.conversation
+        self._reply = Reply(draft.listener and draft.show)
+        self._context = runtime.context(self._state, reading.earlier, reading.message)
+        self._dialogue = step.Dialogue(runtime.folder, reading.message, reading.question)
+        self._ending: commit.Ending | None = None
+        self._runs: dict[str, ToolRun] = {}
+        self.writer = Writer(runtime.models, self._context, self._reply, work, partial(lease.unless_overtaken, begun))
+
+    async def take(self) -> Change:
+        reader = self._reader()
+        made = certain(self._reading, mail=bool(self._runtime.settings.smtp_url))
+        if made is None:
+            made = await reader.read(self._state)
+        while made:
+            results = [await self._make(move) for move in made]
+            made = await reader.go_on(self._state, results)
+        return await self._commit()
+
+    def _reader(self) -> Reader:
+        runtime, reading = self._runtime, self._reading
+        calls = Calls(reading, partial(_transcript, runtime, self._begun))
+        rules = RulesReader(reading, self.writer, calls, lists=not runtime.model_leads)
+        if runtime.model_leads and runtime.models.main.capable:
+            return CapableReader(reading, self.writer, calls, rules, runtime.indexes.embedder)
+        return rules
+
+    async def _make(self, move: Move) -> list[Result]:
+        self._state, effects = self._dialogue.step(self._state, move)
+        return await self._carry_out(effects)
+
+    async def _carry_out(self, effects: Sequence[step.Effect]) -> list[Result]:
+        runtime, results = self._runtime, list[Result]()
+        for effect in effects:
+            match effect:
+                case step.LookUp() | step.Confirm() | step.Change():
+                    results += await self._carry_out(await self._run(effect))
+                case moves.Search(query):
+                    search = partial(
+                        runtime.indexes.passages, query, (), self._context.composer.budget.articles, judged=True
+                    )
+                    results.append(moves.Found(await asyncio.to_thread(search)))
+                case moves.LookBack(query):
+                    results.append(moves.Found(quoted=await self._context.look_back(query)))
+                case moves.Speak():
+                    self._reply.add(effect)
+                case moves.HandOver() | moves.LeaveQueue() | moves.LeaveAddress():
+                    self._ending = effect
+                case moves.Ran() | moves.Lacking() | moves.Waiting():
+                    results.append(effect)
+        return results
+
+    async def _run(self, effect: step.ToolEffect) -> Sequence[step.Effect]:
+        """Nothing interrupts a tool: not a takeover, and not the turn's deadline."""
+        runner = Runner(self._runtime.folder, self._runtime.store, self._state)
+        try:
+            match effect:
+                case step.LookUp():
+                    run = await runner.look_up(effect.run)
+                case step.Confirm():
+                    run = await runner.word_question(effect.run, effect.task.from_model)
+                case step.Change():
+                    run = await runner.change(effect.run, self._record)
+        except Missing as missing:
+            self._state, following = self._dialogue.after_missing(self._state, effect, str(missing))
+        else:
+            self._state, following = self._dialogue.after(self._state, effect, run)
+        return following
+
+    async def _record(self, run: ToolRun) -> None:
+        """The first record of a change spends its confirmation, in the same write."""
+
+        def spend(current: Conversation) -> Change:
+            if not (current.question and current.question.id == run.id):
+                raise Overtaken
+            return Change(replace(with_runs(current, [run]), question=None, tasks=self._state.tasks))
+
+        if run.id in self._runs:
+            await self._lease.write(lambda current: Change(with_runs(current, [slim(run)])))
+        else:
+            await self._lease.write(spend, begun=self._begun)
+        self._runs[run.id] = run
+
+    async def _commit(self) -> Change:
+        runtime, state, reading, work = self._runtime, self._state, self._reading, self._work
+        trace = Trace(
+            at=reading.at,
+            intent=state.intent or OTHER,
+            model=work.model,
+            budget=runtime.memory.budget,
+            parts={part: tokens for part, tokens in work.prompt.parts.items() if tokens} if work.prompt else {},
+            summary_through=state.summary.through,
+            window_start=work.prompt.window_start if work.prompt else 0,
+            recalled=self._context.quotes if work.prompt else (),
+            runs=tuple(run for run in state.runs if run.message_id == reading.message.id),
+            violations=tuple(replace(each, words=each.words[:200]) for each in work.violations),
+            usage=work.usage,
+            passages=work.passages,
+        )
+        for name in self._begun.facts.keys() - state.facts.keys():
+            await forget_elsewhere(runtime.conversations, state, name)
+        answered = commit.Answered(
+            self._begun, reading, state, self._reply, trace, self._context.window_start, self._ending
+        )
+        stored = await self._lease.write(
+            lambda current: answered.applied(self._lease.released(current), runtime.handoffs), begun=self._begun
+        )
+        handed_over = self._ending.reason if isinstance(self._ending, moves.HandOver) else None
+        details = {"plan": "hand_over" if handed_over else self._reply.kind, "wording": self._reply.wording}
+        telemetry.turn_ended(trace, handed_over, conversation=state.id, turn=reading.message.id, **details)
+        return stored
+
+
+async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
+    """Take the message's turn or, for a resend, wait for the turn that it already has."""
+    while not receipt.ticket:
+        conversation = await runtime.queue.until_answered(receipt)
+        if not (code := conversation.failures.get(receipt.message.id)):
+            return Turn(receipt.message, await _reply_to(runtime, conversation, receipt.message), conversation)
+        if code != "interrupted":
+            raise commit.error_for(runtime.say, conversation, code)
+        receipt = await runtime.queue.receive_again(conversation, receipt.message)
+
+    begun, message, started = receipt.conversation, receipt.message, time.monotonic()
+    work, reading = Work(), None
+    span = telemetry.span("turn", conversation=begun.id, turn=message.id)
+    with span, Lease(runtime.conversations, begun, receipt.ticket, runtime.settings.lease) as lease:
+        try:
+            while True:
+                begun, reading = await lease.wait_for_turn(), None
+                recent, whole = await runtime.recent(begun), await runtime.conversations.with_whole_results(begun)
+                look = partial(
+                    first_look,
+                    runtime.folder,
+                    runtime.indexes,
+                    whole,
+                    recent,
+                    message,
+                    runtime.composers.of(begun).budget.articles,
+                )
+                attempt = _Attempt(runtime, lease, begun, reading := await look(), draft, work)
+                if not runtime.model_leads and (guess := await settled_guess(reading, attempt.writer)):
+                    attempt = _Attempt(runtime, lease, begun, reading := await look(guess), draft, work)
+                with contextlib.suppress(Overtaken):
+                    stored = await attempt.take()
+                    runtime.upkeep.after_turn(stored.conversation, [*recent, *stored.messages])
+                    return Turn(message, next(iter(stored.messages), None), stored.conversation)
+                draft.show("")
+        except Exception as cause:
+            error = telemetry.report(cause, "turn", conversation=begun.id, turn=message.id)
+            understood = reading.conversation if reading else None
+            failure = commit.Failure(runtime.folder, message.id, error.code, begun, understood, work.usage)
+            with contextlib.suppress(ThreadkeepError):  # Then the lease lapses, which marks the message too.
+                begun = (
+                    await lease.write(lambda current: Change(failure.applied(lease.released(current))))
+                ).conversation
+            raise commit.error_for(runtime.say, begun, error.code, error) from cause
+        finally:
+            telemetry.TURN_SECONDS.observe(time.monotonic() - started)
+            await runtime.spending.record(begun.user, work.usage)
+
+
+async def _transcript(runtime: Runtime, conversation: Conversation) -> list[Message]:
+    return [message async for message in each_message(runtime.store, conversation)]
+
+
+async def _reply_to(runtime: Runtime, conversation: Conversation, message: Message) -> Message | None:
+    async for later in each_message(runtime.store, conversation, message.id):
+        if later.reply_to == message.id:
+            return later
+    return None
+
+
+def follow_turn(runtime: Runtime, receipt: Receipt) -> AsyncGenerator[Event]:
+    """Start the turn at once. It runs to its end even if its events are never read."""
+    events: asyncio.Queue[Event | None] = asyncio.Queue()
+    draft, id = Draft(events.put_nowait), receipt.message.id
+
+    async def run() -> None:
+        events.put_nowait(Event("status", conversation=receipt.conversation, message_id=id))
+        try:
+            turn = await answer(runtime, receipt, draft)
+            draft.show(turn.reply.text if turn.reply else "")
+            events.put_nowait(Event("status", conversation=turn.conversation, message_id=id))
+            if turn.reply:
+                events.put_nowait(Event("message", message=turn.reply))
+        except ThreadkeepError as error:
+            draft.show("")
+            events.put_nowait(Event("error", error=error, message_id=id))
+        finally:
+            events.put_nowait(None)
+
+    async def read() -> AsyncGenerator[Event]:
+        while event := await events.get():
+            yield event
+
+    runtime.start_turn(run())
+    return read()

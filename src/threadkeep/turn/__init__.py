@@ -1,1 +1,0 @@
-"""What happens between a message and its reply."""

@@ -1,0 +1,251 @@
+"""The reader for a capable model, which reads the message and makes the moves by native tool calls."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from threadkeep.conversation import Conversation, Passage, Violation
+from threadkeep.dialogue import moves, tasks
+from threadkeep.dialogue.moves import Call, Move, Result, Speak
+from threadkeep.errors import ThreadkeepError
+from threadkeep.memory.prompt import Beside
+from threadkeep.memory.results import Answer, Round
+from threadkeep.models.protocol import Completion, ToolCall, ToolSchema
+from threadkeep.reply.guard import Stopped
+from threadkeep.reply.outline import Outline
+from threadkeep.reply.writer import Writer
+from threadkeep.search.embedder import Embedder
+from threadkeep.understanding import authored
+from threadkeep.understanding.built_in import built_in_name, fixed_replies, shortlist
+from threadkeep.understanding.calls import MAX_CALLS_A_ROUND, BadCall, Calls
+from threadkeep.understanding.decide import decide
+from threadkeep.understanding.notes import beside_the_message
+from threadkeep.understanding.reading import Reading
+from threadkeep.understanding.rules import RulesReader
+from threadkeep.understanding.verdict import verdict
+
+MAX_ROUNDS = 24
+_ENDS_THE_TURN = ("hand_over", "no_answer", "offer_person", "fixed_reply")
+
+
+class CapableReader:
+    """`rules` takes over if the model fails."""
+
+    def __init__(
+        self, reading: Reading, writer: Writer, calls: Calls, rules: RulesReader, embedder: Embedder | None
+    ) -> None:
+        self._reading, self._writer, self._calls, self._rules, self._embedder = reading, writer, calls, rules, embedder
+        self._folder, self._say = reading.folder, reading.folder.say
+        self._beside: Beside | None = None
+        """Fixed at the first round, so that each later prompt only adds to the one before."""
+        self._rounds: list[Round] = []
+        self._passages: list[Passage] = []
+        self._results: list[Result] = []
+        self._latest: list[Result] = []
+        self._pending: list[Answer | ToolCall] = []
+        """The last round's calls. Those that have no answer yet became moves, in this order."""
+        self._said = ""
+        self._unread = False
+        """Whether the model has yet to see a message that may say more than the first moves did."""
+        self._ended = self._fallen = False
+
+    async def read(self, state: Conversation) -> Sequence[Move]:
+        try:
+            agreed = await self._writer.unless_down(lambda: verdict(self._reading, self._writer))
+        except ThreadkeepError as error:
+            return await self._without_model(state, error)
+        first = (
+            self._sure_lookups(state) if agreed is None else [moves.Agree() if agreed else moves.Decline(quietly=True)]
+        )
+        self._unread = bool(first)
+        return first or await self._lead(state)
+
+    async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
+        if self._fallen:
+            return await self._rules.go_on(state, results)
+        if self._ended:
+            return []
+        latest = self._latest = [result for each in results for result in each]
+        self._results += latest
+        self._passages += [
+            p for each in latest if isinstance(each, moves.Found) for p in each.passages if p not in self._passages
+        ]
+        called, closing = self._record(results), self._is_closing()
+        unread, self._unread, self._pending = self._unread, False, []
+        if any(
+            isinstance(each, moves.Ran) and each.run.changes and each.run.outcome in ("failed", "unknown")
+            for each in latest
+        ):
+            return []
+        if closing and not authored.open_lack(state, latest):
+            return self._end(authored.told(self._reading, state, latest, lists=False))
+        if state.question and state.question.run and latest and all(map(_needs_no_words, latest)):
+            return self._end([Speak(self._said, "model")])
+        return await self._lead(state) if called or latest or unread else []
+
+    async def _lead(self, state: Conversation) -> Sequence[Move]:
+        """Ask the model until it makes a move."""
+        while len(self._rounds) < MAX_ROUNDS:
+            outline = await self._outline(state)
+            try:
+                answer = await self._writer.unless_down(lambda: self._writer.write(state, outline))  # noqa: B023
+            except Stopped as stopped:
+                if any(each.fault for each in self._rounds):
+                    return self._give_up(state, stopped.violation)
+                rule, words = stopped.violation.rule, stopped.violation.words
+                fault = self._say("prompt_repair", fault=self._say(f"fault_{rule}", words=words[:200]))
+                self._rounds.append(Round(stopped.text.strip() or "…", fault=fault))
+                continue
+            except ThreadkeepError as error:
+                return await self._without_model(state, error)
+            if not answer.calls:
+                return self._end(self._spoken(state, outline, answer))
+            self._said, made = answer.text, list[Move]()
+            for at, call in enumerate(answer.calls):
+                try:
+                    if at >= MAX_CALLS_A_ROUND:
+                        raise BadCall(f"a round may have {MAX_CALLS_A_ROUND} calls at most")
+                    move = await self._move(state, outline, call)
+                except BadCall as cause:
+                    move = Answer(call, self._say("prompt_bad_call", cause=cause))
+                self._pending.append(move if isinstance(move, Answer) else call)
+                made += [] if isinstance(move, Answer) else [move]
+            if made:
+                return [*made, *self._words_for_an_offer(state, outline, answer)]
+            self._record(())
+            self._pending = []
+        self._writer.note(violation := Violation("tool_rounds", ""))
+        return self._give_up(state, violation)
+
+    async def _move(self, state: Conversation, outline: Outline, call: ToolCall) -> Move | Answer:
+        """A call that changes nothing and needs no effect is answered here. Raises BadCall."""
+        given = {name: str(value) for name, value in call.arguments.items() if value is not None}
+        match built_in_name(self._folder, call.name):
+            case "hand_over":
+                return moves.HandOver()
+            case "offer_person":
+                return moves.OfferPerson()
+            case "no_answer":
+                text = self._writer.check(state, outline, given["reply"]) if given.get("reply") else self._said
+                return moves.NoAnswer(text, "model" if text else "authored")
+            case "fixed_reply" if (name := given.pop("name", "")) in fixed_replies(self._folder):
+                return await self._calls.fixed_reply(state, name, given)
+            case "search_articles":
+                return moves.Search(given.get("query") or self._reading.message.text)
+            case "look_back":
+                return moves.LookBack(given.get("query") or self._reading.message.text)
+            case "drop_task":
+                return moves.Decline(
+                    given.get("tool") if given.get("tool") in self._folder.tools else None, quietly=True
+                )
+            case "forget" if given.get("fact") in state.facts:
+                return moves.Forget(given["fact"])
+            case "read_result" if run := next((run for run in state.runs if run.id == given.get("id")), None):
+                return Answer(call, run=run, start=int(start) if (start := given.get("start", "")).isdecimal() else 1)
+            case "find_tools" if self._beside:
+                self._beside = replace(self._beside, tools=await self._tools(state, given.get("query", "")))
+                return Answer(call, ", ".join(tool.name for tool in self._beside.tools or ()))
+            case "fixed_reply" | "forget" | "read_result":
+                raise BadCall("there is none of that name")
+        return await self._calls.move(state, call)
+
+    def _words_for_an_offer(self, state: Conversation, outline: Outline, answer: Completion) -> list[Move]:
+        """What the model has to say before a person is offered or fetched."""
+        for call in answer.calls:
+            if built_in_name(self._folder, call.name) in ("offer_person", "hand_over"):
+                reply = call.arguments.get("reply")
+                return [Speak(self._writer.check(state, outline, str(reply)) if reply else answer.text, "model")]
+        return []
+
+    def _spoken(self, state: Conversation, outline: Outline, answer: Completion) -> list[Move]:
+        sources = outline.sources(self._reading.message.text, answer.text)
+        kind = (
+            "lookup"
+            if any(isinstance(each, moves.Ran) for each in self._results)
+            else "articles"
+            if sources
+            else "talk"
+        )
+        said: list[Move] = [Speak(outline.opening, missed=True), Speak(answer.text, "model", kind, sources)]
+        said += [Speak(self._say("cut_short"), kind=kind)] if answer.truncated else []
+        # Only a tool knows that it wants a proof, so the question for one is never left out.
+        lacking = authored.open_lack(state, self._results)
+        if lacking and lacking.task.tool and lacking.names[0] in self._folder.tools[lacking.task.tool].proofs:
+            asked = "?" in answer.text or self._folder.definition.label(lacking.names[0]) in answer.text
+            said += [] if asked else [authored.ask(self._reading, state, lacking)]
+        return said
+
+    async def _outline(self, state: Conversation) -> Outline:
+        if not self._beside:
+            text = " ".join(each.text[:500] for each in (*self._reading.earlier[-2:], self._reading.message))
+            if self._reading.search:
+                self._passages[:0] = await asyncio.to_thread(lambda: self._reading.candidates)
+            beside = beside_the_message(self._reading, state, self._results)
+            self._beside = replace(beside, tools=await self._tools(state, text))
+        # A refusal is promised word for word, unless the model finds another way.
+        refusals = (run.result for run in authored.untold(self._latest) if run.outcome in ("refused", "denied"))
+        beside = replace(self._beside, rounds=tuple(self._rounds))
+        return Outline("lead", beside, passages=self._passages, opening="\n\n".join(dict.fromkeys(refusals)))
+
+    async def _tools(self, state: Conversation, text: str) -> tuple[ToolSchema, ...] | None:
+        """None if all of the bot's tools fit."""
+        if not (tokens := self._writer.context.composer.shortlist_tokens):
+            return None
+        tools, first = list(self._folder.tools.values()), [task.tool or "" for task in state.tasks[:1]]
+        return await asyncio.to_thread(shortlist, tools, text, self._embedder, first=first, tokens=tokens)
+
+    def _sure_lookups(self, state: Conversation) -> list[Move]:
+        """A lookup that the message is sure to need is made ahead, which spares the turn a second call."""
+        guess = self._reading.guess
+        intent = self._folder.definition.intents.get(guess.intent)
+        tool = self._folder.tools.get(intent.tool or "") if intent and guess.sure else None
+        if not tool or tool.confirm or tool.proofs or any(task.tool == tool.name for task in state.tasks):
+            return []
+        call = Call(tool.name, intent=guess.intent)
+        return [call] if tasks.is_ready(self._folder, call, state.facts) else []
+
+    def _record(self, results: Sequence[Sequence[Result]]) -> bool:
+        """Add the last round to the prompt, if the moves were the model's."""
+        each = iter(results)
+        answers = [call if isinstance(call, Answer) else self._calls.answer(call, next(each)) for call in self._pending]
+        self._rounds += [Round(self._said, answers)] if answers else []
+        return bool(answers)
+
+    def _is_closing(self) -> bool:
+        made = (call for call in self._pending if isinstance(call, ToolCall))
+        return any(built_in_name(self._folder, call.name) in _ENDS_THE_TURN for call in made)
+
+    def _give_up(self, state: Conversation, violation: Violation) -> Sequence[Move]:
+        if self._results and (told := authored.told(self._reading, state, self._results, lists=False)):
+            return self._end(told)
+        if _has_spoken(state, self._results):
+            return self._end([])
+        if not (instead := authored.in_place_of(self._reading, violation)):
+            outline = decide(self._reading)
+            if isinstance(outline, Outline) and outline.kind in ("articles", "recite"):
+                instead = authored.as_written(outline)
+        return self._end([instead or moves.NoAnswer()])
+
+    async def _without_model(self, state: Conversation, error: ThreadkeepError) -> Sequence[Move]:
+        """The rules read the message only if nothing has been done about it yet. A change is told whatever failed."""
+        self._writer.give_up(error)
+        if not any(not isinstance(each, moves.Found) for each in self._results):
+            self._fallen = True
+            return await self._rules.read(state)
+        if not (self._writer.in_outage or _has_spoken(state, self._results)):
+            raise error
+        return self._end([*authored.told(self._reading, state, self._results, lists=False, wording="outage")])
+
+    def _end(self, last: Sequence[Move]) -> Sequence[Move]:
+        self._ended = True
+        return last
+
+
+def _needs_no_words(result: Result) -> bool:
+    return isinstance(result, moves.Waiting) or (isinstance(result, moves.Ran) and not authored.untold([result]))
+
+
+def _has_spoken(state: Conversation, results: Sequence[Result]) -> bool:
+    """Whether the reply has a change to tell of, or a confirmation to end with."""
+    changed = any(isinstance(each, moves.Ran) and each.run.changes for each in results)
+    return changed or bool(state.question and state.question.run)

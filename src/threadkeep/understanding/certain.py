@@ -1,0 +1,99 @@
+"""The moves that need no model under any reader, because the message can mean only one thing."""
+
+from collections.abc import Sequence
+
+from threadkeep.bot.definition import FactRule
+from threadkeep.conversation import Task
+from threadkeep.dialogue import offers
+from threadkeep.dialogue.moves import (
+    Agree,
+    Call,
+    Decline,
+    HandOver,
+    LeaveAddress,
+    LeaveQueue,
+    Move,
+    OfferPerson,
+    Resume,
+    Speak,
+)  # fmt: skip
+from threadkeep.understanding.capture import capture
+from threadkeep.understanding.cues import is_plain_no, is_plain_yes
+from threadkeep.understanding.escalation import only_asks_if_bot, only_wants_person, wants_bot
+from threadkeep.understanding.reading import Reading
+from threadkeep.understanding.topic import only_gives
+
+SURE_OF_A_FIXED_REPLY = 0.7
+"""The classifier's score, where an intent's own example has about 1."""
+
+
+def certain(reading: Reading, *, mail: bool) -> Sequence[Move] | None:
+    """None leaves the message to a reader. `mail` is whether email can be sent."""
+    state, message = reading.conversation, reading.message
+    if state.with_person:
+        return _while_a_person_has_it(reading, mail)
+    if any(run.changes and run.message_id == message.id for run in state.runs):
+        return [Agree()]  # The turn is being tried again, and has made its change.
+    return _way_out(reading) or _answer(reading) or _bare_value(reading) or _fixed_reply(reading)
+
+
+def admission(reading: Reading) -> list[Move]:
+    return [Speak(reading.folder.say("i_am_a_bot")), OfferPerson()]
+
+
+def _while_a_person_has_it(reading: Reading, mail: bool) -> list[Move]:
+    text, state = reading.message.text, reading.conversation
+    if state.status != "waiting":
+        return []
+    if wants_bot(text):
+        return [LeaveQueue()]
+    # The notice of the handoff asked for an address. One that is mentioned for another purpose is no answer to that.
+    found = capture({"email": FactRule(kind="email")}, text) if mail and not state.address else {}
+    return [LeaveAddress(found["email"][0])] if only_gives(reading.folder, text, found) else []
+
+
+def _way_out(reading: Reading) -> list[Move] | None:
+    rules, text = reading.folder.definition.handoff, reading.message.text
+    if only_wants_person(text):
+        return [HandOver()]
+    if only_asks_if_bot(text):
+        return admission(reading)
+    return [HandOver("upset")] if rules and offers.is_angry(rules, reading.conversation.triggers) else None
+
+
+def _answer(reading: Reading) -> list[Move] | None:
+    question, message, tools = reading.question, reading.message, reading.folder.tools
+    if message.answers and not (question and question.id == message.answers):
+        again = [Resume()] if question and question.kind != "person" and not question.choices else []
+        return [Speak(reading.folder.say("question_closed")), *again]
+    if not question:
+        return None
+    if question.choices:
+        typed = message.text.strip(" .)").casefold()
+        offered = ((n, name) for n, name in enumerate(question.choices, 1) if name in tools)
+        picked = next((name for n, name in offered if typed in (str(n), tools[name].title.casefold())), None)
+        return [Call(picked, intent=reading.folder.definition.intent_of(picked))] if picked else None
+    if question.kind == "fact":
+        return None
+    if is_plain_yes(message.text, question.run.tool if question.run else ""):
+        return [Agree()]
+    return [Decline()] if is_plain_no(message.text) else None
+
+
+def _bare_value(reading: Reading) -> list[Move] | None:
+    task: Task | None = next(iter(reading.conversation.tasks), None)
+    captured = reading.captured
+    if not (task and reading.question and task.awaits in captured and reading.question.fact == task.awaits):
+        return None
+    if any(len(values) > 1 for values in captured.values()) or not only_gives(
+        reading.folder, reading.message.text, captured
+    ):
+        return None
+    return [Call(task.tool, {name: values[0] for name, values in captured.items()}, task.intent)]
+
+
+def _fixed_reply(reading: Reading) -> list[Move] | None:
+    guess = reading.guess
+    intent = reading.folder.definition.intents.get(guess.intent)
+    sure = guess.sure and guess.score >= SURE_OF_A_FIXED_REPLY and not reading.question
+    return [Call(None, intent=guess.intent)] if sure and intent and intent.reply and not intent.needs else None

@@ -1,0 +1,124 @@
+"""The first look at a message, with no language model: its facts, likely intent and mood, and articles near it."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Protocol
+
+from threadkeep.bot.folder import Folder
+from threadkeep.conversation import OTHER, Conversation, Message, Passage, Question, now
+from threadkeep.dialogue import offers, tasks
+from threadkeep.dialogue.moves import Move, Result
+from threadkeep.memory.facts import Captured, current_values, is_newer, with_fact
+from threadkeep.memory.window import anchor, in_reading_order, last_words
+from threadkeep.understanding.capture import capture
+from threadkeep.understanding.cues import is_small_talk
+from threadkeep.understanding.escalation import is_upset
+from threadkeep.understanding.indexes import Indexes
+from threadkeep.understanding.intents import Guess
+from threadkeep.understanding.topic import choose_intent
+
+_NO_GUESS = Guess(OTHER, fits=False, sure=False, score=0)
+_QUICK_CHARACTERS = 2000
+
+
+class Reader(Protocol):
+    """Turns one message into moves. A reader lives for one turn."""
+
+    async def read(self, state: Conversation) -> Sequence[Move]:
+        """The first moves. It is not asked when they are certain."""
+
+    async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
+        """Given what came of each of the last moves, the next ones. None ends the turn."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`conversation` has the message's facts, intent and mood applied and no question open, and is not yet stored."""
+
+    folder: Folder
+    conversation: Conversation
+    message: Message
+    earlier: Sequence[Message]
+    """The recent transcript in reading order, without the messages that still wait."""
+    captured: Captured
+    question: Question | None
+    """The bot's open question, if this message can be its answer."""
+    guess: Guess
+    search: Callable[..., list[Passage]] | None
+    """None when the bot has no articles, or this is small talk."""
+    at: datetime = field(default_factory=now)
+
+    @cached_property
+    def passages(self) -> Sequence[Passage] | None:
+        """Those that seem to answer the message, for the reader that has no model to judge by."""
+        return self.search(judged=False) if self.search else None
+
+    @cached_property
+    def candidates(self) -> Sequence[Passage]:
+        """Those that may bear on the message, for a model to judge."""
+        return self.search(judged=True) if self.search else ()
+
+
+async def first_look(
+    folder: Folder,
+    indexes: Indexes,
+    conversation: Conversation,
+    recent: Sequence[Message],
+    message: Message,
+    article_tokens: int,
+    guess: Guess | None = None,
+) -> Reading:
+    if indexes.router or indexes.library or len(message.text) > _QUICK_CHARACTERS:
+        return await asyncio.to_thread(look, folder, indexes, conversation, recent, message, article_tokens, guess)
+    return look(folder, indexes, conversation, recent, message, article_tokens, guess)
+
+
+def look(
+    folder: Folder,
+    indexes: Indexes,
+    conversation: Conversation,
+    recent: Sequence[Message],
+    message: Message,
+    article_tokens: int = 0,
+    guess: Guess | None = None,
+) -> Reading:
+    """Blocking. `guess` takes the place of the classifier's."""
+    bot, router, library, text = folder.definition, indexes.router, indexes.library, message.text
+    queued = {message.id, *(ticket.message_id for ticket in conversation.queue)}
+    earlier = in_reading_order(each for each in recent if anchor(each) not in queued)
+    searching = library and article_tokens and not conversation.with_person and not is_small_talk(text)
+    vector = indexes.embedder.embed([text])[0] if indexes.embedder and router else None
+    guess = guess or (router.classify(text, vector) if router else _NO_GUESS)
+    guess = guess if bot.routing.reject or not router else replace(guess, fits=True)
+
+    facts = conversation.facts
+    found = capture(bot.facts, text, question=last_words(earlier), known=current_values(facts))
+    captured = {name: values for name, values in found.items() if not is_newer(facts.get(name), message)}
+    for name, values in captured.items():
+        facts = with_fact(facts, name, values, message.id)
+
+    intent = choose_intent(folder, conversation, text, guess, captured) if router else OTHER
+    topic = intent if intent != OTHER else conversation.topic if conversation.topic and is_small_talk(text) else None
+    triggers = conversation.triggers
+    if bot.handoff and not conversation.with_person:
+        triggers = offers.counted(triggers, message, upset=is_upset(text))
+    search = (
+        partial(indexes.passages, text, [each.text for each in earlier[-4:]], article_tokens) if searching else None
+    )
+    waiting = tasks.waiting(folder, conversation, message)
+    state = replace(
+        conversation, facts=facts, intent=intent, topic=topic, triggers=triggers, tasks=waiting, question=None
+    )
+    return Reading(folder, state, message, earlier, captured, _open_question(conversation, message), guess, search)
+
+
+def _open_question(conversation: Conversation, message: Message) -> Question | None:
+    question = conversation.question
+    if not question or question.asked_in >= message.id:
+        return None
+    # A message whose turn failed may have been the no, and the "ok" after it may be meant for the error.
+    overtaken = any(question.asked_in < id < message.id for id in conversation.failures)
+    return replace(question, run=None) if overtaken else question
