@@ -62,6 +62,8 @@ async def test_markdown_keeps_every_character_that_is_not_plainly_formatting(vis
     assert [each["text"] for each in await page.evaluate(RENDER, AS_WRITTEN + sums)] == AS_WRITTEN + sums
     assert not any(each["formulas"] for each in await page.evaluate(RENDER, AS_WRITTEN))
     assert [each["marked"] for each in await page.evaluate(RENDER, list(MEANT))] == list(MEANT.values())
+    formulas = ["$5 = ab$", "the $n$th", "$a_1 * b_2 * c$", r"\[a \\[2pt] b\]", r"$$\text{\$5}$$"]
+    assert [each["formulas"] for each in await page.evaluate(RENDER, formulas)] == [1] * len(formulas)
     steps, table = await page.evaluate(RENDER, ["2. two\n7. seven", "| a | b |\n|---|---|\n| |x| | last |"])
     assert (steps["numbers"], "last" in table["text"]) == ([2, 7], True)
 

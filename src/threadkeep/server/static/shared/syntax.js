@@ -19,19 +19,20 @@ const EMPHASIS = [
   [["del"], String.raw`~~${INSIDE}(?<!\s)~~`],
 ].map(([tags, pattern]) => [tags, new RegExp(`^${pattern}${NO_OPERAND}`, "u")]);
 
-const DISPLAYED = String.raw`\$\$(?!\$)([^$]{1,4000})\$\$(?!\$)|\\\[([^]{1,4000}?)\\\]`;
+/** A backslash takes the next character with it, and a formula never holds the opening of another. */
+const TEX = String.raw`((?:[^\\$]|\\[^[(]){1,4000}?)`;
+const DISPLAYED = String.raw`\$\$${TEX}\$\$(?!\$)|\\\[${TEX}\\\]`;
 const FORMULA_BLOCK = new RegExp(String.raw`^ {0,3}(?:${DISPLAYED}) *(?:\n|$)`);
-const FORMULA = new RegExp(String.raw`^(?:${DISPLAYED}|\\\((.{1,1000}?)\\\))`);
+const FORMULA = new RegExp(String.raw`^(?:${DISPLAYED}|\\\(${TEX}\\\))`);
 /** The dollars must hug the formula, and the second must not begin a price or a name, as in "$5 or $10". */
-const DOLLARS = /^\$(?![\s$])([^$\n`]{1,1000})(?<![\s\\])\$(?![\w$({])/;
-const PRICE_THEN_WORDS = /^[\d.,]+[^\\{}]*\s\p{L}{2}/u;
+const DOLLARS = /^\$(?![\s$])([^$\n`]{1,1000})(?<![\s\\])\$(?:(?![\w$({])|(?<=^\$[a-z]\$)(?=[a-z]{2}\b))/;
+const PRICE_THEN_WORDS = /^\d(?![^]*[\\{=+^_]).*\s\p{L}{2}/u;
 
 /** Such as an order number, which must not be broken across lines. */
 const HYPHENATED_CODE = /\b[A-Z\d]{1,10}(?:-[A-Z\d]{1,10}){1,2}\b/g;
 
 const escaped = (text) => text.replace(/[&<>"]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 const afterOperand = (tokens) => OPERAND_END.test(tokens.at(-1)?.raw.slice(-1) ?? "");
-const firstOf = (pattern) => (text) => pattern.exec(text)?.index;
 
 const emphasis = {
   name: "emphasis",
@@ -55,7 +56,7 @@ const formulaHtml = ({ raw, tex, displayed }) =>
 const formula = {
   name: "formula",
   level: "inline",
-  start: firstOf(/[$\\]/),
+  start: (text) => text.indexOf("$"),
   tokenizer(text, before) {
     const [raw, dollars, brackets, inline] = FORMULA.exec(text) ?? [];
     if (raw) return { type: "formula", raw, tex: dollars ?? brackets ?? inline, displayed: !inline };
@@ -70,7 +71,7 @@ const formula = {
 const formulaBlock = {
   name: "formulaBlock",
   level: "block",
-  start: firstOf(/\n {0,3}(?:\$\$|\\\[) *\n/),
+  start: (text) => text.search(/\n {0,3}(?:\$\$|\\\[) *\n/),
   tokenizer(text) {
     const [raw, dollars, brackets] = FORMULA_BLOCK.exec(text) ?? [];
     if (raw) return { type: "formulaBlock", raw, tex: dollars ?? brackets, displayed: true };
@@ -85,7 +86,8 @@ const marked = new Marked({
   breaks: true,
   extensions: [formulaBlock, formula, emphasis],
   tokenizer: {
-    ...Object.fromEntries(["html", "tag", "escape", "emStrong", "del", "def", "lheading"].map((rule) => [rule, never])),
+    ...Object.fromEntries(["html", "tag", "emStrong", "del", "def", "lheading"].map((rule) => [rule, never])),
+    escape: (text) => (/^\\\$\d/.test(text) ? false : undefined), // Models that write LaTeX escape their prices.
     list: (text) => (/^ {0,3}\+/.test(text) ? undefined : false),
     blockquote: (text) => (/^ {0,3}>\s*[\d=>]/.test(text) ? undefined : false),
     /** The standard drops the cells that a row has beyond the header's, as when one holds "|x|". */
