@@ -45,7 +45,7 @@ def outline(groups: Iterable[list[Block]]) -> tuple[Block, ...]:
         first = group[0]
         if first.kind == "label":
             depth, base = 0, 1
-        elif lead and (first.kind != "prose" or (lead.depth == base and lead.text.endswith((":", "?", "：", "？")))):
+        elif lead and (first.kind != "prose" or (lead is blocks[-1] and lead.depth == base and _is_open(lead.text))):
             depth = lead.depth + 1
         else:
             depth = base
@@ -53,6 +53,10 @@ def outline(groups: Iterable[list[Block]]) -> tuple[Block, ...]:
         if first.kind in ("prose", "label"):
             lead = blocks[-1] if first.kind == "prose" else None
     return tuple(blocks)
+
+
+def _is_open(text: str) -> bool:
+    return text.endswith((":", "?", "：", "？"))
 
 
 def joined(blocks: Iterable[Block]) -> str:

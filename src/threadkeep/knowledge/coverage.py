@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from threadkeep.knowledge.ranking import WORDS, Ranking
-from threadkeep.search.embedder import Embedder, Vectors
+from threadkeep.knowledge.ranking import WORDS, Match, Ranking
+from threadkeep.search.embedder import Embedder
 from threadkeep.search.index import Scores
 from threadkeep.search.terms import stem, subject_words, terms
 
@@ -36,19 +36,18 @@ class Coverage:
     def __init__(self, ranking: Ranking, embedder: Embedder | None) -> None:
         self._ranking, self._embedder = ranking, embedder
 
-    def covers(self, question: str, vector: Vectors | None, rows: list[int], in_hand: Scores) -> bool:
+    def covers(self, question: str, match: Match, rows: list[int], in_hand: Scores) -> bool:
         usual = _ADDRESSED if _ADDRESSES_US.search(question) else _COVERED
         eased = _FOLLOWS if refers_back(question) or len(subject_words(question)) < 2 else _RELATED
-        support = zip(rows, self._support(question, vector, rows), strict=True)
+        support = zip(rows, self._support(question, match, rows), strict=True)
         fits = any(found >= (eased if in_hand[row] >= _IN_HAND else usual) for row, found in support)
         return fits and not self._lacks(question, rows)
 
-    def _support(self, question: str, vector: Vectors | None, rows: list[int]) -> list[float]:
+    def _support(self, question: str, match: Match, rows: list[int]) -> list[float]:
         """How well each passage fits the question itself, on a scale that does not depend on the other passages."""
-        shared, exact = [_overlap(question, self._ranking.texts[row]) for row in rows], self._ranking.exactly(question)
-        if vector is None:
+        shared, exact = [_overlap(question, self._ranking.texts[row]) for row in rows], match.exact
+        if (meaning := match.meaning) is None:
             return [share * _COVERED / _COVERED_BY_WORDS + exact[row] for row, share in zip(rows, shared, strict=True)]
-        meaning = self._ranking.by_meaning(vector)
         return [meaning[row] + WORDS * share**2 + exact[row] for row, share in zip(rows, shared, strict=True)]
 
     def _lacks(self, question: str, rows: list[int]) -> bool:

@@ -81,7 +81,7 @@ class Library:
         text, vector = text[:_QUESTION_CHARACTERS], vector if self._embedder else None
         if not self._passages or not (subject_words(text) or earlier):
             return []
-        scores, _ = self._scores(text, earlier, vector)
+        scores = _in_context(self._ranking.match(text, vector).scores, self._in_hand(earlier, vector is not None))
         rows = [row for row in self._best(scores, _WORTH_READING) if scores[row] >= _UNRELATED * (vector is not None)]
         return self._together(self._with_neighbours(rows, scores), scores, tokens)
 
@@ -92,24 +92,22 @@ class Library:
         text, vector = text[:_QUESTION_CHARACTERS], vector if self._embedder else None
         if not self._passages or not (subject_words(text) or (earlier and refers_back(text))):
             return []
-        scores, in_hand = self._scores(text, earlier, vector)
+        match, in_hand = self._ranking.match(text, vector), self._in_hand(earlier, vector is not None)
+        scores = _in_context(match.scores, in_hand)
         near, firsts = self._best(scores, _RUNNER_UP), dict[_Section, int]()
         for row in near:
             if len(firsts) < MAX_FOUND:
                 firsts.setdefault(self._passages[row][0], row)
-        if not self._coverage.covers(text, vector, list(firsts.values()), in_hand):
+        if not self._coverage.covers(text, match, list(firsts.values()), in_hand):
             return []
         more = (row for row in self._with_neighbours(near, scores) if self._passages[row][0] in firsts)
         return self._together([*firsts.values(), *more], scores, tokens)
 
-    def _scores(self, text: str, earlier: Sequence[str], vector: Vectors | None) -> tuple[Scores, Scores]:
-        """Each passage's score, and how far the conversation had it in hand already."""
-        own, in_hand = self._ranking.scores(text, vector) + self._ranking.exactly(text), np.zeros(len(self), np.float32)
-        if context := [message[:_EARLIER_CHARACTERS] for message in earlier[-2:]]:
-            vectors = self._embedder.embed(context) if self._embedder and vector is not None else [None] * len(context)
-            in_hand = np.mean(list(map(self._ranking.scores, context, vectors)), 0)
-        # The context cannot lift a passage that the question's own words have plainly left behind.
-        return own + _CONTEXT * in_hand * (own >= (own.max() - _LEFT_BEHIND if own.max() >= _PLAIN else -1)), in_hand
+    def _in_hand(self, earlier: Sequence[str], by_meaning: bool) -> Scores:
+        """How far the conversation was about each passage already."""
+        if not (context := [message[:_EARLIER_CHARACTERS] for message in earlier[-2:]]):
+            return np.zeros(len(self), np.float32)
+        return self._ranking.nearness(context, self._embedder.embed(context) if self._embedder and by_meaning else None)
 
     def _best(self, scores: Scores, share: float) -> list[int]:
         """The rows that come within this share of the best score, with those of old articles last."""
@@ -146,6 +144,12 @@ class Library:
             source = Source(section.title, section.article.file, section.url or None, text)
             found[section] = Passage(source, section.heading, score)
         return list(found.values())
+
+
+def _in_context(own: Scores, in_hand: Scores) -> Scores:
+    """The context cannot lift a passage that the question's own words have plainly left behind."""
+    in_reach = own >= (own.max() - _LEFT_BEHIND if own.max() >= _PLAIN else -1)
+    return np.asarray(own + _CONTEXT * in_hand * in_reach, np.float32)
 
 
 def _is_within(section: _Section, outer: _Section) -> bool:

@@ -28,6 +28,15 @@ class Entry(NamedTuple):
     heading: str
 
 
+class Match(NamedTuple):
+    """Each passage's score for a question, and two of its parts."""
+
+    scores: Scores
+    meaning: Scores | None
+    exact: Scores
+    """What it gains for holding the question's codes, or the words that it quotes."""
+
+
 class Ranking:
     """Passages are numbered as they are given, article by article. Safe to search from several threads."""
 
@@ -42,31 +51,43 @@ class Ranking:
             self._passages.add(text)
         self._article_of = np.repeat(np.arange(len(articles)), [len(article) for article in articles])
         self._codes = Codes(self.texts)
+        numbers: dict[str, int] = {}
+        self._heading_of = np.array([numbers.setdefault(it.heading, len(numbers)) for each in articles for it in each])
         if embedder:
-            headings = [entry.heading for article in articles for entry in article]
-            self._vectors = np.ascontiguousarray(embed_cached(embedder, [*self.texts, *headings], cache))
+            vectors = np.ascontiguousarray(embed_cached(embedder, [*self.texts, *numbers], cache))
+            self._vectors, self._headings = vectors[: len(self.texts)], vectors[len(self.texts) :]
 
     def knows(self, term: str) -> bool:
         return term in self._passages
 
-    def by_meaning(self, vector: Vectors) -> Scores:
-        # Not `@`: on a large index BLAS starts threads, which then spin.
-        whole, heading = np.einsum("ij,j", self._vectors, vector).reshape(2, -1)
-        return np.asarray(whole + _HEADING * np.maximum(0, heading - whole))
+    def match(self, question: str, vector: Vectors | None) -> Match:
+        own, meaning = self._passages.by_words(question), None
+        if vector is not None:
+            whole = _cosines(self._vectors, vector)
+            meaning = whole + _HEADING * np.maximum(0, _cosines(self._headings, vector)[self._heading_of] - whole)
+        exact = np.zeros(len(self.texts), np.float32)
+        for rows in self._codes.holding(question):
+            exact[rows] = np.maximum(exact[rows], _CODE * min(1, _RARE / len(rows)) ** 0.5)
+        for row in best(own, _READ_CLOSELY):
+            exact[row] += _QUOTATION * quotation(question, self.texts[row])
+        return Match(_sum(self._by_words(question, own), meaning) + exact, meaning, exact)
 
-    def scores(self, text: str, vector: Vectors | None) -> Scores:
-        own, around = _scaled(self._passages.by_words(text)), _scaled(self._articles.by_words(text))
-        by_words = (1 - _ARTICLE) * own + _ARTICLE * around[self._article_of]
-        return np.asarray(by_words if vector is None else WORDS * by_words + self.by_meaning(vector), np.float32)
+    def nearness(self, messages: Sequence[str], vectors: Vectors | None) -> Scores:
+        """Each passage's mean score for some messages, by their words and their meaning alone."""
+        by_words = np.mean([self._by_words(text, self._passages.by_words(text)) for text in messages], 0)
+        return _sum(by_words, None if vectors is None else _cosines(self._vectors, vectors.mean(0)))
 
-    def exactly(self, text: str) -> Scores:
-        """What each passage gains for holding the question's codes, or the words that it quotes."""
-        gains = np.zeros(len(self.texts), np.float32)
-        for rows in self._codes.holding(text):
-            gains[rows] = np.maximum(gains[rows], _CODE * min(1, _RARE / len(rows)) ** 0.5)
-        for row in best(self._passages.by_words(text), _READ_CLOSELY):
-            gains[row] += _QUOTATION * quotation(text, self.texts[row])
-        return gains
+    def _by_words(self, text: str, own: Scores) -> Scores:
+        around = _scaled(self._articles.by_words(text))[self._article_of]
+        return np.asarray((1 - _ARTICLE) * _scaled(own) + _ARTICLE * around, np.float32)
+
+
+def _sum(by_words: Scores, by_meaning: Scores | None) -> Scores:
+    return np.asarray(by_words if by_meaning is None else WORDS * by_words + by_meaning, np.float32)
+
+
+def _cosines(vectors: Vectors, vector: Vectors) -> Scores:
+    return np.asarray(np.vecdot(vectors, vector))  # Not `@`: on a large index BLAS starts threads, which then spin.
 
 
 def _scaled(by_words: Scores) -> Scores:

@@ -113,11 +113,12 @@ def _tab(state: StateBlock, line: int, end_line: int, title: str) -> bool:
 
 
 def _end_of_code(source: str, start: int) -> int:
-    """The end of the first line after which every bracket is closed."""
+    """The end of the first line after which every bracket is closed, or the next export begins."""
     depth = 0
     for mark in re.compile(r""""[^"\n]*+"|`[^`]*+`|[\[\](){}\n]""").finditer(source, start):
         depth += (mark[0] in "[({") - (mark[0] in "])}")
-        if mark[0] == "\n" and depth <= 0 and not source.endswith(("=", "=>"), start, mark.start()):
+        closed = depth <= 0 and not source.endswith(("=", "=>"), start, mark.start())
+        if mark[0] == "\n" and (closed or source.startswith("export ", mark.end())):
             return mark.start()
     return start
 

@@ -129,7 +129,7 @@ def _line(run: list[Letter], page: Page) -> Iterator[_Line]:
         return
     size = Counter(round(letter["size"] * 2) / 2 for letter in inked).most_common(1)[0][0]
     bottom, fonts = max(letter["bottom"] for letter in inked), {letter["fontname"].lower() for letter in inked}
-    looks = {"code": "mono|courier|consol|menlo", "bold": "bold|black|heavy"}
+    looks = {"code": "mono|monl|courier|consol|menlo|cmtt|sourcecode", "bold": "bold|black|heavy"}
     style = next((style for style, names in looks.items() if all(re.search(names, font) for font in fonts)), "")
     cells = [""]
     for last, letter in pairwise([inked[0], *inked]):
