@@ -31,6 +31,10 @@ class Chat:
         async for event in follow_turn(self._runtime, await self._receive(text, key)):
             yield event
 
+    async def stop(self) -> None:
+        """End the replies that are being written or awaited. A tool that is running finishes, and is reported."""
+        await operations.stop(self._runtime, await self.state())
+
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
         """The messages after this id, then each new message, change of status and failure as it happens."""
         async for event in follow_conversation(

@@ -230,6 +230,8 @@ class Ticket:
     message_id: int
     holder: str
     until: datetime
+    stopped: bool = False
+    """The user no longer wants the model's answer."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from threadkeep.conversation import OTHER, Conversation, Message, ToolRun, Trace
 from threadkeep.conversations import commit
 from threadkeep.conversations.events import Draft, Event
 from threadkeep.conversations.forgetting import forget_elsewhere
-from threadkeep.conversations.lease import Lease, Overtaken
+from threadkeep.conversations.lease import Lease, Overtaken, Unwanted
 from threadkeep.conversations.queue import Receipt
 from threadkeep.dialogue import moves, step
 from threadkeep.dialogue.moves import Move, Result
@@ -29,6 +29,7 @@ from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.reading import each_message
 from threadkeep.tools.running import Runner
+from threadkeep.understanding import authored
 from threadkeep.understanding.calls import Calls
 from threadkeep.understanding.capable import CapableReader
 from threadkeep.understanding.certain import certain
@@ -54,11 +55,19 @@ class _Attempt:
     async def take(self) -> Change:
         reader = self._reader()
         made = certain(self._reading, mail=bool(self._runtime.settings.smtp_url))
-        if made is None:
-            made = await reader.read(self._state)
-        while made:
-            results = [await self._make(move) for move in made]
-            made = await reader.go_on(self._state, results)
+        changes = list[Result]()
+        try:
+            if made is None:
+                made = await reader.read(self._state)
+            while made:
+                results = [await self._make(move) for move in made]
+                changes += [it for each in results for it in each if isinstance(it, moves.Ran) and it.run.changes]
+                made = await reader.go_on(self._state, results)
+        except Unwanted:
+            self._reply.keep_what_shows()
+            stopped = moves.Speak(self._runtime.say("stopped"), kind="stopped")
+            for move in (*authored.told(self._reading, self._state, changes, lists=False), stopped):
+                await self._make(move)
         return await self._commit()
 
     def _reader(self) -> Reader:

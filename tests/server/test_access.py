@@ -19,7 +19,7 @@ FOR_USERS = {
     *("start_conversation", "list_conversations", "read_conversation", "erase_conversation", "send_message"),
     *("retry_message", "list_messages", "follow_events", "set_status", "leave_queue", "give_feedback"),
     *("export_user", "erase_user", "sign_in", "read_caller", "merge_guest"),
-    *("mark_seen", "set_address", "withdraw_address"),
+    *("mark_seen", "set_address", "withdraw_address", "stop_reply"),
 }
 ROUTES = [
     pytest.param(method, path, route["operationId"], id=route["operationId"])

@@ -19,6 +19,10 @@ class Overtaken(Exception):
     """A takeover or a correction came while the turn ran. What it had prepared no longer applies."""
 
 
+class Unwanted(Exception):
+    """The user has pressed Stop. What the turn has said and done so far stands, and no model is asked for more."""
+
+
 class Lease:
     """Use it as a context manager, which renews it in the background."""
 
@@ -43,11 +47,16 @@ class Lease:
         return conversation
 
     async def unless_overtaken(self, begun: Conversation, work: Coroutine[Any, Any, T]) -> T:
-        """Do the work, but stop it at once if the conversation is taken over, corrected or erased."""
+        """Do the work, but stop it at once if the conversation is taken over, corrected, erased or stopped."""
+        if self._is_stopped(self._feed.latest):
+            work.close()
+            raise Unwanted
 
         async def watch() -> None:
             conversation = begun
             while conversation.version == begun.version:
+                if self._is_stopped(conversation):
+                    raise Unwanted
                 conversation = await self._feed.after(conversation)
 
         working, watching = asyncio.create_task(work), asyncio.create_task(watch())
@@ -81,6 +90,9 @@ class Lease:
 
     def released(self, conversation: Conversation) -> Conversation:
         return replace(conversation, queue=tuple(each for each in conversation.queue if each.holder != self._holder))
+
+    def _is_stopped(self, conversation: Conversation) -> bool:
+        return any(ticket.stopped and ticket.holder == self._holder for ticket in conversation.queue)
 
     def _ticket(self, conversation: Conversation) -> Ticket:
         for ticket in conversation.queue:

@@ -65,6 +65,16 @@ async def withdraw(runtime: Runtime, known: Conversation) -> Conversation:
     return (await runtime.conversations.update(known, decide)).conversation
 
 
+async def stop(runtime: Runtime, known: Conversation) -> Conversation:
+    """Have every message that awaits a reply do without the model, on whichever worker it is."""
+
+    def decide(current: Conversation) -> Change | None:
+        queue = tuple(replace(ticket, stopped=True) for ticket in current.queue)
+        return None if queue == current.queue else Change(replace(current, queue=queue))
+
+    return (await runtime.conversations.update(known, decide)).conversation
+
+
 async def not_helped(runtime: Runtime, known: Conversation) -> Conversation:
     def decide(current: Conversation) -> Change | None:
         if current.with_person or (current.question and current.question.kind != "fact"):

@@ -12,15 +12,22 @@ class Reply:
     def __init__(self, listener: Callable[[str], None] | None) -> None:
         self.listener = listener
         self._parts: list[Speak] = []
+        self._unfinished: tuple[str, ...] = ()
 
     def add(self, part: Speak) -> None:
+        self._unfinished = ()
         if part.text:
             self._parts.append(part)
 
     def show(self, *more: str) -> None:
         """Show the reply so far, and after it words that may yet be withdrawn."""
+        self._unfinished = more
         if self.listener:
             self.listener(self.followed_by(*more))
+
+    def keep_what_shows(self) -> None:
+        """The model will not finish. Its words so far have been checked, so they can stand."""
+        self.add(Speak("\n\n".join(filter(None, self._unfinished)).rstrip(), "model"))
 
     def followed_by(self, *more: str) -> str:
         return "\n\n".join(filter(None, (*(part.text for part in self._parts), *more)))

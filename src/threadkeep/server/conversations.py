@@ -96,7 +96,7 @@ async def send_message(
 ) -> shapes.Turn | EventStream:
     """Send a message and get its reply, whole or as events."""
     admit = partial(limits.count_message, runtime)
-    accept = partial(runtime.queue.receive, conversation, body.text, idempotency_key, admit)
+    accept = partial(runtime.queue.receive, conversation, body.text, idempotency_key, admit, answers=body.answers)
     return await _respond(request, runtime, caller, accept)
 
 
@@ -110,6 +110,12 @@ async def retry_message(
         raise ThreadkeepError("not_found", "The user wrote no such message.")
     await limits.count_action(runtime, caller)
     return await _respond(request, runtime, caller, partial(runtime.queue.receive_again, conversation, found[0]))
+
+
+@router.post("/{id}/stop")
+async def stop_reply(conversation: Theirs, runtime: TheRuntime) -> shapes.Conversation:
+    """End the replies that are being written or awaited. A tool that is running finishes, and is reported."""
+    return shapes.Conversation.of(runtime, await operations.stop(runtime, conversation))
 
 
 @router.get("/{id}/messages")

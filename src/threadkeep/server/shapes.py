@@ -54,9 +54,11 @@ class Seen(BaseModel):
 
 class NewMessage(BaseModel):
     text: str
+    answers: str | None = Field(None, max_length=100, description="A `question_id`. It can answer no other question.")
 
 
-class NewReply(NewMessage):
+class NewReply(BaseModel):
+    text: str
     operator: str | None = None
 
 
@@ -151,6 +153,8 @@ class Conversation(View):
     updated_at: datetime
     handoff: Handoff | None
     question: Literal["fact", "confirm", "person"] | None = Field(description="What the bot has just asked for.")
+    question_id: str | None = Field(description="Names that question, for a message's `answers`.")
+    choices: list[str] = Field(description="The answers that the question offers, if it asks for a choice.")
     pending: list[int] = Field(description="The messages that are being answered, or wait to be.")
     failures: list[Failure] = Field(description="The latest messages whose turn failed.")
     changes: list[Change] = Field(description="The runs of tools that change something.")
@@ -165,9 +169,12 @@ class Conversation(View):
             Failure(message_id=id, error=Problem.model_validate(error_for(runtime.say, state, code)))
             for id, code in sorted(state.failures.items())[-FAILURES_SHOWN:]
         ]
+        question, tools = state.question, runtime.folder.tools
         derived = {
             "summary": state.summary.text,
-            "question": state.question and state.question.kind,
+            "question": question and question.kind,
+            "question_id": question and question.id,
+            "choices": [tools[name].title for name in question.choices if name in tools] if question else [],
             "pending": [ticket.message_id for ticket in state.queue],
             "failures": failures,
             "changes": [run for run in state.runs if run.changes],

@@ -35,14 +35,14 @@ export class Prompts {
     return ["stop", () => h("div.feedback", {}, button("small.stop", [icon("stop"), say.stop], stop))];
   }
 
-  #choice({ question, question_id }, last) {
+  #choice({ question, question_id, choices }, last) {
     const { send, act } = this.#actions;
     const group = (kind, label, ...children) => h(`div.${kind}`, { role: "group", "aria-label": label }, ...children);
-    if (question === "confirm" || question === "person") {
-      const answer = (kind, label) => button(kind, label, () => send(label, question_id));
-      const answers = [answer("primary", say.yes), answer("outline", say.no)];
-      return [`answer ${question_id}`, () => group("answers", say.yourAnswer, answers)];
-    }
+    const answer = (kind, label) => button(kind, label, () => send(label, question_id));
+    const yesOrNo = question === "confirm" || question === "person";
+    const answers = () =>
+      yesOrNo ? [answer("primary", say.yes), answer("outline", say.no)] : choices.map((it) => answer("outline", it));
+    if (yesOrNo || choices.length) return [`answer ${question_id}`, () => group("answers", say.yourAnswer, answers())];
     if (question || !(last?.reply_to || last?.role === "operator")) return null;
     const vote = (label, helped) => button("quiet.small", label, () => act("POST", "feedback", { helped }));
     const label = say.didThisHelp;

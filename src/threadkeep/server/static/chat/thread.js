@@ -52,7 +52,7 @@ export class Thread {
   }
 
   /** `answers` is the id of the question that it answers, and then it can answer no other. */
-  send(text, answers) {
+  send(text, answers = this.#openConfirmation) {
     this.#keep([...this.unsent, { key: newKey(), text, answers }]);
     this.resend();
   }
@@ -111,6 +111,13 @@ export class Thread {
     this.#closing.abort();
     this.feed?.close();
     this.reading?.report();
+  }
+
+  /** A typed yes may be held up just as a pressed one may, and must not agree to whatever is asked by then. */
+  get #openConfirmation() {
+    const { state, ordered } = this.feed ?? {};
+    const isLast = state && !this.unsent.length && !state.pending.length && state.last_id === ordered.at(-1)?.id;
+    return isLast && state.question === "confirm" ? state.question_id : undefined;
   }
 
   get #outbox() {
