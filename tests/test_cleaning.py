@@ -73,3 +73,15 @@ def test_no_run_of_characters_makes_normalising_slow_or_its_result_long(marks):
     started = time.thread_time()
     assert len(normalized("a" + marks * 50_000)) < 160_000
     assert time.thread_time() - started < 2  # Unbounded, the marks take ten times that.
+
+
+@pytest.mark.parametrize(
+    ("toml", "stored"), [("", MASK), ("mask_cards = false", VISA), ("[facts.member]\npattern = '4539\\d{12}'", VISA)]
+)
+async def test_a_bot_says_what_is_masked_in_messages_and_replies(open_bot, write_bot, model, toml, stored):
+    bot = await open_bot(write_bot(f'name = "Plain"\n{toml}'))
+    chat = await bot.start("ada", messages=[{"role": "user", "text": f"Take {VISA}"}])
+    model.script(f"I have {stored} now.")
+    await chat.send(f"It is {VISA}")
+    texts = [message.text for message in await chat.messages()]
+    assert texts == [f"Take {stored}", f"It is {stored}", f"I have {stored} now."]

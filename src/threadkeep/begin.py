@@ -11,7 +11,6 @@ from pydantic import BaseModel, field_validator
 
 from threadkeep import bulk
 from threadkeep.bot.mistakes import did_you_mean
-from threadkeep.cleaning import clean
 from threadkeep.conversation import Conversation, Message, now
 from threadkeep.conversations import transcript
 from threadkeep.errors import ThreadkeepError
@@ -101,7 +100,9 @@ async def _import(runtime: Runtime, conversation: Conversation, history: Sequenc
     def take(past: PastMessage) -> None:
         nonlocal facts, state
         earlier = messages[-_CONTEXT:]
-        messages.append(message := Message(len(messages) + 1, past.role, clean(past.text), past.at or now()))
+        messages.append(
+            message := Message(len(messages) + 1, past.role, runtime.bot.clean(past.text), past.at or now())
+        )
         if message.id in asked[-_ROUTED:]:  # So that a follow-up to the history stays with its topic.
             state = look(runtime.folder, runtime.indexes, state, earlier, message).conversation
         if message.role == "user":

@@ -30,7 +30,7 @@ class Preview:
 
 
 async def preview(runtime: Runtime, conversation: Conversation, text: str) -> Preview:
-    [message] = transcript.append(conversation, "user", transcript.checked(text)).messages
+    [message] = transcript.append(conversation, "user", transcript.checked(text, runtime.bot.clean)).messages
     return (await foresee(runtime, conversation, message))[0]
 
 

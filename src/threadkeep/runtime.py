@@ -46,7 +46,7 @@ class Runtime:
         self.conversations = Conversations(self.store, settings.ttl, ttl_is_chosen="ttl" in settings.model_fields_set)
         self.spending = Spending(self.store, settings, self.say, models)
         self.handoffs = Handoffs(self.bot, self.say, settings, calls_back=on_handoff is not None)
-        self.queue = Queue(self.conversations, self.spending, settings, self.say, self.handoffs)
+        self.queue = Queue(self.conversations, self.spending, settings, self.say, self.handoffs, self.bot.clean)
 
         self.turns: set[asyncio.Task[Any]] = set()
         self.jobs = Jobs()

@@ -147,7 +147,7 @@ class _Attempt:
             recalled=self._context.quotes if work.prompt else (),
             runs=tuple(run for run in state.runs if run.message_id == reading.message.id),
             violations=tuple(replace(each, words=each.words[:200]) for each in work.violations),
-            usage=work.usage,
+            usage=work.meter.usage,
             passages=work.passages,
         )
         for name in self._begun.facts.keys() - state.facts.keys():
@@ -175,7 +175,7 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
         receipt = await runtime.queue.receive_again(conversation, receipt.message)
 
     begun, message, started = receipt.conversation, receipt.message, time.monotonic()
-    work, reading = Work(), None
+    work, reading = Work(runtime.spending.meter(begun.user)), None
     span = telemetry.span("turn", conversation=begun.id, turn=message.id)
     with span, Lease(runtime.conversations, begun, receipt.ticket, runtime.settings.lease) as lease:
         try:
@@ -202,7 +202,7 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
         except Exception as cause:
             error = telemetry.report(cause, "turn", conversation=begun.id, turn=message.id)
             understood = reading.conversation if reading else None
-            failure = commit.Failure(runtime.folder, message.id, error.code, begun, understood, work.usage)
+            failure = commit.Failure(runtime.folder, message.id, error.code, begun, understood, work.meter.usage)
             with contextlib.suppress(ThreadkeepError):  # Then the lease lapses, which marks the message too.
                 begun = (
                     await lease.write(lambda current: Change(failure.applied(lease.released(current))))
@@ -210,7 +210,6 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
             raise commit.error_for(runtime.say, begun, error.code, error) from cause
         finally:
             telemetry.TURN_SECONDS.observe(time.monotonic() - started)
-            await runtime.spending.record(begun.user, work.usage)
 
 
 async def _transcript(runtime: Runtime, conversation: Conversation) -> list[Message]:

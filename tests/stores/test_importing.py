@@ -8,7 +8,8 @@ from datetime import timedelta
 import pytest
 
 from tests.support.databases import contents
-from threadkeep import ThreadkeepError, begin
+from threadkeep import ThreadkeepError
+from threadkeep.bot.definition import Definition
 from threadkeep.chatbot import runtime_of
 from threadkeep.stores.protocol import Change
 
@@ -18,15 +19,15 @@ HISTORY = [{"role": "user", "text": f"Marmalade {number}"} for number in range(6
 @pytest.fixture
 def held(monkeypatch):
     """Imports stop halfway, until `release` is set."""
-    reached, release, clean = threading.Event(), threading.Event(), begin.clean
+    reached, release, clean = threading.Event(), threading.Event(), Definition.clean
 
-    def slowly(text):
+    def slowly(bot, text):
         if text == "Marmalade 300":
             reached.set()
             release.wait(60)
-        return clean(text)
+        return clean(bot, text)
 
-    monkeypatch.setattr(begin, "clean", slowly)
+    monkeypatch.setattr(Definition, "clean", slowly)
     yield reached, release
     release.set()
 

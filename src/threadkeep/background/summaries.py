@@ -9,7 +9,6 @@ from datetime import timedelta
 from functools import partial
 from itertools import accumulate
 
-from threadkeep.cleaning import clean
 from threadkeep.conversation import Conversation, Message, Summary, Trace, Usage, now
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.spend import Spending
@@ -48,7 +47,7 @@ class Summaries:
         if conversation.folding_until != claimed:
             return
         summariser, text = Summariser(self.composers.of(conversation)), conversation.summary.text
-        meter = self.spending.meter(conversation.user)
+        meter, clean = self.spending.meter(conversation.user), summariser.composer.folder.definition.clean
         try:
             after = conversation.summary.through
             backlog = [

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from threadkeep.bot.hours import Hours
+from threadkeep.cleaning import clean
 from threadkeep.conversation import OTHER
 from threadkeep.settings import Strategy
 
@@ -117,6 +118,7 @@ class Definition(Table):
     personas: dict[str, Text] = {}
     rules: tuple[Text, ...] = ()
     examples: tuple[Example, ...] = ()
+    mask_cards: bool = True
     memory: MemoryRules = MemoryRules()
     facts: dict[str, FactRule] = {}
     intents: dict[str, Intent] = {}
@@ -142,6 +144,11 @@ class Definition(Table):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone or (self.handoff.timezone if self.handoff else "UTC"))
+
+    def clean(self, text: str) -> str:
+        """The text as this bot may store it."""
+        patterns = [rule.pattern for rule in self.facts.values() if rule.pattern]
+        return clean(text, mask_cards=self.mask_cards, patterns=patterns)
 
     def intent_of(self, tool: str, likely: str | None = None) -> str | None:
         """The intent that runs this tool: the `likely` one, if several do."""

@@ -2,17 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Literal
 
-from threadkeep.cleaning.cards import masked
+from threadkeep.cleaning.cards import Patterns, masked
+
+Clean = Callable[[str], str]
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # Every character that normalising may reorder is among these. No language stacks thirty of them on one letter.
 _MANY_MARKS = re.compile(r"((?:[^\w\s\0-\x7f]|[\uff9e\uff9f]){30})")
 
 
-def clean(text: str, *, mask_cards: bool = True, patterns: Sequence[str] = ()) -> str:
+def clean(text: str, *, mask_cards: bool = True, patterns: Patterns = ()) -> str:
     """The text without what a database refuses (U+0000, lone surrogates) or must not hold (payment card numbers).
 
     A number that fits one of the `patterns` is the bot's own, and no card.

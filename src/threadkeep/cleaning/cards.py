@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+Patterns = Sequence[str | re.Pattern[str]]
+
 _GAP = r"(?:[\s\u200b\u2060]{1,4}|\s?[-‐-―−－.．,，/_·]\s{0,2})"
 _RUN = re.compile(rf"(?<!\d)\d(?:{_GAP}?\d){{12,}}+")
 _GROUP = re.compile(r"\d+")
@@ -48,7 +50,7 @@ class _Reading(NamedTuple):
     usual: bool
 
 
-def masked(text: str, patterns: Sequence[str]) -> str:
+def masked(text: str, patterns: Patterns) -> str:
     surroundings, pieces, done = _Surroundings(text, patterns), [], 0
     for run in _RUN.finditer(text):
         groups = list(_GROUP.finditer(text, *run.span()))
@@ -98,7 +100,7 @@ def _is_barcode(digits: str) -> bool:
 class _Surroundings:
     """What the text around a reading says about it."""
 
-    def __init__(self, text: str, patterns: Sequence[str]) -> None:
+    def __init__(self, text: str, patterns: Patterns) -> None:
         self._text, self._patterns = text, patterns
 
     def allow(self, reading: _Reading, neighbours: Sequence[re.Match[str]]) -> bool:

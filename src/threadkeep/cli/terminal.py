@@ -66,6 +66,10 @@ def summary(runtime: "Runtime") -> Iterator[str]:
     yield f"TTL:    {_spelled(settings.ttl)} after a conversation's last write" if settings.ttl else "TTL:    never"
     if (settings.spend_cap or settings.user_spend_cap) and models.estimate(models.main, 1, 1).cost is None:
         yield "The spend caps cannot count this model, whose price is unknown: set THREADKEEP_MODEL_PRICE."
+    elif settings.spend_cap or settings.user_spend_cap:
+        for role, model in (("FAST", models.fast), ("FALLBACK", models.fallback)):
+            if model and models.estimate(model, 1, 1).cost is None:
+                yield f"The spend caps count {model.name} at the main model's price: set THREADKEEP_{role}_MODEL_PRICE."
 
 
 def show_progress(models: "Models") -> None:

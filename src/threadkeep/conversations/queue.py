@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from threadkeep.bot.wordings import Wordings
+from threadkeep.cleaning import Clean
 from threadkeep.conversation import Conversation, Message, Ticket, now
 from threadkeep.conversations import transcript
 from threadkeep.conversations.feed import Conversations
@@ -36,6 +37,7 @@ class Queue:
     settings: Settings
     say: Wordings
     handoffs: Handoffs
+    clean: Clean
 
     async def receive(
         self, known: Conversation, text: str, key: str | None, admit: Admit | None = None, *, answers: str | None = None
@@ -44,7 +46,7 @@ class Queue:
 
         With `answers`, the message can answer only the question that has this id.
         """
-        text = transcript.checked(text)
+        text = transcript.checked(text, self.clean)
         key = key if key is None else transcript.checked_name("idempotency key", key)
         feed = self.conversations.feed(known)
         async with feed.lock:

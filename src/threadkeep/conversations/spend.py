@@ -54,11 +54,6 @@ class Spending:
             if await self._add(cap.spent, 0, cap) >= cap.units:
                 raise self._refusal(cap)
 
-    async def record(self, user: str, usage: Usage) -> None:
-        telemetry.count_usage(usage)
-        if usage.cost:
-            await _to_its_end(self._charge(list(self._caps(user)), round(usage.cost * _UNITS_PER_DOLLAR)))
-
     @asynccontextmanager
     async def reserve(self, user: str, model: Model, request: Request) -> AsyncIterator[list[Usage | None]]:
         """Set aside the most that the call can cost. Append what it used, or None if that is unknown, to settle."""

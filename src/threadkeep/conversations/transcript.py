@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from threadkeep.cleaning import clean
+from threadkeep.cleaning import Clean
 from threadkeep.conversation import Conversation, Message, Role, now
 from threadkeep.errors import ThreadkeepError
 from threadkeep.stores.protocol import Change
@@ -12,7 +12,7 @@ MAX_CHARACTERS = 100_000
 TITLE_CHARACTERS = 80
 
 
-def checked(text: str) -> str:
+def checked(text: str, clean: Clean) -> str:
     """A person's message, made safe to store; refused if it is empty or too long."""
     if not text.strip():
         raise ThreadkeepError("invalid_request", "The message is empty.")

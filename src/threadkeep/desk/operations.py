@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import timedelta
 
 from threadkeep import telemetry
-from threadkeep.cleaning import clean
 from threadkeep.conversation import Conversation, Handoff, Message, Question, Status, now
 from threadkeep.conversations import handoff, outbox, transcript
 from threadkeep.conversations.forgetting import corrected, forget, forget_elsewhere
@@ -90,7 +89,8 @@ async def not_helped(runtime: Runtime, known: Conversation) -> Conversation:
 
 async def reply_as(runtime: Runtime, known: Conversation, operator: str | None, text: str) -> Message:
     """Replying takes the conversation over, unless another operator has it."""
-    name, text = transcript.checked_name("operator's name", operator or UNNAMED_OPERATOR), transcript.checked(text)
+    name = transcript.checked_name("operator's name", operator or UNNAMED_OPERATOR)
+    text = transcript.checked(text, runtime.bot.clean)
 
     def decide(current: Conversation) -> Change:
         promises = (*current.promises, text[:PROMISE_CHARACTERS])[-PROMISES_KEPT:]
@@ -146,7 +146,7 @@ async def set_fact(runtime: Runtime, known: Conversation, name: str, value: str 
     def decide(current: Conversation) -> Change:
         if value is None:
             return Change(corrected(forget(current, name)))
-        if len(facts := with_fact(current.facts, name, (clean(value.strip()),), None)) > MAX_FACTS:
+        if len(facts := with_fact(current.facts, name, (runtime.bot.clean(value.strip()),), None)) > MAX_FACTS:
             raise ThreadkeepError("too_large", f"A conversation holds at most {MAX_FACTS} facts.")
         return Change(corrected(replace(current, facts=facts)))
 

@@ -124,7 +124,7 @@ class Dialogue:
         """Take a task, which is not among those of `state`, as far as it can go."""
         tool, arguments = self.folder.tools.get(task.tool or ""), tasks.prefilled(self.folder, task, state.facts)
         state = _labelled(state, task.intent)
-        checked = check(tool, arguments) if tool else Checked({}, {})
+        checked = check(tool, arguments, self.folder.definition.clean) if tool else Checked({}, {})
         others = {name: value for name, value in arguments.items() if value and not (tool and name in tool.fields)}
         task = replace(task, arguments=others | dict(checked.valid), awaits=None, refused=False)
         task = replace(task, message_id=self.message.id, at=now())

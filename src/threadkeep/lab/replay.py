@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Self
 
 from threadkeep.begin import PastMessage, begin
-from threadkeep.cleaning import clean
 from threadkeep.conversation import Conversation, Message, now
 from threadkeep.models.protocol import Request
 from threadkeep.preview import foresee
@@ -38,7 +37,7 @@ class Replay:
         self.conversation = await runtime.conversations.read(state.user, state.id)
 
     def _numbered(self, said: Sequence[PastMessage]) -> list[Message]:
-        first = self.conversation.last_id + 1
+        first, clean = self.conversation.last_id + 1, self._runtime.bot.clean
         return [Message(id, past.role, clean(past.text), past.at or now()) for id, past in enumerate(said, first)]
 
 

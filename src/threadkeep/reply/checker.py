@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 
-from threadkeep.cleaning import clean
+from threadkeep.cleaning import Clean
 from threadkeep.conversation import Violation
 from threadkeep.reply.guard import Guard, Stopped
 from threadkeep.reply.outline import Fidelity
@@ -19,9 +19,11 @@ class Enough(Exception):
 class Checker:
     """`said` is what the reply already holds, and `show` is given the model's words whenever more have passed."""
 
-    def __init__(self, guard: Guard, fidelity: Fidelity, said: str, show: Callable[[str], None] | None) -> None:
+    def __init__(
+        self, guard: Guard, fidelity: Fidelity, said: str, show: Callable[[str], None] | None, clean: Clean
+    ) -> None:
         self._guard, self._fidelity, self._said, self._show = guard, fidelity, said, show
-        self._passed = ""
+        self._clean, self._passed = clean, ""
 
     @property
     def text(self) -> str:
@@ -45,7 +47,8 @@ class Checker:
         return self.text
 
     def _take(self, safe: str) -> None:
-        for sentence in sentences(clean(safe)):
+        fence = "```" * (self._passed.count("```") % 2)  # A sentence inside a code sample is cleaned as code.
+        for sentence in sentences(self._clean(fence + safe).removeprefix(fence)):
             if self._fidelity.is_left_by(sentence):
                 raise Enough if self._fidelity.is_met_by(self.text) else Stopped(Violation("off_plan", sentence))
             if len(sentence) < _LEAST_REPEAT or sentence.strip() not in self._said:

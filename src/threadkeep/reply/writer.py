@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from threadkeep import telemetry
 from threadkeep.conversation import Conversation, Passage, Usage, Violation
@@ -11,7 +11,6 @@ from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.context import Context
 from threadkeep.memory.facts import is_lasting
 from threadkeep.memory.prompt import Prompt
-from threadkeep.models import tokens
 from threadkeep.models.choose import Models
 from threadkeep.models.protocol import Completion, Model, Request
 from threadkeep.models.retry import with_retries
@@ -28,11 +27,19 @@ PATIENCES = 2
 Watch = Callable[[Coroutine[Any, Any, Completion]], Awaitable[Completion]]
 
 
+class Meter(Protocol):
+    """Makes calls within the spend caps, and sums what they used."""
+
+    usage: Usage
+
+    async def complete(self, model: Model, request: Request, on_text: Callable[[str], None] | None) -> Completion: ...
+
+
 @dataclass
 class Work:
     """What a turn's calls took. It outlives a failure, so that nothing goes uncounted."""
 
-    usage: Usage = Usage()
+    meter: Meter
     violations: list[Violation] = field(default_factory=list)
     prompt: Prompt | None = None
     passages: tuple[Passage, ...] = ()
@@ -119,23 +126,8 @@ class Writer:
         self, model: Model, request: Request, on_text: Callable[[str], None] | None = None
     ) -> Completion:
         """One attempt, with no deadline of its own."""
-        heard: list[str] = []
-
-        def hear(piece: str) -> None:
-            heard.append(piece)
-            if on_text:
-                on_text(piece)
-
         with telemetry.span("model", model=model.name):
-            try:
-                answer = await model.complete(request, on_text and hear)
-            except BaseException:
-                if heard:  # Billed, though the provider never said how much.
-                    used = tokens.count_request(request), tokens.count("".join(heard))
-                    self._work.usage += self.models.estimate(model, *used)
-                raise
-        self._work.usage += answer.usage
-        return answer
+            return await self._work.meter.complete(model, request, on_text)
 
     async def _patiently(self, attempt: Callable[[], Awaitable[Completion]]) -> Completion:
         async def call() -> Completion:
@@ -189,7 +181,8 @@ class Writer:
     def _checker(self, state: Conversation, outline: Outline, prompt: Prompt, *, shown: bool = True) -> Checker:
         reply, fidelity = self._reply, Fidelity(outline, self.context, state, capable=self.model.capable)
         show = (lambda text: reply.show(outline.opening, text)) if shown and reply.listener else None
-        return Checker(Guard(self._grounds(state, outline, prompt)), fidelity, reply.followed_by(outline.opening), show)
+        guard, bot = Guard(self._grounds(state, outline, prompt)), self.context.composer.folder.definition
+        return Checker(guard, fidelity, reply.followed_by(outline.opening), show, bot.clean)
 
     def _grounds(self, state: Conversation, outline: Outline, prompt: Prompt) -> Grounds:
         """The model's own words in this turn, and the guard's repeating of them, are no source."""

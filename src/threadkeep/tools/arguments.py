@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from threadkeep.bot.tools import Tool
-from threadkeep.cleaning import clean
+from threadkeep.cleaning import Clean
 
 MAX_CHARACTERS = 10_000
 """Of one argument, as JSON."""
@@ -24,10 +24,10 @@ class Checked:
     """What is wrong with each of the others. It never repeats a value."""
 
 
-def check(tool: Tool, arguments: Arguments) -> Checked:
+def check(tool: Tool, arguments: Arguments, clean: Clean) -> Checked:
     """A name that the tool does not have is ignored, and a null that it does not take counts as not given."""
     given = {name: value for name, value in arguments.items() if name in tool.fields}
-    errors = {name: fault for name, value in given.items() if (fault := _unstorable(value))}
+    errors = {name: fault for name, value in given.items() if (fault := _unstorable(value, clean))}
     refused = set(errors)
     try:
         typed(tool, {name: value for name, value in given.items() if name not in refused})
@@ -80,7 +80,7 @@ def _is_default(tool: Tool, name: str, value: object) -> bool:
     return type(value) is type(default) and value == default
 
 
-def _unstorable(value: object) -> str | None:
+def _unstorable(value: object, clean: Clean) -> str | None:
     text = json.dumps(value, ensure_ascii=False, default=str)
     if len(text) > MAX_CHARACTERS:
         return f"it is longer than {MAX_CHARACTERS:,} characters"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from threadkeep.cleaning import clean
+from threadkeep.cleaning import Clean, clean
 from threadkeep.tools.questions import listed, readable
 
 MAX_CHARACTERS = 2_000_000
@@ -26,22 +26,22 @@ class Returned(NamedTuple):
     data: str | None = None
 
 
-def returned(value: object) -> Returned:
+def returned(value: object, clean: Clean = clean) -> Returned:
     """Raises ValueError past the limits. Call it on the tool's own thread: a cursor may be read on no other."""
     if isinstance(value, str):
-        text = _limited(value).strip()
+        text = clean(_limited(value)).strip()
         if (value := _parsed(text)) is None:
             return Returned(text) if len(text) <= MAX_SENTENCE_CHARACTERS else Returned(data=text)
     if value is None:
         return Returned()
-    data = _limited(json.dumps(value := _as_json(value), ensure_ascii=False, separators=(",", ":")))
+    data = clean(_limited(json.dumps(value := _as_json(value), ensure_ascii=False, separators=(",", ":"))))
     return Returned(clean(_set_out(value)) if len(data) <= MAX_SENTENCE_CHARACTERS else "", data)
 
 
 def _limited(text: str) -> str:
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"the result has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
-    return clean(text)
+    return text
 
 
 def _parsed(text: str) -> object:

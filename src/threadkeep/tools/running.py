@@ -10,7 +10,7 @@ from typing import Any
 from threadkeep import telemetry
 from threadkeep.bot.folder import Folder
 from threadkeep.bot.tools import USER, Denied, Missing, Refused, Tool
-from threadkeep.cleaning import clean
+from threadkeep.cleaning import Clean
 from threadkeep.conversation import Conversation, ToolRun, User, now
 from threadkeep.stores.protocol import Record, Store
 from threadkeep.stores.records import label
@@ -82,6 +82,7 @@ class Runner:
 
     async def _attempt(self, tool: Tool, function: Callable[..., Any], run: ToolRun) -> ToolRun:
         say, user, started = self.folder.say, User(self.conversation.user), False
+        clean = self.folder.definition.clean
         subject = str(run.arguments.get(next(iter(tool.fields), ""))).casefold()
         try:
             arguments = typed(tool, run.arguments) | ({USER: user} if tool.takes_user else {})
@@ -90,7 +91,7 @@ class Runner:
             ):
                 with telemetry.span("tool", tool=run.tool):
                     started = True
-                    sentence, data = await _call(function, tool.timeout, arguments)
+                    sentence, data = await _call(function, tool.timeout, arguments, clean)
         except Locked:
             return replace(run, outcome="refused", result=say("locked"))
         except Refused as refusal:
@@ -111,13 +112,13 @@ class Runner:
         return replace(run, outcome="ok", result=say("no_words"), data=data)
 
 
-async def _call(function: Callable[..., Any], seconds: float, arguments: dict[str, Any]) -> Returned:
+async def _call(function: Callable[..., Any], seconds: float, arguments: dict[str, Any], clean: Clean) -> Returned:
     async def awaited(pending: Awaitable[object]) -> Returned:
-        return returned(await pending)
+        return returned(await pending, clean)
 
     def called() -> object:
         value = function(**arguments)
-        return awaited(value) if inspect.isawaitable(value) else returned(value)
+        return awaited(value) if inspect.isawaitable(value) else returned(value, clean)
 
     result: Returned = await call(called, seconds)
     return result

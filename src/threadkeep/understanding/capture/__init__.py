@@ -1,11 +1,11 @@
 """Facts as people type them, caught by code alone."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 from threadkeep.bot.definition import FactRule
+from threadkeep.cleaning import normalized
 from threadkeep.conversation import Message
 from threadkeep.memory.facts import Facts, current_values, is_newer, with_fact
 from threadkeep.memory.window import last_words
@@ -26,7 +26,7 @@ def capture(
 
     `question` is what the assistant or operator said last, and `known` holds the current values.
     """
-    text = unicodedata.normalize("NFKC", text)
+    text = normalized(text)
     found: dict[str, tuple[str, ...]] = {}
     identifiers: set[str] = set()
     # Patterns go first, so that an order number is not also a phone number, nor the "ord" of one a name.
