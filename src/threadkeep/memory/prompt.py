@@ -53,6 +53,8 @@ class Beside:
     tools: tuple[ToolSchema, ...] | None = None
     """A shortlist, in place of all the bot's tools."""
     dated: bool = False
+    articles: Sequence[str] = ()
+    """Passages, best first. Those that do not fit are left out whole."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +151,7 @@ class Composer:
         summary = take("summary", self._long_term(conversation), 0.3)
         facts = self._facts(conversation)
         notes = [*([self._today(message)] if beside.dated else []), *beside.notes]
-        if facts or notes or recalled or beside.results:
+        if facts or notes or recalled or beside.results or beside.articles:
             take("notes", say("prompt_notes", notes="", text=""), 1)
         facts = take("facts", facts, 0.6)
         calls = results.as_lines(beside.rounds, int(left * _ROUNDS_SHARE), say)
@@ -162,12 +164,15 @@ class Composer:
         # Results take what the window leaves, so that the front stays as it was, but are sure of a share.
         most = min(int(self.budget.room * _RESULTS_SHARE), max(left - size(window), left // 3))
         earlier = take("results", results.as_notes(beside.results, message, most, say), 1)
+        # So do articles, which share it with what may be recalled.
+        free = (left - size(window)) // (2 if window and window[0].start > 1 else 1)
+        articles = take("articles", _whole(beside.articles, min(left, max(free, self.budget.articles))), 1)
         window = latest(window, left)
         parts["window"] = size(window)
         spare = left = left - parts["window"]
         quoted = take("recalled", recalled and say("prompt_recalled", text=recalled), 1)
 
-        noted = "\n".join(filter(None, (quoted, earlier, facts, noted)))
+        noted = "\n".join(filter(None, (quoted, earlier, facts, articles, noted)))
         turns = as_lines(window, say("prompt_notes", notes=noted, text=text) if noted else text)
         front = (Line("system", "\n\n".join(filter(None, (self.instructions, summary)))), *self.examples, *turns[:-1])
         request = Request((*front, turns[-1], *calls), self.reply_tokens, tools, stable=len(front))
@@ -216,6 +221,15 @@ class Composers:
 
     def of(self, conversation: Conversation) -> Composer:
         return self.by_persona.get(conversation.persona) or self.by_persona[self.folder.definition.default_persona]
+
+
+def _whole(texts: Sequence[str], tokens: int) -> str:
+    """Those that fit. Only the first is ever cut."""
+    kept = clip(texts[0], tokens) if texts and tokens > 0 else ""
+    for text in texts[1:]:
+        if count(longer := f"{kept}\n{text}") <= tokens:
+            kept = longer
+    return kept
 
 
 def _guidance(folder: Folder) -> list[str]:

@@ -43,9 +43,10 @@ class Outline:
     def sources(self, asked: str, reply: str) -> tuple[Source, ...]:
         """An article that the reply did not use is no source, unless code chose it as the one thing to answer from."""
         said = set(terms(reply)) - set(terms(asked)) - _MANNERS if self.passages else set()
-        used = []
-        for passage in self.passages:
-            taken = said.intersection(terms(passage.text))
+        used, held = [], [set(terms(passage.text)) for passage in self.passages]
+        # Many passages share a few words with a reply, so the one that shares most has the first claim to them.
+        for passage, words in sorted(zip(self.passages, held, strict=True), key=lambda pair: -len(said & pair[1])):
+            taken = said & words
             if len(taken) >= LEAST_OF_A_SOURCE or (taken and 2 * len(taken) >= len(said)):
                 used.append(passage.source)
                 said -= taken

@@ -179,7 +179,7 @@ class CapableReader:
         if not self._beside:
             text = " ".join(each.text[:500] for each in (*self._reading.earlier[-2:], self._reading.message))
             if self._reading.search:
-                self._passages[:0] = await asyncio.to_thread(lambda: self._reading.candidates)
+                self._passages[:0] = await asyncio.to_thread(lambda: self._reading.many_candidates)
             beside = beside_the_message(self._reading, state, self._results)
             self._beside = replace(beside, tools=await self._tools(state, text))
         # A refusal is promised word for word, unless the model finds another way.

@@ -17,8 +17,8 @@ _REPLY_CHARACTERS = 200
 def beside_the_message(reading: Reading, state: Conversation, results: Sequence[Result]) -> Beside:
     """`results` are of the moves that were made before the model was asked."""
     say, intents = reading.folder.say, reading.folder.definition.intents
-    notes = [say("prompt_article", title=each.heading, text=each.text) for each in reading.candidates]
-    notes += [say("prompt_articles_beside")] if notes else []
+    articles = [say("prompt_article", title=each.heading, text=each.text) for each in reading.many_candidates]
+    notes = [say("prompt_articles_beside")] if articles else []
     if reading.earlier and (sources := reading.earlier[-1].sources):
         notes.append(say("prompt_last_sources", titles="; ".join(source.title for source in sources)))
     fixed = fixed_replies(reading.folder)
@@ -41,4 +41,4 @@ def beside_the_message(reading: Reading, state: Conversation, results: Sequence[
             notes.append(say("prompt_changed" if run.data else "prompt_changed_and_shown", tool=run.tool))
         elif run.outcome in ("refused", "denied"):
             notes.append(f"{run.tool}: {say('prompt_refused')}")
-    return Beside(notes, recent(state.runs, reading.message), dated=True)
+    return Beside(notes, recent(state.runs, reading.message), dated=True, articles=articles)

@@ -1,7 +1,7 @@
 """The first look at a message, with no language model: its facts, likely intent and mood, and articles near it."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
@@ -47,7 +47,7 @@ class Reading:
     question: Question | None
     """The bot's open question, if this message can be its answer."""
     guess: Guess
-    search: Callable[..., list[Passage]] | None
+    search: partial[list[Passage]] | None
     """None when the bot has no articles, or this is small talk."""
     at: datetime = field(default_factory=now)
 
@@ -60,6 +60,11 @@ class Reading:
     def candidates(self) -> Sequence[Passage]:
         """Those that may bear on the message, for a model to judge."""
         return self.search(judged=True) if self.search else ()
+
+    @cached_property
+    def many_candidates(self) -> Sequence[Passage]:
+        """Twice as much of them, for a model that reads fast, should its prompt have the room."""
+        return self.search(judged=True, tokens=2 * self.search.keywords["tokens"]) if self.search else ()
 
 
 async def first_look(
@@ -106,7 +111,9 @@ def look(
     if bot.handoff and not conversation.with_person:
         triggers = offers.counted(triggers, message, upset=is_upset(text))
     search = (
-        partial(indexes.passages, text, [each.text for each in earlier[-4:]], article_tokens) if searching else None
+        partial(indexes.passages, text, [each.text for each in earlier[-4:]], tokens=article_tokens)
+        if searching
+        else None
     )
     waiting = tasks.waiting(folder, conversation, message)
     state = replace(

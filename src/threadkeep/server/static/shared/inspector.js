@@ -11,6 +11,7 @@ const PARTS = {
   window: "Recent turns",
   recalled: "Recalled",
   facts: "Facts",
+  articles: "Articles",
   notes: "Notes",
   message: "Message",
 };
