@@ -15,6 +15,7 @@ Patterns = Sequence[str | re.Pattern[str]]
 _GAP = r"(?:[\s\u200b\u2060]{1,4}|\s?[-‐-―−－.．,，/_·]\s{0,2})"
 _RUN = re.compile(rf"(?<!\d)\d(?:{_GAP}?\d){{12,}}+")
 _GROUP = re.compile(r"\d+")
+_OPENING = re.compile(r"\d{4,}")
 _ISSUED = re.compile(
     r"""4\d{15}(?:\d{3})?                                                   # Visa
     | (?:5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12}      # Mastercard
@@ -40,6 +41,8 @@ _OTHER_NUMBERS = (
     r"[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}",  # A UUID
 )
 _LONG_LIST = 7
+_TABLE = 200
+"""After this many characters of nothing but numbers and no card, only unbroken numbers are looked at."""
 
 
 class _Reading(NamedTuple):
@@ -53,24 +56,28 @@ class _Reading(NamedTuple):
 def masked(text: str, patterns: Patterns) -> str:
     surroundings, pieces, done = _Surroundings(text, patterns), [], 0
     for run in _RUN.finditer(text):
-        groups = list(_GROUP.finditer(text, *run.span()))
-        for at, group in enumerate(groups):
-            # Digits in ones, pairs or threes are a list or a phone number, unless they are all that there is.
-            if group.start() < done or (len(group[0]) < 4 and (at or len(run[0]) > 50)):
+        first, end = run.span()
+        # Digits in ones, pairs or threes are a list or a phone number, unless they are all that there is.
+        starts = [first] * (end - first <= 50) + [opening.start() for opening in _OPENING.finditer(text, first, end)]
+        for start in dict.fromkeys(starts):
+            in_a_table = start - max(first, done) > _TABLE and not text[start : start + 13].isdigit()
+            if start < done or in_a_table or (text[start].isascii() and text[start] not in "234568"):
                 continue
-            for reading in _readings(groups[at : at + 19], opens_run=not at):
-                if surroundings.allow(reading, groups[max(0, at - _LONG_LIST) : at + _LONG_LIST]):
-                    pieces += [text[done : group.start()], f"[card ending {reading.number[-4:]}]"]
+            for reading in _readings(_GROUP.finditer(text, start, end), opens_run=start == first):
+                if surroundings.allow(reading):
+                    pieces += [text[done:start], f"[card ending {reading.number[-4:]}]"]
                     done = reading.groups[-1].end()
                     break
     return "".join(pieces) + text[done:]
 
 
-def _readings(groups: Sequence[re.Match[str]], *, opens_run: bool) -> Iterator[_Reading]:
+def _readings(following: Iterator[re.Match[str]], *, opens_run: bool) -> Iterator[_Reading]:
     """The ways to read the first groups as a card. The shortest comes first, which leaves a security code out."""
     digits = ""
     widths: list[int] = []
-    for count, group in enumerate(groups, 1):
+    groups: list[re.Match[str]] = []
+    for group in following:
+        groups.append(group)
         before, digits = len(digits), digits + group[0]
         as_printed = not any(width % 4 for width in widths) or widths == [4, 6]
         if len(digits) > 26 or before >= 19 or not (as_printed or opens_run):
@@ -83,9 +90,9 @@ def _readings(groups: Sequence[re.Match[str]], *, opens_run: bool) -> Iterator[_
             number, attached, code_length = digits[:length], len(digits) - length, 4 if length == 15 else 3
             if before < length and (attached == 0 or attached >= 3) and _passes_luhn(number):
                 if _ISSUED.fullmatch(number):
-                    yield _Reading(number, groups[:count], as_printed and attached in (0, code_length))
+                    yield _Reading(number, tuple(groups), as_printed and attached in (0, code_length))
                 elif not attached and _RARELY_ISSUED.fullmatch(number):
-                    yield _Reading(number, groups[:count], usual=False)
+                    yield _Reading(number, tuple(groups), usual=False)
 
 
 def _passes_luhn(digits: str) -> bool:
@@ -103,12 +110,12 @@ class _Surroundings:
     def __init__(self, text: str, patterns: Patterns) -> None:
         self._text, self._patterns = text, patterns
 
-    def allow(self, reading: _Reading, neighbours: Sequence[re.Match[str]]) -> bool:
+    def allow(self, reading: _Reading) -> bool:
         start, end = reading.groups[0].start(), reading.groups[-1].end()
         before, after = self._text[max(0, start - _NEAR) : start], self._text[end : end + _NEAR]
         if before[-1:] == "." and (before[-2:-1].isdigit() or not before[-2:-1].strip()):
             return False  # The digits after a decimal point.
-        plainly = reading.usual and not self._may_be_another_number(reading, neighbours, before, after)
+        plainly = reading.usual and not self._may_be_another_number(reading, before, after)
         if not (plainly or _SPEAKS_OF_A_CARD.search(f"{before}\n{after}")) or self._in_code_sample(start, end):
             return False
         near = before + self._text[start:end] + after
@@ -118,9 +125,7 @@ class _Surroundings:
             for found in re.finditer(pattern, near)
         )
 
-    def _may_be_another_number(
-        self, reading: _Reading, neighbours: Sequence[re.Match[str]], before: str, after: str
-    ) -> bool:
+    def _may_be_another_number(self, reading: _Reading, before: str, after: str) -> bool:
         if _INSIDE_A_CODE.search(before[-12:]) or re.match(r"\.\d|[a-z]+\d", after):
             return True
         if len(reading.groups) == 1:
@@ -139,15 +144,16 @@ class _Surroundings:
             in_sequence
             or (all_ours and marks != {""})
             or bool(_OPENS_A_LIST.search(before))
-            or self._in_a_long_list(reading, neighbours)
+            or self._in_a_long_list(reading)
         )
 
-    def _in_a_long_list(self, reading: _Reading, neighbours: Sequence[re.Match[str]]) -> bool:
+    def _in_a_long_list(self, reading: _Reading) -> bool:
         """Whether more groups of this width go on, with the same gap, than a card, its date and its code make."""
         first, second = reading.groups[:2]
         gap, width = self._text[first.end() : second.start()], len(first[0])
         streak = rf"(?<!\d)\d{{{width}}}(?:{re.escape(gap)}\d{{{width}}}(?!\d)){{{_LONG_LIST - 1}}}"
-        return bool(re.search(streak, self._text[neighbours[0].start() : neighbours[-1].end()]))
+        reach = (_LONG_LIST - 1) * (width + len(gap))
+        return bool(re.compile(streak).search(self._text, max(0, first.start() - reach), first.end() + reach + 1))
 
     @cached_property
     def _code_samples(self) -> list[tuple[int, int]]:

@@ -9,8 +9,10 @@ _NUMBER = re.compile(r"(?<![\w.,:/-])(-?\d+(?:[.,]\d+)*)(?![\w:/-]|[.,]\d)")
 
 
 def in_digits(words: str, language: str) -> str:
-    from text_to_num import alpha2digit
-
+    try:
+        from text_to_num import alpha2digit
+    except ModuleNotFoundError:  # It is not installed on Intel Macs, where only digits are read.
+        return words
     return alpha2digit(words, language, threshold=0) if language in SPELLED else words
 
 
