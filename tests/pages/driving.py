@@ -3,6 +3,7 @@
 import asyncio
 import threading
 
+from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import expect
 
 from tests.support.server import API_KEY
@@ -67,6 +68,14 @@ async def conversation_of(server, user, *texts, status=None):
         if status:
             (await client.post(f"{path}/status", json={"status": status})).raise_for_status()
     return id
+
+
+async def assert_accessible(page):
+    for scheme in ("light", "dark"):
+        await page.emulate_media(color_scheme=scheme)
+        violations = (await Axe().run(page)).response["violations"]
+        serious = [each for each in violations if each["impact"] in ("serious", "critical")]
+        assert not [(scheme, each["id"], node["html"]) for each in serious for node in each["nodes"]]
 
 
 class Held:

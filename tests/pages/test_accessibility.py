@@ -1,19 +1,10 @@
 import pytest
-from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import expect
 
-from tests.pages.driving import ask, button, conversation_of, sign_in, write
+from tests.pages.driving import ask, assert_accessible, button, conversation_of, sign_in, write
 from tests.support.provider import Failure
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
-
-
-async def assert_accessible(page):
-    for scheme in ("light", "dark"):
-        await page.emulate_media(color_scheme=scheme)
-        violations = (await Axe().run(page)).response["violations"]
-        serious = [each for each in violations if each["impact"] in ("serious", "critical")]
-        assert not [(scheme, each["id"], node["html"]) for each in serious for node in each["nodes"]]
 
 
 async def test_the_chat_and_its_inspector_have_no_serious_violation(visit, server, provider):

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from tests.pages.driving import button, opened, said, sign_in, token_for, write
+from tests.pages.driving import assert_accessible, button, opened, said, sign_in, token_for, write
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -78,3 +78,4 @@ async def test_a_refused_address_is_shown_to_the_customer_and_the_operator(visit
     await expect(console.locator(".entry", has_text="xia")).to_contain_text("Not delivered")
     await opened(page)
     await expect(page.locator(".address")).to_contain_text("We could not deliver to nobody@home.test")
+    await assert_accessible(page)

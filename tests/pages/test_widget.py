@@ -100,7 +100,8 @@ async def test_the_widget_leaves_the_pages_layout_alone_and_outlasts_its_changes
 async def test_a_reply_in_another_conversation_is_marked_until_it_is_read_on_any_device(visit, server, shop):
     id = await conversation_of(server, "zoe", "Hello from the first", status="waiting")
     address = shop.page(server.url, token=await token_for(server, "zoe"))
-    laptop = await opened(await visit(address))
+    laptop = await visit(address)
+    await laptop.get_by_role("button", name="2 unread").click()
     await expect(said(laptop)).to_have_text(["Hello from the first"])
     await button(laptop, "Conversations").click()
     await button(laptop, "New conversation").click()

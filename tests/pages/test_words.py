@@ -5,7 +5,7 @@ import random
 import pytest
 from playwright.async_api import expect
 
-from tests.pages.driving import button, replies, token_for
+from tests.pages.driving import assert_accessible, button, replies, token_for
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -94,6 +94,7 @@ async def test_maths_code_and_tables_fit_a_phone_and_an_operators_text_is_as_typ
         assert await reply.get_by_role("group", name=name).evaluate("it => it.scrollWidth > it.clientWidth")
     assert await page.locator(".scroller").evaluate("it => it.scrollWidth <= 390")
     assert len(set(await reply.locator(".cell").evaluate_all("all => all.map(it => it.offsetHeight)"))) == 1
+    await assert_accessible(page)
     await button(page, "Copy").click()
     await button(page, "Copied").wait_for()
     assert await page.evaluate("navigator.clipboard.readText()") == LESSON.split("```python\n")[1].split("\n")[0]

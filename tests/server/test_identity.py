@@ -131,8 +131,9 @@ async def published(open_api):
 async def test_a_providers_valid_tokens_are_let_in_and_a_refusal_is_logged(published, caplog):
     api, keys = published
     key = keys.rotate()
-    for changes, algorithm in (({"iat": time.time() + 20, "nbf": time.time() + 20}, "RS256"), ({"sub": 42}, "RS384")):
-        assert (await api.who(jwt.encode(claims(**changes), key, algorithm))).json()["user"] in ("ada", "42")
+    early = claims(iat=time.time() + 20, nbf=time.time() + 20)
+    assert (await api.who(jwt.encode(early, key, "RS256"))).json()["user"] == "ada"
+    assert (await api.who(jwt.encode(claims(sub=42), key, "RS384"))).json()["user"] == "42"
     assert (await api.who(jwt.encode(claims(exp=time.time() - 1), key, "RS256"))).status_code == 401
     assert "has expired" in caplog.text
     assert (await api.who(jwt.encode(claims(), keys.rotate(), "RS256", {"kid": "new"}))).status_code == 200

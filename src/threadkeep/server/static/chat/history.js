@@ -32,7 +32,7 @@ export class History {
     this.element = h(
       "nav.history",
       { "aria-label": say.conversations },
-      h("div.bar", {}, iconButton("back", say.backToChat, onBack), h("h2", {}, say.conversations)),
+      h("div.bar", {}, iconButton("back", say.backToChat, onBack), h("h1", {}, say.conversations)),
       this.start,
       h("div.history-list", {}, this.#list, this.#note, this.#more),
     );
