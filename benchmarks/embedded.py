@@ -1,24 +1,25 @@
 """The shop bot on the real embedded model. Run it on an idle machine: each part takes ten minutes or more.
 
-python -m benchmarks.embedded page           ten chats in Chromium, of 33 turns and a restart
-python -m benchmarks.embedded abcd DATA_DIR  twenty real chats through the HTTP API
+python -m benchmarks.embedded page                  ten chats in Chromium, of 33 turns and a restart
+python -m benchmarks.embedded abcd DATA_DIR [MOST]  twenty real chats through the HTTP API, with time and memory
 """
 
 import asyncio
 import json
 import shutil
-import statistics
 import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
+import httpx2
 from playwright.async_api import async_playwright, expect
 
+from benchmarks.waits import Waits
 from tests.pages.driving import ask
 from tests.support.events import STREAM, begin, events_of
-from tests.support.server import Server
+from tests.support.server import Server, wait_until
 from threadkeep.bot.definition import FactRule
 from threadkeep.memory.asking import asks_for
 
@@ -59,12 +60,15 @@ async def page(folder: Path) -> None:
             await window.close()
 
 
-async def abcd(folder: Path, data: Path) -> None:
-    chats = [json.loads(line) for line in (data / "abcd/dev.jsonl").read_text("utf-8").splitlines()[::50][:20]]
+async def abcd(folder: Path, data: str, most: str = "20") -> None:
+    chats = [json.loads(line) for line in Path(data, "abcd/dev.jsonl").read_text("utf-8").splitlines()[::50][:20]]
     counts: Counter[str] = Counter()
-    waits, largest = [], 0
+    waits = Waits()
     with Server(folder) as server:
-        for number, chat in enumerate(chats):
+        started = time.monotonic()
+        wait_until(lambda: httpx2.get(f"{server.url}/health/ready").is_success, 3600)
+        print(f"Loaded and warmed in {time.monotonic() - started:.0f} s", flush=True)
+        for number, chat in enumerate(chats[: int(most)]):
             async with server.client(f"guest:{number}", timeout=600) as client:
                 path = await begin(client)
                 for text in (turn["text"] for turn in chat["turns"] if turn["party"] == "customer"):
@@ -79,14 +83,12 @@ async def abcd(folder: Path, data: Path) -> None:
                     seen = (await client.get(f"{path}/messages/{reply['id']}/inspection")).json()
                     counts.update([f"{reply['wording']} wording", *(each["rule"] for each in seen["guard_events"])])
                     counts.update({name: seen["usage"][name] for name in ("input", "cached")})
-                    largest = max(largest, sum(seen["parts"].values()))
-                    waits += [next(wait for kind, _, wait in events if kind == "delta")] if seen["model"] else []
-    cuts = statistics.quantiles(waits, n=10)
-    print(
-        dict(counts), f"largest prompt {largest}; first word: median {cuts[4]:.1f} s, 90th percentile {cuts[8]:.1f} s"
-    )
+                    waits.seconds += [wait for kind, _, wait in events if kind == "delta"][:1]
+                    print(f"{number}   {waits.seconds[-1]:.1f} s, {reply['wording']} wording", flush=True)
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+    print(dict(counts), f"{waits}; at most {int(status.partition('VmHWM:')[2].split()[0]) * 1024 / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run({"page": page, "abcd": abcd}[sys.argv[1]](Path(scratch), *map(Path, sys.argv[2:])))
+        asyncio.run({"page": page, "abcd": abcd}[sys.argv[1]](Path(scratch), *sys.argv[2:]))

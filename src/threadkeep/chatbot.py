@@ -21,6 +21,7 @@ from threadkeep.models.choose import Models
 from threadkeep.models.protocol import Model
 from threadkeep.runtime import Runtime
 from threadkeep.settings import Settings
+from threadkeep.understanding.small.questions import Questions
 
 UPKEEP_GRACE_SECONDS = 5
 _HISTORY = TypeAdapter(list[PastMessage])
@@ -122,8 +123,10 @@ class Bot:
         return await privacy.erase_user(self._runtime, user)
 
     async def _load_models(self) -> None:
-        await self._runtime.models.load()
-        for problem in self._runtime.models.problems:
+        runtime = self._runtime
+        small = runtime.model_leads and not runtime.models.main.capable
+        await runtime.models.load(Questions(runtime.folder, runtime.memory.budget).fronts() if small else ())
+        for problem in runtime.models.problems:
             telemetry.log.warning("%s", problem)
 
 

@@ -23,6 +23,7 @@ from threadkeep.dialogue import moves, step
 from threadkeep.dialogue.moves import Move, Result
 from threadkeep.dialogue.runs import slim, with_runs
 from threadkeep.errors import ThreadkeepError
+from threadkeep.models.sharing import watched_until
 from threadkeep.reply.parts import Reply
 from threadkeep.reply.writer import Work, Writer
 from threadkeep.runtime import Runtime
@@ -35,6 +36,7 @@ from threadkeep.understanding.capable import CapableReader
 from threadkeep.understanding.certain import certain
 from threadkeep.understanding.reading import Reader, Reading, first_look
 from threadkeep.understanding.rules import RulesReader, settled_guess
+from threadkeep.understanding.small.reader import SmallReader
 
 
 class _Attempt:
@@ -73,10 +75,11 @@ class _Attempt:
     def _reader(self) -> Reader:
         runtime, reading = self._runtime, self._reading
         calls = Calls(reading, partial(_transcript, runtime, self._begun))
-        rules = RulesReader(reading, self.writer, calls, lists=not runtime.model_leads)
-        if runtime.model_leads and runtime.models.main.capable:
+        capable = runtime.model_leads and runtime.models.main.capable
+        rules = RulesReader(reading, self.writer, calls, lists=not capable)
+        if capable:
             return CapableReader(reading, self.writer, calls, rules, runtime.indexes.embedder)
-        return rules
+        return SmallReader(reading, self.writer, rules, runtime.indexes) if runtime.model_leads else rules
 
     async def _make(self, move: Move) -> list[Result]:
         self._state, effects = self._dialogue.step(self._state, move)
@@ -224,7 +227,7 @@ async def _reply_to(runtime: Runtime, conversation: Conversation, message: Messa
 
 
 def follow_turn(runtime: Runtime, receipt: Receipt) -> AsyncGenerator[Event]:
-    """Start the turn at once. It runs to its end even if its events are never read."""
+    """Start the turn at once. It runs to its end even if its reader leaves, but then gives way to those who wait."""
     events: asyncio.Queue[Event | None] = asyncio.Queue()
     draft, id = Draft(events.put_nowait), receipt.message.id
 
@@ -243,8 +246,12 @@ def follow_turn(runtime: Runtime, receipt: Receipt) -> AsyncGenerator[Event]:
             events.put_nowait(None)
 
     async def read() -> AsyncGenerator[Event]:
-        while event := await events.get():
-            yield event
+        try:
+            while event := await events.get():
+                yield event
+        finally:
+            left.set()
 
-    runtime.start_turn(run())
+    with watched_until(left := asyncio.Event()):
+        runtime.start_turn(run())
     return read()

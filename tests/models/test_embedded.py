@@ -8,6 +8,7 @@ from tests.support.server import Server
 from threadkeep import Settings, ThreadkeepError
 from threadkeep.models.convert import gguf_file
 from threadkeep.models.cores import usable_cores
+from threadkeep.models.forms import CONFIDENCE
 from threadkeep.models.local import LocalModel
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.sharing import Sharing, waiting, watched_until
@@ -40,6 +41,7 @@ async def test_answers_keep_to_their_schema_from_a_warm_front_and_pass_no_proxy(
     assert spoken.text
     for completion in both:
         answer = json.loads(completion.text)
+        assert 0 < answer.pop(CONFIDENCE) <= 1
         assert list(answer) == ["colour", "sure", "name"]
         assert all(answer[name] in each for name, each in choices.items())
         assert completion.usage.cached > 20

@@ -11,6 +11,7 @@ from threadkeep.errors import CODES
 BUILT_IN: dict[str, str] = {
     **{f"error_{code}": meaning.message for code, meaning in CODES.items()},
     **tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")),
+    **tomllib.loads(Path(__file__).with_name("questions.toml").read_text("utf-8")),
 }
 
 

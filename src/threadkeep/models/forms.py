@@ -4,6 +4,7 @@ On a CPU a token that the model writes costs several times one that it reads, so
 """
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,16 +14,21 @@ from threadkeep.conversation import Usage
 from threadkeep.errors import ThreadkeepError
 from threadkeep.models.protocol import Completion, Request
 
-_TEXT = r'" \"" [^"\\\x00-\x1f]+ "\"" [,}]'
+CONFIDENCE = "_confidence"
+"""A key that is added to each answer: the probability that the model gave to its choices."""
+VALUE_TOKENS = 48
+# Were a bare number forbidden, a model that was about to write one would write null instead.
+_VALUE = r'" null" | " " "-"? [0-9]+ ("." [0-9]+)? [,}] | " \"" [^"\\\x00-\x1f]+ "\"" [,}]'
 _ENDS = ('",', '"}', " null")
 
 
 class Form:
-    """One request whose schema has only choices (`enum`), and strings that may be null."""
+    """One request whose schema has only choices (`enum`), and strings that may be null. `maxLength` is kept roughly."""
 
     def __init__(self, server: httpx2.AsyncClient, request: Request) -> None:
         self._server, self._request = server, request
         self._read = self._cached = self._written = 0
+        self._confidence = 1.0
 
     async def fill(self) -> Completion:
         # llama.cpp reads a template's token in a message as the start of a real turn; a joiner keeps it text.
@@ -31,8 +37,12 @@ class Form:
         answer: dict[str, Any] = {}
         for name, field in (self._request.schema or {})["properties"].items():
             begun = prompt + json.dumps({**answer, name: None}, ensure_ascii=False).removesuffix(" null}")
-            answer[name] = await (self._choose(begun, field["enum"]) if "enum" in field else self._quote(begun))
-        return Completion(json.dumps(answer, ensure_ascii=False), Usage(self._read, self._cached, self._written, 0.0))
+            if "enum" in field:
+                answer[name] = await self._choose(begun, field["enum"])
+            else:
+                answer[name] = await self._quote(begun, field.get("maxLength"))
+        usage = Usage(self._read, self._cached, self._written, 0.0)
+        return Completion(json.dumps(answer | {CONFIDENCE: self._confidence}, ensure_ascii=False), usage)
 
     async def _choose(self, prompt: str, choices: Sequence[Any]) -> Any:
         """A token at a time, until only one choice begins so."""
@@ -41,19 +51,22 @@ class Form:
         while len(left) > 1:
             grammar = " | ".join(json.dumps(text.removeprefix(written), ensure_ascii=False) for text in left)
             # A character outside ASCII can take several tokens.
-            piece = await self._write(prompt + written, grammar, 1 if grammar.isascii() else self._request.max_tokens)
+            piece = await self._write(prompt + written, grammar, 1 if grammar.isascii() else VALUE_TOKENS)
             if not piece["content"]:
                 return None
             written += piece["content"]
+            self._confidence *= math.exp(piece["completion_probabilities"][0]["logprob"])
             left = {text: choice for text, choice in left.items() if text.startswith(written)}
         return next(iter(left.values()), None)
 
-    async def _quote(self, prompt: str) -> str | None:
-        piece = await self._write(prompt, f'" null" | {_TEXT}', self._request.max_tokens, _ENDS)
-        return piece["content"].removeprefix(' "') or None if piece["stop_type"] == "word" else None
+    async def _quote(self, prompt: str, longest: int | None) -> str | None:
+        """Stopping at the value's last token saves the one that would say that the answer is over."""
+        piece = await self._write(prompt, _VALUE, 1 + longest // 4 if longest else VALUE_TOKENS, _ENDS)
+        text: str = piece["content"] if longest or piece["stop_type"] != "limit" else ""
+        return (text.removeprefix(' "') if text.startswith(' "') else text.strip(" ,}")) or None
 
     async def _write(self, prompt: str, grammar: str, most: int, ends: Sequence[str] = ()) -> Any:
-        options = {"grammar": f"root ::= {grammar}", "n_predict": most, "stop": ends, "temperature": 0}
+        options = {"grammar": f"root ::= {grammar}", "n_predict": most, "stop": ends, "temperature": 0, "n_probs": 1}
         piece = await self._post("/completion", {"prompt": prompt, **options})
         self._cached = self._cached if self._read else piece["timings"]["cache_n"]
         self._read = self._read or piece["tokens_evaluated"]

@@ -15,7 +15,7 @@ from threadkeep.understanding.capture.spelling import spelling_of
 from threadkeep.understanding.reading import Reading
 
 MAX_CALLS_A_ROUND = 20
-_NAMES_AN_IDENTIFIER = re.compile(r"(?:^|_)(?:ids?|ref|reference)$")
+NAMES_AN_IDENTIFIER = re.compile(r"(?:^|_)(?:ids?|ref|reference)$")
 
 Transcript = Callable[[], Awaitable[Sequence[Message]]]
 
@@ -94,7 +94,7 @@ class Calls:
             for name, part in _parts(argument, value):
                 if (not tool or argument in tool.proofs) and not is_stated(part, proofs):
                     return f"only the customer can give {argument}, so ask them for it"
-                named = _NAMES_AN_IDENTIFIER.search(name) and not is_stated(part, any_)
+                named = NAMES_AN_IDENTIFIER.search(name) and not is_stated(part, any_)
                 if named or invented_in_argument(part, any_, patterns):
                     return f"{argument} holds an identifier that nobody gave"
         return None

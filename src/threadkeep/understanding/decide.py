@@ -33,11 +33,11 @@ def decide(reading: Reading, *, outage: bool = False, recalled: str = "") -> Dec
     return (
         _way_out(reading)
         or _about_the_task(reading)
-        or _about_the_conversation(reading)
+        or about_the_conversation(reading)
         or _by_intent(reading, outage)
         or _from_articles(reading, recalled)
         or (outage and _any_tool(reading))
-        or _talk(reading)
+        or talk(reading)
     )
 
 
@@ -100,7 +100,7 @@ def _schemas(reading: Reading, task: Task) -> dict[str, values.Schema]:
     return values.fields(reading.folder.tools[task.tool].schema.parameters) if task.tool else {}
 
 
-def _about_the_conversation(reading: Reading) -> Decision | None:
+def about_the_conversation(reading: Reading) -> Decision | None:
     bot, say = reading.folder.definition, reading.folder.say
     text, facts = reading.message.text, reading.conversation.facts
     if forgotten := [Forget(name) for name in asks_to_forget(bot.facts, text) if name in facts]:
@@ -116,7 +116,7 @@ def _about_the_conversation(reading: Reading) -> Decision | None:
             return [Speak(say("source_articles", titles=titles), sources=last.sources)]
         looked_up = any(run.message_id == last.reply_to for run in reading.conversation.runs)
         return [Speak(say("source_lookup" if looked_up else "source_none"))]
-    return _talk(reading) if cues.refers_back(text) and not reading.captured else None
+    return talk(reading) if cues.refers_back(text) and not reading.captured else None
 
 
 def _by_intent(reading: Reading, outage: bool) -> Decision | None:
@@ -169,14 +169,14 @@ def _from_articles(reading: Reading, recalled: str) -> Decision | None:
     if not asking:
         return None
     if not is_about_the_business(text):
-        if _was_discussed(reading, recalled):
+        if was_discussed(reading, recalled):
             return None
         if not (intent and intent.articles) and (instructions(intent) or cues.is_follow_up(text)):
             return None
     return Outline("unsure", Beside([say("prompt_no_article")]), say("unsure"))
 
 
-def _was_discussed(reading: Reading, recalled: str) -> bool:
+def was_discussed(reading: Reading, recalled: str) -> bool:
     """Whether the conversation itself is likely to hold the answer. Asking a question twice does not make it so."""
     conversation = reading.conversation
     told = [each.text for each in reading.earlier if each.role != "assistant"] + recalled.splitlines()
@@ -194,7 +194,7 @@ def _any_tool(reading: Reading) -> Decision | None:
     return [OfferChoices(tools[:MAX_CHOICES])] if useful else None
 
 
-def _talk(reading: Reading) -> Outline:
+def talk(reading: Reading) -> Outline:
     return Outline("talk", Beside(instructions(_intent(reading))), may_repeat=cues.refers_back(reading.message.text))
 
 

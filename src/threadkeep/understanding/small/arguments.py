@@ -1,0 +1,212 @@
+"""The values that a message gives for a task. The model points at the customer's words, and code reads them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import takewhile
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from threadkeep.conversation import Task
+from threadkeep.dialogue import tasks
+from threadkeep.models.tokens import clip
+from threadkeep.understanding import cues, values
+from threadkeep.understanding.calls import NAMES_AN_IDENTIFIER
+from threadkeep.understanding.capture.spelling import spelling_of
+from threadkeep.understanding.reading import Reading
+from threadkeep.understanding.small.questions import TEXT_TOKENS, Ask, Questions
+from threadkeep.understanding.values import Schema
+from threadkeep.understanding.values.numbers import number
+
+ALIKE = 0.75
+"""How close the model's copy must be to the customer's words. It tends to mend their spelling."""
+WIDER = 4
+"""How many words on each side may belong to a day or a time, as "next week" does to "Friday"."""
+DESCRIPTION_TOKENS = 25
+TERSE_WORDS = 4
+"""Only of so short a message is the model told what was asked for: it then overlooks the other values."""
+_UNCLEAR = "unclear"
+_MOMENTS = {"date": "day", "time": "time", "date-time": "day and time"}
+_KINDS = {"integer": "number", "number": "number", "boolean": "yes or no", "array": "list"}
+_TAKEN = "\0"
+
+
+@dataclass(frozen=True)
+class Arguments:
+    reading: Reading
+    task: Task
+    questions: Questions
+    ask: Ask
+
+    async def bare(self) -> dict[str, Any]:
+        """A message that is nothing but the day, number or choice that was asked for."""
+        name, text = self.task.awaits or "", self.reading.message.text
+        schema = self._fields().get(name, {})
+        if schema.get("type") == "boolean" and (cues.is_plain_yes(text) or cues.is_plain_no(text)):
+            return {name: cues.is_plain_yes(text)}
+        # A number or a code with other words beside it may be meant for another argument.
+        alone = schema.get("format") in _MOMENTS or (_is_counted(schema) and " " not in text.strip())
+        if not alone or "?" in text or not self._readings(text, schema):
+            return {}
+        return {name: await self._value(name, text, schema)}
+
+    def captured(self) -> dict[str, Any]:
+        """What the bot's own facts find. Several values for one fact leave it to be asked for."""
+        folder, found = self.reading.folder, dict(self.reading.captured)
+        rule = folder.definition.facts.get(name := self.task.awaits or "")
+        if rule and rule.pattern and name not in found:  # A bare "4471" stands for ORD-4471.
+            found[name] = tuple(each.value for each in spelling_of(rule.pattern).mentions(self.reading.message.text))
+        taken = tasks.takes(folder, self.task)
+        return {name: each[0] if len(each) == 1 else None for name, each in found.items() if each and name in taken}
+
+    async def read(self) -> dict[str, Any]:
+        """Those that the model finds. A value that is not in the message is left out."""
+        if not (fields := self._fields()):
+            return {}
+        say, awaited = self.reading.folder.say, self.task.awaits
+        text = clip(self.reading.message.text, TEXT_TOKENS)
+        terse = len(text.split()) <= TERSE_WORDS
+        request = self.questions.about(
+            "values",
+            dict.fromkeys(fields),
+            action=self._title(),
+            fields="\n".join(f"- {self._describe(name, schema)}" for name, schema in fields.items()),
+            awaited=say("small_values_awaited", name=awaited) if awaited in fields and terse else "",
+            text=text,
+        )
+        copied, given = await self.ask(request), {}
+        # Each stretch of the message serves one argument: the 7 of "at 7" is not also the number of guests.
+        order = sorted(fields, key=lambda name: (_precedence(fields[name]), name != awaited))
+        for name in (name for name in order if copied[name]):
+            schema = fields[name]
+            if schema.get("type") == "boolean":
+                words: str | None = self.reading.message.text
+            else:
+                words, text = self._take(copied[name], text, schema, fields)
+            if not words or (NAMES_AN_IDENTIFIER.search(name) and name != awaited and not re.search(r"\d", words)):
+                continue
+            if (value := await self._value(name, words, schema)) is not None:
+                given[name] = value
+            elif name in self.task.arguments and schema.get("type") != "boolean":
+                given[name] = words  # It fails the check, so the value that it was meant to replace is asked for again.
+        return given
+
+    def _fields(self) -> dict[str, Schema]:
+        """Those that only a model can find. A proof is looked for only once it has been asked for."""
+        folder, task, captured = self.reading.folder, self.task, self.captured()
+        tool = folder.tools.get(task.tool or "")
+        schemas = values.fields(tool.schema.parameters) if tool else {}
+        return {
+            name: schemas.get(name, {})
+            for name in tasks.takes(folder, task)
+            if name not in captured
+            and not ((rule := folder.definition.facts.get(name)) and (rule.pattern or rule.kind == "email"))
+            and not (tool and name in tool.proofs and name != task.awaits)
+        }
+
+    def _take(self, copy: str, text: str, schema: Schema, fields: Mapping[str, Schema]) -> tuple[str | None, str]:
+        """The customer's own words for the model's copy of them, and the text that is left for other arguments."""
+        span = _find(copy, text)
+        if not span and _is_counted(schema) and (meant := self._readings(copy, schema)):
+            words = re.finditer(r"[^\W_]+(?:[-.,][^\W_]+)*", text)
+            span = next((word.span() for word in words if self._readings(word[0], schema) == meant), None)
+        if not span:
+            return None, text
+        start, end = span
+        if (form := schema.get("format")) not in _MOMENTS:
+            return text[start:end], text[:start] + _TAKEN + text[end:]
+        wider = next((each for each in _widenings(text, start, end) if self._adds(each, text[start:end], schema)), None)
+        # "Tomorrow at 7" may be copied whole for both a day and a time.
+        shared = form == "date" and sum(each.get("format") == "date" for each in fields.values()) == 1
+        return wider or text[start:end], text if shared else text[:start] + _TAKEN + text[end:]
+
+    def _adds(self, wider: str, words: str, schema: Schema) -> bool:
+        found = self._readings(wider, schema)
+        return len(found) == 1 and found != self._readings(words, schema)
+
+    async def _value(self, name: str, words: str, schema: Schema) -> Any:
+        """Where code cannot read the words, or can in two ways, the model says what they mean."""
+        boolean = schema.get("type") == "boolean"
+        if len(found := self._readings(words, schema)) == 1:
+            return found[0]
+        choices = ["yes", "no"] if boolean else [str(each) for each in found or schema.get("enum", ())]
+        if not (choices or schema.get("format") in _MOMENTS or _kind(schema) == "number"):
+            return None
+        choices += [_UNCLEAR] * bool(choices and not found)
+        request = self.questions.about(
+            "meaning",
+            {"means": choices or None},
+            action=self._title(),
+            field=self._describe(name, schema),
+            words=words,
+            choices=self.reading.folder.say("small_meaning_choices", choices=", ".join(choices)) if choices else "",
+        )
+        meant = (await self.ask(request))["means"]
+        return meant if found else next(iter(self._readings(meant or "", schema)), None)
+
+    def _readings(self, words: str, schema: Schema) -> list[Any]:
+        bot, theirs = self.reading.folder.definition, self.reading.conversation.timezone
+        zone = ZoneInfo(theirs) if theirs and not bot.timezone else bot.zone
+        return values.readings(words, schema, self.reading.message.at.astimezone(zone))
+
+    def _title(self) -> str:
+        return self.reading.folder.tools[self.task.tool].title if self.task.tool else self.task.intent or ""
+
+    def _describe(self, name: str, schema: Schema) -> str:
+        """A description that is a question for the customer is left out: it costs time, and repeats the name."""
+        rule = self.reading.folder.definition.facts.get(name)
+        about = schema.get("description") or (rule and rule.description) or ""
+        about = "" if about.endswith("?") else clip(" ".join(about.split()), DESCRIPTION_TOKENS)
+        return name + (f" ({kind})" if (kind := _kind(schema)) else "") + (f": {about}" if about else "")
+
+
+def _kind(schema: Schema) -> str:
+    if choices := [str(each) for each in schema.get("enum", ())]:
+        return "number" if all(map(str.isdecimal, choices)) else clip(", ".join(choices), DESCRIPTION_TOKENS)
+    return _MOMENTS.get(schema.get("format", "")) or _KINDS.get(schema.get("type", ""), "")
+
+
+def _is_counted(schema: Schema) -> bool:
+    """Whether it is a number or one of a few choices, which have several spellings."""
+    return "enum" in schema or _kind(schema) == "number"
+
+
+def _precedence(schema: Schema) -> int:
+    """A number is often a part of something longer, so it takes what the others have left."""
+    order: Sequence[str] = ("day", "day and time", "time")
+    return order.index(kind) if (kind := _kind(schema)) in order else 4 if kind == "number" else 3
+
+
+def _find(copy: str, text: str) -> tuple[int, int] | None:
+    edges = r"(?<![a-z\d])" * copy[0].isascii(), r"(?![a-z\d])" * copy[-1].isascii()
+    if exact := re.search(edges[0] + re.escape(copy) + edges[1], text, re.IGNORECASE):
+        return exact.span()
+    words, length = list(re.finditer(r"\w(?:[^\s\0]*\w)?", text)), len(copy.split())
+    spans = [
+        (first.start(), last.end())
+        for more in range(max(length - 2, 0), length + 1)
+        for first, last in zip(words, words[more:], strict=False)
+    ]
+
+    def likeness(span: tuple[int, int]) -> float:
+        return SequenceMatcher(None, copy.casefold(), text[slice(*span)].casefold()).ratio()
+
+    best = max((span for span in spans if _TAKEN not in text[slice(*span)]), key=likeness, default=None)
+    return best if best and likeness(best) >= ALIKE else None
+
+
+def _widenings(text: str, start: int, end: int) -> list[str]:
+    """The words with their neighbours in the same clause, longest first."""
+
+    def until_a_number(words: Iterable[str]) -> list[str]:
+        return list(takewhile(lambda word: number(word, ["en"]) is None and not re.search(r"\d", word), words))
+
+    before = until_a_number(re.split(r"[,.;!?\0]", text[:start])[-1].split()[:-3:-1])[::-1]
+    after = until_a_number(re.split(r"[,;!?\0]|\.(?!m)", text[end:])[0].split()[:WIDER])
+    found = [
+        " ".join((*before[left:], text[start:end], *after[:right]))
+        for left in range(len(before) + 1)
+        for right in range(len(after) + 1)
+    ]
+    return sorted(found, key=len, reverse=True)

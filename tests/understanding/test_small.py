@@ -1,0 +1,183 @@
+"""The small model's reader, on a compatible server whose answers each test gives."""
+
+import json
+from datetime import date, timedelta
+
+import pytest
+
+from tests.support.provider import Reply
+from threadkeep.models.tokens import count
+
+TOOLS = '''
+import datetime as dt
+from threadkeep import tool
+
+def free_times(day: dt.date) -> str:
+    """See what is free."""
+    return f"All of {day} is free."
+
+@tool(confirm=True)
+def book(day: dt.date, time: dt.time, guests: int, name: str, outside: bool = False) -> str:
+    """Book a table."""
+    return "Booked."
+'''
+ARTICLES = {"dogs.md": "# Dogs\n\nDogs are welcome on the terrace only."}
+TOML = 'name = "Pot"\n[handoff]\n'
+WHOLE = {"wants": "book", "day": "2031-05-02", "time": "7pm", "guests": "four", "name": "Ada"}
+
+
+@pytest.fixture
+async def customer(open_bot, write_bot, provider):
+    """Gives a function that sends a message, with what the model is to answer under each key."""
+
+    async def begin(toml=TOML, tools=TOOLS, articles=ARTICLES):
+        folder = write_bot(toml, tools, articles)
+        bot = await open_bot(folder, model="compatible:small", model_url=provider.url, model_tools=False)
+        chat = await bot.start("ada")
+
+        async def say(text, **answers):
+            def respond(request):
+                if not (form := request.body.get("response_format")):
+                    return Reply("Let us see.")
+                known = {"gist": "something", "same": True, **answers}
+                return Reply(json.dumps({key: known.get(key) for key in form["json_schema"]["schema"]["properties"]}))
+
+            provider.respond = respond
+            provider.requests.clear()
+            return await chat.send(text)
+
+        return say
+
+    return begin
+
+
+@pytest.fixture
+async def say(customer):
+    return await customer()
+
+
+@pytest.fixture
+async def confirming(say):
+    turn = await say("A table for four on 2031-05-02 at 7pm, for Ada", **WHOLE)
+    assert turn.conversation.question.kind == "confirm"
+    return say
+
+
+def held(turn):
+    return {name: str(value) for name, value in turn.conversation.tasks[0].arguments.items()}
+
+
+def changes(turn):
+    return [run for run in turn.conversation.runs if run.changes]
+
+
+async def test_one_message_fills_several_arguments_and_a_plain_yes_needs_no_model(confirming, provider):
+    turn = await confirming("yes")
+    assert [run.arguments for run in changes(turn)] == [
+        {"day": "2031-05-02", "time": "19:00:00", "guests": 4, "name": "Ada", "outside": False}
+    ]
+    assert not provider.requests
+
+
+async def test_only_the_customers_own_words_become_values_and_each_serves_once(say):
+    turn = await say("a table at 7 in the evening", wants="book", time="7", guests="7", name="Smith", day="tomorrow")
+    assert held(turn) == {"time": "19:00"}
+
+
+async def test_a_copy_with_mended_spelling_or_in_digits_still_counts(say):
+    turn = await say("tabel for six tomorow, nmae Priya", wants="book", day="tomorrow", guests=6, name="Priya")
+    tomorrow = date.fromisoformat(str(turn.message.at.date())) + timedelta(1)
+    assert held(turn) == {"day": str(tomorrow), "guests": "6", "name": "Priya"}
+
+
+async def test_a_bare_value_needs_no_model_and_an_unclear_one_is_put_to_it(say, provider):
+    await say("a table please", wants="book")
+    assert held(await say("2 May 2031")) == {"day": "2031-05-02"}
+    assert not provider.requests
+    assert held(await say("half past seven", means="19:30"))["time"] == "19:30"
+
+
+async def test_a_correction_is_confirmed_again_though_the_model_heard_a_yes(confirming):
+    turn = await confirming("yes, five of us", says="yes", guests="five")
+    assert not changes(turn)
+    assert turn.conversation.question.run.arguments["guests"] == 5
+
+
+async def test_a_correction_that_cannot_be_read_is_asked_for_again(confirming):
+    turn = await confirming("rather some time soon", says="change", day="some time soon")
+    assert turn.conversation.question.fact == "day"
+
+
+@pytest.mark.parametrize(
+    ("answers", "runs", "waits"),
+    [
+        ({"says": "yes"}, True, False),
+        ({"says": "yes", "condition": "si"}, False, True),
+        ({"says": "no", "wants": "chat"}, False, False),
+        ({"says": "other", "wants": "stop"}, False, False),
+        ({"says": "other", "wants": "book"}, False, True),
+        ({"says": "certainly"}, False, True),
+    ],
+)
+async def test_only_a_yes_without_a_condition_runs_a_change(confirming, answers, runs, waits):
+    turn = await confirming("vale, si usted lo dice", **answers)
+    assert (bool(changes(turn)), bool(turn.conversation.tasks)) == (runs, waits)
+
+
+async def test_an_aside_is_answered_by_quoting_and_the_confirmation_is_put_again(confirming):
+    turn = await confirming("dogs can sit inside, right?", says="other", wants="question", gist="dogs", tells=True)
+    assert "Dogs are welcome on the terrace only." in turn.reply.text
+    assert [source.title for source in turn.reply.sources] == ["Dogs"]
+    assert turn.conversation.question.kind == "confirm"
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        {"wants": "question", "tells": False},
+        {"wants": "other", "tells": False},
+        {"wants": "book", "same": False, "tells": False},
+    ],
+)
+async def test_what_it_cannot_do_or_find_is_admitted_and_a_person_is_offered(say, answers):
+    turn = await say("Do you groom dogs?", **answers)
+    assert "not sure" in turn.reply.text
+    assert not turn.conversation.tasks
+    assert (await say("sí, por favor", wants="chat", says="yes")).conversation.status == "waiting"
+
+
+async def test_a_person_can_be_asked_for_in_the_middle_of_a_task(confirming):
+    turn = await confirming("passez-moi quelqu'un", says="other", wants="human")
+    assert (turn.conversation.status, changes(turn)) == ("waiting", [])
+
+
+async def test_a_lookup_is_told_word_for_word(say):
+    assert (await say("anything on 2 May 2031?", wants="free_times", day="2 May 2031")).reply.text == (
+        "All of 2031-05-02 is free."
+    )
+
+
+async def test_an_unusable_answer_puts_no_value_in_the_wrong_place(say):
+    await say("four on 2031-05-02 at 7pm", **WHOLE)
+    turn = await say("sorry, there will be five of us now", wants="???")
+    assert "name" not in held(turn)
+    assert held(await say("Ada Byron", wants="???"))["name"] == "Ada Byron"
+
+
+async def test_a_server_that_takes_no_schema_may_wrap_the_answer_in_prose(say, provider):
+    provider.script(Reply('Sure!\n```json\n{"gist": "x", "wants": "Human"}\n```'))
+    assert (await say("quiero hablar con alguien")).conversation.status == "waiting"
+
+
+async def test_a_tutor_talks_freely_with_one_call(customer, provider):
+    say = await customer('name = "Tutor"\n', None, None)
+    assert (await say("Explain fractions")).reply.text == "Let us see."
+    assert len(provider.requests) == 1
+
+
+async def test_the_questions_keep_to_the_budget_and_can_be_reworded(customer, provider):
+    say = await customer(TOML + '[memory]\nbudget = 700\n[wordings]\nsmall_wish = "Trie: {actions}"\n')
+    await say("lovely weather " * 2000, wants="chat")
+    [request] = provider.requests
+    assert request.lines[0][1].startswith("Trie: - free_times")
+    assert count(request.text) <= 700
