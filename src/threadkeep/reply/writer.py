@@ -92,9 +92,12 @@ class Writer:
     def note(self, violation: Violation) -> None:
         self._work.violations.append(violation)
 
-    async def ask(self, request: Request) -> str:
+    async def answer(self, request: Request) -> Completion:
         """A side question, whose answer no customer sees."""
-        return (await self._patiently(lambda: self.complete(self.model, request))).text
+        return await self._patiently(lambda: self.complete(self.model, request))
+
+    async def ask(self, request: Request) -> str:
+        return (await self.answer(request)).text
 
     async def write(self, state: Conversation, outline: Outline) -> Completion:
         """The model's checked words and its calls. Raises Stopped if it has no calls and its words broke a rule."""
@@ -190,6 +193,7 @@ class Writer:
         bot, lines, stable = folder.definition, prompt.request.lines, prompt.request.stable
         told = [line.text for at, line in enumerate(lines) if at <= stable or line.answers]
         operators = [message.text for message in context.earlier if message.role == "operator"]
+        just_run = {run.tool for run in state.runs if run.changes and run.message_id == context.message.id}
         asking = (outline.asks, state.question and state.question.fact)
         return Grounds(
             sources=[*told, context.message.text, bot.greeting or ""],
@@ -204,4 +208,7 @@ class Writer:
             instructions=context.composer.instructions,
             prices_and_dates=bot.guard.prices_and_dates,
             people=bot.handoff is not None,
+            changes={name: tool.schema.description for name, tool in folder.tools.items() if tool.confirm},
+            unfinished={task.tool for task in state.tasks if task.tool and not task.refused} - just_run,
+            today=context.message.at.astimezone(bot.zone).date(),
         )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-_REFERENCE = re.compile(r"<([a-z_]+)>")
+_REFERENCE = re.compile(r"(?<!P)<([a-z_]+)>")
 
 
 def expand(phrases: Mapping[str, Sequence[str]], name: str) -> str:

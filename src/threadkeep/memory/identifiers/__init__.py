@@ -13,31 +13,44 @@ _AMOUNT = re.compile(r"-?\d{1,7}|-?\d+\.\d+")
 
 
 def unsupported(
-    text: str, sources: Sequence[str], patterns: Collection[re.Pattern[str]] = (), *, prices_and_dates: bool = False
+    text: str,
+    sources: Sequence[str],
+    patterns: Collection[re.Pattern[str]] = (),
+    *,
+    prices_and_dates: bool = False,
+    lesson: bool = False,
 ) -> list[str]:
     """The codes, addresses, phone numbers and citations in `text` that no source holds, in order of appearance.
 
     Case, separators and emphasis may differ from the source; a character may not. `patterns` declare more codes.
     With `prices_and_dates` the text speaks for a business, so its prices, dates, periods, percentages and long
-    numbers count too. To check many texts, pass the same `Sources` each time.
+    numbers count too. In a `lesson`, a site's bare name and a code that is not said to be the user's are free.
+    To check many texts, pass the same `Sources` each time.
     """
     text, held = plain(text), sources if isinstance(sources, Sources) else Sources(sources)
     numbered = _DIGIT.search(text)
-    found = [*addresses.find(text, held, examples_are_free=not prices_and_dates), *citations.find(text, held)]
+    found = [
+        *addresses.find(text, held, examples_are_free=not prices_and_dates, lesson=lesson),
+        *citations.find(text, held),
+    ]
     if numbered:
         found += codes.declared(text, held, patterns)
         found += figures.find(text, held, needed=prices_and_dates)
-        found += codes.find(text, held, strict=prices_and_dates)
+        found += codes.find(text, held, strict=prices_and_dates, bare=not lesson)
     else:
         found += codes.declared(text, held, patterns)
         found += figures.periods(text, held) if prices_and_dates else ()
     return list(_unsupported(text, found))
 
 
-def unsupported_in_code(code: str, sources: Sources, patterns: Collection[re.Pattern[str]] = ()) -> list[str]:
+def unsupported_in_code(
+    code: str, sources: Sources, patterns: Collection[re.Pattern[str]] = (), *, lesson: bool = False
+) -> list[str]:
     """`unsupported` for program text, where only real addresses and declared codes need a source."""
     code = plain(code)
-    return list(_unsupported(code, [*addresses.in_code(code, sources), *codes.declared(code, sources, patterns)]))
+    return list(
+        _unsupported(code, [*addresses.in_code(code, sources, lesson=lesson), *codes.declared(code, sources, patterns)])
+    )
 
 
 def invented_in_argument(value: str, sources: Sources, patterns: Collection[re.Pattern[str]] = ()) -> bool:

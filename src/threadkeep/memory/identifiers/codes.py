@@ -68,14 +68,17 @@ def declared(text: str, sources: Sources, patterns: Collection[re.Pattern[str]])
             yield Mention(start, end, sources.spell(text[start:end]))
 
 
-def find(text: str, sources: Sources, *, strict: bool) -> Iterator[Mention]:
-    """With `strict`, bare long numbers and short codes count too: a business has no other use for them."""
+def find(text: str, sources: Sources, *, strict: bool, bare: bool = True) -> Iterator[Mention]:
+    """With `strict`, bare long numbers and short codes count too: a business has no other use for them.
+
+    Without `bare`, a code counts only where the words before it say what it is.
+    """
     for match in chain(_PHONE.finditer(text), _GROUPED.finditer(text) if strict else ()):
         if sum(map(str.isalnum, match[0])) >= 8:
             yield Mention(*match.span(), sources.spell(match[0]))
     for match in _LABELLED.finditer(text):
         yield Mention(*match.span(match.lastgroup or 0), sources.spell(match[match.lastgroup or 0]))
-    for match in _TOKEN.finditer(text):
+    for match in _TOKEN.finditer(text) if bare else ():
         word = match[0][:MAX_CODE]
         if strict:
             is_code = _BUSINESS_CODE.fullmatch(word) and (_FIVE_DIGITS.search(word) or not _MEASURE.fullmatch(word))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import accumulate
 
 from threadkeep.memory.identifiers.sources import Mention, Sources
 
@@ -11,16 +12,20 @@ _CURRENCIES = {"$": "$", "usd": "$", "cad": "$", "aud": "$", "dollar": "$", "buc
 _CURRENCIES |= {"euro": "€", "£": "£", "gbp": "£", "¥": "¥", "jpy": "¥", "yen": "¥", "₹": "₹", "inr": "₹", "rupee": "₹"}
 _CURRENCY = "|".join(map(re.escape, sorted(_CURRENCIES, key=len, reverse=True)))
 _PRICE = re.compile(rf"({_CURRENCY}) ?({_NUMBER})|(?<![\w.,])({_NUMBER}) ?({_CURRENCY})s?(?!\w)", re.I | re.ASCII)
-# Tools and people often leave the currency out.
-_BARE_AMOUNT = re.compile(
-    rf"(?<![\d.,$€£¥₹])(\d{{1,12}}[.,]\d\d?)(?!\d)"
-    rf"|(?:price|total|amount|cost|fee|paid|charge|refund|balance|credit)[a-z_ ]{{0,12}}"
-    rf"[\s:=\"']{{1,4}}({_NUMBER})(?! ?(?:%|business|day|week))"
+# Tools and people often leave the currency out, and data may hold a table of prices under one name.
+_LABELLED = (
+    r"(?:price|total|amount|cost|fee|paid|charge|refund|balance|credit)[a-z_ ]{0,12}"
+    rf"(?:\":[{{\[][^{{}}\[\]]{{1,400}}|[\s:=\"']{{1,4}}{_NUMBER}(?! ?(?:%|business|day|week)))"
 )
+_DECIMAL = r"(?<![\d.,$€£¥₹])\d{1,12}[.,]\d\d?(?!\d)"
+_BARE_AMOUNT = re.compile(rf'{_DECIMAL}|{_LABELLED}|(?<=":){_NUMBER}|(?m:^){_NUMBER}(?m:$)')
+_MONEY = re.compile(f"{_PRICE.pattern}|{_LABELLED}|{_DECIMAL}", re.ASCII)
+_LONGEST_LIST = 20
 _PERCENTAGE = re.compile(
     rf"(?<![\w.,])({_NUMBER}) ?(?:%|per ?cent)(?! (?:sure|certain|right|correct|agree|underst))", re.I | re.ASCII
 )
 
+_NO_YEAR = -1
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may(?! (?:be|have|take|not)\b)|june?|july?|aug(?:ust)?"
@@ -37,6 +42,7 @@ _DATE = re.compile(
 _COUNTS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8}
 _COUNTS |= {"nine": 9, "ten": 10, "twelve": 12, "fourteen": 14, "fifteen": 15, "thirty": 30, "sixty": 60, "ninety": 90}
 _COUNT = rf"(?:\d{{1,4}}|{'|'.join(_COUNTS)})"
+_TIMES = re.compile(rf"(?<![\w.,$€£¥₹:/-])(\d|{'|'.join(list(_COUNTS)[3:])})(?![\w:/-]|[.,]\d)")
 _HOURS = {"hour": 1, "day": 24, "week": 168, "month": 720, "year": 8640}
 _UNIT = re.compile("|".join(_HOURS))
 _PERIOD = re.compile(
@@ -51,12 +57,13 @@ _TERMS = re.compile(r"s? (?:warranty|guarantee|return|trial|window|money|shippin
 def find(text: str, sources: Sources, *, needed: bool) -> Iterator[Mention]:
     """Unless they are `needed`, figures are free. Dates are still marked, lest they be taken for codes."""
     for match in _DATE.finditer(text):
-        yield Mention(*match.span(), not needed or not sources.all(_dates).isdisjoint(_readings(match)))
+        yield Mention(*match.span(), not needed or _is_given(match, sources))
     if not needed:
         return
     for match in _PRICE.finditer(text):
         currency, amount = _price(match)
-        yield Mention(*match.span(), (currency, amount) in sources.all(_prices) or amount in sources.all(_amounts))
+        given = (currency, amount) in sources.all(_prices) or amount in sources.all(_amounts)
+        yield Mention(*match.span(), given or _follows(amount, currency, text, sources))
     for match in _PERCENTAGE.finditer(text):
         yield Mention(*match.span(), _value(match[1]) in sources.all(_percentages))
     yield from periods(text, sources)
@@ -64,7 +71,7 @@ def find(text: str, sources: Sources, *, needed: bool) -> Iterator[Mention]:
 
 def is_given_date(text: str, sources: Sources) -> bool:
     match = _DATE.fullmatch(text)
-    return bool(match and not sources.all(_dates).isdisjoint(_readings(match)))
+    return bool(match and _is_given(match, sources))
 
 
 def periods(text: str, sources: Sources) -> Iterator[Mention]:
@@ -74,6 +81,35 @@ def periods(text: str, sources: Sources) -> Iterator[Mention]:
         promised = _PROMISES.search(text, max(0, match.start() - 8), match.start()) or _TERMS.match(text, match.end())
         if promised or match[2] not in ("a", "an", "one"):
             yield Mention(*match.span(), sources.all(_periods).issuperset(_hours(match)))
+
+
+def _is_given(date: re.Match[str], sources: Sources) -> bool:
+    """A year may be added to a date that was given without one."""
+    given = sources.all(_dates)
+    return any(each in given or (_NO_YEAR, *each[1:]) in given for each in _readings(date))
+
+
+def _follows(amount: Decimal, currency: str, text: str, sources: Sources) -> bool:
+    """Whether it is the sum or difference of two amounts, the total of a list of them, or one times a stated count."""
+    listed = [value for unit, value in sources.in_order(_money) if unit in (currency, "")] + sources.worked_out
+    known, totals = set(listed), list(accumulate(listed, initial=Decimal(0)))
+    times = {_COUNTS.get(count) or int(count) for count in _TIMES.findall(text.lower())} - {0}
+    follows = (
+        any(amount - each in known or amount + each in known for each in known)
+        or any(total - amount in totals[max(0, at - _LONGEST_LIST) : at] for at, total in enumerate(totals))
+        or any(amount / count in known for count in times)
+    )
+    sources.worked_out.extend([amount] * follows)
+    return follows
+
+
+def _money(text: str) -> Iterator[tuple[str, Decimal]]:
+    """The amounts in the order that they stand, each with its currency if that is written."""
+    for match in _MONEY.finditer(text):
+        if price := _PRICE.match(match[0]):
+            yield _price(price)
+        else:
+            yield from (("", _value(number)) for number in re.findall(_NUMBER, match[0]))
 
 
 def _value(number: str) -> Decimal:
@@ -91,7 +127,7 @@ def _prices(text: str) -> Iterator[tuple[str, Decimal]]:
 
 
 def _amounts(text: str) -> Iterator[Decimal]:
-    return (_value(decimal or labelled) for decimal, labelled in _BARE_AMOUNT.findall(text))
+    return (_value(number) for match in _BARE_AMOUNT.finditer(text) for number in re.findall(_NUMBER, match[0]))
 
 
 def _percentages(text: str) -> Iterator[Decimal]:
@@ -111,7 +147,7 @@ def _readings(match: re.Match[str]) -> list[tuple[int | None, int, int]]:
 def _dates(text: str) -> Iterator[tuple[int | None, int, int]]:
     for match in _DATE.finditer(text):
         for year, month, day in _readings(match):
-            yield from ((year, month, day), (None, month, day))
+            yield from ((year or _NO_YEAR, month, day), (None, month, day))
 
 
 def _hours(match: re.Match[str]) -> list[int]:

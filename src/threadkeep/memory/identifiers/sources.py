@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable
+from decimal import Decimal
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from threadkeep.cleaning import normalized
+
+T = TypeVar("T")
 
 _EMPHASIS = re.compile(r"[*`\\]|(?<![^\W_])_|_(?![^\W_])")
 _RESPELT = str.maketrans(
@@ -55,10 +58,22 @@ class Sources(tuple[str, ...]):
         """Everything that `read` finds in the sources. It reads them once."""
         if read not in self._indexes:
             self._indexes[read] = frozenset(read(self.text))
-        return self._indexes[read]
+        found: frozenset[Hashable] = self._indexes[read]
+        return found
+
+    def in_order(self, read: Callable[[str], Iterable[T]]) -> list[T]:
+        if (read, list) not in self._indexes:
+            self._indexes[read, list] = list(read(self.text))
+        found: list[T] = self._indexes[read, list]
+        return found
 
     @cached_property
-    def _indexes(self) -> dict[object, frozenset[Hashable]]:
+    def worked_out(self) -> list[Decimal]:
+        """The amounts that were found to follow from the sources, and that later ones may build on."""
+        return []
+
+    @cached_property
+    def _indexes(self) -> dict[object, Any]:
         return {}
 
     @cached_property

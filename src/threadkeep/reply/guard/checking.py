@@ -1,22 +1,27 @@
 """Holding each sentence of a reply to the rules."""
 
 import re
+from datetime import timedelta
 from functools import cached_property
 
+from threadkeep.bot.definition import FactRule
 from threadkeep.conversation import Violation
+from threadkeep.memory.asking import asks_for
 from threadkeep.memory.identifiers import Sources, plain, unsupported, unsupported_in_code
 from threadkeep.reply.guard import actions
 from threadkeep.reply.guard.grounds import Grounds
-from threadkeep.reply.guard.known import asks_again
-from threadkeep.reply.guard.phrases import asserted, spelt_out
+from threadkeep.reply.guard.phrases import asserted, phrase, spelt_out
 from threadkeep.reply.guard.recital import Recital
 from threadkeep.reply.guard.status import Statuses
 from threadkeep.search.sentences import Sentences
 
 _TICKS = re.compile(r"(`+|~~~+)")
+_MATHS = re.compile(r"\\\(.{1,400}?\\\)|\\\[.{1,400}?\\\]|\$\$?(?=\S)[^$]{1,400}(?<=\S)\$")
+_QUOTED = re.compile(r'"[^"]{0,400}(?:"|$)')
 _BULLET = re.compile(r"\s*(?:[-•+]|\d{1,2}[.)])?\s*")
 _KEY = re.compile(r"""(?:^|[{,])\s{0,20}["']([^"'\n]{1,60})["'] ?:""")
 MAX_LEAD = 200
+DAYS_AHEAD = 14
 
 
 class Stopped(Exception):
@@ -34,13 +39,15 @@ class Guard:
 
     def __init__(self, grounds: Grounds) -> None:
         self._grounds, self._patterns = grounds, grounds.patterns
-        # Where there are orders, "it has shipped" is about one. From a tutor it could be about anything.
-        self._commercial = bool(grounds.prices_and_dates or self._patterns or grounds.runs)
         self._sentences = Sentences()
-        self._statuses = Statuses(grounds, commercial=self._commercial)
+        self._statuses = Statuses(grounds)
         self._recital = Recital(grounds.instructions)
         self._fence = ""
         self._lead = ""
+        self._held: list[str] = []
+        self._promise: str | None = None
+        """A promise that nothing backs is held back, with all after it, until the reply asks for a go-ahead."""
+        self._asks = False
 
     def feed(self, chunk: str) -> str:
         """The text that is now safe to show: whole sentences, the same wherever the chunks split."""
@@ -48,38 +55,75 @@ class Guard:
 
     def finish(self) -> str:
         """The rest of the reply."""
-        return self._checked(self._sentences.rest())
+        rest = self._checked(self._sentences.rest())
+        _stop("action", None if self._asks else self._promise)
+        return rest
 
     @cached_property
     def _sources(self) -> Sources:
         grounds = self._grounds
         values = (value for values in grounds.known.values() for value in values)
-        return Sources((*grounds.sources, *grounds.articles, *values, *(run.content for run in grounds.runs)))
+        results = (f"{run.content}\n{run.arguments if run.outcome == 'ok' else ''}" for run in grounds.runs)
+        return Sources((*grounds.sources, *grounds.articles, *values, *results, self._days_named()))
 
     def _checked(self, sentence: str) -> str:
-        if not sentence.strip():
-            return sentence
-        # A business has no code to show, so backticks earn it no freedom.
-        prose, code = (sentence, "") if self._grounds.prices_and_dates else self._without_code(sentence)
-        prose = self._with_lead(plain(prose))
-        words = spelt_out(prose)
+        if sentence.strip():
+            self._check(sentence)
+        self._held.append(sentence)
+        if self._promise and not self._asks:
+            return ""
+        passed, self._held = "".join(self._held), []
+        return passed
+
+    def _check(self, sentence: str) -> None:
         grounds = self._grounds
+        # A business has no code to show, so backticks earn it no freedom.
+        prose, code = (sentence, "") if grounds.prices_and_dates else self._without_code(sentence)
+        prose = self._with_lead(plain(prose))
+        words = spelt_out(prose if grounds.business else _QUOTED.sub("…", prose))
         _stop("raw_data", next((key for key in _KEY.findall(sentence) if self._is_a_key(key)), None))
-        _stop("instructions", self._recital.heard_in(spelt_out(plain(sentence)) if code or self._lead else words))
-        invented = unsupported(prose, self._sources, self._patterns, prices_and_dates=grounds.prices_and_dates)
-        invented += unsupported_in_code(code, self._sources, self._patterns) if code else ()
+        _stop("instructions", self._recital.heard_in(spelt_out(plain(sentence))))
+        lesson = not (grounds.business or grounds.runs)
+        invented = unsupported(
+            prose, self._sources, self._patterns, prices_and_dates=grounds.prices_and_dates, lesson=lesson
+        )
+        invented += (
+            unsupported_in_code(code, self._sources, self._patterns, lesson=not grounds.patterns) if code else ()
+        )
         _stop("identifier", invented[0] if invented else None)
-        _stop("action", actions.false_claim(words, grounds, commercial=self._commercial))
         _stop("status", self._statuses.false_claim(words))
-        _stop("known_fact", prose.strip() if asks_again(words, grounds) else None)
+        if claim := actions.false_claim(self._statuses.other_words(words), grounds):
+            _stop("action", None if claim.promised else claim.words)
+            self._promise = self._promise or claim.words
+        self._asks = self._asks or (
+            ("?" in words or bool(phrase("request").search(words))) and not phrase("pleasantry").search(words)
+        )
+        _stop("known_fact", prose.strip() if self._asks_again(words) else None)
         _stop("human", next((claim[0] for claim in asserted("human", words)), None))
-        return sentence
 
     def _is_a_key(self, name: str) -> bool:
         return any(f'"{name}":' in run.data for run in self._grounds.runs if run.data)
 
+    def _asks_again(self, words: str) -> bool:
+        """Whether `words` ask for a known fact, or deny having it. Stating the value, to confirm it, is neither."""
+        if not self._grounds.known or phrase("another").search(words):
+            return False
+        request = phrase("forgets").sub("i need", words)
+        return any(
+            asks_for(name, self._grounds.rules.get(name, FactRule()), request)
+            and not any(re.search(rf"(?<!\w){re.escape(spelt_out(value))}(?!\w)", words) for value in values)
+            for name, values in self._grounds.known.items()
+        )
+
+    def _days_named(self) -> str:
+        """The dates that "Friday" or "tomorrow" in the conversation can stand for."""
+        today = self._grounds.today
+        named = set(phrase("day").findall(" ".join(self._grounds.sources[-6:]).lower())) if today else set()
+        ahead = [(days, today + timedelta(days)) for days in range(-1, DAYS_AHEAD)] if today else []
+        return " ".join(str(day) for days, day in ahead if f"{day:%A}".lower() in named or days <= 1)
+
     def _without_code(self, sentence: str) -> tuple[str, str]:
-        """The sentence's prose and its code. Inline code ends with its line at the latest."""
+        """The sentence's prose, and its code and mathematics. Inline code ends with its line at the latest."""
         prose: list[str] = []
         code: list[str] = []
         for at, piece in enumerate(_TICKS.split(sentence)):
@@ -89,7 +133,7 @@ class Guard:
                 self._fence = "" if self._fence else piece
         if len(self._fence) < 3 and sentence.endswith("\n"):
             self._fence = ""
-        return " ".join(prose), " ".join(code)
+        return _MATHS.sub("…", " ".join(prose)), "\n".join([*code, *_MATHS.findall(" ".join(prose))])
 
     def _with_lead(self, prose: str) -> str:
         """An item is read after the line that introduced it, such as "Please give me:" or "Sources:"."""

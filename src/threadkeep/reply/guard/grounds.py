@@ -1,8 +1,9 @@
 """What a reply may rest on."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 
 from threadkeep.bot.definition import FactRule
 from threadkeep.conversation import ToolRun
@@ -23,7 +24,17 @@ class Grounds:
     prices_and_dates: bool = False
     people: bool = False
     """Whether a person can be offered at all."""
+    changes: Mapping[str, str] = field(default_factory=dict)
+    """The description of each of the bot's tools that changes something."""
+    unfinished: Collection[str] = ()
+    """The tools that a task is waiting for. Their earlier runs say nothing of that task."""
+    today: date | None = None
 
     @property
     def patterns(self) -> list[re.Pattern[str]]:
         return [rule.pattern for rule in self.rules.values() if rule.pattern]
+
+    @property
+    def business(self) -> bool:
+        """Where there are orders, "it has shipped" is about one. From a tutor it could be about anything."""
+        return bool(self.prices_and_dates or self.patterns or self.changes)

@@ -5,18 +5,17 @@ from collections.abc import Iterator, Sequence
 
 from threadkeep.conversation import ToolRun
 from threadkeep.reply.guard.grounds import Grounds
-from threadkeep.reply.guard.phrases import asserted, phrase, spelt_out
+from threadkeep.reply.guard.phrases import affirmed, asserted, phrase, spelt_out
 
 _STATES = (
     *("shipped", "moving", "nearly_there", "delivered", "waiting", "processed", "delayed", "on_time"),
-    *("held", "ready", "cancelled", "refunded", "returned", "lost"),
+    *("cancelled", "refunded", "returned", "lost"),
 )
 _IMPLIES = {
     "delivered": {"shipped", "processed"},
     "nearly_there": {"shipped", "moving", "processed"},
     "moving": {"shipped", "processed"},
     "shipped": {"moving", "processed"},
-    "held": {"delayed"},
 }
 _ENDED = {"delivered", "cancelled", "refunded", "returned", "lost"}
 _NUMBER = re.compile(r"\d{3,}")
@@ -26,16 +25,11 @@ _ANSWERED = ("ok", "not_found", "refused")
 class Statuses:
     """Follows which order a reply is speaking of."""
 
-    def __init__(self, grounds: Grounds, *, commercial: bool) -> None:
-        self._grounds, self._commercial = grounds, commercial
+    def __init__(self, grounds: Grounds) -> None:
+        self._grounds, self._commercial = grounds, grounds.business or bool(grounds.runs)
         self._order: str | None = None
 
     def false_claim(self, words: str) -> str | None:
-        looked = any(run.outcome in _ANSWERED for run in self._grounds.runs)
-        if not looked:
-            for name in ("checked", "checked_it") if self._commercial else ("checked",):
-                if claim := next(asserted(name, words), None):
-                    return claim[0]
         for claim in self._claims(words):
             named = phrase("your_order").search(claim[0]) or phrase("code").match(claim[0])
             if named and (number := _NUMBER.search(named[0])):
@@ -43,6 +37,12 @@ class Statuses:
             if not self._holds(claim, words):
                 return claim[0]
         return None
+
+    def other_words(self, words: str) -> str:
+        """The sentence without what it says of an order's status."""
+        for claim in reversed(list(self._claims(words))):
+            words = f"{words[: claim.start()]}…{words[claim.end() :]}"
+        return words
 
     def _claims(self, words: str) -> Iterator[re.Match[str]]:
         subject = phrase("the_order" if self._commercial else "your_order")
@@ -97,17 +97,9 @@ class Statuses:
 
 def states_in(report: str) -> set[str]:
     """The states that a tool's result affirms, and those that follow from them."""
-    states = {state for state in _STATES if affirms(report, state)}
+    states = {state for state in _STATES if any(affirmed(report, each) for each in phrase(state).finditer(report))}
     states = states.union(*(_IMPLIES.get(state, ()) for state in states))
     return states - {"moving", "nearly_there", "waiting"} if states & _ENDED else states
-
-
-def affirms(report: str, name: str) -> bool:
-    return any(
-        not re.search(phrase("not_so_before").pattern, report[max(0, match.start() - 30) : match.start()])
-        and not phrase("not_so_after").match(report[match.end() : match.end() + 20])
-        for match in phrase(name).finditer(report)
-    )
 
 
 def _named_states(words: str) -> set[str]:
@@ -115,7 +107,7 @@ def _named_states(words: str) -> set[str]:
 
 
 def _is_forecast(claim: str) -> bool:
-    return claim.startswith("you ") or bool(phrase("will_arrive").search(claim))
+    return bool(phrase("will_arrive").search(claim))
 
 
 def _part_about(order: str | None, run: ToolRun) -> str:

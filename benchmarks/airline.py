@@ -1,0 +1,151 @@
+"""Replay GPT-4o's successful conversations from tau-bench's airline through the whole engine.
+
+    python -m benchmarks.airline DATA_DIR [--half 0|1] [--show]
+
+The policy is the bot's rules, and a fake provider on loopback repeats the recorded moves. The tools return what was
+recorded. The customer says yes to each confirmation of ours, and a stopped reply is offered again unchanged.
+"""
+
+import argparse
+import asyncio
+import json
+import re
+import tempfile
+from collections import Counter, deque
+from pathlib import Path
+
+import tomli_w
+
+from tests.support.provider import FakeProvider, Reply
+from threadkeep import Bot, Chat, Settings
+from threadkeep.chatbot import runtime_of
+from threadkeep.desk.inspection import inspect
+
+BUDGET = 12_000
+TYPES = {"string": "str", "integer": "int", "number": "float"}
+RAW_DATA = re.compile(r'[{\[]\s*"|"\w+":')
+PREAMBLE = """
+import json, pathlib
+from typing import Annotated, Literal
+from pydantic import Field, create_model
+from threadkeep import tool
+
+def _recorded(name, arguments):
+    folder = pathlib.Path(__file__).parent
+    result = json.loads((folder / "next.json").read_text())
+    with (folder / "calls.jsonl").open("a") as calls:
+        calls.write(json.dumps({"tool": name, "arguments": arguments, "result": result}, default=dict) + "\\n")
+    return result
+"""
+
+
+def annotation(name: str, schema: dict) -> str:
+    if "enum" in schema:
+        kind = f"Literal{schema['enum']}"
+    elif schema["type"] == "array":
+        kind = f"list[{annotation(name, schema['items'])}]"
+    elif schema["type"] == "object":
+        fields = ", ".join(f"{key}=({annotation(key, each)}, ...)" for key, each in schema["properties"].items())
+        kind = f"create_model({name!r}, {fields})"
+    else:
+        kind = TYPES[schema["type"]]
+    return f"Annotated[{kind}, Field(description={schema['description']!r})]" if "description" in schema else kind
+
+
+def write_bot(folder: Path, tools: list[dict], policy: str) -> None:
+    bot = {"name": "Airline", "rules": [policy], "memory": {"budget": BUDGET}, "guard": {"prices_and_dates": True}}
+    (folder / "bot.toml").write_text(tomli_w.dumps(bot | {"handoff": {}}))
+    source = PREAMBLE
+    for tool in tools:
+        fields = tool["parameters"]["properties"]
+        signature = ", ".join(f"{name}: {annotation(name, schema)}" for name, schema in fields.items())
+        source += f"\n@tool(confirm={tool['changes']})\ndef {tool['name']}({signature}):\n    {tool['description']!r}\n"
+        source += f"    return _recorded({tool['name']!r}, locals())\n"
+    (folder / "tools.py").write_text(source)
+
+
+class Replay:
+    def __init__(self, folder: Path, bot: Bot, provider: FakeProvider, changes: set[str], *, show: bool) -> None:
+        self.folder, self.bot, self.provider, self.changes, self.show = folder, bot, provider, changes, show
+        self.counts: Counter[str] = Counter()
+        self.calls: deque[dict] = deque()
+        self.reply = ""
+        provider.respond = self.respond
+
+    def respond(self, request) -> Reply | str:
+        if not request.body.get("tools"):
+            return "The customer and the agent discussed a booking."  # The summary.
+        self.counts["model calls"] += 1
+        if not self.calls:
+            return self.reply
+        call = self.calls.popleft()
+        (self.folder / "next.json").write_text(json.dumps(call["result"]))
+        return Reply(calls=[(call["tool"], call["arguments"])])
+
+    def is_a_change(self, call: dict) -> bool:
+        """A result that begins with Error changed nothing."""
+        return call["tool"] in self.changes and not call["result"].startswith("Error")
+
+    async def conversation(self, number: int, turns: list[dict]) -> None:
+        chat, log = await self.bot.start(f"customer-{number}"), self.folder / "calls.jsonl"
+        log.write_text("")
+        for turn in turns:
+            await self.turn(chat, turn, number)
+            await self.bot.settle()
+        recorded = [call for turn in turns for call in turn["calls"]]
+        made = [json.loads(line) for line in log.read_text().splitlines()]
+        self.counts["recorded calls"] += len(recorded)
+        self.counts["calls made"] += len(made)
+        if wanted := list(filter(self.is_a_change, recorded)):
+            self.counts["conversations with changes"] += 1
+            self.counts["recorded changes"] += len(wanted)
+            exact = wanted == list(filter(self.is_a_change, made))
+            self.counts["conversations whose changes were each made exactly once"] += exact
+        if recorded != made:
+            print(f"{number}: not made: {[call for call in recorded if call not in made]}")
+
+    async def turn(self, chat: Chat, recorded: dict, number: int) -> None:
+        self.calls, self.reply = deque(recorded["calls"]), recorded["reply"]
+        turn = await chat.send(recorded["user"])
+        shown = [turn.reply.text if turn.reply else ""]
+        while turn.conversation.question and turn.conversation.question.kind == "confirm":
+            self.counts["extra confirmations"] += 1
+            turn = await chat.send("yes")
+            shown.append(turn.reply.text)
+        self.counts["replies"] += 1
+        self.counts["replies with raw data"] += any(map(RAW_DATA.search, shown))
+        if self.reply.strip() in shown[-1]:
+            self.counts["replies shown as written"] += 1
+            self.counts["of those, with nothing of ours beside them"] += self.reply.strip() == shown[-1]
+            return
+        found = await inspect(runtime_of(self.bot).store, turn.conversation, turn.reply.id) if turn.reply else None
+        print(f"{number}: not shown: {found.guard_events[:1] if found and found.guard_events else shown[-1][:80]}")
+        if self.show:
+            print(f"    {recorded['user']!r}\n    {self.reply!r}")
+        if turn.conversation.with_person:
+            await chat.set_status("bot")
+
+
+async def main(data: Path, half: int | None, *, show: bool) -> None:
+    source = data / "tau-airline"
+    tools, policy = json.loads((source / "tools.json").read_text()), (source / "policy.md").read_text()
+    conversations = list(enumerate(map(json.loads, (source / "conversations.jsonl").read_text().splitlines())))
+    with tempfile.TemporaryDirectory() as name, FakeProvider(record=False) as provider:
+        write_bot(folder := Path(name), tools, policy)
+        settings = Settings(model="compatible:recorded", model_url=provider.url, store="sqlite://")
+        async with Bot(folder, settings=settings) as bot:
+            replay = Replay(folder, bot, provider, {tool["name"] for tool in tools if tool["changes"]}, show=show)
+            for number, conversation in conversations:
+                if half in (None, conversation["task"] // 2 % 2):
+                    await replay.conversation(number, conversation["turns"])
+    for what, count in replay.counts.items():
+        print(f"{count:5} {what}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--half", type=int, choices=(0, 1), help="The guard was developed on the tasks of half 0.")
+    parser.add_argument("--show", action="store_true")
+    options = parser.parse_args()
+    asyncio.run(main(options.data, options.half, show=options.show))
