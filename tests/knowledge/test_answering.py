@@ -52,11 +52,12 @@ async def test_the_model_judges_an_article_that_code_would_withhold_and_can_sear
 
 
 async def test_passages_give_way_whole_to_the_conversation(chat, provider):
-    chat, _ = chat
+    chat, inspection = chat
     await chat.send("How do I send a webhook?")
     await chat.send("My name is unusual. " + "We talked about the weather for a long while. " * 70)
-    await chat.send("How do I send a webhook?")
+    turn = await chat.send("How do I send a webhook?")
     first, last = provider.requests[0].text, provider.requests[-1].text
     assert "the weather" in last
     assert 0 < last.count("```js") < first.count("```js")
     assert last.count("    send(") == 25 * last.count("```js")
+    assert len((await inspection(turn)).passages) == last.count("```js")

@@ -102,7 +102,8 @@ class Writer:
     async def write(self, state: Conversation, outline: Outline) -> Completion:
         """The model's checked words and its calls. Raises Stopped if it has no calls and its words broke a rule."""
         prompt = self._work.prompt = await self.context.prompt(state, outline.beside, self._less)
-        self._work.passages = tuple(outline.passages)
+        shown = "\n".join(line.text for line in prompt.request.lines)
+        self._work.passages = tuple(each for each in outline.passages if each.text[:200] in shown)
         try:
             return await self._patiently(lambda: self._attempt(state, outline, prompt))
         except Stopped as stopped:
@@ -204,7 +205,7 @@ class Writer:
                 if name not in asking and is_lasting(bot, name, fact)
             },
             runs=state.runs,
-            articles=[*(passage.text for passage in outline.passages), *operators, *state.promises],
+            articles=[*(f"{each.heading}\n{each.text}" for each in outline.passages), *operators, *state.promises],
             instructions=context.composer.instructions,
             prices_and_dates=bot.guard.prices_and_dates,
             people=bot.handoff is not None,
