@@ -1,6 +1,6 @@
 """How much of a question's evidence is in its prompt, on LoCoMo and LongMemEval, by import and `preview`.
 
-python -m benchmarks.recall DATA_DIR
+python -m benchmarks.recall DATA_DIR [BOT...]
 """
 
 import asyncio
@@ -11,12 +11,33 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 
-from threadkeep import Bot, ScriptedModel, Settings
+from threadkeep import Bot, Chat, ScriptedModel, Settings
 from threadkeep.lab.questions import Question, held
 
 ADVERSARIAL = 5
+SMALL_TALK = (
+    "Hi there! {} Thanks so much!",
+    "Wow, that sounds great! By the way, {}",
+    "Hey, hope you're having a lovely day. Quick one: {} No rush, and have a nice weekend!",
+    "Just got back from a long walk with the kids, it was freezing out. {}",
+    "How are you doing today? I was chatting with a friend and it got me thinking. {} Appreciate it",
+    "oh nice, haha, good to know, anyway I was wondering, {}",
+    "Good morning! Sorry to bother you again. {} Could you help me with that?",
+)
+MANNERS = {
+    "bare": lambda text, number: text,
+    "in small talk": lambda text, number: SMALL_TALK[number % len(SMALL_TALK)].format(text),
+    "no question mark": lambda text, number: text.rstrip("? "),
+}
+BOTS = {
+    "recall": "",
+    "half the budget": "[memory]\nbudget = 1500",
+    "window": '[memory]\nstrategy = "window"',
+    "each sitting a conversation": '[memory]\nscope = "user"',
+}
 Case = tuple[list[dict], list[Question]]
 
 
@@ -46,25 +67,35 @@ def longmemeval(data: Path) -> Iterator[Case]:
             yield messages, [Question(sample["question"], evidence)]
 
 
-async def main(data: Path, folder: Path) -> None:
-    settings, bots = Settings(store=f"sqlite:///{folder}/store.db"), {}
-    for name, memory in (("recall", ""), ("half the budget", "budget = 1500"), ("window", 'strategy = "window"')):
-        (folder / "bot.toml").write_text(f'name = "Friend"\n[memory]\n{memory}')
-        bots[name] = Bot(folder, settings=settings, model=ScriptedModel())
-    bots["the shop bot"] = Bot("shop", settings=settings, model=ScriptedModel())
-    for cases in (locomo, longmemeval):
-        found: dict[str, list[bool]] = {name: [] for name in bots}
-        for messages, questions in cases(data):
-            id = (await bots["recall"].start("reader", messages=messages)).id
-            for name, bot in bots.items():
-                chat = await bot.resume("reader", id)
-                found[name] += [each for question in questions for each in await held(chat, question)]
-        for name, kept in found.items():
-            print(f"{cases.__name__}, {name}: {sum(kept) / len(kept):.1%} of {len(kept)} evidence turns", flush=True)
-    for bot in bots.values():
-        await bot.close()
+async def imported(bot: Bot, user: str, messages: list[dict], *, apart: bool) -> Chat:
+    if not apart:
+        return await bot.start(user, messages=messages)
+    for _, sitting in groupby(messages, lambda message: message["at"]):
+        await bot.start(user, messages=list(sitting))
+    return await bot.start(user)
+
+
+async def main(data: Path, folder: Path, names: list[str]) -> None:
+    for name in names or [*BOTS, "shop"]:
+        (folder / "bot.toml").write_text(f'name = "Friend"\n{BOTS.get(name, "")}')
+        manners = MANNERS if name == "recall" else {"bare": MANNERS["bare"]}
+        async with Bot(
+            folder if name in BOTS else name, settings=Settings(store="sqlite://"), model=ScriptedModel()
+        ) as bot:
+            for cases in (locomo, longmemeval):
+                found: dict[str, list[bool]] = {manner: [] for manner in manners}
+                for case, (messages, questions) in enumerate(cases(data)):
+                    chat = await imported(
+                        bot, f"{cases.__name__} {case}", messages, apart="scope" in BOTS.get(name, "")
+                    )
+                    await bot.settle()
+                    for manner, put in manners.items():
+                        for number, question in enumerate(questions, case):
+                            found[manner] += await held(chat, Question(put(question.text, number), question.evidence))
+                for manner, kept in found.items():
+                    print(f"{cases.__name__}, {name}, {manner}: {sum(kept) / len(kept):.1%} of {len(kept)}", flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(Path(sys.argv[1]), Path(scratch)))
+        asyncio.run(main(Path(sys.argv[1]), Path(scratch), sys.argv[2:]))

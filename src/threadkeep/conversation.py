@@ -199,6 +199,8 @@ class Quote:
     message_id: int
     start: int
     end: int
+    conversation: str = ""
+    """In a trace it is set only for another conversation of the same user."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -316,6 +318,8 @@ class Conversation:
     window_start: int = 1
     indexed: int = 0
     """The messages up to this id have their vectors."""
+    embedder: int = 1
+    """The number of the embedder that made them."""
     queue: tuple[Ticket, ...] = ()
     failures: Mapping[int, str] = field(default_factory=dict)
     """The error code of each message whose turn failed."""

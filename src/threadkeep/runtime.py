@@ -42,8 +42,8 @@ class Runtime:
         self.indexes = Indexes(folder, settings.cache_dir, recall=recall)
 
         self.store = store_at(settings.store)
-        self.archives = Archives(self.store)
         self.conversations = Conversations(self.store, settings.ttl, ttl_is_chosen="ttl" in settings.model_fields_set)
+        self.archives = Archives(self.store, self.conversations.is_over, by_user=self.memory.scope == "user")
         self.spending = Spending(self.store, settings, self.say, models)
         self.handoffs = Handoffs(self.bot, self.say, settings, calls_back=on_handoff is not None)
         self.queue = Queue(self.conversations, self.spending, settings, self.say, self.handoffs, self.bot.clean)

@@ -74,12 +74,16 @@ class _Attempt:
 
     def _reader(self) -> Reader:
         runtime, reading = self._runtime, self._reading
-        calls = Calls(reading, partial(_transcript, runtime, self._begun))
+        calls = Calls(reading, self._transcript)
         capable = runtime.model_leads and runtime.models.main.capable
         rules = RulesReader(reading, self.writer, calls, lists=not capable)
         if capable:
             return CapableReader(reading, self.writer, calls, rules, runtime.indexes.embedder)
         return SmallReader(reading, self.writer, rules, runtime.indexes) if runtime.model_leads else rules
+
+    async def _transcript(self) -> list[Message]:
+        """With what was recalled from the user's other conversations, since they said that too."""
+        return [*self._context.elsewhere, *[each async for each in each_message(self._runtime.store, self._begun)]]
 
     async def _make(self, move: Move) -> list[Result]:
         self._state, effects = self._dialogue.step(self._state, move)
@@ -213,10 +217,6 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
             raise commit.error_for(runtime.say, begun, error.code, error) from cause
         finally:
             telemetry.TURN_SECONDS.observe(time.monotonic() - started)
-
-
-async def _transcript(runtime: Runtime, conversation: Conversation) -> list[Message]:
-    return [message async for message in each_message(runtime.store, conversation)]
 
 
 async def _reply_to(runtime: Runtime, conversation: Conversation, message: Message) -> Message | None:

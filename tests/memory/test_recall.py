@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from threadkeep.conversation import Message
 from threadkeep.memory.dates import periods
-from threadkeep.memory.recall import Archive, appetite, embed_message
+from threadkeep.memory.recall import Archive, embed_message
 from threadkeep.models.tokens import count
 from threadkeep.search.embedder import load_embedder
 
@@ -21,59 +21,57 @@ def transcript(texts):
     ]
 
 
-def archive_of(texts):
-    archive = Archive()
-    archive.add(transcript(texts))
+def archive_of(texts, embedder=None):
+    archive = Archive(embedder)
+    for message in transcript(texts):
+        archive.add("chat", message)
+        if embedder:
+            archive.set_vector("chat", message.id, embed_message(embedder, message))
     return archive
 
 
-@pytest.fixture(scope="module")
-def long_chat():
+@pytest.fixture(scope="module", params=["by words", "by meaning too"])
+def long_chat(request):
     things = ["lamp", "mug", "blanket", "skillet", "rug", "vase", "clock"]
     texts = [f"The {things[n % 7]} in size {n} comes in green." for n in range(500)]
     texts[10] = WISH
-    archive = archive_of(texts)
-    for message in transcript(texts):
-        archive.set_vectors(message.id, embed_message(load_embedder(), message))
-    return archive
+    return archive_of(texts, None if request.param == "by words" else load_embedder())
 
 
-@pytest.mark.parametrize("by_meaning", [True, False])
 @pytest.mark.parametrize(
     "text",
     [
         "Hi again, sorry to bother you. Where did I say to leave the parcel?",
+        "Wow, that sounds great! Where should the parcel go? Have a lovely weekend!",
         "remind me where the parcel should go",
         "please deliver it to the place I mentioned",
     ],
 )
-def test_one_turn_is_found_among_500_without_filling_the_room(long_chat, text, by_meaning):
-    vector = load_embedder().embed([text])[0] if by_meaning else None
-    recalled = long_chat.recall(text, vector, before=490, tokens=2000)
+def test_one_turn_is_found_among_500_without_filling_the_room(long_chat, text):
+    recalled = long_chat.recall(text, {"chat": 490}, 2000)
     assert f"User: {WISH}" in recalled.text
     assert "[1 Mar 2025]" in recalled.text
     assert count(recalled.text) < 1000
 
 
 def test_thanks_recalls_nothing():
-    assert appetite("Ok, thanks a lot!") == 0
-    assert archive_of(["Thanks"]).recall("Thanks", None, before=2, tokens=2000).text == ""
+    assert archive_of(["Thanks"]).recall("Thanks", {"chat": 2}, 2000).text == ""
 
 
-def test_a_sociable_question_gets_little_room():
-    assert appetite("Wow, that sounds fun! Who came along?") < 0.1 < appetite("Who came along?")
+def test_a_message_that_matches_nothing_recalls_nothing(long_chat):
+    assert long_chat.recall("Who won the election?", {"chat": 490}, 2000).text == ""
 
 
 def test_a_long_message_gives_its_relevant_passage_and_its_note():
     archive = archive_of(["Filler goes on. " * 300 + "The gate code is 4417. " + "Filler goes on. " * 300])
-    recalled = archive.recall("What is the gate code?", None, before=2, tokens=200, notes=lambda _: "(superseded)")
+    recalled = archive.recall("What is the gate code?", {"chat": 2}, 200, notes=lambda *_: "(superseded)")
     assert "4417" in recalled.text
     assert recalled.text.endswith("(superseded)")
 
 
 def test_chinese_is_recalled_by_its_words():
     archive = archive_of(["请把包裹放在门口", "好的", "今天天气很好"])
-    assert "门口" in archive.recall("包裹放在哪里？", None, before=4, tokens=200).text
+    assert "门口" in archive.recall("包裹放在哪里？", {"chat": 4}, 200).text
 
 
 def test_a_date_with_no_year_is_the_latest_and_an_impossible_one_is_ignored():
@@ -85,7 +83,7 @@ def test_a_date_with_no_year_is_the_latest_and_an_impossible_one_is_ignored():
 @given(st.lists(st.text(), max_size=20), st.integers(0, 25), st.integers(-5, 200))
 def test_recall_keeps_to_its_room_and_quotes_only_older_messages(texts, before, tokens):
     texts = [f"parcel {text}" for text in texts]
-    recalled = archive_of(texts).recall("Where is my parcel?", None, before=before, tokens=tokens)
+    recalled = archive_of(texts).recall("Where is my parcel?", {"chat": before}, tokens)
     assert count(recalled.text) <= max(tokens, 0)
     for quote in recalled.quotes:
         assert quote.message_id < before

@@ -9,8 +9,10 @@ from functools import partial
 from threadkeep.background.jobs import Jobs
 from threadkeep.background.summaries import Summaries
 from threadkeep.conversation import Conversation, Message
+from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.archives import Archives
-from threadkeep.memory.recall import embed_message
+from threadkeep.memory.recall import embed_message, embedded_through
+from threadkeep.search.embedder import Embedder
 from threadkeep.stores.protocol import Change, Derived
 from threadkeep.understanding.indexes import Indexes
 
@@ -32,34 +34,50 @@ class Upkeep:
         through = min([before, *(ticket.message_id for ticket in conversation.queue)]) - 1
         if through > conversation.summary.through:
             self._jobs.start("summary", conversation, partial(self._summaries.fold, conversation, through))
-        if through > conversation.indexed:
+        if self._composers.rules.scope == "user":  # The user's next conversation has none of this in its window.
+            through = conversation.last_id
+        if through > embedded_through(conversation, self._indexes.embedder):
             self.start_indexing(conversation, through)
 
     def start_indexing(self, conversation: Conversation, through: int) -> asyncio.Task[None] | None:
-        if self._composers.rules.strategy != "recall" or not self._indexes.embedder:
+        if self._composers.rules.strategy != "recall" or not (embedder := self._indexes.embedder):
             return None
-        return self._jobs.start("index", conversation, partial(self._index, conversation, through))
+        return self._jobs.start("index", conversation, partial(self._index, embedder, conversation, through))
 
-    async def _index(self, conversation: Conversation, through: int) -> None:
+    async def _index(self, embedder: Embedder, conversation: Conversation, through: int) -> None:
+        first = not embedded_through(conversation, embedder)
+        conversation = await self._embed(embedder, conversation, through)
+        if self._composers.rules.scope == "conversation":
+            async with self._archives.open(conversation, (), embedder):
+                pass  # Opening fills it, so the next question does not wait for that.
+        elif first:  # The user's others may be from before this scope, or this embedder.
+            self._jobs.start("index", conversation, partial(self._embed_others, embedder, conversation), key="others")
+
+    async def _embed_others(self, embedder: Embedder, conversation: Conversation) -> None:
+        for other in reversed(await self._archives.others(conversation)):
+            try:
+                await self._embed(embedder, other, other.last_id)
+            except ThreadkeepError as error:
+                if error.code != "not_found":
+                    raise
+
+    async def _embed(self, embedder: Embedder, conversation: Conversation, through: int) -> Conversation:
+        """Vectors from another embedder are written over, from the first on."""
+
         def embed(messages: Sequence[Message]) -> list[Derived]:
-            assert self._indexes.embedder
-            return [
-                Derived("vectors", message.id, embed_message(self._indexes.embedder, message)) for message in messages
-            ]
+            return [Derived("vectors", message.id, embed_message(embedder, message)) for message in messages]
 
-        def add(vectors: Sequence[Derived], current: Conversation) -> Change:
-            return Change(replace(current, indexed=max(current.indexed, vectors[-1].message_id)), derived=vectors)
+        def add(vectors: Sequence[Derived], current: Conversation) -> Change | None:
+            if not vectors[0].message_id - 1 <= embedded_through(current, embedder) < vectors[-1].message_id:
+                return None  # Another worker has been at it.
+            indexed = replace(current, indexed=vectors[-1].message_id, embedder=embedder.kind.number)
+            return Change(indexed, derived=vectors)
 
-        while (left := through - conversation.indexed) > 0:
-            if not (
-                messages := await self._conversations.store.messages(
-                    conversation, conversation.indexed, min(left, INDEX_BATCH)
-                )
-            ):
-                return
+        while (done := embedded_through(conversation, embedder)) < through:
+            messages = await self._conversations.store.messages(conversation, done, min(through - done, INDEX_BATCH))
+            if not messages:
+                break
             vectors = await asyncio.get_running_loop().run_in_executor(self._thread, embed, messages)
-            conversation = (
-                await self._conversations.update(conversation, partial(add, vectors), renew=False)
-            ).conversation
-        async with self._archives.open(conversation, through + 1):
-            pass  # Opening fills it, so the next question does not wait for that.
+            stored = await self._conversations.update(conversation, partial(add, vectors), renew=False)
+            conversation = stored.conversation
+        return conversation

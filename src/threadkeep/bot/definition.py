@@ -25,9 +25,16 @@ class Example(Table):
 
 class MemoryRules(Table):
     strategy: Strategy = "recall"
+    scope: Literal["conversation", "user"] = "conversation"
     budget: int = Field(3000, ge=100, le=1_000_000)
     messages: int | None = Field(None, ge=1)
     reply_tokens: int = Field(1024, ge=16)
+
+    @model_validator(mode="after")
+    def _scope_is_recalls(self) -> Self:
+        if self.scope == "user" and self.strategy != "recall":
+            raise ValueError('scope = "user" needs strategy = "recall"')
+        return self
 
     @property
     def context(self) -> int:

@@ -19,6 +19,8 @@ class Excerpt:
     role: Role
     at: datetime
     text: str
+    conversation: str | None = None
+    """Set when it is from another conversation of the same user."""
 
 
 @dataclass(frozen=True)
@@ -51,15 +53,16 @@ async def inspect(store: Store, conversation: Conversation, reply_id: int) -> In
     trace = decode(Trace, stored[reply_id])
     summaries = await store.derived(conversation, "summary", trace.summary_through, trace.summary_through)
 
-    async def excerpt(message_id: int, start: int = 0, end: int = SOURCE_CHARACTERS) -> Excerpt | None:
-        found = await store.messages(conversation, message_id - 1, 1)
-        return Excerpt(message_id, found[0].role, found[0].at, found[0].text[start:end]) if found else None
+    async def excerpt(id: int, start: int = 0, end: int = SOURCE_CHARACTERS, other: str = "") -> Excerpt | None:
+        holder = await store.read(conversation.user, other) if other else conversation
+        found = await store.messages(holder, id - 1, 1) if holder and not holder.expired else []
+        return Excerpt(id, found[0].role, found[0].at, found[0].text[start:end], other or None) if found else None
 
     facts = {
         name: FactInPrompt(" and ".join(fact.values), await excerpt(fact.message_id) if fact.message_id else None)
         for name, fact in as_of(conversation.facts, trace.at).items()
     }
-    recalled = [await excerpt(quote.message_id, quote.start, quote.end) for quote in trace.recalled]
+    recalled = [await excerpt(quote.message_id, quote.start, quote.end, quote.conversation) for quote in trace.recalled]
     return Inspection(
         intent=trace.intent,
         plan=trace.plan,

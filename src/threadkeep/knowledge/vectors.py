@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from threadkeep.search.embedder import DIMENSIONS, MODEL, Embedder, Vectors
+from threadkeep.search.embedder import DIMENSIONS, Embedder, Vectors
 
 _RECORD = np.dtype([("key", "S64"), ("vector", "<f4", DIMENSIONS)])
 
@@ -30,7 +30,7 @@ def embed_cached(embedder: Embedder, texts: Sequence[str], file: Path) -> Vector
             known = dict(zip(stored["key"], stored["vector"], strict=True))
         before, records = set(known), np.empty(len(texts), _RECORD)
         for row, text in enumerate(texts):
-            if (key := _digest(MODEL + text).encode()) not in known:
+            if (key := _digest(embedder.kind.model + text).encode()) not in known:
                 known[key] = embedder.embed([text])[0]
             records[row] = key, known[key]
         if set(records["key"]) != before:

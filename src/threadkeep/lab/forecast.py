@@ -12,7 +12,6 @@ from threadkeep.lab.bill import Tariff, Tokens, full_history, replayed, total
 from threadkeep.lab.blank import BlankSummariser, blank
 from threadkeep.lab.replay import Replay
 from threadkeep.lab.sandbox import Recorder, sandbox
-from threadkeep.memory.appetite import appetite
 from threadkeep.memory.budget import LEAST_ROOM
 from threadkeep.memory.prompt import Composer
 from threadkeep.models.choose import Models
@@ -48,7 +47,8 @@ class Traffic:
         said = []
         for turn in range(self.turns):
             asks = int((turn + 1) * self.question_share) > int(turn * self.question_share)
-            text = blank(self.message_tokens - LINE_OVERHEAD, 2 * turn, "who has" if asks else "")
+            size = self.message_tokens - LINE_OVERHEAD
+            text = blank(size, 2 * turn) if asks else blank(size, opening="the " * size)  # Which matches nothing.
             reply = blank(self.reply_tokens - LINE_OVERHEAD, 2 * turn + 1)
             said += [PastMessage(role="user", text=text), PastMessage(role="assistant", text=reply)]
         return said
@@ -69,9 +69,9 @@ async def measure(store: Store) -> Traffic:
         sizes["turns"].append(conversation.turns)
         async for message in each_message(store, conversation):
             sizes["user" if message.role == "user" else "assistant"].append(count(message.text) + LINE_OVERHEAD)
-            sizes["asks"] += [appetite(message.text)] if message.role == "user" else []
         for data in (await store.derived(conversation, "trace", 1, conversation.last_id)).values():
             if (trace := decode(Trace, data)).parts:
+                sizes["asks"] += [bool(trace.recalled)] if trace.window_start > 1 else []
                 sizes["billed"].append(trace.usage.input)
                 sizes["estimated"].append(sum(trace.parts.values()) + LINE_OVERHEAD)
             sizes["notes"].append(sum(trace.parts.get(part, 0) for part in ("notes", "facts", "results")))
@@ -84,7 +84,7 @@ async def measure(store: Store) -> Traffic:
         reply_tokens=round(mean["assistant"]) or Traffic.reply_tokens,
         notes_tokens=round(mean["notes"]),
         billed_share=round(mean["billed"] / mean["estimated"], 3) if mean["billed"] else 1,
-        question_share=round(mean["asks"], 2),
+        question_share=round(mean["asks"], 2) if sizes["asks"] else Traffic.question_share,
         conversations_per_day=round(len(sizes["turns"]) / max((now() - oldest) / timedelta(days=1), 1), 1),
     )
 

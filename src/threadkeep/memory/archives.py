@@ -1,8 +1,8 @@
-"""A worker's cache of the conversations' recall indexes, filled from the store."""
+"""A worker's cache of recall indexes, filled from the store: one for each conversation, or one for each user."""
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,56 +10,85 @@ from operator import call
 
 from threadkeep import bulk
 from threadkeep.conversation import Conversation
-from threadkeep.memory.recall import Archive
+from threadkeep.memory.recall import Archive, embedded_through
+from threadkeep.search.embedder import Embedder
 from threadkeep.stores.protocol import Store
-from threadkeep.stores.reading import each_message
+from threadkeep.stores.reading import each_conversation, each_message
+from threadkeep.stores.records import label
 
 MAX_BYTES = 128_000_000
 MAX_ARCHIVES = 1000
+MAX_CONVERSATIONS, MAX_MESSAGES = 1000, 50_000
+"""Recall reaches this far back among a user's other conversations."""
 QUICK_CHARACTERS = 100_000
 
 
 @dataclass
 class _Entry:
-    archive: Archive = field(default_factory=Archive)
+    archive: Archive
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    indexed: int = 0
+    held: dict[str, int] = field(default_factory=dict)
+    """Its conversations, each with the last message whose vector it has."""
 
 
 class Archives:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, is_over: Callable[[Conversation], bool], *, by_user: bool) -> None:
+        self.store, self._is_over, self._by_user = store, is_over, by_user
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
 
+    async def others(self, conversation: Conversation) -> list[Conversation]:
+        """The other conversations that its recall reaches, oldest first.
+
+        The store is asked every time, so that one which any worker has deleted is out of reach at once.
+        """
+        found: list[Conversation] = []
+        if self._by_user:
+            messages = 0
+            async for other in each_conversation(self.store, label("user", conversation.user)):
+                if other.id != conversation.id and other.last_id and not self._is_over(other):
+                    found.append(other)
+                    if (messages := messages + other.last_id) >= MAX_MESSAGES or len(found) == MAX_CONVERSATIONS:
+                        break
+        return found[::-1]
+
     @asynccontextmanager
-    async def open(self, conversation: Conversation, before: int) -> AsyncIterator[Archive]:
-        """The conversation's archive, holding at least the messages before this id, for the caller's sole use."""
-        entry = self._entries.get(conversation.id) or self._entries.setdefault(conversation.id, _Entry())
-        self._entries.move_to_end(conversation.id)
-        try:
-            async with entry.lock:
-                if entry.archive.last_id < before - 1 or entry.indexed < conversation.indexed:
-                    await self._catch_up(entry, conversation)
-                    self._evict()
+    async def open(
+        self, conversation: Conversation, others: Sequence[Conversation], embedder: Embedder | None
+    ) -> AsyncIterator[Archive]:
+        """An archive that holds these conversations and no other, for the caller's sole use."""
+        key, wanted = self._key(conversation), {each.id: each for each in (*others, conversation)}
+        entry = self._entries.get(key) or self._entries.setdefault(key, _Entry(Archive(embedder)))
+        self._entries.move_to_end(key)
+        async with entry.lock:
+            try:
+                if entry.held.keys() - wanted.keys() or entry.archive.embedder is not embedder:
+                    entry.archive, entry.held = Archive(embedder), {}
+                await self._catch_up(entry, list(wanted.values()))
                 yield entry.archive
-        except asyncio.CancelledError:
-            self.forget(conversation)  # A thread may still be working on it, without the lock.
-            raise
+            except BaseException:  # It may be half filled, or a thread may still be working on it.
+                entry.archive, entry.held = Archive(embedder), {}
+                raise
 
     def forget(self, conversation: Conversation) -> None:
-        self._entries.pop(conversation.id, None)
+        self._entries.pop(self._key(conversation), None)
 
-    async def _catch_up(self, entry: _Entry, conversation: Conversation) -> None:
-        messages = [message async for message in each_message(self._store, conversation, entry.archive.last_id)]
-        vectors = await self._store.derived(conversation, "vectors", entry.indexed + 1, conversation.indexed)
+    def _key(self, conversation: Conversation) -> str:
+        return conversation.user if self._by_user else conversation.id
 
-        steps = [partial(entry.archive.add, [message]) for message in messages]
-        steps += [partial(entry.archive.set_vectors, *pair) for pair in sorted(vectors.items())]
-        if sum(len(message.text) for message in messages) + sum(map(len, vectors.values())) > QUICK_CHARACTERS:
-            await bulk.each(steps, call)
-        else:
-            await asyncio.to_thread(list, map(call, steps))
-        entry.indexed = max(entry.indexed, conversation.indexed)
+    async def _catch_up(self, entry: _Entry, conversations: Sequence[Conversation]) -> None:
+        archive, steps, size = entry.archive, list[Callable[[], None]](), 0
+        for each in conversations:
+            had, has = entry.held.get(each.id, 0), embedded_through(each, archive.embedder)
+            async for message in each_message(self.store, each, len(archive.messages(each.id))):
+                steps.append(partial(archive.add, each.id, message))
+                size += len(message.text)
+            vectors = await self.store.derived(each, "vectors", had + 1, has) if has > had else {}
+            steps += [partial(archive.set_vector, each.id, *pair) for pair in sorted(vectors.items())]
+            size += sum(map(len, vectors.values()))
+            entry.held[each.id] = max(had, has)
+        if steps:
+            await (bulk.each(steps, call) if size > QUICK_CHARACTERS else asyncio.to_thread(list, map(call, steps)))
+            self._evict()
 
     def _evict(self) -> None:
         held = sum(entry.archive.size for entry in self._entries.values())

@@ -22,6 +22,7 @@ _LISTED = r"(?:(?!(?:to|for|about|of|in|on|at|by|that|if|when|how|i|is|my|our)\b
 # What may follow the fact's name in a request. Its value may not.
 _ENDS = r"(?! (?:is|was) [\w#]| ?:? [\w#.-]*[\d@]| of (?:the|a) (?!order|account))"
 _NOT_AFTER = r"(?<!user )(?<!product )(?<!confirmation )(?<! our )(?<!'s )(?!(?<=an )e-?mail(?! add))"
+_EARLIER = r"(?:first|previous|original)"
 _SAID = r"(?:ask|g[ai]ve|sa[yi]|t[eo]l[ld]|mention|talk)\w*"
 
 
@@ -40,6 +41,11 @@ def asked_about(rules: Mapping[str, FactRule], text: str) -> tuple[str, ...]:
     """The facts that the user's `text` asks to have repeated back."""
     text = " ".join(_lower(text[-_READ_CHARACTERS:]).split())
     return tuple(name for name, rule in rules.items() if _recall(name, rule).search(text))
+
+
+def asks_for_earlier(text: str) -> bool:
+    """Whether a request to have a fact repeated is for a value that came before its current one."""
+    return bool(re.search(rf"\bthe {_EARLIER}\b", _lower(text[-_READ_CHARACTERS:])))
 
 
 def asks_to_forget(rules: Mapping[str, FactRule], text: str) -> tuple[str, ...]:
@@ -74,5 +80,5 @@ def _recall(name: str, rule: FactRule) -> re.Pattern[str]:
     tell_me = r"(?:what(?:'?s| is| was)|remind me of|tell me|repeat|you (?:remember|know))"
     return re.compile(
         rf"\b{tell_me} my{listed} {term}(?: ?(?:[?.!,]|$)| (?:again|and|please)\b)"
-        rf"|\b(?:which|what)(?: was the)? {loose} (?:\w+ )?(?:i|we)(?: \w+)? {_SAID}"
+        rf"|\b(?:which|what)(?: was the)?(?: {_EARLIER})? {loose} (?:\w+ )?(?:i|we)(?: \w+)? {_SAID}"
     )

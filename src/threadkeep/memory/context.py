@@ -1,18 +1,20 @@
-"""What one turn can remember: the window, and the old turns that bear on its message."""
+"""What one turn can remember: the window, the old turns that bear on its message, and the user's last conversation."""
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 
 from threadkeep.conversation import Conversation, Message, Quote
-from threadkeep.memory.appetite import appetite
 from threadkeep.memory.archives import Archives
 from threadkeep.memory.facts import superseded
 from threadkeep.memory.prompt import Beside, Composer, Prompt
-from threadkeep.memory.quoting import Recalled
+from threadkeep.memory.quoting import written
+from threadkeep.models.tokens import clip
 from threadkeep.search.embedder import Embedder
 
 LEAST_RECALL_TOKENS = 30
 LOOK_BACK_SHARE = 0.3
+LAST_MESSAGES = 4
 
 
 class Context:
@@ -29,8 +31,11 @@ class Context:
         self._archives, self._embedder, self.conversation = archives, embedder, conversation
         self._window = composer.budget.stepped(composer.turns(conversation, earlier))
         self._searched = composer.budget.rules.strategy != "recall"
+        self._previous = ""
         self.recalled = ""
         self.quotes: tuple[Quote, ...] = ()
+        self.elsewhere: list[Message] = []
+        """The messages of the user's other conversations that the model has been shown."""
 
     @property
     def window_start(self) -> int:
@@ -38,33 +43,54 @@ class Context:
 
     async def prompt(self, state: Conversation, beside: Beside, less: int = 0) -> Prompt:
         """The first prompt of a turn recalls old turns, in the room that the window and the notes leave."""
-        prompt = self.composer.compose(state, self._window, self.message, beside, recalled=self.recalled, less=less)
-        searched, self._searched = self._searched, True
-        if searched or prompt.window_start == 1 or prompt.spare < LEAST_RECALL_TOKENS:
-            return prompt
-        if not (share := appetite(self.message.text)):
-            return prompt
-        self.recalled = await self._search(self.message.text, prompt.window_start, prompt.spare, share)
-        return await self.prompt(state, beside, less) if self.recalled else prompt
+
+        def compose() -> Prompt:
+            return self.composer.compose(
+                state, self._window, self.message, beside, recalled=self.recalled, previous=self._previous, less=less
+            )
+
+        if self._searched:
+            return compose()
+        self._searched = True
+        if others := await self._archives.others(self.conversation):
+            self._previous = await self._outline(max(others, key=lambda other: other.updated_at))
+        prompt = compose()
+        tokens = min(prompt.spare, self.composer.recall_tokens)
+        if (others or prompt.window_start > 1) and tokens >= LEAST_RECALL_TOKENS:
+            self.recalled = await self._search(self.message.text, others, prompt.window_start, tokens)
+        return compose() if self.recalled else prompt
 
     async def look_back(self, query: str) -> str:
-        """Search the whole transcript in a model's own words."""
-        return await self._search(query, self.message.id, int(self.composer.budget.room * LOOK_BACK_SHARE), 1)
+        """Search all that recall can reach, in a model's own words."""
+        others = await self._archives.others(self.conversation)
+        return await self._search(query, others, self.message.id, int(self.composer.budget.room * LOOK_BACK_SHARE))
 
-    async def _search(self, text: str, before: int, tokens: int, share: float) -> str:
-        async with self._archives.open(self.conversation, before) as archive:
+    async def _outline(self, last: Conversation) -> str:
+        """How it ended. It is read anew for each turn and never copied, so that it goes when that conversation does."""
+        ending = await self._archives.store.messages(last, max(0, last.last_id - LAST_MESSAGES), LAST_MESSAGES)
+        if not ending:
+            return ""
+        self.elsewhere += ending
+        share = self.composer.budget.summary // (LAST_MESSAGES + 1)
+        lines = [f"{message.role.title()}: {clip(message.text, share)}" for message in ending]
+        text = "\n".join([clip(last.summary.text, 2 * share), *lines]).strip()
+        return self.composer.folder.say("prompt_previous", date=written(ending[-1].at.date()), text=text)
 
-            def recall() -> Recalled:
-                vector = self._embedder.embed([text])[0] if self._embedder else None
-                return archive.recall(text, vector, before=before, tokens=tokens, notes=self._marks, share=share)
+    async def _search(self, text: str, others: Sequence[Conversation], before: int, tokens: int) -> str:
+        own, folder = self.conversation, self.composer.folder
+        facts = {each.id: each.facts for each in (*others, own)}
 
-            found = await asyncio.to_thread(recall)
-        self.quotes += found.quotes
+        def marks(quote: Quote, message: Message) -> str:
+            known = facts[quote.conversation]
+            return " ".join(
+                folder.say("prompt_superseded", label=folder.definition.label(name), value=known[name].value)
+                for name in superseded(known, message)
+            )
+
+        ends = {other.id: other.last_id + 1 for other in others} | {own.id: before}
+        async with self._archives.open(own, others, self._embedder) as archive:
+            found = await asyncio.to_thread(archive.recall, text, ends, tokens, marks)
+            foreign = (quote for quote in found.quotes if quote.conversation != own.id)
+            self.elsewhere += [archive.messages(quote.conversation)[quote.message_id - 1] for quote in foreign]
+        self.quotes += tuple(replace(q, conversation="") if q.conversation == own.id else q for q in found.quotes)
         return found.text
-
-    def _marks(self, message: Message) -> str:
-        folder, facts = self.composer.folder, self.conversation.facts
-        return " ".join(
-            folder.say("prompt_superseded", label=folder.definition.label(name), value=facts[name].value)
-            for name in superseded(facts, message)
-        )

@@ -23,7 +23,8 @@ def with_fact(
     old = facts.get(name)
     if old and old.values == (value, *also) and old.picked == picked:
         return facts
-    history = (*old.history, replace(old, history=()))[-MAX_HISTORY:] if old else ()
+    history = (*old.history, replace(old, history=())) if old else ()
+    history = (*history[:1], *history[1:][1 - MAX_HISTORY :])  # People ask for the first, as they do for the last.
     return {**facts, name: Fact(value, message_id, now(), tuple(also), history, picked)}
 
 
@@ -37,6 +38,15 @@ def is_lasting(bot: Definition, name: str, fact: Fact) -> bool:
     """Whether it holds beyond the task that it was given for. The day of one booking says nothing of the next."""
     rule = bot.facts.get(name)
     return not fact.picked and (fact.message_id is None or bool(rule and (rule.kind or rule.pattern or rule.remember)))
+
+
+def earlier_values(bot: Definition, name: str, fact: Fact) -> list[str]:
+    """The values that the user gave before this one, the first first. An earlier name was nearly always a mistake."""
+    rule = bot.facts.get(name)
+    if not is_lasting(bot, name, fact) or (rule and rule.kind == "name"):
+        return []
+    given = list(dict.fromkeys(value for old in fact.history if not old.picked for value in old.values))
+    return given if set(given) - set(fact.values) else []
 
 
 def is_newer(fact: Fact | None, message: Message) -> bool:

@@ -14,13 +14,15 @@ from threadkeep.conversation import Conversation, Message, ToolRun
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory import results
 from threadkeep.memory.budget import LEAST_ROOM, Budget
-from threadkeep.memory.facts import is_lasting
+from threadkeep.memory.facts import earlier_values, is_lasting
 from threadkeep.memory.results import Round
 from threadkeep.memory.window import Exchange, as_lines, exchanges, latest, size
 from threadkeep.models.protocol import Line, Request, ToolSchema
 from threadkeep.models.tokens import LINE_OVERHEAD, clip, count, count_line, count_request, count_tool
 
 SMALL_MODEL_REPLY_TOKENS = 320
+SMALL_MODEL_RECALL_TOKENS = 400
+"""On a CPU, each hundred tokens that are not cached cost a second or two."""
 _TOOLS_SHARE = 0.6
 _BUILT_IN_SHARE = 0.4
 _ROUNDS_SHARE = 0.6
@@ -67,6 +69,7 @@ class Composer:
     tools: tuple[ToolSchema, ...]
     budget: Budget
     reply_tokens: int
+    recall_tokens: int
     built_in: tuple[ToolSchema, ...] = ()
     shortlist_tokens: int = 0
     """The room for a shortlist, if the bot has too many tools for every prompt to hold them all."""
@@ -113,7 +116,8 @@ class Composer:
                 instructions, fixed = f"{instructions}\n{guidance}", fixed + size
         reply_tokens = rules.reply_tokens if capable else min(rules.reply_tokens, SMALL_MODEL_REPLY_TOKENS)
         budget = Budget(rules, rules.budget - fixed)
-        return cls(folder, instructions, examples, tools, budget, reply_tokens, tuple(ours), shortlist)
+        recall_tokens = budget.room if capable else SMALL_MODEL_RECALL_TOKENS
+        return cls(folder, instructions, examples, tools, budget, reply_tokens, recall_tokens, tuple(ours), shortlist)
 
     def turns(self, conversation: Conversation, messages: Iterable[Message]) -> list[Exchange]:
         """The whole turns in the conversation's window, without the messages that still wait for theirs."""
@@ -131,10 +135,14 @@ class Composer:
         beside: Beside = Beside(),
         *,
         recalled: str = "",
+        previous: str = "",
         less: int = 0,
         margin: int = _JOINS,
     ) -> Prompt:
-        """Each part takes its share of what those above it left. `less` shrinks the budget after an overflow."""
+        """Each part takes its share of what those above it left. `less` shrinks the budget after an overflow.
+
+        `previous` is the outline of the user's last conversation.
+        """
         say, budget = self.folder.say, self.budget.rules.budget - less
         left = self.budget.room - less - LINE_OVERHEAD - margin
         tools = (*(self.tools if beside.tools is None else beside.tools), *self.built_in)
@@ -148,12 +156,12 @@ class Composer:
             left -= count(fitted)
             return fitted
 
-        summary = take("summary", self._long_term(conversation), 0.3)
+        summary = take("summary", self._long_term(conversation, previous), 0.3)
         facts = self._facts(conversation)
         notes = [*([self._today(message)] if beside.dated else []), *beside.notes]
         if facts or notes or recalled or beside.results or beside.articles:
             take("notes", say("prompt_notes", notes="", text=""), 1)
-        facts = take("facts", facts, 0.6)
+        facts, history = take("facts", facts, 0.6), take("facts", self._history(conversation), 0.15)
         calls = results.as_lines(beside.rounds, int(left * _ROUNDS_SHARE), say)
         parts["results"] = sum(map(count_line, calls))
         left -= parts["results"]
@@ -170,16 +178,19 @@ class Composer:
         window = latest(window, left)
         parts["window"] = size(window)
         spare = left = left - parts["window"]
-        quoted = take("recalled", recalled and say("prompt_recalled", text=recalled), 1)
+        heading = "prompt_recalled_for_user" if previous else "prompt_recalled"
+        quoted = take("recalled", recalled and say(heading, text=recalled), 1)
 
-        noted = "\n".join(filter(None, (quoted, earlier, facts, articles, noted)))
+        noted = "\n".join(filter(None, (quoted, earlier, history, facts, articles, noted)))
         turns = as_lines(window, say("prompt_notes", notes=noted, text=text) if noted else text)
         front = (Line("system", "\n\n".join(filter(None, (self.instructions, summary)))), *self.examples, *turns[:-1])
         request = Request((*front, turns[-1], *calls), self.reply_tokens, tools, stable=len(front))
         if (excess := count_request(request) - budget) > 0:  # Counts of joined texts can exceed the sum of the parts.
             wider = 2 * margin + excess
-            return self.compose(conversation, window, message, beside, recalled=recalled, less=less, margin=wider)
-        headings = count(say("prompt_recalled", text="")) + count(say("prompt_notes", notes="", text=""))
+            return self.compose(
+                conversation, window, message, beside, recalled=recalled, previous=previous, less=less, margin=wider
+            )
+        headings = count(say(heading, text="")) + count(say("prompt_notes", notes="", text=""))
         return Prompt(request, parts, window[0].start if window else message.id, spare - headings)
 
     def _today(self, message: Message) -> str:
@@ -189,11 +200,12 @@ class Composer:
             "prompt_today", weekday=f"{local:%A}", date=local.date(), time=f"{local:%H:%M}", zone=zone
         )
 
-    def _long_term(self, conversation: Conversation) -> str:
+    def _long_term(self, conversation: Conversation, previous: str) -> str:
         say, most = self.folder.say, self.budget.summary
         picked = [f'- {name}: "{fact.value}"' for name, fact in conversation.facts.items() if fact.picked]
         promises = [f'- "{promise}"' for promise in conversation.promises]
         sections = (
+            previous,
             conversation.summary.text and say("prompt_summary", text=conversation.summary.text),
             picked and clip("\n".join((say("prompt_picked"), *picked)), most),
             promises and clip("\n".join((say("prompt_promises"), *promises)), most),
@@ -205,6 +217,14 @@ class Composer:
         bot = self.folder.definition
         given = {name: fact for name, fact in conversation.facts.items() if is_lasting(bot, name, fact)}
         return " ".join(say("prompt_fact", label=label(n), value=" and ".join(f.values)) for n, f in given.items())
+
+    def _history(self, conversation: Conversation) -> str:
+        say, bot = self.folder.say, self.folder.definition
+        return " ".join(
+            say("prompt_fact_history", label=bot.label(name), values=", ".join(values))
+            for name, fact in conversation.facts.items()
+            if (values := earlier_values(bot, name, fact))
+        )
 
 
 class Composers:

@@ -2,127 +2,150 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
 
 import numpy as np
+from numpy.typing import NDArray
 
-from threadkeep.conversation import Message, Quote
-from threadkeep.memory.appetite import about_self, appetite, gist
+from threadkeep.conversation import Conversation, Message, Quote
 from threadkeep.memory.dates import periods
 from threadkeep.memory.quoting import Notes, Recalled, pack
-from threadkeep.search.embedder import DIMENSIONS, Embedder, Vectors
-from threadkeep.search.index import Index, Scores, best, blend
+from threadkeep.search.embedder import DIMENSIONS, Embedder
+from threadkeep.search.index import Index, Scores, best, blend, standardised
+from threadkeep.search.sentences import sentences
 from threadkeep.search.spans import spans
+from threadkeep.search.terms import subject_words
 
-__all__ = ["Archive", "Recalled", "appetite", "embed_message"]
+Rows = NDArray[np.int64]
 
-_FORMAT = b"\x01"  # Followed by one signed byte for each dimension.
 _EMBEDDED_CHARACTERS = 400
+_QUERY_CHARACTERS, _QUERY_SENTENCES = 2000, 4
 _WHOLE, _PASSAGE = 800, 420
-_CANDIDATES = 100
+_CANDIDATES = 120
 _PASSAGE_BYTES = 400
 
 _RELATED = 0.25  # The cosine that makes a passage a match though it shares no word.
-_STRONG = 0.55  # The cosine that a passing remark needs to bring a passage back.
-_SHORT_ROOM = 100
+_ASKING = 2.0  # How much more a sentence counts for ending in a question mark.
+_SPREAD = 0.85
 
 # Weights, in standard deviations of a passage's own score.
 _FROM_PREVIOUS, _FROM_NEXT, _FROM_SECOND = 0.35, 0.3, 0.25
 _DAY, _MOST_FOR_DAY = 0.3, 1.5
-_SPEAKER = 2.5
-_SELF = 2.0
+_SPEAKER = 1.5
 _NAMED_DATE = 3.0
-_LENGTH = 0.5
-_CLEAR, _FLOOR = 10.0, 0.4  # The further the best score passes `_CLEAR`, the more the others need.
+_LENGTH = 0.7  # A short message seldom says much.
+_WORDY = 2.0  # One passage of a long text is seldom what a person remembers.
+_CLEAR, _FLOOR = 12.0, 0.4  # The further the best score passes `_CLEAR`, the more the others need.
 _DAYS_TO_TELL = 7  # People speak of a day's events for a while afterwards.
 
 
 def embed_message(embedder: Embedder, message: Message) -> bytes:
-    """The vector of the message's opening, as it is stored. The rest of a long message is found by its words."""
+    """The vector of the message's opening, as it is stored: the embedder's number, and a signed byte a dimension."""
     vector = embedder.embed([message.text[:_EMBEDDED_CHARACTERS]])[0]
-    return _FORMAT + bytes(np.round(vector * 127 / np.abs(vector).max()).astype(np.int8))
+    return bytes([embedder.kind.number]) + bytes(np.round(vector * 127 / np.abs(vector).max()).astype(np.int8))
+
+
+def embedded_through(conversation: Conversation, embedder: Embedder | None) -> int:
+    """The last message that has a vector from this embedder."""
+    return conversation.indexed if embedder and conversation.embedder == embedder.kind.number else 0
+
+
+@dataclass
+class _Transcript:
+    messages: list[Message] = field(default_factory=list)
+    rows: "array[int]" = field(default_factory=lambda: array("q"))
 
 
 class Archive:
-    """One conversation's messages, cut into passages and indexed. For one thread at a time."""
+    """The messages of one or more conversations, cut into passages and indexed. For one thread at a time."""
 
-    def __init__(self) -> None:
-        self._messages: list[Message] = []
+    def __init__(self, embedder: Embedder | None) -> None:
+        self.embedder = embedder
+        self._transcripts: dict[str, _Transcript] = {}
         self._passages: list[Quote] = []
         self._index = Index()
-        self._days, self._by_user, self._lengths = array("q"), array("b"), array("f")
+        self._days, self._by_user, self._lengths, self._shares = array("q"), array("b"), array("f"), array("f")
         self._text_bytes = 0
-
-    @property
-    def last_id(self) -> int:
-        return len(self._messages)
 
     @property
     def size(self) -> int:
         """Roughly the bytes held."""
         return self._index.size + self._text_bytes + _PASSAGE_BYTES * len(self._passages)
 
-    def add(self, messages: Sequence[Message]) -> None:
-        """Append the messages that follow `last_id`. They can be found by their words at once."""
-        for message in messages:
-            if message.id != self.last_id + 1:
-                raise ValueError(f"Expected message {self.last_id + 1}, not {message.id}.")
-            self._messages.append(message)
-            self._text_bytes += message.text.__sizeof__()
-            for start, end in spans(message.text, _PASSAGE, _WHOLE):
-                start = max(0, min(start, end - _PASSAGE))  # A short tail makes no sense without its lead-in.
-                self._passages.append(Quote(message.id, start, end))
-                self._index.add(message.text[start:end])
-                self._days.append(message.at.toordinal())
-                self._by_user.append(message.role == "user")
-                self._lengths.append(end - start)
+    def messages(self, conversation: str) -> Sequence[Message]:
+        return self._transcripts.get(conversation, _Transcript()).messages
 
-    def set_vectors(self, message_id: int, data: bytes) -> None:
-        """Take what `embed_message` gave. Data in another format, or for a message not yet added, is ignored."""
-        if data[:1] == _FORMAT and len(data) == 1 + DIMENSIONS and message_id <= self.last_id:
+    def add(self, conversation: str, message: Message) -> None:
+        """Append a conversation's next message. It can be found by its words at once."""
+        transcript = self._transcripts.setdefault(conversation, _Transcript())
+        if message.id != len(transcript.messages) + 1:
+            raise ValueError(f"Expected message {len(transcript.messages) + 1}, not {message.id}.")
+        transcript.messages.append(message)
+        self._text_bytes += message.text.__sizeof__()
+        for start, end in spans(message.text, _PASSAGE, _WHOLE):
+            start = max(0, min(start, end - _PASSAGE))  # A short tail makes no sense without its lead-in.
+            transcript.rows.append(len(self._passages))
+            self._passages.append(Quote(message.id, start, end, conversation))
+            self._index.add(message.text[start:end])
+            self._days.append(message.at.toordinal())
+            self._by_user.append(message.role == "user")
+            self._lengths.append(end - start)
+            self._shares.append((end - start + 1) / (len(message.text) + 1))
+
+    def set_vector(self, conversation: str, message_id: int, data: bytes) -> None:
+        """Take what `embed_message` gave. Another embedder's, or one for a message not yet added, is ignored."""
+        ours = self.embedder and len(data) == 1 + DIMENSIONS and data[0] == self.embedder.kind.number
+        if ours and (rows := self._rows(conversation, message_id, message_id + 1)):
             vector = np.frombuffer(data, np.int8, offset=1).astype(np.float32)
-            self._index.set_vector(self._first_row(message_id), vector / np.linalg.norm(vector))
+            self._index.set_vector(rows[0], vector / np.linalg.norm(vector))
 
-    def recall(
-        self,
-        text: str,
-        vector: Vectors | None,
-        *,
-        before: int,
-        tokens: int,
-        notes: Notes = lambda message: "",
-        share: float | None = None,
-    ) -> Recalled:
-        """Quote messages with ids under `before`, in a `share` of `tokens`. `notes` ends each line."""
-        share, rows, text = share or appetite(text), self._first_row(before), gist(text)
-        room = int(tokens * share)
-        if room <= 0 or not rows:
+    def recall(self, text: str, before: Mapping[str, int], tokens: int, notes: Notes = lambda *_: "") -> Recalled:
+        """`before` has the conversations to search, oldest first, each with the first id that is not to be quoted."""
+        rows = np.concatenate([np.array(self._rows(id, 1, end)) for id, end in before.items()])
+        if len(text) > _QUERY_CHARACTERS:  # The point of a long message is usually at one of its ends.
+            text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
+        if tokens <= 0 or not len(rows) or (own := self._match(text, rows)) is None:
             return Recalled()
-        by_words, by_meaning = self._index.by_words(text)[:rows], self._index.by_meaning(vector)[:rows]
-        if not (by_words.any() or (by_meaning >= _RELATED).any()):
-            return Recalled()
-        own = blend(by_words, by_meaning)
-        if share < 1 and room < _SHORT_ROOM:
-            strong = (by_meaning >= _STRONG) | (by_words > by_words.max() / 2)
-            ranked = [row for row in best(own, 3) if strong[row]]
-        else:
-            ranked = self._rank(text, own)
-        return pack((self._passages[row] for row in ranked), self._messages, room, notes)
+        ranked = (self._passages[rows[at]] for at in self._rank(text, own, rows))
+        return pack(ranked, {id: self.messages(id) for id in before}, tokens, notes)
 
-    def _first_row(self, message_id: int) -> int:
-        return bisect_left(self._passages, message_id, key=lambda passage: passage.message_id)
+    def _rows(self, conversation: str, first: int, before: int) -> "array[int]":
+        rows = self._transcripts.get(conversation, _Transcript()).rows
+        start, end = (bisect_left(rows, id, key=lambda row: self._passages[row].message_id) for id in (first, before))
+        return rows[start:end]
 
-    def _rank(self, text: str, own: Scores) -> list[int]:
-        rows = len(own)
-        days, by_user = np.array(self._days)[:rows], np.array(self._by_user, bool)[:rows]
+    def _match(self, text: str, rows: Rows) -> Scores | None:
+        """Each row's standard score, or None if nothing matches.
+
+        Each sentence is searched for by itself, and counts for more the better its best matches are. So small talk
+        around a question, which matches little or everything alike, does not drown it.
+        """
+        searches = [(each, self._index.by_words(each)[rows]) for each in sentences(text) if subject_words(each)]
+        weighed = [(_weight(sentence, by_words), sentence, by_words) for sentence, by_words in searches]
+        total = None
+        for weight, sentence, by_words in sorted(weighed, key=lambda each: -each[0])[:_QUERY_SENTENCES]:
+            vector = self.embedder.embed([sentence.strip()])[0] if self.embedder else None
+            by_meaning = self._index.by_meaning(vector)[rows]
+            if by_words.any() or (by_meaning >= _RELATED).any():
+                total = weight * blend(by_words, by_meaning) + (0 if total is None else total)
+        return None if total is None else _SPREAD * standardised(total)
+
+    def _rank(self, text: str, own: Scores, rows: Rows) -> list[int]:
+        days, by_user = np.array(self._days)[rows], np.array(self._by_user, bool)[rows]
         scores = _with_neighbours(own) + np.minimum(_DAY * _best_of_day(own, days), _MOST_FOR_DAY)
-        for first, last in periods(text, self._messages[-1].at.date()):
+        for first, last in periods(text, date.fromordinal(max(self._days))):
             scores += _NAMED_DATE * ((days >= first) & (days <= last + _DAYS_TO_TELL))
         relevant = scores >= _FLOOR * (scores.max() - _CLEAR)
-        leaning = _SELF if about_self(text) else _SPEAKER * (2 * by_user[best(own, 10)].mean() - 1)
-        scores += leaning * by_user - _LENGTH * np.array(self._lengths)[:rows] / _PASSAGE
+        scores += _SPEAKER * (2 * by_user[best(own, 10)].mean() - 1) * by_user
+        scores += _WORDY * np.log(np.array(self._shares)[rows]) + _LENGTH * np.array(self._lengths)[rows] / _PASSAGE
         scores[~relevant] = -np.inf
-        return [row for row in best(scores, _CANDIDATES) if relevant[row]]
+        return [at for at in best(scores, _CANDIDATES) if relevant[at]]
+
+
+def _weight(sentence: str, by_words: Scores) -> float:
+    return float((1 + by_words.max()) ** 2 * (_ASKING if sentence.rstrip().endswith(("?", "？", "؟")) else 1))
 
 
 def _with_neighbours(own: Scores) -> Scores:

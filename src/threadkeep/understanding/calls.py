@@ -30,7 +30,6 @@ class Calls:
     def __init__(self, reading: Reading, transcript: Transcript) -> None:
         self._reading, self._transcript = reading, transcript
         self._said: Sequence[Message] = (*reading.earlier, reading.message)
-        self._whole = len(self._said) >= reading.message.id
 
     async def move(self, state: Conversation, call: ToolCall) -> Call:
         """Raises BadCall."""
@@ -65,8 +64,8 @@ class Calls:
         return Answer(call, say("prompt_call_done"))
 
     async def _check(self, state: Conversation, tool: Tool | None, arguments: Mapping[str, Any]) -> None:
-        if (fault := self._fault(state, tool, arguments)) and not self._whole:
-            self._said, self._whole = await self._transcript(), True
+        if fault := self._fault(state, tool, arguments):
+            self._said = await self._transcript()
             fault = self._fault(state, tool, arguments)
         if fault:
             raise BadCall(fault)

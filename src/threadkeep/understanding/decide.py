@@ -7,8 +7,8 @@ from threadkeep.bot.definition import Intent
 from threadkeep.conversation import Task
 from threadkeep.dialogue import tasks
 from threadkeep.dialogue.moves import Call, Decline, Forget, HandOver, Move, OfferChoices, Resume, Speak
-from threadkeep.memory.asking import asked_about, asks_to_forget
-from threadkeep.memory.facts import MAX_CHARACTERS
+from threadkeep.memory.asking import asked_about, asks_for_earlier, asks_to_forget
+from threadkeep.memory.facts import MAX_CHARACTERS, earlier_values
 from threadkeep.memory.prompt import Beside
 from threadkeep.reply.outline import Outline
 from threadkeep.search.terms import terms
@@ -108,6 +108,8 @@ def about_the_conversation(reading: Reading) -> Decision | None:
     if known := [name for name in asked_about(bot.facts, text) if name in facts]:
         told = " ".join(say("recite_fact", label=bot.label(n), value=" and ".join(facts[n].values)) for n in known)
         held = [value for name in known for value in facts[name].values]
+        if asks_for_earlier(text) and (earlier := earlier_values(bot, known[0], facts[known[0]])):
+            told, held = f"{told} {say('recite_earlier', values=', '.join(earlier))}", earlier[:1]
         return Outline("recite", Beside([say("prompt_recite", text=told)]), told, must_hold=held)
     last = next((message for message in reversed(reading.earlier) if message.role == "assistant"), None)
     if last and cues.asks_for_source(text):

@@ -16,7 +16,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from threadkeep.conversation import OTHER
-from threadkeep.search.embedder import MODEL, Embedder, Vectors
+from threadkeep.search.embedder import Embedder, Vectors
 from threadkeep.understanding.classifier import Fit, kernel, likeness, train
 from threadkeep.understanding.cues import is_small_talk, without_introduction
 from threadkeep.understanding.letters import Letters
@@ -65,7 +65,7 @@ class Router:
         groups = [[*examples[intent], _spaced(intent).strip()] for intent in self._intents]
         texts = [self._subject(text) for group in groups for text in group]
         labels = [column for column, group in enumerate(groups) for _ in group]
-        inputs = json.dumps([_TRAINING_VERSION, MODEL if embedder else None, texts, labels, _UNRELATED])
+        inputs = json.dumps([_TRAINING_VERSION, embedder and embedder.kind.model, texts, labels, _UNRELATED])
         path = cache_dir / f"intents-{hashlib.sha256(inputs.encode()).hexdigest()[:32]}.safetensors"
         self._fit = _load(path) or _save(path, self._train(texts, labels))
         candidates = texts + _UNRELATED

@@ -108,12 +108,12 @@ function fact([name, { value, source }]) {
   return h("div.item", {}, pairs({ [words(name)]: h("strong", {}, value) }), origin);
 }
 
-function excerpt({ message_id, role, at, text }) {
+function excerpt({ message_id, role, at, text, conversation }) {
   return h(
     "blockquote",
     {},
     h("p.plain", { dir: "auto" }, text),
-    h("small", {}, `${SPEAKERS[role]} · message ${message_id} · ${moment(at)}`),
+    h("small", {}, `${SPEAKERS[role]} · ${conversation ? "another conversation" : `message ${message_id}`} · ${moment(at)}`),
   );
 }
 
