@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from tests.support.provider import Reply
+from tests.support.provider import Failure, Reply
 from threadkeep.models.tokens import count
 
 TOOLS = '''
@@ -103,6 +103,12 @@ async def test_a_correction_is_confirmed_again_though_the_model_heard_a_yes(conf
     assert turn.conversation.question.run.arguments["guests"] == 5
 
 
+@pytest.mark.parametrize(("means", "guests"), [("6", 6), ("unclear", 4)])
+async def test_a_number_that_the_model_overlooked_is_put_to_it_again(confirming, means, guests):
+    turn = await confirming("It is 6, sorry", says="change", wants="book", means=means)
+    assert turn.conversation.question.run.arguments["guests"] == guests
+
+
 async def test_a_correction_that_cannot_be_read_is_asked_for_again(confirming):
     turn = await confirming("rather some time soon", says="change", day="some time soon")
     assert turn.conversation.question.fact == "day"
@@ -181,3 +187,16 @@ async def test_the_questions_keep_to_the_budget_and_can_be_reworded(customer, pr
     [request] = provider.requests
     assert request.lines[0][1].startswith("Trie: - free_times")
     assert count(request.text) <= 700
+
+
+async def test_a_greeting_and_a_sure_lookup_need_no_model(open_bot, provider):
+    bot = await open_bot("shop", model="compatible:small", model_url=provider.url, model_tools=False)
+    chat = await bot.start("ada")
+    assert "How can I help?" in (await chat.send("Hi there")).reply.text
+    assert "has shipped" in (await chat.send("Where is my order ORD-4471?")).reply.text
+    assert not provider.requests
+
+
+async def test_when_the_model_is_down_the_bot_offers_what_it_can_do(say, provider):
+    provider.script(*[Failure("overloaded", retry_after=0.01)] * 3)
+    assert (await say("a table please")).conversation.question.choices == ("free_times", "book")

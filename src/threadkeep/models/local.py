@@ -19,6 +19,7 @@ from threadkeep.models.sharing import Sharing, waiting
 SHARED_FOLDER = "THREADKEEP_INTERNAL_MODELS"
 """Set by a parent process that runs the model for its workers."""
 PATIENCE = 600.0
+_WARMING = "Warming up the model"
 _SAMPLING = {"temperature": 0.2, "extra_body": {"repeat_penalty": 1.05}}
 
 
@@ -33,12 +34,8 @@ class LocalModel:
 
     @property
     def state(self) -> State:
-        if self._warming:
-            return self._warming
-        if self._llama:
-            return self._llama.state
-        shared = self._state_file(Path(os.environ[SHARED_FOLDER])) if SHARED_FOLDER in os.environ else None
-        return State.model_validate_json(shared.read_bytes()) if shared and shared.exists() else State()
+        state = self._server_state()
+        return self._warming if self._warming and state.url else state
 
     @property
     def problem(self) -> str | None:
@@ -52,7 +49,8 @@ class LocalModel:
         """`fronts` are read now, so that no visitor has to wait for the prompts that begin like them."""
         if not self._llama and SHARED_FOLDER not in os.environ:
             self._llama = Llama(self._source, self._cache_dir, self._context)
-        while not ((state := self.state).url or state.problem):
+        self._warming = self._warming or (State(step=_WARMING) if fronts else None)
+        while not ((state := self._server_state()).url or state.problem):
             await asyncio.sleep(0.02)
         if not state.url or self._clients:
             return
@@ -64,7 +62,7 @@ class LocalModel:
         )
         try:
             for done, front in enumerate(fronts):
-                self._warming = State(step="Warming up the model", fraction=done / len(fronts))
+                self._warming = State(step=_WARMING, fraction=done / len(fronts))
                 with suppress(ThreadkeepError):  # The turn that needs this front will meet the error, and report it.
                     await self.complete(front)
         finally:
@@ -77,7 +75,7 @@ class LocalModel:
             await self._clients[1].aclose()
         if self._llama:
             self._llama.stop()
-        self._llama = self._clients = None
+        self._llama = self._clients = self._warming = None
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         if not self._clients:
@@ -111,6 +109,12 @@ class LocalModel:
         if not watched:
             on_text(completion.text)
         return completion
+
+    def _server_state(self) -> State:
+        if self._llama:
+            return self._llama.state
+        shared = self._state_file(Path(os.environ[SHARED_FOLDER])) if SHARED_FOLDER in os.environ else None
+        return State.model_validate_json(shared.read_bytes()) if shared and shared.exists() else State()
 
     def _state_file(self, folder: Path) -> Path:
         return folder / f"{hashlib.sha256(self.name.encode()).hexdigest()[:16]}.json"

@@ -30,6 +30,7 @@ _UNCLEAR = "unclear"
 _MOMENTS = {"date": "day", "time": "time", "date-time": "day and time"}
 _KINDS = {"integer": "number", "number": "number", "boolean": "yes or no", "array": "list"}
 _TAKEN = "\0"
+_WORD = re.compile(r"[^\W_]+(?:[-.,:/][^\W_]+)*")
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,24 @@ class Arguments:
                 given[name] = value
             elif name in self.task.arguments and schema.get("type") != "boolean":
                 given[name] = words  # It fails the check, so the value that it was meant to replace is asked for again.
-        return given
+        for name in (name for name in given if fields[name].get("format") == "date"):
+            text = text.replace(copied[name], _TAKEN)
+        return given | await self._overlooked(text, {name: fields[name] for name in fields.keys() - given.keys()})
+
+    async def _overlooked(self, rest: str, unfilled: Mapping[str, Schema]) -> dict[str, Any]:
+        """A number that served no argument is put to the model again, if there is just one that it could be for."""
+        counts = [(name, schema) for name, schema in unfilled.items() if _kind(schema) == "number"]
+        found = [
+            {name: value}
+            for name, schema in counts
+            for word in _WORD.findall(rest)
+            for value in self._readings(word, schema)
+        ]
+        if len(counts) != 1 or len(found) != 1:
+            return {}
+        name, schema = counts[0]
+        choices = [str(found[0][name]), _UNCLEAR]
+        return {} if await self._meaning(name, self.reading.message.text, schema, choices) == _UNCLEAR else found[0]
 
     def _fields(self) -> dict[str, Schema]:
         """Those that only a model can find. A proof is looked for only once it has been asked for."""
@@ -109,8 +127,9 @@ class Arguments:
         """The customer's own words for the model's copy of them, and the text that is left for other arguments."""
         span = _find(copy, text)
         if not span and _is_counted(schema) and (meant := self._readings(copy, schema)):
-            words = re.finditer(r"[^\W_]+(?:[-.,][^\W_]+)*", text)
-            span = next((word.span() for word in words if self._readings(word[0], schema) == meant), None)
+            span = next(
+                (word.span() for word in _WORD.finditer(text) if self._readings(word[0], schema) == meant), None
+            )
         if not span:
             return None, text
         start, end = span
@@ -133,7 +152,10 @@ class Arguments:
         choices = ["yes", "no"] if boolean else [str(each) for each in found or schema.get("enum", ())]
         if not (choices or schema.get("format") in _MOMENTS or _kind(schema) == "number"):
             return None
-        choices += [_UNCLEAR] * bool(choices and not found)
+        meant = await self._meaning(name, words, schema, choices + [_UNCLEAR] * bool(choices and not found))
+        return meant if found else next(iter(self._readings(meant or "", schema)), None)
+
+    async def _meaning(self, name: str, words: str, schema: Schema, choices: Sequence[str]) -> Any:
         request = self.questions.about(
             "meaning",
             {"means": choices or None},
@@ -142,8 +164,7 @@ class Arguments:
             words=words,
             choices=self.reading.folder.say("small_meaning_choices", choices=", ".join(choices)) if choices else "",
         )
-        meant = (await self.ask(request))["means"]
-        return meant if found else next(iter(self._readings(meant or "", schema)), None)
+        return (await self.ask(request))["means"]
 
     def _readings(self, words: str, schema: Schema) -> list[Any]:
         bot, theirs = self.reading.folder.definition, self.reading.conversation.timezone

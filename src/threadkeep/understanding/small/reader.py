@@ -34,6 +34,8 @@ from threadkeep.understanding.verdict import MAX_CHARACTERS
 # The probabilities that the model must give its choice.
 SURE_OF_A_CHANGE, SURE_OF_A_LOOKUP, SURE_OF_A_YES = 0.97, 0.85, 0.8
 SURE_OF_A_PASSAGE = {"question": 0.55, "other": 0.9}
+LIKE_AN_EXAMPLE = 0.7
+"""The classifier's score, where an intent's own example has about 1."""
 MAX_TOOLS = 30
 MAX_PASSAGES, FOUND_TOKENS, READ_TOKENS = 2, 500, 120
 SHORT_WORDS = 4
@@ -99,7 +101,7 @@ class SmallReader:
         question, task, says = self._reading.question, self._task, None
         if task and question and question.kind == "fact" and (bare := await self._arguments(task).bare()):
             return [Call(task.tool, bare, task.intent)]
-        if task and not task.refused and not question and cues.is_plain_yes(self._text, task.tool or ""):
+        if task and not task.refused and cues.is_plain_yes(self._text, task.tool or ""):
             return [Resume()]
         if task and question and question.kind == "confirm":
             says = await self._answer()
@@ -113,7 +115,7 @@ class SmallReader:
         if not (self._is_a_business() or self._folder.definition.handoff or actions(self._folder, ())):
             return decide.talk(self._reading)
 
-        wish = await self._wish()
+        wish = self._plain_wish() or await self._wish()
         if wish.label == "human":
             return [HandOver()]
         if wish.action and not (task and self._is_for(wish.action, task)):
@@ -149,6 +151,18 @@ class SmallReader:
             return False
         await self._writer.context.prompt(self._reading.conversation, decide.talk(self._reading).beside)
         return decide.was_discussed(self._reading, self._writer.context.recalled)
+
+    def _plain_wish(self) -> Wish | None:
+        """A greeting, or a message that is all but one of an intent's examples. A change is always put to the model."""
+        reading, guess = self._reading, self._reading.guess
+        if cues.is_small_talk(self._text) and not any(each.role == "user" for each in reading.earlier):
+            return Wish("hello", self._text)
+        intent = self._folder.definition.intents.get(guess.intent)
+        if self._task or not (intent and guess.sure and guess.score >= LIKE_AN_EXAMPLE):
+            return None
+        if (tool := self._folder.tools.get(intent.tool or "")) and not tool.confirm:
+            return Wish(tool.name, self._text, actions(self._folder, [tool])[0])
+        return Wish("question", self._text) if intent.articles else None
 
     async def _wish(self) -> Wish:
         """An action that the model is not sure of is put to it once more, alone."""
