@@ -7,6 +7,7 @@ import httpx2
 import pytest
 from hypothesis import settings
 
+from tests.support import leading
 from tests.support.databases import KINDS, Postgres, Redis
 from tests.support.provider import FakeProvider
 from tests.support.puppet import Puppet
@@ -122,6 +123,17 @@ async def open_bot(model, write_bot):
 @pytest.fixture
 async def chat(open_bot):
     return await (await open_bot()).start("ada")
+
+
+@pytest.fixture
+def customer_of(open_bot, write_bot, model):
+    """Start a conversation with a bot whose model leads."""
+
+    async def start(toml="", tools=leading.TOOLS, articles=None, **settings):
+        bot = await open_bot(write_bot(leading.LEADS + toml, tools, articles), **settings)
+        return leading.Customer(await bot.start("ada"), model)
+
+    return start
 
 
 @pytest.fixture

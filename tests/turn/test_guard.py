@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from datetime import date
 
 import pytest
 from hypothesis import given
@@ -21,7 +22,28 @@ SHOP = Grounds(
     people=True,
 )
 TUTOR = Grounds(sources=["Help me with my homework."])
+GYM = Grounds(sources=["Hello"], changes={"pause_membership": "Pause it.", "cancel_class": "Cancel a class."})
+PAUSED = replace(GYM, runs=[ToolRun("pause_membership", {}, "ok", "Paused until May.", changes=True)])
+TWO_PRICES = replace(SHOP, sources=["The lamp is $64, until 2031-05-02. Is Friday all right?"], today=date(2031, 6, 3))
 CASES = [
+    (GYM, "Your membership is paused for two months.", "action"),
+    (GYM, "I've put your membership on hold.", "action"),
+    (GYM, "I'll pause your membership now. Anything else?", "action"),
+    (GYM, "I'll pause your membership from May. Is that right?", None),
+    (GYM, "I can pause it. Classes are cancelled when it snows. I've added 5 to both sides.", None),
+    (PAUSED, "I've frozen your membership, so it is paused until May.", None),
+    (PAUSED, "Your class has been cancelled.", "action"),
+    (replace(PAUSED, unfinished={"pause_membership"}), "I've paused your membership again.", "action"),
+    (TWO_PRICES, "Together they are $153, which is $25 apart. Three lamps are $192.", None),
+    (TWO_PRICES, "Together they are $154.", "identifier"),
+    (TWO_PRICES, "That ends on May 2nd, 2031. Friday is 6 June.", None),
+    (TWO_PRICES, "Friday is 7 June.", "identifier"),
+    (
+        TUTOR,
+        "Run git clone git@github.com:you/repo.git or `curl https://api.github.com/zen`, and see wikipedia.org.",
+        None,
+    ),
+    (TUTOR, "It is all in `https://physics-facts.org/gravity`.", "identifier"),
     (SHOP, "Good news! Order ord-4471 has shipped, and is due March 12. It cost $89.", None),
     (SHOP, "Follow LK204881735US at https://shop.example/t/1, or call (555) 010-2030.", None),
     (SHOP, "Is ORD-4471 the order number you mean?", None),

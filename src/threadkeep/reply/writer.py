@@ -92,12 +92,9 @@ class Writer:
     def note(self, violation: Violation) -> None:
         self._work.violations.append(violation)
 
-    async def answer(self, request: Request) -> Completion:
-        """A side question, whose answer no customer sees."""
-        return await self._patiently(lambda: self.complete(self.model, request))
-
     async def ask(self, request: Request) -> str:
-        return (await self.answer(request)).text
+        """A side question, whose answer no customer sees."""
+        return (await self._patiently(lambda: self.complete(self.model, request))).text
 
     async def write(self, state: Conversation, outline: Outline) -> Completion:
         """The model's checked words and its calls. Raises Stopped if it has no calls and its words broke a rule."""

@@ -30,7 +30,9 @@ def question(folder: Folder, tool: Tool, values: Mapping[str, Any], from_model: 
         ):
             return say("confirm", action=action, arguments=inline)
         return say("confirm_listed", action=action, arguments=listed({label(n): v for n, v in set_.items()}))
-    chosen = {name: value for name, value in values.items() if name in from_model and value is not None}
+    chosen = {
+        name: values[name] for name in values if name in set(from_model) - tool.proofs and values[name] is not None
+    }
     if isinstance(tool.confirm, str):
         own, left_out = _Readable().vformat(tool.confirm, (), values), chosen.keys() - blanks(tool.confirm)
     else:

@@ -103,7 +103,8 @@ class Runner:
             telemetry.report(error, f"tool {run.tool}", conversation=self.conversation.id, turn=run.message_id)
             return run if run.changes and started else replace(run, outcome="failed", result=say("tool_failed"))
         if sentence:
-            return replace(run, outcome="ok", result=say("found", result=sentence) if data else sentence, data=data)
+            listed = f"{say('done')}\n\n{sentence}" if run.changes else say("found", result=sentence)
+            return replace(run, outcome="ok", result=listed if data else sentence, data=data)
         if run.changes:
             return replace(run, outcome="ok", result=say("done"), data=data)
         if data in (None, "[]", "{}"):

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from threadkeep.conversation import Conversation, Passage, Violation
+from threadkeep.conversation import Conversation, Passage, ToolRun, Violation
 from threadkeep.dialogue import moves, tasks
 from threadkeep.dialogue.moves import Call, Move, Result, Speak
 from threadkeep.errors import ThreadkeepError
@@ -17,15 +18,16 @@ from threadkeep.reply.writer import Writer
 from threadkeep.search.embedder import Embedder
 from threadkeep.understanding import authored
 from threadkeep.understanding.built_in import built_in_name, fixed_replies, shortlist
-from threadkeep.understanding.calls import MAX_CALLS_A_ROUND, BadCall, Calls
+from threadkeep.understanding.calls import BadCall, Calls
 from threadkeep.understanding.decide import decide
 from threadkeep.understanding.notes import beside_the_message
 from threadkeep.understanding.reading import Reading
+from threadkeep.understanding.rounds import Rounds
 from threadkeep.understanding.rules import RulesReader
 from threadkeep.understanding.verdict import verdict
 
 MAX_ROUNDS = 24
-_ENDS_THE_TURN = ("hand_over", "no_answer", "offer_person", "fixed_reply")
+_ENDS_THE_TURN = {"hand_over", "no_answer", "offer_person", "fixed_reply"}
 
 
 class CapableReader:
@@ -38,25 +40,21 @@ class CapableReader:
         self._folder, self._say = reading.folder, reading.folder.say
         self._beside: Beside | None = None
         """Fixed at the first round, so that each later prompt only adds to the one before."""
-        self._rounds: list[Round] = []
+        self._rounds = Rounds(calls, self._say)
         self._passages: list[Passage] = []
         self._results: list[Result] = []
         self._latest: list[Result] = []
-        self._pending: list[Answer | ToolCall] = []
-        """The last round's calls. Those that have no answer yet became moves, in this order."""
-        self._said = ""
         self._unread = False
         """Whether the model has yet to see a message that may say more than the first moves did."""
         self._ended = self._fallen = False
 
     async def read(self, state: Conversation) -> Sequence[Move]:
         try:
-            agreed = await self._writer.unless_down(lambda: verdict(self._reading, self._writer))
+            agreed = await self._writer.unless_down(partial(verdict, self._reading, self._writer))
         except ThreadkeepError as error:
             return await self._without_model(state, error)
-        first = (
-            self._sure_lookups(state) if agreed is None else [moves.Agree() if agreed else moves.Decline(quietly=True)]
-        )
+        answer = moves.Agree() if agreed else moves.Decline(quietly=True)
+        first = self._sure_lookups(state) if agreed is None else [answer]
         self._unread = bool(first)
         return first or await self._lead(state)
 
@@ -67,53 +65,39 @@ class CapableReader:
             return []
         latest = self._latest = [result for each in results for result in each]
         self._results += latest
-        self._passages += [
-            p for each in latest if isinstance(each, moves.Found) for p in each.passages if p not in self._passages
-        ]
-        called, closing = self._record(results), self._is_closing()
-        unread, self._unread, self._pending = self._unread, False, []
-        if any(
-            isinstance(each, moves.Ran) and each.run.changes and each.run.outcome in ("failed", "unknown")
-            for each in latest
-        ):
+        self._passages += [passage for each in latest if isinstance(each, moves.Found) for passage in each.passages]
+        called = {built_in_name(self._folder, call.name) for call in self._rounds.end(results)}
+        unread, self._unread = self._unread, False
+        if any(run.outcome in ("failed", "unknown") for run in _changes(latest)):
             return []
-        if closing and not authored.open_lack(state, latest):
+        if called & _ENDS_THE_TURN and not authored.open_lack(state, latest):
             return self._end(authored.told(self._reading, state, latest, lists=False))
-        if state.question and state.question.run and latest and all(map(_needs_no_words, latest)):
-            return self._end([Speak(self._said, "model")])
+        if _is_confirming(state) and latest and all(map(_needs_no_words, latest)):
+            untold = any(run.data is not None for run in _changes(self._results))
+            return self._end(
+                [Speak(self._rounds.said, "model") if self._rounds.said else Speak(self._say("done") * untold)]
+            )
         return await self._lead(state) if called or latest or unread else []
 
     async def _lead(self, state: Conversation) -> Sequence[Move]:
-        """Ask the model until it makes a move."""
-        while len(self._rounds) < MAX_ROUNDS:
+        """Ask the model until it makes a move. Words that the guard stops are sent back once, with the reason."""
+        rounds = self._rounds.done
+        while len(rounds) < MAX_ROUNDS:
             outline = await self._outline(state)
             try:
-                answer = await self._writer.unless_down(lambda: self._writer.write(state, outline))  # noqa: B023
+                answer = await self._writer.unless_down(partial(self._writer.write, state, outline))
             except Stopped as stopped:
-                if any(each.fault for each in self._rounds):
+                if any(each.fault for each in rounds):
                     return self._give_up(state, stopped.violation)
-                rule, words = stopped.violation.rule, stopped.violation.words
-                fault = self._say("prompt_repair", fault=self._say(f"fault_{rule}", words=words[:200]))
-                self._rounds.append(Round(stopped.text.strip() or "…", fault=fault))
+                fault = self._say(f"fault_{stopped.violation.rule}", words=stopped.violation.words[:200])
+                rounds.append(Round(stopped.text.strip() or "…", fault=self._say("prompt_repair", fault=fault)))
                 continue
             except ThreadkeepError as error:
                 return await self._without_model(state, error)
             if not answer.calls:
                 return self._end(self._spoken(state, outline, answer))
-            self._said, made = answer.text, list[Move]()
-            for at, call in enumerate(answer.calls):
-                try:
-                    if at >= MAX_CALLS_A_ROUND:
-                        raise BadCall(f"a round may have {MAX_CALLS_A_ROUND} calls at most")
-                    move = await self._move(state, outline, call)
-                except BadCall as cause:
-                    move = Answer(call, self._say("prompt_bad_call", cause=cause))
-                self._pending.append(move if isinstance(move, Answer) else call)
-                made += [] if isinstance(move, Answer) else [move]
-            if made:
+            if made := await self._rounds.begin(answer, partial(self._move, state, outline)):
                 return [*made, *self._words_for_an_offer(state, outline, answer)]
-            self._record(())
-            self._pending = []
         self._writer.note(violation := Violation("tool_rounds", ""))
         return self._give_up(state, violation)
 
@@ -126,7 +110,7 @@ class CapableReader:
             case "offer_person":
                 return moves.OfferPerson()
             case "no_answer":
-                text = self._writer.check(state, outline, given["reply"]) if given.get("reply") else self._said
+                text = self._writer.check(state, outline, given["reply"]) if given.get("reply") else self._rounds.said
                 return moves.NoAnswer(text, "model" if text else "authored")
             case "fixed_reply" if (name := given.pop("name", "")) in fixed_replies(self._folder):
                 return await self._calls.fixed_reply(state, name, given)
@@ -159,13 +143,8 @@ class CapableReader:
 
     def _spoken(self, state: Conversation, outline: Outline, answer: Completion) -> list[Move]:
         sources = outline.sources(self._reading.message.text, answer.text)
-        kind = (
-            "lookup"
-            if any(isinstance(each, moves.Ran) for each in self._results)
-            else "articles"
-            if sources
-            else "talk"
-        )
+        looked_up = any(isinstance(each, moves.Ran) for each in self._results)
+        kind = "lookup" if looked_up else "articles" if sources else "talk"
         said: list[Move] = [Speak(outline.opening, missed=True), Speak(answer.text, "model", kind, sources)]
         said += [Speak(self._say("cut_short"), kind=kind)] if answer.truncated else []
         # Only a tool knows that it wants a proof, so the question for one is never left out.
@@ -184,7 +163,7 @@ class CapableReader:
             self._beside = replace(beside, tools=await self._tools(state, text))
         # A refusal is promised word for word, unless the model finds another way.
         refusals = (run.result for run in authored.untold(self._latest) if run.outcome in ("refused", "denied"))
-        beside = replace(self._beside, rounds=tuple(self._rounds))
+        beside = replace(self._beside, rounds=tuple(self._rounds.done))
         return Outline("lead", beside, passages=self._passages, opening="\n\n".join(dict.fromkeys(refusals)))
 
     async def _tools(self, state: Conversation, text: str) -> tuple[ToolSchema, ...] | None:
@@ -204,21 +183,10 @@ class CapableReader:
         call = Call(tool.name, intent=guess.intent)
         return [call] if tasks.is_ready(self._folder, call, state.facts) else []
 
-    def _record(self, results: Sequence[Sequence[Result]]) -> bool:
-        """Add the last round to the prompt, if the moves were the model's."""
-        each = iter(results)
-        answers = [call if isinstance(call, Answer) else self._calls.answer(call, next(each)) for call in self._pending]
-        self._rounds += [Round(self._said, answers)] if answers else []
-        return bool(answers)
-
-    def _is_closing(self) -> bool:
-        made = (call for call in self._pending if isinstance(call, ToolCall))
-        return any(built_in_name(self._folder, call.name) in _ENDS_THE_TURN for call in made)
-
     def _give_up(self, state: Conversation, violation: Violation) -> Sequence[Move]:
         if self._results and (told := authored.told(self._reading, state, self._results, lists=False)):
             return self._end(told)
-        if _has_spoken(state, self._results):
+        if _changes(self._results) or _is_confirming(state):
             return self._end([])
         if not (instead := authored.in_place_of(self._reading, violation)):
             outline = decide(self._reading)
@@ -229,10 +197,10 @@ class CapableReader:
     async def _without_model(self, state: Conversation, error: ThreadkeepError) -> Sequence[Move]:
         """The rules read the message only if nothing has been done about it yet. A change is told whatever failed."""
         self._writer.give_up(error)
-        if not any(not isinstance(each, moves.Found) for each in self._results):
+        if all(isinstance(each, moves.Found) for each in self._results):
             self._fallen = True
             return await self._rules.read(state)
-        if not (self._writer.in_outage or _has_spoken(state, self._results)):
+        if not (self._writer.in_outage or _changes(self._results) or _is_confirming(state)):
             raise error
         return self._end([*authored.told(self._reading, state, self._results, lists=False, wording="outage")])
 
@@ -245,7 +213,9 @@ def _needs_no_words(result: Result) -> bool:
     return isinstance(result, moves.Waiting) or (isinstance(result, moves.Ran) and not authored.untold([result]))
 
 
-def _has_spoken(state: Conversation, results: Sequence[Result]) -> bool:
-    """Whether the reply has a change to tell of, or a confirmation to end with."""
-    changed = any(isinstance(each, moves.Ran) and each.run.changes for each in results)
-    return changed or bool(state.question and state.question.run)
+def _changes(results: Sequence[Result]) -> list[ToolRun]:
+    return [each.run for each in results if isinstance(each, moves.Ran) and each.run.changes]
+
+
+def _is_confirming(state: Conversation) -> bool:
+    return bool(state.question and state.question.run)

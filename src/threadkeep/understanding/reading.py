@@ -99,8 +99,10 @@ def look(
     guess = guess or (router.classify(text, vector) if router else _NO_GUESS)
     guess = guess if bot.routing.reject or not router else replace(guess, fits=True)
 
-    facts = conversation.facts
-    found = capture(bot.facts, text, question=last_words(earlier), known=current_values(facts))
+    facts, waiting = conversation.facts, tasks.waiting(folder, conversation, message)
+    # A task goes on waiting for its value through a side question, so a bare one is still an answer to it.
+    awaited = [f"What is your {bot.label(task.awaits)}?" for task in waiting[:1] if task.awaits]
+    found = capture(bot.facts, text, question="\n".join((last_words(earlier), *awaited)), known=current_values(facts))
     captured = {name: values for name, values in found.items() if not is_newer(facts.get(name), message)}
     for name, values in captured.items():
         facts = with_fact(facts, name, values, message.id)
@@ -115,7 +117,6 @@ def look(
         if searching
         else None
     )
-    waiting = tasks.waiting(folder, conversation, message)
     state = replace(
         conversation, facts=facts, intent=intent, topic=topic, triggers=triggers, tasks=waiting, question=None
     )

@@ -4,23 +4,25 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from threadkeep import telemetry
 from threadkeep.conversation import OTHER, Conversation, Violation, Wording
 from threadkeep.dialogue.moves import Move, NoAnswer, Ran, Result, Speak
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.prompt import Beside
-from threadkeep.memory.results import Answer, Round, recent
-from threadkeep.models.protocol import Completion, Line, Request, ToolCall
+from threadkeep.memory.results import recent
+from threadkeep.models.protocol import Completion, Line, Request
 from threadkeep.models.tokens import clip, count
 from threadkeep.reply.guard import Stopped
 from threadkeep.reply.outline import Outline
 from threadkeep.reply.writer import Writer
 from threadkeep.understanding import authored, cues
-from threadkeep.understanding.calls import MAX_CALLS_A_ROUND, BadCall, Calls
+from threadkeep.understanding.calls import Calls
 from threadkeep.understanding.decide import decide, instructions
 from threadkeep.understanding.intents import Guess, normalise_label
 from threadkeep.understanding.reading import Reading
+from threadkeep.understanding.rounds import Rounds
 
 MAX_ROUNDS = 3
 SETTLE_SECONDS = 10
@@ -37,8 +39,7 @@ class RulesReader:
         self._reading, self._writer, self._calls, self._lists = reading, writer, calls, lists
         self._say = reading.folder.say
         self._outline: Outline | None = None
-        self._rounds: list[Round] = []
-        self._pending: list[Answer | ToolCall] = []
+        self._rounds = Rounds(calls, self._say)
         self._results: list[Result] = []
 
     async def read(self, state: Conversation) -> Sequence[Move]:
@@ -54,9 +55,7 @@ class RulesReader:
         return await self.word(state, decision) if isinstance(decision, Outline) else decision
 
     async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
-        each, called, self._pending = iter(results), self._pending, []
-        answers = [call if isinstance(call, Answer) else self._calls.answer(call, next(each)) for call in called]
-        self._rounds += [Round("", answers)] if answers else []
+        called = self._rounds.end(results)
         if not (latest := [result for each in results for result in each]):
             return []
         self._results += latest
@@ -91,7 +90,7 @@ class RulesReader:
                 outline, beside=replace(outline.beside, results=recent(state.runs, self._reading.message))
             )
         while not writer.failure or (not outline.authored and writer.fall_back()):
-            self._outline = outline = replace(outline, beside=replace(outline.beside, rounds=tuple(self._rounds)))
+            self._outline = outline = replace(outline, beside=replace(outline.beside, rounds=tuple(self._rounds.done)))
             try:
                 answer = await writer.write(state, outline)
             except Stopped as stopped:
@@ -105,26 +104,14 @@ class RulesReader:
                 continue
             if not answer.calls:
                 return self._spoken(outline, answer)
-            if len(self._rounds) >= MAX_ROUNDS:
+            if len(self._rounds.done) >= MAX_ROUNDS:
                 writer.note(violation := Violation("tool_rounds", answer.calls[0].name))
                 return self._stopped(outline, violation)
-            if made := await self._moves(state, answer.calls[:MAX_CALLS_A_ROUND]):
+            if made := await self._rounds.begin(answer, partial(self._calls.move, state)):
                 return made
         if outline.authored and writer.in_outage:
             return self._authored(outline)
         raise writer.failure
-
-    async def _moves(self, state: Conversation, calls: Sequence[ToolCall]) -> list[Move]:
-        made: list[Move] = []
-        for call in calls:
-            try:
-                made.append(await self._calls.move(state, call))
-                self._pending.append(call)
-            except BadCall as cause:
-                self._pending.append(Answer(call, self._say("prompt_bad_call", cause=cause)))
-        if not made:
-            await self.go_on(state, ())
-        return made
 
     def _spoken(self, outline: Outline, answer: Completion) -> Sequence[Move]:
         if outline.kind == "unsure":
