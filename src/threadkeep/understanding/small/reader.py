@@ -32,7 +32,7 @@ from threadkeep.understanding.topic import is_about_the_business
 from threadkeep.understanding.verdict import MAX_CHARACTERS
 
 # The probabilities that the model must give its choice.
-SURE_OF_A_CHANGE, SURE_OF_A_LOOKUP, SURE_OF_A_YES = 0.97, 0.85, 0.8
+SURE_OF_A_CHANGE, SURE_OF_A_LOOKUP, SURE_OF_A_YES = 0.995, 0.85, 0.8
 SURE_OF_A_PASSAGE = {"question": 0.55, "other": 0.9}
 LIKE_AN_EXAMPLE = 0.7
 """The classifier's score, where an intent's own example has about 1."""
