@@ -5,7 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from threadkeep.conversation import Conversation, Passage, Task
-from threadkeep.dialogue.moves import Agree, Call, Decline, HandOver, Move, NoAnswer, Ran, Result, Resume, Speak
+from threadkeep.dialogue.moves import (
+    Agree,
+    Call,
+    Decline,
+    HandOver,
+    Move,
+    NoAnswer,
+    OfferPerson,
+    Ran,
+    Result,
+    Resume,
+    Speak,
+)
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.window import last_words
 from threadkeep.models.protocol import Request
@@ -33,7 +45,7 @@ from threadkeep.understanding.verdict import MAX_CHARACTERS
 
 # The probabilities that the model must give its choice.
 SURE_OF_A_CHANGE, SURE_OF_A_LOOKUP, SURE_OF_A_YES = 0.995, 0.85, 0.8
-SURE_OF_A_PASSAGE = {"question": 0.55, "other": 0.9}
+SURE_OF_A_PASSAGE = {"question": 0.8, "other": 0.95}
 LIKE_AN_EXAMPLE = 0.7
 """The classifier's score, where an intent's own example has about 1."""
 MAX_TOOLS = 30
@@ -52,6 +64,7 @@ class Wish:
     label: str
     gist: str
     action: Action | None = None
+    sure: bool = True
 
 
 class SmallReader:
@@ -117,15 +130,16 @@ class SmallReader:
 
         wish = self._plain_wish() or await self._wish()
         if wish.label == "human":
-            return [HandOver()]
+            return [HandOver() if wish.sure else OfferPerson()]
         if wish.action and not (task and self._is_for(wish.action, task)):
             return await self._another(wish.action, says)
         if wish.label in ("question", "other") and (found := await self._from_articles(wish)):
             return [*found, *self._back_to_the_task()]
+        # A question that no article answers may still give the value that was asked for: "Could you try Oakland?"
         asks_aside = wish.label == "question" and "?" in self._text and not (task and task.awaits)
         if task and says != "change" and not asks_aside and (corrected := await self._correction(task, wish)):
             return corrected
-        if task and (says == "no" or wish.label == "stop"):
+        if task and (says == "no" or wish.label == "stop" or (wish.label in _REMARKS and cues.says_no(self._text))):
             return [Decline(task.tool)]
         if wish.action:
             return [Resume()]
@@ -157,6 +171,8 @@ class SmallReader:
         reading, guess = self._reading, self._reading.guess
         if cues.is_small_talk(self._text) and not any(each.role == "user" for each in reading.earlier):
             return Wish("hello", self._text)
+        if cues.is_plain_yes(self._text) and not (self._task or reading.question):
+            return Wish("chat", self._text)
         intent = self._folder.definition.intents.get(guess.intent)
         if self._task or not (intent and guess.sure and guess.score >= LIKE_AN_EXAMPLE):
             return None
@@ -183,7 +199,7 @@ class SmallReader:
                 request = self._questions.about("match", {"same": [True, False]}, gist=gist, action=action.description)
                 if not (await self._ask(request))["same"]:
                     return Wish("other", gist)
-        return Wish(label, gist, action)
+        return Wish(label, gist, action, answer.is_sure(SURE_OF_A_YES))
 
     async def _answer(self) -> str:
         """Yes, if, no, change or other. It sees only the question and the answer, so nothing else can supply a yes."""
