@@ -10,7 +10,7 @@ import pytest
 
 import threadkeep
 from tests.support.command import threadkeep as command
-from tests.support.server import Server, environment
+from tests.support.server import API_KEY, Server, environment
 from tests.support.shopkeeper import shopkeeper
 from threadkeep import Bot, ScriptedModel, Settings, telemetry
 from threadkeep.bot.definition import (
@@ -75,9 +75,11 @@ def test_a_command_runs(text, provider):
     assert run(provider, "bash", "-ec", text)
 
 
-def test_the_curl_example_gets_a_reply(provider, tmp_path):
+def test_the_curl_examples_get_a_reply_and_an_invitation(provider, tmp_path):
     with Server(tmp_path, provider) as server:
         printed = run(provider, "bash", "-ec", blocks("sh", "http-api")[0].replace("http://127.0.0.1:8000", server.url))
+        invite = blocks("sh", "console")[0].replace("http://127.0.0.1:8000", server.url)
+        assert "/console#invite=" in run(provider, "bash", "-ec", f"THREADKEEP_API_KEY={API_KEY}\n{invite}")
     assert json.loads(printed)["conversation"]["facts"]["order_id"]["value"] == "ORD-4471"
 
 

@@ -7,7 +7,7 @@ from threadkeep.conversation import Conversation, Message, Status, Turn
 from threadkeep.conversations.events import Draft, Event
 from threadkeep.conversations.following import follow_conversation
 from threadkeep.conversations.queue import Receipt
-from threadkeep.desk import operations, privacy
+from threadkeep.desk import corrections, holding, operations, privacy
 from threadkeep.preview import Preview, preview
 from threadkeep.runtime import Runtime
 from threadkeep.stores.reading import each_message
@@ -54,7 +54,7 @@ class Chat:
 
     async def set_fact(self, name: str, value: str | None) -> Conversation:
         """Set a fact, declared or not, or forget it with None."""
-        return await operations.set_fact(self._runtime, await self.state(), name, value)
+        return await corrections.set_fact(self._runtime, await self.state(), name, [] if value is None else [value])
 
     async def set_address(self, address: str | None) -> Conversation:
         """Set where the user has asked for operators' replies to be emailed, or stop those emails with None."""
@@ -66,11 +66,11 @@ class Chat:
 
     async def set_status(self, status: Status, *, operator: str | None = None) -> Conversation:
         """Queue it for a person, take it over as `operator`, hand it back or resolve it."""
-        return await operations.set_status(self._runtime, await self.state(), status, operator)
+        return await holding.set_status(self._runtime, await self.state(), status, holding.Operator.named(operator))
 
     async def reply_as(self, operator: str, text: str) -> Message:
         """Answer as a person. This takes the conversation over."""
-        return await operations.reply_as(self._runtime, await self.state(), operator, text)
+        return await holding.reply_as(self._runtime, await self.state(), holding.Operator.named(operator), text)
 
     async def erase(self) -> None:
         await privacy.erase(self._runtime, await self.state())

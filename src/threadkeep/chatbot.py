@@ -15,7 +15,8 @@ from threadkeep.bot.folder import load_folder
 from threadkeep.bot.mistakes import explain, read_settings
 from threadkeep.chat import Chat
 from threadkeep.conversation import Conversation, Status
-from threadkeep.desk import finding, privacy
+from threadkeep.desk import clocks, finding, privacy
+from threadkeep.desk.written import Answers
 from threadkeep.errors import ThreadkeepError
 from threadkeep.models.choose import Models
 from threadkeep.models.protocol import Model
@@ -45,6 +46,7 @@ class Bot:
         loaded, settings = load_folder(folder), settings or read_settings()
         models = Models(settings, context=loaded.definition.memory.context, model=model)
         self._runtime = Runtime(loaded, settings, models, on_handoff)
+        self._answers = Answers(self._runtime.store, self._runtime.indexes)
         self._opening = asyncio.Lock()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -63,10 +65,12 @@ class Bot:
             runtime = self._runtime
             await runtime.store.open()
             await asyncio.to_thread(runtime.indexes.load)
+            await self._answers.put_in_use()
             for warning in runtime.indexes.warnings:
                 telemetry.log.warning("%s", warning)
             self._tasks = [asyncio.create_task(self._load_models()), *runtime.sweeper.start_clocks()]
             self._tasks.append(asyncio.create_task(runtime.indexes.follow_articles()))
+            self._tasks += clocks.start_clocks(runtime, self._answers)
 
     async def close(self) -> None:
         """Let running turns finish, give summaries and notices a moment, and let go of the store and the model."""
@@ -106,10 +110,13 @@ class Bot:
         status: Status | None = None,
         intent: str | None = None,
         fact: str | None = None,
+        words: str = "",
     ) -> AsyncIterator[Conversation]:
         """The conversations that meet every given filter, newest first. `fact` is a value, such as an order number."""
         await self.open()
-        async for conversation in finding.find(self._runtime.store, user=user, status=status, intent=intent, fact=fact):
+        async for conversation in finding.find(
+            self._runtime.store, user=user, status=status, intent=intent, fact=fact, words=words
+        ):
             yield conversation
 
     async def export_user(self, user: str) -> dict[str, Any]:
@@ -133,3 +140,7 @@ class Bot:
 def runtime_of(bot: Bot) -> Runtime:
     """For Threadkeep's own server and commands, which need more than the public surface."""
     return bot._runtime
+
+
+def answers_of(bot: Bot) -> Answers:
+    return bot._answers

@@ -18,6 +18,11 @@ Outcome = Literal["ok", "not_found", "refused", "denied", "failed", "unknown"]
 Channel = Literal["webhook", "callback", "operator_mail", "customer_mail"]
 Cause = Literal["unreachable", "refused", "address_refused", "sign_in_refused"]
 
+ProblemKind = Literal["unanswered", "not_helped", "stopped", "tool_failed", "outage"]
+Action = Literal[
+    "queued", "took_over", "handed_back", "resolved", "operator_gone", "note", "set_fact", "forgot_fact", "settled"
+]
+
 OTHER = "other"
 GUEST_PREFIX = "guest:"
 _STALLED_IMPORT = timedelta(minutes=10)
@@ -95,6 +100,8 @@ class Fact:
     """The values that it replaced, oldest first."""
     picked: bool = False
     """True when the summariser quoted it from the transcript."""
+    corrected: bool = False
+    """True when an operator set it."""
 
     @property
     def values(self) -> tuple[str, ...]:
@@ -204,6 +211,19 @@ class Quote:
 
 
 @dataclass(frozen=True, slots=True)
+class ModelCall:
+    """One attempt at a call of a language model."""
+
+    purpose: str
+    model: str
+    usage: Usage = Usage()
+    milliseconds: int = 0
+    answer: str = ""
+    """The beginning of what it answered, unless that was words for the customer."""
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Trace:
     """Why a reply came out as it did: references to what the model was given, not a copy."""
 
@@ -223,6 +243,43 @@ class Trace:
     """What the summary that followed this reply cost."""
     passages: tuple[Passage, ...] = ()
     """Copies, since an article may have changed by the time that someone looks."""
+    calls: tuple[ModelCall, ...] = ()
+    moves: tuple[str, ...] = ()
+    facts: tuple[str, ...] = ()
+    """Only their names, so that a fact can be forgotten."""
+    promises: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What stood beside the message, apart from facts, articles and results."""
+    results: tuple[str, ...] = ()
+    """The ids of the tool runs whose results stood there."""
+    tools: tuple[str, ...] = ()
+    window_end: int = 0
+    left_out: tuple[int, ...] = ()
+    """The messages within the window that still waited for their turn."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something that went wrong with a message, for the team to review."""
+
+    kind: ProblemKind
+    message_id: int
+    at: datetime
+    detail: str = ""
+    reviewed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class LogEntry:
+    """What someone did to a conversation, or noted about it. Only the team sees the log."""
+
+    kind: Action
+    by: str | None
+    """None is the customer."""
+    at: datetime
+    after: int
+    """The id of the message that it follows."""
+    text: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -267,6 +324,11 @@ class Handoff:
     """A reply has been emailed to the customer since they last wrote."""
     unanswered: bool = False
     """The customer has written since the operator last did."""
+    unread: int = 0
+    """The id of the customer's latest message, until the operator has seen it."""
+    in_console: bool = False
+    """The operator took it in the console, so it goes back to the queue when they have gone."""
+    taken_from: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -334,7 +396,14 @@ class Conversation:
     tasks: tuple[Task, ...] = ()
     runs: tuple[ToolRun, ...] = ()
     unmatched: tuple[int, ...] = ()
-    """The latest messages that no intent or article fitted."""
+    """The unanswered messages, as release 1.0 noted them."""
+    problems: tuple[Problem, ...] = ()
+    last: Mapping[str, datetime] = field(default_factory=dict)
+    """When each of "handoff", "resolved" and "intent:NAME" last happened."""
+    logged: int = 0
+    """How many entries its log has."""
+    rules_digest: str = ""
+    """Of the rules that were last stored with it, so that they are stored again only when they change."""
 
     triggers: Annotated[Triggers, Field(alias="strain")] = Triggers()
     handoff: Handoff | None = None
@@ -354,6 +423,10 @@ class Conversation:
     @property
     def with_person(self) -> bool:
         return self.status in ("waiting", "human")
+
+    @property
+    def all_problems(self) -> tuple[Problem, ...]:
+        return (*(Problem("unanswered", id, self.updated_at) for id in self.unmatched), *self.problems)
 
     @property
     def due_at(self) -> datetime | None:

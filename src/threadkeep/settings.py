@@ -166,6 +166,7 @@ class Settings(BaseSettings):
     mail_from: Annotated[str, AfterValidator(_sender)] | None = None
     mail_delay: float = Field(10, ge=0, le=86400)
     operator_emails: Names = ()
+    operator_timeout: float = Field(300, ge=1, le=86400)
     webhook_url: WebUrl | None = None
     webhook_secret: Annotated[SecretStr, AfterValidator(_webhook_secret)] | None = None
     log_format: Annotated[Literal["text", "json"] | None, _text(str)] = None

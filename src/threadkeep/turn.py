@@ -38,6 +38,8 @@ from threadkeep.understanding.reading import Reader, Reading, first_look
 from threadkeep.understanding.rules import RulesReader, settled_guess
 from threadkeep.understanding.small.reader import SmallReader
 
+NOTE_CHARACTERS = 400
+
 
 class _Attempt:
     """One try at a turn. A takeover or a correction from outside ends it, and the next starts afresh."""
@@ -51,6 +53,7 @@ class _Attempt:
         self._context = runtime.context(self._state, reading.earlier, reading.message)
         self._dialogue = step.Dialogue(runtime.folder, reading.message, reading.question)
         self._ending: commit.Ending | None = None
+        self._moves: list[str] = []
         self._runs: dict[str, ToolRun] = {}
         self.writer = Writer(runtime.models, self._context, self._reply, work, partial(lease.unless_overtaken, begun))
 
@@ -86,6 +89,8 @@ class _Attempt:
         return [*self._context.elsewhere, *[each async for each in each_message(self._runtime.store, self._begun)]]
 
     async def _make(self, move: Move) -> list[Result]:
+        if not isinstance(move, moves.Speak) or move.text:
+            self._moves.append(self._runtime.bot.clean(moves.described(move)))
         self._state, effects = self._dialogue.step(self._state, move)
         return await self._carry_out(effects)
 
@@ -156,11 +161,15 @@ class _Attempt:
             violations=tuple(replace(each, words=each.words[:200]) for each in work.violations),
             usage=work.meter.usage,
             passages=work.passages,
+            calls=tuple(work.meter.calls),
+            moves=tuple(self._moves),
+            facts=tuple(reading.conversation.facts),
         )
+        trace, rules = self._with_prompt(trace), self._context.composer.instructions if work.prompt else ""
         for name in self._begun.facts.keys() - state.facts.keys():
             await forget_elsewhere(runtime.conversations, state, name)
         answered = commit.Answered(
-            self._begun, reading, state, self._reply, trace, self._context.window_start, self._ending
+            self._begun, reading, state, self._reply, trace, self._context.window_start, self._ending, rules
         )
         stored = await self._lease.write(
             lambda current: answered.applied(self._lease.released(current), runtime.handoffs), begun=self._begun
@@ -169,6 +178,22 @@ class _Attempt:
         details = {"plan": "hand_over" if handed_over else self._reply.kind, "wording": self._reply.wording}
         telemetry.turn_ended(trace, handed_over, conversation=state.id, turn=reading.message.id, **details)
         return stored
+
+    def _with_prompt(self, trace: Trace) -> Trace:
+        """The rest of what the model was given. The passages are in the trace already."""
+        work, begun, beside = self._work, self._begun, self._context.beside
+        if not work.prompt:
+            return trace
+        notes = (note for note in beside.notes if not any(each.text in note for each in work.passages))
+        return replace(
+            trace,
+            promises=begun.promises,
+            notes=tuple(note[:NOTE_CHARACTERS] for note in notes),
+            results=tuple(run.id for run in beside.results if run.message_id != self._reading.message.id),
+            tools=tuple(tool.name for tool in work.prompt.request.tools),
+            window_end=begun.last_id,
+            left_out=tuple(ticket.message_id for ticket in begun.queue[1:]),
+        )
 
 
 async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:

@@ -1,8 +1,4 @@
-from tests.support.events import begin
-
-
-async def say(api, path, text):
-    return (await api.post(f"{path}/messages", json={"text": text})).json()
+from tests.support.events import begin, say
 
 
 async def test_the_inspector_shows_a_reply_as_it_was_made(open_api, model):

@@ -14,7 +14,7 @@ from tests.support.events import begin
 from tests.support.server import API_KEY
 from threadkeep import Bot, ScriptedModel, create_app
 
-OPEN = {"read_health", "read_liveness", "read_readiness", "read_profile", "issue_token"}
+OPEN = {"read_health", "read_liveness", "read_readiness", "read_profile", "issue_token", "begin_session"}
 FOR_USERS = {
     *("start_conversation", "list_conversations", "read_conversation", "erase_conversation", "send_message"),
     *("retry_message", "list_messages", "follow_events", "set_status", "leave_queue", "give_feedback"),

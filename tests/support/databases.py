@@ -165,7 +165,7 @@ def contents(url):
             return b"".join(key + repr(read.get(client.type(key), client.zcard)(key)).encode() for key in keys)
     connection = psycopg.connect(url) if url.startswith("postgres") else sqlite3.connect(url.removeprefix("sqlite:///"))
     with contextlib.closing(connection):
-        tables = ("conversations", "messages", "derived", "labels", "records")
+        tables = ("conversations", "messages", "derived", "labels", "words", "records")
         return b"".join(
             repr(row).encode() for name in tables for row in connection.execute(f"SELECT * FROM threadkeep_{name}")
         )

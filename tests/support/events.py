@@ -21,3 +21,7 @@ async def begin(client, **body):
     """The path of a new conversation."""
     response = await client.post("/v1/conversations", json=body)
     return f"/v1/conversations/{response.raise_for_status().json()['id']}"
+
+
+async def say(api, path, text):
+    return (await api.post(f"{path}/messages", json={"text": text})).json()

@@ -39,10 +39,10 @@ class Sweeper:
         ttl = self.conversations.ttl
         outlived_seconds = min(OUTLIVED_SECONDS, ttl.total_seconds() / 2) if ttl else OUTLIVED_SECONDS
         return [
-            asyncio.create_task(_every(POLL_SECONDS, "poll", self._poll)),
-            asyncio.create_task(_every(SWEEP_SECONDS, "sweep", self.sweep)),
-            asyncio.create_task(_every(EXPIRY_SECONDS, "sweep", self.conversations.store.drop_expired)),
-            asyncio.create_task(_every(outlived_seconds, "sweep", self._delete_outlived)),
+            asyncio.create_task(every(POLL_SECONDS, "poll", self._poll)),
+            asyncio.create_task(every(SWEEP_SECONDS, "sweep", self.sweep)),
+            asyncio.create_task(every(EXPIRY_SECONDS, "sweep", self.conversations.store.drop_expired)),
+            asyncio.create_task(every(outlived_seconds, "sweep", self._delete_outlived)),
         ]
 
     async def sweep(self) -> None:
@@ -99,7 +99,7 @@ class Sweeper:
         )
 
 
-async def _every(seconds: float, name: str, work: Callable[[], Awaitable[None]]) -> None:
+async def every(seconds: float, name: str, work: Callable[[], Awaitable[None]]) -> None:
     failing = False
     await asyncio.sleep(min(seconds, SWEEP_SECONDS))
     while True:

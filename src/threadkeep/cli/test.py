@@ -70,7 +70,7 @@ def test(
 
 async def _save(folder: "Folder", id: str) -> None:
     from threadkeep.bot.folder import TEMPLATES
-    from threadkeep.lab.scripts import as_script
+    from threadkeep.desk.scripting import as_script
 
     if folder.path in TEMPLATES.values():
         raise ThreadkeepError("invalid_request", "a template cannot be changed; start your own bot with threadkeep new")

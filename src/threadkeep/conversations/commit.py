@@ -1,24 +1,24 @@
 """The one write that ends a turn, as a pure function of the conversation as it then stands."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from threadkeep.bot.folder import Folder
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import OTHER, Conversation, Question, Trace, Usage
+from threadkeep.conversation import OTHER, Conversation, Problem, Question, Trace, Usage, now
 from threadkeep.conversations import outbox, transcript
 from threadkeep.conversations.forgetting import forget
 from threadkeep.conversations.handoff import Handoffs, hand_back
+from threadkeep.conversations.problems import with_problems
 from threadkeep.dialogue import offers
 from threadkeep.dialogue.moves import HandOver, LeaveAddress, LeaveQueue
 from threadkeep.dialogue.runs import slim, with_runs
 from threadkeep.errors import ThreadkeepError
 from threadkeep.reply.parts import Reply
 from threadkeep.stores.protocol import Change, Derived
-from threadkeep.stores.records import encode
+from threadkeep.stores.records import encode, label
 from threadkeep.understanding.cues import is_small_talk
 from threadkeep.understanding.reading import Reading
-
-UNMATCHED_KEPT = 20
 
 Ending = HandOver | LeaveQueue | LeaveAddress
 """The moves that are carried out by this write, because they owe notices."""
@@ -34,6 +34,8 @@ class Answered:
     trace: Trace
     window_start: int
     ending: Ending | None
+    rules: str = ""
+    """The instructions that a model was given, if one was asked."""
 
     def applied(self, current: Conversation, handoffs: Handoffs) -> Change:
         message, say = self.reading.message, self.reading.folder.say
@@ -43,8 +45,7 @@ class Answered:
             return Change(state)
         state = replace(state, tasks=self.state.tasks, question=self.state.question, triggers=self.state.triggers)
         state = with_runs(state, [slim(run, state.last_id + 1) for run in self.trace.runs])
-        if self._is_unmatched():
-            state = replace(state, unmatched=(*state.unmatched, message.id)[-UNMATCHED_KEPT:])
+        state = with_problems(state, list(self._problems()))
         match self.ending:
             case HandOver(reason):
                 state, notice = handoffs.hand_over(state, reason)
@@ -58,8 +59,12 @@ class Answered:
         change = transcript.append(
             state, "assistant", text, reply_to=message.id, sources=self.reply.sources, wording=self.reply.wording
         )
-        trace = Derived("trace", change.conversation.last_id, encode(replace(self.trace, plan=plan)))
-        return replace(change, derived=[trace])
+        state = change.conversation
+        derived = [Derived("trace", state.last_id, encode(replace(self.trace, plan=plan)))]
+        if self.rules and (digest := label("rules", self.rules)[-12:]) != state.rules_digest:
+            state = replace(state, rules_digest=digest)
+            derived.append(Derived("rules", state.last_id, self.rules.encode()))
+        return Change(state, change.messages, derived)
 
     def _with_question(self, state: Conversation, current: Conversation) -> tuple[Conversation, str, str]:
         """Code writes the question that a yes will answer, and it always comes last."""
@@ -78,6 +83,17 @@ class Answered:
             joint = " " if offered and offered.kind == "person" else "\n\n"
             text = f"{text}{joint}{folder.say('offer_person')}".strip()
         return replace(state, question=replace(question, asked_in=state.last_id + 1)), plan, text
+
+    def _problems(self) -> Iterator[Problem]:
+        id, trace = self.reading.message.id, self.trace
+        if self.reply.wording == "outage":
+            yield Problem("outage", id, trace.at)
+        elif self._is_unmatched():
+            yield Problem("unanswered", id, trace.at)
+        for violation in trace.violations[:1]:
+            yield Problem("stopped", id, trace.at, f"{violation.rule}: {violation.words[:80]}".strip(": "))
+        if failed := dict.fromkeys(run.tool for run in trace.runs if run.outcome == "failed"):
+            yield Problem("tool_failed", id, trace.at, ", ".join(failed))
 
     def _is_unmatched(self) -> bool:
         """Whether the bot had no answer, or had intents and none fitted."""
@@ -106,6 +122,7 @@ class Failure:
         offer = rules and not confirming and (self.code == "internal" or offers.keeps_missing(rules, triggers))
         question = Question("person", asked_in=state.last_id) if offer and state.status == "bot" else state.question
         failures = {**state.failures, self.message_id: self.code}
+        state = with_problems(state, [Problem("outage", self.message_id, now(), self.code)])
         return replace(state, triggers=triggers, question=question, failures=failures)
 
 
@@ -129,6 +146,7 @@ def _learned(current: Conversation, begun: Conversation, state: Conversation, us
         facts={**current.facts, **facts},
         intent=state.intent,
         intents=tuple(dict.fromkeys((*current.intents, state.intent or OTHER))),
+        last={**current.last, f"intent:{state.intent or OTHER}": now()},
         topic=state.topic,
         usage=current.usage + usage,
     )

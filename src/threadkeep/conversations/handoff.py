@@ -49,6 +49,8 @@ class Handoffs:
     def customer_wrote(self, conversation: Conversation) -> Conversation:
         """Tell the team, once: at once if the customer has been away, and otherwise if no operator answers soon."""
         request, settings = conversation.handoff, self.settings
+        if request:
+            conversation = replace(conversation, handoff=(request := replace(request, unread=conversation.last_id)))
         if conversation.status != "human" or not request or request.unanswered:
             return conversation
         was_away = request.emailed or now() - conversation.updated_at > LIVE_PAUSE
@@ -89,6 +91,9 @@ def hand_back(conversation: Conversation, status: Status = "bot") -> Conversatio
 
 
 def moved(conversation: Conversation, status: Status) -> Conversation:
+    begins = status in ("waiting", "human") and not conversation.with_person
+    if event := "handoff" if begins else "resolved" if status == "resolved" else None:
+        conversation = replace(conversation, last={**conversation.last, event: now()})
     return replace(attended(conversation), status=status, version=conversation.version + 1, question=None, tasks=())
 
 

@@ -1,7 +1,7 @@
 """Storing a message once, and giving it a place in the conversation's queue."""
 
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
@@ -82,6 +82,10 @@ class Queue:
 
         conversation = (await self.conversations.update(conversation, requeue)).conversation
         return Receipt(conversation, message, ticket if ticket in conversation.queue else None)
+
+    def receipts(self, conversation: Conversation, messages: Sequence[Message]) -> list[Receipt]:
+        """For stored messages that are to have another turn. The caller adds their tickets to the queue."""
+        return [Receipt(conversation, message, self._ticket(message)) for message in messages]
 
     async def until_answered(self, receipt: Receipt) -> Conversation:
         """The conversation, once the turn that this message already has is over, on whichever worker."""

@@ -5,16 +5,19 @@ while the two together are below the cap, so however many start at once, the cap
 """
 
 import asyncio
+import json
 import random
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
+from time import monotonic
 from typing import NamedTuple
 
 from threadkeep import telemetry
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import Usage, now
+from threadkeep.cleaning import clean
+from threadkeep.conversation import ModelCall, Usage, now
 from threadkeep.errors import ThreadkeepError
 from threadkeep.models import tokens
 from threadkeep.models.choose import Models
@@ -26,6 +29,7 @@ from threadkeep.stores.records import label
 
 WAIT_SECONDS = 10
 """How long a call waits for others to give back what they reserved and did not use."""
+_ANSWER_KEPT = 300
 _UNITS_PER_DOLLAR = 1e9
 _BILLED_FAILURES = ("model_timeout", "model_cut_off", "model_refused")
 
@@ -136,6 +140,7 @@ class Meter:
     spending: Spending
     user: str
     usage: Usage = Usage()
+    calls: list[ModelCall] = field(default_factory=list)
 
     async def complete(
         self, model: Model, request: Request, on_text: Callable[[str], None] | None = None
@@ -147,21 +152,26 @@ class Meter:
             if on_text:
                 on_text(piece)
 
+        def count(usage: Usage, answer: str = "", error: str | None = None) -> None:
+            self.usage += usage
+            telemetry.count_usage(usage)
+            milliseconds = round(1000 * (monotonic() - started))
+            self.calls.append(ModelCall(request.purpose, model.name, usage, milliseconds, answer[:_ANSWER_KEPT], error))
+
         async with self.spending.reserve(self.user, model, request) as used:
+            started = monotonic()
             try:
                 answer = await model.complete(request, hear if on_text else None)
             except BaseException as cause:
                 used.append(usage := _usage_of(cause, began=bool(heard)))
                 sizes = tokens.count_request(request), tokens.count("".join(heard))
-                self._count(usage or self.spending.models.estimate(model, *sizes))
+                error = cause.code if isinstance(cause, ThreadkeepError) else "ended_early"
+                count(usage or self.spending.models.estimate(model, *sizes), error=error)
                 raise
             used.append(answer.usage)
-            self._count(answer.usage)
+            called = ", ".join(f"{call.name}({json.dumps(call.arguments, default=str)})" for call in answer.calls)
+            count(answer.usage, clean(called or ("" if request.purpose == "reply" else answer.text)))
         return answer
-
-    def _count(self, usage: Usage) -> None:
-        self.usage += usage
-        telemetry.count_usage(usage)
 
 
 def _usage_of(failure: BaseException, *, began: bool) -> Usage | None:

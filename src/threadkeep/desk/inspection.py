@@ -1,16 +1,19 @@
 """What the model was given for a reply, and why, put together from the trace's references."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from threadkeep.conversation import Conversation, Passage, Role, ToolRun, Trace, Usage, Violation
+from threadkeep.conversation import Conversation, Message, ModelCall, Passage, Role, ToolRun, Trace, Usage, Violation
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.facts import as_of
+from threadkeep.memory.results import MESSAGES_SHOWN
+from threadkeep.memory.window import anchor, in_reading_order
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.records import decode
 
 SOURCE_CHARACTERS = 300
+WINDOW_CHARACTERS = 4000
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class FactInPrompt:
 
 @dataclass(frozen=True)
 class Inspection:
+    """`usage` is the sum over `calls`. All that describes a prompt is of the last one that asked for a reply."""
+
     intent: str
     plan: str
     model: str | None
@@ -45,6 +50,19 @@ class Inspection:
     usage: Usage
     upkeep: Usage
     passages: tuple[Passage, ...]
+    calls: tuple[ModelCall, ...]
+    moves: tuple[str, ...]
+    rules: str
+    tools: tuple[str, ...]
+    promises: tuple[str, ...]
+    window: list[Excerpt]
+    notes: tuple[str, ...]
+    earlier_results: list[ToolRun]
+    forgotten: list[str]
+
+    def without_costs(self) -> "Inspection":
+        calls = tuple(replace(call, usage=replace(call.usage, cost=None)) for call in self.calls)
+        return replace(self, usage=replace(self.usage, cost=None), upkeep=replace(self.upkeep, cost=None), calls=calls)
 
 
 async def inspect(store: Store, conversation: Conversation, reply_id: int) -> Inspection:
@@ -52,11 +70,12 @@ async def inspect(store: Store, conversation: Conversation, reply_id: int) -> In
         raise ThreadkeepError("not_found", "That message is not the reply of a turn.")
     trace = decode(Trace, stored[reply_id])
     summaries = await store.derived(conversation, "summary", trace.summary_through, trace.summary_through)
+    rules = await store.derived(conversation, "rules", 1, reply_id) if trace.parts else {}
 
     async def excerpt(id: int, start: int = 0, end: int = SOURCE_CHARACTERS, other: str = "") -> Excerpt | None:
         holder = await store.read(conversation.user, other) if other else conversation
         found = await store.messages(holder, id - 1, 1) if holder and not holder.expired else []
-        return Excerpt(id, found[0].role, found[0].at, found[0].text[start:end], other or None) if found else None
+        return replace(_excerpt(found[0], start, end), conversation=other or None) if found else None
 
     facts = {
         name: FactInPrompt(" and ".join(fact.values), await excerpt(fact.message_id) if fact.message_id else None)
@@ -78,4 +97,36 @@ async def inspect(store: Store, conversation: Conversation, reply_id: int) -> In
         usage=trace.usage,
         upkeep=trace.upkeep,
         passages=trace.passages,
+        calls=trace.calls,
+        moves=trace.moves,
+        rules=rules[max(rules)].decode() if rules else "",
+        tools=trace.tools,
+        promises=trace.promises,
+        window=[_excerpt(each, 0, WINDOW_CHARACTERS) for each in await _window(store, conversation, trace, reply_id)],
+        notes=trace.notes,
+        earlier_results=await _earlier_results(store, conversation, trace, reply_id),
+        forgotten=[name for name in trace.facts if name not in facts],
     )
+
+
+def _excerpt(message: Message, start: int, end: int) -> Excerpt:
+    return Excerpt(message.id, message.role, message.at, message.text[start:end])
+
+
+async def _window(store: Store, conversation: Conversation, trace: Trace, reply_id: int) -> list[Message]:
+    if not trace.parts.get("window"):
+        return []
+    *messages, reply = await store.messages(conversation, trace.window_start - 1, reply_id - trace.window_start + 1)
+    left_out, end = {reply.reply_to, *trace.left_out}, trace.window_end or reply_id
+    shown = (each for each in messages if each.id <= end and anchor(each) >= trace.window_start)
+    return list(in_reading_order(each for each in shown if anchor(each) not in left_out))
+
+
+async def _earlier_results(store: Store, conversation: Conversation, trace: Trace, reply_id: int) -> list[ToolRun]:
+    """They are in the traces of the replies before this one."""
+    if not trace.results:
+        return []
+    earlier = await store.derived(conversation, "trace", max(1, reply_id - MESSAGES_SHOWN), reply_id - 1)
+    runs = {run.id: run for run in conversation.runs}
+    runs |= {run.id: run for data in earlier.values() for run in decode(Trace, data).runs}
+    return [runs[id] for id in trace.results if id in runs]

@@ -1,12 +1,15 @@
-"""How the bot has been doing."""
+"""How the bot has been doing, counted by when things happened."""
 
-from collections import Counter
-from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import get_args
+from zoneinfo import ZoneInfo
 
-from threadkeep.conversation import Usage, now
+from threadkeep.conversation import ProblemKind, Usage, now
+from threadkeep.desk.review import latest
 from threadkeep.stores.protocol import Store
-from threadkeep.stores.reading import each_conversation
+from threadkeep.stores.tallies import PARTS_OF_A_DOLLAR, SLOT_SECONDS, slot_at
 
 UNMATCHED_SHOWN = 50
 
@@ -18,38 +21,76 @@ class Unmatched:
     text: str
 
 
-@dataclass
+@dataclass(frozen=True)
+class ToolFigures:
+    finished: int
+    abandoned: int
+    failed: int
+    in_doubt: int
+
+
+@dataclass(frozen=True)
 class Overview:
-    """Of the conversations that began in the period, and have neither expired nor been erased."""
+    """`conversations` began in the period. The rates are shares of those that were `active` in it."""
 
-    conversations: int = 0
-    turns: int = 0
-    handoff_rate: float = 0
-    resolution_rate: float = 0
-    usage: Usage = Usage()
-    by_day: dict[date, int] = field(default_factory=dict)
-    by_intent: dict[str, int] = field(default_factory=dict)
-    unmatched: list[Unmatched] = field(default_factory=list)
+    conversations: int
+    turns: int
+    handoff_rate: float
+    resolution_rate: float
+    usage: Usage
+    by_day: dict[date, int]
+    by_intent: dict[str, int]
+    unmatched: list[Unmatched]
+    active: int
+    timezone: str
+    by_tool: dict[str, ToolFigures]
+    problems: dict[ProblemKind, int]
 
 
-async def overview(store: Store, days: int) -> Overview:
-    today = now().date()
-    found = Overview(by_day={today - timedelta(back): 0 for back in reversed(range(days))})
-    intents: Counter[str] = Counter()
-    handed_over = resolved = 0
-    async for conversation in each_conversation(store):
-        if (day := min(conversation.created_at.date(), today)) not in found.by_day:
-            break
-        found.by_day[day] += 1
-        found.conversations += 1
-        found.turns += conversation.turns
-        found.usage += conversation.usage
-        intents.update(conversation.intents)
-        handed_over += conversation.handoffs > 0
-        resolved += conversation.status == "resolved"
-        for id in conversation.unmatched[::-1][: UNMATCHED_SHOWN - len(found.unmatched)]:
-            messages = await store.messages(conversation, id - 1, 1)
-            found.unmatched += [Unmatched(conversation.id, message.at, message.text[:300]) for message in messages]
-    found.by_intent = dict(intents.most_common())
-    found.handoff_rate, found.resolution_rate = (n / max(found.conversations, 1) for n in (handed_over, resolved))
-    return found
+def period_start(days: int, zone: ZoneInfo) -> datetime:
+    """A period is today and the days before it, by the clock of that zone."""
+    return datetime.combine(now().astimezone(zone).date() - timedelta(days - 1), time(), zone)
+
+
+async def overview(store: Store, days: int, zone: ZoneInfo) -> Overview:
+    start = period_start(days, zone)
+    slots = slot_at(start), slot_at(now())
+    totals = {name: total for name, total in (await store.totals(*slots)).items() if total > 0}
+    by_day = {start.date() + timedelta(day): 0 for day in range(days)}
+    for slot, begun in (await store.by_slot("begun", *slots)).items():
+        day = datetime.fromtimestamp(slot * SLOT_SECONDS, UTC).astimezone(zone).date()
+        by_day[day] = by_day.get(day, 0) + begun
+
+    def total(*names: str) -> int:
+        return sum(totals.get(name, 0) for name in names)
+
+    outcomes = ("ok", "not_found", "abandoned", "failed", "unknown")
+    tools = sorted({tool for outcome in outcomes for tool in _under(totals, outcome)})
+    cost = None if total("unpriced") else total("cost") / PARTS_OF_A_DOLLAR
+    unanswered = await latest(store, "unanswered", start, UNMATCHED_SHOWN, reviewed_too=True)
+    return Overview(
+        conversations=total("begun"),
+        turns=total("turns"),
+        handoff_rate=total("handoff") / max(total("active"), 1),
+        resolution_rate=total("resolved") / max(total("active"), 1),
+        usage=Usage(total("input"), total("cached"), total("output"), cost),
+        by_day=by_day,
+        by_intent=dict(sorted(_under(totals, "intent").items(), key=lambda pair: -pair[1])),
+        unmatched=[Unmatched(case.conversation, case.at, case.text) for case in unanswered],
+        active=total("active"),
+        timezone=zone.key,
+        by_tool={
+            tool: ToolFigures(
+                finished=total(f"ok:{tool}", f"not_found:{tool}"),
+                abandoned=total(f"abandoned:{tool}"),
+                failed=total(f"failed:{tool}"),
+                in_doubt=total(f"unknown:{tool}"),
+            )
+            for tool in tools
+        },
+        problems={kind: total(f"problem:{kind}") for kind in get_args(ProblemKind)},
+    )
+
+
+def _under(totals: Mapping[str, int], kind: str) -> dict[str, int]:
+    return {name.partition(":")[2]: total for name, total in totals.items() if name.startswith(f"{kind}:")}

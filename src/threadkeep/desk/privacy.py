@@ -5,12 +5,14 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from threadkeep.conversation import Conversation, Trace
+from threadkeep.desk.log import read_log
 from threadkeep.runtime import Runtime
 from threadkeep.stores.reading import each_conversation, each_message
 from threadkeep.stores.records import decode, label
 
 
-async def export_user(runtime: Runtime, user: str) -> dict[str, Any]:
+async def export_user(runtime: Runtime, user: str, *, with_log: bool = True) -> dict[str, Any]:
+    """The log holds the team's private notes, so it is for the owner to hand over."""
     store, conversations = runtime.store, []
     async for conversation in each_conversation(store, label("user", user)):
         traces = await store.derived(conversation, "trace", 1, conversation.last_id)
@@ -22,6 +24,7 @@ async def export_user(runtime: Runtime, user: str) -> dict[str, Any]:
                 "summary": conversation.summary.text,
                 "messages": [message async for message in each_message(store, conversation)],
                 "tool_runs": [*told, *(run for run in conversation.runs if run not in told)],
+                **({"log": await read_log(store, conversation)} if with_log and conversation.logged else {}),
             }
         )
     held = {"user": user, "conversations": to_jsonable_python(conversations)}

@@ -108,6 +108,20 @@ Move = (
 )  # fmt: skip
 
 
+def described(move: Move) -> str:
+    """In a line, for the inspector. What is said is in the reply."""
+    name = type(move).__name__
+    match move:
+        case Call(tool, arguments, intent):
+            given = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
+            return f"{name}: {tool or intent}({given})"[:300]
+        case Speak(wording=wording) | NoAnswer(wording=wording):
+            return f"{name}: {wording} wording"
+        case Search(what) | LookBack(what) | Forget(what) | HandOver(what) | Decline(str(what)):
+            return f"{name}: {what}"[:300]
+    return name
+
+
 @dataclass(frozen=True)
 class Ran:
     """A tool ran, or refused to. The sentence of a change is already in the reply."""

@@ -1,20 +1,16 @@
-"""Scripted conversations: what a file in a bot's `tests/` may say, and writing one from a stored conversation."""
+"""Scripted conversations: what a file in a bot's `tests/` may say."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-import tomli_w
 from pydantic import BeforeValidator, Field, model_validator
 
 from threadkeep.bot.definition import Table, Text
 from threadkeep.bot.folder import Folder
 from threadkeep.bot.mistakes import did_you_mean, read_toml
-from threadkeep.conversation import OTHER, Conversation, Status, Trace, User
+from threadkeep.conversation import OTHER, Status
 from threadkeep.errors import ThreadkeepError
-from threadkeep.stores.protocol import Store
-from threadkeep.stores.reading import each_message
-from threadkeep.stores.records import decode
 
 MAX_FILLER = 2000
 
@@ -71,26 +67,3 @@ def _unknown_names(folder: Folder, script: Script) -> Iterator[str]:
         ("tool", [tool for step in script.turns for tool in step.tools or ()], folder.tools),
     ):
         yield from (f"there is no {kind} '{n}'{did_you_mean(n, known)}" for n in names if n and n not in known)
-
-
-async def as_script(store: Store, conversation: Conversation) -> str:
-    """A test that expects what happened. Wordings vary, so what a reply must contain is left for the owner to add."""
-    stored = await store.derived(conversation, "trace", 1, conversation.last_id)
-    turns: dict[int, dict[str, Any]] = {}
-    async for message in each_message(store, conversation):
-        if message.role == "user" and message.text.strip():
-            turns[message.id] = {"say": message.text}
-        elif message.reply_to in turns and message.id in stored:
-            trace = decode(Trace, stored[message.id])
-            tools, sources = [run.tool for run in trace.runs], [source.title for source in message.sources]
-            turns[message.reply_to] |= {"intent": trace.intent, "tools": tools, "sources": sources}
-            turns[message.reply_to] |= {"status": "waiting"} if trace.plan == "hand_over" else {}
-    if not turns:
-        raise ThreadkeepError("invalid_request", "that conversation has no message from its user")
-    for name, fact in conversation.facts.items():
-        if fact.message_id in turns and not fact.picked:
-            turns[fact.message_id].setdefault("facts", {})[name] = fact.value
-    script: dict[str, Any] = {"name": conversation.title or conversation.id}
-    script |= {} if User(conversation.user).guest else {"user": conversation.user}
-    script |= {"persona": conversation.persona} if conversation.persona else {}
-    return tomli_w.dumps({"conversations": [script | {"turns": list(turns.values())}]})

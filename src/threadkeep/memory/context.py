@@ -32,6 +32,8 @@ class Context:
         self._window = composer.budget.stepped(composer.turns(conversation, earlier))
         self._searched = composer.budget.rules.strategy != "recall"
         self._previous = ""
+        self.beside = Beside()
+        """That of the last prompt."""
         self.recalled = ""
         self.quotes: tuple[Quote, ...] = ()
         self.elsewhere: list[Message] = []
@@ -43,6 +45,7 @@ class Context:
 
     async def prompt(self, state: Conversation, beside: Beside, less: int = 0) -> Prompt:
         """The first prompt of a turn recalls old turns, in the room that the window and the notes leave."""
+        self.beside = beside
 
         def compose() -> Prompt:
             return self.composer.compose(

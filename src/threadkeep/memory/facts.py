@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 from threadkeep.bot.definition import Definition
@@ -54,6 +55,23 @@ def is_newer(fact: Fact | None, message: Message) -> bool:
     if fact is None:
         return False
     return fact.at > message.at if fact.message_id is None else fact.message_id > message.id
+
+
+def news(facts: Facts, found: Captured, message: Message, asked: str | None = None) -> Captured:
+    """The values that should take effect. One that an operator corrected does so only if it was `asked` for."""
+    kept = {}
+    for name, values in found.items():
+        wrong = set() if name == asked else _corrected_away(facts.get(name))
+        if (values := tuple(it for it in values if it not in wrong)) and not is_newer(facts.get(name), message):
+            kept[name] = values
+    return kept
+
+
+def _corrected_away(fact: Fact | None) -> set[str]:
+    if not (fact and fact.corrected):
+        return set()
+    replaced = (old for old, new in pairwise((*fact.history, fact)) if new.corrected)
+    return {value for old in replaced for value in old.values} - set(fact.values)
 
 
 def current_values(facts: Facts) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 from threadkeep import telemetry
-from threadkeep.conversation import Conversation, Passage, Usage, Violation
+from threadkeep.conversation import Conversation, ModelCall, Passage, Usage, Violation
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.context import Context
 from threadkeep.memory.facts import is_lasting
@@ -31,6 +31,7 @@ class Meter(Protocol):
     """Makes calls within the spend caps, and sums what they used."""
 
     usage: Usage
+    calls: list[ModelCall]
 
     async def complete(self, model: Model, request: Request, on_text: Callable[[str], None] | None) -> Completion: ...
 

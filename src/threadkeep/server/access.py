@@ -4,7 +4,7 @@ import contextlib
 import hmac
 import inspect
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 from urllib.parse import unquote
 from uuid import UUID
@@ -12,11 +12,14 @@ from uuid import UUID
 from fastapi import Depends, Header, Request
 from fastapi.security import HTTPBearer
 
-from threadkeep.chatbot import Bot, runtime_of
+from threadkeep.chatbot import Bot, answers_of, runtime_of
 from threadkeep.conversation import Conversation
 from threadkeep.conversations.transcript import checked_name
+from threadkeep.desk import attendance
+from threadkeep.desk.holding import Expected, Operator
 from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
+from threadkeep.server.accounts import Accounts, Session
 from threadkeep.server.tokens import Tokens
 
 UserId = str | int | UUID
@@ -25,26 +28,47 @@ Authenticate = Callable[[Request], UserId | Awaitable[UserId | None] | None]
 
 @dataclass(frozen=True)
 class Caller:
-    """`user` is None when the owner calls for nobody in particular, and may then reach any conversation."""
+    """`user` is None when one of the team calls for nobody in particular, and may then reach any conversation."""
 
     user: str | None
     owner: bool = False
+    session: Session | None = None
+
+    @property
+    def on_team(self) -> bool:
+        return self.owner or self.session is not None
+
+    @property
+    def name(self) -> str | None:
+        """Their account's, if they have one."""
+        return self.session.name if self.session else None
+
+    def named(self, given: str | None) -> str:
+        """The name that they act under. Only the owner's key may give any."""
+        return Operator.named(self.name or given).name
 
 
 class Gate:
     def __init__(self, bot: Bot, authenticate: Authenticate | None) -> None:
         self.bot, self.runtime = bot, runtime_of(bot)
         self.tokens = Tokens(self.runtime.store, self.runtime.settings)
+        self.accounts, self.answers = Accounts(self.runtime.store, self.runtime.settings), answers_of(bot)
         self.authenticate = authenticate
 
     def is_api_key(self, token: str) -> bool:
         key = self.runtime.settings.api_key
         return key is not None and hmac.compare_digest(token.encode(), key.get_secret_value().encode())
 
-    async def is_owner(self, request: Request) -> bool:
+    async def member(self, request: Request) -> Caller | None:
+        """The owner or the operator who is calling, if one is."""
         await self.bot.open()
-        token = bearer(request)
-        return bool(token) and (self.is_api_key(token) or await self.tokens.is_owners(token))
+        if (token := bearer(request)) and self.is_api_key(token):
+            return Caller(None, owner=True)
+        session = await self.accounts.session(token)
+        return Caller(None, session.role == "owner", session) if session else None
+
+    async def is_owner(self, request: Request) -> bool:
+        return (member := await self.member(request)) is not None and member.owner
 
     async def user(self, request: Request) -> str | None:
         answer = self.authenticate(request) if self.authenticate else None
@@ -57,7 +81,7 @@ class Gate:
 
     async def confirm(self, request: Request, caller: Caller) -> None:
         """Raise unless a request that has been open for a while would still be let in as this caller."""
-        if not (await self.is_owner(request) if caller.owner else await self.user(request) == caller.user):
+        if not (await self.member(request) if caller.on_team else await self.user(request) == caller.user):
             raise ThreadkeepError("unauthorized")
 
 
@@ -79,7 +103,7 @@ async def _runtime(gate: TheGate) -> Runtime:
     return gate.runtime
 
 
-async def _caller(
+async def _anyone_or_operator(
     request: Request,
     gate: TheGate,
     _: Annotated[object, Depends(HTTPBearer(auto_error=False))],
@@ -88,12 +112,12 @@ async def _caller(
         str | None, Header(description="A user's id, percent-encoded. Anyone else's sign-in is then refused.")
     ] = None,
 ) -> Caller:
-    if await gate.is_owner(request):
-        if threadkeep_user is None:
-            return Caller(None, owner=True)
+    if member := await gate.member(request):
+        if threadkeep_user is None or not member.owner:
+            return member
         with contextlib.suppress(UnicodeDecodeError):  # Some clients send a header as UTF-8, and others as Latin-1.
             threadkeep_user = threadkeep_user.encode("latin-1").decode()
-        return Caller(checked_name("user id", threadkeep_user), owner=True)
+        return replace(member, user=checked_name("user id", threadkeep_user))
     if not (user := await gate.user(request)):
         raise ThreadkeepError("unauthorized")
     if threadkeep_expected_user is not None and unquote(threadkeep_expected_user) != user:
@@ -102,7 +126,24 @@ async def _caller(
 
 
 TheRuntime = Annotated[Runtime, Depends(_runtime)]
-Anyone = Annotated[Caller, Depends(_caller)]
+AnyoneOrOperator = Annotated[Caller, Depends(_anyone_or_operator)]
+
+
+async def _anyone(caller: AnyoneOrOperator) -> Caller:
+    """A user or the owner. A route is closed to operators unless it asks for them."""
+    if caller.on_team and not caller.owner:
+        raise ThreadkeepError("forbidden")
+    return caller
+
+
+async def _team(caller: AnyoneOrOperator) -> Caller:
+    if not caller.on_team:
+        raise ThreadkeepError("forbidden", "Only the owner and operators may do this.")
+    return caller
+
+
+Anyone = Annotated[Caller, Depends(_anyone)]
+Team = Annotated[Caller, Depends(_team)]
 
 
 async def _owner(caller: Anyone) -> Caller:
@@ -121,6 +162,11 @@ async def _conversation(id: str, caller: Anyone, runtime: TheRuntime) -> Convers
     return await runtime.conversations.read(caller.user, id)
 
 
+async def _readable(id: str, caller: AnyoneOrOperator, runtime: TheRuntime) -> Conversation:
+    return await _conversation(id, caller, runtime)
+
+
+Readable = Annotated[Conversation, Depends(_readable)]
 Owner = Annotated[Caller, Depends(_owner)]
 TheUser = Annotated[str, Depends(_user)]
 Theirs = Annotated[Conversation, Depends(_conversation)]
@@ -131,4 +177,18 @@ async def _conversation_for_owner(conversation: Theirs, _: Owner) -> Conversatio
     return conversation
 
 
+async def _conversation_for_team(conversation: Readable, _: Team) -> Conversation:
+    return conversation
+
+
 Owned = Annotated[Conversation, Depends(_conversation_for_owner)]
+Worked = Annotated[Conversation, Depends(_conversation_for_team)]
+
+
+async def operator_of(runtime: Runtime, caller: Caller, given: str | None, expects: Expected | None) -> Operator:
+    """A program that has traded the key for a token is not at the console, and so is never taken to have left it."""
+    name = caller.named(given)
+    if not (caller.session and (caller.name or expects)):
+        return Operator(name, expects)
+    await attendance.attend(runtime, caller.session.id, name)
+    return Operator(name, expects, in_console=True)

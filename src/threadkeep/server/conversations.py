@@ -6,17 +6,28 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Path, Query, Request
+from pydantic import AwareDatetime
 
 from threadkeep.begin import begin
 from threadkeep.conversation import Status
 from threadkeep.conversations.events import Draft
 from threadkeep.conversations.following import follow_conversation
 from threadkeep.conversations.queue import Receipt
-from threadkeep.desk import finding, operations, privacy
+from threadkeep.desk import finding, holding, operations, privacy
 from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.server import limits, shapes, starting
-from threadkeep.server.access import Anyone, Caller, TheGate, Theirs, TheRuntime, TheUser
+from threadkeep.server.access import (
+    Anyone,
+    AnyoneOrOperator,
+    Caller,
+    Readable,
+    TheGate,
+    Theirs,
+    TheRuntime,
+    TheUser,
+    operator_of,
+)
 from threadkeep.server.streams import EventStream, open_stream
 from threadkeep.stores.records import position
 from threadkeep.turn import answer, follow_turn
@@ -53,18 +64,32 @@ async def start_conversation(
 
 @router.get("")
 async def list_conversations(
-    caller: Anyone,
+    caller: AnyoneOrOperator,
     runtime: TheRuntime,
     user: str | None = None,
     status: Status | None = None,
     intent: str | None = None,
     fact: str | None = None,
+    q: Annotated[str, Query(max_length=500, description="For the team: words that it must all hold.")] = "",
+    since: Annotated[AwareDatetime | None, Query(description="It was still going on at this time.")] = None,
+    until: Annotated[AwareDatetime | None, Query(description="It began before this time.")] = None,
     after: Annotated[str | None, Query(pattern=r"^[0-9a-f]{52}$")] = None,
 ) -> shapes.Conversations:
-    """List the caller's conversations, or for the owner anyone's, newest first."""
+    """List the caller's conversations, or for the team anyone's, newest first."""
+    if q and not caller.on_team:  # It would give away what the private notes say.
+        raise ThreadkeepError("forbidden", "Only the owner and operators may search by words.")
     found = []
     async for each in finding.find(
-        runtime.store, user=caller.user or user, status=status, intent=intent, fact=fact, after=after
+        runtime.store,
+        user=caller.user or user,
+        status=status,
+        intent=intent,
+        fact=fact,
+        words=q,
+        since=since,
+        until=until,
+        after=after,
+        page=PAGE + 1,
     ):
         found.append(each)
         if len(found) > PAGE:
@@ -74,7 +99,7 @@ async def list_conversations(
 
 
 @router.get("/{id}")
-async def read_conversation(conversation: Theirs, runtime: TheRuntime) -> shapes.Conversation:
+async def read_conversation(conversation: Readable, runtime: TheRuntime) -> shapes.Conversation:
     """Read its status, facts and summary."""
     return shapes.Conversation.of(runtime, conversation)
 
@@ -120,7 +145,7 @@ async def stop_reply(conversation: Theirs, runtime: TheRuntime) -> shapes.Conver
 
 @router.get("/{id}/messages")
 async def list_messages(
-    conversation: Theirs, runtime: TheRuntime, after: Annotated[int, Query(ge=0, le=MAX_ID)] = 0
+    conversation: Readable, runtime: TheRuntime, after: Annotated[int, Query(ge=0, le=MAX_ID)] = 0
 ) -> shapes.Messages:
     """Read the transcript, oldest first, 100 messages a page."""
     messages = await runtime.store.messages(conversation, after, PAGE)
@@ -131,8 +156,8 @@ async def list_messages(
 @router.get("/{id}/events", response_model=None, responses=_ALSO_A_STREAM)
 async def follow_events(
     request: Request,
-    conversation: Theirs,
-    caller: Anyone,
+    conversation: Readable,
+    caller: AnyoneOrOperator,
     gate: TheGate,
     runtime: TheRuntime,
     last_event_id: Annotated[int, Header(ge=0, le=MAX_ID)] = 0,
@@ -168,12 +193,15 @@ async def withdraw_address(conversation: Theirs, caller: Anyone, runtime: TheRun
 
 @router.post("/{id}/status")
 async def set_status(
-    conversation: Theirs, body: shapes.NewStatus, caller: Anyone, runtime: TheRuntime
+    conversation: Readable, body: shapes.NewStatus, caller: AnyoneOrOperator, runtime: TheRuntime
 ) -> shapes.Conversation:
-    """Set its status: `waiting` or `resolved` for a user, any for the owner."""
+    """Set its status: `waiting` or `resolved` for a user, any for the team."""
     await limits.count_action(runtime, caller)
-    if caller.owner or body.status == "resolved":
-        conversation = await operations.set_status(runtime, conversation, body.status, body.operator)
+    if caller.on_team:
+        operator = await operator_of(runtime, caller, body.operator, body.expect)
+        conversation = await holding.set_status(runtime, conversation, body.status, operator, bot_goes_on=True)
+    elif body.status == "resolved":
+        conversation = await operations.resolve(runtime, conversation)
     elif body.status == "waiting":
         conversation = await operations.ask_for_person(runtime, conversation)
     else:
@@ -194,7 +222,7 @@ async def give_feedback(
     """Answer "Did this help?": yes resolves it, and no offers a person."""
     await limits.count_action(runtime, caller)
     if body.helped:
-        return shapes.Conversation.of(runtime, await operations.set_status(runtime, conversation, "resolved", None))
+        return shapes.Conversation.of(runtime, await operations.resolve(runtime, conversation))
     return shapes.Conversation.of(runtime, await operations.not_helped(runtime, conversation))
 
 

@@ -1,6 +1,9 @@
 """Rates, counted in the store so that all workers share them."""
 
 import ipaddress
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from fastapi import Request
 
@@ -11,6 +14,9 @@ from threadkeep.settings import Rate
 from threadkeep.stores.records import label
 
 ACTIONS = Rate(60, 60)
+GUESSES = Rate(10, 900)
+"""Of one person's password from one address. A stranger who uses them up does not lock that person out."""
+GUESSES_BY_ADDRESS, GUESSES_BY_NAME = Rate(50, 900), Rate(100, 3600)
 
 
 async def count_message(runtime: Runtime, user: str) -> None:
@@ -25,6 +31,24 @@ async def count_action(runtime: Runtime, caller: Caller) -> None:
 
 async def count_visitor(runtime: Runtime, request: Request) -> None:
     await _count(runtime, label("visitors", _address(request)), runtime.settings.visitor_limit)
+
+
+@asynccontextmanager
+async def guess(runtime: Runtime, request: Request, name: str) -> AsyncIterator[None]:
+    """Counted before the password is checked, so that many at once gain nothing, and taken back if it was right."""
+    address = _address(request)
+    rates = {
+        label("guesses", f"{address} {name}"): GUESSES,
+        label("guesses_by_address", address): GUESSES_BY_ADDRESS,
+        label("guesses_by_name", name): GUESSES_BY_NAME,
+    }
+    for counter, rate in rates.items():
+        if (count := await runtime.store.count(counter, 1, rate.seconds)).total > rate.limit:
+            message = f"There have been too many wrong tries. Try again in {math.ceil(count.seconds_left / 60)} min."
+            raise ThreadkeepError("rate_limited", message, retry_after=count.seconds_left)
+    yield
+    for counter, rate in rates.items():
+        await runtime.store.count(counter, -1, rate.seconds)
 
 
 async def _count(runtime: Runtime, name: str, rate: Rate | None) -> None:

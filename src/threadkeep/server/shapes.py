@@ -10,10 +10,18 @@ from threadkeep import conversation as plain
 from threadkeep.begin import PastMessage
 from threadkeep.conversation import Handoff, Outcome, Role, Source, Status, Undelivered, Wording
 from threadkeep.conversations.commit import error_for
+from threadkeep.desk.holding import Expected
 from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 
 FAILURES_SHOWN = 20
+
+
+def known_zone(name: str | None) -> str | None:
+    try:
+        return name and ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return None
 
 
 class NewToken(BaseModel):
@@ -38,10 +46,7 @@ class NewConversation(OnPage):
     @classmethod
     def _known_or_none(cls, timezone: str | None) -> str | None:
         """A browser may know a zone that this machine does not, which is no reason to refuse the chat."""
-        try:
-            return timezone and ZoneInfo(timezone).key
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            return None
+        return known_zone(timezone)
 
 
 class NewAddress(OnPage):
@@ -57,18 +62,26 @@ class NewMessage(BaseModel):
     answers: str | None = Field(None, max_length=100, description="A `question_id`. It can answer no other question.")
 
 
-class NewReply(BaseModel):
+class Signed(BaseModel):
+    operator: str | None = Field(None, description="With the owner's key: the name to act under.")
+
+
+class Expecting(Signed):
+    expect: Expected | None = Field(None, description="The state that you saw. In any other, nothing is done.")
+
+
+class NewReply(Expecting):
     text: str
-    operator: str | None = None
 
 
-class NewStatus(BaseModel):
+class NewStatus(Expecting):
     status: Status
-    operator: str | None = None
 
 
-class NewFact(BaseModel):
+class NewFact(Signed):
     value: str
+    also: list[str] = Field([], description="Further values.")
+    expect: list[str] | None = Field(None, description="The values that you saw, or none for a new fact.")
 
 
 class Feedback(BaseModel):
@@ -137,6 +150,7 @@ class Change(View):
     arguments: dict[str, Any]
     outcome: Outcome
     result: str
+    message_id: int | None
 
 
 class Conversation(View):

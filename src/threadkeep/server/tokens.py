@@ -17,10 +17,9 @@ from threadkeep.stores.protocol import Record, Store
 from threadkeep.stores.records import label
 from threadkeep.stores.transfer import imported_secrets
 
-Kind = Literal["user", "owner", "sign-in"]
+Kind = Literal["user", "sign-in"]
 
 LONGEST_LIFETIME = timedelta(days=400)
-OWNER_LIFETIME = timedelta(hours=12)
 SIGN_IN_LIFETIME = timedelta(hours=1)
 _ISSUER = "threadkeep"
 _ENDED = "ended_tokens"
@@ -39,9 +38,6 @@ class Tokens:
         """It names the last ending that it came after, so that no two workers' clocks are compared."""
         return await self._issue("user", user, lifetime, after=await self._ended_at(user))
 
-    async def for_owner(self) -> str:
-        return await self._issue("owner", "owner", OWNER_LIFETIME)
-
     async def sign_in_code(self) -> str:
         return await self._issue("sign-in", secrets.token_hex(8), SIGN_IN_LIFETIME)
 
@@ -49,9 +45,6 @@ class Tokens:
         """True the first time that a valid sign-in code is used, on any worker."""
         claims, seconds = await self._claims("sign-in", code), SIGN_IN_LIFETIME.total_seconds()
         return claims is not None and (await self._store.count(f"sign-in:{claims['sub']}", 1, seconds)).total == 1
-
-    async def is_owners(self, token: str) -> bool:
-        return await self._claims("owner", token) is not None
 
     async def user(self, token: str) -> str | None:
         """Whom a token names, if it is valid and has not been ended. It may be ours or the identity provider's."""
@@ -100,7 +93,7 @@ class Tokens:
 
     async def _key(self, kind: Kind, secret: str | None = None) -> bytes:
         self._secret = self._secret or await self._store.signing_secret()
-        # The owner's tokens also depend on the owner's key, so that changing the key signs every operator out.
+        # A sign-in code also depends on the owner's key, so that changing the key ends it.
         api_key = self._settings.api_key.get_secret_value() if self._settings.api_key and kind != "user" else ""
         return hashlib.sha256(f"{secret or self._secret}\n{api_key}".encode()).digest()
 

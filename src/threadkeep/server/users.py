@@ -58,7 +58,7 @@ async def sign_in(request: Request, gate: TheGate) -> shapes.Token:
     await limits.count_visitor(gate.runtime, request)
     if not (gate.is_api_key(bearer(request)) or await gate.tokens.spend(bearer(request))):
         raise ThreadkeepError("unauthorized", "That key is wrong, or that link is used up or has expired.")
-    return shapes.Token(token=await gate.tokens.for_owner())
+    return shapes.Token(token=await gate.accounts.sign_in_with_key())
 
 
 async def _subject(user_id: str, caller: Anyone) -> str:
@@ -71,9 +71,9 @@ Subject = Annotated[str, Depends(_subject)]
 
 
 @router.get("/users/{user_id:path}")
-async def export_user(user: Subject, runtime: TheRuntime) -> dict[str, Any]:
+async def export_user(user: Subject, caller: Anyone, runtime: TheRuntime) -> dict[str, Any]:
     """Export all that is held about a user."""
-    return await privacy.export_user(runtime, user)
+    return await privacy.export_user(runtime, user, with_log=caller.user is None)
 
 
 @router.delete("/users/{user_id:path}")

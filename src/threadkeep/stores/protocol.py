@@ -13,14 +13,14 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from threadkeep.conversation import Conversation, Message, now
 
-Kind = Literal["trace", "summary", "vectors"]
+Kind = Literal["trace", "summary", "vectors", "rules", "log"]
 
 PATIENCE: float = 5
 """The seconds that a store may stay silent before it counts as unavailable."""
 
 
 class Derived(NamedTuple):
-    """Data worked out from the transcript, filed under a message's id."""
+    """Data worked out from the transcript, filed under a message's id. The log has numbers of its own."""
 
     kind: Kind
     message_id: int
@@ -57,6 +57,18 @@ class Record:
         return self.expires_at is not None and self.expires_at <= now()
 
 
+@dataclass(frozen=True, slots=True)
+class Search:
+    """A conversation must meet all of it."""
+
+    labels: Sequence[str] = ()
+    """The rarest first."""
+    needles: Sequence[str] = ()
+    """As `words.needles` gives them."""
+    since: datetime | None = None
+    """Something was said in it at this time or later."""
+
+
 class Count(NamedTuple):
     total: int
     seconds_left: float
@@ -83,6 +95,9 @@ class Catalogue(Protocol):
     async def labelled(self, label: str, before: str | None, limit: int) -> list[Conversation]:
         """Conversations with this label, newest first, from just past a `position`."""
 
+    async def search(self, search: Search, before: str | None, limit: int) -> list[Conversation]:
+        """Like `labelled`, for the conversations that the search finds."""
+
     async def due(self, moment: datetime, limit: int) -> list[Conversation]:
         """Conversations whose `due_at` has come, longest due first."""
 
@@ -108,6 +123,12 @@ class Records(Protocol):
 class Counters(Protocol):
     async def count(self, name: str, amount: int, seconds: float) -> Count:
         """Add to a counter, which starts again from zero `seconds` after it was first touched."""
+
+    async def totals(self, first: int, last: int) -> dict[str, int]:
+        """The sum of each of the `tallies` over these slots."""
+
+    async def by_slot(self, name: str, first: int, last: int) -> dict[int, int]:
+        """One of the `tallies`, for each of these slots that has any."""
 
 
 class Store(Conversations, Catalogue, Records, Counters, Protocol):

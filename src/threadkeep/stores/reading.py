@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from threadkeep.conversation import Conversation, Message
-from threadkeep.stores.protocol import Store
+from threadkeep.stores.protocol import Search, Store
 from threadkeep.stores.records import EVERY, PAGE, position
 
 
@@ -14,6 +14,17 @@ async def each_conversation(store: Store, label: str = EVERY, before: str | None
             if not (conversation.expired or conversation.importing):
                 yield conversation
         before = position(page[-1])
+
+
+async def each_found(store: Store, search: Search, before: str | None, page: int = PAGE) -> AsyncIterator[Conversation]:
+    """The live conversations that the search finds, newest first."""
+    while found := await store.search(search, before, page):
+        for conversation in found:
+            if not (conversation.expired or conversation.importing):
+                yield conversation
+        if len(found) < page:  # To ask again would be to scan all the rest a second time.
+            return
+        before = position(found[-1])
 
 
 async def each_message(store: Store, conversation: Conversation, after: int = 0) -> AsyncIterator[Message]:

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TypeVar
 
@@ -15,7 +15,11 @@ from threadkeep.stores.protocol import Record
 
 T = TypeVar("T")
 
+Place = tuple[str, str]
+"""A label, and a position under it."""
+
 EVERY = "all"
+IN_DOUBT = "in_doubt"
 PAGE = 200
 
 
@@ -49,9 +53,27 @@ def labels(conversation: Conversation | None) -> set[str]:
         return set()
     found = {EVERY, label("user", conversation.user), label("status", conversation.status)}
     found.update(label("intent", intent) for intent in conversation.intents)
+    found.update(IN_DOUBT for run in conversation.runs if run.changes and run.outcome == "unknown")
     for fact in conversation.facts.values():
         found.update(fact_label(value) for version in (fact, *fact.history) for value in version.values)
     return found
+
+
+def places(conversation: Conversation | None) -> set[Place]:
+    if conversation is None:
+        return set()
+    at = position(conversation)
+    return {(name, at) for name in labels(conversation)} | set(problem_positions(conversation).items())
+
+
+def problem_label(kind: str) -> str:
+    return f"problem:{kind}"
+
+
+def problem_positions(conversation: Conversation) -> dict[str, str]:
+    """Under the label of each kind of problem that it has had, a conversation stands at the time of the latest."""
+    problems = sorted(conversation.all_problems, key=lambda problem: problem.at)
+    return {problem_label(problem.kind): position_at(problem.at) + conversation.id for problem in problems}
 
 
 def position(conversation: Conversation) -> str:
@@ -60,7 +82,7 @@ def position(conversation: Conversation) -> str:
 
 
 def position_at(moment: datetime) -> str:
-    return f"{moment:%Y%m%d%H%M%S%f}"
+    return f"{moment.astimezone(UTC):%Y%m%d%H%M%S%f}"
 
 
 def id_at(position: str) -> str:

@@ -1,24 +1,30 @@
 """The store on plain Redis 7."""
 
+import contextlib
 import secrets
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
+from pydantic import ValidationError
 from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
 
 from threadkeep.conversation import Conversation, Message
 from threadkeep.errors import ThreadkeepError
-from threadkeep.stores import protocol
-from threadkeep.stores.protocol import Change, Count, Kind, Record
-from threadkeep.stores.records import EVERY, PAGE, decode, encode, id_at, label, labels, position, revised, too_new
+from threadkeep.stores import protocol, tallies, words
+from threadkeep.stores.protocol import Change, Count, Derived, Kind, Record, Search
+from threadkeep.stores.records import EVERY, PAGE, Place, decode, encode, id_at, label, places, revised, too_new
 
-FORMATS = ("1", "2")
-"""The second only adds keys."""
+FORMATS = ("1", "2", "3")
+"""Each only adds keys. The third's are filled from what is stored."""
 CONNECTIONS = 32
+SCANNED_AT_ONCE = 2000
+"""Redis does nothing else while a script runs."""
+_SLOTS_A_DAY = 86400 // tallies.SLOT_SECONDS
 
 Command = tuple[str | bytes | int | float, ...]
 
@@ -47,6 +53,47 @@ local found = {}
 for i, key in ipairs(KEYS) do found[i] = redis.call('HGET', key, ARGV[1]) or '' end
 return found
 """
+_UNLESS_INDEXED = f"""{_EVEN_IF_FULL}
+if redis.call('EXISTS', (KEYS[1]:gsub(':conversation:', ':words:'))) == 1 then return 0 end"""
+# KEYS are labels. ARGV holds where to start, how many to look at, how many to find, `since`, and then the needles.
+_SEARCH = f"""{_EVEN_IF_FULL}
+local function matches(place)
+  for i = 2, #KEYS do
+    if not redis.call('ZSCORE', KEYS[i], place) then return false end
+  end
+  local id = place:sub(21)
+  local written = ARGV[4] ~= '' and (redis.call('HGET', 'threadkeep:conversation:' .. id, 'written_at') or 0)
+  if written and tonumber(written) < tonumber(ARGV[4]) then return false end
+  local text = #ARGV > 4 and table.concat(redis.call('HVALS', 'threadkeep:words:' .. id))
+  for i = 5, #ARGV do
+    if not text:find(ARGV[i], 1, true) then return false end
+  end
+  return true
+end
+local found, last = {{}}, ''
+for _, place in ipairs(redis.call('ZRANGE', KEYS[1], ARGV[1], '-', 'BYLEX', 'REV', 'LIMIT', 0, ARGV[2])) do
+  last = place
+  if matches(place) then found[#found + 1] = place end
+  if #found == tonumber(ARGV[3]) then break end
+end
+return {{last, found}}
+"""
+# KEYS are days. ARGV holds the first slot and the last, and then a name if that one is to be given by slot.
+_SUMS = f"""{_EVEN_IF_FULL}
+local sums, flat = {{}}, {{}}
+for _, key in ipairs(KEYS) do
+  local fields = redis.call('HGETALL', key)
+  for i = 1, #fields, 2 do
+    local slot, name = fields[i]:match('^(%d+):(.*)')
+    if tonumber(slot) >= tonumber(ARGV[1]) and tonumber(slot) <= tonumber(ARGV[2]) and name == (ARGV[3] or name) then
+      local under = ARGV[3] and slot or name
+      sums[under] = (sums[under] or 0) + fields[i + 1]
+    end
+  end
+end
+for under, sum in pairs(sums) do flat[#flat + 1] = {{under, sum}} end
+return flat
+"""
 
 
 def _key(*parts: str) -> str:
@@ -68,6 +115,9 @@ class RedisStore:
         if found and found not in FORMATS:
             raise too_new(found)
         if found != FORMATS[-1]:
+            for place in await self._do("ZRANGE", _key("label", EVERY), 0, -1):
+                with contextlib.suppress(ValidationError):  # A damaged one must not keep the others from opening.
+                    await self._index_anew(id_at(place.decode()))
             await self._do("EVAL", _SET, 1, _key("format"), FORMATS[-1])
 
     async def check(self) -> None:
@@ -89,16 +139,16 @@ class RedisStore:
             *(("RPUSH", _key("messages", after.id), encode(message)) for message in change.messages),
             *(("HSET", _key("keys", after.id), m.key, m.id) for m in change.messages if m.key is not None),
             *(("HSET", _key(kind, after.id), message_id, data) for kind, message_id, data in change.derived),
-            *_relabel(after, labels(before), labels(after)),
+            *await self._indexing(before, change),
         ]
         return await self._if_unchanged(_key("conversation", after.id), before, commands)
 
     async def delete(self, conversation: Conversation) -> bool:
-        parts = ("conversation", "messages", "keys", *get_args(Kind))
+        parts = ("conversation", "messages", "keys", "words", *get_args(Kind))
         commands: list[Command] = [
             ("DEL", *(_key(part, conversation.id) for part in parts)),
             ("ZREM", _key("due"), conversation.id),
-            *_relabel(conversation, labels(conversation), set()),
+            *_relabel(places(conversation), set()),
         ]
         return await self._if_unchanged(_key("conversation", conversation.id), conversation, commands, _EVEN_IF_FULL)
 
@@ -118,6 +168,15 @@ class RedisStore:
     async def labelled(self, label: str, before: str | None, limit: int) -> list[Conversation]:
         start = f"({before}" if before else "+"
         found = await self._do("ZRANGE", _key("label", label), start, "-", "BYLEX", "REV", "LIMIT", 0, limit)
+        return await self._conversations([id_at(place.decode()) for place in found])
+
+    async def search(self, search: Search, before: str | None, limit: int) -> list[Conversation]:
+        keys = [_key("label", name) for name in search.labels or [EVERY]]
+        start, found, since = f"({before}" if before else "+", list[bytes](), search.since and search.since.timestamp()
+        while start != "(" and len(found) < limit:
+            wanted = (start, SCANNED_AT_ONCE, limit - len(found), since or "", *search.needles)
+            last, more = await self._do("EVAL", _SEARCH, len(keys), *keys, *wanted)
+            start, found = f"({last.decode()}", found + more
         return await self._conversations([id_at(place.decode()) for place in found])
 
     async def due(self, moment: datetime, limit: int) -> list[Conversation]:
@@ -172,6 +231,12 @@ class RedisStore:
         total, left = await self._do("EVAL", _COUNT, 1, _key("count", name), amount, max(1, round(seconds * 1000)))
         return Count(total, left / 1000)
 
+    async def totals(self, first: int, last: int) -> dict[str, int]:
+        return await self._sums(first, last)
+
+    async def by_slot(self, name: str, first: int, last: int) -> dict[int, int]:
+        return {int(slot): total for slot, total in (await self._sums(first, last, name)).items()}
+
     async def drop_expired(self) -> None:
         """Redis expires the counters itself. A record must also leave its indexes."""
         keys = await self._do("ZRANGE", _key("records", "expiry"), "-inf", time.time(), "BYSCORE")
@@ -183,6 +248,33 @@ class RedisStore:
         while not (secret := await self._do("GET", _key("secret"))):
             await self._do("EVAL", _SET, 1, _key("secret"), first or secrets.token_hex(32), "NX")
         return str(secret.decode())
+
+    async def _indexing(self, before: Conversation | None, change: Change) -> list[Command]:
+        after, key = change.conversation, _key("words", change.conversation.id)
+        commands = [*_relabel(places(before), places(after)), *_tally(before, change)]
+        for part, more in words.new_words(before, change).items():
+            stored = before and part != words.ABOUT and await self._do("HGET", key, part)
+            text = words.merged(part, (stored or b"").decode(), more)
+            commands.append(("HSET", key, part, text))
+            commands.append(("HSET", _key("conversation", after.id), "written_at", after.updated_at.timestamp()))
+        return commands
+
+    async def _index_anew(self, id: str) -> None:
+        """It takes effect once, even if several workers do it, or one that was stopped starts again."""
+        if conversation := await self.read(None, id):
+            traces = await self.derived(conversation, "trace", 1, conversation.last_id)
+            messages = await self.messages(conversation, 0, conversation.last_id)
+            whole = Change(conversation, messages, [Derived("trace", *each) for each in traces.items()])
+            commands = await self._indexing(None, whole)
+            await self._if_unchanged(_key("conversation", id), conversation, commands, _UNLESS_INDEXED)
+
+    async def _sums(self, first: int, last: int, *name: str) -> dict[str, int]:
+        days = list(dict.fromkeys(map(_day, (*range(first, last, _SLOTS_A_DAY), last))))
+        sums = Counter[str]()
+        for week in (days[start : start + 7] for start in range(0, len(days), 7)):
+            found = await self._do("EVAL", _SUMS, len(week), *week, first, last, *name)
+            sums.update({under.decode(): total for under, total in found})
+        return sums
 
     async def _if_unchanged(
         self, key: str, before: Conversation | Record | None, commands: Iterable[Command], kind: str = _NEEDS_ROOM
@@ -218,6 +310,17 @@ def _indexes(record: Record) -> dict[str, float]:
     return {_key("records", name): score for name, score in scores.items()}
 
 
-def _relabel(conversation: Conversation, old: set[str], new: set[str]) -> Iterator[Command]:
-    yield from (("ZREM", _key("label", name), position(conversation)) for name in old - new)
-    yield from (("ZADD", _key("label", name), 0, position(conversation)) for name in new - old)
+def _relabel(old: set[Place], new: set[Place]) -> Iterator[Command]:
+    yield from (("ZREM", _key("label", name), place) for name, place in old - new)
+    yield from (("ZADD", _key("label", name), 0, place) for name, place in new - old)
+
+
+def _tally(before: Conversation | None, change: Change) -> Iterator[Command]:
+    amounts = tallies.tallies(before, change)
+    yield from (("HINCRBY", _day(slot), f"{slot}:{name}", amount) for (slot, name), amount in amounts.items())
+    for day, slot in {_day(slot): slot for slot, _ in amounts}.items():
+        yield "EXPIREAT", day, int(slot * tallies.SLOT_SECONDS + tallies.KEPT.total_seconds())
+
+
+def _day(slot: int) -> str:
+    return _key("count", "day", str(slot // _SLOTS_A_DAY))

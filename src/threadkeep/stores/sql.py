@@ -8,22 +8,23 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Row, bindparam, case, delete, insert, select, text, union, update
+from sqlalchemy import Connection, Executable, Row, bindparam, case, delete, func, insert, select, text, union, update
 from sqlalchemy.dialects import postgresql, sqlite
 
-from threadkeep.conversation import Conversation, Message
+from threadkeep.conversation import Conversation, Message, now
 from threadkeep.errors import ThreadkeepError
-from threadkeep.stores import tables
+from threadkeep.stores import tables, tallies
 from threadkeep.stores.database import Database, empty_log
 from threadkeep.stores.migrations import is_created, migrate
-from threadkeep.stores.protocol import Change, Count, Kind, Record
-from threadkeep.stores.records import EVERY, PAGE, decode, encode, label, labels, position, revised
+from threadkeep.stores.protocol import Change, Count, Kind, Record, Search
+from threadkeep.stores.records import EVERY, PAGE, decode, encode, label, revised
+from threadkeep.stores.sql_index import Index, matching
 
 SWITCH_SECONDS = 5
 PROBE_BYTES = 100_000
 
 _conversation, _message, _derived = tables.conversations.c, tables.messages.c, tables.derived.c
-_label, _counter, _record = tables.labels.c, tables.counters.c, tables.records.c
+_label, _counter, _record, _tally = tables.labels.c, tables.counters.c, tables.records.c, tables.tallies.c
 
 # The statements of every turn are built once: building one costs more than SQLite takes to run it.
 _UNCHANGED = (_conversation.id == bindparam("of"), _conversation.revision == bindparam("was"))
@@ -33,6 +34,7 @@ _APPEND = insert(tables.messages)
 _TRANSCRIPT = select(_message.record).where(_message.conversation == bindparam("of"))
 _MESSAGES = _TRANSCRIPT.where(_message.id.between(bindparam("first"), bindparam("last"))).order_by(_message.id)
 _KEYED = _TRANSCRIPT.where(_message.key == bindparam("key"))
+_TOTAL = func.sum(_tally.total).label("total")
 _RECORD = select(_record.record).where(_record.key == bindparam("of"))
 
 
@@ -44,6 +46,7 @@ class SqlStore:
         self._outlasted: ThreadkeepError | None = None
         """The last failure that a check has shown to be over."""
         self._upsert = sqlite.insert if self._database.sqlite else postgresql.insert
+        self._index = Index("sqlite" if self._database.sqlite else "postgresql")
         derive = self._upsert(tables.derived)
         self._derive = derive.on_conflict_do_update(
             index_elements=list(tables.derived.primary_key), set_={"data": derive.excluded.data}
@@ -112,7 +115,7 @@ class SqlStore:
                 connection.execute(_APPEND, rows)
             if change.derived:
                 connection.execute(self._derive, [{**of, **entry._asdict()} for entry in change.derived])
-            _relabel(connection, after, labels(before), labels(after))
+            self._index.write(connection, [(before, change)])
             return True
 
         return await self._database.run(work)
@@ -124,7 +127,7 @@ class SqlStore:
                 return False
             for table in (tables.messages, tables.derived):
                 connection.execute(delete(table).where(table.c.conversation == conversation.id))
-            _relabel(connection, conversation, labels(conversation), set())
+            self._index.remove(connection, conversation)
             return True
 
         if deleted := await self._database.run(work, slow=True):
@@ -149,6 +152,9 @@ class SqlStore:
         query = select(_conversation.record).join(tables.labels, _label.conversation == _conversation.id)
         query = query.where(_label.label == label, *([_label.position < before] if before else []))
         return await self._conversations(query.order_by(_label.position.desc()).limit(limit))
+
+    async def search(self, search: Search, before: str | None, limit: int) -> list[Conversation]:
+        return await self._conversations(matching(search, before, limit))
 
     async def due(self, moment: datetime, limit: int) -> list[Conversation]:
         query = select(_conversation.record).where(_conversation.due_at <= moment.timestamp())
@@ -208,10 +214,19 @@ class SqlStore:
         # Another caller may have started the counter after `moment`, so the clock is read again.
         return Count(row.total, max(0.0, row.ends_at - time.time()))
 
+    async def totals(self, first: int, last: int) -> dict[str, int]:
+        query = select(_tally.name, _TOTAL).where(_tally.slot.between(first, last))
+        return {row.name: int(row.total) for row in await self._rows(query.group_by(_tally.name))}
+
+    async def by_slot(self, name: str, first: int, last: int) -> dict[int, int]:
+        query = select(_tally.slot, _TOTAL).where(_tally.slot.between(first, last), _tally.name == name)
+        return {row.slot: int(row.total) for row in await self._rows(query.group_by(_tally.slot))}
+
     async def drop_expired(self) -> None:
         def work(connection: Connection) -> None:
             for column in (_counter.ends_at, _record.expires_at):
                 connection.execute(delete(column.table).where(column <= time.time()))
+            connection.execute(delete(tables.tallies).where(_tally.slot < tallies.slot_at(now() - tallies.KEPT)))
 
         if self._log_holds_deleted:
             self._log_holds_deleted = False
@@ -242,12 +257,3 @@ class SqlStore:
 
 def _live(rows: Sequence[Row[Any]]) -> list[Record]:
     return [record for row in rows if not (record := decode(Record, row.record)).expired]
-
-
-def _relabel(connection: Connection, conversation: Conversation, old: set[str], new: set[str]) -> None:
-    if dropped := old - new:
-        here = _label.position == position(conversation)
-        connection.execute(delete(tables.labels).where(_label.label.in_(dropped), here))
-    if added := new - old:
-        place = {"position": position(conversation), "conversation": conversation.id}
-        connection.execute(insert(tables.labels), [{"label": name, **place} for name in added])

@@ -37,6 +37,23 @@ labels = Table(
     Column("position", String, primary_key=True),
     Column("conversation", String, nullable=False),
 )
+words = Table(
+    "threadkeep_words",
+    metadata,
+    Column("position", String, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("written_at", Double, nullable=False),
+    Column("words", Text, nullable=False),
+)
+tallies = Table(
+    "threadkeep_tallies",
+    metadata,
+    Column("slot", Integer, primary_key=True),
+    Column("name", String, primary_key=True),
+    Column("lane", Integer, primary_key=True),
+    Column("total", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
 counters = Table(
     "threadkeep_counters",
     metadata,

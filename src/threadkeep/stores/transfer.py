@@ -104,10 +104,11 @@ async def _entry(store: Store, id: str, damage: dict[str, str]) -> Entry | None:
             return None
         damage[id] = f"has lost {lost} of its {len(ids)} messages, and a note stands in for each"
     messages = [found.get(number) or Message(number, "assistant", LOST, conversation.created_at) for number in ids]
+    last = max(conversation.last_id, conversation.logged)
     derived = [
         Derived(kind, number, data)
         for kind in get_args(Kind)
-        for number, data in sorted((await store.derived(conversation, kind, 1, conversation.last_id)).items())
+        for number, data in sorted((await store.derived(conversation, kind, 1, last)).items())
     ]
     return Entry(conversation=conversation, messages=messages, derived=derived)
 

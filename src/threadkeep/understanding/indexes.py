@@ -1,6 +1,7 @@
 """What a message is matched against: the bot's intents and articles, and the embedder that both use."""
 
 import asyncio
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from threadkeep import telemetry
 from threadkeep.bot.folder import Folder
 from threadkeep.conversation import Passage
 from threadkeep.errors import ThreadkeepError
+from threadkeep.knowledge.articles import Article
 from threadkeep.knowledge.folder import ArticleFolder
 from threadkeep.knowledge.library import Library
 from threadkeep.knowledge.vectors import cache_file
@@ -24,6 +26,8 @@ class Indexes:
     def __init__(self, folder: Folder, cache_dir: Path, *, recall: bool) -> None:
         self._folder, self._cache_dir, self._recall = folder, cache_dir, recall
         self._articles = ArticleFolder(folder.path / "knowledge", folder.definition.knowledge)
+        self._written: Sequence[Article] = ()
+        self._changing = threading.Lock()
         self._loaded = self._embedder_tried = False
         self.embedder: Embedder | None = None
         self.router: Router | None = None
@@ -54,6 +58,13 @@ class Indexes:
             except Exception as error:
                 telemetry.report(error, "articles")
 
+    def use_written(self, articles: Sequence[Article]) -> None:
+        """Blocking. Search these articles, which are in no file, along with the folder's."""
+        with self._changing:
+            self._written = [article for article in articles if article.sections]
+            for problem in self._rebuild():
+                telemetry.log.warning("%s", problem)
+
     def passages(self, text: str, earlier: Sequence[str], tokens: int, *, judged: bool) -> list[Passage]:
         """Blocking. Unless a model will have `judged` them, only those that seem to be an answer."""
         if not (library := self.library):
@@ -62,11 +73,14 @@ class Indexes:
         return (library.search if judged else library.find)(text, earlier, vector, tokens)
 
     def _read_articles(self, strict: bool) -> list[str]:
-        changed, problems = self._articles.refresh(strict=strict)
-        if changed:
-            problems += self._load_embedder()
-            articles, cache = self._articles.articles, cache_file(self._cache_dir, self._folder.path / "knowledge")
-            self.library = Library(articles, self.embedder, cache) if articles else None
+        with self._changing:
+            changed, problems = self._articles.refresh(strict=strict)
+            return problems + self._rebuild() if changed else problems
+
+    def _rebuild(self) -> list[str]:
+        articles, problems = [*self._articles.articles, *self._written], self._load_embedder()
+        cache = cache_file(self._cache_dir, self._folder.path / "knowledge")
+        self.library = Library(articles, self.embedder, cache) if articles else None
         return problems
 
     def _load_embedder(self) -> list[str]:

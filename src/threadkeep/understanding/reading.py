@@ -11,7 +11,7 @@ from threadkeep.bot.folder import Folder
 from threadkeep.conversation import OTHER, Conversation, Message, Passage, Question, now
 from threadkeep.dialogue import offers, tasks
 from threadkeep.dialogue.moves import Move, Result
-from threadkeep.memory.facts import Captured, current_values, is_newer, with_fact
+from threadkeep.memory.facts import Captured, current_values, news, with_fact
 from threadkeep.memory.window import anchor, in_reading_order, last_words
 from threadkeep.understanding.capture import capture
 from threadkeep.understanding.cues import is_small_talk
@@ -103,7 +103,7 @@ def look(
     # A task goes on waiting for its value through a side question, so a bare one is still an answer to it.
     awaited = [f"What is your {bot.label(task.awaits)}?" for task in waiting[:1] if task.awaits]
     found = capture(bot.facts, text, question="\n".join((last_words(earlier), *awaited)), known=current_values(facts))
-    captured = {name: values for name, values in found.items() if not is_newer(facts.get(name), message)}
+    captured = news(facts, found, message, conversation.question.fact if conversation.question else None)
     for name, values in captured.items():
         facts = with_fact(facts, name, values, message.id)
 

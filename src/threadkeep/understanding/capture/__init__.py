@@ -7,7 +7,7 @@ from types import MappingProxyType
 from threadkeep.bot.definition import FactRule
 from threadkeep.cleaning import normalized
 from threadkeep.conversation import Message
-from threadkeep.memory.facts import Facts, current_values, is_newer, with_fact
+from threadkeep.memory.facts import Facts, current_values, news, with_fact
 from threadkeep.memory.window import last_words
 from threadkeep.understanding.capture.labels import Topic
 from threadkeep.understanding.capture.names import find_names
@@ -48,6 +48,6 @@ def capture(
 def with_captured(rules: Mapping[str, FactRule], facts: Facts, message: Message, earlier: Sequence[Message]) -> Facts:
     """The facts of a message that gets no turn."""
     found = capture(rules, message.text, question=last_words(earlier), known=current_values(facts))
-    for name, values in found.items():
-        facts = facts if is_newer(facts.get(name), message) else with_fact(facts, name, values, message.id)
+    for name, values in news(facts, found, message).items():
+        facts = with_fact(facts, name, values, message.id)
     return facts

@@ -1,7 +1,6 @@
 /** One conversation before an operator: its transcript, what is known of it, and what they can do. */
 
 import { errorRow } from "../shared/bubbles.js";
-import { Composer } from "../shared/composer.js";
 import { fill, h, oncePerFrame, setText, sync } from "../shared/dom.js";
 import { Feed } from "../shared/feed.js";
 import { moment, titleOf, words } from "../shared/format.js";
@@ -9,43 +8,51 @@ import { button, icon, iconButton } from "../shared/icons.js";
 import { Inspector, pairs } from "../shared/inspector.js";
 import { ownerApi } from "../shared/owner.js";
 import { Transcript } from "../shared/transcript.js";
-import { reasonOf, statusTag, userOf, whyUndelivered } from "./entries.js";
+import { changes } from "./changes.js";
+import { Controls } from "./controls.js";
+import { reasonOf, userOf, whyUndelivered } from "./entries.js";
 import { Facts } from "./facts.js";
+import { dialog, download } from "./forms.js";
+import { Log } from "./log.js";
+import { me } from "./me.js";
+import { Writing } from "./writing.js";
 
 export class Desk {
   #title = h("h2.clipped", { tabindex: -1, dir: "auto" }, "Conversation");
-  #controls = h("div.controls");
   #about = h("div");
   #changes = h("div");
   #summary = h("section.part");
   #trouble = h("p.problem", { role: "alert" });
-  #inspector = new Inspector();
+  #inspector = new Inspector({ follows: false, costs: me.isOwner });
   #inspectorTitle = h("h2.divider", { tabindex: -1 }, "Inspector");
   #feed;
+  #log;
   #facts;
   #transcript;
-  #composer;
-  #operator;
-  #onStatus;
+  #controls;
+  #writing;
+  #back;
+  #onChange;
+  #drawn;
+  #readThrough = 0;
 
-  /** `back` is the address of the list. `onStatus` is called when this operator has changed the status. */
-  constructor(id, profile, operator, { back, onStatus }) {
-    this.#operator = operator;
-    this.#onStatus = onStatus;
-    this.#feed = new Feed(
-      ownerApi,
-      id,
-      oncePerFrame(() => this.#draw()),
-    );
+  /** `back` is the address to go back to. `onChange` gets the id and each new state, and null once it is erased. */
+  constructor(id, profile, { back, onChange }) {
+    this.#back = back;
+    this.#onChange = onChange;
+    const draw = oncePerFrame(() => this.#draw());
+    this.#feed = new Feed(ownerApi, id, draw);
+    this.#log = new Log(this.#feed.path, draw);
     this.#facts = new Facts(this.#feed.path);
-    const names = { user: "Customer", assistant: profile.name };
-    this.#transcript = new Transcript({ names, own: "operator", onInspect: (reply) => this.#inspect(reply) });
-    this.#composer = new Composer({
-      label: "Reply to the customer",
-      limit: profile.max_characters,
-      onSend: (text) => this.#reply(text),
+    this.#transcript = new Transcript({
+      names: { user: "Customer", assistant: profile.name },
+      own: "operator",
+      onInspect: (reply) => this.#inspect(reply),
+      onEnd: draw,
     });
-    this.element = h("div.desk", {}, this.#talk(back), this.#details());
+    this.#controls = new Controls(this.#feed.path, (reason) => (this.#writing.complain(reason), this.#writing.focus()));
+    this.#writing = new Writing(this.#feed, profile.max_characters, () => (this.#transcript.toEnd(), this.#log.refresh()));
+    this.element = h("div.desk", {}, this.#talk(), this.#details());
   }
 
   focus() {
@@ -54,35 +61,27 @@ export class Desk {
 
   close() {
     this.#feed.close();
+    this.#log.close();
   }
 
-  #talk(back) {
+  #talk() {
     const details = button("quiet.small.to-details", [icon("panel"), "Details"], () => this.#showDetails(true));
+    const back = h("a.icon-button.to-list", { href: this.#back, "aria-label": "Back to the list" }, icon("back"));
     return h(
       "section.desk-talk",
       { "aria-label": "Conversation" },
-      h(
-        "div.bar",
-        {},
-        h("a.icon-button.to-list", { href: back, "aria-label": "Back to the list" }, icon("back")),
-        this.#title,
-        details,
-      ),
+      h("div.bar", {}, back, this.#title, details),
       this.#transcript.element,
-      h("div.foot", {}, this.#trouble, this.#controls, this.#composer.element),
+      h("div.foot", {}, this.#trouble, this.#controls.element, this.#writing.element),
     );
   }
 
   #details() {
+    const close = iconButton("close", "Close the details", () => this.#showDetails(false));
     return h(
       "section.details",
       { "aria-label": "Details" },
-      h(
-        "div.bar",
-        {},
-        h("h2", {}, "Details"),
-        iconButton("close", "Close the details", () => this.#showDetails(false)),
-      ),
+      h("div.bar", {}, h("h2", {}, "Details"), close),
       h(
         "div.inspector-body",
         { tabindex: 0 },
@@ -90,15 +89,36 @@ export class Desk {
         this.#facts.element,
         this.#changes,
         this.#summary,
+        this.#tools(),
         this.#inspectorTitle,
         this.#inspector.element,
       ),
     );
   }
 
+  #tools() {
+    const { id, path } = this.#feed;
+    const exportUser = () => download(`v1/users/${encodeURIComponent(this.#feed.state.user)}`, "user.json");
+    const erase = () =>
+      dialog({
+        title: "Erase this conversation?",
+        text: "Its messages, facts and notes are deleted, for the customer too. This cannot be undone.",
+        action: "Erase it",
+        danger: true,
+        act: () => ownerApi.call("DELETE", path),
+      });
+    return h(
+      "div.part.tools",
+      {},
+      button("small", "Save as a test", () => download(`${path}/test`, `${id.slice(0, 8)}.toml`)),
+      me.isOwner && [button("small", "Export user", exportUser), button("small.danger", "Erase…", erase)],
+    );
+  }
+
   #showDetails(shown) {
     this.element.classList.toggle("showing-details", shown);
     this.element.querySelector(shown ? ".is-close" : ".to-details").focus();
+    if (!shown) this.#draw();
   }
 
   async #inspect(reply) {
@@ -110,68 +130,52 @@ export class Desk {
     this.#inspectorTitle.scrollIntoView();
   }
 
-  async #reply(text) {
-    await ownerApi.call("POST", `${this.#feed.path}/replies`, { text, operator: this.#operator.name() });
-    this.#transcript.toEnd();
-    this.#onStatus();
-  }
-
-  async #setStatus(status) {
-    this.#composer.complain("");
-    this.#composer.focus();
-    try {
-      await ownerApi.call("POST", `${this.#feed.path}/status`, {
-        status,
-        operator: status === "human" ? this.#operator.name() : null,
-      });
-    } catch (error) {
-      this.#composer.complain(error.message);
-    }
-    this.#onStatus();
-  }
-
   #draw() {
     const { state, problem, ordered: messages } = this.#feed;
+    if (problem?.code === "not_found") return this.#showGone();
     setText(this.#trouble, problem?.message ?? state?.undelivered.map(whyUndelivered).join(" ") ?? "");
     if (!state) return;
-    setText(this.#title, titleOf(state));
-    this.#transcript.show({ messages, under: (message) => failure(state, message) });
+    const under = (message) => failure(state, message);
+    this.#transcript.show({ messages, under, before: this.#log.after(0), between: (it) => this.#log.after(it.id) });
     this.#transcript.announce(messages);
-    sync(this.#controls, [[`${state.status} ${state.handoff?.operator}`, () => this.#buttons(state)]]);
-    sync(this.#about, [[`${state.user} ${state.intent} ${state.turns} ${state.handoff?.reason} ${state.address}`, () => about(state)]]);
-    fill(this.#changes, state.changes.length > 0 && changes(state));
-    this.#facts.show(state.facts);
-    fill(
-      this.#summary,
-      h("h3", {}, "Summary", !state.summary && h("span", {}, "None")),
-      state.summary && h("p.plain", {}, state.summary),
-    );
+    this.#writing.notice(messages);
     this.#inspector.follow(this.#feed);
     this.#transcript.markInspected(this.#inspector.replyId);
+    this.#markRead(state);
+    if (state !== this.#drawn) this.#drawState((this.#drawn = state));
   }
 
-  #buttons(state) {
-    const to = (status, kind, label) => state.status !== status && button(kind, label, () => this.#setStatus(status));
-    return h(
-      "div",
-      {},
-      statusTag(state),
-      to("human", "primary.small", "Take over"),
-      state.handoff && to("bot", "small", "Hand back"),
-      to("resolved", "small", "Resolve"),
-    );
+  #drawState(state) {
+    const { id, user, intent, turns, handoff, address, summary } = state;
+    setText(this.#title, titleOf(state));
+    this.#controls.show(state);
+    sync(this.#about, [[`${user} ${intent} ${turns} ${handoff?.reason} ${address}`, () => about(state)]]);
+    sync(this.#changes, [state.changes.length > 0 && [JSON.stringify([state.changes, state.pending]), () => changes(state)]]);
+    this.#facts.show(state.facts);
+    fill(this.#summary, h("h3", {}, "Summary", !summary && h("span", {}, "None")), summary && h("p.plain", {}, summary));
+    this.#log.refresh();
+    this.#onChange(id, state);
+  }
+
+  #markRead({ handoff }) {
+    if (handoff?.operator !== me.name || handoff.unread <= this.#readThrough || !this.#transcript.endIsInView) return;
+    this.#readThrough = handoff.unread;
+    const body = { message_id: handoff.unread, operator: me.name };
+    ownerApi.call("POST", `${this.#feed.path}/read`, body).catch(() => (this.#readThrough = 0));
+  }
+
+  #showGone() {
+    this.close();
+    this.#writing.forget();
+    const text = "There is no such conversation. It may have been erased, or have expired.";
+    fill(this.element, h("p.empty", { role: "alert" }, text, " ", h("a", { href: this.#back }, "Go back")));
+    this.#onChange(this.#feed.id, null);
   }
 }
 
 function failure(state, { id }) {
   const failed = state.failures.find((each) => each.message_id === id);
   return failed && [`failure ${id}`, () => errorRow(`The bot could not answer (${failed.error.code}).`)];
-}
-
-/** A change can end after a takeover, and then no reply tells of it. */
-function changes(state) {
-  const line = (run) => h("p.plain", {}, h("code", {}, `${run.tool}: ${run.outcome}`), ` ${Object.values(run.arguments)}`);
-  return h("section.part", {}, h("h3", {}, "Changes made"), ...state.changes.map(line));
 }
 
 function about(state) {

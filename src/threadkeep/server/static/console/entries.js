@@ -12,6 +12,7 @@ const REASONS = {
   upset: "Seems upset",
   intent: "A topic for a person",
   owner: "Picked out by the team",
+  operator_gone: "Their operator has gone",
 };
 
 export const reasonOf = ({ reason }) => REASONS[reason] ?? words(reason);
@@ -51,6 +52,7 @@ export function showEntries(list, conversations, selected) {
 }
 
 function flag({ handoff, undelivered }) {
+  if (handoff?.unread) return h("span.tag.unread", {}, "Unread");
   if (handoff?.unanswered) return h("span.tag.warning", {}, "Customer wrote");
   return undelivered.length ? h("span.tag.warning", {}, "Not delivered") : null;
 }

@@ -1,39 +1,47 @@
 /** How the bot has been doing. */
 
-import { fill, h, styled } from "../shared/dom.js";
+import { h, styled } from "../shared/dom.js";
 import { cost, count, moment, percent, words } from "../shared/format.js";
-import { ownerApi } from "../shared/owner.js";
+import { me } from "./me.js";
+import { PROBLEMS } from "./review.js";
+import { card, none, periodSheet } from "./sheet.js";
 
-const PERIODS = [7, 30, 90];
+const TASKS = { finished: "Finished", abandoned: "Abandoned", failed: "Failed", in_doubt: "In doubt" };
 
-export function overview() {
-  const body = h("div.cards");
-  const options = PERIODS.map((days) => h("option", { value: days, selected: days === 30 }, `Last ${days} days`));
-  const period = h("select.field", { "aria-label": "Period", onchange: load }, options);
-
-  async function load() {
-    const days = period.value;
-    const content = await ownerApi
-      .call("GET", `v1/overview?days=${days}`)
-      .then(cards, (error) => h("p.problem", { role: "alert" }, error.message));
-    if (days === period.value) fill(body, content);
-  }
-
-  load();
-  return h("div.overview", {}, h("div.ends", {}, h("h2", {}, "Overview"), period), body);
-}
+export const overview = () => periodSheet("Overview", "v1/overview", cards);
 
 function cards(it) {
-  const figure = (label, value, note) =>
-    h("section.card.figure", {}, h("h3", {}, label), h("strong", {}, value), h("small", {}, note));
+  const figure = (label, value, note) => card("figure", label, h("strong", {}, value), h("small", {}, note));
+  const ofActive = `of the ${count(it.active)} that were active`;
+  const tasks = (outcome) => count(Object.values(it.by_tool).reduce((sum, tool) => sum + tool[outcome], 0));
   return [
-    figure("Conversations", count(it.conversations), `${count(it.turns)} turns`),
-    figure("Handoff rate", percent(it.handoff_rate), "went to a person"),
-    figure("Resolution rate", percent(it.resolution_rate), "are marked resolved"),
-    figure("Cost", cost(it.usage.cost), `${count(it.usage.input + it.usage.output)} tokens`),
-    h("section.card.whole", {}, h("h3", {}, "Conversations by day"), volume(Object.entries(it.by_day))),
-    h("section.card.half", {}, h("h3", {}, "Intents"), intents(Object.entries(it.by_intent))),
-    h("section.card.half", {}, h("h3", {}, "Messages that no intent or article fitted"), unmatched(it.unmatched)),
+    figure("Conversations begun", count(it.conversations), `${count(it.turns)} messages from customers`),
+    figure("Handoff rate", percent(it.handoff_rate), ofActive),
+    figure("Resolution rate", percent(it.resolution_rate), ofActive),
+    me.isOwner
+      ? figure("Cost", cost(it.usage.cost), `${count(it.usage.input + it.usage.output)} tokens`)
+      : figure("Tasks finished", tasks("finished"), `${tasks("abandoned")} abandoned`),
+    card("whole", `Conversations by day (${it.timezone.replaceAll("_", " ")} time)`, volume(Object.entries(it.by_day))),
+    card("half", "Tasks by tool", byTool(Object.entries(it.by_tool))),
+    card("half", "What went wrong", problems(it.problems)),
+    card("half", "Intents", intents(Object.entries(it.by_intent))),
+    card("half", "Questions with no answer", unmatched(it.unmatched, it.problems.unanswered)),
+  ];
+}
+
+function byTool(tools) {
+  if (!tools.length) return none();
+  const head = h("tr", {}, ["Tool", ...Object.values(TASKS)].map((name) => h("th", { scope: "col" }, name)));
+  const row = ([tool, figures]) =>
+    h("tr", {}, h("th", { scope: "row" }, words(tool)), Object.keys(TASKS).map((name) => h("td", {}, count(figures[name]))));
+  return h("table.figures", {}, h("thead", {}, head), h("tbody", {}, tools.map(row)));
+}
+
+function problems(totals) {
+  const row = ([kind, name]) => h("tr", {}, h("th", { scope: "row" }, name), h("td", {}, count(totals[kind])));
+  return [
+    h("table.figures", {}, h("tbody", {}, Object.entries(PROBLEMS).map(row))),
+    h("a.onward", { href: "#review" }, "Go through them"),
   ];
 }
 
@@ -64,7 +72,7 @@ function volume(days) {
 }
 
 function intents(totals) {
-  if (!totals.length) return h("p.empty", {}, "None in this period.");
+  if (!totals.length) return none();
   const most = Math.max(...totals.map(([, total]) => total));
   const row = ([name, total]) =>
     h(
@@ -76,13 +84,14 @@ function intents(totals) {
   return h("ul.shares", {}, totals.map(row));
 }
 
-function unmatched(messages) {
-  if (!messages.length) return h("p.empty", {}, "None in this period.");
+function unmatched(messages, total) {
+  if (!messages.length) return none();
   const row = ({ conversation, at, text }) =>
     h(
       "li",
       {},
       h("a.entry", { href: `#${conversation}` }, h("span.plain", { dir: "auto" }, text), h("small", {}, moment(at))),
     );
-  return h("ul.entries", {}, messages.map(row));
+  const cut = total > messages.length && h("small", {}, `These are the latest ${messages.length} of ${count(total)}.`);
+  return [cut, h("ul.entries.short", {}, messages.map(row))];
 }

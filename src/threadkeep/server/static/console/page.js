@@ -1,34 +1,41 @@
-/** The operators' console. The fragment says what it shows: a conversation's id, "search" or "overview". */
+/** The console. The fragment says what it shows: a conversation's id, a list's name, or a page's. */
 
-import { loadProfile } from "../shared/api.js";
+import { backoff, loadProfile, sleep } from "../shared/api.js";
 import { fill, h, setText } from "../shared/dom.js";
-import { avatar, button } from "../shared/icons.js";
-import { signOut, watchSignOut } from "../shared/owner.js";
+import { avatar } from "../shared/icons.js";
+import { watchSignOut } from "../shared/owner.js";
 import { applyTheme } from "../shared/theme.js";
+import { Alerts } from "./alerts.js";
 import { Desk } from "./desk.js";
-import { Operator } from "./operator.js";
+import { me } from "./me.js";
+import { menu } from "./menu.js";
 import { overview } from "./overview.js";
 import { Queue } from "./queue.js";
+import { review } from "./review.js";
 import { Search } from "./search.js";
-import { signedIn, takeCode } from "./sign-in.js";
+import { signedIn, takeLink } from "./sign-in.js";
+import { team } from "./team.js";
+import { library } from "./written.js";
 
-const code = takeCode();
+const link = takeLink();
 const main = document.querySelector("main");
-const profile = await loadProfile((error) => fill(main, h("p.empty", { role: "alert" }, error.message)));
+const complain = (error) => fill(main, h("p.empty", { role: "alert" }, error.message));
+const profile = await loadProfile(complain);
 const title = (document.title = `Console · ${profile.name}`);
 applyTheme(document.body, profile.color);
-await signedIn(main, profile, code);
+await signedIn(main, profile, link);
+for (let failures = 0; await me.load().catch(complain); failures++) await sleep(backoff(failures));
 watchSignOut();
 
-const operator = new Operator();
-const waiting = h("span.count");
-const lists = { queue: new Queue(showCount), search: new Search() };
-const tabs = {
-  queue: h("a", { href: "#queue" }, "Queue", waiting),
-  search: h("a", { href: "#search" }, "Search"),
-  overview: h("a", { href: "#overview" }, "Overview"),
-};
+const count = h("span.count");
+const alerts = new Alerts();
+const lists = { queue: new Queue(showQueue), search: new Search() };
+const pages = { overview, review, answers: library, ...(me.isOwner && { team }) };
+const names = { queue: ["Queue", count], search: "Search", overview: "Overview", review: "Review", answers: "Answers" };
+const tabs = Object.entries(names).map(([place, name]) => h("a", { href: `#${place}` }, name));
 let listed = "queue";
+/** Where Back leads from a conversation. */
+let origin = "queue";
 let desk;
 
 main.before(
@@ -37,14 +44,10 @@ main.before(
     {},
     avatar(profile.name),
     h("h1.clipped", {}, profile.name),
-    h("nav.tabs", { "aria-label": "Console" }, Object.values(tabs)),
-    operator.element,
-    h(
-      "div.exits",
-      {},
-      h("a.button.quiet.small", { href: "./" }, "Open the chat"),
-      button("quiet.small", "Sign out", signOut),
-    ),
+    h("nav.tabs", { "aria-label": "Console" }, tabs),
+    !me.account && me.nameField,
+    menu(alerts),
+    alerts.element,
   ),
 );
 const pane = h("div.pane");
@@ -54,27 +57,37 @@ addEventListener("hashchange", route);
 route();
 
 function route() {
-  takeCode();
+  if (location.hash.startsWith("#invite=")) return location.reload();
+  takeLink();
   const place = location.hash.slice(1);
   const id = /^[0-9a-f]{32}$/.test(place) ? place : null;
+  const page = Object.hasOwn(pages, place) && pages[place];
+  const cameBack = Boolean(desk) && place === origin;
   if (Object.hasOwn(lists, place)) listed = place;
-  const tab = place === "overview" ? place : listed;
-  for (const [name, link] of Object.entries(tabs)) link.ariaCurrent = name === tab ? "page" : null;
-  main.dataset.showing = id ? "desk" : tab === "overview" ? tab : "list";
+  if (!id) origin = page ? place : listed;
+  for (const tab of tabs) tab.ariaCurrent = tab.hash === `#${origin}` ? "page" : null;
+  main.dataset.showing = id ? "desk" : page ? "page" : "list";
   if (lists[listed].element.parentNode !== pane) fill(pane, lists[listed].element);
-  lists[listed].select(id);
+  lists[listed].select(id, !id && !page && !cameBack);
 
+  document.querySelector("dialog")?.close();
   desk?.close();
-  desk = id && new Desk(id, profile, operator, { back: `#${listed}`, onStatus: () => lists.queue.refresh() });
-  fill(
-    stage,
-    desk?.element ??
-      (tab === "overview" ? overview() : h("p.empty", {}, "Choose a conversation to read it and reply.")),
-  );
+  desk = id && new Desk(id, profile, { back: `#${origin}`, onChange: showChange });
+  fill(stage, desk?.element ?? (page ? page() : h("p.empty", {}, "Choose a conversation to read it and reply.")));
   desk?.focus();
 }
 
-function showCount(count) {
-  setText(waiting, count ? `${count}` : "");
-  document.title = count ? `(${count}) ${title}` : title;
+/** `state` is null once the conversation has been erased. */
+function showChange(id, state) {
+  lists.search.update(id, state);
+  lists.queue.refresh();
+}
+
+function showQueue(queue) {
+  const mine = queue.held.filter(({ handoff }) => handoff.operator === me.name && handoff.unread);
+  const needing = queue.waiting_total + mine.length;
+  setText(count, needing ? `${needing}` : "");
+  document.title = needing ? `(${needing}) ${title}` : title;
+  alerts.hear(queue, mine);
+  lists.search.follow([...queue.waiting, ...queue.held]);
 }

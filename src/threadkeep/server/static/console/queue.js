@@ -1,63 +1,57 @@
-/** Everyone who is waiting for a person, longest wait first, and then those who have one. */
+/** An operator's own conversations, then everyone who is waiting, longest wait first, then their colleagues'. */
 
 import { h, setText } from "../shared/dom.js";
+import { count } from "../shared/format.js";
 import { ownerApi } from "../shared/owner.js";
 import { showEntries } from "./entries.js";
+import { query } from "./forms.js";
+import { me } from "./me.js";
 
 const POLL_MS = 3000;
 
 export class Queue {
-  #list = h("ul.entries");
+  #groups = ["Yours", "Waiting", "With colleagues"].map((name) => h("div.group", {}, h("h2", {}, name), h("ul.entries")));
   #note = h("p.empty", { role: "status" });
   #problem = h("p.problem", { role: "alert" });
-  element = h("section", { "aria-label": "Queue" }, this.#problem, this.#list, this.#note);
+  element = h("section", { "aria-label": "Queue" }, this.#problem, this.#groups.toSpliced(2, 0, this.#note));
 
-  #conversations = [];
+  #queue = { waiting: [], held: [] };
   #selected;
-  #onCount;
+  #onLoad;
   #timer;
   #round = 0;
 
-  /** `onCount` is told how many are waiting. */
-  constructor(onCount) {
-    this.#onCount = onCount;
+  constructor(onLoad) {
+    this.#onLoad = onLoad;
     this.refresh();
   }
 
   select(id) {
     this.#selected = id;
-    showEntries(this.#list, this.#conversations, id);
+    const { waiting, held } = this.#queue;
+    const isMine = ({ handoff }) => handoff.operator === me.name;
+    [held.filter(isMine), waiting, held.filter((it) => !isMine(it))].forEach((conversations, at) => {
+      this.#groups[at].hidden = !conversations.length;
+      showEntries(this.#groups[at].lastChild, conversations, id);
+    });
   }
 
+  /** Asking is also how the server knows that the operator is still here. */
   async refresh() {
     const round = ++this.#round;
     clearTimeout(this.#timer);
     try {
-      const [waiting, taken] = await Promise.all([every("waiting"), every("human")]);
+      const queue = await ownerApi.call("GET", `v1/queue?${query({ operator: me.name })}`);
       if (round !== this.#round) return;
-      // One that is taken between the two requests is in both.
-      this.#conversations = [...new Map([...waiting, ...taken].map((each) => [each.id, each])).values()];
+      this.#queue = queue;
       this.select(this.#selected);
-      this.#onCount(waiting.length);
-      setText(this.#note, waiting.length ? "" : "Nobody is waiting.");
+      this.#onLoad(queue);
+      const more = queue.waiting_total - queue.waiting.length;
+      setText(this.#note, more ? `${count(more)} more are waiting.` : queue.waiting_total ? "" : "Nobody is waiting.");
       setText(this.#problem, "");
     } catch (error) {
       setText(this.#problem, `The queue may be out of date. ${error.message}`);
     }
     if (round === this.#round) this.#timer = setTimeout(() => this.refresh(), POLL_MS);
   }
-}
-
-async function every(status) {
-  const found = [];
-  let after;
-  do {
-    const page = await ownerApi.call(
-      "GET",
-      `v1/conversations?${new URLSearchParams({ status, ...(after && { after }) })}`,
-    );
-    found.push(...page.conversations);
-    after = page.next;
-  } while (after);
-  return found.sort((a, b) => new Date(a.handoff.since) - new Date(b.handoff.since));
 }

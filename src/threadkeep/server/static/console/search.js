@@ -4,6 +4,7 @@ import { h, setText } from "../shared/dom.js";
 import { button } from "../shared/icons.js";
 import { ownerApi } from "../shared/owner.js";
 import { showEntries, STATUSES } from "./entries.js";
+import { choice, field, query, valuesOf } from "./forms.js";
 
 export class Search {
   #list = h("ul.entries");
@@ -15,51 +16,99 @@ export class Search {
   #filters;
   #found = [];
   #next;
+  #queued = new Map();
   #selected;
 
-  select(id) {
+  /** Unless `anew`, the results stay as they are, as when someone comes back from one of them. */
+  select(id, anew) {
     this.#selected = id;
-    if (id) showEntries(this.#list, this.#found, id);
-    else this.#search();
+    showEntries(this.#list, this.#found, id);
+    if (anew || !this.#filters) this.#search();
+  }
+
+  /** `state` is null for one that has been erased. */
+  update(id, state) {
+    this.#found = this.#found.flatMap((it) => (it.id !== id ? [it] : state ? [{ ...it, ...state }] : []));
+    showEntries(this.#list, this.#found, this.#selected);
+  }
+
+  /** Keep the results in step with the queue. One that has left it is asked for again. */
+  follow(queued) {
+    const now = new Map(queued.map((it) => [it.id, it]));
+    this.#found = this.#found.map((it) => ({ ...it, ...now.get(it.id) }));
+    showEntries(this.#list, this.#found, this.#selected);
+    for (const { id } of this.#found.filter((it) => this.#queued.has(it.id) && !now.has(it.id))) this.#reread(id);
+    this.#queued = now;
+  }
+
+  #reread(id) {
+    ownerApi.call("GET", `v1/conversations/${id}`).then(
+      (state) => this.update(id, state),
+      (error) => error.code === "not_found" && this.update(id, null),
+    );
   }
 
   #search() {
-    const typed = [...new FormData(this.#form)].map(([name, value]) => [name, value.trim()]);
-    this.#filters = Object.fromEntries(typed.filter(([, value]) => value));
+    const { from, to, ...typed } = valuesOf(this.#form);
+    const trimmed = Object.entries(typed).map(([name, value]) => [name, value.trim()]);
+    const { user, intent, ...filters } = Object.fromEntries(trimmed);
+    // The list shows a visitor by the beginning of their id, and an intent in words.
+    const visitor = /^visitor [0-9a-f]+$/i.test(user);
+    const shown = [visitor && user, /^[A-Z]| /.test(intent) && intent].filter(Boolean);
+    this.#filters = {
+      ...filters,
+      q: [filters.q, ...shown].join(" ").trim(),
+      user: !shown.includes(user) && user,
+      intent: !shown.includes(intent) && intent,
+      since: midnight(from, 0),
+      until: midnight(to, 1),
+    };
     this.#load();
   }
 
   async #load(after) {
     const filters = this.#filters;
     this.#more.hidden = true;
+    this.#list.ariaBusy = "true";
+    let page = { conversations: [], next: after };
+    let note = "No conversation matches.";
     try {
-      const page = await ownerApi.call(
-        "GET",
-        `v1/conversations?${new URLSearchParams({ ...filters, ...(after && { after }) })}`,
-      );
-      if (filters !== this.#filters) return;
-      this.#found = [...(after ? this.#found : []), ...page.conversations];
-      this.#next = page.next;
-      showEntries(this.#list, this.#found, this.#selected);
-      setText(this.#note, this.#found.length ? "" : "No conversation matches.");
+      page = await ownerApi.call("GET", `v1/conversations?${query({ ...filters, after })}`);
+      if (after || page.conversations.length) note = "";
     } catch (error) {
-      setText(this.#note, error.message);
+      note = error.message;
     }
+    if (filters !== this.#filters) return;
+    this.#found = [...(after ? this.#found : []), ...page.conversations];
+    this.#next = page.next;
+    showEntries(this.#list, this.#found, this.#selected);
+    setText(this.#note, note);
+    this.#list.ariaBusy = null;
     this.#more.hidden = !this.#next;
   }
 }
 
+/** The beginning of that day, or of a later one, by this browser's clock. */
+function midnight(day, later) {
+  if (!day) return null;
+  const date = new Date(`${day}T00:00`);
+  date.setDate(date.getDate() + later);
+  return date.toJSON();
+}
+
 function searchForm(onSearch) {
-  const field = (label, name, placeholder) =>
-    h("label.labelled", {}, label, h("input.field", { name, placeholder, autocapitalize: "off" }));
-  const options = Object.entries({ "": "Any", ...STATUSES }).map(([value, label]) => h("option", { value }, label));
+  const text = (label, name, placeholder) => field(label, { name, placeholder, autocapitalize: "off" });
+  const date = (label, name) => field(label, { name, type: "date", max: "2999-12-30" });
   return h(
     "form.filters",
     { role: "search", onsubmit: (event) => (event.preventDefault(), onSearch()) },
-    field("Fact", "fact", "Any value"),
-    field("User", "user", "Exact id"),
-    field("Intent", "intent", "Exact name"),
-    h("label.labelled", {}, "Status", h("select.field", { name: "status", onchange: onSearch }, options)),
+    field("Words", { name: "q", type: "search", maxlength: 400, placeholder: "A name, part of a number, any word" }),
+    date("From", "from"),
+    date("To", "to"),
+    text("Fact", "fact", "Whole value"),
+    text("User", "user", "Id or visitor"),
+    text("Intent", "intent", "Name"),
+    choice("Status", { name: "status", onchange: onSearch }, { "": "Any", ...STATUSES }),
     h("button.button", {}, "Search"),
   );
 }

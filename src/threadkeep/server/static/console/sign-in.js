@@ -1,44 +1,64 @@
-/** The way in: the owner's key, or the one-time link that the server prints. */
+/** The ways in: a name and a password, an invitation, the owner's key, or the one-time link that the server prints. */
 
 import { fill, h, setText } from "../shared/dom.js";
 import { avatar } from "../shared/icons.js";
-import { isSignedIn, signIn } from "../shared/owner.js";
+import { isSignedIn, signIn, signInAs } from "../shared/owner.js";
+import { field, valuesOf } from "./forms.js";
 
-/** The code of a sign-in link, which is taken out of the address and the history. */
-export function takeCode() {
-  const code = new URLSearchParams(location.hash.slice(1)).get("signin");
-  if (code) history.replaceState(null, "", location.pathname);
-  return code;
+/** What a sign-in link or an invitation carries, which is taken out of the address and the history. */
+export function takeLink() {
+  const link = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  if (!link.signin && !link.invite) return null;
+  history.replaceState(null, "", location.pathname);
+  return link;
 }
 
-/** Resolves once the owner is signed in, asking for their key if it has to. */
-export function signedIn(parent, profile, code) {
+/** Resolves once someone is signed in, asking if it has to. */
+export function signedIn(parent, profile, link) {
   return new Promise((resolve) => {
-    const key = h("input.field", { type: "password", required: true, autocomplete: "current-password" });
     const problem = h("p.problem", { role: "alert" });
-    const form = h(
-      "form.sign-in",
-      { onsubmit: (event) => (event.preventDefault(), attempt(key.value.trim())) },
-      avatar(profile.name),
-      h("h1", {}, "Sign in to the console"),
-      h("p.muted", {}, "Use the owner’s key, or open the one-time link that the server printed when it started."),
-      h("label.labelled", {}, "Owner’s key", key),
-      problem,
-      h("button.button.primary", {}, "Sign in"),
-    );
+
+    function show(title, action, fields, attempt) {
+      const onsubmit = (event) => {
+        event.preventDefault();
+        attempt(valuesOf(event.target)).then(resolve, (error) => setText(problem, error.message));
+      };
+      const parts = [avatar(profile.name), h("h1", { dir: "auto" }, title), fields, problem];
+      fill(parent, h("form.sign-in", { onsubmit }, ...parts, h("button.button.primary", {}, action)));
+      parent.querySelector("input:not([readonly])").focus();
+    }
 
     function ask(reason) {
       if (isSignedIn()) return resolve();
-      if (!form.isConnected) fill(parent, form);
+      show("Sign in to the console", "Sign in", signInFields(), async ({ name, password, key }) => {
+        if (password && name.trim()) return signInAs(name, password);
+        if (key.trim()) return signIn(key);
+        throw new Error("Enter your name and password, or the owner’s key.");
+      });
       setText(problem, reason);
-      key.focus();
     }
 
-    const attempt = (secret) => signIn(secret).then(resolve, (error) => ask(error.message));
+    function follow({ signin, invite, name = "" }) {
+      if (signin) return signIn(signin).then(resolve, (error) => ask(error.message));
+      show(`Welcome, ${name}`, "Join the team", invitationFields(name), ({ password }) => signInAs(name, password, invite));
+    }
 
-    // Pasting the link over this page changes only the fragment, which loads nothing.
-    addEventListener("hashchange", () => form.isConnected && (code = takeCode()) && attempt(code));
-    if (code) attempt(code);
+    // Pasting a link over this page changes only the fragment, which loads nothing.
+    addEventListener("hashchange", () => problem.isConnected && (link = takeLink()) && follow(link));
+    if (link) follow(link);
     else ask("");
   });
 }
+
+const signInFields = () => [
+  field("Name", { name: "name", autocomplete: "username", autocapitalize: "words" }),
+  field("Password", { name: "password", type: "password", autocomplete: "current-password" }),
+  h("p.or", {}, "or, if you run this bot"),
+  field("Owner’s key", { name: "key", type: "password", autocomplete: "off" }),
+];
+
+const invitationFields = (name) => [
+  h("p.muted", {}, "Choose a password of at least 10 characters. You will sign in with it and this name."),
+  field("Name", { name: "name", value: name, readonly: true, autocomplete: "username" }),
+  field("Password", { name: "password", type: "password", required: true, minlength: 10, autocomplete: "new-password" }),
+];

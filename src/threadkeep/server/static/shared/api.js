@@ -34,6 +34,10 @@ export class Api {
     return response.json().catch(() => Promise.reject(unreachable()));
   }
 
+  async file(path) {
+    return (await this.#request(path, { signal: AbortSignal.timeout(SILENCE_MS) })).blob();
+  }
+
   /** Yields `{ kind, data }`. It uses fetch, as EventSource could only carry the token in the URL. */
   async *events(method, path, { body, headers, signal }) {
     const connection = new AbortController();

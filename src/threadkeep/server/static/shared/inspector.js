@@ -1,7 +1,8 @@
-/** What the model was given for a reply, and why. For the owner only. */
+/** What the model was given for a reply, and why. For the team only. */
 
 import { fill, h, styled } from "./dom.js";
 import { cost, count, moment, words } from "./format.js";
+import { button } from "./icons.js";
 import { ownerApi } from "./owner.js";
 
 const PARTS = {
@@ -12,48 +13,84 @@ const PARTS = {
   recalled: "Recalled",
   facts: "Facts",
   articles: "Articles",
+  results: "Results",
   notes: "Notes",
   message: "Message",
 };
 const SPEAKERS = { user: "User", assistant: "Bot", operator: "Operator" };
 
 export class Inspector {
-  element = h("div.inspection");
+  #body = h("div.inspection", { onpointerdown: () => (this.#reading = true), onkeydown: () => (this.#reading = true) });
+  #newer = button("small.newer", "Show the latest reply", () => this.#showLatest());
+  element = h("div", { onwheel: () => (this.#reading = true) }, this.#newer, this.#body);
   /** The id of the reply that it shows. */
   replyId = null;
   #path;
+  #feed;
   #latest;
+  #reading = false;
+  #options;
 
-  /** Show each new reply of a feed as it comes. */
-  follow(feed) {
-    const latest = feed?.state && feed.ordered.findLast((message) => message.role === "assistant" && message.reply_to);
-    const key = `${feed?.path} ${latest?.id}`;
-    if (key === this.#latest) return;
-    this.#latest = key;
-    this.show(feed, latest?.id);
+  /** Unless it `follows`, it never leaves a reply by itself. */
+  constructor({ follows = true, costs = true } = {}) {
+    this.#options = { follows, costs };
+    this.#newer.hidden = true;
   }
 
-  async show(feed, replyId) {
+  /** Show each new reply of a feed as it comes, but only offer it to someone who is reading another. */
+  follow(feed) {
+    const latest = feed?.state && feed.ordered.findLast((message) => message.role === "assistant" && message.reply_to);
+    const same = feed === this.#feed;
+    if (same && latest?.id === this.#latest) return;
+    [this.#feed, this.#latest] = [feed, latest?.id];
+    if (same && this.replyId && (this.#reading || !this.#options.follows)) this.#newer.hidden = false;
+    else this.#showLatest();
+  }
+
+  /** Show a reply that someone has chosen. */
+  show(feed, replyId) {
+    this.#reading = replyId !== this.#latest;
+    return this.#load(feed, replyId);
+  }
+
+  #showLatest() {
+    this.show(this.#feed, this.#latest);
+  }
+
+  async #load(feed, replyId) {
+    this.#newer.hidden = replyId === this.#latest;
     const path = (this.#path = replyId && `${feed.path}/messages/${replyId}/inspection`);
     this.replyId = replyId;
     if (!path)
-      return fill(this.element, h("p.empty", {}, "When the bot replies, this shows what it was given, and why."));
-    const content = await ownerApi.call("GET", path).then(sections, (error) => h("p.problem", {}, error.message));
-    if (path === this.#path) fill(this.element, content);
+      return fill(this.#body, h("p.empty", {}, "When the bot replies, this shows what it was given, and why."));
+    const content = await ownerApi.call("GET", path).then(
+      (it) => sections(it, this.#options.costs),
+      (error) => h("p.problem", {}, error.message),
+    );
+    if (path === this.#path) fill(this.#body, content);
   }
 }
 
-function sections(it) {
-  const facts = Object.entries(it.facts);
+function sections(it, costs) {
+  const facts = [...Object.entries(it.facts).map(fact), ...it.forgotten.map(forgotten)];
+  const texts = (all) => all.map((text) => h("blockquote.plain", { dir: "auto" }, text));
+  const names = it.tools.length > 0 && h("p.muted", {}, `Tools offered: ${it.tools.join(", ")}`);
   return [
     section(
       "Decision",
       pairs({ Intent: h("code", {}, it.intent), Plan: h("code", {}, it.plan), Model: it.model ?? "Not called" }),
     ),
-    section("Prompt budget", budget(it), "No prompt was sent: the reply is an authored wording."),
-    section("Facts in memory", facts.map(fact)),
+    section("Moves", it.moves.length ? h("ol.moves", {}, it.moves.map((move) => h("li", {}, h("code", {}, move)))) : []),
+    section("Model calls", it.calls.map((call, at) => modelCall(call, at, costs))),
+    section(it.calls.length > 1 ? "Budget of the last prompt" : "Prompt budget", budget(it), "No prompt was sent: the reply is an authored wording."),
+    section("Facts in memory", facts),
     section("Tool runs", it.tool_runs.map(toolRun)),
+    folded("Earlier results", it.earlier_results.map(toolRun)),
     section("Passages", it.passages.map(passage)),
+    folded("Rules", it.rules ? [...texts([it.rules]), names] : [], ""),
+    section("Operators’ promises", texts(it.promises)),
+    folded("Notes beside the message", texts(it.notes)),
+    folded("Recent turns", it.window.map(excerpt)),
     section("Recalled turns", it.recalled.map(excerpt)),
     section("Summary", it.summary ? [h("p.plain", {}, it.summary)] : []),
     section(
@@ -62,7 +99,7 @@ function sections(it) {
         h("div.item", {}, h("code", {}, rule), words && h("blockquote", {}, words)),
       ),
     ),
-    section("Tokens and cost", usage(it)),
+    section(`Tokens${costs ? " and cost" : ""}${it.calls.length > 1 ? `, over ${it.calls.length} calls` : ""}`, usage(it, costs)),
   ];
 }
 
@@ -74,6 +111,27 @@ function section(title, content, whenEmpty) {
     h("h3", {}, title, none && !whenEmpty && h("span", {}, "None")),
     none ? whenEmpty && h("p.muted", {}, whenEmpty) : content,
   );
+}
+
+function folded(title, content, size = content.length) {
+  if (!content.length) return section(title, content);
+  const summary = h("summary", {}, h("h3", {}, title, h("span", {}, size && count(size))));
+  return h("details.part.folded", {}, summary, h("div.item", {}, content));
+}
+
+function modelCall({ purpose, model, usage, milliseconds, answer, error }, at, costs) {
+  const figures = [`${count(usage.input)} in`, `${count(usage.output)} out`, `${count(milliseconds)} ms`];
+  return h(
+    "div.item",
+    {},
+    h("p.call", {}, `${at + 1}. ${purpose === "reply" ? "For the reply" : "A side question"}`, error && h("span.tag.warning", {}, words(error))),
+    h("small", {}, [model, ...figures, costs && usage.cost !== null && cost(usage.cost)].filter(Boolean).join(" · ")),
+    answer && h("blockquote.plain", {}, answer),
+  );
+}
+
+function forgotten(name) {
+  return h("div.item", {}, pairs({ [words(name)]: h("span.tag.warning", {}, "Forgotten since") }));
 }
 
 export function pairs(values) {
@@ -104,7 +162,7 @@ function budget({ parts, budget }) {
 }
 
 function fact([name, { value, source }]) {
-  const origin = source ? excerpt(source) : h("p.muted", {}, "Set by the owner, or carried over.");
+  const origin = source ? excerpt(source) : h("p.muted", {}, "Set by the team or by code, or carried over.");
   return h("div.item", {}, pairs({ [words(name)]: h("strong", {}, value) }), origin);
 }
 
@@ -126,20 +184,29 @@ function passage({ heading, score, source }) {
   );
 }
 
-function toolRun({ tool, arguments: given, outcome, result }) {
-  const call = `${tool}(${Object.entries(given)
+export function callText({ tool, arguments: given }) {
+  return `${tool}(${Object.entries(given)
     .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
     .join(", ")})`;
-  const tag = h(outcome === "ok" ? "span.tag.good" : "span.tag.warning", {}, outcome === "ok" ? "OK" : words(outcome));
-  return h("div.item", {}, h("p.call", {}, h("code", {}, call), tag), result && h("blockquote.plain", {}, result));
 }
 
-function usage({ usage, upkeep }) {
+export function outcomeTag({ outcome }) {
+  return h(outcome === "ok" ? "span.tag.good" : "span.tag.warning", {}, outcome === "ok" ? "OK" : words(outcome));
+}
+
+function toolRun(run) {
+  const result = run.data ?? run.result;
+  const call = h("p.call", {}, h("code", {}, callText(run)), outcomeTag(run));
+  return h("div.item", {}, call, result && h("blockquote.plain.result", { tabindex: 0 }, result));
+}
+
+function usage({ usage, upkeep }, costs) {
   const summarised = upkeep.input + upkeep.output;
   return pairs({
     Input: `${count(usage.input)} (${count(usage.cached)} cached)`,
     Output: count(usage.output),
-    Cost: cost(usage.cost),
-    ...(summarised && { "Summary tokens": count(summarised), "Summary cost": cost(upkeep.cost) }),
+    ...(costs && { Cost: cost(usage.cost) }),
+    ...(summarised && { "Summary tokens": count(summarised) }),
+    ...(summarised && costs && { "Summary cost": cost(upkeep.cost) }),
   });
 }

@@ -36,9 +36,9 @@ export class Transcript {
     return this.#pinned && !document.hidden && this.#scroller.clientHeight > 0;
   }
 
-  /** `before`, `after` and what `under(message)` gives are further rows, as `sync` takes them. */
+  /** `before`, `after` `under(message)` and the list `between(message)` are further rows, as `sync` takes them. */
   show(content) {
-    const { messages, before = [], under, after = [] } = content;
+    const { messages, before = [], under, between, after = [] } = content;
     const { names, onInspect } = this.#options;
     const showEarlier = () => {
       this.#shown += PAGE;
@@ -50,6 +50,7 @@ export class Transcript {
       .flatMap((message) => [
         [`${message.id} ${message.at}`, () => messageRow(message, names, onInspect)],
         under(message),
+        ...(between?.(message) ?? []),
       ]);
     this.#content = content;
     sync(this.#rows, [...(messages.length > this.#shown ? [earlier] : before), ...rows, ...after]);

@@ -1,0 +1,92 @@
+"""The SQL that keeps a conversation findable and counted: its labels, its words and its tallies."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, FromClause, Select, bindparam, delete, exists, literal_column, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from threadkeep.conversation import Conversation
+from threadkeep.stores import tables, words
+from threadkeep.stores.protocol import Change, Search
+from threadkeep.stores.records import EVERY, Place, places, position
+from threadkeep.stores.tallies import tallies
+
+_label, _word, _tally = tables.labels.c, tables.words.c, tables.tallies.c
+
+_UNLABEL = delete(tables.labels).where(_label.label == bindparam("name"), _label.position == bindparam("at"))
+_WORDS = select(_word.words).where(_word.position == bindparam("at"), _word.part == bindparam("of"))
+# All turns add to the same few figures. Each takes a lane that no other transaction has, so none waits for another.
+_FREE_LANE: ColumnElement[int] = literal_column(
+    "coalesce((SELECT n FROM generate_series(0, 99) n WHERE pg_try_advisory_xact_lock(1953194860, n) LIMIT 1), 100)"
+)
+
+
+class Index:
+    def __init__(self, dialect: str) -> None:
+        upsert: Any = sqlite.insert if dialect == "sqlite" else postgresql.insert
+        self._label = upsert(tables.labels).on_conflict_do_nothing()
+        put = upsert(tables.words)
+        self._put = put.on_conflict_do_update(
+            index_elements=["position", "part"], set_={name: put.excluded[name] for name in ("words", "written_at")}
+        )
+        add = upsert(tables.tallies).values(lane=0 if dialect == "sqlite" else _FREE_LANE)
+        self._add = add.on_conflict_do_update(
+            index_elements=["slot", "name", "lane"], set_={"total": _tally.total + add.excluded.total}
+        )
+
+    def write(self, connection: Connection, changes: Sequence[tuple[Conversation | None, Change]]) -> None:
+        """Each change comes with the state before it."""
+        labels, rows, amounts = [], [], dict[tuple[int, str], int]()
+        for before, change in changes:
+            after, at = change.conversation, position(change.conversation)
+            old, new = places(before), places(after)
+            _unlabel(connection, old - new)
+            labels += [{"label": name, "position": place, "conversation": after.id} for name, place in new - old]
+            for part, more in words.new_words(before, change).items():
+                stored = before and part != words.ABOUT and connection.scalar(_WORDS, {"at": at, "of": part})
+                text = words.merged(part, stored or "", more)
+                rows.append({"position": at, "part": part, "written_at": after.updated_at.timestamp(), "words": text})
+            for key, amount in tallies(before, change).items():
+                amounts[key] = amounts.get(key, 0) + amount
+        added = [{"slot": slot, "name": name, "total": amount} for (slot, name), amount in sorted(amounts.items())]
+        for statement, values in ((self._label, labels), (self._put, rows), (self._add, added)):
+            if values:
+                connection.execute(statement, values)
+
+    def remove(self, connection: Connection, conversation: Conversation) -> None:
+        _unlabel(connection, places(conversation))
+        connection.execute(delete(tables.words).where(_word.position == position(conversation)))
+
+
+def matching(search: Search, before: str | None, limit: int) -> Select[Any]:
+    """The records of the conversations that it finds, newest first."""
+    first, *others = search.labels or [EVERY]
+    if not search.labels and _tests(search, tables.words):
+        # Reading the words straight through is several times faster than looking up those of each conversation.
+        lead = tables.words.alias()
+        place, rest = lead.c.position, _tests(search, tables.words)[1:]
+        found = select(place).where(_tests(search, lead)[0]).distinct()
+    else:
+        place, rest = _label.position, _tests(search, tables.words)
+        found = select(place).where(_label.label == first)
+    for name in others:
+        also = tables.labels.alias()
+        found = found.where(exists().where(also.c.label == name, also.c.position == place))
+    found = found.where(*(exists().where(_word.position == place, test) for test in rest))
+    page = found.where(*([place < before] if before else [])).order_by(place.desc()).limit(limit).subquery()
+    listed, conversation = tables.labels.alias(), tables.conversations.c
+    query = select(conversation.record).select_from(page)
+    query = query.join(listed, (listed.c.label == EVERY) & (listed.c.position == page.c.position))
+    return query.join(tables.conversations, conversation.id == listed.c.conversation).order_by(page.c.position.desc())
+
+
+def _tests(search: Search, part: FromClause) -> list[ColumnElement[bool]]:
+    """Each must hold for some part of a conversation's words."""
+    recent = [part.c.written_at >= search.since.timestamp()] if search.since else []
+    return [*(part.c.words.like(f"%{needle}%") for needle in search.needles), *recent]
+
+
+def _unlabel(connection: Connection, gone: set[Place]) -> None:
+    if gone:
+        connection.execute(_UNLABEL, [{"name": name, "at": place} for name, place in gone])

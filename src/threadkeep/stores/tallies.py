@@ -1,0 +1,95 @@
+"""What a write adds to the overview's figures, by the quarter of an hour in which each thing happened.
+
+Every time zone's day is made of whole quarters. The figures name no user, and outlast the conversations.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from threadkeep.conversation import Conversation, ToolRun, Trace, Usage
+from threadkeep.stores.protocol import Change
+from threadkeep.stores.records import decode
+
+SLOT_SECONDS = 900
+KEPT = timedelta(days=400)
+ABANDONED_AFTER = timedelta(minutes=45)
+PARTS_OF_A_DOLLAR = 1_000_000_000
+
+Tally = tuple[datetime, str, int]
+
+
+def slot_at(moment: datetime) -> int:
+    return int(moment.timestamp() // SLOT_SECONDS)
+
+
+def tallies(before: Conversation | None, change: Change) -> dict[tuple[int, str], int]:
+    """The amount to add under each slot and name."""
+    after, found = change.conversation, Counter[tuple[int, str]]()
+    undone = [(moment, name, -amount) for moment, name, amount in _standing(before)] if before else []
+    for moment, name, amount in (*undone, *_standing(after), *_events(before, change), *_spent(before, change)):
+        found[slot_at(moment), name] += amount
+    return {key: amount for key, amount in found.items() if amount}
+
+
+def _standing(it: Conversation) -> Iterator[Tally]:
+    """These move to the last time that they held, so their sum since any moment counts each conversation once."""
+    yield it.created_at, "begun", 1
+    yield it.updated_at, "active", 1
+    # Release 1.0 did not note the times.
+    last = {f"intent:{intent}": it.created_at for intent in it.intents}
+    last |= {"handoff": it.handoff.since if it.handoff else it.created_at} if it.handoffs else {}
+    last |= {"resolved": it.updated_at} if it.status == "resolved" else {}
+    for name, moment in (last | dict(it.last)).items():
+        yield min(moment, it.updated_at), name, 1
+    for task in it.tasks:
+        if task.tool and task.at:  # Nobody writes when a customer leaves, so it is counted ahead, and taken back.
+            yield task.at + ABANDONED_AFTER, f"abandoned:{task.tool}", 1
+
+
+def _events(before: Conversation | None, change: Change) -> Iterator[Tally]:
+    after = change.conversation
+    times = {message.id: min(message.at, after.updated_at) for message in change.messages}
+    yield from ((times[message.id], "turns", 1) for message in change.messages if message.role == "user")
+
+    known = {(each.kind, each.message_id) for each in before.all_problems} if before else set()
+    for problem in after.all_problems:
+        if (problem.kind, problem.message_id) not in known:
+            yield times.get(problem.message_id, problem.at), f"problem:{problem.kind}", 1
+
+    earlier = {_identity(run): run for run in before.runs} if before else {}
+    dropped = Counter(task.tool for task in before.tasks) if before else Counter()
+    dropped.subtract(task.tool for task in after.tasks)
+    for run in after.runs:
+        if (was := earlier.get(_identity(run))) and was.outcome == run.outcome:
+            continue
+        moment = run.at or times.get(run.message_id or 0, after.created_at)
+        yield moment, f"{run.outcome}:{run.tool}", 1
+        if was:
+            yield moment, f"{was.outcome}:{run.tool}", -1
+        dropped[run.tool] -= 1
+    yield from ((after.updated_at, f"abandoned:{tool}", count) for tool, count in (+dropped).items() if tool)
+
+
+def _identity(run: ToolRun) -> object:
+    return run.id or (run.tool, run.message_id, str(run.arguments))
+
+
+def _spent(before: Conversation | None, change: Change) -> Iterator[Tally]:
+    """When many turns are stored at once, as from a backup, their traces say when the tokens were used."""
+    after, told = change.conversation, before.usage if before else Usage()
+    for each in change.derived if len(change.messages) > 1 else ():
+        if each.kind == "trace" and each.message_id >= change.messages[0].id:
+            trace = decode(Trace, each.data)
+            yield from _usage(trace.at, trace.usage + trace.upkeep, Usage())
+            told += trace.usage + trace.upkeep
+    yield from _usage(after.updated_at, after.usage, told)
+
+
+def _usage(moment: datetime, total: Usage, less: Usage) -> Iterator[Tally]:
+    for name in ("input", "cached", "output"):
+        yield moment, name, getattr(total, name) - getattr(less, name)
+    if total.cost is None or less.cost is None:
+        yield moment, "unpriced", total.input - less.input
+    else:
+        yield moment, "cost", round((total.cost - less.cost) * PARTS_OF_A_DOLLAR)
