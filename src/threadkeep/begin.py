@@ -19,6 +19,7 @@ from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import label
 from threadkeep.understanding.capture import with_captured
+from threadkeep.understanding.language import language_after
 from threadkeep.understanding.reading import look
 
 MAX_IMPORTED_MESSAGES = 50_000
@@ -49,6 +50,7 @@ async def begin(
     *,
     page: str | None = None,
     timezone: str | None = None,
+    language: str | None = None,
 ) -> Conversation:
     user = transcript.checked_name("user id", user)
     if persona is not None and persona not in runtime.bot.personas:
@@ -57,6 +59,7 @@ async def begin(
     _check_size(history)
     persona, facts = persona or runtime.bot.default_persona, await _remembered(runtime, user)
     new = Conversation(secrets.token_hex(16), user, now(), now(), persona, facts=facts, page=page, timezone=timezone)
+    new = replace(new, language=runtime.folder.served(language))
     # It is stored before its history is read, so that erasing the user finds it and stops the import.
     stored = await runtime.conversations.write(None, Change(replace(new, importing=bool(history))))
     assert stored
@@ -104,6 +107,7 @@ async def _import(runtime: Runtime, conversation: Conversation, history: Sequenc
             message := Message(len(messages) + 1, past.role, runtime.bot.clean(past.text), past.at or now())
         )
         if message.id in asked[-_ROUTED:]:  # So that a follow-up to the history stays with its topic.
+            state = replace(state, language=language_after(runtime.folder, state, message.text))
             state = look(runtime.folder, runtime.indexes, state, earlier, message).conversation
         if message.role == "user":
             facts = with_captured(runtime.bot.facts, facts, message, earlier)
@@ -117,7 +121,9 @@ async def _import(runtime: Runtime, conversation: Conversation, history: Sequenc
         await bulk.each(batch, take)
         conversation = await write(Change(replace(conversation, last_id=len(messages)), messages[-len(batch) :]))
     title = transcript.title_of(messages[asked[0] - 1].text) if asked else ""
-    whole = replace(conversation, facts=facts, intent=state.intent, topic=state.topic, title=title)
+    whole = replace(
+        conversation, facts=facts, intent=state.intent, topic=state.topic, language=state.language, title=title
+    )
     return await write(Change(replace(whole, turns=len(asked), importing=False)))
 
 

@@ -415,6 +415,8 @@ class Conversation:
     page: str | None = None
     """The web page that those emails link back to."""
     timezone: str | None = None
+    language: str | None = None
+    """That of the customer's messages. None stands for the bot's first."""
     unread: int = 0
     """How many messages at the end of the transcript the customer has yet to see."""
     outbox: tuple[Notice, ...] = ()

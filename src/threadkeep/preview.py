@@ -14,6 +14,7 @@ from threadkeep.reply.outline import Outline
 from threadkeep.runtime import Runtime
 from threadkeep.understanding.certain import certain
 from threadkeep.understanding.decide import decide
+from threadkeep.understanding.language import language_after
 from threadkeep.understanding.notes import beside_the_message
 from threadkeep.understanding.reading import first_look
 
@@ -31,6 +32,7 @@ class Preview:
 
 async def preview(runtime: Runtime, conversation: Conversation, text: str) -> Preview:
     [message] = transcript.append(conversation, "user", transcript.checked(text, runtime.bot.clean)).messages
+    conversation = replace(conversation, language=language_after(runtime.folder, conversation, message.text))
     return (await foresee(runtime, conversation, message))[0]
 
 
@@ -44,7 +46,7 @@ async def foresee(
     state, decision = reading.conversation, certain(reading, mail=False)
     decided = decide(reading) if decision is None else decision
     outline, made = (decided, ()) if isinstance(decided, Outline) else (Outline(), decided)
-    dialogue = Dialogue(runtime.folder, message, reading.question)
+    dialogue = Dialogue(reading.folder, message, reading.question)
     effects = [effect for move in made for effect in dialogue.step(state, move)[1]]
 
     beside = outline.beside

@@ -46,7 +46,7 @@ class Runtime:
         self.archives = Archives(self.store, self.conversations.is_over, by_user=self.memory.scope == "user")
         self.spending = Spending(self.store, settings, self.say, models)
         self.handoffs = Handoffs(self.bot, self.say, settings, calls_back=on_handoff is not None)
-        self.queue = Queue(self.conversations, self.spending, settings, self.say, self.handoffs, self.bot.clean)
+        self.queue = Queue(self.conversations, self.spending, settings, folder, self.handoffs)
 
         self.turns: set[asyncio.Task[Any]] = set()
         self.jobs = Jobs()

@@ -51,7 +51,7 @@ class _Attempt:
         self._state = reading.conversation
         self._reply = Reply(draft.listener and draft.show)
         self._context = runtime.context(self._state, reading.earlier, reading.message)
-        self._dialogue = step.Dialogue(runtime.folder, reading.message, reading.question)
+        self._dialogue = step.Dialogue(reading.folder, reading.message, reading.question)
         self._ending: commit.Ending | None = None
         self._moves: list[str] = []
         self._runs: dict[str, ToolRun] = {}
@@ -70,7 +70,7 @@ class _Attempt:
                 made = await reader.go_on(self._state, results)
         except Unwanted:
             self._reply.keep_what_shows()
-            stopped = moves.Speak(self._runtime.say("stopped"), kind="stopped")
+            stopped = moves.Speak(self._reading.folder.say("stopped"), kind="stopped")
             for move in (*authored.told(self._reading, self._state, changes, lists=False), stopped):
                 await self._make(move)
         return await self._commit()
@@ -117,7 +117,7 @@ class _Attempt:
 
     async def _run(self, effect: step.ToolEffect) -> Sequence[step.Effect]:
         """Nothing interrupts a tool: not a takeover, and not the turn's deadline."""
-        runner = Runner(self._runtime.folder, self._runtime.store, self._state)
+        runner = Runner(self._reading.folder, self._runtime.store, self._state)
         try:
             match effect:
                 case step.LookUp():

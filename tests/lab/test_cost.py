@@ -17,7 +17,7 @@ def forecast(*arguments):
 
 
 def test_the_known_values_come_out_and_no_model_is_loaded(monkeypatch):
-    monkeypatch.setattr(indexes, "load_embedder", lambda: pytest.fail("the embedder was loaded"))
+    monkeypatch.setattr(indexes, "load_embedder", lambda _: pytest.fail("the embedder was loaded"))
     found = forecast(*KNOWN, "--price", "2,10", "--fast-price", "0,0", "--conversations-per-day", 10)["strategies"]
     by_turn = found["full"]["input_tokens_by_turn"]
     assert (by_turn[19], by_turn[49], found["full"]["input_tokens"]) == (3110, 7610, 196_750)

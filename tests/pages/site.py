@@ -28,10 +28,10 @@ class Site:
 
 
 @contextlib.asynccontextmanager
-async def serve_site(folder, provider, mail, **given):
+async def serve_site(folder, provider, mail, bot="shop", **given):
     model = {"model": "compatible:fake", "model_url": provider.url}
     usual = {"store": f"sqlite:///{folder}/site.db", "api_key": API_KEY, "rate_limit": "off", "mail_delay": 2}
-    async with Bot("shop", settings=Settings(_env_file=None, **model, **usual, **mail.settings, **given)) as bot:
+    async with Bot(bot, settings=Settings(_env_file=None, **model, **usual, **mail.settings, **given)) as bot:
         host = FastAPI()
         host.mount("/help", create_app(bot, authenticate=lambda request: request.cookies.get("customer")))
         server = uvicorn.Server(uvicorn.Config(host, log_config=None, ws="none", timeout_graceful_shutdown=2))

@@ -108,11 +108,12 @@ class Notices:
 
     def _to_customer(self, conversation: Conversation, replies: Sequence[Notice]) -> tuple[str, str]:
         signed = {"name": self.bot.name, "operator": ", ".join(dict.fromkeys(it.body["operator"] for it in replies))}
-        text = self.say("mail_reply", text="\n\n".join(each.body["text"] for each in replies), **signed)
+        say = self.say.speaking(conversation.language)
+        text = say("mail_reply", text="\n\n".join(each.body["text"] for each in replies), **signed)
         public_url = self.settings.public_url
         if page := conversation.page or (public_url and public_url.rstrip("/") + "/"):
             text += f"\n{page}#threadkeep={conversation.id}"
-        return self.say("mail_reply_subject", **signed), text
+        return say("mail_reply_subject", **signed), text
 
 
 def _swapped(conversation: Conversation, notices: Sequence[Notice]) -> Conversation:

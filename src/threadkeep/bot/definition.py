@@ -4,6 +4,7 @@ import re
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
+from babel.localedata import exists
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from threadkeep.bot.hours import Hours
@@ -12,6 +13,10 @@ from threadkeep.conversation import OTHER
 from threadkeep.settings import Strategy
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+def language_of(tag: str) -> str:
+    return re.split(r"[-_;]", tag.strip().lower())[0]
 
 
 class Table(BaseModel):
@@ -120,6 +125,7 @@ class Definition(Table):
     greeting: Text | None = None
     suggestions: tuple[Text, ...] = ()
     color: str = Field("#3d5a99", pattern=r"^#[0-9a-fA-F]{6}$")
+    languages: tuple[str, ...] = Field(("en",), min_length=1)
     timezone: str | None = None
     persona: str | None = None
     personas: dict[str, Text] = {}
@@ -141,6 +147,15 @@ class Definition(Table):
         if OTHER in intents:
             raise ValueError(f"'{OTHER}' is where messages go that fit no intent; choose another name")
         return intents
+
+    @field_validator("languages")
+    @classmethod
+    def _are_languages(cls, languages: tuple[str, ...]) -> tuple[str, ...]:
+        """A region, as in pt-BR, is dropped: a message does not show it."""
+        codes = tuple(dict.fromkeys(map(language_of, languages)))
+        if unknown := [code for code in codes if not (code.isalpha() and exists(code))]:
+            raise ValueError(f"'{unknown[0]}' is not a language's code, such as en or es")
+        return codes
 
     @field_validator("timezone")
     @classmethod

@@ -1,13 +1,15 @@
 """Finding a bot's folder, loading it, and checking that its parts agree."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from threadkeep.bot.definition import Definition
+from threadkeep.bot.definition import Definition, language_of
+from threadkeep.bot.languages import BUILT_IN, FactWords, Language, Meaning, Translation, read_translation
 from threadkeep.bot.mistakes import did_you_mean, read_toml
 from threadkeep.bot.tools import Tool, load_tools
-from threadkeep.bot.wordings import Wordings, check_blanks
+from threadkeep.bot.wordings import Wordings, blanks, check_blanks, is_for_a_model
 from threadkeep.errors import ThreadkeepError
 
 TEMPLATES = {path.parent.name: path.parent for path in sorted(Path(__file__).parent.glob("templates/*/bot.toml"))}
@@ -15,10 +17,38 @@ TEMPLATES = {path.parent.name: path.parent for path in sorted(Path(__file__).par
 
 @dataclass(frozen=True)
 class Folder:
+    """A bot in one of its languages. The one that is loaded is in the first."""
+
     path: Path
     definition: Definition
     say: Wordings
     tools: Mapping[str, Tool]
+    language: Language
+    by_language: Mapping[str, "Folder"] = field(repr=False, compare=False)
+
+    @property
+    def value_languages(self) -> tuple[str, ...]:
+        """Those in which to read a date or a number, the likeliest first."""
+        return tuple(dict.fromkeys((self.language.code, *self.definition.languages)))
+
+    def speaking(self, language: str | None) -> "Folder":
+        """The same bot in this language or, if it does not serve that one, in its first."""
+        return self.by_language.get(language or "") or self.by_language[self.definition.languages[0]]
+
+    def with_tools(self, tools: Mapping[str, Tool]) -> "Folder":
+        """The same bot with other tools, in all of its languages."""
+        folders: dict[str, Folder] = {}
+        for code, each in self.by_language.items():
+            folders[code] = replace(each, tools=_tools_in(each.language, tools), by_language=folders)
+        return folders[self.language.code]
+
+    def served(self, tags: str | None) -> str | None:
+        """The first language that it serves in a list such as "pt-BR,en"."""
+        return next((code for code in map(language_of, (tags or "").split(",")) if code in self.by_language), None)
+
+    def meaning(self, text: str) -> Meaning | None:
+        """What the text means as a plain phrase of this language or, failing that, of another that the bot serves."""
+        return next(filter(None, (each.language.meaning(text) for each in (self, *self.by_language.values()))), None)
 
 
 def load_folder(bot: str | Path) -> Folder:
@@ -35,11 +65,84 @@ def load_folder(bot: str | Path) -> Folder:
         path = TEMPLATES[str(bot)]
     definition = read_toml(path / "bot.toml", Definition)
     tools = load_tools(path / "tools.py") if (path / "tools.py").exists() else {}
-    try:
+    with _blaming(path / "bot.toml"):
         _check(definition, tools)
-        return Folder(path, definition, Wordings(definition.wordings), tools)
+        Wordings(definition.wordings)
+    return _in_each_language(path, definition, tools)
+
+
+def _in_each_language(path: Path, definition: Definition, tools: Mapping[str, Tool]) -> Folder:
+    """A bot's own words stand over ours, and a language falls back on the bot's first, and then on English."""
+    folders: dict[str, Folder] = {}
+    wordings: dict[str | None, Wordings] = {}
+    first = Translation()
+    for code in definition.languages:
+        with _blaming(file := path / "languages" / f"{code}.toml"):
+            _check_translation(own := read_translation(file), definition, tools)
+            words = read_translation(BUILT_IN / file.name)
+            if not folders:
+                words = first = own.over(Translation(wordings=definition.wordings).over(words))
+            elif code == "en":
+                prompts = {name: text for name, text in first.wordings.items() if is_for_a_model(name)}
+                words = own.over(words.over(Translation(wordings=prompts)))
+            else:
+                words = own.over(words.over(Translation(wordings=first.wordings, page=first.page)))
+            say = wordings[code] = Wordings(words.wordings, wordings)
+        wordings.setdefault(None, say)
+        language = Language(code, words.page, words.phrases, words.tools)
+        folders[code] = Folder(
+            path, _definition_in(words, definition, say), say, _tools_in(language, tools), language, folders
+        )
+    return folders[definition.languages[0]]
+
+
+@contextmanager
+def _blaming(file: Path) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
-        raise ThreadkeepError("invalid_setup", f"{path / 'bot.toml'}: {error}") from None
+        raise ThreadkeepError("invalid_setup", f"{file}: {error}") from None
+
+
+def _definition_in(words: Translation, definition: Definition, say: Wordings) -> Definition:
+    facts = {}
+    for name, rule in definition.facts.items():
+        given = words.facts.get(name, FactWords()).model_dump(exclude_none=True)
+        if rule.kind and not rule.description and (label := say(f"label_{rule.kind}")) != rule.label(name):
+            given.setdefault("description", label)
+        facts[name] = rule.model_copy(update=given)
+    replies = {name: definition.intents[name].model_copy(update=dict(each)) for name, each in words.intents.items()}
+    opening = {name: value for name in ("greeting", "suggestions") if (value := getattr(words, name))}
+    return definition.model_copy(update={**opening, "facts": facts, "intents": definition.intents | replies})
+
+
+def _tools_in(language: Language, tools: Mapping[str, Tool]) -> Mapping[str, Tool]:
+    return dict(tools) | {
+        name: replace(tools[name], translated_title=each.title, confirm=each.confirm or tools[name].confirm)
+        for name, each in language.tools.items()
+        if name in tools
+    }
+
+
+def _check_translation(words: Translation, definition: Definition, tools: Mapping[str, Tool]) -> None:
+    for name in words.facts:
+        _require("facts", name, definition.facts, "under [facts] in bot.toml")
+    for name, intent in words.intents.items():
+        _require(
+            "intents", name, [key for key, each in definition.intents.items() if each.reply], "an intent with a reply"
+        )
+        check_blanks(f"intents.{name}.reply", intent.reply, set(definition.intents[name].needs))
+    for name, tool in words.tools.items():
+        _require("tools", name, tools, "a public function in tools.py")
+        if tool.confirm and (callable(tools[name].confirm) or not tools[name].confirm):
+            raise ValueError(
+                f"tools.{name}.confirm: only a tool whose confirm is True or a text can have it translated"
+            )
+        check_blanks(f"tools.{name}.confirm", tool.confirm or "", set(tools[name].fields))
+    sentences = read_translation(BUILT_IN / "es.toml").page if words.page else {}
+    for name, text in words.page.items():
+        _require("page", name, sentences, "a sentence of the page")
+        check_blanks(f"page.{name}", text, blanks(sentences[name]))
 
 
 def _check(definition: Definition, tools: Mapping[str, Tool]) -> None:

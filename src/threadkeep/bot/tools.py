@@ -65,6 +65,7 @@ class Tool:
     confirm: Confirm = False
     timeout: float = TIMEOUT
     repeatable: bool = False
+    translated_title: str | None = None
 
     @property
     def name(self) -> str:
@@ -73,7 +74,8 @@ class Tool:
     @property
     def title(self) -> str:
         """What it does, for a customer: the first sentence of its description."""
-        return " ".join(self.schema.description.partition("\n\n")[0].split()).partition(". ")[0].rstrip(".")
+        opening = " ".join(self.schema.description.partition("\n\n")[0].split())
+        return self.translated_title or opening.partition(". ")[0].rstrip(".")
 
     @property
     def fields(self) -> Mapping[str, FieldInfo]:

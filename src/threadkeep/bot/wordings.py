@@ -18,15 +18,25 @@ BUILT_IN: dict[str, str] = {
 class Wordings:
     """Call it with a wording's name and its blanks. Raises ValueError for an override that could not be filled in."""
 
-    def __init__(self, overrides: Mapping[str, str]) -> None:
+    def __init__(
+        self, overrides: Mapping[str, str], by_language: Mapping[str | None, "Wordings"] | None = None
+    ) -> None:
         for name, text in overrides.items():
             if name not in BUILT_IN:
                 raise ValueError(f"wordings.{name}: there is no such wording{did_you_mean(name, BUILT_IN)}")
             check_blanks(f"wordings.{name}", text, blanks(BUILT_IN[name]))
         self._texts = {**BUILT_IN, **overrides}
+        self._by_language = by_language
+
+    def speaking(self, language: str | None) -> "Wordings":
+        return self._by_language.get(language, self._by_language[None]) if self._by_language else self
 
     def __call__(self, wording: str, /, **values: object) -> str:
         return self._texts[wording].format_map(values)
+
+
+def is_for_a_model(wording: str) -> bool:
+    return wording.startswith(("prompt_", "fault_", "small_", "tool_")) and wording != "tool_failed"
 
 
 def blanks(text: str) -> set[str]:

@@ -130,6 +130,7 @@ def error_for(
     say: Wordings, conversation: Conversation, code: str, cause: ThreadkeepError | None = None
 ) -> ThreadkeepError:
     """A failure in the bot's own words, with the offer of a person if one is open."""
+    say = say.speaking(conversation.language)
     offering = conversation.question and conversation.question.kind == "person"
     message = " ".join([say(f"error_{code}"), *([say("offer_person")] if offering else [])])
     cause = cause or ThreadkeepError(code)

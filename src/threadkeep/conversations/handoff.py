@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from babel.dates import format_date
+
 from threadkeep.bot.definition import Definition, HandoffRules
 from threadkeep.bot.hours import Hours
 from threadkeep.bot.wordings import Wordings
@@ -28,10 +30,14 @@ class Handoffs:
 
     def hand_over(self, conversation: Conversation, reason: str) -> tuple[Conversation, str]:
         """Put it in the queue, and word the one notice that the user gets."""
-        say, rules, settings = self.say, self.bot.handoff or HandoffRules(), self.settings
+        say, rules, settings = (
+            self.say.speaking(conversation.language),
+            self.bot.handoff or HandoffRules(),
+            self.settings,
+        )
         notice = say("handed_over")
         if opening := Hours(rules.hours, rules.timezone).next_opening(now()):
-            notice = say("handed_over_closed", opening=self._in_words(opening, conversation.timezone))
+            notice = say("handed_over_closed", opening=self._in_words(opening, conversation))
         if settings.smtp_url:
             address = conversation.address
             notice += " " + (say("address_noted", address=address) if address else say("ask_address"))
@@ -71,11 +77,13 @@ class Handoffs:
             conversation = with_notice(conversation, "webhook", body)
         return with_notice(conversation, "callback", body) if self.calls_back else conversation
 
-    def _in_words(self, moment: datetime, timezone: str | None) -> str:
-        local = moment.astimezone(ZoneInfo(timezone)) if timezone else moment
+    def _in_words(self, moment: datetime, conversation: Conversation) -> str:
+        local = moment.astimezone(ZoneInfo(conversation.timezone)) if conversation.timezone else moment
         zone = f"{local:%Z}" if f"{local:%Z}".isalpha() else f"UTC{local.isoformat()[-6:]}"
-        parts = {"weekday": f"{local:%A}", "day": local.day, "month": f"{local:%B}"}
-        return self.say("opening", time=f"{local:%H:%M}", zone=zone, **parts)
+        language = conversation.language if conversation.language in self.bot.languages else self.bot.languages[0]
+        weekday, month = (format_date(local, pattern, language) for pattern in ("EEEE", "MMMM"))
+        say = self.say.speaking(language)
+        return say("opening", time=f"{local:%H:%M}", zone=zone, weekday=weekday, day=local.day, month=month)
 
 
 def _event(conversation: Conversation, event: str, reason: str | None) -> dict[str, Any]:

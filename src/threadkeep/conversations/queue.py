@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from threadkeep.bot.wordings import Wordings
-from threadkeep.cleaning import Clean
+from threadkeep.bot.folder import Folder
 from threadkeep.conversation import Conversation, Message, Ticket, now
 from threadkeep.conversations import transcript
 from threadkeep.conversations.feed import Conversations
@@ -17,6 +16,7 @@ from threadkeep.settings import Settings
 from threadkeep.stores.protocol import Change
 from threadkeep.understanding.cues import is_plain_yes
 from threadkeep.understanding.escalation import wants_person
+from threadkeep.understanding.language import language_after
 
 Admit = Callable[[str], Awaitable[None]]
 
@@ -35,9 +35,8 @@ class Queue:
     conversations: Conversations
     spending: Spending
     settings: Settings
-    say: Wordings
+    folder: Folder
     handoffs: Handoffs
-    clean: Clean
 
     async def receive(
         self, known: Conversation, text: str, key: str | None, admit: Admit | None = None, *, answers: str | None = None
@@ -46,18 +45,20 @@ class Queue:
 
         With `answers`, the message can answer only the question that has this id.
         """
-        text = transcript.checked(text, self.clean)
+        text = transcript.checked(text, self.folder.definition.clean)
         key = key if key is None else transcript.checked_name("idempotency key", key)
         feed = self.conversations.feed(known)
         async with feed.lock:
             conversation = feed.latest
             # The key is looked up after the state was read, so a copy stored in between makes the write fail.
             while not (earlier := await self.conversations.store.message_with_key(conversation, key) if key else None):
-                await self._check_room(conversation, text)
+                language = conversation.language if answers else language_after(self.folder, conversation, text)
+                state = replace(conversation, language=language)
+                await self._check_room(state, text)
                 if admit:
                     await admit(conversation.user)
                     admit = None
-                change = transcript.append(_with_new_turn(conversation, text), "user", text, key=key, answers=answers)
+                change = transcript.append(_with_new_turn(state, text), "user", text, key=key, answers=answers)
                 ticket = self._ticket(change.messages[0])
                 queued = replace(self.handoffs.customer_wrote(change.conversation), queue=(*conversation.queue, ticket))
                 if stored := await self.conversations.write(conversation, Change(queued, change.messages)):
@@ -96,13 +97,21 @@ class Queue:
         return conversation
 
     async def _check_room(self, conversation: Conversation, text: str) -> None:
+        folder = self.folder.speaking(conversation.language)
         if len(conversation.queue) >= self.settings.queue_limit:
-            raise ThreadkeepError("queue_full", self.say("error_queue_full"), retry_after=2)
+            raise ThreadkeepError("queue_full", folder.say("error_queue_full"), retry_after=2)
         capped = self.settings.spend_cap or self.settings.user_spend_cap
         offered = conversation.question and conversation.question.kind == "person"
         # The way out stays open, and is free.
-        if capped and not (conversation.with_person or wants_person(text) or (offered and is_plain_yes(text))):
-            await self.spending.check(conversation.user)
+        if (
+            not capped
+            or conversation.with_person
+            or wants_person(text)
+            or (meaning := folder.meaning(text)) == "person"
+        ):
+            return
+        if not (offered and (meaning == "yes" or is_plain_yes(text))):
+            await self.spending.check(conversation.user, conversation.language)
 
     def _ticket(self, message: Message) -> Ticket:
         return Ticket(message.id, secrets.token_hex(8), now() + timedelta(seconds=self.settings.lease))

@@ -53,10 +53,10 @@ class Spending:
     def meter(self, user: str) -> "Meter":
         return Meter(self, user)
 
-    async def check(self, user: str) -> None:
+    async def check(self, user: str, language: str | None = None) -> None:
         for cap in self._caps(user):
             if await self._add(cap.spent, 0, cap) >= cap.units:
-                raise self._refusal(cap)
+                raise self._refusal(cap, language)
 
     @asynccontextmanager
     async def reserve(self, user: str, model: Model, request: Request) -> AsyncIterator[list[Usage | None]]:
@@ -121,8 +121,10 @@ class Spending:
     async def _add(self, counter: str, units: int, cap: _Cap) -> int:
         return (await self.counters.count(counter, units, cap.seconds_left)).total
 
-    def _refusal(self, cap: _Cap) -> ThreadkeepError:
-        return ThreadkeepError("spend_cap", self.say("error_spend_cap"), retry_after=cap.seconds_left)
+    def _refusal(self, cap: _Cap, language: str | None = None) -> ThreadkeepError:
+        return ThreadkeepError(
+            "spend_cap", self.say.speaking(language)("error_spend_cap"), retry_after=cap.seconds_left
+        )
 
     def _caps(self, user: str) -> Iterator[_Cap]:
         for whose, dollars in ((user, self.settings.user_spend_cap), ("", self.settings.spend_cap)):

@@ -82,7 +82,7 @@ async def settle(
             raise ThreadkeepError("conflict", "That change is not in doubt. A colleague may have settled it.")
         if any(ticket.message_id == message_id for ticket in current.queue):
             raise ThreadkeepError("conflict", "That change is still running.")
-        told = runtime.say("done" if happened else "tool_failed")
+        told = runtime.say.speaking(current.language)("done" if happened else "tool_failed")
         settled = replace(run, outcome="ok" if happened else "failed", result=told)
         state = replace(current, runs=tuple(settled if each is run else each for each in current.runs))
         text = f"{run.tool} {'went through' if happened else 'did not happen'}. {note}"

@@ -185,4 +185,6 @@ def _back_with_the_bot(runtime: Runtime, conversation: Conversation, receipts: l
         failures={id: code for id, code in conversation.failures.items() if id not in tickets},
         triggers=replace(conversation.triggers, through=conversation.last_id),
     )
-    return transcript.append(state, "assistant", runtime.say("handed_back"), wording="authored")
+    return transcript.append(
+        state, "assistant", runtime.say.speaking(state.language)("handed_back"), wording="authored"
+    )

@@ -21,7 +21,7 @@ _ADDRESS = re.compile(r"[\w!#$%&'*+/=^`{|}~-]+(\.[\w!#$%&'*+/=^`{|}~-]+)*@[\w-]+
 
 async def ask_for_person(runtime: Runtime, known: Conversation) -> Conversation:
     if not runtime.bot.handoff:
-        raise ThreadkeepError("conflict", runtime.say("nobody"))
+        raise ThreadkeepError("conflict", runtime.say.speaking(known.language)("nobody"))
     change = await runtime.conversations.update(
         known, lambda it: None if it.with_person else queued(runtime, it, "button")
     )
@@ -49,7 +49,10 @@ async def withdraw(runtime: Runtime, known: Conversation) -> Conversation:
         if current.status != "waiting":
             return None
         return transcript.append(
-            handoff.hand_back(current), "assistant", runtime.say("back_with_bot"), wording="authored"
+            handoff.hand_back(current),
+            "assistant",
+            runtime.say.speaking(current.language)("back_with_bot"),
+            wording="authored",
         )
 
     return (await runtime.conversations.update(known, decide)).conversation
@@ -74,9 +77,10 @@ async def not_helped(runtime: Runtime, known: Conversation) -> Conversation:
         current = with_problems(current, [Problem("not_helped", id, now()) for id in asked])
         if current.with_person or (current.question and current.question.kind != "fact"):
             return Change(current)
-        text = runtime.say("not_helped")
+        say = runtime.say.speaking(current.language)
+        text = say("not_helped")
         if runtime.bot.handoff:
-            text += " " + runtime.say("offer_person")
+            text += " " + say("offer_person")
             current = replace(current, question=Question("person", asked_in=current.last_id + 1))
         return transcript.append(replace(current, status="bot"), "assistant", text, wording="authored")
 

@@ -159,6 +159,8 @@ class Composer:
         summary = take("summary", self._long_term(conversation, previous), 0.3)
         facts = self._facts(conversation)
         notes = [*([self._today(message)] if beside.dated else []), *beside.notes]
+        if "languages" in self.folder.definition.model_fields_set:  # Without it, a persona may choose the language.
+            notes.append(say("prompt_language", language=self.folder.speaking(conversation.language).language.name))
         if facts or notes or recalled or beside.results or beside.articles:
             take("notes", say("prompt_notes", notes="", text=""), 1)
         facts, history = take("facts", facts, 0.6), take("facts", self._history(conversation), 0.15)

@@ -5,9 +5,11 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 DIMENSIONS = 384
+_LATIN, _LETTER = regex.compile(r"\p{Latin}"), regex.compile(r"\p{L}")
 
 Vectors = NDArray[np.float32]
 Encoder = Callable[[Sequence[int]], Vectors]
@@ -45,6 +47,10 @@ class Embedder:
         vectors = [self._vector(text[: self.kind.max_tokens * 8]) for text in texts]
         return np.array(vectors, np.float32).reshape(len(texts), DIMENSIONS)
 
+    def reads(self, text: str) -> bool:
+        """To the English model, any two texts in another script are much alike."""
+        return self.kind != ENGLISH or 2 * len(_LATIN.findall(text[:1000])) >= len(_LETTER.findall(text[:1000]))
+
     def _compute(self, text: str) -> Vectors:
         """One at a time: a model that quantises per batch would make a vector depend on its neighbours."""
         mean = self._encode(self._tokenizer.encode(text).ids).mean(axis=0)
@@ -77,6 +83,10 @@ def _fetch(kind: Kind, file: str) -> str:
 
     cached = try_to_load_from_cache(kind.model, file)
     return cached if isinstance(cached, str) else hf_hub_download(kind.model, file)
+
+
+def kind_for(languages: Sequence[str]) -> Kind:
+    return ENGLISH if set(languages) == {"en"} else MULTILINGUAL
 
 
 def load_embedder(kind: Kind = ENGLISH) -> Embedder:

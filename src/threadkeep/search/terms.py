@@ -1,14 +1,22 @@
-"""The words of a text that are worth searching by."""
+"""The words of a text that are worth searching by, in any script."""
 
-import re
+import unicodedata
 from functools import lru_cache
 
+import regex
 import Stemmer
 
 from threadkeep.cleaning import normalized
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]{{1,40}})")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_WORD = regex.compile(rf"(?V1)([[{UNSPACED}]&&[\p{{L}}\p{{M}}]]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]{{1,40}})")
+_LETTER = regex.compile(r".\p{M}*")
+# Marks that people often leave out, and joiners. In other scripts a mark is a vowel, and part of the word.
+_OPTIONAL = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{Mn}+|[\u00ad\u0640\u200c-\u200f]")
+_OTHER_DIGIT = regex.compile(r"(?V1)[\d--0-9]")
+_STEMMED = regex.compile(
+    r"(?P<arabic>\p{Arabic})|(?P<russian>\p{Cyrillic})|(?P<greek>\p{Greek})|(?P<hindi>\p{Devanagari})|(?P<english>)"
+)
 _FUNCTION_WORDS = """
 a about after again all also am an and any are aren as at be because been before being both but by can cannot could
 couldn d did didn do does doesn doing don for from had has hasn have haven having he her here hers him his how i if im
@@ -24,12 +32,24 @@ _SKIPPED = frozenset(_FUNCTION_WORDS.split())
 _POLITE = frozenset(_COURTESIES.split())
 
 
+def folded(text: str) -> str:
+    """The text as any keyboard would give it: in lower case, with ASCII digits, and without optional accents."""
+    if text.isascii():
+        return text.lower()
+    bare = _OPTIONAL.sub("", normalized(normalized(text).casefold(), "NFD")).replace("ı", "i")
+    return normalized(with_ascii_digits(bare))
+
+
+def with_ascii_digits(text: str) -> str:
+    return _OTHER_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0], 0)), text)
+
+
 def words(text: str) -> list[str]:
-    """The words in lower case, less function words. Scripts without spaces give each pair of characters."""
+    """The folded words, less English function words. Scripts without spaces give each pair of letters."""
     found: list[str] = []
-    for run, word in _WORD.findall(normalized(text).casefold()):
-        if run:
-            found += [run[start : start + 2] for start in range(max(1, len(run) - 1))]
+    for run, word in _WORD.findall(folded(text)):
+        if letters := run and _LETTER.findall(run):
+            found += ["".join(letters[start : start + 2]) for start in range(max(1, len(letters) - 1))]
         elif word not in _SKIPPED:
             found.append(word)
     return found
@@ -46,5 +66,7 @@ def terms(text: str) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
+    """By the stemmer of its script's most common language, since a word alone does not say which it is in."""
+    script = _STEMMED.match(word)
     # A stemmer may not be shared between threads, and costs little to make.
-    return str(Stemmer.Stemmer("english", 0).stemWord(word))
+    return str(Stemmer.Stemmer(script and script.lastgroup, 0).stemWord(word))

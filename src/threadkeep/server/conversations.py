@@ -55,7 +55,16 @@ async def start_conversation(
         raise ThreadkeepError("forbidden", "Only the owner may import messages.")
     await limits.count_action(runtime, caller)
     page = _page(request, runtime, body)
-    start = partial(begin, runtime, user, body.persona, body.messages or (), page=page, timezone=body.timezone)
+    start = partial(
+        begin,
+        runtime,
+        user,
+        body.persona,
+        body.messages or (),
+        page=page,
+        timezone=body.timezone,
+        language=body.language,
+    )
     if idempotency_key is None:
         return shapes.Conversation.of(runtime, await start())
     asked = body.model_dump_json(include={"persona", "messages"})

@@ -41,6 +41,7 @@ class NewConversation(OnPage):
     persona: str | None = None
     messages: list[PastMessage] | None = Field(None, fail_fast=True)
     timezone: str | None = Field(None, max_length=100, description="The user's, such as Europe/London.")
+    language: str | None = Field(None, max_length=200, description="The user's, until their messages show another.")
 
     @field_validator("timezone")
     @classmethod
@@ -183,7 +184,7 @@ class Conversation(View):
             Failure(message_id=id, error=Problem.model_validate(error_for(runtime.say, state, code)))
             for id, code in sorted(state.failures.items())[-FAILURES_SHOWN:]
         ]
-        question, tools = state.question, runtime.folder.tools
+        question, tools = state.question, runtime.folder.speaking(state.language).tools
         derived = {
             "summary": state.summary.text,
             "question": question and question.kind,
@@ -237,6 +238,10 @@ class Profile(View):
     guests: bool = Field(description="Whether a visitor may chat without signing in.")
     email: bool = Field(description="Whether operators' replies can be emailed.")
     host_sign_in: bool = Field(description="Whether the app that mounts the bot signs users in, as with a cookie.")
+    language: str = Field(description="The language of the greeting, the suggestions and `text`.")
+    languages: list[str]
+    direction: Literal["ltr", "rtl"]
+    text: dict[str, str] = Field(description="The chat page's own sentences, where they are not its English ones.")
 
 
 class Health(View):

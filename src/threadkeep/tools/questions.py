@@ -22,7 +22,7 @@ def question(folder: Folder, tool: Tool, values: Mapping[str, Any], from_model: 
     """`values` are typed, and `own` is what the tool's `confirm` function returned, if it has one."""
     say, label = folder.say, folder.definition.label
     if tool.confirm is True:
-        action = tool.name.replace("_", " ")
+        action = tool.translated_title or tool.name.replace("_", " ")
         set_ = {name: value for name, value in values.items() if name in from_model or value not in (None, "")}
         inline = spelled(folder, set_)
         if len(inline) <= _INLINE_CHARACTERS and not any(

@@ -45,7 +45,7 @@ def _while_a_person_has_it(reading: Reading, mail: bool) -> list[Move]:
     text, state = reading.message.text, reading.conversation
     if state.status != "waiting":
         return []
-    if wants_bot(text):
+    if wants_bot(text) or reading.folder.meaning(text) == "back":
         return [LeaveQueue()]
     # The notice of the handoff asked for an address. One that is mentioned for another purpose is no answer to that.
     found = capture({"email": FactRule(kind="email")}, text) if mail and not state.address else {}
@@ -54,7 +54,7 @@ def _while_a_person_has_it(reading: Reading, mail: bool) -> list[Move]:
 
 def _way_out(reading: Reading) -> list[Move] | None:
     rules, text = reading.folder.definition.handoff, reading.message.text
-    if only_wants_person(text):
+    if only_wants_person(text) or reading.folder.meaning(text) == "person":
         return [HandOver()]
     if only_asks_if_bot(text):
         return admission(reading)
@@ -75,6 +75,8 @@ def _answer(reading: Reading) -> list[Move] | None:
         return [Call(picked, intent=reading.folder.definition.intent_of(picked))] if picked else None
     if question.kind == "fact":
         return None
+    if (meaning := reading.folder.meaning(message.text)) in ("yes", "no"):
+        return [Agree() if meaning == "yes" else Decline()]
     if is_plain_yes(message.text, question.run.tool if question.run else ""):
         return [Agree()]
     return [Decline()] if is_plain_no(message.text) else None

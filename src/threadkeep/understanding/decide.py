@@ -87,7 +87,9 @@ def _typed_for(reading: Reading, task: Task) -> dict[str, Any]:
     for start in range(len(words)):
         said = " ".join(words[start:])
         found = {
-            name: value for name, schema in schemas.items() if (value := values.read(said, schema, moment)) is not None
+            name: value
+            for name, schema in schemas.items()
+            if (value := values.read(said, schema, moment, reading.folder.value_languages)) is not None
         }
         if task.awaits in found:
             return {task.awaits: found[task.awaits]}

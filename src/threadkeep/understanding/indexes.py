@@ -13,8 +13,9 @@ from threadkeep.knowledge.articles import Article
 from threadkeep.knowledge.folder import ArticleFolder
 from threadkeep.knowledge.library import Library
 from threadkeep.knowledge.vectors import cache_file
-from threadkeep.search.embedder import Embedder, load_embedder
+from threadkeep.search.embedder import Embedder, kind_for, load_embedder
 from threadkeep.understanding.intents import Router
+from threadkeep.understanding.language import detector
 
 LOOK_SECONDS = 1.0
 """How often the articles are looked at. Looking works on mounted and network folders, where notifications do not."""
@@ -40,6 +41,8 @@ class Indexes:
             return
         if (intents := self._folder.definition.intents) or self._recall:
             self.warnings += self._load_embedder()
+        if len(self._folder.definition.languages) > 1:
+            detector()
         if intents:
             examples = {name: each.examples for name, each in intents.items()}
             self.router = Router(examples, self.embedder, self._cache_dir)
@@ -69,7 +72,7 @@ class Indexes:
         """Blocking. Unless a model will have `judged` them, only those that seem to be an answer."""
         if not (library := self.library):
             return []
-        vector = self.embedder.embed([text])[0] if self.embedder else None
+        vector = self.embedder.embed([text])[0] if self.embedder and self.embedder.reads(text) else None
         return (library.search if judged else library.find)(text, earlier, vector, tokens)
 
     def _read_articles(self, strict: bool) -> list[str]:
@@ -87,7 +90,7 @@ class Indexes:
         if not self._embedder_tried:
             self._embedder_tried = True
             try:
-                self.embedder = load_embedder()
+                self.embedder = load_embedder(kind_for(self._folder.definition.languages))
             except Exception as error:
                 return [f"The embedder could not be loaded ({type(error).__name__}): searching by words."]
         return []

@@ -11,7 +11,9 @@ EDGE = 600
 """Cues are read from this many characters at each end of a message: the middle of a long one is pasted material."""
 
 _TOKEN = re.compile(r"[^\W_]+(?:\*+\w*)?|[?,.]|[👍👌🙏😡🤬😠🖕]")
-_PUNCTUATION = str.maketrans({"'": None, "’": None, "`": None, "!": ".", ";": ".", "\n": ".", "…": ".", "？": "?"})
+_PUNCTUATION = str.maketrans(
+    {"'": None, "’": None, "`": None, "!": ".", ";": ".", "\n": ".", "…": ".", "？": "?", "؟": "?"}
+)
 _STRETCHED = re.compile(r"([a-z])\1{2,}")
 _MARKS = re.compile(r"([?,.])(?: [?,.])+")
 _DATA = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text("utf-8"))

@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cached_property, partial
 from typing import Protocol
 
+from threadkeep.bot.definition import Definition
 from threadkeep.bot.folder import Folder
 from threadkeep.conversation import OTHER, Conversation, Message, Passage, Question, now
 from threadkeep.dialogue import offers, tasks
@@ -91,6 +92,7 @@ def look(
     guess: Guess | None = None,
 ) -> Reading:
     """Blocking. `guess` takes the place of the classifier's."""
+    folder = folder.speaking(conversation.language)
     bot, router, library, text = folder.definition, indexes.router, indexes.library, message.text
     queued = {message.id, *(ticket.message_id for ticket in conversation.queue)}
     earlier = in_reading_order(each for each in recent if anchor(each) not in queued)
@@ -101,7 +103,7 @@ def look(
 
     facts, waiting = conversation.facts, tasks.waiting(folder, conversation, message)
     # A task goes on waiting for its value through a side question, so a bare one is still an answer to it.
-    awaited = [f"What is your {bot.label(task.awaits)}?" for task in waiting[:1] if task.awaits]
+    awaited = [_request_for(bot, task.awaits) for task in waiting[:1] if task.awaits]
     found = capture(bot.facts, text, question="\n".join((last_words(earlier), *awaited)), known=current_values(facts))
     captured = news(facts, found, message, conversation.question.fact if conversation.question else None)
     for name, values in captured.items():
@@ -121,6 +123,12 @@ def look(
         conversation, facts=facts, intent=intent, topic=topic, triggers=triggers, tasks=waiting, question=None
     )
     return Reading(folder, state, message, earlier, captured, _open_question(conversation, message), guess, search)
+
+
+def _request_for(bot: Definition, name: str) -> str:
+    """Capture knows a request only in English, so the fact's kind or name is given beside its label."""
+    rule = bot.facts.get(name)
+    return f"What is your {bot.label(name)}? What is your {(rule and rule.kind) or name.replace('_', ' ')}?"
 
 
 def _open_question(conversation: Conversation, message: Message) -> Question | None:

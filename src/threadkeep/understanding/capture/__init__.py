@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.cleaning import normalized
 from threadkeep.conversation import Message
 from threadkeep.memory.facts import Facts, current_values, news, with_fact
 from threadkeep.memory.window import last_words
 from threadkeep.understanding.capture.labels import Topic
 from threadkeep.understanding.capture.names import find_names
+from threadkeep.understanding.capture.typed import as_typed_plainly
 from threadkeep.understanding.capture.values import find_emails, find_identifiers, find_phones
 
 __all__ = ["capture", "with_captured"]
@@ -26,7 +26,7 @@ def capture(
 
     `question` is what the assistant or operator said last, and `known` holds the current values.
     """
-    text = normalized(text)
+    text = as_typed_plainly(text)
     found: dict[str, tuple[str, ...]] = {}
     identifiers: set[str] = set()
     # Patterns go first, so that an order number is not also a phone number, nor the "ord" of one a name.

@@ -1,17 +1,20 @@
 """Identifiers, email addresses and phone numbers: which of those in a message the user means."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
+
+from phonenumbers import Leniency, PhoneNumberMatcher
 
 from threadkeep.memory.naming import either
 from threadkeep.understanding.capture.labels import REACH, Topic
 from threadkeep.understanding.capture.spelling import Mention, spelling_of
 
 EMAIL = re.compile(r"(?<![\w.%+-])\w[\w.%+'-]{0,63}@(?:[^\W_][\w-]{0,62}\.){1,8}[^\W\d_]{2,24}(?![\w@])")
-_PHONE = re.compile(r"(?<![\w#@$£€+/.-])(?:\+|\(\+?)?\d(?:[ .()-]{0,2}\d){6,14}(?![\w@]|[.-]\d)")
+_PHONE = re.compile(r"(?<![\w#@$£€+/.-])(?:\+|\(\+?)?\d(?:[ .()/-]{0,3}\d){6,40}+(?![\w@])")
+_PHONE_DIGITS = range(7, 16)
 _EVIDENT_PHONE = re.compile(r"\+.*|\(\d{2,5}\).*|(?:1[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4}|0\d{2,4} \d{3,4} ?\d{3,4}")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[.-]\d\d?[.-]\d{4}")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{4}|\d{4}/\d\d/\d\d")
 
 MAX_MENTIONS = 200
 """Weighed for one fact in one message."""
@@ -71,12 +74,25 @@ def find_emails(text: str, topic: Topic) -> list[str]:
     return _standing(text, (m for m in mentions if topic.asked or not _SOMEONE_ELSES.search(_before(text, m))))
 
 
+def _whole_numbers(text: str) -> Iterator[tuple[int, str]]:
+    """Where each starts, and its text. With a country's code, the library knows its length and so where it ends."""
+    for run in islice(_PHONE.finditer(text), MAX_MENTIONS):
+        if "+" in run[0]:
+            found = PhoneNumberMatcher(run[0], None, Leniency.POSSIBLE)
+            yield from ((run.start() + each.start, each.raw_string) for each in found)
+        elif sum(map(str.isdigit, run[0])) in _PHONE_DIGITS:
+            yield run.start(), run[0]
+        elif "/" in run[0]:
+            for part in re.finditer(r"[^/ ][^/]*\d", run[0]):
+                yield from ((run.start() + part.start() + start, number) for start, number in _whole_numbers(part[0]))
+
+
 def find_phones(text: str, topic: Topic) -> list[str]:
     meant = []
-    for match in islice(_PHONE.finditer(text), MAX_MENTIONS):
-        mention = Mention(*match.span(), match[0], evident=bool(_EVIDENT_PHONE.fullmatch(match[0])))
-        label, before = topic.label(text, *match.span()), _before(text, mention)
-        if label == "rival" or _DATE.match(match[0]) or _SOMEONE_ELSES.search(before):
+    for start, number in islice(_whole_numbers(text), MAX_MENTIONS):
+        mention = Mention(start, start + len(number), number, evident=bool(_EVIDENT_PHONE.fullmatch(number)))
+        label, before = topic.label(text, mention.start, mention.end), _before(text, mention)
+        if label == "rival" or _DATE.match(number) or _SOMEONE_ELSES.search(before):
             continue
         corrects = topic.known and topic.raised and _CORRECTS.search(before)
         if label or mention.evident or topic.asked or corrects or before.lower().endswith("my number is "):

@@ -169,7 +169,9 @@ class Arguments:
     def _readings(self, words: str, schema: Schema) -> list[Any]:
         bot, theirs = self.reading.folder.definition, self.reading.conversation.timezone
         zone = ZoneInfo(theirs) if theirs and not bot.timezone else bot.zone
-        return values.readings(words, schema, self.reading.message.at.astimezone(zone))
+        return values.readings(
+            words, schema, self.reading.message.at.astimezone(zone), self.reading.folder.value_languages
+        )
 
     def _title(self) -> str:
         return self.reading.folder.tools[self.task.tool].title if self.task.tool else self.task.intent or ""

@@ -139,6 +139,7 @@ export class Chat {
     this.#remembered.set(id);
     this.thread = new Thread(this.#api, this.#identity, id, {
       onChange: this.#redraw,
+      language: this.#profile.language,
       onStart: (id) => this.#remembered.set(id),
       onGone: () => this.#gone(),
     });
@@ -222,7 +223,7 @@ export class Chat {
     const [identity, unread] = [this.#identity, this.#unreadElsewhere];
     this.#toList.classList.toggle("has-news", unread > 0);
     this.#toList.ariaLabel = unread ? say.conversationsUnread(unread) : say.conversations;
-    const text = say.signIn[identity.notice] ?? (this.#linkFailed && say.linkNotHere);
+    const text = say[`signIn_${identity.notice}`] ?? (this.#linkFailed && say.linkNotHere);
     const asGuest = () => {
       identity.continueAsGuest();
       this.focus();

@@ -4,7 +4,7 @@ import { loadProfile } from "../shared/api.js";
 import { fill, h, setText } from "../shared/dom.js";
 import { icon, iconButton } from "../shared/icons.js";
 import { stored } from "../shared/storage.js";
-import { say } from "../shared/text.js";
+import { say, speak } from "../shared/text.js";
 import { applyTheme } from "../shared/theme.js";
 import { Chat } from "./chat.js";
 import { asToken, styledRoot, Tag } from "./host.js";
@@ -15,7 +15,8 @@ let mounting;
 
 /** A page that adds the tag again, as a single-page app may, gets the same widget under the new tag's token. */
 export async function mountWidget(script) {
-  mounting ??= Promise.all([loadProfile(), styledRoot()]).then(([profile, root]) => new Widget(profile, root, script));
+  const languages = [script.dataset.language, document.documentElement.lang, ...navigator.languages];
+  mounting ??= Promise.all([loadProfile(null, languages), styledRoot()]).then((both) => new Widget(...both, script));
   const widget = await mounting;
   widget.tag.follow(script);
   return widget;
@@ -47,7 +48,8 @@ class Widget {
     // On a phone it covers the page, so there it opens only when asked.
     this.#panel.hidden = !(linkedConversation() || (this.#wasOpen.get() && matchMedia("(min-width: 521px)").matches));
     addEventListener("hashchange", () => linkedConversation() && this.open());
-    const app = h("div.app.widget", { lang: "en" }, this.#panel, this.#launcher);
+    const app = h("div.app.widget", {}, this.#panel, this.#launcher);
+    speak(profile, app);
     // The host's keyboard shortcuts cannot see that the target is a text box.
     for (const type of ["keydown", "keypress", "keyup"]) app.addEventListener(type, (event) => event.stopPropagation());
     app.addEventListener("keydown", (event) => event.key === "Escape" && !event.isComposing && this.close());
@@ -102,6 +104,6 @@ class Widget {
     this.#badge.hidden = !unread;
     setText(this.#badge, unread > 9 ? "9+" : `${unread}`);
     this.#launcher.ariaExpanded = String(!this.#panel.hidden);
-    this.#launcher.ariaLabel = say.chatWith(this.#profile.name, unread);
+    this.#launcher.ariaLabel = say.chatWith(this.#profile.name) + (unread ? say.andUnread(unread) : "");
   }
 }

@@ -5,13 +5,15 @@ import { fill, h } from "../shared/dom.js";
 import { button, icon, iconButton } from "../shared/icons.js";
 import { Inspector } from "../shared/inspector.js";
 import { isSignedIn, signOut, watchSignOut } from "../shared/owner.js";
-import { say } from "../shared/text.js";
+import { say, speak } from "../shared/text.js";
 import { applyTheme } from "../shared/theme.js";
 import { Chat } from "./chat.js";
 import { Session } from "./session.js";
 
 const main = document.querySelector("main");
-const profile = await loadProfile((error) => fill(main, h("p.empty", { role: "alert" }, error.message)));
+const languages = [new URLSearchParams(location.search).get("language"), ...navigator.languages];
+const profile = await loadProfile((error) => fill(main, h("p.empty", { role: "alert" }, error.message)), languages);
+speak(profile, document.documentElement);
 document.title = profile.name;
 applyTheme(document.body, profile.color);
 
@@ -34,7 +36,7 @@ function addInspector() {
   const close = iconButton("close", "Close the inspector", () => reveal(false));
   const panel = h(
     "aside.inspector",
-    { "aria-label": "Inspector" },
+    { "aria-label": "Inspector", lang: "en", dir: "ltr" },
     h("div.bar", {}, h("h2", {}, "Inspector"), close),
     h("div.inspector-body", { tabindex: 0, role: "group", "aria-label": "Inspection" }, inspector.element),
     h(

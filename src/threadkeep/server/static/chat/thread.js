@@ -25,6 +25,7 @@ export class Thread {
 
   #api;
   #identity;
+  #language;
   #onChange;
   #onStart;
   #onGone;
@@ -33,9 +34,10 @@ export class Thread {
   #closing = new AbortController();
 
   /** `onStart` gets a new conversation's id. `onGone` hears that the conversation is no more. */
-  constructor(api, identity, id, { onChange, onStart, onGone }) {
+  constructor(api, identity, id, { language, onChange, onStart, onGone }) {
     this.#api = api;
     this.#identity = identity;
+    this.#language = language;
     this.#onChange = onChange;
     this.#onStart = onStart;
     this.#onGone = onGone;
@@ -141,7 +143,7 @@ export class Thread {
     const key = this.#identity.stored("new key");
     key.set(key.get() ?? newKey());
     const { timeZone: timezone } = Intl.DateTimeFormat().resolvedOptions();
-    const body = { persona: this.persona, timezone, page: pageAddress() };
+    const body = { persona: this.persona, timezone, language: this.#language, page: pageAddress() };
     const headers = { "Idempotency-Key": `${key.get()} ${encodeURIComponent(this.persona)}` };
     const conversation = await this.#api.call("POST", "v1/conversations", body, { headers });
     if (this.#closing.signal.aborted) throw unreachable();

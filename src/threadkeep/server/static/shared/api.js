@@ -119,10 +119,10 @@ export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export const backoff = (failures) => Math.min(500 * 2 ** failures, 15_000) * (0.75 + Math.random() / 2);
 
 /** The bot's profile, asked for until the server answers. */
-export async function loadProfile(onFailure) {
+export async function loadProfile(onFailure, languages = []) {
   for (let failures = 0; ; failures++) {
     try {
-      return await anonymous.call("GET", "v1/bot");
+      return await anonymous.call("GET", `v1/bot?language=${encodeURIComponent(languages.filter(Boolean))}`);
     } catch (error) {
       onFailure?.(error);
       await sleep(backoff(failures));

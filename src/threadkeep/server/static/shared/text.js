@@ -1,8 +1,9 @@
-/** Every sentence that the chat itself shows. The bot's own words come from the server. */
+/** Every sentence that the chat itself shows, in English. The bot's own words come from the server. */
 
 export const say = {
   // The frame
-  chatWith: (name, unread) => `Chat with ${name}${unread ? `, ${unread} unread` : ""}`,
+  chatWith: (name) => `Chat with ${name}`,
+  andUnread: (count) => `, ${count} unread`,
   closeChat: "Close the chat",
   connecting: "Connecting…",
   smallPrint: "AI can make mistakes.",
@@ -13,12 +14,10 @@ export const say = {
   replyStyle: "Reply style",
 
   // Who is chatting
-  signIn: {
-    required: "Please sign in to chat.",
-    expired: "Your sign-in has expired. Please sign in again.",
-    ended: "You have been signed out. Please sign in again to go on.",
-    earlier: "You are not signed in. Sign in to see your earlier conversations.",
-  },
+  signIn_required: "Please sign in to chat.",
+  signIn_expired: "Your sign-in has expired. Please sign in again.",
+  signIn_ended: "You have been signed out. Please sign in again to go on.",
+  signIn_earlier: "You are not signed in. Sign in to see your earlier conversations.",
   continueAsGuest: "Continue as a guest",
   linkNotHere: "To open that conversation, sign in, or use the browser in which you began it.",
 
@@ -84,3 +83,10 @@ export const say = {
   change: "Change",
   stopEmails: "Stop emails",
 };
+
+/** Show the chat under `root` in the profile's language. A sentence has one blank at most. */
+export function speak({ language, direction, text }, root) {
+  Object.assign(root, { lang: language, dir: direction });
+  for (const [name, words] of Object.entries(text))
+    say[name] = typeof say[name] === "function" ? (value) => words.replace(/\{\w+\}/g, () => value) : words;
+}

@@ -1,0 +1,84 @@
+"""Intents and articles across languages, on xSID and XQuAD, and how often a message's language is told right.
+
+python -m benchmarks.languages DATA_DIR [STEP [FIRST]]
+
+With STEP, only every STEP-th message is taken, from the FIRST.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import tomli_w
+
+from threadkeep.bot.folder import load_folder
+from threadkeep.conversation import Conversation, now
+from threadkeep.understanding.indexes import Indexes
+from threadkeep.understanding.language import language_after
+
+EXAMPLES, TOP, TOKENS = 10, 3, 2000
+SERVED = ["en", "es", "fr", "de", "pt", "ar", "tr", "zh", "hi"]
+
+
+def indexed(folder: Path, **bot: object) -> Indexes:
+    (folder / "bot.toml").write_text(tomli_w.dumps({"name": "Desk", **bot}), "utf-8")
+    indexes = Indexes(load_folder(folder), folder / "cache", recall=False)
+    indexes.load()
+    return indexes
+
+
+def report(name: str, right: list[bool]) -> None:
+    print(f"{name}: {sum(right) / len(right):.1%} of {len(right)}", flush=True)
+
+
+def intents(xsid: dict, folder: Path, part: slice) -> None:
+    examples: dict[str, list[str]] = {}
+    for text, intent in xsid["examples"]:
+        examples.setdefault(intent, []).append(text)
+    declared = {intent: {"examples": texts[:EXAMPLES]} for intent, texts in examples.items()}
+    for served in (["en"], SERVED):
+        router = indexed(folder, intents=declared, languages=served).router
+        for language in filter(xsid["tests"].__contains__, served):
+            right = [router.classify(text, None).intent == intent for text, intent in xsid["tests"][language][part]]
+            report(f"xsid, a bot in {len(served)} language(s), {language}", right)
+
+
+def articles(xquad: dict, folder: Path, part: slice) -> None:
+    (folder / "knowledge").mkdir()
+    for number, each in enumerate(xquad["en"]):
+        (folder / "knowledge" / f"{number}.txt").write_text(each["text"], "utf-8")
+    for served in (["en"], SERVED):
+        indexes = indexed(folder, languages=served)
+        for language in filter(xquad.__contains__, served):
+            for name, judged in (("for a model", True), ("with no model", False)):
+                right = [
+                    f"{number}.txt"
+                    in [it.source.file for it in indexes.passages(text, (), TOKENS, judged=judged)][:TOP]
+                    for number, text in list(enumerate(each["question"] for each in xquad[language]))[part]
+                ]
+                report(f"xquad, a bot in {len(served)} language(s), {language}, {name}", right)
+
+
+def detection(messages: dict[str, list[str]], folder: Path) -> None:
+    """Each is a conversation's first message. A bot that does not serve its language should answer in English."""
+    for served in (SERVED, ["en", "fr", "pt"]):
+        (folder / "bot.toml").write_text(tomli_w.dumps({"name": "Desk", "languages": served}), "utf-8")
+        bot, new = load_folder(folder), Conversation("", "", now(), now())
+        for language, texts in messages.items():
+            wanted = language if language in served else "en"
+            report(f"{language} taken for {wanted}", [language_after(bot, new, text) == wanted for text in texts])
+
+
+def main(data: Path, step: int = 1, first: int = 0) -> None:
+    xsid, xquad = (json.loads((data / name / f"{name}.json").read_bytes()) for name in ("xsid", "xquad"))
+    messages = {language: [each["question"] for each in rows] for language, rows in xquad.items()}
+    messages |= {language: [text for text, _ in rows] for language, rows in xsid["tests"].items()}
+    with tempfile.TemporaryDirectory() as scratch:
+        detection({language: texts[first::step] for language, texts in messages.items()}, Path(scratch))
+        intents(xsid, Path(scratch), slice(first, None, step))
+        articles(xquad, Path(scratch), slice(first, None, step))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))

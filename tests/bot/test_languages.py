@@ -1,0 +1,178 @@
+"""A bot that serves several languages."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import threadkeep
+from tests.support.mail import MailServer
+from threadkeep import ThreadkeepError
+from threadkeep.bot.folder import load_folder
+from threadkeep.bot.languages import BUILT_IN as FILES
+from threadkeep.bot.wordings import BUILT_IN, blanks, is_for_a_model
+from threadkeep.chatbot import runtime_of
+from threadkeep.desk import operations
+from threadkeep.search.embedder import ENGLISH, MULTILINGUAL
+
+TRANSLATED = ["es", "fr", "de", "pt", "ar"]
+FOR_PROGRAMS = "invalid_request unauthorized forbidden not_found method_not_allowed conflict too_large undelivered"
+SHOP = """
+name = "Tienda"
+languages = ["en", "es", "fr", "de", "pt-BR", "ar"]
+[facts.order_id]
+description = "order number"
+pattern = 'ORD-\\d{4}'
+[intents.cancel]
+examples = ["cancel my order", "I want to cancel my order", "please cancel the order"]
+tool = "cancel"
+[intents.hours]
+examples = ["when are you open", "what are your opening hours"]
+reply = "From nine to five."
+[handoff]
+"""
+TOOLS = '''
+from threadkeep import tool
+
+@tool(confirm="Cancel {order_id}?")
+def cancel(order_id: str) -> str:
+    """Cancel an order."""
+    return "OK"
+'''
+SPANISH = """
+greeting = "¡Hola!"
+[facts.order_id]
+description = "número de pedido"
+[intents.hours]
+reply = "De nueve a cinco."
+[tools.cancel]
+confirm = "¿Cancelo {order_id}?"
+"""
+
+
+def with_language(folder, code, text):
+    (folder / "languages").mkdir(exist_ok=True)
+    (folder / "languages" / f"{code}.toml").write_text(text)
+    return folder
+
+
+@pytest.fixture
+def folder(write_bot):
+    return with_language(write_bot(SHOP, TOOLS), "es", SPANISH)
+
+
+@pytest.mark.parametrize("code", TRANSLATED)
+def test_each_translation_has_every_sentence_with_its_blanks(code):
+    words = tomllib.loads((FILES / f"{code}.toml").read_text("utf-8"))
+    untranslated = {"confirm_details", *(f"error_{each}" for each in FOR_PROGRAMS.split())}
+    wanted = {
+        name: blanks(text) for name, text in BUILT_IN.items() if not (is_for_a_model(name) or name in untranslated)
+    }
+    assert {name: blanks(text) for name, text in words["wordings"].items()}.items() <= wanted.items()
+    script = (Path(threadkeep.__file__).parent / "server/static/shared/text.js").read_text("utf-8")
+    page = {name: start == "(" for name, start in re.findall(r'(?m)^  (\w+): (["(])', script)}
+    assert {name: bool(blanks(text)) for name, text in words["page"].items()}.items() <= page.items()
+
+
+async def test_the_model_is_told_the_customers_language_or_else_the_first(open_bot, folder, model):
+    chat = await (await open_bot(folder)).start("ada")
+    for text, language in [
+        ("Mi gato se ha subido a la mesa otra vez", "Spanish"),
+        ("ok", "Spanish"),
+        ("ada.lovelace@example.org", "Spanish"),
+        ("Mein Hund hat heute den ganzen Tag geschlafen", "German"),
+        ("قطتي نائمة على الطاولة منذ الصباح", "Arabic"),
+        ("Моя кошка весь день спит на столе", "English"),
+        ("Bonjour !", "French"),
+        ("My dog is called José Fernández García", "English"),
+    ]:
+        assert f"Reply in {language}." in (await chat.preview(text)).prompt[-1].text, text
+        await chat.send(text)
+
+
+async def test_a_change_is_asked_for_confirmed_and_made_in_spanish_with_no_model(open_bot, folder, model):
+    model.respond = lambda _: ThreadkeepError("model_unavailable")
+    chat = await (await open_bot(folder)).start("ada")
+    assert (await chat.send("¿Cuál es el horario de apertura?")).reply.text == "De nueve a cinco."
+    assert "número de pedido" in (await chat.send("Quiero cancelar mi pedido")).reply.text
+    assert (await chat.send("٤٤٧١")).reply.text == "¿Cancelo ORD-4471?"
+    assert [run.outcome for run in (await chat.send("Si, por favor")).conversation.runs if run.changes] == ["ok"]
+    with pytest.raises(ThreadkeepError, match="El modelo no responde"):
+        await chat.send("Mi gato se ha subido a la mesa otra vez")
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        *((text, "yes") for text in ["SÍ", "¡Claro que sí!", "Oui, s’il vous plaît.", "Ja bitte", "sim", "نَعَم"]),
+        *((text, "no") for text in ["Non merci", "nao", "claro que no", "لا، شكرا", "Nein, danke"]),
+        *((text, None) for text in ["¿sí?", "sí...", "sí 🤔", "sí, pero mañana", "ja nein", "si es gratis", "!"]),
+    ],
+)
+def test_only_a_plain_yes_or_no_is_certain(folder, text, meaning):
+    assert load_folder(folder).meaning(text) == meaning
+
+
+async def test_the_way_to_a_person_and_back_and_their_email_are_in_the_customers_language(open_bot, folder, eventually):
+    with MailServer() as mail:
+        bot = await open_bot(folder, mail_delay=0, **mail.settings)
+        chat = await bot.start("ada")
+        assert "notre équipe" in (await chat.send("Je veux parler à un conseiller")).reply.text
+        assert "nous enverrons" in (await chat.send("ada@home.test")).reply.text
+        assert (await chat.send("retour au bot")).conversation.status == "bot"
+        await chat.send("Un conseiller, svp")
+        await operations.reply_as(runtime_of(bot), await chat.state(), "Dana", "Voilà.")
+        [sent] = await eventually(lambda: mail.to("ada@home.test"))
+    assert sent["Subject"] == "Tienda : une réponse de Dana"
+
+
+async def test_articles_and_recall_match_across_languages(open_bot, write_bot):
+    articles = {"a.md": "# Returns\nYou can return an item within 30 days.", "b.md": "# Delivery\nWe ship on Mondays."}
+    bot = await open_bot(write_bot('name = "A"\nlanguages = ["en", "es"]\n[memory]\nscope = "user"', articles=articles))
+    for text in ("My dog is afraid of thunder.", "We did fractions today."):
+        await bot.start("ada", messages=[{"role": "user", "text": text}])
+    chat = await bot.start("ada")
+    assert (await chat.preview("¿Puedo devolver un artículo?")).sources[0].title == "Returns"
+    assert "thunder" in (await chat.preview("¿A qué le tiene miedo mi perro?")).prompt[-1].text
+
+
+async def test_changing_the_embedder_rebuilds_the_vectors_and_never_mixes_them(open_bot, write_bot):
+    english = await open_bot(write_bot('name = "A"\n[memory]\nscope = "user"'))
+    old = await english.start("ada", messages=[{"role": "user", "text": "My dog is afraid of thunder."}])
+    assert runtime_of(english).indexes.embedder.kind == ENGLISH
+    bot = await open_bot(write_bot('name = "A"\nlanguages = ["en", "es"]\n[memory]\nscope = "user"'))
+    chat = await bot.start("ada")
+    assert "thunder" not in (await chat.preview("Mi perro tiene miedo")).prompt[-1].text
+    await chat.send("Hola")
+    await bot.settle()
+    stored = await runtime_of(bot).store.derived(await old.state(), "vectors", 1, 1)
+    assert stored[1][0] == MULTILINGUAL.number
+    assert "thunder" in (await chat.preview("Mi perro tiene miedo")).prompt[-1].text
+
+
+def test_one_file_adds_a_language_and_what_it_lacks_comes_from_the_first(write_bot):
+    folder = write_bot('name = "A"\nlanguages = ["de", "it", "en"]\n[wordings]\nprompt_retry = "Nochmal."')
+    bot = load_folder(with_language(folder, "it", '[wordings]\ndone = "Fatto."\n[page]\nyes = "Certo"'))
+    italian, english = bot.speaking("it"), bot.speaking("en")
+    assert (italian.say("done"), italian.say("stopped"), italian.meaning("certo")) == ("Fatto.", "(Angehalten.)", "yes")
+    assert (english.say("stopped"), english.say("prompt_retry")) == ("(Stopped.)", "Nochmal.")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[wordings]\ndonne = "x"', "es.toml: wordings.donne.*done"),
+        ('[page]\nwriting = "{who}"', "es.toml: page.writing"),
+        ('[facts.order]\nask = "x"', "es.toml: facts: 'order'"),
+        ('[tools.cancel]\nconfirm = "{order}"', "es.toml: tools.cancel.confirm"),
+    ],
+)
+def test_a_mistake_in_a_languages_file_is_named(folder, text, cause):
+    with pytest.raises(ThreadkeepError, match=cause):
+        load_folder(with_language(folder, "es", text))
+
+
+def test_a_language_is_named_by_its_code(write_bot):
+    with pytest.raises(ThreadkeepError, match="'spanish' is not a language's code"):
+        load_folder(write_bot('name = "A"\nlanguages = ["Spanish"]'))
