@@ -21,14 +21,17 @@ class Chat:
         self._runtime, self._feed = runtime, runtime.conversations.feed(conversation)
         self.id, self.user = conversation.id, conversation.user
 
-    async def send(self, text: str, *, key: str | None = None) -> Turn:
-        """Store a message and wait for its reply. Sent again with the same `key`, it is stored and billed once."""
-        receipt = await self._receive(text, key)
+    async def send(self, text: str, *, key: str | None = None, settle: float | None = None) -> Turn:
+        """Store a message and wait for its reply. Sent again with the same `key`, it is stored and billed once.
+
+        Messages that are sent with `settle` share one reply, which starts after a pause of that many seconds.
+        """
+        receipt = await self._receive(text, key, settle)
         return await asyncio.shield(self._runtime.start_turn(answer(self._runtime, receipt, Draft(None))))
 
-    async def stream(self, text: str, *, key: str | None = None) -> AsyncIterator[Event]:
+    async def stream(self, text: str, *, key: str | None = None, settle: float | None = None) -> AsyncIterator[Event]:
         """Like `send`, as events. A failed turn ends in an `error` event instead of raising."""
-        async for event in follow_turn(self._runtime, await self._receive(text, key)):
+        async for event in follow_turn(self._runtime, await self._receive(text, key, settle)):
             yield event
 
     async def stop(self) -> None:
@@ -75,9 +78,9 @@ class Chat:
     async def erase(self) -> None:
         await privacy.erase(self._runtime, await self.state())
 
-    async def _receive(self, text: str, key: str | None) -> Receipt:
+    async def _receive(self, text: str, key: str | None, settle: float | None) -> Receipt:
         """A new message's write checks the state that it was based on; a resend or a refusal needs a fresh one."""
         seen = self._feed.latest
         return await self._runtime.queue.receive(
-            await self.state() if key or seen.queue or seen.expired else seen, text, key
+            await self.state() if key or seen.queue or seen.expired else seen, text, key, settle=settle
         )

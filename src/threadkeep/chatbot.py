@@ -13,6 +13,7 @@ from threadkeep.background.notices import Callback
 from threadkeep.begin import PastMessage, begin
 from threadkeep.bot.folder import load_folder
 from threadkeep.bot.mistakes import explain, read_settings
+from threadkeep.channels.chatwoot.outbound import Outbound
 from threadkeep.chat import Chat
 from threadkeep.conversation import Conversation, Status
 from threadkeep.desk import clocks, finding, privacy
@@ -46,6 +47,7 @@ class Bot:
         loaded, settings = load_folder(folder), settings or read_settings()
         models = Models(settings, context=loaded.definition.memory.context, model=model)
         self._runtime = Runtime(loaded, settings, models, on_handoff)
+        self._runtime.notices.senders["chatwoot"] = Outbound(self._runtime).send
         self._answers = Answers(self._runtime.store, self._runtime.indexes)
         self._opening = asyncio.Lock()
         self._tasks: list[asyncio.Task[None]] = []
@@ -66,6 +68,7 @@ class Bot:
             await runtime.store.open()
             await asyncio.to_thread(runtime.indexes.load)
             await self._answers.put_in_use()
+            await runtime.mcp.open()
             for warning in runtime.indexes.warnings:
                 telemetry.log.warning("%s", warning)
             self._tasks = [asyncio.create_task(self._load_models()), *runtime.sweeper.start_clocks()]

@@ -15,7 +15,7 @@ Role = Literal["user", "assistant", "operator"]
 Status = Literal["bot", "waiting", "human", "resolved"]
 Wording = Literal["model", "authored", "outage"]
 Outcome = Literal["ok", "not_found", "refused", "denied", "failed", "unknown"]
-Channel = Literal["webhook", "callback", "operator_mail", "customer_mail"]
+Channel = Literal["webhook", "callback", "operator_mail", "customer_mail", "chatwoot"]
 Cause = Literal["unreachable", "refused", "address_refused", "sign_in_refused"]
 
 ProblemKind = Literal["unanswered", "not_helped", "stopped", "tool_failed", "outage"]
@@ -85,6 +85,12 @@ class Message:
     key: str | None = None
     answers: str | None = None
     """The id of the one question that it may answer, when it came from that question's button."""
+    settle: float | None = None
+    """If set, it may be answered together with its neighbours, once the user has paused for this many seconds."""
+    position: int | None = None
+    """Its place in the order of a channel that may deliver out of order."""
+    burst: tuple[int, ...] = ()
+    """The ids of all the messages that it answers, if there are several. `reply_to` is then the last of them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -314,6 +320,20 @@ class Undelivered:
 
 
 @dataclass(frozen=True, slots=True)
+class Thread:
+    """The conversation in Chatwoot that one of ours came from, as far as we know it."""
+
+    account: int
+    id: int
+    channel: str = ""
+    status: str = "pending"
+    position: float = 0
+    """When it had that status, in terms of Chatwoot's message ids."""
+    posted: int = 0
+    """Chatwoot's id of the last message that we posted."""
+
+
+@dataclass(frozen=True, slots=True)
 class Handoff:
     """The open request for a person."""
 
@@ -421,6 +441,7 @@ class Conversation:
     """How many messages at the end of the transcript the customer has yet to see."""
     outbox: tuple[Notice, ...] = ()
     undelivered: tuple[Undelivered, ...] = ()
+    thread: Thread | None = None
 
     @property
     def with_person(self) -> bool:

@@ -19,8 +19,10 @@ from threadkeep.memory.archives import Archives
 from threadkeep.memory.context import Context
 from threadkeep.memory.prompt import Composers
 from threadkeep.models.choose import Models
+from threadkeep.models.protocol import ToolSchema
 from threadkeep.settings import Settings
 from threadkeep.stores import store_at
+from threadkeep.tools.mcp import Servers
 from threadkeep.understanding.built_in import built_in_tools
 from threadkeep.understanding.indexes import Indexes
 
@@ -37,8 +39,8 @@ class Runtime:
         self.model_leads = self.bot.routing.by == "model" if self.bot.routing.by else models.named
         """Whether a model reads the messages, rather than only wording the replies."""
         capable, recall = models.main.capable, self.memory.strategy == "recall"
-        built_in = built_in_tools(folder, recall=recall) if self.model_leads and capable else None
-        self.composers = Composers(folder, self.memory, capable=capable, built_in=built_in)
+        self.composers = Composers(folder, self.memory, capable=capable, built_in=self._built_in(folder))
+        self.mcp = Servers(folder, self._use_tools)
         self.indexes = Indexes(folder, settings.cache_dir, recall=recall)
 
         self.store = store_at(settings.store)
@@ -52,8 +54,8 @@ class Runtime:
         self.jobs = Jobs()
         summaries = Summaries(self.conversations, self.composers, models, self.spending)
         self.upkeep = Upkeep(self.jobs, summaries, self.archives, self.indexes)
-        notices = Notices(self.conversations, self.bot, self.say, settings, on_handoff)
-        self.sweeper = Sweeper(self.conversations, self.composers, self.archives, self.jobs, notices)
+        self.notices = Notices(self.conversations, self.bot, self.say, settings, on_handoff)
+        self.sweeper = Sweeper(self.conversations, self.composers, self.archives, self.jobs, self.notices)
 
     async def recent(self, conversation: Conversation) -> list[Message]:
         return await self.conversations.recent(conversation, self.composers.of(conversation).budget.window)
@@ -75,3 +77,13 @@ class Runtime:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await self.mcp.close()
+
+    def _use_tools(self, folder: Folder) -> None:
+        """An MCP server has described its tools. A turn that has begun keeps the folder that it began with."""
+        self.composers.use(folder, self._built_in(folder))
+        self.folder = folder
+
+    def _built_in(self, folder: Folder) -> list[ToolSchema] | None:
+        leads = self.model_leads and self.models.main.capable
+        return built_in_tools(folder, recall=self.memory.strategy == "recall") if leads else None

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 PREFIX = "THREADKEEP_"
+MAX_SETTLE_SECONDS = 30
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 Strategy = Literal["window", "summary", "recall"]
@@ -169,6 +170,10 @@ class Settings(BaseSettings):
     operator_timeout: float = Field(300, ge=1, le=86400)
     webhook_url: WebUrl | None = None
     webhook_secret: Annotated[SecretStr, AfterValidator(_webhook_secret)] | None = None
+    chatwoot_url: WebUrl | None = None
+    chatwoot_token: SecretStr | None = None
+    chatwoot_secret: SecretStr | None = None
+    chatwoot_settle: float = Field(1.5, ge=0, le=MAX_SETTLE_SECONDS)
     log_format: Annotated[Literal["text", "json"] | None, _text(str)] = None
 
     @model_validator(mode="after")
@@ -181,6 +186,8 @@ class Settings(BaseSettings):
             (f"{PREFIX}JWKS_URL", self.jwks_url, jwt),
             (f"{PREFIX}SMTP_URL", self.smtp_url, ("mail_from",)),
             (f"{PREFIX}WEBHOOK_URL", self.webhook_url, ("webhook_secret",)),
+            (f"{PREFIX}CHATWOOT_URL", self.chatwoot_url, ("chatwoot_token", "chatwoot_secret")),
+            (f"{PREFIX}CHATWOOT_SECRET", self.chatwoot_secret, ("chatwoot_url",)),
         ):
             if present and (missing := [PREFIX + name.upper() for name in companions if not getattr(self, name)]):
                 raise ValueError(f"{cause} needs {' and '.join(missing)}")

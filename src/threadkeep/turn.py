@@ -14,10 +14,10 @@ from functools import partial
 from threadkeep import telemetry
 from threadkeep.bot.tools import Missing
 from threadkeep.conversation import OTHER, Conversation, Message, ToolRun, Trace, Turn
-from threadkeep.conversations import commit
+from threadkeep.conversations import bursts, commit
 from threadkeep.conversations.events import Draft, Event
 from threadkeep.conversations.forgetting import forget_elsewhere
-from threadkeep.conversations.lease import Lease, Overtaken, Unwanted
+from threadkeep.conversations.lease import Joined, Lease, Overtaken, Unwanted
 from threadkeep.conversations.queue import Receipt
 from threadkeep.dialogue import moves, step
 from threadkeep.dialogue.moves import Move, Result
@@ -59,7 +59,7 @@ class _Attempt:
 
     async def take(self) -> Change:
         reader = self._reader()
-        made = certain(self._reading, mail=bool(self._runtime.settings.smtp_url))
+        made = certain(self._reading, mail=bool(self._runtime.settings.smtp_url) and not self._state.thread)
         changes = list[Result]()
         try:
             if made is None:
@@ -172,7 +172,8 @@ class _Attempt:
             self._begun, reading, state, self._reply, trace, self._context.window_start, self._ending, rules
         )
         stored = await self._lease.write(
-            lambda current: answered.applied(self._lease.released(current), runtime.handoffs), begun=self._begun
+            lambda current: answered.applied(bursts.dequeued(current, reading.message), runtime.handoffs),
+            begun=self._begun,
         )
         handed_over = self._ending.reason if isinstance(self._ending, moves.HandOver) else None
         details = {"plan": "hand_over" if handed_over else self._reply.kind, "wording": self._reply.wording}
@@ -212,7 +213,9 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
     with span, Lease(runtime.conversations, begun, receipt.ticket, runtime.settings.lease) as lease:
         try:
             while True:
-                begun, reading = await lease.wait_for_turn(), None
+                begun, reading = await lease.wait_for_turn(may_be_joined=message.settle is not None), None
+                await runtime.mcp.catch_up()
+                begun, message = await bursts.gather(runtime.conversations, begun, receipt.message)
                 recent, whole = await runtime.recent(begun), await runtime.conversations.with_whole_results(begun)
                 look = partial(
                     first_look,
@@ -229,15 +232,19 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
                 with contextlib.suppress(Overtaken):
                     stored = await attempt.take()
                     runtime.upkeep.after_turn(stored.conversation, [*recent, *stored.messages])
-                    return Turn(message, next(iter(stored.messages), None), stored.conversation)
+                    return Turn(receipt.message, next(iter(stored.messages), None), stored.conversation)
                 draft.show("")
+        except Joined as joined:
+            return await answer(runtime, Receipt(joined.conversation, receipt.message, None), draft)
         except Exception as cause:
             error = telemetry.report(cause, "turn", conversation=begun.id, turn=message.id)
             understood = reading.conversation if reading else None
-            failure = commit.Failure(runtime.folder, message.id, error.code, begun, understood, work.meter.usage)
+            failure = commit.Failure(
+                runtime.folder, bursts.ids(message), error.code, begun, understood, work.meter.usage
+            )
             with contextlib.suppress(ThreadkeepError):  # Then the lease lapses, which marks the message too.
                 begun = (
-                    await lease.write(lambda current: Change(failure.applied(lease.released(current))))
+                    await lease.write(lambda current: Change(failure.applied(bursts.dequeued(current, message))))
                 ).conversation
             raise commit.error_for(runtime.say, begun, error.code, error) from cause
         finally:
@@ -246,7 +253,7 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
 
 async def _reply_to(runtime: Runtime, conversation: Conversation, message: Message) -> Message | None:
     async for later in each_message(runtime.store, conversation, message.id):
-        if later.reply_to == message.id:
+        if message.id in (later.reply_to, *later.burst):
             return later
     return None
 

@@ -15,7 +15,9 @@ from tests.support.server import API_KEY
 from threadkeep import Bot, ScriptedModel, create_app
 
 OPEN = {"read_health", "read_liveness", "read_readiness", "read_profile", "issue_token", "begin_session"}
+OPEN |= {"take_from_chatwoot", "take_unsigned_from_chatwoot"}  # They go by a secret of their own.
 FOR_USERS = {
+    *("list_models", "complete_chat"),
     *("start_conversation", "list_conversations", "read_conversation", "erase_conversation", "send_message"),
     *("retry_message", "list_messages", "follow_events", "set_status", "leave_queue", "give_feedback"),
     *("export_user", "erase_user", "sign_in", "read_caller", "merge_guest"),

@@ -1,8 +1,8 @@
-"""Delivering a conversation's outbox: webhooks, the callback and email, each at least once."""
+"""Delivering a conversation's outbox: webhooks, the callback, email and channels, each at least once."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
@@ -10,7 +10,7 @@ from threadkeep import telemetry
 from threadkeep.background.sending import MAIL_SECONDS, WEBHOOK_SECONDS, NotSent, mail, post
 from threadkeep.bot.definition import Definition
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import Conversation, Notice, Undelivered, now
+from threadkeep.conversation import Channel, Conversation, Notice, Undelivered, now
 from threadkeep.conversations import outbox
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import CUSTOMER_WROTE
@@ -22,8 +22,10 @@ from threadkeep.tools.calling import call
 MAX_ATTEMPTS = 36
 LONGEST_PAUSE = 3600
 LONGEST_ASKED_PAUSE = 86400
+_SECONDS = {"operator_mail": MAIL_SECONDS, "customer_mail": MAIL_SECONDS, "chatwoot": 2 * WEBHOOK_SECONDS}
 
 Callback = Callable[[Mapping[str, Any]], object]
+Sender = Callable[[Conversation, Sequence[Notice]], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,13 @@ class Notices:
     say: Wordings
     settings: Settings
     on_handoff: Callback | None
+    senders: dict[Channel, Sender] = field(default_factory=dict)
+    """For the channels that send their own notices."""
 
     async def deliver(self, conversation: Conversation, notice: Notice) -> None:
         """Claim the notice by putting off its due time, then send it. If this worker dies, it comes due again."""
-        batch = outbox.unsent_replies(conversation) if notice.channel == "customer_mail" else [notice]
-        seconds = MAIL_SECONDS if notice.channel.endswith("_mail") else WEBHOOK_SECONDS
+        batch = outbox.on(conversation, notice.channel) if notice.channel in outbox.IN_ORDER else [notice]
+        seconds = _SECONDS.get(notice.channel, WEBHOOK_SECONDS)
         until = now() + timedelta(seconds=seconds + 5)
         claimed = [replace(each, due=until, attempts=each.attempts + 1) for each in batch]
 
@@ -70,12 +74,12 @@ class Notices:
             due = now() + timedelta(seconds=pause)
             conversation = _swapped(conversation, [replace(each, due=due) for each in batch])
         else:
-            due = now() + timedelta(seconds=self.settings.mail_delay)
+            due = now() + timedelta(seconds=self.settings.mail_delay if channel == "customer_mail" else 0)
             conversation = outbox.without(conversation, lambda each: each.id in ids)
-        if channel == "customer_mail":
-            conversation = outbox.with_replies_due(conversation, due)
-            if conversation.handoff and not failure:
-                conversation = replace(conversation, handoff=replace(conversation.handoff, emailed=True))
+        if channel in outbox.IN_ORDER:
+            conversation = outbox.all_due(conversation, channel, due)
+        if channel == "customer_mail" and conversation.handoff and not failure:
+            conversation = replace(conversation, handoff=replace(conversation.handoff, emailed=True))
         undelivered = Undelivered(channel, failure.cause, retrying=not failure.final) if failure else None
         return outbox.with_outcome(conversation, channel, undelivered)
 
@@ -93,6 +97,8 @@ class Notices:
                 if conversation.address:
                     words = self._to_customer(conversation, batch)
                     await mail(settings, [conversation.address], *words, id=notice.id, thread=conversation.id)
+            case channel if channel in self.senders:
+                await self.senders[channel](conversation, batch)
             case _:
                 raise NotSent("unreachable", "this worker is not set up for it")
 

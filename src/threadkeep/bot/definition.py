@@ -8,6 +8,7 @@ from babel.localedata import exists
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from threadkeep.bot.hours import Hours
+from threadkeep.bot.mcp import McpServer
 from threadkeep.cleaning import clean
 from threadkeep.conversation import OTHER
 from threadkeep.settings import Strategy
@@ -139,6 +140,7 @@ class Definition(Table):
     knowledge: KnowledgeRules = KnowledgeRules()
     guard: GuardRules = GuardRules()
     handoff: HandoffRules | None = None
+    mcp: dict[str, McpServer] = {}
     wordings: dict[str, Text] = {}
 
     @field_validator("intents")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from threadkeep.bot.definition import Definition, language_of
 from threadkeep.bot.languages import BUILT_IN, FactWords, Language, Meaning, Translation, read_translation
+from threadkeep.bot.mcp import with_stand_ins
 from threadkeep.bot.mistakes import did_you_mean, read_toml
 from threadkeep.bot.tools import Tool, load_tools
 from threadkeep.bot.wordings import Wordings, blanks, check_blanks, is_for_a_model
@@ -66,6 +67,7 @@ def load_folder(bot: str | Path) -> Folder:
     definition = read_toml(path / "bot.toml", Definition)
     tools = load_tools(path / "tools.py") if (path / "tools.py").exists() else {}
     with _blaming(path / "bot.toml"):
+        tools = with_stand_ins(tools, definition.mcp)
         _check(definition, tools)
         Wordings(definition.wordings)
     return _in_each_language(path, definition, tools)

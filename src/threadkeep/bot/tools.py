@@ -37,6 +37,17 @@ class Denied(Refused):
     """A refusal because the user's proof did not match. A few of these lock further attempts for a day."""
 
 
+class NotSignedIn(Exception):
+    """An argument of an MCP tool is bound to the user, who is a guest."""
+
+
+class Failed(Exception):
+    """The tool surely changed nothing. `hint` is for the log, and `detail` for a model. Only MCP tools raise it."""
+
+    def __init__(self, hint: str, detail: str = "") -> None:
+        self.hint, self.detail = hint, detail
+
+
 def tool(
     *, confirm: Confirm = False, timeout: float = TIMEOUT, repeatable: bool = False
 ) -> Callable[[Function], Function]:
@@ -66,6 +77,8 @@ class Tool:
     timeout: float = TIMEOUT
     repeatable: bool = False
     translated_title: str | None = None
+    check: Callable[..., Any] | None = None
+    """Called with a change's arguments before its question is asked, and may refuse it."""
 
     @property
     def name(self) -> str:

@@ -56,9 +56,8 @@ class Answered:
                 state, plan, text = outbox.with_address(state, address), "say", say("address_noted", address=address)
             case None:
                 state, plan, text = self._with_question(state, current)
-        change = transcript.append(
-            state, "assistant", text, reply_to=message.id, sources=self.reply.sources, wording=self.reply.wording
-        )
+        details = {"sources": self.reply.sources, "wording": self.reply.wording, "burst": message.burst}
+        change = transcript.append(state, "assistant", text, reply_to=message.id, **details)
         state = change.conversation
         derived = [Derived("trace", state.last_id, encode(replace(self.trace, plan=plan)))]
         if self.rules and (digest := label("rules", self.rules)[-12:]) != state.rules_digest:
@@ -108,7 +107,7 @@ class Failure:
     """A failed turn keeps the message, its facts and its place in the count."""
 
     folder: Folder
-    message_id: int
+    message_ids: tuple[int, ...]
     code: str
     begun: Conversation
     understood: Conversation | None
@@ -121,8 +120,8 @@ class Failure:
         rules, confirming = self.folder.definition.handoff, state.question and state.question.kind == "confirm"
         offer = rules and not confirming and (self.code == "internal" or offers.keeps_missing(rules, triggers))
         question = Question("person", asked_in=state.last_id) if offer and state.status == "bot" else state.question
-        failures = {**state.failures, self.message_id: self.code}
-        state = with_problems(state, [Problem("outage", self.message_id, now(), self.code)])
+        failures = {**state.failures, **dict.fromkeys(self.message_ids, self.code)}
+        state = with_problems(state, [Problem("outage", self.message_ids[-1], now(), self.code)])
         return replace(state, triggers=triggers, question=question, failures=failures)
 
 

@@ -9,6 +9,7 @@ from datetime import timedelta
 from weakref import WeakValueDictionary
 
 from threadkeep.conversation import Conversation, Message, Trace, now
+from threadkeep.conversations import mirror
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.results import MESSAGES_SHOWN
 from threadkeep.models.tokens import LINE_OVERHEAD
@@ -79,7 +80,8 @@ class Conversations:
 
     async def write(self, before: Conversation | None, change: Change, *, renew: bool = True) -> Change | None:
         """The change as it was stored, or None if someone else wrote first. Only `renew` restarts the TTL."""
-        after = replace(change.conversation, updated_at=now()) if renew else change.conversation
+        after = mirror.with_owed(before, change) if before and before.thread else change.conversation
+        after = replace(after, updated_at=now()) if renew else after
         after = replace(after, revision=after.revision + 1, expires_at=after.expiry(self.ttl))
         stored = Change(after, change.messages, change.derived)
         if not await self.store.write(before, stored):

@@ -38,7 +38,7 @@ class Handoffs:
         notice = say("handed_over")
         if opening := Hours(rules.hours, rules.timezone).next_opening(now()):
             notice = say("handed_over_closed", opening=self._in_words(opening, conversation))
-        if settings.smtp_url:
+        if settings.smtp_url and not conversation.thread:
             address = conversation.address
             notice += " " + (say("address_noted", address=address) if address else say("ask_address"))
         handoffs = conversation.handoffs + (conversation.handoff is None)

@@ -23,6 +23,13 @@ class Unwanted(Exception):
     """The user has pressed Stop. What the turn has said and done so far stands, and no model is asked for more."""
 
 
+class Joined(Exception):
+    """An earlier message's turn has answered this one too, or has failed for both."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+
+
 class Lease:
     """Use it as a context manager, which renews it in the background."""
 
@@ -39,12 +46,14 @@ class Lease:
     def __exit__(self, *_: object) -> None:
         self._renewing.cancel()
 
-    async def wait_for_turn(self) -> Conversation:
+    async def wait_for_turn(self, *, may_be_joined: bool) -> Conversation:
         """The conversation, once all earlier messages have had their turn."""
         conversation = self._feed.latest
-        while self._ticket(conversation) != conversation.queue[0]:
+        while not may_be_joined or any(ticket.holder == self._holder for ticket in conversation.queue):
+            if self._ticket(conversation) == conversation.queue[0]:
+                return conversation
             conversation = await self._feed.after(conversation, self._seconds)
-        return conversation
+        raise Joined(conversation)
 
     async def unless_overtaken(self, begun: Conversation, work: Coroutine[Any, Any, T]) -> T:
         """Do the work, but stop it at once if the conversation is taken over, corrected, erased or stopped."""
@@ -87,9 +96,6 @@ class Lease:
                     raise
                 self._ticket(self._feed.latest)
                 await asyncio.sleep(0.25)
-
-    def released(self, conversation: Conversation) -> Conversation:
-        return replace(conversation, queue=tuple(each for each in conversation.queue if each.holder != self._holder))
 
     def _is_stopped(self, conversation: Conversation) -> bool:
         return any(ticket.stopped and ticket.holder == self._holder for ticket in conversation.queue)

@@ -8,6 +8,9 @@ from typing import Any
 
 from threadkeep.conversation import Channel, Conversation, Message, Notice, Undelivered, now
 
+IN_ORDER = ("customer_mail", "chatwoot")
+"""On these, all that is owed goes out together, so that no notice can overtake another."""
+
 
 def with_notice(
     conversation: Conversation, channel: Channel, body: Mapping[str, Any], due: datetime | None = None
@@ -26,21 +29,20 @@ def with_outcome(conversation: Conversation, channel: Channel, failure: Undelive
     return replace(conversation, undelivered=(*others, failure) if failure else others)
 
 
-def unsent_replies(conversation: Conversation) -> list[Notice]:
-    """They go out as one email, and so they cannot overtake each other."""
-    return [each for each in conversation.outbox if each.channel == "customer_mail"]
+def on(conversation: Conversation, channel: Channel) -> list[Notice]:
+    return [each for each in conversation.outbox if each.channel == channel]
 
 
-def with_replies_due(conversation: Conversation, due: datetime) -> Conversation:
-    outbox = (replace(each, due=due) if each.channel == "customer_mail" else each for each in conversation.outbox)
+def all_due(conversation: Conversation, channel: Channel, due: datetime) -> Conversation:
+    outbox = (replace(each, due=due) if each.channel == channel else each for each in conversation.outbox)
     return replace(conversation, outbox=tuple(outbox))
 
 
 def with_reply(conversation: Conversation, reply: Message, delay: timedelta) -> Conversation:
     """Email an operator's reply once the operator has paused, and after any email that is on its way."""
-    due = max([now() + delay, *(each.due for each in unsent_replies(conversation))])
+    due = max([now() + delay, *(each.due for each in on(conversation, "customer_mail"))])
     body = {"operator": reply.author, "text": reply.text, "message_id": reply.id}
-    return with_replies_due(with_notice(conversation, "customer_mail", body), due)
+    return all_due(with_notice(conversation, "customer_mail", body), "customer_mail", due)
 
 
 def seen_through(conversation: Conversation, message_id: int) -> Conversation:

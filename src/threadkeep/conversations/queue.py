@@ -12,7 +12,7 @@ from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import Handoffs
 from threadkeep.conversations.spend import Spending
 from threadkeep.errors import ThreadkeepError
-from threadkeep.settings import Settings
+from threadkeep.settings import MAX_SETTLE_SECONDS, Settings
 from threadkeep.stores.protocol import Change
 from threadkeep.understanding.cues import is_plain_yes
 from threadkeep.understanding.escalation import wants_person
@@ -39,12 +39,25 @@ class Queue:
     handoffs: Handoffs
 
     async def receive(
-        self, known: Conversation, text: str, key: str | None, admit: Admit | None = None, *, answers: str | None = None
+        self,
+        known: Conversation,
+        text: str,
+        key: str | None,
+        admit: Admit | None = None,
+        *,
+        answers: str | None = None,
+        settle: float | None = None,
+        position: int | None = None,
+        prepare: Callable[[Conversation], Conversation] = lambda conversation: conversation,
     ) -> Receipt:
         """`admit` is given the user and may refuse a new message. It is never asked about a resend.
 
-        With `answers`, the message can answer only the question that has this id.
+        `answers`, `settle` and `position` are the message's own. `prepare` is a channel's change to the conversation,
+        made in the write that stores a new message.
         """
+        if settle is not None and not 0 <= settle <= MAX_SETTLE_SECONDS:
+            raise ThreadkeepError("invalid_request", f"settle must be 0 to {MAX_SETTLE_SECONDS} seconds.")
+        details = {"answers": answers, "settle": settle, "position": position}
         text = transcript.checked(text, self.folder.definition.clean)
         key = key if key is None else transcript.checked_name("idempotency key", key)
         feed = self.conversations.feed(known)
@@ -53,12 +66,12 @@ class Queue:
             # The key is looked up after the state was read, so a copy stored in between makes the write fail.
             while not (earlier := await self.conversations.store.message_with_key(conversation, key) if key else None):
                 language = conversation.language if answers else language_after(self.folder, conversation, text)
-                state = replace(conversation, language=language)
+                state = replace(prepare(conversation), language=language)
                 await self._check_room(state, text)
                 if admit:
                     await admit(conversation.user)
                     admit = None
-                change = transcript.append(_with_new_turn(state, text), "user", text, key=key, answers=answers)
+                change = transcript.append(_with_new_turn(state, text), "user", text, key=key, **details)
                 ticket = self._ticket(change.messages[0])
                 queued = replace(self.handoffs.customer_wrote(change.conversation), queue=(*conversation.queue, ticket))
                 if stored := await self.conversations.write(conversation, Change(queued, change.messages)):

@@ -46,6 +46,7 @@ async def sandbox(folder: Folder, settings: Settings, models: Models, *, search:
     try:
         if search:
             await asyncio.to_thread(runtime.indexes.load)
+        await runtime.mcp.open()
         yield runtime
     finally:
         await runtime.stop_work()

@@ -193,7 +193,9 @@ class Composer:
                 conversation, window, message, beside, recalled=recalled, previous=previous, less=less, margin=wider
             )
         headings = count(say(heading, text="")) + count(say("prompt_notes", notes="", text=""))
-        return Prompt(request, parts, window[0].start if window else message.id, spare - headings)
+        return Prompt(
+            request, parts, window[0].start if window else min((message.id, *message.burst)), spare - headings
+        )
 
     def _today(self, message: Message) -> str:
         zone = self.folder.definition.zone
@@ -235,11 +237,15 @@ class Composers:
     def __init__(
         self, folder: Folder, rules: MemoryRules, *, capable: bool, built_in: Sequence[ToolSchema] | None
     ) -> None:
-        self.folder, self.rules = folder, rules
+        self.rules, self._capable = rules, capable
+        self.use(folder, built_in)
+
+    def use(self, folder: Folder, built_in: Sequence[ToolSchema] | None) -> None:
         personas = (folder.definition.default_persona, *folder.definition.personas)
         self.by_persona = {
-            name: Composer.of(folder, name, rules, capable=capable, built_in=built_in) for name in personas
+            name: Composer.of(folder, name, self.rules, capable=self._capable, built_in=built_in) for name in personas
         }
+        self.folder = folder
 
     def of(self, conversation: Conversation) -> Composer:
         return self.by_persona.get(conversation.persona) or self.by_persona[self.folder.definition.default_persona]

@@ -16,7 +16,18 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from threadkeep import telemetry
 from threadkeep.chatbot import Bot
 from threadkeep.errors import ThreadkeepError
-from threadkeep.server import console, conversations, improving, owner, public, shapes, team, users
+from threadkeep.server import (
+    chatwoot,
+    completions,
+    console,
+    conversations,
+    improving,
+    owner,
+    public,
+    shapes,
+    team,
+    users,
+)
 from threadkeep.server.access import Authenticate, Gate
 from threadkeep.server.edge import Edge, PrivateSpans, respond_with
 
@@ -48,7 +59,7 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     )
     gate = app.state.gate = Gate(bot, authenticate)
     app.state.stopping = asyncio.Event()
-    for routes in (public, users, conversations, team, console, improving, owner):
+    for routes in (public, users, conversations, completions, chatwoot, team, console, improving, owner):
         app.include_router(routes.router)
     app.mount("/static", StaticFiles(directory=public.STATIC))
 

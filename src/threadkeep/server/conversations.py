@@ -130,7 +130,9 @@ async def send_message(
 ) -> shapes.Turn | EventStream:
     """Send a message and get its reply, whole or as events."""
     admit = partial(limits.count_message, runtime)
-    accept = partial(runtime.queue.receive, conversation, body.text, idempotency_key, admit, answers=body.answers)
+    accept = partial(
+        runtime.queue.receive, conversation, body.text, idempotency_key, admit, answers=body.answers, settle=body.settle
+    )
     return await _respond(request, runtime, caller, accept)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+import re
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
@@ -13,6 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from threadkeep import telemetry
+from threadkeep.channels.completions.shapes import error_body
 from threadkeep.errors import ThreadkeepError
 from threadkeep.server import shapes
 from threadkeep.server.access import Gate
@@ -32,6 +34,7 @@ HEADERS = {
     "referrer-policy": "no-referrer",
 }
 _BODY_HEADERS = ("content-length", "transfer-encoding")
+_OPENAI_ROUTE = re.compile(r"/v1/(?:chat/completions|models(?:/.*)?)$")
 _BY_STATUS = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
 
 
@@ -101,7 +104,7 @@ class PrivateSpans:
         await self._app(scope, receive, send)
 
 
-async def respond_with(_: Request, cause: Exception) -> JSONResponse:
+async def respond_with(request: Request, cause: Exception) -> JSONResponse:
     error = _as_error(cause)
     if error.code == "store_unavailable":
         telemetry.report(error, "request")
@@ -110,7 +113,13 @@ async def respond_with(_: Request, cause: Exception) -> JSONResponse:
         headers["Retry-After"] = str(math.ceil(error.retry_after or 5))
     if error.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    return JSONResponse(shapes.Error.of(error).model_dump(), error.status, headers)
+    body = shapes.Error.of(error).model_dump()
+    if _OPENAI_ROUTE.search(request.url.path):
+        where = cause.errors()[0]["loc"][1:2] if isinstance(cause, RequestValidationError) else ()
+        body["error"] |= error_body(error, next((each for each in where if isinstance(each, str)), None))["error"]
+        if not error.retryable or error.code == "spend_cap":
+            headers["x-should-retry"] = "false"  # Otherwise OpenAI's SDKs go by the status alone.
+    return JSONResponse(body, error.status, headers)
 
 
 def _as_error(cause: Exception) -> ThreadkeepError:

@@ -61,6 +61,7 @@ class Seen(BaseModel):
 class NewMessage(BaseModel):
     text: str
     answers: str | None = Field(None, max_length=100, description="A `question_id`. It can answer no other question.")
+    settle: float | None = Field(None, description="Seconds to wait for more messages, which then share one reply.")
 
 
 class Signed(BaseModel):
@@ -130,6 +131,7 @@ class Message(View):
     text: str
     at: datetime
     reply_to: int | None
+    burst: list[int] = Field(description="All the messages that it answers, if there are several.")
     sources: list[Source]
     wording: Wording | None
     author: str | None

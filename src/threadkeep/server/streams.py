@@ -73,14 +73,17 @@ class EventStream(EventSourceResponse):
     async def _fill(self) -> None:
         try:
             async for event in self._events:
-                await self._frames.put(_frame(self._runtime, event))
+                await self._frames.put(self.frame(event))
         except Exception as error:
             await self._frames.put(self._failure(error))
         await self._frames.put(None)
 
     def _failure(self, error: Exception) -> bytes:
         cause = error if isinstance(error, ThreadkeepError) else telemetry.report(error, "stream")
-        return _frame(self._runtime, Event("error", error=cause))
+        return self.frame(Event("error", error=cause))
+
+    def frame(self, event: Event) -> bytes:
+        return _frame(self._runtime, event)
 
     async def _keep_alive(self) -> None:
         until = self._until or asyncio.Event()

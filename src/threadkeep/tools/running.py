@@ -9,9 +9,10 @@ from typing import Any
 
 from threadkeep import telemetry
 from threadkeep.bot.folder import Folder
-from threadkeep.bot.tools import USER, Denied, Missing, Refused, Tool
+from threadkeep.bot.tools import USER, Denied, Failed, Missing, NotSignedIn, Refused, Tool
 from threadkeep.cleaning import Clean
 from threadkeep.conversation import Conversation, ToolRun, User, now
+from threadkeep.errors import ThreadkeepError
 from threadkeep.stores.protocol import Record, Store
 from threadkeep.stores.records import label
 from threadkeep.tools.arguments import comparable, typed
@@ -41,7 +42,8 @@ class Runner:
     async def word_question(self, run: ToolRun, from_model: Sequence[str]) -> ToolRun:
         """If the outcome is ok, the result is the question to ask. The author's own check may refuse instead."""
         tool = self.folder.tools[run.tool]
-        run = await self._attempt(tool, tool.confirm, run) if callable(tool.confirm) else replace(run, outcome="ok")
+        check = tool.confirm if callable(tool.confirm) else tool.check
+        run = await self._attempt(tool, check, run) if check else replace(run, outcome="ok")
         if run.outcome != "ok":
             return run
         return replace(run, result=question(self.folder, tool, typed(tool, run.arguments), from_model, run.result))
@@ -94,9 +96,16 @@ class Runner:
                     sentence, data = await _call(function, tool.timeout, arguments, clean)
         except Locked:
             return replace(run, outcome="refused", result=say("locked"))
+        except NotSignedIn:
+            return replace(run, outcome="refused", result=say("sign_in_first"))
         except Refused as refusal:
             text = clean(str(refusal)[:MAX_REFUSAL_CHARACTERS]).strip() or say("tool_failed")
             return replace(run, outcome="denied" if isinstance(refusal, Denied) else "refused", result=text)
+        except Failed as failure:
+            where = {"conversation": self.conversation.id, "turn": run.message_id}
+            telemetry.report(ThreadkeepError("internal", hint=failure.hint), f"tool {run.tool}", **where)
+            detail = None if run.changes else clean(failure.detail[:MAX_REFUSAL_CHARACTERS]) or None
+            return replace(run, outcome="failed", result=say("tool_failed"), data=detail)
         except Exception as error:
             if isinstance(error, Missing) and str(error) in (*tool.fields, *self.folder.definition.facts):
                 raise

@@ -75,9 +75,12 @@ def _answer(reading: Reading) -> list[Move] | None:
         return [Call(picked, intent=reading.folder.definition.intent_of(picked))] if picked else None
     if question.kind == "fact":
         return None
-    if (meaning := reading.folder.meaning(message.text)) in ("yes", "no"):
-        return [Agree() if meaning == "yes" else Decline()]
-    if is_plain_yes(message.text, question.run.tool if question.run else ""):
+    meaning, tool = reading.folder.meaning, question.run.tool if question.run else ""
+    if meaning(message.text) == "no":
+        return [Decline()]
+    # A yes with other words in its burst is no plain yes.
+    said = (message.text, *(message.text.splitlines() if message.burst else ()))
+    if all(meaning(each) == "yes" or is_plain_yes(each, tool) for each in said):
         return [Agree()]
     return [Decline()] if is_plain_no(message.text) else None
 

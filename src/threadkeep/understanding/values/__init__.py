@@ -31,7 +31,7 @@ def fields(parameters: Schema) -> dict[str, Schema]:
             schema = {**plain(option), **schema}
         if "const" in schema:
             schema = {**schema, "enum": [schema["const"]]}
-        if schema.get("items") and schema["items"] != {"$ref": schema.get("$ref")}:
+        if isinstance(schema.get("items"), dict) and schema["items"] != {"$ref": schema.get("$ref")}:
             schema = {**schema, "items": plain(schema["items"])}
         return {key: value for key, value in schema.items() if key not in ("$ref", "anyOf")}
 

@@ -19,6 +19,7 @@ export const reasonOf = ({ reason }) => REASONS[reason] ?? words(reason);
 
 const CHANNELS = {
   customer_mail: "The email to the customer",
+  chatwoot: "The message to Chatwoot",
   operator_mail: "The email to the team",
   webhook: "The webhook",
   callback: "The call of on_handoff",

@@ -1,0 +1,1 @@
+"""A bot as an agent bot in Chatwoot."""

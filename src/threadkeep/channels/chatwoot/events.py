@@ -1,0 +1,103 @@
+"""What Chatwoot posts to an agent bot, and the proof that it came from there."""
+
+import hashlib
+import hmac
+import time
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+
+from threadkeep.conversation import GUEST_PREFIX
+from threadkeep.conversations.transcript import checked_name
+
+SIGNATURE_LASTS_SECONDS = 300
+MARK = "threadkeep"
+"""The content attribute by which we know our own messages when they come back."""
+
+T = TypeVar("T")
+OrEmpty = Annotated[T, BeforeValidator(lambda value: value or {})]
+Id = Annotated[int, Field(ge=0, lt=2**53)]
+Status = Annotated[
+    Literal["pending", "open", "resolved", "snoozed"], AfterValidator(lambda it: "open" if it == "snoozed" else it)
+]
+
+
+def is_signed(secret: str, timestamp: str, signature: str, body: bytes) -> bool:
+    expected = hmac.new(secret.encode(), f"{timestamp}.".encode() + body, hashlib.sha256).hexdigest()
+    recent = timestamp.isdecimal() and abs(time.time() - float(timestamp)) <= SIGNATURE_LASTS_SECONDS
+    return recent and hmac.compare_digest(signature.encode(), f"sha256={expected}".encode())
+
+
+class Numbered(BaseModel):
+    id: Id
+
+
+class Sender(BaseModel):
+    type: str | None = None
+    name: str | None = None
+    identifier: str | None = None
+
+
+class Meta(BaseModel):
+    sender: OrEmpty[Sender] = Sender()
+    hmac_verified: bool | None = None
+
+
+class TheirConversation(Numbered):
+    """As it stood when the event happened. The events about a conversation have this shape too."""
+
+    status: Status
+    inbox_id: Id | None = None
+    account: Numbered | None = None
+    channel: str | None = None
+    contact_inbox: OrEmpty[dict[str, Any]] = {}
+    messages: list[Numbered] = []
+    meta: OrEmpty[Meta] = Meta()
+
+    @property
+    def position(self) -> float | None:
+        """Messages' ids count up, so this falls between that of its last message and that of the next."""
+        return self.messages[-1].id + 0.5 if self.messages else None
+
+
+class Choice(BaseModel):
+    value: Any = None
+
+
+class Attributes(BaseModel):
+    mark: Any = Field(None, alias=MARK)
+    submitted_values: list[Choice] | None = None
+    in_reply_to: Any = None
+    automation_rule_id: Any = None
+
+
+class TheirMessage(Numbered):
+    event: str
+    account: Numbered
+    conversation: TheirConversation
+    message_type: str
+    private: bool = False
+    content: str | None = None
+    content_attributes: OrEmpty[Attributes] = Attributes()
+    attachments: list[Any] | None = None
+    sender: OrEmpty[Sender] = Sender()
+
+    @property
+    def text(self) -> str:
+        return (self.content or "").strip()
+
+    @property
+    def is_from_a_person(self) -> bool:
+        """A reply that was typed on the business's own phone has no sender, and neither has an automation's."""
+        by_hand = self.sender.type in ("user", None) and not self.content_attributes.automation_rule_id
+        return self.message_type == "outgoing" and by_hand
+
+    @property
+    def user(self) -> str:
+        """Anyone can claim a contact's email in the widget, so a guest is one browser or phone, and not a contact."""
+        it = self.conversation
+        identifier = it.meta.sender.identifier or (self.message_type == "incoming" and self.sender.identifier)
+        if it.meta.hmac_verified and identifier:
+            return checked_name("contact's identifier", identifier)
+        visitor = f"visitor-{id}" if isinstance(id := it.contact_inbox.get("id"), int) else f"conversation-{it.id}"
+        return f"{GUEST_PREFIX}chatwoot-{self.account.id}-{visitor}"

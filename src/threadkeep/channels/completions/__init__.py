@@ -1,0 +1,1 @@
+"""A bot as a model, for clients of OpenAI's Chat Completions."""

@@ -1,0 +1,150 @@
+"""One request of a chat client: finding its conversation, storing its new message once, and wording the answer."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from threadkeep.begin import PastMessage, begin
+from threadkeep.channels import threads
+from threadkeep.channels.completions import places
+from threadkeep.channels.completions.places import Place
+from threadkeep.channels.completions.shapes import Answer
+from threadkeep.conversation import GUEST_PREFIX, Conversation, Message, Trace, Turn, Usage
+from threadkeep.conversations import transcript
+from threadkeep.conversations.events import Draft
+from threadkeep.conversations.queue import Admit, Receipt
+from threadkeep.desk import operations
+from threadkeep.errors import ThreadkeepError
+from threadkeep.runtime import Runtime
+from threadkeep.stores.protocol import Change
+from threadkeep.stores.records import decode, label
+from threadkeep.turn import answer
+
+OPERATOR_REPLIES_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Exchange:
+    runtime: Runtime
+    said: Sequence[PastMessage]
+    """The history as the client has it, which ends with the user's new message."""
+    user: str | None
+    """None when the owner calls for nobody in particular. Each conversation then has a guest of its own."""
+    chat: str | None
+    """The caller's own id for the chat."""
+    key: str | None
+    is_retry: bool
+    may_import: bool
+    admit: Admit
+    admit_conversation: Callable[[], Awaitable[None]]
+
+    async def start(self) -> asyncio.Task[Answer]:
+        """Store the message, and start its turn, which runs to its end whether or not the client waits."""
+        transcript.checked(self.said[-1].text, str)  # Before a conversation is begun for it.
+        receipt = await (self._in_named_chat() if self.chat else self._by_history())
+        return self.runtime.start_turn(self._answer(receipt))
+
+    async def _in_named_chat(self) -> Receipt:
+        name, text = chat_name(self.user, self.chat), self.said[-1].text
+        conversation = await threads.find_or_begin(self.runtime, name, self._begin)
+        if conversation.user != (self.user or conversation.user):  # It was a guest's, and has moved to an account.
+            raise ThreadkeepError("not_found")
+        key = self.key or (places.fingerprint(self.user, self.said) if len(self.said) > 1 else None)
+        if not key and (repeated := await self._repeated(conversation, text)):
+            return await self.runtime.queue.receive_again(conversation, repeated)
+        return await self._receive(conversation, text, key)
+
+    async def _repeated(self, conversation: Conversation, text: str) -> Message | None:
+        """With no history and no key, the same words twice are two messages, unless something shows a resend."""
+        last = next((each for each in reversed(await self.runtime.recent(conversation)) if each.role == "user"), None)
+        if not last or last.text != self.runtime.bot.clean(text):
+            return None
+        unanswered = last.id in conversation.failures or any(it.message_id == last.id for it in conversation.queue)
+        changed = any(run.changes and run.message_id == last.id for run in conversation.runs)
+        return last if self.is_retry or unanswered or (changed and not conversation.question) else None
+
+    async def _by_history(self) -> Receipt:
+        new = list(takewhile(lambda each: each.role == "user", reversed(self.said)))[::-1]
+        history, opening = self.said[: -len(new)], places.fingerprint(self.user, self.said, self.key)
+        is_retry = self.is_retry or bool(self.key)
+        known = await places.at(self.runtime, places.fingerprint(self.user, history)) if history else []
+        begun = await places.at(self.runtime, opening) if is_retry else []
+        for place in (*begun, *places.likeliest_first(known, anonymous=not self.user, is_retry=is_retry)):
+            try:
+                return await self._receive_at(place, [each.text for each in new])
+            except ThreadkeepError as error:
+                if error.code != "conflict":  # That conversation went on with another message.
+                    raise
+        # Words that the client puts in the bot's mouth would count as grounds for later replies.
+        conversation = await self._begin([it for it in history if it.role == "user" or known or self.may_import])
+        if known:
+            conversation = await self._with_changes_of(known, conversation)
+        await places.add(self.runtime, opening, self.user, place := Place(conversation, 0), places.RETRIES_LAST)
+        return await self._receive_at(place, [each.text for each in new])
+
+    async def _receive_at(self, place: Place, texts: Sequence[str]) -> Receipt:
+        """A client keeps a message that got no answer, and sends it again in front of the next."""
+        stored, store = 0, self.runtime.store
+        while stored < len(texts) - 1:
+            message = await store.message_with_key(place.conversation, place.key(stored))
+            if not message or message.text != self.runtime.bot.clean(texts[stored]):
+                break
+            stored += 1
+        return await self._receive(place.conversation, "\n\n".join(texts[stored:]), place.key(stored))
+
+    async def _receive(self, conversation: Conversation, text: str, key: str | None) -> Receipt:
+        def as_the_client_saw_it(current: Conversation) -> Conversation:
+            shown = next((each.text for each in reversed(self.said) if each.role == "assistant"), "")
+            asked = current.question.text if current.question else ""
+            seen = len(self.said) == 1 or places.squashed(asked) in places.squashed(shown)
+            return current if seen else threads.with_question_unseen(current)
+
+        return await self.runtime.queue.receive(conversation, text, key, self.admit, prepare=as_the_client_saw_it)
+
+    async def _begin(self, history: Sequence[PastMessage] = ()) -> Conversation:
+        await self.admit_conversation()
+        return await begin(self.runtime, self.user or GUEST_PREFIX + secrets.token_hex(12), None, history)
+
+    async def _with_changes_of(self, origins: Sequence[Place], branch: Conversation) -> Conversation:
+        """An edit starts a branch, in which the changes that the shared history led to still count as made."""
+        made = [
+            run
+            for place in origins
+            for run in place.conversation.runs
+            if run.changes and (run.message_id or 0) <= (place.followed_by.id if place.followed_by else place.after)
+        ]
+        runs = tuple(replace(run, id=f"before-{n}", message_id=None, whole_in=None) for n, run in enumerate(made))
+        return (await self.runtime.conversations.update(branch, lambda it: Change(replace(it, runs=runs)))).conversation
+
+    async def _answer(self, receipt: Receipt) -> Answer:
+        runtime = self.runtime
+        turn = await answer(runtime, receipt, Draft(None))
+        conversation, reply, theirs = turn.conversation, turn.reply, await self._operators_replies(turn)
+        say = runtime.say.speaking(conversation.language)
+        parts = [say("from_operator", name=each.author, text=each.text) for each in theirs]
+        text = "\n\n".join([*parts, reply.text] if reply else parts) or say("passed_on")
+        if theirs:
+            await operations.mark_seen(runtime, conversation, theirs[-1].id)
+        if not self.chat:
+            question = conversation.question
+            place = Place(conversation, turn.message.id, confirming=bool(question and question.kind == "confirm"))
+            name = places.fingerprint(self.user, [*self.said, PastMessage(role="assistant", text=text)])
+            await places.add(runtime, name, self.user, place, runtime.settings.ttl)
+        traces = await runtime.store.derived(conversation, "trace", reply.id, reply.id) if reply else {}
+        return Answer(text, sum((decode(Trace, each).usage for each in traces.values()), Usage()), conversation)
+
+    async def _operators_replies(self, turn: Turn) -> list[Message]:
+        """Those since the user's previous message. The protocol has no way to send them sooner."""
+        if not turn.conversation.handoffs:
+            return []
+        count = min(OPERATOR_REPLIES_SHOWN, turn.message.id - 1)
+        before = await self.runtime.store.messages(turn.conversation, turn.message.id - 1 - count, count)
+        since = takewhile(lambda each: each.role != "user", reversed(before))
+        return [each for each in since if each.role == "operator"][::-1]
+
+
+def chat_name(user: str | None, chat: str | None) -> str:
+    return label("chat", json.dumps([user, chat]))

@@ -1,0 +1,81 @@
+"""Knowing a conversation by the history that a client resends, when the client gives it no name."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from threadkeep.begin import PastMessage
+from threadkeep.channels import threads
+from threadkeep.conversation import Conversation, Message, now
+from threadkeep.runtime import Runtime
+from threadkeep.stores.protocol import Record
+from threadkeep.stores.records import label
+
+RETRIES_LAST = timedelta(hours=1)
+REGENERATING_LASTS = timedelta(days=1)
+MOST_AT_ONE_HISTORY = 20
+_PLACES = "history"
+
+
+@dataclass(frozen=True)
+class Place:
+    """A point in a conversation: just past the reply to the message `after`."""
+
+    conversation: Conversation
+    after: int
+    confirming: bool = False
+    """That reply asked for a yes to a change."""
+    followed_by: Message | None = None
+
+    def key(self, number: int = 0) -> str:
+        """The idempotency key of whatever comes next, so that only one message can."""
+        return f"after-{self.after}-{number}"
+
+
+def fingerprint(user: str | None, said: Sequence[PastMessage], key: str | None = None) -> str:
+    return label(_PLACES, json.dumps([user, key, *((each.role, squashed(each.text)) for each in said)]))
+
+
+def squashed(text: str) -> str:
+    """Clients trim a reply, or change its line ends, before they send it back."""
+    return " ".join(text.split())
+
+
+async def at(runtime: Runtime, name: str) -> list[Place]:
+    """The places that have this history, newest first. Many chats open with the same words."""
+    record, found = await runtime.store.read_record(_PLACES, name), []
+    for id, after, confirming in record.value["places"] if record else ():
+        if (conversation := await threads.live(runtime, id)) and record and record.user in (None, conversation.user):
+            place = Place(conversation, after, confirming)
+            found.append(replace(place, followed_by=await runtime.store.message_with_key(conversation, place.key())))
+    return found
+
+
+async def add(runtime: Runtime, name: str, user: str | None, place: Place, lasts: timedelta | None) -> None:
+    while True:
+        record = await runtime.store.read_record(_PLACES, name)
+        earlier = record.value["places"] if record else []
+        if any(id == place.conversation.id for id, *_ in earlier):
+            return
+        value = {"places": [[place.conversation.id, place.after, place.confirming], *earlier][:MOST_AT_ONE_HISTORY]}
+        expiry = now() + lasts if lasts else None
+        if await runtime.store.write_record(record, Record(_PLACES, name, value, user, expiry)):
+            return
+
+
+def likeliest_first(places: Sequence[Place], *, anonymous: bool, is_retry: bool) -> list[Place]:
+    """One user means their newest chat. With no user, a second request with one history is someone else's.
+
+    The exceptions are a retry, and the answer to a confirmation: taken for someone else's, a yes would count twice.
+    """
+
+    def rank(place: Place) -> int:
+        if not place.followed_by:
+            return 1
+        age = now() - place.followed_by.at
+        if (is_retry and age < RETRIES_LAST) or (anonymous and place.confirming and age < REGENERATING_LASTS):
+            return 0
+        return 2 if anonymous else 1
+
+    return sorted(places, key=rank)

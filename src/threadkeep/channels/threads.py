@@ -1,0 +1,45 @@
+"""Which of our conversations belongs to a thread that another product has named."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from datetime import timedelta
+
+from threadkeep.conversation import Conversation, now
+from threadkeep.desk import privacy
+from threadkeep.runtime import Runtime
+from threadkeep.stores.protocol import Record
+
+_THREAD = "thread"
+
+
+async def find(runtime: Runtime, name: str) -> Conversation | None:
+    record = await runtime.store.read_record(_THREAD, name)
+    return await live(runtime, record.value["id"]) if record else None
+
+
+async def find_or_begin(runtime: Runtime, name: str, begin: Callable[[], Awaitable[Conversation]]) -> Conversation:
+    """A thread whose conversation has expired or been erased gets a new one. Of two that race, the later is erased."""
+    ttl = runtime.settings.ttl
+    # The record must outlast its conversation, whose TTL starts again at every message.
+    expiry, soon = (now() + 2 * ttl + timedelta(days=1), now() + 1.5 * ttl) if ttl else (None, None)
+    while True:
+        record = await runtime.store.read_record(_THREAD, name)
+        if record and (found := await live(runtime, record.value["id"])):
+            if record.user != found.user or (record.expires_at and (not soon or record.expires_at < soon)):
+                await runtime.store.write_record(record, replace(record, user=found.user, expires_at=expiry))
+            return found
+        begun = await begin()
+        if await runtime.store.write_record(record, Record(_THREAD, name, {"id": begun.id}, begun.user, expiry)):
+            return begun
+        await privacy.erase(runtime, begun)
+
+
+async def live(runtime: Runtime, id: str) -> Conversation | None:
+    found = await runtime.store.read(None, id)
+    return None if not found or runtime.conversations.is_over(found) else found
+
+
+def with_question_unseen(conversation: Conversation) -> Conversation:
+    """The next message was written without the open confirmation in view, so a yes can only have it asked again."""
+    question = conversation.question
+    return replace(conversation, question=question and replace(question, run=None))

@@ -1,0 +1,65 @@
+"""Answering several messages as one. The turn of the first reads them all, and its reply goes to the last."""
+
+import asyncio
+from dataclasses import replace
+
+from threadkeep.conversation import Conversation, Message, now
+from threadkeep.conversations.feed import Conversations
+from threadkeep.conversations.transcript import MAX_CHARACTERS
+from threadkeep.stores.reading import each_message
+
+MOST_SETTLES = 5
+"""Someone who never pauses is answered after this many settle times."""
+
+
+async def gather(
+    conversations: Conversations, conversation: Conversation, first: Message
+) -> tuple[Conversation, Message]:
+    """Wait until the user has paused. Returns the conversation as it then stands, and the message to answer."""
+    if first.settle is None:
+        return conversation, first
+    feed, clock = conversations.feed(conversation), asyncio.get_running_loop().time
+    deadline = clock() + MOST_SETTLES * first.settle
+    while True:
+        later = [each async for each in each_message(conversations.store, conversation, first.id)]
+        theirs, members = [each for each in later if each.role == "user"], [first]
+        for message in theirs:
+            if not _joins(conversation, members, message):
+                return conversation, _as_one(members)
+            members.append(message)
+        quiet = max(0, (now() - members[-1].at).total_seconds())
+        if conversation.with_person or (left := min((members[-1].settle or 0) - quiet, deadline - clock())) <= 0:
+            return conversation, _as_one(members)
+        conversation = await feed.after(conversation, left)
+
+
+def ids(message: Message) -> tuple[int, ...]:
+    return message.burst or (message.id,)
+
+
+def dequeued(conversation: Conversation, message: Message) -> Conversation:
+    """The turn is over for all of them. The others find their tickets gone, and take its outcome for their own."""
+    queue = tuple(ticket for ticket in conversation.queue if ticket.message_id not in ids(message))
+    failures = {id: code for id, code in conversation.failures.items() if id not in ids(message)}
+    return replace(conversation, queue=queue, failures=failures)
+
+
+def _as_one(members: list[Message]) -> Message:
+    if len(members) == 1:
+        return members[0]
+    text = "\n".join(each.text for each in sorted(members, key=lambda each: each.position or 0))
+    answers = next((each.answers for each in members if each.answers), None)
+    return replace(members[-1], text=text, answers=answers, burst=tuple(each.id for each in members))
+
+
+def _joins(conversation: Conversation, members: list[Message], message: Message) -> bool:
+    """A failed message joins too, so that a yes is never tried again without the words that followed it."""
+    question, together = conversation.question, (*members, message)
+    unanswered = message.id in conversation.failures or any(it.message_id == message.id for it in conversation.queue)
+    # Words from before a question must not become part of its answer.
+    straddles = question and question.kind != "fact" and members[0].id < question.asked_in < message.id
+    stale_button = any(each.answers not in (None, question and question.id) for each in together)
+    # A turn that is being tried again knows its change by its last message.
+    has_changed = any(run.changes and run.message_id == members[-1].id for run in conversation.runs)
+    too_long = sum(len(each.text) + 1 for each in together) > MAX_CHARACTERS
+    return message.settle is not None and unanswered and not (straddles or stale_button or has_changed or too_long)

@@ -1,0 +1,42 @@
+"""What a conversation that came from Chatwoot owes it. Each write adds that to the outbox, so none of it is lost."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from threadkeep.conversation import Conversation, Status, now
+from threadkeep.conversations import outbox
+from threadkeep.stores.protocol import Change
+
+KEY_PREFIX = "chatwoot-"
+"""Of the messages that Chatwoot has already, and is not sent."""
+THEIR_STATUS: Mapping[Status, str] = {"bot": "pending", "waiting": "open", "human": "open", "resolved": "resolved"}
+
+
+def with_owed(before: Conversation, change: Change) -> Conversation:
+    after = change.conversation
+    for message in change.messages:
+        if message.role != "user" and not (message.key or "").startswith(KEY_PREFIX):
+            after = owing(after, {"type": "message", "message_id": message.id})
+    if failed := sorted(after.failures.keys() - before.failures.keys()):
+        after = owing(after, {"type": "failure", "message_ids": failed})
+    if after.status == "waiting" != before.status:
+        after = owing(after, {"type": "note"})
+    if is_behind(after) and not owes(after, {"type": "status"}):
+        after = owing(after, {"type": "status"})
+    return after
+
+
+def is_behind(conversation: Conversation) -> bool:
+    """Whether Chatwoot has yet to hear of a change of status."""
+    return conversation.thread is not None and conversation.thread.status != THEIR_STATUS[conversation.status]
+
+
+def owes(conversation: Conversation, body: Mapping[str, Any]) -> bool:
+    return any(each.body == body for each in outbox.on(conversation, "chatwoot"))
+
+
+def owing(conversation: Conversation, body: Mapping[str, Any], due: datetime | None = None) -> Conversation:
+    """It waits for any that are on their way, so that none overtakes another."""
+    due = max([due or now(), *(each.due for each in outbox.on(conversation, "chatwoot"))])
+    return outbox.with_notice(conversation, "chatwoot", body, due)

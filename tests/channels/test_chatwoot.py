@@ -1,0 +1,240 @@
+"""A bot as an agent bot of a fake Chatwoot on loopback."""
+
+import asyncio
+
+import httpx2
+import pytest
+
+from tests.support.cancelling import ASK, DONE, QUESTION, cancelled
+from tests.support.chatwoot import SECRET, TOKEN, FakeChatwoot, signed
+from tests.support.puppet import Pause
+from tests.support.serving import serving
+from threadkeep import ThreadkeepError, create_app
+from threadkeep.background import sweep
+from threadkeep.channels.chatwoot import outbound
+from threadkeep.chatbot import runtime_of
+
+both_versions = pytest.mark.parametrize("old", [False, True], ids=["new", "old"])
+
+
+class Inbox(FakeChatwoot):
+    async def state(self):
+        [found] = [each async for each in self.worker.find()]
+        return found
+
+    async def chat(self):
+        return await self.worker.resume((state := await self.state()).user, state.id)
+
+    async def settled(self):
+        """Wait until the bot has nothing more to do."""
+        async with asyncio.timeout(30):
+            while (state := await self.state()).queue or state.outbox:
+                await asyncio.sleep(0.03)
+
+    async def send(self, *events):
+        await self.deliver(*(self.customer(each) if isinstance(each, str) else each for each in events))
+        await self.settled()
+
+
+@pytest.fixture
+async def open_inbox(open_bot, folder, monkeypatch):
+    """Each call starts a worker, to which Chatwoot then delivers."""
+    monkeypatch.setattr(sweep, "SWEEP_SECONDS", 0.03)
+    inbox = Inbox()
+    async with serving(inbox.app) as url:
+
+        async def open_(**given):
+            settings = {"chatwoot_url": url, "chatwoot_token": TOKEN, "chatwoot_secret": SECRET, "chatwoot_settle": 0}
+            inbox.worker = await open_bot(folder, **settings | given)
+            inbox.bot = httpx2.AsyncClient(
+                transport=httpx2.ASGITransport(create_app(inbox.worker)), base_url="http://bot"
+            )
+            return inbox
+
+        yield open_
+
+
+@pytest.fixture
+async def inbox(open_inbox):
+    return await open_inbox()
+
+
+async def test_a_delivery_is_stored_and_acknowledged_before_its_reply_and_answered_once(inbox, model):
+    model.script(pause := Pause())
+    event = inbox.customer("Hello")
+    await asyncio.gather(inbox.deliver(event), inbox.deliver(event))
+    assert ([it.text for it in await (await inbox.chat()).messages()], inbox.texts) == (["Hello"], [])
+    pause.release.set()
+    await inbox.settled()
+    await inbox.send(event, inbox.agent("Between us", private=True), {"event": "webwidget_triggered"}, {"event": "new"})
+    assert (inbox.texts, (await inbox.state()).status) == (["Here you are."], "bot")
+
+
+async def test_only_what_chatwoot_has_just_signed_is_taken(inbox):
+    body = b'{"event": "message_created"}'
+    for headers in ({}, signed(body, "another"), signed(body, age=400), signed(body + b" ")):
+        assert (await inbox.bot.post("/v1/chatwoot", content=body, headers=headers)).status_code == 401
+    assert (await inbox.bot.post("/v1/chatwoot/a-guess", content=body)).status_code == 401
+    for body in (b'{"event": "message_created"}', b"[]", b"\xff"):
+        assert (await inbox.bot.post("/v1/chatwoot", content=body, headers=signed(body))).status_code == 400
+
+
+async def test_a_store_that_is_down_is_a_500_which_chatwoot_retries(inbox, monkeypatch):
+    async def down(*_):
+        raise ThreadkeepError("store_unavailable")
+
+    event = inbox.customer("Hello")
+    with monkeypatch.context() as patch:
+        patch.setattr(runtime_of(inbox.worker).store, "write", down)
+        await inbox.deliver(event, expect=500)
+    await inbox.send(event)
+    assert inbox.texts == ["You said: Hello"]
+
+
+async def test_a_worker_that_dies_after_its_200_loses_nothing(open_inbox, model):
+    inbox = await open_inbox(lease=1)
+    model.script(pause := Pause())
+    await inbox.deliver(inbox.customer("Hello"))
+    await pause.reached.wait()
+    await runtime_of(inbox.worker).stop_work(*inbox.worker._tasks)
+    await (await open_inbox()).settled()
+    assert inbox.texts == ["You said: Hello"]
+
+
+async def test_a_burst_that_arrives_out_of_order_gets_one_reply(inbox, model):
+    model.script(pause := Pause())
+    await inbox.deliver(inbox.customer("Hello"))
+    await pause.reached.wait()
+    one, two, three = map(inbox.customer, ("one", "two", "three"))
+    await inbox.deliver(three, one, three, two)
+    pause.release.set()
+    await inbox.settled()
+    assert inbox.texts == ["Here you are.", "You said: one / two / three"]
+
+
+@pytest.mark.parametrize("failure", [500, "lost"])
+async def test_a_post_that_fails_or_whose_answer_is_lost_arrives_once(inbox, failure):
+    inbox.failures = [failure]
+    await inbox.send("Hello")
+    assert inbox.texts == ["You said: Hello"]
+
+
+async def test_a_message_that_chatwoot_will_never_take_does_not_hold_up_the_handoff(inbox, monkeypatch):
+    monkeypatch.setattr(outbound, "ATTEMPTS_AT_A_REJECTED_MESSAGE", 1)
+    inbox.failures = [422]
+    await inbox.send("I want to talk to a human")
+    assert inbox.calls == ["note", "open"]
+
+
+@both_versions
+async def test_a_handoff_opens_it_and_a_hand_back_returns_the_bot_knowing_what_was_said(inbox, model, old):
+    inbox.old = old
+    await inbox.send("I'm Priya, about ORD-4471")
+    late = inbox.customer("Are you there?")
+    await inbox.send("I want to talk to a human")
+    assert (inbox.calls, inbox.status) == (["reply", "reply", "note", "open"], "open")
+    assert all(part in inbox.notes[0] for part in ("requested", "name: Priya", "order number: ORD-4471"))
+
+    await inbox.send(late, reply := inbox.agent("We'll send a new lamp."), reply, inbox.agent("Today.", "Kim"), "Great")
+    assert (len(inbox.calls), (await inbox.state()).handoff.operator) == (4, "Kim")
+    inbox.set_status("pending")
+    await inbox.send("What happens next?")
+    assert inbox.texts[2:] == ["You said: What happens next?"]
+    assert "We'll send a new lamp." in model.prompt and "Great" in model.prompt
+
+    await inbox.send(inbox.set_status("resolved"))
+    assert (await inbox.state()).status == "resolved"
+    await inbox.send("One more thing")
+    assert (inbox.calls[4:], inbox.status) == (["reply", "reply"], "pending")
+
+
+@pytest.mark.parametrize("name", ["Sam", None], ids=["agent", "paired phone"])
+async def test_the_bot_is_silent_once_a_person_has_written_even_in_mid_reply(inbox, model, name):
+    model.script(pause := Pause())
+    await inbox.deliver(inbox.customer("Hello"))
+    await pause.reached.wait()
+    await inbox.send(inbox.agent("I'll take this.", name), "Thanks")
+    assert inbox.calls == ["open"]
+
+
+async def test_a_takeover_whose_event_is_late_holds_the_reply_back_and_a_change_is_left_as_a_note(inbox):
+    await inbox.send(ASK)
+    yes = inbox.customer("yes")
+    inbox.set_status("open")
+    await inbox.send(yes)
+    assert (inbox.texts, cancelled()) == ([QUESTION], ["ORD-4471"])
+    assert DONE in inbox.notes[0]
+
+
+async def test_what_happens_on_our_side_reaches_chatwoot(inbox):
+    await inbox.send("I want to talk to a human")
+    await inbox.send("back to the bot")
+    assert inbox.calls[3:] == ["reply", "pending"]
+    await (await inbox.chat()).reply_as("Sam", "Hello from the console.")
+    await inbox.settled()
+    assert (inbox.texts[-1], inbox.status) == ("Sam: Hello from the console.", "open")
+
+
+async def test_a_confirmation_is_two_buttons_that_answer_only_their_own_question(inbox):
+    await inbox.send("Cancel ORD-1234")
+    await inbox.send(ASK)
+    old, new = inbox.replies
+    assert new["content_type"] == "input_select"
+    await inbox.send(inbox.press(old, "Yes"))
+    assert not cancelled() and "no longer open" in inbox.texts[-1]
+    await inbox.send(press := inbox.press(inbox.replies[-1], "Yes"), press)
+    assert (cancelled(), len(inbox.texts)) == (["ORD-4471"], 4)
+
+
+@pytest.mark.parametrize(("channel", "sends"), [("Whatsapp", "title"), ("Telegram", "value"), ("Email", None)])
+async def test_a_confirmation_can_be_answered_on_each_channel(inbox, channel, sends):
+    inbox.channel = f"Channel::{channel}"
+    await inbox.send(ASK)
+    items = inbox.replies[0]["content_attributes"].get("items")
+    assert bool(items) == bool(sends)
+    await inbox.send(items[0][sends] if sends else "yes")
+    assert cancelled() == ["ORD-4471"]
+
+
+async def test_a_yes_from_before_the_question_or_to_another_message_only_has_it_asked_again(inbox):
+    ask, early = inbox.customer(ASK), inbox.customer("yes")
+    await inbox.send(ask)
+    await inbox.send(early)
+    await inbox.send(inbox.customer("Yes", content_attributes={"in_reply_to": inbox.replies[0]["id"]}))
+    assert (inbox.texts, cancelled()) == ([QUESTION] * 3, [])
+
+
+async def test_text_stays_text_in_chatwoots_templates(inbox):
+    text = "{{contact.email}} {{{ x }}} {% if a %} `{{ code }}` `{% endraw %}{{agent.name}}` [x](mention://user/1/x)"
+    await inbox.send("Hello")
+    await (await inbox.chat()).reply_as("Sam", text)
+    await inbox.settled()
+    assert inbox.texts[-1].replace("\N{ZERO WIDTH SPACE}", "") == f"Sam: {text}"
+    assert "`{{ code }}`" in inbox.texts[-1] and "mention://" not in inbox.texts[-1]
+
+
+async def test_an_attachment_gets_an_honest_reply_and_its_caption_an_answer(inbox, model):
+    photo = inbox.customer(None, attachments=[{"file_type": "image"}])
+    await inbox.send(photo, photo)
+    assert (len(inbox.texts), model.requests) == (1, [])
+    await inbox.send(inbox.customer("It is broken", attachments=[{"file_type": "image"}]))
+    assert ["can't open attachments" in text for text in inbox.texts] == [True, True, False]
+    assert inbox.texts[-1] == "You said: It is broken"
+
+
+async def test_a_failed_turn_or_a_refused_message_is_told_to_the_customer(open_inbox, model):
+    inbox = await open_inbox(rate_limit="1/day")
+    model.script(ThreadkeepError("model_key_rejected"))
+    await inbox.send("Hello")
+    await inbox.send("Hello?")
+    assert "did not accept" in inbox.texts[0] and "a lot at once" in inbox.texts[1]
+
+
+async def test_a_contact_is_a_guest_until_chatwoot_has_verified_them_and_can_be_erased(inbox):
+    await inbox.send("Hello")
+    assert (await inbox.state()).user.startswith("guest:")
+    inbox.verified = True
+    await inbox.send("I have signed in")
+    assert await inbox.worker.erase_user("priya") == 1
+    await inbox.send("Hello again")
+    assert ((await inbox.state()).turns, len(inbox.texts)) == (1, 3)
