@@ -13,7 +13,6 @@ from threadkeep.dialogue import tasks
 from threadkeep.models.tokens import clip
 from threadkeep.understanding import cues, values
 from threadkeep.understanding.calls import NAMES_AN_IDENTIFIER
-from threadkeep.understanding.capture.spelling import spelling_of
 from threadkeep.understanding.reading import Reading
 from threadkeep.understanding.small.questions import TEXT_TOKENS, Ask, Questions
 from threadkeep.understanding.values import Schema
@@ -54,12 +53,8 @@ class Arguments:
 
     def captured(self) -> dict[str, Any]:
         """What the bot's own facts find. Several values for one fact leave it to be asked for."""
-        folder, found = self.reading.folder, dict(self.reading.captured)
-        rule = folder.definition.facts.get(name := self.task.awaits or "")
-        if rule and rule.pattern and name not in found:  # A bare "4471" stands for ORD-4471.
-            found[name] = tuple(each.value for each in spelling_of(rule.pattern).mentions(self.reading.message.text))
-        taken = tasks.takes(folder, self.task)
-        return {name: each[0] if len(each) == 1 else None for name, each in found.items() if each and name in taken}
+        taken, found = tasks.takes(self.reading.folder, self.task), self.reading.captured
+        return {name: each[0] if len(each) == 1 else None for name, each in found.items() if name in taken}
 
     async def read(self) -> dict[str, Any]:
         """Those that the model finds. A value that is not in the message is left out."""

@@ -26,6 +26,7 @@ from threadkeep.reply.outline import Outline
 from threadkeep.reply.writer import Writer
 from threadkeep.understanding import authored, cues, decide
 from threadkeep.understanding.built_in import shortlist
+from threadkeep.understanding.escalation import wants_person
 from threadkeep.understanding.indexes import Indexes
 from threadkeep.understanding.reading import Reading
 from threadkeep.understanding.rules import RulesReader
@@ -48,6 +49,8 @@ SURE_OF_A_CHANGE, SURE_OF_A_LOOKUP, SURE_OF_A_YES = 0.995, 0.85, 0.8
 SURE_OF_A_PASSAGE = {"question": 0.8, "other": 0.95}
 LIKE_AN_EXAMPLE = 0.7
 """The classifier's score, where an intent's own example has about 1."""
+NEAR = 0.4
+"""The least score of a passage in a search."""
 MAX_TOOLS = 30
 MAX_PASSAGES, FOUND_TOKENS, READ_TOKENS = 2, 500, 120
 SHORT_WORDS = 4
@@ -157,7 +160,10 @@ class SmallReader:
         if instructed or not self._is_a_business():
             return decide.talk(reading)
         if wish.label in _REMARKS:
-            return self._back_to_the_task() or [Speak(self._say(_REMARKS[wish.label]), kind="talk")]
+            leaving = wish.label == "thanks" and not (question and question.run)
+            return ([] if leaving else self._back_to_the_task()) or [
+                Speak(self._say(_REMARKS[wish.label]), kind="talk")
+            ]
         return decide.talk(reading) if await self._was_discussed() else [NoAnswer()]
 
     async def _was_discussed(self) -> bool:
@@ -167,8 +173,10 @@ class SmallReader:
         return decide.was_discussed(self._reading, self._writer.context.recalled)
 
     def _plain_wish(self) -> Wish | None:
-        """A greeting, or a message that is all but one of an intent's examples. A change is always put to the model."""
+        """What the cues or the classifier are sure of. A change is always put to the model."""
         reading, guess = self._reading, self._reading.guess
+        if wants_person(self._text):
+            return Wish("human", self._text)
         if cues.is_small_talk(self._text) and not any(each.role == "user" for each in reading.earlier):
             return Wish("hello", self._text)
         if cues.is_plain_yes(self._text) and not (self._task or reading.question):
@@ -247,8 +255,8 @@ class SmallReader:
 
     async def _from_articles(self, wish: Wish) -> list[Move]:
         """The passage is quoted as it stands, so that the model can add nothing to it and agree with no guess."""
-        query, earlier = f"{wish.gist}: {self._text}", [each.text for each in self._reading.earlier[-4:]]
-        found = await asyncio.to_thread(self._indexes.passages, query, earlier, FOUND_TOKENS, judged=True)
+        query = f"{wish.gist}: {self._text}"
+        found = await asyncio.to_thread(self._near, (query, wish.gist))
         for passage in found[: MAX_PASSAGES if wish.label == "question" else 1]:
             text = f"{passage.source.title}: {await asyncio.to_thread(self._nearest_part, passage, query)}"
             answer = await self._ask(
@@ -258,6 +266,18 @@ class SmallReader:
                 quoted = self._say("from_article", title=passage.source.title, text=passage.text)
                 return [Speak(quoted, kind="articles", sources=(passage.source,))]
         return []
+
+    def _near(self, queries: Sequence[str]) -> list[Passage]:
+        """Blocking. The model says yes to a far-fetched passage too readily, so it is shown none."""
+        earlier = [each.text for each in self._reading.earlier[-4:]] if cues.is_follow_up(self._text) else []
+        found = [
+            each for query in queries for each in self._indexes.passages(query, earlier, FOUND_TOKENS, judged=True)
+        ]
+        best: dict[str, Passage] = {}
+        for passage in sorted(found, key=lambda each: -each.score):
+            if passage.score >= NEAR or not self._indexes.embedder:
+                best.setdefault(passage.heading, passage)
+        return list(best.values())
 
     def _nearest_part(self, passage: Passage, query: str) -> str:
         """Blocking. Reading costs time, so the model is shown only so much."""
