@@ -47,6 +47,7 @@ def test_a_day_is_read_from_today(day, spellings):
         ("18:30", "half past six in the evening|6.30pm|6:30 p.m.|18h30|six thirty pm|tomorrow 6:30pm|18:30:00|630pm"),
         ("18:30", "halb sieben abends|las seis y media de la tarde|6:30 tomorrow evening"),
         ("18:45", "a quarter to 7 in the evening|sept heures moins le quart du soir"),
+        ("11:45", "quarter to twelve in the morning|a quarter to noon"),
         ("17:50", "ten to six pm"),
         ("21:00", "a las nueve de la noche|9 tonight|21 Uhr|nine o'clock at night"),
         ("12:00", "noon|12pm|12 noon|midi"),

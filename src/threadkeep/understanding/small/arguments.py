@@ -56,19 +56,25 @@ class Arguments:
         taken, found = tasks.takes(self.reading.folder, self.task), self.reading.captured
         return {name: each[0] if len(each) == 1 else None for name, each in found.items() if name in taken}
 
-    async def read(self) -> dict[str, Any]:
-        """Those that the model finds. A value that is not in the message is left out."""
-        if not (fields := self._fields()):
-            return {}
+    async def read(self, *, answering: bool = False) -> dict[str, Any]:
+        """Those that the model finds. If it is `answering` and none is found, the awaited one is looked for alone."""
+        fields, awaited = self._fields(), self.task.awaits or ""
+        terse = len(self.reading.message.text.split()) <= TERSE_WORDS
+        given = await self._read(fields, pointed=terse) if fields else {}
+        if answering and awaited in fields and not (given or terse or self.captured()):
+            return await self._read({awaited: fields[awaited]}, pointed=True)
+        return given
+
+    async def _read(self, fields: Mapping[str, Schema], *, pointed: bool) -> dict[str, Any]:
+        """With `pointed`, the model is told what was asked for. A value that is not in the message is left out."""
         say, awaited = self.reading.folder.say, self.task.awaits
         text = clip(self.reading.message.text, TEXT_TOKENS)
-        terse = len(text.split()) <= TERSE_WORDS
         request = self.questions.about(
             "values",
             dict.fromkeys(fields),
             action=self._title(),
             fields="\n".join(f"- {self._describe(name, schema)}" for name, schema in fields.items()),
-            awaited=say("small_values_awaited", name=awaited) if awaited in fields and terse else "",
+            awaited=say("small_values_awaited", name=awaited) if awaited in fields and pointed else "",
             text=text,
         )
         copied, given = await self.ask(request), {}

@@ -224,7 +224,7 @@ class SmallReader:
 
     async def _correction(self, task: Task, wish: Wish | None = None) -> list[Move]:
         """A call with what the message adds to the task or changes in it, if anything."""
-        call = await self._call(task)
+        call = await self._call(task, answering=bool(wish and wish.action))
         changed = [name for name, value in call.arguments.items() if task.arguments.get(name) != value]
         if wish and wish.label == "stop" and changed == [task.awaits] and isinstance(call.arguments[changed[0]], str):
             return []  # "Leave it" is no name.
@@ -248,9 +248,9 @@ class SmallReader:
             ]
         return [call]
 
-    async def _call(self, task: Task) -> Call:
+    async def _call(self, task: Task, *, answering: bool = False) -> Call:
         arguments = self._arguments(task)
-        found = await arguments.read()
+        found = await arguments.read(answering=answering)
         return Call(task.tool, found | arguments.captured(), task.intent, from_model=bool(found))
 
     async def _from_articles(self, wish: Wish) -> list[Move]:

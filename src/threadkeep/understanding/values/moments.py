@@ -74,6 +74,8 @@ def _times(text: str, language: str) -> list[time]:
     if len(numbers) != 2 or len(numbers[1]) != 2 or int(numbers[0]) > 23 or int(numbers[1]) > 59:
         return []
     hours = _hours(numbers[0], {*meanings, *(["pm"] if "12" in named else [])})
+    if back and numbers[0] == "12" and "am" in meanings:
+        hours = [12]  # A quarter to twelve in the morning is just before noon.
     minutes = -int(numbers[1]) if back else int(numbers[1])
     return [time(*divmod((hour * 60 + minutes) % 1440, 60)) for hour in hours]
 
