@@ -13,16 +13,16 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import httpx2
 from playwright.async_api import async_playwright, expect
 
 from benchmarks.waits import Waits
 from tests.pages.driving import ask
 from tests.support.events import STREAM, begin, events_of
-from tests.support.server import Server, wait_until
+from tests.support.server import Server
 from threadkeep.bot.definition import FactRule
 from threadkeep.memory.asking import asks_for
 
+WARMING_SECONDS = 60
 CUSTOMERS = zip(
     ("Priya", "Marcus", "Ines", "Oluwaseun", "Mei", "Bob", "Siobhan", "Dmitri", "Fatima", "Joaquín"),
     (4471, 4417, 3108, 5023, 1209, 8830, 7052, 2946, 6118, 9375),
@@ -65,9 +65,7 @@ async def abcd(folder: Path, data: str, most: str = "20") -> None:
     counts: Counter[str] = Counter()
     waits = Waits()
     with Server(folder) as server:
-        started = time.monotonic()
-        wait_until(lambda: httpx2.get(f"{server.url}/health/ready").is_success, 3600)
-        print(f"Loaded and warmed in {time.monotonic() - started:.0f} s", flush=True)
+        await asyncio.sleep(WARMING_SECONDS)
         for number, chat in enumerate(chats[: int(most)]):
             async with server.client(f"guest:{number}", timeout=600) as client:
                 path = await begin(client)

@@ -14,7 +14,7 @@ class Waits:
     async def until_loaded(self, bot: Bot) -> None:
         started = time.monotonic()
         await runtime_of(bot).models.loaded.wait()
-        print(f"Loaded and warmed in {time.monotonic() - started:.0f} s", flush=True)
+        print(f"Ready in {time.monotonic() - started:.0f} s", flush=True)
 
     async def reply(self, chat: Chat, text: str) -> str:
         started = time.monotonic()

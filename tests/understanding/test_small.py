@@ -157,6 +157,19 @@ async def test_a_person_can_be_asked_for_in_the_middle_of_a_task(confirming):
     assert (turn.conversation.status, changes(turn)) == ("waiting", [])
 
 
+async def test_a_message_about_the_task_that_adds_nothing_can_drop_it(say):
+    await say("a table please", wants="book")
+    assert not (await say("on second thoughts we will cook at home", wants="book", says="later")).conversation.tasks
+
+
+async def test_another_change_in_its_place_is_about_the_same_thing(customer):
+    change = '@tool(confirm=True)\ndef {}(reference: str): "Do it."\n'
+    say = await customer(tools="from threadkeep import tool\n" + change.format("cancel") + change.format("pause"))
+    await say("cancel B-12", wants="cancel", reference="B-12")
+    run = (await say("could you pause it instead?", says="other", wants="pause")).conversation.question.run
+    assert (run.tool, run.arguments) == ("pause", {"reference": "B-12"})
+
+
 async def test_a_lookup_is_told_word_for_word(say):
     assert (await say("anything on 2 May 2031?", wants="free_times", day="2 May 2031")).reply.text == (
         "All of 2031-05-02 is free."

@@ -57,7 +57,7 @@ class Models:
         return [each.problem for each in self._ours.values() if each.problem]
 
     async def load(self, fronts: Sequence[Request] = ()) -> None:
-        """An embedded main model reads `fronts` before it counts as loaded. One that fails is among the `problems`."""
+        """An embedded main model is warmed with `fronts`. One that fails is among the `problems`."""
         for each in self._ours.values():
             await (each.load(fronts) if isinstance(each, LocalModel) and each is self.main else each.load())
         self.loaded.set()

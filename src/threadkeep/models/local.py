@@ -19,7 +19,6 @@ from threadkeep.models.sharing import Sharing, waiting
 SHARED_FOLDER = "THREADKEEP_INTERNAL_MODELS"
 """Set by a parent process that runs the model for its workers."""
 PATIENCE = 600.0
-_WARMING = "Warming up the model"
 _SAMPLING = {"temperature": 0.2, "extra_body": {"repeat_penalty": 1.05}}
 
 
@@ -29,13 +28,14 @@ class LocalModel:
         self._source, self._cache_dir, self._context = name.partition(":")[2], cache_dir, context
         self._llama: Llama | None = None
         self._clients: tuple[HostedModel, httpx2.AsyncClient] | None = None
-        self._warming: State | None = None
+        self._warming = False
+        self._warmer: asyncio.Task[None] | None = None
         self._sharing = Sharing()
 
     @property
     def state(self) -> State:
         state = self._server_state()
-        return self._warming if self._warming and state.url else state
+        return State(step="Warming up the model") if self._warming and state.url else state
 
     @property
     def problem(self) -> str | None:
@@ -46,10 +46,10 @@ class LocalModel:
         self._llama = Llama(self._source, self._cache_dir, self._context, self._state_file(folder))
 
     async def load(self, fronts: Sequence[Request] = ()) -> None:
-        """`fronts` are read now, so that no visitor has to wait for the prompts that begin like them."""
+        """The first of `fronts` is read now and the rest when nobody waits, which speeds up prompts that begin so."""
         if not self._llama and SHARED_FOLDER not in os.environ:
             self._llama = Llama(self._source, self._cache_dir, self._context)
-        self._warming = self._warming or (State(step=_WARMING) if fronts else None)
+        self._warming = self._warming or bool(fronts and not self._clients)
         while not ((state := self._server_state()).url or state.problem):
             await asyncio.sleep(0.02)
         if not state.url or self._clients:
@@ -60,22 +60,24 @@ class LocalModel:
                 base_url=state.url, headers={"Authorization": f"Bearer {state.key}"}, timeout=PATIENCE, trust_env=False
             ),
         )
-        try:
-            for done, front in enumerate(fronts):
-                self._warming = State(step=_WARMING, fraction=done / len(fronts))
-                with suppress(ThreadkeepError):  # The turn that needs this front will meet the error, and report it.
-                    await self.complete(front)
-        finally:
-            self._warming = None
+        await self._warm(self._clients[1], fronts[:1], urgent=True)
+        self._warming, self._warmer = False, asyncio.create_task(self._warm(self._clients[1], fronts[1:], urgent=False))
         await self._clients[0].load()
 
+    async def _warm(self, server: httpx2.AsyncClient, fronts: Sequence[Request], *, urgent: bool) -> None:
+        for front in fronts:
+            with suppress(ThreadkeepError):  # The turn that needs this front will meet the error, and report it.
+                await self._sharing.run(Form(server, front).fill, lambda: urgent)
+
     async def close(self) -> None:
+        if self._warmer:
+            self._warmer.cancel()
         if self._clients:
             await self._clients[0].close()
             await self._clients[1].aclose()
         if self._llama:
             self._llama.stop()
-        self._llama = self._clients = self._warming = None
+        self._llama = self._clients = self._warmer = None
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         if not self._clients:

@@ -105,18 +105,18 @@ class Questions:
         return self._request(say(name), say(f"{name}_examples"), asked, form)
 
     def fronts(self) -> list[Request]:
-        """A request for each question that this bot is going to ask, to be read ahead of the first visitor."""
+        """A request for each question that this bot is going to ask, the most needed first, to be read ahead."""
         folder, form = self.folder, {"ready": [True, False]}
         tools, articles = list(folder.tools.values()), (folder.path / "knowledge").is_dir()
         typed = any(name not in folder.definition.facts for tool in tools for name in tool.fields)
         asks = folder.definition.handoff or any(tool.confirm for tool in tools)
-        used = {"meaning": typed, "match": tools, "values": typed, "answer": asks, "passage": articles}
+        used = {"values": typed, "passage": articles, "answer": asks, "match": tools, "meaning": typed}
         found = []
         with suppress(Unusable):
-            for name in (f"small_{topic}" for topic, needed in used.items() if needed):
-                found.append(self._request(folder.say(name), folder.say(f"{name}_examples"), "…", form))
             if tools or articles or asks or fixed_replies(folder):
                 found.append(self.wish("…", actions(folder, tools)))
+            for name in (f"small_{topic}" for topic, needed in used.items() if needed):
+                found.append(self._request(folder.say(name), folder.say(f"{name}_examples"), "…", form))
         return found
 
     def _request(self, instructions: str, examples: str, asked: str, form: Form) -> Request:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from threadkeep.conversation import Conversation, Passage, Task
 from threadkeep.dialogue.moves import (
@@ -26,6 +26,7 @@ from threadkeep.reply.outline import Outline
 from threadkeep.reply.writer import Writer
 from threadkeep.understanding import authored, cues, decide
 from threadkeep.understanding.built_in import shortlist
+from threadkeep.understanding.calls import NAMES_AN_IDENTIFIER
 from threadkeep.understanding.escalation import wants_person
 from threadkeep.understanding.indexes import Indexes
 from threadkeep.understanding.reading import Reading
@@ -144,9 +145,16 @@ class SmallReader:
             return corrected
         if task and (says == "no" or wish.label == "stop" or (wish.label in _REMARKS and cues.says_no(self._text))):
             return [Decline(task.tool)]
-        if wish.action:
-            return [Resume()]
+        if task and wish.action:
+            return await self._with_nothing_new(task, wish, says)
         return known or await self._with_nothing_to_do(wish)
+
+    async def _with_nothing_new(self, task: Task, wish: Wish, says: str | None) -> list[Move]:
+        """A message about the task in hand that adds nothing to it may drop it, or ask about it."""
+        if not says and self._reading.question and await self._answer() == "no":
+            return [Decline(task.tool)]
+        asking = await self._from_articles(Wish("question", wish.gist)) if "?" in self._text else []
+        return [*asking, Resume()]
 
     async def _with_nothing_to_do(self, wish: Wish) -> Decision:
         reading, question = self._reading, self._reading.question
@@ -239,6 +247,9 @@ class SmallReader:
             vague = tool and tool.confirm and not call.arguments
             if vague and self._reading.question and (says or await self._answer()) == "no":
                 return [Decline(task.tool)]
+            # "Move it instead" is about the same booking.
+            named = {name: value for name, value in task.arguments.items() if NAMES_AN_IDENTIFIER.search(name)}
+            call = replace(call, arguments={**named, **call.arguments}, from_model=call.from_model or bool(named))
             if says == "no":
                 return [Decline(task.tool, quietly=True), call]
         several = next((name for name, value in call.arguments.items() if value is None), None)
