@@ -159,7 +159,7 @@ async def test_a_person_can_be_asked_for_in_the_middle_of_a_task(confirming):
 
 async def test_a_message_about_the_task_that_adds_nothing_can_drop_it(say):
     await say("a table please", wants="book")
-    assert not (await say("on second thoughts we will cook at home", wants="book", says="later")).conversation.tasks
+    assert not (await say("we will cook at home after all", wants="book", says="later")).conversation.tasks
 
 
 async def test_another_change_in_its_place_is_about_the_same_thing(customer):
