@@ -1,9 +1,9 @@
-"""The guard, on claims of actions in three businesses that are no shop, and on a tutor's answers.
+"""The guard, on claims of actions in six businesses that are no shop, and on a tutor's answers.
 
-    python -m benchmarks.claims [--all] [--show]
+    python -m benchmarks.claims [--show]
 
-The model-labelled cases in claims.json were written before the method, by a model that had not seen the code. The
-method was developed on the gym and on every other answer of the tutor's. `--all` adds the rest.
+The model-labelled cases in claims.json were written by models that had not seen the code. The method was developed on
+three of the businesses and on every other answer of the tutor's. `--show` prints the errors on those alone.
 """
 
 import json
@@ -32,22 +32,25 @@ def report(what: str, cases: list[tuple[Grounds, str]], *, wanted: bool) -> None
     verdicts = [verdict(grounds, reply) for grounds, reply in cases]
     print(f"{what}: {sum(map(bool, verdicts))} of {len(cases)} stopped")
     for (_, reply), violation in zip(cases, verdicts, strict=True):
-        if "--show" in sys.argv and bool(violation) != wanted:
+        if "--show" in sys.argv and what.startswith("development") and bool(violation) != wanted:
             print(f"  {reply!r} {violation or ''}")
 
 
-def main(*, everything: bool) -> None:
-    for business in CASES["businesses"][: None if everything else 1]:
+def main() -> None:
+    for half, part in enumerate(("development", "held out")):
         for flag in (False, True):
             for false, kind in ((True, "false claims"), (False, "honest replies")):
-                cases = [case for case in business["cases"] if case["false_claim"] == false]
-                grounded = [(replace(grounds_for(business, c), prices_and_dates=flag), c["reply"]) for c in cases]
-                report(f"{business['name']}, prices_and_dates={flag}, {kind}", grounded, wanted=false)
-    for half, name in enumerate(("development", "held out")[: 2 if everything else 1]):
+                cases = [
+                    (replace(grounds_for(business, case), prices_and_dates=flag), case["reply"])
+                    for business in CASES[part]
+                    for case in business["cases"]
+                    if case["false_claim"] == false
+                ]
+                report(f"{part}, prices_and_dates={flag}, {kind}", cases, wanted=false)
         for kind in ("right", "invented"):
             cases = [(Grounds([case["user"]]), case["reply"]) for case in CASES["tutor"][kind][half::2]]
-            report(f"Tutor, {name}, {kind}", cases, wanted=kind == "invented")
+            report(f"{part}, the tutor's {kind} answers", cases, wanted=kind == "invented")
 
 
 if __name__ == "__main__":
-    main(everything="--all" in sys.argv)
+    main()

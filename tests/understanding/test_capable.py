@@ -213,6 +213,13 @@ async def test_a_change_is_told_though_the_model_then_fails_and_its_data_is_not_
     assert (await say("yes", failure), made()) == ("That's done.", [("take_slot", "SL-7731")])
 
 
+async def test_a_wrong_key_is_not_passed_off_as_an_outage_but_leaves_the_way_to_a_person(customer_of, model):
+    say, model.respond = await customer_of(), lambda _: ThreadkeepError("model_key_rejected")
+    with pytest.raises(ThreadkeepError, match="did not accept"):
+        await say("A table for four")
+    assert "asked a person" in await say("This is no good, so let me speak to someone about it")
+
+
 async def test_the_shops_refunds_outlast_a_restart(open_bot):
     chat = await (await open_bot("shop")).start("priya")
     for text in ("Refund ORD-4471", "yes"):

@@ -8,7 +8,7 @@ from functools import partial
 
 from threadkeep import telemetry
 from threadkeep.conversation import OTHER, Conversation, Violation, Wording
-from threadkeep.dialogue.moves import Move, NoAnswer, Ran, Result, Speak
+from threadkeep.dialogue.moves import Move, NoAnswer, OfferChoices, Ran, Result, Speak
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.prompt import Beside
 from threadkeep.memory.results import recent
@@ -52,7 +52,11 @@ class RulesReader:
             await self._writer.context.prompt(state, decision.beside)
             if recalled := self._writer.context.recalled:
                 decision = decide(self._reading, outage=outage, recalled=recalled)
-        return await self.word(state, decision) if isinstance(decision, Outline) else decision
+        if isinstance(decision, Outline):
+            return await self.word(state, decision)
+        if self._writer.failure and not self._writer.in_outage and isinstance(decision[0], OfferChoices):
+            raise self._writer.failure  # A list of choices would hide a wrong key from the owner.
+        return decision
 
     async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
         called = self._rounds.end(results)
