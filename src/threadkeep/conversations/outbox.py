@@ -34,6 +34,9 @@ def on(conversation: Conversation, channel: Channel) -> list[Notice]:
 
 
 def all_due(conversation: Conversation, channel: Channel, due: datetime) -> Conversation:
+    """Unless another worker has claimed some of them meanwhile: to bring those forward would send them twice."""
+    if any(each.attempts and each.due > due for each in on(conversation, channel)):
+        return conversation
     outbox = (replace(each, due=due) if each.channel == channel else each for each in conversation.outbox)
     return replace(conversation, outbox=tuple(outbox))
 
