@@ -76,6 +76,22 @@ def test_a_pdf_gives_its_structure_without_running_heads_or_unseen_text():
     assert [section.link for section in formats.read(manual, "a.pdf").sections] == ["#page=1", *["#page=2"] * 3]
 
 
+@pytest.mark.parametrize("align", ["LEFT", "RIGHT", "CENTER"])
+@pytest.mark.parametrize("width", [None, 80])
+def test_a_cell_without_borders_stays_in_its_column_beside_empty_ones(align, width):
+    rows = [["", "Basic", "Pro"], ["Years", "1", "3"], ["Parts", "", "Yes"], ["Loan", "No", ""]]
+    plain = platypus.Table(rows, colWidths=width, style=[("ALIGN", (1, 0), (-1, -1), align)])
+    ruled = platypus.Table(PRICES, style=[("GRID", (0, 0), (-1, -1), 1, "black")])
+    table = "|  | Basic | Pro |\n|---|---|---|\n| Years | 1 | 3 |\n| Parts |  | Yes |\n| Loan | No |  |"
+    assert sections("a.pdf", pdf(plain, platypus.PageBreak(), ruled)) == [("A", f"{table}\n\n{TABLE}")]
+
+
+def test_a_pdfs_link_keeps_its_address():
+    links = '<a href="mailto:help@shop.test">Write to us</a>, or to <a href="mailto:a@shop.test">a@shop.test</a>.'
+    [(_, text)] = sections("a.pdf", pdf(paragraph(links)))
+    assert text.endswith("Write to us (help@shop.test), or to a@shop.test.")
+
+
 def test_a_pdfs_columns_are_read_one_after_the_other():
     columns = platypus.BalancedColumns([paragraph(f"Part {number}. {LONG}") for number in range(4)], nCols=2)
     [(_, text)] = sections("a.pdf", pdf(columns, platypus.PageBreak(), paragraph("The end.")))

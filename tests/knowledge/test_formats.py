@@ -13,6 +13,13 @@ from threadkeep.knowledge import formats
 
 HTML = [
     ("<p>It costs $19<sup>99</sup>.</p>", "It costs $19.99."),
+    ('<p>$<span>5</span><span class="price__cents">99</span> for 1<span>0</span></p>', "$5.99 for 10"),
+    ('<p>$19<span style="vertical-align: super">99</span></p>', "$19.99"),
+    (
+        '<table><tr><th>A</th><th>B</th><th>C</th></tr><tr><td><svg aria-label="No"></svg></td>'
+        '<td><i title="Yes"></i></td><td><svg></svg><span class="sr-only">Soon</span></td></tr></table>',
+        "| A | B | C |\n|---|---|---|\n| No | Yes | Soon |",
+    ),
     ("<p><sup>$</sup>1,299<sup>00</sup> or 19<sup>90</sup> €</p>", "$1,299.00 or 19.90 €"),
     ("<p>10<sup>3</sup> m<sup>2</sup> of H<sub>2</sub>O by the 1<sup>st</sup></p>", "10³ m² of H₂O by the 1st"),
     ('<p>Up to $50<sup><a href="#n">12</a></sup></p>', "Up to $50[12]"),
@@ -53,6 +60,7 @@ MARKDOWN = [
     ("Type <order number> or {name}, then `<b>`.", "Type <order number> or {name}, then `<b>`."),
     ("<div>\n    <p>Free</p>\n    <p>Fast</p>\n</div>", "Free\n\nFast"),
     ("Run:\n\n    pip install x", "Run:\n\n```\npip install x\n```"),
+    ("import A from 'a'\n\n<>Free if weight < 5 and total > 30</>", "Free if weight < 5 and total > 30"),
     ("import taxes are yours to pay", "import taxes are yours to pay"),
     ("```js\nimport a from 'a';\n// <!-- {% b %} -->\n```", "```js\nimport a from 'a';\n// <!-- {% b %} -->\n```"),
     ("import A from './a';\nimport {\n  B\n} from 'b'\n\n<A\n  x={() => 1 > 0}\n/>\n\nFree{/* no */}{price}", "Free"),
@@ -88,6 +96,11 @@ def test_a_site_generators_markup_is_no_part_of_the_text(source, text):
 )
 def test_what_a_click_opens_stands_under_the_words_that_are_clicked(name, source):
     assert sections(name, source) == [("FAQ/Abroad?", "Yes."), ("FAQ", "Ask us.")]
+
+
+def test_a_comment_that_is_never_closed_is_named_with_its_line():
+    article = formats.read(b"---\ntitle: A\n---\nType `<!--`. <!-- a -->\n\n<!-- staff\n\nNo", "a.md")
+    assert article.problems == ("line 6 opens a comment that is never closed, which hides text",)
 
 
 def test_a_help_centres_page_gives_its_article_alone():

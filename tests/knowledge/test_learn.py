@@ -95,6 +95,13 @@ def test_a_site_is_read_by_its_links_within_its_address_and_its_sources_lead_bac
     assert (found.text, found.source.url) == ("Within 30 days, at the café.", f"{site.url}/help/returns#more")
 
 
+def test_a_page_that_redirects_by_a_meta_tag_is_followed_within_the_address(site):
+    site.pages["/help/"] = """<meta http-equiv="Refresh" content="0; URL='cars/parking'">"""
+    site.pages["/help/cars/parking"] += '<meta http-equiv="refresh" content="9;url=/blog">'
+    assert learn(site).code == 0
+    assert saved().keys() == {"help/cars/parking.html"}
+
+
 @pytest.mark.parametrize("etags", [True, False])
 def test_a_second_run_rewrites_what_changed_and_removes_what_has_gone(site, etags):
     site.etags = etags

@@ -53,6 +53,13 @@ def without_long_comments(text: str) -> str:
     )
 
 
+def unclosed_comments(text: str) -> tuple[str, ...]:
+    """What follows such a comment may be private, so it stays hidden, but its author has to be told."""
+    comments = (found for found in re.finditer(rf"{_CODE}|(?P<comment><!--.*?(?:-->|\Z))", text) if found["comment"])
+    lines = (text.count("\n", 0, found.start()) + 1 for found in comments if not found[0].endswith("-->"))
+    return tuple(f"line {line} opens a comment that is never closed, which hides text" for line in lines)
+
+
 def notes(text: str, mdx: bool) -> dict[str, Any]:
     """What the rules need to know about the whole text."""
     closed = {*re.findall(r"</([\w.-]+)", text), *re.findall(r"\{(?:%-?|\{[<%])\s*(?:end|/)([\w-]+)", text)}
@@ -156,8 +163,8 @@ def _markup(source: str, at: int, notes: Mapping[str, Any], within_a_line: bool 
     if tag := _TAG.match(source, at):
         name = tag["name"] or ""
         whole = tag["empty"] or name in notes["closed"] or name.lower() in _NEEDS_NO_END
-        if not (whole if name else notes["mdx"]):
-            return None  # A placeholder, such as <your name>.
+        if not (whole if name else notes["mdx"] and not tag["rest"]):
+            return None  # A placeholder, such as <your name>, or a comparison.
         if name.islower() or (name.isupper() and not notes["mdx"]):
             attributes = "".join(f' {key}="{escape(value)}"' for key, value in _attributes(tag["rest"]).items())
             return tag.end(), f"<{tag['end']}{name}{attributes}{tag['empty']}>"

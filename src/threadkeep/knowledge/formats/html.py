@@ -64,6 +64,16 @@ def blocks(text: str) -> tuple[Block, ...]:
     return _flat(_Reader("").parts(content(_parse(text))))
 
 
+def is_contact(href: str) -> bool:
+    return href.lower().startswith(("mailto:", "tel:"))
+
+
+def contact(href: str, words: str) -> str:
+    """The address to put after a link's words, unless they hold it."""
+    address = unquote(href.partition(":")[2].partition("?")[0])
+    return "" if re.sub(r"\W", "", address) in re.sub(r"\W", "", words) else f" ({address})"
+
+
 def _parse(text: str) -> BeautifulSoup:
     return BeautifulSoup(f"<!doctype html>{text}", "lxml", huge_tree=True)
 
@@ -173,9 +183,8 @@ class _Reader:
     def _address(self, link: Tag) -> str:
         """Where a link leads, unless its words already say so or it would lead nowhere from a chat."""
         href, words = str(link.get("href", "")).strip(), link.get_text().strip()
-        if href.lower().startswith(("mailto:", "tel:")):
-            address = unquote(href.partition(":")[2].partition("?")[0])
-            return "" if re.sub(r"\W", "", address) in re.sub(r"\W", "", words) else f" ({address})"
+        if is_contact(href):
+            return contact(href, words)
         address = absolute(self._url, href) if words and href and not href.startswith("#") else ""
         return f" ({address})" if address and address.rstrip("/") != words.rstrip("/") else ""
 

@@ -26,6 +26,7 @@ _OWN_ID = re.compile(r"\s*\{:? *#([^\s{}]+)[^{}]*\}\s*$")
 def read(text: str, name: str, url: str, *, mdx: bool, depth: int) -> Article:
     """`depth` is the number of folders that the file lies in."""
     settings: dict[str, str] = {}
+    problems = components.unclosed_comments(text)
     if front := _FRONT_MATTER.match(text):
         text, settings = text[front.end() :], _settings(front[2])
     if settings.get("draft", "").lower() == "true":
@@ -40,7 +41,8 @@ def read(text: str, name: str, url: str, *, mdx: bool, depth: int) -> Article:
     own = settings.get("url") or settings.get("permalink") or settings.get("slug") or ""
     # As in Docusaurus, a slug that begins with a slash starts from the documents' root, and not from the site's.
     own = "../" * depth + "." + own if own.startswith("/") and own == settings.get("slug") else own
-    return replace(article, url=absolute(url, own), rank_last=settings.get("rank_last", "").lower() == "true")
+    rank_last = settings.get("rank_last", "").lower() == "true"
+    return replace(article, url=absolute(url, own), rank_last=rank_last, problems=problems)
 
 
 def _settings(front: str) -> dict[str, str]:

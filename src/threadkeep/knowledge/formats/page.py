@@ -13,7 +13,9 @@ _NEVER_TEXT = set(
     "del s strike rt".split()
 )
 _ROLES = set("navigation banner contentinfo search dialog alertdialog menu menubar toolbar tooltip".split())
-_HIDING_CLASSES = set("hidden d-none is-hidden hide invisible sr-only visually-hidden screen-reader-text".split())
+_READ_ALOUD = {"sr-only", "visually-hidden", "screen-reader-text"}
+_HIDING_CLASSES = {"hidden", "d-none", "is-hidden", "hide", "invisible", *_READ_ALOUD}
+_RAISING = re.compile(r"vertical-align\s*:\s*super|(?<![a-z])(?:cents?|fraction|decimals?|sup|superscript)(?![a-z])")
 _HIDING_STYLE = re.compile(
     r"display\s*:\s*none|visibility\s*:\s*hidden|(?:font-size|opacity)\s*:\s*0(?![.\d])|line-through"
     r"|(?:left|text-indent)\s*:\s*-\d{4}",
@@ -27,12 +29,15 @@ _FURNITURE = re.compile(
 )
 _SHARE_LINK = re.compile(r"/(?:sharer?(?:\.php)?|shareArticle|share-offsite|intent/\w+)/?\?|^mailto:\?")
 _MOST_OF_A_PAGE = 0.8
+_ICON_TAGS = 12
 
 
 def content(page: BeautifulSoup) -> Tag:
     """The element that holds the page's text, with all else taken out of it."""
     hiding = _HIDING_CLASSES, set(_hidden_by_styles(page))
     _label_tabs(page)
+    _name_icons(page)
+    _mark_raised_digits(page)
     controls = page.find_all(True, {"aria-controls": True})
     openable = {name for control in controls for name in str(control["aria-controls"]).split()}
     _remove(page, lambda tag: tag.name in _NEVER_TEXT or _is_hidden(tag, *hiding, openable))
@@ -78,6 +83,30 @@ def _label_tabs(page: BeautifulSoup) -> None:
             continue
         for tab, panel in zip(tabs, strip.find_all_next(True, {"role": "tabpanel"}, limit=len(tabs)), strict=False):
             panel.insert(0, page.new_tag("summary", string=tab.extract().get_text()))
+
+
+def _name_icons(page: BeautifulSoup) -> None:
+    """A tick or a cross that fills a table's cell means what a screen reader would say for it."""
+    for cell in page("td"):
+        if not cell.img and len(inside := cell(True, limit=_ICON_TAGS + 1)) <= _ICON_TAGS:
+            name = next(filter(None, map(_spoken_name, inside)), "")
+            if name and cell.get_text(strip=True) in ("", name):
+                cell.string = name
+
+
+def _spoken_name(tag: Tag) -> str:
+    if tag.name == "title" or not _READ_ALOUD.isdisjoint(tag.get_attribute_list("class")):
+        return tag.get_text(strip=True)
+    return "" if tag.has_attr("hidden") else str(tag.get("aria-label") or tag.get("title") or "")
+
+
+def _mark_raised_digits(page: BeautifulSoup) -> None:
+    """Shops raise a price's cents with a style as often as with <sup>."""
+    for tag in page(("span", "small"), string=re.compile(r"^\d\d?$")):
+        before = tag.find_previous(string=True) or ""
+        looks = " ".join([*tag.get_attribute_list("class"), str(tag.get("style", ""))])
+        if before[-1:].isdigit() and _RAISING.search(looks.lower()):
+            tag.name = "sup"
 
 
 def _is_hidden(tag: Tag, classes: set[str], selectors: set[str], openable: set[str]) -> bool:

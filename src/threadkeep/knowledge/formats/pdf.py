@@ -3,7 +3,7 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from itertools import groupby, pairwise
@@ -19,12 +19,13 @@ from threadkeep.knowledge.formats import html
 MAX_PAGES = 2000
 _EDGE, _MARGIN = 0.06, 0.14  # Of the page's height.
 _HEADING_CHARACTERS = 120
-_CELL_GAP = 1.5  # Of the type's size.
+_CELL_GAP, _WIDE_GAP = 0.9, 1.5  # Of the type's size.
 _BULLET = re.compile(r"(?:(?:[•◦▪●■‣\uf0b7\uf0a7]|\(cid:\d+\) )\s*|[-–*]\s+|(?P<number>\d{1,3})[.)]\s+)(?=\S)")
 _PAGE_NUMBER = re.compile(r"\W*(?:page )?#(?: ?(?:/|of) ?#)?\W*")
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 
 Letter = dict[str, Any]
+_Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,13 @@ class _Line:
     size: float
     style: str = ""
     """Empty for plain type; else "bold", "code", or "ruled" for the row of a table with borders."""
+    spans: tuple[_Span, ...] = ()
+    """Where each cell starts and ends, unless the table is ruled."""
     in_margin: bool = False
+
+    @property
+    def gaps(self) -> list[_Span]:
+        return [(left[1], right[0]) for left, right in pairwise(self.spans)]
 
     @property
     def text(self) -> str:
@@ -48,7 +55,7 @@ def read(data: bytes, name: str, url: str) -> Article:
     lines: list[_Line] = []
     scans = []
     try:
-        with pdfplumber.open(io.BytesIO(data)) as document:
+        with pdfplumber.open(io.BytesIO(data), raise_unicode_errors=False) as document:
             pages = len(document.pages)
             for page in document.pages if pages <= MAX_PAGES else ():
                 lines += (found := _with_margins(list(_lines(page)), page))
@@ -76,6 +83,7 @@ def _lines(page: Page) -> Iterator[_Line]:
     backgrounds += page.images
     strokes = [edge for edge in (*page.lines, *page.rects) if edge["height"] < 2]
     shown = page.filter(lambda it: it["object_type"] != "char" or _is_seen(it, page, backgrounds, strokes))
+    _spell_out_contacts(shown.chars, page.hyperlinks)
     tables = [table for table in shown.find_tables() if len(table.rows) > 1 and len(table.columns) > 1]
     waiting, run = set(range(len(tables))), list[Letter]()
     for letter in shown.chars:
@@ -95,6 +103,15 @@ def _lines(page: Page) -> Iterator[_Line]:
                     cells.append(merged if cell is None else escape(cell))
                 yield _Line(above := tuple(cells), page.page_number, 0, 0, 0, "ruled")
     yield from _line(run, page)
+
+
+def _spell_out_contacts(letters: list[Letter], links: list[Letter]) -> None:
+    """An address to write to or call follows the last letter of its link."""
+    for link in links:
+        if html.is_contact(address := str(link["uri"])):
+            box = link["x0"], link["top"], link["x1"], link["bottom"]
+            if words := [letter for letter in letters if letter["text"].strip() and _within(letter, *box)]:
+                words[-1]["text"] += html.contact(address, "".join(letter["text"] for letter in words))
 
 
 def _is_seen(letter: Letter, page: Page, backgrounds: list[Letter], strokes: list[Letter]) -> bool:
@@ -131,19 +148,21 @@ def _line(run: list[Letter], page: Page) -> Iterator[_Line]:
     bottom, fonts = max(letter["bottom"] for letter in inked), {letter["fontname"].lower() for letter in inked}
     looks = {"code": "mono|monl|courier|consol|menlo|cmtt|sourcecode", "bold": "bold|black|heavy"}
     style = next((style for style, names in looks.items() if all(re.search(names, font) for font in fonts)), "")
-    cells = [""]
+    cells, spans = [""], [(inked[0]["x0"], inked[0]["x1"])]
     for last, letter in pairwise([inked[0], *inked]):
         gap, text = letter["x0"] - last["x1"], escape(letter["text"])
         if style == "code":
             cells[-1] += " " * round(gap / (letter["width"] or 1))
         elif gap > _CELL_GAP * size and not _is_marker(cells[-1]):
             cells.append("")
+            spans.append((letter["x0"], letter["x1"]))
         elif gap > 0.15 * size:
             cells[-1] += " "
         raised = letter["size"] < 0.9 * size and letter["bottom"] < bottom - 0.2 * size
         cells[-1] += f"<sup>{text}</sup>" if raised else text
+        spans[-1] = spans[-1][0], letter["x1"]
     cells = [cell.replace("</sup><sup>", "").translate(_LIGATURES) for cell in cells]
-    yield _Line(tuple(cells), page.page_number, inked[0]["x0"], inked[0]["top"], size, style)
+    yield _Line(tuple(cells), page.page_number, inked[0]["x0"], inked[0]["top"], size, style, tuple(spans))
 
 
 def _is_marker(text: str) -> bool:
@@ -191,10 +210,10 @@ def _as_html(lines: list[_Line]) -> Iterator[str]:
     body = _body_size(lines)
 
     # One line with wide gaps in it is no table.
-    rows = {line for pair in pairwise(lines) if all(len(line.cells) > 1 for line in pair) for line in pair}
+    rows = {line for pair in pairwise(lines) if _are_rows(*pair) for line in pair}
 
     def kind(line: _Line) -> str:
-        return "table" if line in rows else "code" if line.style == "code" else "prose"
+        return line.style if line.style in ("ruled", "code") else "table" if line in rows else "prose"
 
     def look(line: _Line) -> tuple[float, bool] | None:
         stands_out = line.size > 1.1 * body or (line.style == "bold" and line.size >= body)
@@ -204,7 +223,7 @@ def _as_html(lines: list[_Line]) -> Iterator[str]:
     titled = sum(look(line) == levels[0] for line in lines) <= 2 if levels else False
     for (what, heading), group in groupby(lines, lambda line: (kind(line), look(line))):
         run = list(group)
-        if what == "table":
+        if what in ("table", "ruled"):
             yield _table(run)
         elif what == "code":
             margin = min(line.left for line in run)
@@ -223,12 +242,39 @@ def _as_html(lines: list[_Line]) -> Iterator[str]:
                     yield f"<p>{text}</p>"
 
 
+def _are_rows(one: _Line, other: _Line) -> bool:
+    """Narrow gaps may be the spaces of justified text, so they count only if they stand one above the other."""
+    if not (one.gaps and other.gaps):
+        return False
+    if all(any(end - start > _WIDE_GAP * line.size for start, end in line.gaps) for line in (one, other)):
+        return True
+    fewer, more = sorted((one.gaps, other.gaps), key=len)
+    return one.size == other.size and all(
+        any(_overlap(gap, each) > _CELL_GAP * one.size for each in more) for gap in fewer
+    )
+
+
+def _overlap(one: _Span, other: _Span) -> float:
+    """Less than nothing by the distance between them, if they lie apart."""
+    return min(one[1], other[1]) - max(one[0], other[0])
+
+
 def _table(rows: list[_Line]) -> str:
     """The header that a table repeats on each page is given once."""
     kept = [rows[0], *(row for row in rows[1:] if row.cells != rows[0].cells)]
-    missing = max(len(row.cells) for row in kept) - len(rows[0].cells)  # An empty corner leaves no trace.
-    cells = [("",) * missing + rows[0].cells, *(row.cells for row in kept[1:])]
-    return "<table>" + "".join("<tr><td>" + "<td>".join(row) for row in cells) + "</table>"
+    columns = max((row.spans for row in kept), key=len)
+    return "<table>" + "".join("<tr><td>" + "<td>".join(_placed(row, columns)) for row in kept) + "</table>"
+
+
+def _placed(row: _Line, columns: tuple[_Span, ...]) -> Sequence[str]:
+    """An empty cell leaves no trace, so each cell of a short row goes to the nearest column of the fullest."""
+    if len(row.cells) >= len(columns):
+        return row.cells
+    cells = [""] * len(columns)
+    for cell, span in zip(row.cells, row.spans, strict=True):
+        overlaps = [_overlap(span, column) for column in columns]
+        cells[overlaps.index(max(overlaps))] += f" {cell}"
+    return cells
 
 
 def _paragraphs(lines: list[_Line]) -> Iterator[list[_Line]]:

@@ -14,6 +14,7 @@ from threadkeep.knowledge.formats.page import content
 
 _KEPT_ATTRIBUTES = {"href", "id", "name", "alt", "start", "colspan", "rowspan"}
 _NAME_CHARACTERS = 60
+_REFRESH = re.compile(r"""[\s\d.]*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.IGNORECASE)
 
 
 class WebPage(NamedTuple):
@@ -32,6 +33,9 @@ def web_page(body: bytes, address: str, encoding: str | None, robots: str) -> We
     for link in page("a", href=re.compile("^(?!#|mailto:|tel:)")):
         link["href"] = absolute(base, str(link["href"]))
     links = [str(link["href"]) for link in page("a", href=True) if "nofollow" not in link.get_attribute_list("rel")]
+    for refresh in page("meta", attrs={"http-equiv": re.compile("^refresh$", re.IGNORECASE)}):
+        if target := _REFRESH.match(str(refresh.get("content"))):  # How a static site redirects.
+            links.append(absolute(base, target[1].strip()))
     canonical = page.find("link", rel="canonical")
     title = escape(page.title.get_text().strip()) if page.title else ""
     own = absolute(base, str(canonical.get("href"))) if canonical else address
