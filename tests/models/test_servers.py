@@ -34,6 +34,18 @@ def piece(arguments, name=None, **fields):
     return {**fields, "function": {"name": name, "arguments": arguments}}
 
 
+@pytest.mark.parametrize(
+    ("names", "warns"),
+    [({"model": OPENAI}, True), ({"model": ANTHROPIC}, True), ({"model": OPENAI, "fast_model": COMPATIBLE}, False)],
+)
+async def test_a_model_url_that_no_model_uses_gets_a_warning(provider, caplog, names, warns):
+    gateways = {"openai_base_url": provider.url, "anthropic_base_url": provider.origin}
+    models = Models(Settings(model_url=provider.url, **gateways, **names), context=0)
+    await models.load()
+    await models.close()
+    assert ("THREADKEEP_MODEL_URL is ignored" in caplog.text) == warns
+
+
 @pytest.mark.parametrize("name", [OPENAI, ANTHROPIC])
 async def test_a_gateway_named_in_the_env_file_gets_the_requests(provider, name):
     addresses = f"OPENAI_BASE_URL={provider.url}\nANTHROPIC_BASE_URL={provider.origin}\n"

@@ -1,6 +1,7 @@
 """Which models the settings call for."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 
 from pydantic import SecretStr
@@ -12,6 +13,8 @@ from threadkeep.models.llama import State
 from threadkeep.models.local import PATIENCE, LocalModel
 from threadkeep.models.protocol import Model, Request
 from threadkeep.settings import Price, Settings
+
+log = logging.getLogger("threadkeep")
 
 EMBEDDED = "local:ibm-granite/granite-3.3-2b-instruct"
 MAIN = {"openai": "openai:gpt-6.2-sol", "anthropic": "anthropic:claude-sonnet-5-5"}
@@ -58,6 +61,13 @@ class Models:
 
     async def load(self, fronts: Sequence[Request] = ()) -> None:
         """An embedded main model is warmed with `fronts`. One that fails is among the `problems`."""
+        providers = {name.partition(":")[0] for name in self._ours}
+        if self._settings.model_url and providers and "compatible" not in providers:
+            log.warning(
+                "THREADKEEP_MODEL_URL is ignored, because it is only for compatible: models and the model is %s. "
+                "Set THREADKEEP_MODEL=compatible:NAME or, for a gateway, OPENAI_BASE_URL or ANTHROPIC_BASE_URL.",
+                next(iter(self._ours)),
+            )
         for each in self._ours.values():
             await (each.load(fronts) if isinstance(each, LocalModel) and each is self.main else each.load())
         self.loaded.set()
