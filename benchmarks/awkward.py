@@ -2,8 +2,8 @@
 
 python -m benchmarks.awkward [SECONDS [SEED]]
 
-Each text is a short random unit, repeated to the size, and goes through a whole turn of the shop with its upkeep. The
-units in `KNOWN` come first, and then new ones until the time is up.
+Each text is a short random unit, repeated to the size, and goes through a whole turn of the shop, led by the model,
+with its upkeep. The units in `KNOWN` come first, and then new ones until the time is up. `{n}` counts up in a unit.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ PROSE = (
     "noticing that the lid does not close. My neighbour has the same one and says that hers has never given trouble. "
 )
 KNOWN = ["\u0f73", "4 ", "4111 ", "\ufdfa", "a", "1", " ", "\n", ".", "a.", "a@", "A-1 ", "$1 ", "I'm ", "字", "[", "`"]
-KNOWN += ["1,", "4111 4112,", "4539148803436467 ", "\n1\n"]
+KNOWN += ["1,", "4111 4112,", "4539148803436467 ", "4539 1488 0343 6467 a", "\n1\n", "a\n", "${n} ", "{n}\n"]
 ATOMS = [*KNOWN, *"-_/:,'\"()<>*#+=?!\t", "ORD-4417", "http://", "www.", "my name is ", "no ", "order ", "Ada"]
 ATOMS += ["\u0301", "é", "😀", "\u200d", "٤", "12 May", "refund ", "has shipped", "human ", "@b.co", "card ", "…"]
 TOOL = '''
@@ -70,7 +70,8 @@ class Shop:
     async def seconds(self, place: str, unit: str) -> float:
         """The text opens with the turn's number, so that no cache has seen it."""
         number = next(self._users)
-        text = (f"So {number} a" + unit * SIZES[place])[: SIZES[place]]
+        repeated = (unit.replace("{n}", str(n)) for n in range(1, SIZES[place] // len(unit.replace("{n}", "0")) + 2))
+        text = (f"So {number} a" + "".join(repeated))[: SIZES[place]]
         self._note.write_text(text if place == "result" else "", encoding="utf-8")
         self._model.looks_up, self._model.reply = place == "result", text if place == "reply" else "I see."
         chat, started = await self.bot.start(f"user{number}"), time.process_time()

@@ -62,6 +62,15 @@ def test_a_value_that_fits_the_bots_own_pattern_is_no_card():
     assert clean(" ".join(GROUPS), patterns=[r"\d{4}"]) == MASK
 
 
+def test_a_long_list_of_cards_is_masked_to_its_end_and_other_numbers_in_it_stay():
+    others = f"0.{VISA} or `luhn({VISA})` or 4111111111111111 or 4539148803436468"
+    assert clean(f"{VISA} " * 200 + others, patterns=[r"4111\d{12}"]) == f"{MASK} " * 200 + others
+
+
+def test_an_invisible_gap_counts_as_a_space():
+    assert clean("4539 1488\u200b0343\u00a06467") == MASK
+
+
 @given(st.text(max_size=29))
 def test_normalising_agrees_with_the_standard(text):
     expected = unicodedata.normalize("NFKC", text)

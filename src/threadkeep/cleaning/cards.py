@@ -7,7 +7,8 @@ be grouped as cards are, and one that may well be something else is masked only 
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 Patterns = Sequence[str | re.Pattern[str]]
@@ -28,21 +29,26 @@ _ISSUED = re.compile(
 _RARELY_ISSUED = re.compile(r"4\d{12}|(?:50|5[6-8]|6\d)\d{11,17}")  # Old Visa cards, and Maestro.
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 _NEAR = 60
+_CARD_WORDS = "cc cvv cvc exp debit credit carta carte cartã karta karte kartã tarjeta kaart"
+# Each branch opens with a plain letter, which lets a search skip digits many times faster than \b would.
 _SPEAKS_OF_A_CARD = re.compile(
-    r"card|visa|amex|\b(?:cc|cv[vc]|exp|debit|credit|[ck]art[aeã]|tarjeta|kaart)|карт|カード|卡|\b[01]\d ?/ ?[23]\d\b",
-    re.IGNORECASE,
+    r"card|visa|amex|карт|カード|卡|" + "|".join(rf"{word}(?<!\w{word})" for word in _CARD_WORDS.split())
 )
+_EXPIRY = re.compile(r"\b[01]\d ?/ ?[23]\d\b")
 _OPENS_A_LIST = re.compile(r"\b(?:orders|numbers|ids|codes)\b\D{0,20}\Z", re.IGNORECASE)
 _INSIDE_A_CODE = re.compile(r"(?:[A-Z][-_]?|\+|\d[a-z]+|\d,)\Z")
+_AFTER_A_DECIMAL_POINT = re.compile(r"(?<=\.)(?<![^\d\s]\.)")
 _CODE_SAMPLE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`", re.DOTALL)
 _OTHER_NUMBERS = (
-    r"9[1-5]\d\d(?: \d{4}){4}",  # A postal tracking number
-    r"\b[A-Z]{2}\d\d(?: [A-Z\d]{4}){3,7}(?: \d{1,3}\b)?",  # An IBAN
-    r"[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}",  # A UUID
+    re.compile(r"9[1-5]\d\d(?: \d{4}){4}"),  # A postal tracking number
+    re.compile(r"\b[A-Z]{2}\d\d(?: [A-Z\d]{4}){3,7}(?: \d{1,3}\b)?"),  # An IBAN
+    re.compile(r"[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"),  # A UUID
 )
 _LONG_LIST = 7
 _TABLE = 200
 """After this many characters of nothing but numbers and no card, only unbroken numbers are looked at."""
+_MANY_CARDS = 50
+"""A text with so many is a list of cards, and the words around each further one need no reading."""
 
 
 class _Reading(NamedTuple):
@@ -60,8 +66,9 @@ def masked(text: str, patterns: Patterns) -> str:
         # Digits in ones, pairs or threes are a list or a phone number, unless they are all that there is.
         starts = [first] * (end - first <= 50) + [opening.start() for opening in _OPENING.finditer(text, first, end)]
         for start in dict.fromkeys(starts):
-            in_a_table = start - max(first, done) > _TABLE and not text[start : start + 13].isdigit()
-            if start < done or in_a_table or (text[start].isascii() and text[start] not in "234568"):
+            if start < done or text[start] in "0179":  # No issuer's prefix opens with these.
+                continue
+            if start - max(first, done) > _TABLE and not text[start : start + 13].isdigit():
                 continue
             for reading in _readings(_GROUP.finditer(text, start, end), opens_run=start == first):
                 if surroundings.allow(reading):
@@ -73,31 +80,41 @@ def masked(text: str, patterns: Patterns) -> str:
 
 def _readings(following: Iterator[re.Match[str]], *, opens_run: bool) -> Iterator[_Reading]:
     """The ways to read the first groups as a card. The shortest comes first, which leaves a security code out."""
-    digits = ""
-    widths: list[int] = []
+    digits, in_fours = "", True
     groups: list[re.Match[str]] = []
     for group in following:
         groups.append(group)
         before, digits = len(digits), digits + group[0]
-        as_printed = not any(width % 4 for width in widths) or widths == [4, 6]
+        as_printed = in_fours or (before == 10 and [len(each[0]) for each in groups[:-1]] == [4, 6])
         if len(digits) > 26 or before >= 19 or not (as_printed or opens_run):
             return
-        widths.append(len(group[0]))
+        in_fours = in_fours and len(digits) % 4 == 0
         if len(digits) < 13:
             continue
         digits = digits if digits.isascii() else str(int(digits)).zfill(len(digits))
-        for length in dict.fromkeys((16, 15, 14, 19, len(digits))):
-            number, attached, code_length = digits[:length], len(digits) - length, 4 if length == 15 else 3
-            if before < length and (attached == 0 or attached >= 3) and _passes_luhn(number):
+        for length in _lengths(before, len(digits)):
+            if _passes_luhn(number := digits[:length]):
+                attached, code_length = len(digits) - length, 4 if length == 15 else 3
                 if _ISSUED.fullmatch(number):
                     yield _Reading(number, tuple(groups), as_printed and attached in (0, code_length))
                 elif not attached and _RARELY_ISSUED.fullmatch(number):
                     yield _Reading(number, tuple(groups), usual=False)
 
 
+@cache
+def _lengths(before: int, digits: int) -> list[int]:
+    """The lengths of a card that ends in the last group, and leaves of it nothing or enough for a security code."""
+    lengths = dict.fromkeys((16, 15, 14, 19, digits))
+    return [length for length in lengths if before < length and (digits == length or digits - length >= 3)]
+
+
 def _passes_luhn(digits: str) -> bool:
     raw = digits.encode()
     return (sum(raw[::-2]) + sum(raw[-2::-2].translate(_DOUBLED)) - ord("0") * len(raw)) % 10 == 0
+
+
+def _speaks_of_a_card(text: str) -> bool:
+    return bool(_SPEAKS_OF_A_CARD.search(text.lower()) or ("/" in text and _EXPIRY.search(text)))
 
 
 def _is_barcode(digits: str) -> bool:
@@ -108,21 +125,27 @@ class _Surroundings:
     """What the text around a reading says about it."""
 
     def __init__(self, text: str, patterns: Patterns) -> None:
-        self._text, self._patterns = text, patterns
+        self._text, self._patterns, self._cards = text, [re.compile(pattern) for pattern in patterns], 0
 
     def allow(self, reading: _Reading) -> bool:
         start, end = reading.groups[0].start(), reading.groups[-1].end()
+        if _AFTER_A_DECIMAL_POINT.match(self._text, start) or self._in_code_sample(start, end):
+            return False
+        if self._cards >= _MANY_CARDS and not any(each.search(self._text, start, end) for each in self._patterns):
+            return True
+        self._cards += (is_a_card := self._reads_as_a_card(reading, start, end))
+        return is_a_card
+
+    def _reads_as_a_card(self, reading: _Reading, start: int, end: int) -> bool:
         before, after = self._text[max(0, start - _NEAR) : start], self._text[end : end + _NEAR]
-        if before[-1:] == "." and (before[-2:-1].isdigit() or not before[-2:-1].strip()):
-            return False  # The digits after a decimal point.
         plainly = reading.usual and not self._may_be_another_number(reading, before, after)
-        if not (plainly or _SPEAKS_OF_A_CARD.search(f"{before}\n{after}")) or self._in_code_sample(start, end):
+        if not (plainly or _speaks_of_a_card(f"{before}\n{after}")):
             return False
         near = before + self._text[start:end] + after
         return not any(
             found.start() <= len(before) and found.end() >= len(near) - len(after)
             for pattern in (*self._patterns, *_OTHER_NUMBERS)
-            for found in re.finditer(pattern, near)
+            for found in pattern.finditer(near)
         )
 
     def _may_be_another_number(self, reading: _Reading, before: str, after: str) -> bool:
@@ -131,9 +154,7 @@ class _Surroundings:
         if len(reading.groups) == 1:
             return _is_barcode(reading.number)
         values = [group[0] for group in reading.groups]
-        marks = {
-            self._text[a.end() : b.start()].strip() for a, b in zip(reading.groups, reading.groups[1:], strict=False)
-        }
+        marks = {self._text[a.end() : b.start()].strip().strip("\u200b\u2060") for a, b in pairwise(reading.groups)}
         if len(marks - {"-"}) > 1:
             return True
         if len(set(map(len, values))) > 1 or marks == {"-"}:

@@ -23,7 +23,8 @@ class Sentences:
         text, done = self._tail + chunk, len(self._tail)
         self._tail = text[-_CONTEXT:]
         for match in _END.finditer(text, max(0, done - _LONGEST_END)):
-            if (end := match.end()) > done and not _ABBREVIATION.search(text, max(0, end - _CONTEXT), end):
+            end = match.end()
+            if end > done and not (match[0] == ". " and _ABBREVIATION.search(text, max(0, end - _CONTEXT), end)):
                 self._pending.append(text[done:end])
                 done = end
                 yield self.rest()

@@ -60,10 +60,13 @@ def find(text: str, sources: Sources, *, needed: bool) -> Iterator[Mention]:
         yield Mention(*match.span(), not needed or _is_given(match, sources))
     if not needed:
         return
+    times: set[int] | None = None
     for match in _PRICE.finditer(text):
+        if times is None:
+            times = {_COUNTS.get(count) or int(count) for count in _TIMES.findall(text.lower())} - {0}
         currency, amount = _price(match)
         given = (currency, amount) in sources.all(_prices) or amount in sources.all(_amounts)
-        yield Mention(*match.span(), given or _follows(amount, currency, text, sources))
+        yield Mention(*match.span(), given or _follows(amount, currency, times, sources))
     for match in _PERCENTAGE.finditer(text):
         yield Mention(*match.span(), _value(match[1]) in sources.all(_percentages))
     yield from periods(text, sources)
@@ -89,11 +92,11 @@ def _is_given(date: re.Match[str], sources: Sources) -> bool:
     return any(each in given or (_NO_YEAR, *each[1:]) in given for each in _readings(date))
 
 
-def _follows(amount: Decimal, currency: str, text: str, sources: Sources) -> bool:
+def _follows(amount: Decimal, currency: str, times: set[int], sources: Sources) -> bool:
     """Whether it is the sum or difference of two amounts, the total of a list of them, or one times a stated count."""
-    listed = [value for unit, value in sources.in_order(_money) if unit in (currency, "")] + sources.worked_out
+    listed = [value for unit, value in sources.in_order(_money) if unit in (currency, "")]
+    listed += sources.worked_out
     known, totals = set(listed), list(accumulate(listed, initial=Decimal(0)))
-    times = {_COUNTS.get(count) or int(count) for count in _TIMES.findall(text.lower())} - {0}
     follows = (
         any(amount - each in known or amount + each in known for each in known)
         or any(total - amount in totals[max(0, at - _LONGEST_LIST) : at] for at, total in enumerate(totals))

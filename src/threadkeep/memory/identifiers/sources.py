@@ -1,6 +1,7 @@
 """The texts that identifiers may come from, indexed only when one is looked for."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal
 from functools import cached_property
@@ -19,6 +20,7 @@ _SEPARATORS = re.compile(r"[\W_]+")
 # The words of a source, and the marks that no identifier reaches across. Digits hold on to what is hyphenated to them.
 _PIECE = re.compile(r"(?<=\+)\d{1,3}(?=-)|\b1(?=-)|[a-z0-9]+(?:(?<=\d)-[a-z0-9]+)*|[^\W_]|[,;!?\n|$]|\. ")
 _GOES_ON = re.compile(r"[a-z0-9]|(?<=\d)-[a-z0-9]")
+_MOST_WORKED_OUT = 40
 
 
 class Mention(NamedTuple):
@@ -68,9 +70,9 @@ class Sources(tuple[str, ...]):
         return found
 
     @cached_property
-    def worked_out(self) -> list[Decimal]:
-        """The amounts that were found to follow from the sources, and that later ones may build on."""
-        return []
+    def worked_out(self) -> deque[Decimal]:
+        """The latest amounts that were found to follow from the sources, and that later ones may build on."""
+        return deque(maxlen=_MOST_WORKED_OUT)
 
     @cached_property
     def _indexes(self) -> dict[object, Any]:

@@ -20,6 +20,8 @@ _MATHS = re.compile(r"\\\(.{1,400}?\\\)|\\\[.{1,400}?\\\]|\$\$?(?=\S)[^$]{1,400}
 _QUOTED = re.compile(r'"[^"]{0,400}(?:"|$)')
 _BULLET = re.compile(r"\s*(?:[-•+]|\d{1,2}[.)])?\s*")
 _KEY = re.compile(r"""(?:^|[{,])\s{0,20}["']([^"'\n]{1,60})["'] ?:""")
+_A_WORD = re.compile(r"[^\W\d_]{2}")
+MAX_SCRAP = 6
 MAX_LEAD = 200
 DAYS_AHEAD = 14
 
@@ -48,6 +50,8 @@ class Guard:
         self._promise: str | None = None
         """A promise that nothing backs is held back, with all after it, until the reply asks for a go-ahead."""
         self._asks = False
+        self._scraps: set[tuple[str, str]] = set()
+        """Passed sentences too short to state a status, so they would pass again. A reply can hold thousands."""
 
     def feed(self, chunk: str) -> str:
         """The text that is now safe to show: whole sentences, the same wherever the chunks split."""
@@ -80,9 +84,21 @@ class Guard:
         # A business has no code to show, so backticks earn it no freedom.
         prose, code = (sentence, "") if grounds.prices_and_dates else self._without_code(sentence)
         prose = self._with_lead(plain(prose))
-        words = spelt_out(prose if grounds.business else _QUOTED.sub("…", prose))
         _stop("raw_data", next((key for key in _KEY.findall(sentence) if self._is_a_key(key)), None))
         _stop("instructions", self._recital.heard_in(spelt_out(plain(sentence))))
+        if (prose, code) in self._scraps:
+            return
+        self._check_identifiers(prose, code)
+        words = spelt_out(prose if grounds.business else _QUOTED.sub("…", prose))
+        if _A_WORD.search(words):
+            self._check_claims(prose, words)
+        else:
+            self._asks = self._asks or "?" in words
+        if len(prose) + len(code) <= MAX_SCRAP:
+            self._scraps.add((prose, code))
+
+    def _check_identifiers(self, prose: str, code: str) -> None:
+        grounds = self._grounds
         lesson = not (grounds.business or grounds.runs)
         invented = unsupported(
             prose, self._sources, self._patterns, prices_and_dates=grounds.prices_and_dates, lesson=lesson
@@ -91,8 +107,10 @@ class Guard:
             unsupported_in_code(code, self._sources, self._patterns, lesson=not grounds.patterns) if code else ()
         )
         _stop("identifier", invented[0] if invented else None)
+
+    def _check_claims(self, prose: str, words: str) -> None:
         _stop("status", self._statuses.false_claim(words))
-        if claim := actions.false_claim(self._statuses.other_words(words), grounds):
+        if claim := actions.false_claim(self._statuses.other_words(words), self._grounds):
             _stop("action", None if claim.promised else claim.words)
             self._promise = self._promise or claim.words
         self._asks = self._asks or (
