@@ -20,6 +20,10 @@ HTML = [
         '<td><i title="Yes"></i></td><td><svg></svg><span class="sr-only">Soon</span></td></tr></table>',
         "| A | B | C |\n|---|---|---|\n| No | Yes | Soon |",
     ),
+    (
+        '<table><tr><th>A</th></tr><tr><td><a href="tel:555" title="Call">Call</a></td></tr></table>',
+        "| A |\n|---|\n| Call (555) |",
+    ),
     ("<p><sup>$</sup>1,299<sup>00</sup> or 19<sup>90</sup> €</p>", "$1,299.00 or 19.90 €"),
     ("<p>10<sup>3</sup> m<sup>2</sup> of H<sub>2</sub>O by the 1<sup>st</sup></p>", "10³ m² of H₂O by the 1st"),
     ('<p>Up to $50<sup><a href="#n">12</a></sup></p>', "Up to $50[12]"),

@@ -89,15 +89,14 @@ def _name_icons(page: BeautifulSoup) -> None:
     """A tick or a cross that fills a table's cell means what a screen reader would say for it."""
     for cell in page("td"):
         if not cell.img and len(inside := cell(True, limit=_ICON_TAGS + 1)) <= _ICON_TAGS:
-            name = next(filter(None, map(_spoken_name, inside)), "")
-            if name and cell.get_text(strip=True) in ("", name):
-                cell.string = name
+            spoken = "".join(tag.get_text(strip=True) for tag in inside if _is_only_spoken(tag))
+            labels = (tag.get("aria-label") or tag.get("title") for tag in inside if not tag.has_attr("hidden"))
+            if cell.get_text(strip=True) == spoken and (name := spoken or next(filter(None, labels), "")):
+                cell.string = str(name)
 
 
-def _spoken_name(tag: Tag) -> str:
-    if tag.name == "title" or not _READ_ALOUD.isdisjoint(tag.get_attribute_list("class")):
-        return tag.get_text(strip=True)
-    return "" if tag.has_attr("hidden") else str(tag.get("aria-label") or tag.get("title") or "")
+def _is_only_spoken(tag: Tag) -> bool:
+    return tag.name == "title" or not _READ_ALOUD.isdisjoint(tag.get_attribute_list("class"))
 
 
 def _mark_raised_digits(page: BeautifulSoup) -> None:
