@@ -19,6 +19,7 @@ AS_WRITTEN = [
         "[1]: https://a.example",
     ),
     *("$5 or $10", "$5-$10", "between $5 and 10$", "$HOME/$USER", "$$ or $$$", "> 5 is large", "+ 30", "<b>x</b>"),
+    "it`s John`s",
 ]
 MEANT = {
     "**Bold**, *slanted*, ***both*** and ~~struck~~": ["Bold", "slanted", "both", "both", "struck"],
@@ -34,6 +35,18 @@ RENDER = """async texts => {
         numbers: [...it.querySelectorAll("li")].map(each => each.value),
         formulas: it.querySelectorAll(".formula").length,
     }));
+}"""
+SEARCHES_FROM_A_BRACKET = r"""async text => {
+    const { toHtml } = await import("./static/shared/syntax.js");
+    const { exec } = RegExp.prototype;
+    let searches = 0;
+    RegExp.prototype.exec = function (rest) {
+        searches += this.source.slice(0, 5).includes("!?\\[") && (this.global || rest[0] === "[");
+        return exec.call(this, rest);
+    };
+    toHtml(text);
+    RegExp.prototype.exec = exec;
+    return searches;
 }"""
 LESSON = r"""So $x^2 = 4$ and \(f'(x) = 2x\), for $5 or $10.
 $$
@@ -66,6 +79,15 @@ async def test_markdown_keeps_every_character_that_is_not_plainly_formatting(vis
     assert [each["formulas"] for each in await page.evaluate(RENDER, formulas)] == [1] * len(formulas)
     steps, table = await page.evaluate(RENDER, ["2. two\n7. seven", "| a | b |\n|---|---|\n| |x| | last |"])
     assert (steps["numbers"], "last" in table["text"]) == ([2, 7], True)
+
+
+async def test_no_reply_breaks_the_parser_or_sends_it_searching_to_the_end_again_and_again(visit, server):
+    page = await visit(server.url)
+    texts = ["make \\\nall", "1. " * 10_000 + "deep", "[a](https://a.example) [b][c]"]
+    continued, nested, links = (each["text"] for each in await page.evaluate(RENDER, texts))
+    assert (continued, nested.endswith("deep"), links) == ("make \\all", True, "a [b][c]")
+    for text in (r"\[ " * 2000, r"\[ ) *" * 2000, "\\[\n" * 2000):
+        assert await page.evaluate(SEARCHES_FROM_A_BRACKET, text) == 0
 
 
 async def test_maths_code_and_tables_fit_a_phone_and_an_operators_text_is_as_typed(visit, server, shop):

@@ -3,7 +3,7 @@
  * a name or a path, the rule is narrowed or left out. In a tokenizer, `false` falls back on the standard rule.
  */
 
-import { Marked } from "../vendor/marked.js";
+import { Lexer, Marked } from "../vendor/marked.js";
 
 export const SAFE_LINK = /^(?:https?:\/\/|mailto:)/i;
 
@@ -32,13 +32,14 @@ const PRICE_THEN_WORDS = /^\d(?![^]*[\\{=+^_]).*\s\p{L}{2}/u;
 const HYPHENATED_CODE = /\b[A-Z\d]{1,10}(?:-[A-Z\d]{1,10}){1,2}\b/g;
 
 const escaped = (text) => text.replace(/[&<>"]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-const afterOperand = (tokens) => OPERAND_END.test(tokens.at(-1)?.raw.slice(-1) ?? "");
+const lastSign = (tokens) => tokens.at(-1)?.raw.slice(-1) ?? "";
+const literal = (raw) => ({ type: "text", raw, text: raw });
 
 const emphasis = {
   name: "emphasis",
   level: "inline",
   tokenizer(text, before) {
-    if (!"*~".includes(text[0]) || afterOperand(before)) return;
+    if (!"*~".includes(text[0]) || OPERAND_END.test(lastSign(before))) return;
     for (const [tags, pattern] of EMPHASIS) {
       const [raw, inside] = pattern.exec(text) ?? [];
       if (raw) return { type: "emphasis", raw, tags, tokens: this.lexer.inlineTokens(inside) };
@@ -61,17 +62,32 @@ const formula = {
     const [raw, dollars, brackets, inline] = FORMULA.exec(text) ?? [];
     if (raw) return { type: "formula", raw, tex: dollars ?? brackets ?? inline, displayed: !inline };
     const [whole, tex] = DOLLARS.exec(text) ?? [];
-    const afterWord = /[\w$\\]$/.test(before.at(-1)?.raw.slice(-1) ?? "");
+    const afterWord = /[\w$\\]$/.test(lastSign(before));
     if (whole && !afterWord && !PRICE_THEN_WORDS.test(tex)) return { type: "formula", raw: whole, tex };
   },
   renderer: formulaHtml,
 };
 
+/** A backtick inside a word is an apostrophe, as some keyboards type it, and opens no code. */
+const apostrophe = {
+  name: "apostrophe",
+  level: "inline",
+  tokenizer(text, before) {
+    if (/^`\p{sc=Latin}/u.test(text) && /\p{sc=Latin}/u.test(lastSign(before))) return literal("`");
+  },
+};
+
+/** The end of the paragraph ends the search too, or each paragraph would search all that follow. */
+const FORMULA_OR_GAP = /\n(?:( {0,3}(?:\$\$|\\\[) *\n)| *\n)/;
+
 /** Found before other blocks are, since a line of it may well begin with a minus. */
 const formulaBlock = {
   name: "formulaBlock",
   level: "block",
-  start: (text) => text.search(/\n {0,3}(?:\$\$|\\\[) *\n/),
+  start(text) {
+    const found = FORMULA_OR_GAP.exec(text);
+    return found?.[1] ? found.index : undefined;
+  },
   tokenizer(text) {
     const [raw, dollars, brackets] = FORMULA_BLOCK.exec(text) ?? [];
     if (raw) return { type: "formulaBlock", raw, tex: dollars ?? brackets, displayed: true };
@@ -84,10 +100,15 @@ const cellsIn = (row) => row.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/).l
 
 const marked = new Marked({
   breaks: true,
-  extensions: [formulaBlock, formula, emphasis],
+  extensions: [formulaBlock, formula, emphasis, apostrophe],
   tokenizer: {
-    ...Object.fromEntries(["html", "tag", "emStrong", "del", "def", "lheading"].map((rule) => [rule, never])),
-    escape: (text) => (/^\\\$\d/.test(text) ? false : undefined), // Models that write LaTeX escape their prices.
+    ...Object.fromEntries(["html", "tag", "emStrong", "del", "def", "reflink", "lheading"].map((rule) => [rule, never])),
+    /** A backslash stays, but the bracket after it opens no link: each would search the whole text for its end. */
+    escape(text) {
+      if (/^\\\$\d/.test(text)) return false; // Models that write LaTeX escape their prices.
+      const [raw] = /^\\\[?/.exec(text) ?? [];
+      return raw && literal(raw);
+    },
     list: (text) => (/^ {0,3}\+/.test(text) ? undefined : false),
     blockquote: (text) => (/^ {0,3}>\s*[\d=>]/.test(text) ? undefined : false),
     /** The standard drops the cells that a row has beyond the header's, as when one holds "|x|". */
@@ -111,4 +132,12 @@ const marked = new Marked({
 });
 
 /** Not yet safe to put in a page. */
-export const toHtml = (text) => marked.parse(text);
+export function toHtml(text) {
+  const lexer = new Lexer(marked.defaults);
+  lexer.tokens.links = null; // There are no link definitions, and the search for their uses takes quadratic time.
+  try {
+    return marked.parser(lexer.lex(text));
+  } catch {
+    return `<p>${escaped(text).replaceAll("\n", "<br>")}</p>`; // Lists can be nested deeper than the stack.
+  }
+}
