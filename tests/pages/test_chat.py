@@ -7,6 +7,8 @@ from tests.support.shopkeeper import shopkeeper
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
+DOUBLE_CLICK = "it => [1, 2].forEach(detail => it.dispatchEvent(new MouseEvent('click', {detail})))"
+
 
 async def test_a_suggestion_begins_a_conversation_under_the_chosen_persona(visit, server, provider):
     provider.script("You can return any unused item within 30 days of delivery.")
@@ -71,13 +73,14 @@ async def test_a_screen_reader_hears_each_reply_once_and_whole(visit, server, pr
     assert await page.evaluate("heard") == ["Larkspur support: Hello. It is good to see you. Do come in."]
 
 
-async def test_a_confirmation_is_answered_with_a_button(visit, server, provider):
+async def test_a_confirmation_is_answered_with_a_button_and_once_by_a_double_click(visit, server, provider):
     provider.respond = shopkeeper
     page = await visit(server.url)
     await ask(page, "I want a refund for order ORD-5023, my email is priya@example.com")
-    await page.get_by_role("group", name="Your answer").get_by_role("button", name="No").click()
+    await page.get_by_role("group", name="Your answer").get_by_role("button", name="No").evaluate(DOUBLE_CLICK)
     await expect(said(page).last).to_have_text("No")
     await expect(replies(page)).to_have_count(2)
+    await expect(said(page)).to_have_count(2)
     await expect(page.get_by_role("group", name="Your answer")).to_be_hidden()
 
 

@@ -28,8 +28,12 @@ export function icon(name) {
   return svg;
 }
 
-/** `kind` is its classes, such as "primary" or "quiet.small". */
-export function button(kind, label, onclick) {
+/**
+ * `kind` is its classes, such as "primary" or "quiet.small". The second half of a double click does nothing, since it
+ * would answer twice, or press whatever has taken the button's place.
+ */
+export function button(kind, label, act) {
+  const onclick = (event) => (event.detail > 1 ? undefined : act?.(event));
   return h(`button.button.${kind}`, { type: "button", onclick }, label);
 }
 
