@@ -1,4 +1,5 @@
 import shutil
+import sys
 from contextlib import AsyncExitStack
 
 import pytest
@@ -11,6 +12,8 @@ from tests.support.mail import MailServer
 from tests.support.server import Server
 
 FLAGS = ["--disable-background-networking", "--test-third-party-cookie-phaseout"]
+BRISK = "from threadkeep.server import streams; streams.KEEPALIVE_SECONDS = 2; from threadkeep.cli import main; main()"
+"""The usual command, with keep-alives so frequent that a proxy's timeout can be waited out in a few seconds."""
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
@@ -33,7 +36,8 @@ def shop():
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, running_provider, shop):
-    with Server(tmp_path_factory.mktemp("pages"), running_provider, origins=shop.url, model_timeout=30) as server:
+    folder, command = tmp_path_factory.mktemp("pages"), (sys.executable, "-c", BRISK, "serve")
+    with Server(folder, running_provider, command=command, origins=shop.url, model_timeout=30) as server:
         yield server
 
 

@@ -71,9 +71,13 @@ async def conversation_of(server, user, *texts, status=None):
 
 
 async def assert_accessible(page):
-    for scheme in ("light", "dark"):
+    """The dark scheme changes only colours, so only the rules about colour are run again."""
+    if not await page.evaluate("'axe' in window"):
+        await page.evaluate(Axe().axe_script)
+    for scheme, rules in (("light", {}), ("dark", {"runOnly": ["color-contrast", "link-in-text-block"]})):
         await page.emulate_media(color_scheme=scheme)
-        violations = (await Axe().run(page)).response["violations"]
+        options = {"resultTypes": ["violations"], **rules}
+        violations = await page.evaluate("async options => (await axe.run(options)).violations", options)
         serious = [each for each in violations if each["impact"] in ("serious", "critical")]
         assert not [(scheme, each["id"], node["html"]) for each in serious for node in each["nodes"]]
 

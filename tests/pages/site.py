@@ -1,13 +1,11 @@
 """A shop that mounts the bot under /help, signs its customers in with a cookie, and can send email."""
 
-import asyncio
 import contextlib
-import socket
 
 import httpx2
-import uvicorn
 from fastapi import FastAPI
 
+from tests.pages.serving import serving
 from tests.support.server import API_KEY
 from threadkeep import Bot, Settings, create_app
 
@@ -34,9 +32,5 @@ async def serve_site(folder, provider, mail, bot="shop", **given):
     async with Bot(bot, settings=Settings(_env_file=None, **model, **usual, **mail.settings, **given)) as bot:
         host = FastAPI()
         host.mount("/help", create_app(bot, authenticate=lambda request: request.cookies.get("customer")))
-        server = uvicorn.Server(uvicorn.Config(host, log_config=None, ws="none", timeout_graceful_shutdown=2))
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            serving = asyncio.create_task(server.serve([listener]))
-            yield Site(f"http://127.0.0.1:{listener.getsockname()[1]}/help", bot, mail)
-            server.should_exit = True
-            await serving
+        async with serving(host) as url:
+            yield Site(f"{url}/help", bot, mail)

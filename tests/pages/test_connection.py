@@ -7,8 +7,11 @@ import pytest
 from playwright.async_api import expect
 
 from tests.pages.driving import Held, ask, button, replies, said, write
+from tests.pages.serving import serving
 from tests.support.provider import Failure, Reply
-from tests.support.server import Server, free_port, wait_until
+from tests.support.server import free_port, wait_until
+from threadkeep import Bot, Settings, create_app
+from threadkeep.server.streams import KEEPALIVE_SECONDS
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -20,7 +23,7 @@ daemon off; master_process off; pid nginx.pid; events {{}}
 http {{
   access_log off;
   client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-  server {{ listen 127.0.0.1:{port}; location /help/ {{ proxy_pass {upstream}/; proxy_read_timeout 12s; }} }}
+  server {{ listen 127.0.0.1:{port}; location /help/ {{ proxy_pass {upstream}/; proxy_read_timeout 5s; }} }}
 }}"""
 
 
@@ -114,10 +117,11 @@ async def test_a_silent_connection_is_given_up_instead_of_thinking_for_ever(visi
     await expect(page.locator(".thinking")).to_have_count(0)
 
 
-async def test_a_stalled_model_ends_in_an_error_that_can_be_retried_after_a_reload(visit, provider, tmp_path):
+async def test_a_stalled_model_ends_in_an_error_that_can_be_retried_after_a_reload(visit, provider):
     provider.respond = lambda _: Failure("hang")
-    with Server(tmp_path, provider, bot="study-buddy", model_timeout=2) as server:
-        page = await visit(server.url)
+    settings = Settings(model="compatible:fake", model_url=provider.url, model_timeout=2)
+    async with Bot("study-buddy", settings=settings) as bot, serving(create_app(bot)) as url:
+        page = await visit(url)
         await write(page, "Hello there")
         await expect(page.locator(".failure")).to_contain_text("too long")
         await expect(page.locator(".thinking")).to_have_count(0)
@@ -143,7 +147,8 @@ async def test_behind_nginx_chunks_arrive_one_by_one_and_a_long_pause_holds(visi
     requests = []
     page.on("request", lambda request: requests.append(request.url.rpartition("/")[2]))
     await write(page, "Good morning")
-    await asyncio.sleep(13)  # Longer than nginx bears a silent stream.
+    assert KEEPALIVE_SECONDS < 12  # What is shipped. The tests' server speaks up sooner.
+    await asyncio.sleep(6)  # Longer than nginx bears a silent stream.
     slow.release()
     await expect(replies(page).last).to_have_text("Here at last.")
     assert requests == ["messages"]

@@ -1,13 +1,10 @@
-import asyncio
-import socket
-
 import pytest
 import pytest_asyncio
-import uvicorn
 from fastapi import FastAPI
 from playwright.async_api import expect
 
 from tests.pages.driving import ask, button, said, sign_in, write
+from tests.pages.serving import serving
 from tests.support.provider import DEFAULT_REPLY
 from tests.support.server import API_KEY
 from threadkeep import Bot, Settings, create_app
@@ -23,12 +20,8 @@ async def mounted(tmp_path, provider, shop):
     async with Bot(tmp_path, settings=Settings(**model, api_key=API_KEY, guests=False, origins=(shop.url,))) as bot:
         host = FastAPI()
         host.mount("/help", create_app(bot, authenticate=lambda request: request.cookies.get("customer")))
-        server = uvicorn.Server(uvicorn.Config(host, log_config=None, ws="none"))
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            serving = asyncio.create_task(server.serve([listener]))
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}/help"
-            server.should_exit = True
-            await serving
+        async with serving(host) as url:
+            yield f"{url}/help"
 
 
 async def test_every_page_works_under_a_prefix_with_the_host_apps_sign_in(mounted, visit, shop):
