@@ -340,8 +340,6 @@ class Handoff:
     reason: str
     since: datetime
     operator: str | None = None
-    emailed: bool = False
-    """A reply has been emailed to the customer since they last wrote."""
     unanswered: bool = False
     """The customer has written since the operator last did."""
     unread: int = 0
@@ -432,6 +430,8 @@ class Conversation:
     """The operator's latest words, which the bot keeps in mind after a hand-back."""
     address: str | None = None
     """Where the customer has asked for operators' replies to be emailed."""
+    emailed: bool = False
+    """An operator's reply has been emailed, and so the customer's next message is for the team."""
     page: str | None = None
     """The web page that those emails link back to."""
     timezone: str | None = None

@@ -166,3 +166,23 @@ async def test_a_webhook_tells_of_an_answer_to_an_email(waiting):
         await chat.send("Blue.")
         await bot.settle()
     assert [each["type"] for each in received] == ["conversation.handoff", "conversation.message"]
+
+
+@pytest.mark.parametrize("sent_first", [True, False])
+@pytest.mark.parametrize(("ending", "status"), [("resolved", "waiting"), ("bot", "bot")])
+async def test_an_answer_to_an_email_reopens_what_the_team_resolved(waiting, mail, sent_first, ending, status):
+    bot, chat = await waiting()
+    mail.pause = 0 if sent_first else 0.2
+    await chat.reply_as("Sam", "It ships today.")
+    if sent_first:
+        await bot.settle()
+    await chat.set_status(ending)
+    await bot.settle()
+    await chat.send("It never came.")
+    await bot.settle()
+    assert (await chat.state()).status == status
+    assert len(mail.to("desk@shop.test")) == 1 + (status == "waiting")
+
+    await chat.set_status("resolved")
+    await chat.send("Good morning")
+    assert (await chat.state()).status == "bot"

@@ -78,8 +78,8 @@ class Notices:
             conversation = outbox.without(conversation, lambda each: each.id in ids)
         if channel in outbox.IN_ORDER:
             conversation = outbox.all_due(conversation, channel, due)
-        if channel == "customer_mail" and conversation.handoff and not failure:
-            conversation = replace(conversation, handoff=replace(conversation.handoff, emailed=True))
+        if channel == "customer_mail" and conversation.status != "bot" and not failure:
+            conversation = replace(conversation, emailed=True)
         undelivered = Undelivered(channel, failure.cause, retrying=not failure.final) if failure else None
         return outbox.with_outcome(conversation, channel, undelivered)
 

@@ -43,7 +43,7 @@ class Handoffs:
             notice += " " + (say("address_noted", address=address) if address else say("ask_address"))
         handoffs = conversation.handoffs + (conversation.handoff is None)
         waiting = replace(moved(conversation, "waiting"), handoff=Handoff(reason, now()), handoffs=handoffs)
-        waiting = self._announce(waiting, "conversation.handoff", reason)
+        waiting = self._announce(replace(waiting, emailed=False), "conversation.handoff", reason)
         if settings.smtp_url and settings.operator_emails:
             waiting = with_notice(waiting, "operator_mail", {"reason": reason})
         return waiting, notice
@@ -54,14 +54,15 @@ class Handoffs:
 
     def customer_wrote(self, conversation: Conversation) -> Conversation:
         """Tell the team, once: at once if the customer has been away, and otherwise if no operator answers soon."""
-        request, settings = conversation.handoff, self.settings
+        request, settings, emailed = conversation.handoff, self.settings, conversation.emailed
         if request:
-            conversation = replace(conversation, handoff=(request := replace(request, unread=conversation.last_id)))
+            request = replace(request, unread=conversation.last_id)
+            conversation = replace(conversation, handoff=request, emailed=False)
         if conversation.status != "human" or not request or request.unanswered:
             return conversation
-        was_away = request.emailed or now() - conversation.updated_at > LIVE_PAUSE
+        was_away = emailed or now() - conversation.updated_at > LIVE_PAUSE
         due = now() if was_away else now() + LIVE_PAUSE
-        conversation = replace(conversation, handoff=replace(request, emailed=False, unanswered=True))
+        conversation = replace(conversation, handoff=replace(request, unanswered=True))
         if settings.webhook_url:
             conversation = with_notice(
                 conversation, "webhook", _event(conversation, CUSTOMER_WROTE, request.reason), due
@@ -95,7 +96,8 @@ def _event(conversation: Conversation, event: str, reason: str | None) -> dict[s
 def hand_back(conversation: Conversation, status: Status = "bot") -> Conversation:
     """The bot starts afresh: what led to the handoff does not count toward another."""
     triggers = Triggers(cap_offered=conversation.triggers.cap_offered and status == "bot")
-    return replace(moved(conversation, status), handoff=None, topic=None, triggers=triggers)
+    emailed = conversation.emailed and status == "resolved"
+    return replace(moved(conversation, status), handoff=None, topic=None, triggers=triggers, emailed=emailed)
 
 
 def moved(conversation: Conversation, status: Status) -> Conversation:

@@ -31,11 +31,9 @@ async def ask_for_person(runtime: Runtime, known: Conversation) -> Conversation:
 
 async def resolve(runtime: Runtime, known: Conversation) -> Conversation:
     def decide(current: Conversation) -> Change | None:
-        return (
-            None
-            if current.status == "resolved"
-            else logged(Change(runtime.handoffs.resolve(current)), "resolved", None)
-        )
+        if current.status == "resolved":
+            return None
+        return logged(Change(runtime.handoffs.resolve(replace(current, emailed=False))), "resolved", None)
 
     return (await runtime.conversations.update(known, decide)).conversation
 

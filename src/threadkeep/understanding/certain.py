@@ -56,6 +56,8 @@ def _way_out(reading: Reading) -> list[Move] | None:
     rules, text = reading.folder.definition.handoff, reading.message.text
     if only_wants_person(text) or reading.folder.meaning(text) == "person":
         return [HandOver()]
+    if rules and reading.conversation.emailed:
+        return [HandOver("answered_email")]
     if only_asks_if_bot(text):
         return admission(reading)
     return [HandOver("upset")] if rules and offers.is_angry(rules, reading.conversation.triggers) else None

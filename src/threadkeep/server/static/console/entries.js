@@ -11,6 +11,7 @@ const REASONS = {
   offer_accepted: "Accepted the offer of a person",
   upset: "Seems upset",
   intent: "A topic for a person",
+  answered_email: "Answered an email",
   owner: "Picked out by the team",
   operator_gone: "Their operator has gone",
 };
