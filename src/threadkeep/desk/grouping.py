@@ -10,7 +10,7 @@ from threadkeep import bulk
 from threadkeep.search.embedder import Embedder, Vectors
 from threadkeep.search.terms import terms
 
-ALIKE = 0.55
+ALIKE = 0.6
 """The mean cosine between the questions of two groups at which they become one."""
 
 

@@ -5,6 +5,7 @@ import secrets
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -21,6 +22,8 @@ Place = tuple[str, str]
 EVERY = "all"
 IN_DOUBT = "in_doubt"
 PAGE = 200
+_LABELLED = attrgetter("user", "status", "intents", "facts", "runs", "problems", "unmatched")
+"""All that `places` depends on."""
 
 
 @cache
@@ -64,6 +67,14 @@ def places(conversation: Conversation | None) -> set[Place]:
         return set()
     at = position(conversation)
     return {(name, at) for name in labels(conversation)} | set(problem_positions(conversation).items())
+
+
+def relabelling(before: Conversation | None, after: Conversation) -> tuple[set[Place], set[Place]]:
+    """The places that it leaves, and those that it takes. Most writes change none, and are spared the hashing."""
+    if before and not after.unmatched and _LABELLED(before) == _LABELLED(after):
+        return set(), set()
+    old, new = places(before), places(after)
+    return old - new, new - old
 
 
 def problem_label(kind: str) -> str:

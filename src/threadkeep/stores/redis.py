@@ -17,7 +17,19 @@ from threadkeep.conversation import Conversation, Message
 from threadkeep.errors import ThreadkeepError
 from threadkeep.stores import protocol, tallies, words
 from threadkeep.stores.protocol import Change, Count, Derived, Kind, Record, Search
-from threadkeep.stores.records import EVERY, PAGE, Place, decode, encode, id_at, label, places, revised, too_new
+from threadkeep.stores.records import (
+    EVERY,
+    PAGE,
+    Place,
+    decode,
+    encode,
+    id_at,
+    label,
+    places,
+    relabelling,
+    revised,
+    too_new,
+)
 
 FORMATS = ("1", "2", "3")
 """Each only adds keys. The third's are filled from what is stored."""
@@ -251,7 +263,7 @@ class RedisStore:
 
     async def _indexing(self, before: Conversation | None, change: Change) -> list[Command]:
         after, key = change.conversation, _key("words", change.conversation.id)
-        commands = [*_relabel(places(before), places(after)), *_tally(before, change)]
+        commands = [*_relabel(*relabelling(before, after)), *_tally(before, change)]
         for part, more in words.new_words(before, change).items():
             stored = before and part != words.ABOUT and await self._do("HGET", key, part)
             text = words.merged(part, (stored or b"").decode(), more)
@@ -310,9 +322,9 @@ def _indexes(record: Record) -> dict[str, float]:
     return {_key("records", name): score for name, score in scores.items()}
 
 
-def _relabel(old: set[Place], new: set[Place]) -> Iterator[Command]:
-    yield from (("ZREM", _key("label", name), place) for name, place in old - new)
-    yield from (("ZADD", _key("label", name), 0, place) for name, place in new - old)
+def _relabel(left: set[Place], taken: set[Place]) -> Iterator[Command]:
+    yield from (("ZREM", _key("label", name), place) for name, place in left)
+    yield from (("ZADD", _key("label", name), 0, place) for name, place in taken)
 
 
 def _tally(before: Conversation | None, change: Change) -> Iterator[Command]:

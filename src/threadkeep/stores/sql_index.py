@@ -3,13 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Select, bindparam, delete, exists, literal_column, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Integer,
+    Select,
+    bindparam,
+    delete,
+    exists,
+    literal_column,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from threadkeep.conversation import Conversation
 from threadkeep.stores import tables, words
 from threadkeep.stores.protocol import Change, Search
-from threadkeep.stores.records import EVERY, Place, places, position
+from threadkeep.stores.records import EVERY, Place, places, position, relabelling
 from threadkeep.stores.tallies import tallies
 
 _label, _word, _tally = tables.labels.c, tables.words.c, tables.tallies.c
@@ -17,34 +28,43 @@ _label, _word, _tally = tables.labels.c, tables.words.c, tables.tallies.c
 _UNLABEL = delete(tables.labels).where(_label.label == bindparam("name"), _label.position == bindparam("at"))
 _WORDS = select(_word.words).where(_word.position == bindparam("at"), _word.part == bindparam("of"))
 # All turns add to the same few figures. Each takes a lane that no other transaction has, so none waits for another.
-_FREE_LANE: ColumnElement[int] = literal_column(
+_FREE_LANE = (
     "coalesce((SELECT n FROM generate_series(0, 99) n WHERE pg_try_advisory_xact_lock(1953194860, n) LIMIT 1), 100)"
 )
 
 
 class Index:
     def __init__(self, dialect: str) -> None:
-        upsert: Any = sqlite.insert if dialect == "sqlite" else postgresql.insert
-        self._label = upsert(tables.labels).on_conflict_do_nothing()
-        put = upsert(tables.words)
-        self._put = put.on_conflict_do_update(
-            index_elements=["position", "part"], set_={name: put.excluded[name] for name in ("words", "written_at")}
+        is_sqlite = dialect == "sqlite"
+        module: Any = sqlite if is_sqlite else postgresql.psycopg
+        upsert: Any = sqlite.insert if is_sqlite else postgresql.insert
+        put, lane = upsert(tables.words), literal_column("0" if is_sqlite else _FREE_LANE, Integer)
+        add = upsert(tables.tallies).values(lane=lane, **{name: bindparam(name) for name in ("slot", "name", "total")})
+        statements = (
+            _WORDS,
+            upsert(tables.labels).on_conflict_do_nothing(),
+            put.on_conflict_do_update(
+                index_elements=["position", "part"], set_={n: put.excluded[n] for n in ("words", "written_at")}
+            ),
+            add.on_conflict_do_update(
+                index_elements=["slot", "name", "lane"], set_={"total": _tally.total + add.excluded.total}
+            ),
         )
-        add = upsert(tables.tallies).values(lane=0 if dialect == "sqlite" else _FREE_LANE)
-        self._add = add.on_conflict_do_update(
-            index_elements=["slot", "name", "lane"], set_={"total": _tally.total + add.excluded.total}
-        )
+        # Every turn runs these, and as plain text they cost it half as much.
+        named = module.dialect(paramstyle="named" if is_sqlite else "pyformat")
+        self._read, self._label, self._put, self._add = (str(each.compile(dialect=named)) for each in statements)
 
     def write(self, connection: Connection, changes: Sequence[tuple[Conversation | None, Change]]) -> None:
         """Each change comes with the state before it."""
         labels, rows, amounts = [], [], dict[tuple[int, str], int]()
         for before, change in changes:
             after, at = change.conversation, position(change.conversation)
-            old, new = places(before), places(after)
-            _unlabel(connection, old - new)
-            labels += [{"label": name, "position": place, "conversation": after.id} for name, place in new - old]
+            left, taken = relabelling(before, after)
+            _unlabel(connection, left)
+            labels += [{"label": name, "position": place, "conversation": after.id} for name, place in taken]
             for part, more in words.new_words(before, change).items():
-                stored = before and part != words.ABOUT and connection.scalar(_WORDS, {"at": at, "of": part})
+                grows = before and part != words.ABOUT
+                stored = connection.exec_driver_sql(self._read, {"at": at, "of": part}).scalar() if grows else ""
                 text = words.merged(part, stored or "", more)
                 rows.append({"position": at, "part": part, "written_at": after.updated_at.timestamp(), "words": text})
             for key, amount in tallies(before, change).items():
@@ -52,7 +72,7 @@ class Index:
         added = [{"slot": slot, "name": name, "total": amount} for (slot, name), amount in sorted(amounts.items())]
         for statement, values in ((self._label, labels), (self._put, rows), (self._add, added)):
             if values:
-                connection.execute(statement, values)
+                connection.exec_driver_sql(statement, values)
 
     def remove(self, connection: Connection, conversation: Conversation) -> None:
         _unlabel(connection, places(conversation))

@@ -38,7 +38,7 @@ def new_words(before: Conversation | None, change: Change) -> dict[int, list[str
         texts[ABOUT] = _about(after)
     for message in change.messages:
         texts[_part(message.id)] += (message.text, message.author or "")
-    if not before or before.runs is not after.runs:
+    if not before or before.runs != after.runs:
         for run in (run for run in after.runs if not (before and run in before.runs)):
             texts[_part(after.last_id)] += (*map(str, run.arguments.values()), run.result, run.data or "")
     for entry in (decode(LogEntry, each.data) for each in change.derived if each.kind == "log"):
