@@ -1,4 +1,4 @@
-"""How long the console's requests take at 50,000 conversations, on each store.
+"""How long the console's requests take at 50,000 conversations, on each store, and how well it groups questions.
 
     python -m benchmarks.console DATA [FOLDER] [STORE...]
 
@@ -17,7 +17,7 @@ import time
 from collections import defaultdict
 from contextlib import closing
 from datetime import timedelta
-from itertools import cycle
+from itertools import combinations, cycle
 from pathlib import Path
 from statistics import median
 
@@ -29,6 +29,8 @@ from tests.stores.test_released import RELEASES, restore
 from tests.support.databases import KINDS, Postgres, Redis
 from threadkeep import Bot, Conversation, Fact, Message, ScriptedModel, Settings, Usage, create_app
 from threadkeep.conversation import Handoff, Problem, ToolRun, now
+from threadkeep.desk.grouping import by_meaning
+from threadkeep.search.embedder import load_embedder
 from threadkeep.stores import store_at
 from threadkeep.stores.records import encode, id_at, labels, position
 
@@ -152,7 +154,18 @@ async def measure(kind: str, url: str) -> None:
             )
 
 
+def report_grouping(data: Path) -> None:
+    """Whether questions that share a group share an intent. The threshold was chosen on the validation split."""
+    rows = random.Random(0).sample(json.loads((data / "clinc150/data_full.json").read_text())["test"], 500)
+    groups = asyncio.run(by_meaning([text for text, _ in rows], load_embedder()))
+    together = [rows[a][1] == rows[b][1] for group in groups for a, b in combinations(group, 2)]
+    alike = sum(a[1] == b[1] for a, b in combinations(rows, 2))
+    print(f"Grouping: precision {sum(together) / len(together):.0%}, recall {sum(together) / alike:.0%}, over pairs")
+
+
 def main(data: str, folder: str | None = None, *kinds: str) -> None:
+    if not kinds:
+        report_grouping(Path(data))
     with tempfile.TemporaryDirectory() as temporary:
         if not (file := Path(folder or temporary, "console.db")).exists():
             fill_sqlite(Path(data), file)

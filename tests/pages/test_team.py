@@ -83,7 +83,7 @@ async def test_two_operators_share_a_conversation_without_losing_it_or_a_word(vi
 
     inspected = await noor.locator(".inspected").get_attribute("data-id")
     await button(theo, "Hand back").click()
-    await expect(noor.locator(".from-assistant").last.locator(".sources")).to_be_visible()
+    await expect(button(noor, "Inspect")).to_have_count(2)
     await expect(button(noor, "Show the latest reply")).to_be_visible()
     assert await noor.locator(".inspected").get_attribute("data-id") == inspected
     await expect(button(noor, "Erase…")).to_have_count(0)

@@ -104,7 +104,9 @@ def matching(search: Search, before: str | None, limit: int) -> Select[Any]:
 def _tests(search: Search, part: FromClause) -> list[ColumnElement[bool]]:
     """Each must hold for some part of a conversation's words."""
     recent = [part.c.written_at >= search.since.timestamp()] if search.since else []
-    return [*(part.c.words.like(f"%{needle}%") for needle in search.needles), *recent]
+    # LIKE stops at each place where a pattern's first character is, so one that starts with a space is tried last.
+    patterns = (dict.fromkeys((needle.strip(), needle)) for needle in search.needles)
+    return [*(and_(*(part.c.words.like(f"%{each}%") for each in both)) for both in patterns), *recent]
 
 
 def _unlabel(connection: Connection, gone: set[Place]) -> None:

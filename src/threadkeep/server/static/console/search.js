@@ -102,7 +102,7 @@ function searchForm(onSearch) {
   return h(
     "form.filters",
     { role: "search", onsubmit: (event) => (event.preventDefault(), onSearch()) },
-    field("Words", { name: "q", type: "search", maxlength: 400, placeholder: "A name, part of a number, any word" }),
+    field("Words", { name: "q", type: "search", maxlength: 400, placeholder: "A name, a word, part of a number" }),
     date("From", "from"),
     date("To", "to"),
     text("Fact", "fact", "Whole value"),
