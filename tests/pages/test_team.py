@@ -65,10 +65,15 @@ async def test_two_operators_share_a_conversation_without_losing_it_or_a_word(vi
     await button(noor, "Reply").click()
     await box(noor).fill("Half a thought")
     await tab(noor, "Queue").click()
+    await button(noor, "Noor: menu").click()
+    await noor.get_by_label("Play a sound").check()
+    await noor.keyboard.press("Escape")
+    await noor.evaluate("void (OscillatorNode.prototype.stop = () => (window.chimed = true))")
     await customer_writes(server, "shared", id, "What is your returns policy?")
     mine = noor.locator(".group", has_text="Yours")
     await expect(mine).to_contain_text("Unread")
     await expect(noor).to_have_title(re.compile(r"^\(\d+\) "))
+    assert await noor.evaluate("window.chimed")
     await mine.get_by_role("link").click()
     await expect(box(noor)).to_have_value("Half a thought")
     await expect(mine).not_to_contain_text("Unread")
@@ -143,9 +148,15 @@ async def test_the_owner_invites_someone_who_then_teaches_the_bot_an_answer(visi
     await button(ines, "Withdraw it").click()
     await expect(ines.get_by_text("There are none yet.")).to_be_visible()
     await button(ines, "Ines: menu").click()
+    await button(ines, "Change password").click()
+    await ines.get_by_label("Present password").fill("correct horse battery")
+    await ines.get_by_label("New password").fill("another long password")
+    async with ines.expect_event("load"):
+        await button(ines, "Change").click()
+    await button(ines, "Ines: menu").click()
     await button(ines, "Sign out").click()
     await ines.get_by_label("Name").fill("ines")
-    await ines.get_by_label("Password").fill("correct horse battery")
+    await ines.get_by_label("Password").fill("another long password")
     await button(ines, "Sign in").click()
     await expect(button(ines, "Ines: menu")).to_be_visible()
 
@@ -175,6 +186,23 @@ async def test_results_outlast_back_and_keep_up_and_no_old_figures_show(visit, s
     await page.route("**/v1/conversations?*", lambda route: route.abort())
     await page.go_back()
     await expect(page.locator(f".entry[href='#{id}']")).to_contain_text("Resolved")
+
+    doubt = {
+        "conversation": id,
+        "message_id": 1,
+        "user": "seeker",
+        "at": "2026-01-01",
+        "tool": "refund",
+        "arguments": {},
+    }
+    listed = {"in_doubt": [doubt], "unanswered": [], "cases": {}, "cut": []}
+    await page.route("**/v1/review?*", lambda route: route.fulfill(json=listed))
+    await tab(page, "Review").click()
+    await button(page, "Settle…").click()
+    await page.get_by_label("Outcome").select_option("no")
+    await button(page, "Settle").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("A colleague may have settled it.")
+    await button(page, "Cancel").click()
 
     await tab(page, "Overview").click()
     await page.locator(".volume").wait_for()
