@@ -4,18 +4,21 @@
 
 The conversations are ABCD's chats over and over, each with an order number of its own, spread evenly over 89 days.
 They are written into SQLite in the format of release 1.0, so that opening it also times the migration. Postgres and
-Redis then get a copy of its rows. With a FOLDER, the SQLite file is kept there for the next run.
+Redis then get a copy of its rows, with only the transcripts that a request reads. CPU time is that of this process and
+the database's together, which Linux's /proc tells. With a FOLDER,
+the SQLite file is kept there for the next run.
 """
 
 import asyncio
 import json
+import os
 import random
 import sqlite3
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import timedelta
 from itertools import combinations, cycle
 from pathlib import Path
@@ -34,8 +37,9 @@ from threadkeep.search.embedder import load_embedder
 from threadkeep.stores import store_at
 from threadkeep.stores.records import encode, id_at, labels, position
 
-CONVERSATIONS, WAITING, HELD, DAYS, ROUNDS = 50_000, 500, 50, 89, 7
+CONVERSATIONS, WAITING, HELD, DAYS, ROUNDS = 50_000, 500, 50, 89, 3
 TABLES = ("conversations", "messages", "labels", "words", "tallies")
+READ = "WHERE conversation IN (SELECT conversation FROM threadkeep_labels WHERE label = 'problem:unanswered')"
 LAST_WEEK = (now() - timedelta(days=7)).strftime("%Y-%m-%dT%H:%MZ")
 REQUESTS = {
     "The queue": "queue",
@@ -109,7 +113,7 @@ def copy_to_postgres(db: sqlite3.Connection, url: str) -> None:
     with psycopg.connect(url) as connection:
         for table in TABLES:
             with connection.cursor().copy(f"COPY threadkeep_{table} FROM STDIN") as copy:
-                for row in db.execute(f"SELECT * FROM threadkeep_{table}"):
+                for row in db.execute(f"SELECT * FROM threadkeep_{table} {READ * (table == 'messages')}"):
                     copy.write_row(row)
         connection.execute("ANALYZE")  # As autovacuum would have, in a store that grew over months.
 
@@ -123,7 +127,9 @@ def copy_to_redis(db: sqlite3.Connection, url: str) -> None:
         hashes[f"conversation:{id_at(place)}"]["written_at"] = written_at
     for slot, name, _, total in db.execute("SELECT * FROM threadkeep_tallies"):
         hashes[f"count:day:{slot // 96}"][f"{slot}:{name}"] = total
-    for id, record in db.execute("SELECT conversation, record FROM threadkeep_messages ORDER BY conversation, id"):
+    for id, record in db.execute(
+        f"SELECT conversation, record FROM threadkeep_messages {READ} ORDER BY conversation, id"
+    ):
         lists[f"messages:{id}"].append(record)
     for label, place, _ in db.execute("SELECT * FROM threadkeep_labels"):
         sets[f"label:{label}"][place] = 0
@@ -137,21 +143,29 @@ def copy_to_redis(db: sqlite3.Connection, url: str) -> None:
         pipe.execute()
 
 
-async def measure(kind: str, url: str) -> None:
+def cpu_seconds(server: int | None) -> float:
+    """The server's own, its living children's, and those of the children that have ended."""
+    ticks = 0
+    for id in [server, *Path(f"/proc/{server}/task/{server}/children").read_text().split()] if server else ():
+        with suppress(OSError):
+            ticks += sum(map(int, Path(f"/proc/{id}/stat").read_text().rpartition(")")[2].split()[11:15]))
+    return time.process_time() + ticks / os.sysconf("SC_CLK_TCK")
+
+
+async def measure(kind: str, url: str, server: int | None = None) -> None:
     async with Bot("study-buddy", settings=Settings(store=url, api_key="key", ttl=None), model=ScriptedModel()) as bot:
         transport, headers = httpx2.ASGITransport(create_app(bot)), {"Authorization": "Bearer key"}
         client = httpx2.AsyncClient(transport=transport, base_url="http://bot/v1/", headers=headers)
         for name, path in REQUESTS.items():
-            times = []
+            times, before = [], cpu_seconds(server)
             for _ in range(ROUNDS):
                 started = time.perf_counter()
                 answer = (await client.get(path)).raise_for_status().json()
                 times.append(1000 * (time.perf_counter() - started))
+            cpu = 1000 * (cpu_seconds(server) - before) / ROUNDS
             found = answer.get("waiting_total", answer.get("conversations"))
             found = len(found) if isinstance(found, list) else found
-            print(
-                f"{kind} | {name} | {found} found | median {median(times):.0f} ms, least {min(times):.0f}", flush=True
-            )
+            print(f"{kind} | {name} | {found} found | {cpu:.0f} ms CPU, {median(times):.0f} elapsed", flush=True)
 
 
 def report_grouping(data: Path) -> None:
@@ -176,7 +190,7 @@ def main(data: str, folder: str | None = None, *kinds: str) -> None:
             with (Postgres if kind == "postgres" else Redis)() as server, closing(sqlite3.connect(file)) as db:
                 asyncio.run(open_once(url := server.new_url()))
                 (copy_to_postgres if kind == "postgres" else copy_to_redis)(db, url)
-                asyncio.run(measure(kind, url))
+                asyncio.run(measure(kind, url, server.process_id))
 
 
 if __name__ == "__main__":

@@ -54,6 +54,10 @@ class _Database:
         self._process = subprocess.Popen(self._command(), **self._options)
         wait_until(self._is_up)
 
+    @property
+    def process_id(self):
+        return self._process.pid
+
     def stop(self):
         self._process.send_signal(self.stop_signal)
         self._process.wait(30)
