@@ -22,6 +22,8 @@ Place = tuple[str, str]
 EVERY = "all"
 IN_DOUBT = "in_doubt"
 PAGE = 200
+ID_STARTS = 20
+"""Where in a position."""
 _LABELLED = attrgetter("user", "status", "intents", "facts", "runs", "problems", "unmatched")
 """All that `places` depends on."""
 
@@ -97,7 +99,7 @@ def position_at(moment: datetime) -> str:
 
 
 def id_at(position: str) -> str:
-    return position[20:]
+    return position[ID_STARTS:]
 
 
 def revised(record: Record) -> Record:

@@ -13,6 +13,7 @@ from sqlalchemy import (
     bindparam,
     delete,
     exists,
+    func,
     literal_column,
     select,
 )
@@ -21,7 +22,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from threadkeep.conversation import Conversation
 from threadkeep.stores import tables, words
 from threadkeep.stores.protocol import Change, Search
-from threadkeep.stores.records import EVERY, Place, places, position, relabelling
+from threadkeep.stores.records import EVERY, ID_STARTS, Place, places, position, relabelling
 from threadkeep.stores.tallies import tallies
 
 _label, _word, _tally = tables.labels.c, tables.words.c, tables.tallies.c
@@ -96,10 +97,9 @@ def matching(search: Search, before: str | None, limit: int) -> Select[Any]:
         found = found.where(exists().where(also.c.label == name, also.c.position == place))
     found = found.where(*(exists().where(_word.position == place, test) for test in rest))
     page = found.where(*([place < before] if before else [])).order_by(place.desc()).limit(limit).subquery()
-    listed, conversation = tables.labels.alias(), tables.conversations.c
-    query = select(conversation.record).select_from(page)
-    query = query.join(listed, (listed.c.label == EVERY) & (listed.c.position == page.c.position))
-    return query.join(tables.conversations, conversation.id == listed.c.conversation).order_by(page.c.position.desc())
+    conversation = tables.conversations.c
+    record = select(conversation.record).where(conversation.id == func.substr(page.c.position, ID_STARTS + 1))
+    return select(record.scalar_subquery()).select_from(page).where(record.exists()).order_by(page.c.position.desc())
 
 
 def _tests(search: Search, part: FromClause) -> list[ColumnElement[bool]]:
