@@ -1,16 +1,16 @@
 """How much of each prompt repeats the one before, over 200 turns of each LoCoMo conversation.
 
-    python -m benchmarks.caching DATA_DIR
+    python -m benchmarks.caching DATA_DIR [CONVERSATIONS]
 
-Every tenth message is one of the conversation's questions. The replies are the transcript's, and each summary is a
-blank of the largest size allowed. Costs are in uncached tokens: a read counts 0.1, a write 1.25, and the summariser's
-input 0.05, as the cheap models' prices stand to the main ones'.
+Every tenth message, and then every second, is one of the conversation's questions. The replies are the transcript's,
+and each summary is a blank of the largest size allowed. Costs are in uncached tokens: a read counts 0.1, a write 1.25,
+and the summariser's input 0.05, as the cheap models' prices stand to the main ones'.
 """
 
 import asyncio
 import sys
 import tempfile
-from itertools import cycle
+from itertools import cycle, islice, product
 from os.path import commonprefix
 from pathlib import Path
 
@@ -60,15 +60,15 @@ def cost(requests: list[Request], shortest: int) -> float:
     return sum(tokens - read - written + READ * read + WRITE * written for tokens, read, written in sent)
 
 
-async def main(data: Path, folder: Path) -> None:
+async def main(data: Path, folder: Path, conversations: int | None = None) -> None:
     (folder / "bot.toml").write_text('name = "Friend"')
-    for messages, questions in locomo(data):
+    for (messages, questions), every in product(islice(locomo(data), conversations), (10, 2)):
         model, history, slid = Replayer(), [], []
         said = {role: cycle([it["text"] for it in messages if it["role"] == role]) for role in ("user", "assistant")}
         async with Bot(folder, settings=Settings(store="sqlite://"), model=model) as bot:
             chat = await bot.start("reader")
             for turn in range(1, TURNS + 1):
-                text = next(said["user"]) if turn % 10 else questions[turn // 10].text
+                text = next(said["user"]) if turn % every else questions[turn // every % len(questions)].text
                 model.reply = next(said["assistant"])
                 reply = (await chat.send(text)).reply
                 await bot.settle()
@@ -78,7 +78,7 @@ async def main(data: Path, folder: Path) -> None:
         shares = [repeated(each) / sum(map(count_request, each)) for each in (model.requests, slid)]
         ratios = [(cost(model.requests, least) + SIDE * model.side) / cost(slid, least) for least in (0, 1024)]
         print(
-            f"repeated {shares[0]:.1%} (sliding {shares[1]:.1%}); cost against sliding {ratios[0]:.2f}, "
+            f"a question in every {every}: repeated {shares[0]:.1%} (sliding {shares[1]:.1%}); cost against sliding {ratios[0]:.2f}, "
             f"or {ratios[1]:.2f} if no prefix under 1,024 tokens is cached; "
             f"mean prompt {sum(map(count_request, model.requests)) // len(model.requests)}, "
             f"system {count(model.requests[0].lines[0].text)}"
@@ -87,4 +87,4 @@ async def main(data: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(Path(sys.argv[1]), Path(scratch)))
+        asyncio.run(main(Path(sys.argv[1]), Path(scratch), *map(int, sys.argv[2:])))

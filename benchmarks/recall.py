@@ -31,6 +31,7 @@ MANNERS = {
     "bare": lambda text, number: text,
     "in small talk": lambda text, number: SMALL_TALK[number % len(SMALL_TALK)].format(text),
     "no question mark": lambda text, number: text.rstrip("? "),
+    "both": lambda text, number: SMALL_TALK[number % len(SMALL_TALK)].format(text.rstrip("? ") + "."),
 }
 BOTS = {
     "recall": "",

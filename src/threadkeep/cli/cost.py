@@ -22,7 +22,7 @@ def cost(
     system_tokens: Annotated[int | None, _size("In place of the bot's own rules, persona and tools.")] = None,
     notes_tokens: Annotated[int | None, _size("Facts, articles and lookups beside a message; 0.", 0)] = None,
     summary_tokens: Annotated[int | None, _size("Tokens in a summary; the most that it may have.")] = None,
-    question_share: Annotated[float | None, _size("The share of messages that call for recall; 0.1.", 0, 1)] = None,
+    question_share: Annotated[float | None, _size("The share of messages that recall old turns; 0.9.", 0, 1)] = None,
     conversations_per_day: Annotated[float | None, _size("1,000.", 0, 10**9)] = None,
     from_store: Annotated[bool, typer.Option("--from-store", help="Measure the rest from THREADKEEP_STORE.")] = False,
     model: ModelName = None,

@@ -36,7 +36,7 @@ class Traffic:
     message_tokens: int = 60
     reply_tokens: int = 90
     notes_tokens: int = 0
-    question_share: float = 0.1
+    question_share: float = 0.9
     conversations_per_day: float = 1000
     system_tokens: int | None = None
     summary_tokens: int | None = None

@@ -27,13 +27,14 @@ _CANDIDATES = 120
 _PASSAGE_BYTES = 400
 
 _RELATED = 0.25  # The cosine that makes a passage a match though it shares no word.
-_ASKING = 2.0  # How much more a sentence counts for ending in a question mark.
-_SPREAD = 0.85
+_ASKING = 10.0  # How much more a sentence counts for ending in a question mark.
+_SPREAD = 0.75  # The standard deviation that a passage's own score is given.
 
-# Weights, in standard deviations of a passage's own score.
-_FROM_PREVIOUS, _FROM_NEXT, _FROM_SECOND = 0.35, 0.3, 0.25
+# What is added to that score.
+_FROM_PREVIOUS, _FROM_NEXT, _FROM_SECOND = 0.45, 0.35, 0.25
 _DAY, _MOST_FOR_DAY = 0.3, 1.5
 _SPEAKER = 1.5
+_TERSE = 1.5  # The side that writes less says more in each passage.
 _NAMED_DATE = 3.0
 _LENGTH = 0.7  # A short message seldom says much.
 _WORDY = 2.0  # One passage of a long text is seldom what a person remembers.
@@ -119,8 +120,8 @@ class Archive:
     def _match(self, text: str, rows: Rows) -> Scores | None:
         """Each row's standard score, or None if nothing matches.
 
-        Each sentence is searched for by itself, and counts for more the better its best matches are. So small talk
-        around a question, which matches little or everything alike, does not drown it.
+        Each sentence is searched for by itself, and counts for more if it asks, or shares rare words with a passage.
+        So small talk around a question does not drown it.
         """
         searches = [(each, self._index.by_words(each)[rows]) for each in sentences(text) if subject_words(each)]
         weighed = [(_weight(sentence, by_words), sentence, by_words) for sentence, by_words in searches]
@@ -139,6 +140,8 @@ class Archive:
             scores += _NAMED_DATE * ((days >= first) & (days <= last + _DAYS_TO_TELL))
         relevant = scores >= _FLOOR * (scores.max() - _CLEAR)
         scores += _SPEAKER * (2 * by_user[best(own, 10)].mean() - 1) * by_user
+        others, users = np.bincount(by_user, minlength=2) + 1
+        scores += _TERSE * np.log(others / users) * by_user
         scores += _WORDY * np.log(np.array(self._shares)[rows]) + _LENGTH * np.array(self._lengths)[rows] / _PASSAGE
         scores[~relevant] = -np.inf
         return [at for at in best(scores, _CANDIDATES) if relevant[at]]
