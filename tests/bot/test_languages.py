@@ -65,14 +65,20 @@ def folder(write_bot):
 @pytest.mark.parametrize("code", TRANSLATED)
 def test_each_translation_has_every_sentence_with_its_blanks(code):
     words = tomllib.loads((FILES / f"{code}.toml").read_text("utf-8"))
-    untranslated = {"confirm_details", *(f"error_{each}" for each in FOR_PROGRAMS.split())}
+    notes_to_the_team = (name for name in BUILT_IN if name.startswith("note_"))
+    untranslated = {
+        "confirm_details",
+        "from_operator",
+        *notes_to_the_team,
+        *(f"error_{each}" for each in FOR_PROGRAMS.split()),
+    }
     wanted = {
         name: blanks(text) for name, text in BUILT_IN.items() if not (is_for_a_model(name) or name in untranslated)
     }
-    assert {name: blanks(text) for name, text in words["wordings"].items()}.items() <= wanted.items()
+    assert {name: blanks(text) for name, text in words["wordings"].items()} == wanted
     script = (Path(threadkeep.__file__).parent / "server/static/shared/text.js").read_text("utf-8")
     page = {name: start == "(" for name, start in re.findall(r'(?m)^  (\w+): (["(])', script)}
-    assert {name: bool(blanks(text)) for name, text in words["page"].items()}.items() <= page.items()
+    assert {name: bool(blanks(text)) for name, text in words["page"].items()} == page
 
 
 async def test_the_model_is_told_the_customers_language_or_else_the_first(open_bot, folder, model):
