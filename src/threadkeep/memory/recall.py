@@ -38,7 +38,7 @@ _TERSE = 1.5  # The side that writes less says more in each passage.
 _NAMED_DATE = 3.0
 _LENGTH = 0.7  # A short message seldom says much.
 _WORDY = 2.0  # One passage of a long text is seldom what a person remembers.
-_CLEAR, _FLOOR = 12.0, 0.4  # The further the best score passes `_CLEAR`, the more the others need.
+_CLEAR, _FLOOR = 10.0, 0.4  # The further the best score passes `_CLEAR`, the more the others need.
 _DAYS_TO_TELL = 7  # People speak of a day's events for a while afterwards.
 
 
