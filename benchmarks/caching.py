@@ -78,7 +78,8 @@ async def main(data: Path, folder: Path, conversations: int | None = None) -> No
         shares = [repeated(each) / sum(map(count_request, each)) for each in (model.requests, slid)]
         ratios = [(cost(model.requests, least) + SIDE * model.side) / cost(slid, least) for least in (0, 1024)]
         print(
-            f"a question in every {every}: repeated {shares[0]:.1%} (sliding {shares[1]:.1%}); cost against sliding {ratios[0]:.2f}, "
+            f"a question in every {every}: "
+            f"repeated {shares[0]:.1%} (sliding {shares[1]:.1%}); cost against sliding {ratios[0]:.2f}, "
             f"or {ratios[1]:.2f} if no prefix under 1,024 tokens is cached; "
             f"mean prompt {sum(map(count_request, model.requests)) // len(model.requests)}, "
             f"system {count(model.requests[0].lines[0].text)}"
