@@ -58,3 +58,55 @@ async def test_calls_that_are_running_are_no_denials(open_bot, write_bot, model)
     model.respond = lambda request: request.lines[-1].text if request.lines[-1].answers else call("mine")
     turns = await asyncio.gather(*[(await bot.start("ada")).send("Show mine") for _ in range(8)])
     assert {turn.reply.text for turn in turns} == {"Yours."}
+
+
+ODD = """
+from typing import Annotated
+from pydantic import BaseModel, BeforeValidator
+from threadkeep import tool
+
+class Locker(BaseModel):
+    keys: int
+
+@tool(confirm=True)
+def cut(keys: int): ...
+
+@tool(confirm=True)
+def rent(locker: Locker): ...
+
+@tool(confirm=True)
+def freeze(): ...
+
+@tool(confirm="Tip {amount:.2f}?")
+def tip(amount: float | None = None): ...
+
+@tool(confirm="Set your limit?")
+def limit(most: int | None = 100): ...
+
+@tool(confirm=lambda amount: amount > 100)
+def pay(amount: int): ...
+
+@tool(confirm="Call you {name}?")
+def rename(name: Annotated[str, BeforeValidator(lambda name: name.strip())]): ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("step", "asked"),
+    [
+        (call("cut", keys=2), "Shall I go ahead with “cut” (keys 2)?"),
+        (call("rent", locker={"keys": 2}), "Shall I go ahead with “rent”?\n\n- locker: keys 2"),
+        (call("freeze"), "Shall I go ahead with “freeze”? Please"),
+        (call("tip"), "Tip none?"),
+        (call("limit", most=None), "Set your limit?\n\n- most: none"),
+        (call("pay", amount=5), "Shall I go ahead with “pay” (amount 5)?"),
+    ],
+)
+async def test_an_odd_signature_still_gets_a_whole_and_readable_question(customer_of, step, asked):
+    say = await customer_of(tools=ODD)
+    assert (await say("Do it", step)).startswith(asked)
+
+
+async def test_a_value_that_breaks_the_authors_validator_goes_back_to_the_model(customer_of):
+    say = await customer_of(tools=ODD)
+    assert await say("I'm Ada", call("rename", name=["Ada"]), call("rename", name=" Ada")) == "Call you Ada?"

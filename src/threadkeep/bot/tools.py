@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel, ConfigDict, create_model, field_validator
 from pydantic.fields import FieldInfo
 
+from threadkeep import telemetry
 from threadkeep.bot.wordings import check_blanks
 from threadkeep.errors import ThreadkeepError
 from threadkeep.models.protocol import ToolSchema
@@ -127,6 +128,19 @@ def _asked_for(file: Path) -> Iterator[str]:
             yield from (str(each.value) for each in node.args if isinstance(each, ast.Constant))
 
 
+def _validated(value: object, validate: Callable[[object], object]) -> object:
+    """Whatever an author's validator raises, it is the value that fails, and not the turn."""
+    try:
+        return validate(value)
+    except ValueError:
+        raise
+    except Refused as refusal:
+        raise ValueError(str(refusal)) from None
+    except Exception as error:
+        telemetry.report(error, "tool validator")
+        raise ValueError("it is not in a form that can be used") from None
+
+
 def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> Tool:
     signature, hints = inspect.signature(function).parameters, get_type_hints(function, include_extras=True)
     fields: dict[str, Any] = {
@@ -134,7 +148,9 @@ def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> T
         for key, parameter in signature.items()
         if key != USER and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
-    parameters = create_model(name, __config__=ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False), **fields)
+    config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+    validators: dict[str, Any] = {"_validated": field_validator("*", mode="wrap")(_validated)}
+    parameters = create_model(name, __config__=config, __validators__=validators, **fields)
     schema = parameters.model_json_schema()
     for shape in (schema, *schema.get("$defs", {}).values()):
         for part in (shape, *shape.get("properties", {}).values()):

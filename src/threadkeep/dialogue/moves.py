@@ -32,11 +32,12 @@ class Agree:
 
 @dataclass(frozen=True)
 class Decline:
-    """A no to the open question, or to the first task that waits (the first for `tool`, if that is given)."""
+    """A no to the open question, or to the first task that waits (the first with `tool` and `value`, if given)."""
 
     tool: str | None = None
     quietly: bool = False
     """Whether the reader will say so itself."""
+    value: str = ""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ class Confirm:
 
     task: Task
     run: ToolRun
+    waited: bool = False
+    """Whether it waited for its turn, so that the next one's comes if it is not asked after all."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Dialogue:
             proof = next((name for name in task.arguments if name in self.folder.tools[run.tool].proofs), None)
             held = replace(task, refused=True, awaits=proof if run.outcome == "denied" else None)
             state = replace(state, tasks=tasks.put(state.tasks, held))
-        return state, [ran]
+        return self._next(state, ran) if isinstance(effect, Confirm) and effect.waited else (state, [ran])
 
     def after_missing(self, state: Conversation, effect: ToolEffect, name: str) -> Step:
         """A tool wants one more value before it will run."""
@@ -109,7 +111,7 @@ class Dialogue:
     def _call(self, state: Conversation, call: Call) -> Step:
         old = tasks.matching(state.tasks, call, self.message)
         task = old or Task(call.tool, intent=call.intent)
-        if old and old is state.tasks[0] and state.question and state.question.run:
+        if old and old is state.tasks[0] and state.question and state.question.kind != "person":
             state = replace(state, question=None)
         names = tasks.takes(self.folder, task)
         given = {name: value for name, value in call.arguments.items() if name in names}
@@ -120,7 +122,7 @@ class Dialogue:
         task = replace(task, arguments=arguments, from_model=chosen, at=now())
         return self._advance(self._noted(tasks.without(state, old), given), task)
 
-    def _advance(self, state: Conversation, task: Task) -> Step:
+    def _advance(self, state: Conversation, task: Task, *, waited: bool = False) -> Step:
         """Take a task, which is not among those of `state`, as far as it can go."""
         tool, arguments = self.folder.tools.get(task.tool or ""), tasks.prefilled(self.folder, task, state.facts)
         state = _labelled(state, task.intent)
@@ -141,10 +143,11 @@ class Dialogue:
             return state, [LookUp(task, run)]
         if is_blocked(tool, earlier := made_before(tool, run, state.runs)):
             told = self.folder.say("already_done" if earlier and earlier.outcome == "ok" else "outcome_unknown")
-            return state, [Ran(replace(run, outcome="refused", result=told), task.intent)]
+            ran = Ran(replace(run, outcome="refused", result=told), task.intent)
+            return self._next(state, ran) if waited else (state, [ran])
         if state.question and state.question.run:
             return replace(state, tasks=tasks.put(state.tasks, task)), [Waiting(task)]
-        return state, [Confirm(task, run)]
+        return state, [Confirm(task, run, waited)]
 
     def _ask_for_consent(self, state: Conversation, effect: Confirm, text: str) -> Step:
         run = ToolRun(effect.run.tool, effect.run.arguments)
@@ -171,8 +174,7 @@ class Dialogue:
         say, run = self.folder.say, ran.run
         told: list[Effect] = [Speak(run.result, kind="lookup", missed=run.outcome != "ok")] * (run.data is None)
         if run.outcome == "ok":
-            state, following = self._next(state)
-            return state, [*told, ran, *following]
+            return self._next(state, *told, ran)
         if dropped := [task for task in state.tasks if task.tool and not task.refused]:
             titles = "; ".join(dict.fromkeys(self.folder.tools[task.tool or ""].title for task in dropped))
             told.append(Speak(say("rest_dropped", tasks=titles)))
@@ -181,16 +183,19 @@ class Dialogue:
     def _decline(self, state: Conversation, move: moves.Decline) -> Step:
         if self.answering and self.answering.kind == "person" and not move.tool:
             return state, [] if move.quietly else [Speak(self.folder.say("offer_declined"))]
-        task = next((task for task in state.tasks if move.tool in (None, task.tool)), None)
+        task = tasks.named(state.tasks, move.tool, move.value)
         if task and task is state.tasks[0]:
             state = replace(state, question=None)
-        state, following = self._next(replace(tasks.without(state, task), topic=None))
-        return state, [*([] if move.quietly else [Speak(self.folder.say("declined"))]), *following]
+        told = [] if move.quietly else [Speak(self.folder.say("declined"))]
+        return self._next(replace(tasks.without(state, task), topic=None), *told)
 
-    def _next(self, state: Conversation) -> Step:
-        """One task has ended, so the next is taken up."""
+    def _next(self, state: Conversation, *effects: Effect) -> Step:
+        """One task has ended with these effects, so the next is taken up."""
         task = next((task for task in state.tasks if not task.refused), None)
-        return self._advance(tasks.without(state, task), task) if task and not state.question else (state, ())
+        if not task or state.question:
+            return state, effects
+        state, following = self._advance(tasks.without(state, task), task, waited=True)
+        return state, [*effects, *following]
 
     def _lack(self, state: Conversation, task: Task, names: Sequence[str], errors: Mapping[str, str]) -> Step:
         task = replace(task, awaits=names[0])

@@ -72,6 +72,12 @@ def matching(tasks: Sequence[Task], call: Call, message: Message) -> Task | None
     return max(open_, key=agreement, default=None)
 
 
+def named(tasks: Sequence[Task], tool: str | None, value: str) -> Task | None:
+    """The first that is for the tool and has the value among its arguments. Either may be left open."""
+    for_tool = (task for task in tasks if tool in (None, task.tool))
+    return next((task for task in for_tool if value.casefold() in str(task.arguments).casefold()), None)
+
+
 def put(tasks: Sequence[Task], task: Task, *, first: bool = False) -> tuple[Task, ...]:
     """What one message asks for stays in the order of asking, ahead of whatever it interrupted."""
     ahead = 0 if first else sum(each.message_id == task.message_id for each in tasks)

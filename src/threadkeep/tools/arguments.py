@@ -1,6 +1,7 @@
 """A tool's arguments: checked by its signature, kept as JSON, and handed to it in their own types."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from threadkeep.cleaning import Clean
 
 MAX_CHARACTERS = 10_000
 """Of one argument, as JSON."""
+NAMES_AN_IDENTIFIER = re.compile(r"(?:^|_)(?:ids?|ref|reference)$")
 
 Arguments = Mapping[str, Any]
 
@@ -45,7 +47,7 @@ def typed(tool: Tool, arguments: Arguments) -> dict[str, Any]:
     """Every parameter's value in its own type. Raises ValidationError."""
     # A default need not fit its own annotation, as in `email: str = None`.
     chosen = {name: value for name, value in arguments.items() if not _is_default(tool, name, value)}
-    return dict(tool.parameters.model_validate(chosen))
+    return dict(iter(tool.parameters.model_validate(chosen)))  # Without iter, dict calls a parameter named `keys`.
 
 
 def canonical(tool: Tool, arguments: Arguments) -> dict[str, Any]:

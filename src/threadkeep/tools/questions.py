@@ -21,17 +21,19 @@ _INLINE_CHARACTERS = 100
 def question(folder: Folder, tool: Tool, values: Mapping[str, Any], from_model: Collection[str], own: str = "") -> str:
     """`values` are typed, and `own` is what the tool's `confirm` function returned, if it has one."""
     say, label = folder.say, folder.definition.label
-    if tool.confirm is True:
+    if not (own or isinstance(tool.confirm, str)):
         action = tool.translated_title or tool.name.replace("_", " ")
         set_ = {name: value for name, value in values.items() if name in from_model or value not in (None, "")}
-        inline = spelled(folder, set_)
+        inline = spelled(folder, set_) if set_ else ""
         if len(inline) <= _INLINE_CHARACTERS and not any(
             isinstance(_plain(each), list | dict) for each in set_.values()
         ):
-            return say("confirm", action=action, arguments=inline)
+            return say("confirm", action=action, arguments=inline).replace(" ()", "")
         return say("confirm_listed", action=action, arguments=listed({label(n): v for n, v in set_.items()}))
     chosen = {
-        name: values[name] for name in values if name in set(from_model) - tool.proofs and values[name] is not None
+        name: value
+        for name, value in values.items()
+        if name in set(from_model) - tool.proofs and not (value is None and tool.fields[name].default is None)
     }
     if isinstance(tool.confirm, str):
         own, left_out = _Readable().vformat(tool.confirm, (), values), chosen.keys() - blanks(tool.confirm)
@@ -78,7 +80,7 @@ def readable(value: object) -> str:
 
 class _Readable(Formatter):
     def format_field(self, value: object, format_spec: str) -> str:
-        return format(value, format_spec) if format_spec else readable(value)
+        return format(value, format_spec) if format_spec and value is not None else readable(value)
 
 
 def _nested(value: object) -> str:
@@ -87,7 +89,7 @@ def _nested(value: object) -> str:
 
 def _plain(value: object) -> object:
     if isinstance(value, BaseModel):
-        return dict(value)
+        return dict(iter(value))
     if is_dataclass(value) and not isinstance(value, type):
         return asdict(value)
     if isinstance(value, tuple | set | frozenset):

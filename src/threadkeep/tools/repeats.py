@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from threadkeep.bot.tools import Tool
 from threadkeep.conversation import ToolRun
-from threadkeep.tools.arguments import comparable
+from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER, comparable
 
 _LEAST_IDENTIFIER = 3
 
@@ -39,9 +39,18 @@ def is_blocked(tool: Tool, earlier: ToolRun | None) -> bool:
 
 
 def _acts_on(later: ToolRun, earlier: ToolRun) -> bool:
-    """Whether it is about an identifier that the earlier change gave out, rather than took."""
-    subject = str(next(iter(later.arguments.values()), ""))
-    if later.tool == earlier.tool or not (subject.isdigit() or len(subject) >= _LEAST_IDENTIFIER):
+    """Whether it is about an identifier that the earlier change gave out: its first argument, or one named as such."""
+    subjects = (
+        str(value)
+        for at, (name, value) in enumerate(later.arguments.items())
+        if not at or NAMES_AN_IDENTIFIER.search(name)
+    )
+    return later.tool != earlier.tool and any(_gave_out(earlier, subject) for subject in subjects)
+
+
+def _gave_out(run: ToolRun, subject: str) -> bool:
+    """An identifier that it was given itself does not count."""
+    if not (subject.isdigit() or len(subject) >= _LEAST_IDENTIFIER):
         return False
     whole = re.compile(rf"(?<![\w:.-]){re.escape(subject)}(?![\w:-]|\.\d)", re.IGNORECASE)
-    return bool(whole.search(earlier.content)) and not whole.search(str(list(earlier.arguments.values())))
+    return bool(whole.search(run.content)) and not whole.search(str(list(run.arguments.values())))

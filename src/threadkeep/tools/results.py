@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
@@ -18,6 +19,8 @@ MAX_CHARACTERS = 2_000_000
 MAX_ITEMS = 200_000
 MAX_SENTENCE_CHARACTERS = 20_000
 """A longer text is data."""
+_PRINTED = re.compile(r"""\{\s*["'][^"'\n]{1,80}["']\s*:|^\[[("']""")
+"""Data that is no JSON as a whole: Python's `str` of it, or JSON after a few words."""
 
 
 class Returned(NamedTuple):
@@ -31,7 +34,8 @@ def returned(value: object, clean: Clean = clean) -> Returned:
     if isinstance(value, str):
         text = clean(_limited(value)).strip()
         if (value := _parsed(text)) is None:
-            return Returned(text) if len(text) <= MAX_SENTENCE_CHARACTERS else Returned(data=text)
+            is_data = len(text) > MAX_SENTENCE_CHARACTERS or (text.endswith(("}", "]")) and _PRINTED.search(text))
+            return Returned(data=text) if is_data else Returned(text)
     if value is None:
         return Returned()
     data = clean(_limited(json.dumps(value := _as_json(value), ensure_ascii=False, separators=(",", ":"))))

@@ -26,7 +26,7 @@ def built_in_tools(folder: Folder, *, recall: bool) -> list[ToolSchema]:
         "no_answer": (bot.handoff or articles or tools, {"reply": _TEXT}),
         "fixed_reply": (fixed, {"name": _one_of(fixed), **needed}),
         "search_articles": (articles, {"query": _TEXT}),
-        "drop_task": (any(tool.confirm for tool in tools), {"tool": _TEXT}),
+        "drop_task": (any(tool.confirm for tool in tools), {"tool": _TEXT, "value": _TEXT}),
         "read_result": (tools, {"id": _TEXT, "start": {"type": "integer"}}),
         "look_back": (recall, {"query": _TEXT}),
         "offer_person": (bot.handoff, {"reply": _TEXT}),

@@ -11,11 +11,11 @@ from threadkeep.dialogue.moves import Call, Found, Lacking, Ran, Result, Waiting
 from threadkeep.memory.identifiers import Sources, invented_in_argument, is_stated
 from threadkeep.memory.results import Answer
 from threadkeep.models.protocol import ToolCall
+from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
 from threadkeep.understanding.capture.spelling import spelling_of
 from threadkeep.understanding.reading import Reading
 
 MAX_CALLS_A_ROUND = 20
-NAMES_AN_IDENTIFIER = re.compile(r"(?:^|_)(?:ids?|ref|reference)$")
 
 Transcript = Callable[[], Awaitable[Sequence[Message]]]
 

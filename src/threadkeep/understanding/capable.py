@@ -45,8 +45,8 @@ class CapableReader:
         self._results: list[Result] = []
         self._latest: list[Result] = []
         self._unread = False
-        """Whether the model has yet to see a message that may say more than the first moves did."""
-        self._ended = self._fallen = False
+        """Whether the model has yet to see the message, or the answer to a call of its own that made no move."""
+        self._declined = self._ended = self._fallen = False
 
     async def read(self, state: Conversation) -> Sequence[Move]:
         try:
@@ -55,7 +55,7 @@ class CapableReader:
             return await self._without_model(state, error)
         answer = moves.Agree() if agreed else moves.Decline(quietly=True)
         first = self._sure_lookups(state) if agreed is None else [answer]
-        self._unread = bool(first)
+        self._unread, self._declined = bool(first), agreed is False
         return first or await self._lead(state)
 
     async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
@@ -70,6 +70,8 @@ class CapableReader:
         unread, self._unread = self._unread, False
         if any(run.outcome in ("failed", "unknown") for run in _changes(latest)):
             return []
+        if unread or any(map(_is_for_the_model, latest)):
+            return await self._lead(state)
         if called & _ENDS_THE_TURN and not authored.open_lack(state, latest):
             return self._end(authored.told(self._reading, state, latest, lists=False))
         if _is_confirming(state) and latest and all(map(_needs_no_words, latest)):
@@ -77,7 +79,7 @@ class CapableReader:
             return self._end(
                 [Speak(self._rounds.said, "model") if self._rounds.said else Speak(self._say("done") * untold)]
             )
-        return await self._lead(state) if called or latest or unread else []
+        return await self._lead(state) if called or latest else []
 
     async def _lead(self, state: Conversation) -> Sequence[Move]:
         """Ask the model until it makes a move. Words that the guard stops are sent back once, with the reason."""
@@ -97,6 +99,7 @@ class CapableReader:
             if not answer.calls:
                 return self._end(self._spoken(state, outline, answer))
             if made := await self._rounds.begin(answer, partial(self._move, state, outline)):
+                self._unread = len(made) < len(answer.calls)
                 return [*made, *self._words_for_an_offer(state, outline, answer)]
         self._writer.note(violation := Violation("tool_rounds", ""))
         return self._give_up(state, violation)
@@ -119,9 +122,10 @@ class CapableReader:
             case "look_back":
                 return moves.LookBack(given.get("query") or self._reading.message.text)
             case "drop_task":
-                return moves.Decline(
-                    given.get("tool") if given.get("tool") in self._folder.tools else None, quietly=True
-                )
+                tool = given.get("tool") if given.get("tool") in self._folder.tools else None
+                if not (task := tasks.named(state.tasks, tool, value := given.get("value", ""))):
+                    raise BadCall("no such task is unfinished")
+                return moves.Decline(task.tool, quietly=True, value=value)
             case "forget" if given.get("fact") in state.facts:
                 return moves.Forget(given["fact"])
             case "read_result" if run := next((run for run in state.runs if run.id == given.get("id")), None):
@@ -160,6 +164,8 @@ class CapableReader:
             if self._reading.search:
                 self._passages[:0] = await asyncio.to_thread(lambda: self._reading.many_candidates)
             beside = beside_the_message(self._reading, state, self._results)
+            if self._declined and (question := self._reading.question):
+                beside = replace(beside, notes=[*beside.notes, self._say("prompt_declined", question=question.text)])
             self._beside = replace(beside, tools=await self._tools(state, text))
         # A refusal is promised word for word, unless the model finds another way.
         refusals = (run.result for run in authored.untold(self._latest) if run.outcome in ("refused", "denied"))
@@ -207,6 +213,11 @@ class CapableReader:
     def _end(self, last: Sequence[Move]) -> Sequence[Move]:
         self._ended = True
         return last
+
+
+def _is_for_the_model(result: Result) -> bool:
+    """Only a model can tell the customer what a search found, or what data says."""
+    return isinstance(result, moves.Found) or (isinstance(result, moves.Ran) and result.run.data is not None)
 
 
 def _needs_no_words(result: Result) -> bool:

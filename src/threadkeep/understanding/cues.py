@@ -22,7 +22,8 @@ def is_plain_yes(text: str, tool: str = "") -> bool:
     """An explicit yes with nothing else in it, since it may authorise a refund. It may repeat the tool's own verb."""
     if len(text) > _SHORT or _DOUBT.search(text):
         return False
-    words = re.sub(rf"\b(?:{'|'.join(re.findall('[a-z]+', tool.lower())) or '$^'}) (?:it|that)\b", "please", bare(text))
+    own_verb = rf"\b(?:{'|'.join(re.findall('[a-z]+', tool.lower())) or '$^'}) (?:it|that)\b"
+    words = re.sub(own_verb, lambda said: said[0] if is_plain_no(said[0]) else "please", bare(text))
     return bool(
         phrase("yes").search(words)
         and consists_of("part_of_yes", words)

@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 from threadkeep.conversation import Task
 from threadkeep.dialogue import tasks
 from threadkeep.models.tokens import clip
+from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
 from threadkeep.understanding import cues, values
-from threadkeep.understanding.calls import NAMES_AN_IDENTIFIER
 from threadkeep.understanding.reading import Reading
 from threadkeep.understanding.small.questions import TEXT_TOKENS, Ask, Questions
 from threadkeep.understanding.values import Schema
