@@ -28,6 +28,8 @@ from threadkeep.understanding.indexes import Indexes
 
 T = TypeVar("T")
 
+CANCEL_AGAIN_SECONDS = 2
+
 
 class Runtime:
     """Only the turn and the edges (the server, the commands, the desk) are given it whole."""
@@ -74,8 +76,11 @@ class Runtime:
 
     async def stop_work(self, *others: asyncio.Task[None]) -> None:
         tasks = [*others, *self.turns, *self.jobs.running.values()]
-        for task in tasks:
-            task.cancel()
+        # On Python 3.11, a library's `wait_for` can swallow a cancellation that comes just as its work ends.
+        while running := [task for task in tasks if not task.done()]:
+            for task in running:
+                task.cancel()
+            await asyncio.wait(running, timeout=CANCEL_AGAIN_SECONDS)
         await asyncio.gather(*tasks, return_exceptions=True)
         await self.mcp.close()
 

@@ -1,11 +1,12 @@
 """Each message is stored once and answered once, in order, on any worker."""
 
 import asyncio
+import contextlib
 
 import pytest
 
 from tests.support.puppet import Pause, said, text_of
-from threadkeep import ThreadkeepError
+from threadkeep import ThreadkeepError, runtime
 from threadkeep.conversations.lease import Lease
 
 
@@ -106,6 +107,19 @@ async def test_a_correction_in_mid_reply_has_the_reply_written_again(chat, model
     assert "order number is ORD-4417" in text_of(model.requests[-1])
     assert [event.kind for event in events if event.kind != "status"] == ["delta", "reset", "delta", "message"]
     assert (await chat.state()).facts["order_id"].value == "ORD-4417"
+
+
+async def test_closing_ends_work_that_swallowed_its_first_cancellation(open_bot, model, monkeypatch):
+    async def stubborn():
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(runtime, "CANCEL_AGAIN_SECONDS", 0.01)
+    bot = await open_bot()
+    bot._tasks.append(task := asyncio.create_task(stubborn()))
+    await bot.close()
+    assert task.cancelled()
 
 
 async def gathered(events):

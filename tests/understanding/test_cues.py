@@ -25,7 +25,7 @@ NEITHER = split(
     """yes but the other order | yes? | ok what about my other parcel | yes if it's free | not sure
     I don't know | thanks
     maybe | yes no | ok wait | no problem | yes, ORD-4417 | yesterday | yeah right | do I | is that ok | ok thanks
-    do I confirm | ok 👎 | ok... | no idea"""
+    do I confirm | ok 👎 | ok 🛑 | ok... | no idea"""
 )
 
 

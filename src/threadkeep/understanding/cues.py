@@ -7,7 +7,8 @@ from threadkeep.understanding.phrases import bare, consists_of, phrase, plain
 _SHORT = 200
 """Characters beyond which a message is more than a yes, a greeting or a follow-up."""
 
-_DOUBT = re.compile(r"[?？…🤔❌👎🙄]|\.\.")
+_DOUBT = re.compile(r"[?？…]|\.\.|(?![👍👌🙏🙂😊✅❤])[\u2600-\u2bff\U0001f300-\U0001f3fa\U0001f400-\U0001faff]")
+"""Any emoji but a few friendly ones may mean no."""
 _CAPITALISED = r"(?-i:[^\W\d_a-z][^\W\d_A-Z][\w'’-]*)"
 _OPENING = re.compile(
     rf"""\s*(?P<greeting>(?:hi+|hello|hey+|hiya|good\ (?:morning|afternoon|evening))(?:\ there)?\b[\s,.!]*)?
