@@ -13,7 +13,6 @@ from threadkeep.bot.folder import load_folder
 from threadkeep.bot.languages import BUILT_IN as FILES
 from threadkeep.bot.wordings import BUILT_IN, blanks, is_for_a_model
 from threadkeep.chatbot import runtime_of
-from threadkeep.desk import operations
 from threadkeep.search.embedder import ENGLISH, MULTILINGUAL
 
 TRANSLATED = ["es", "fr", "de", "pt", "ar"]
@@ -128,7 +127,7 @@ async def test_the_way_to_a_person_and_back_and_their_email_are_in_the_customers
         assert "nous enverrons" in (await chat.send("ada@home.test")).reply.text
         assert (await chat.send("retour au bot")).conversation.status == "bot"
         await chat.send("Un conseiller, svp")
-        await operations.reply_as(runtime_of(bot), await chat.state(), "Dana", "Voilà.")
+        await chat.reply_as("Dana", "Voilà.")
         [sent] = await eventually(lambda: mail.to("ada@home.test"))
     assert sent["Subject"] == "Tienda : une réponse de Dana"
 

@@ -199,6 +199,8 @@ def test_only_changed_text_is_embedded_again(library_of):
     embedded = []
 
     class Counting:
+        kind = load_embedder().kind
+
         def embed(self, texts):
             embedded.extend(texts)
             return load_embedder().embed(texts)

@@ -155,6 +155,7 @@ async def test_operators_and_a_customer_who_left_get_email(open_bot, write_bot, 
         "smtp_url": f"smtp://127.0.0.1:{smtp.port}",
         "mail_from": "bot@shop.test",
         "operator_emails": "desk@shop.test",
+        "mail_delay": 0.1,
     }
     chat = await (await open_bot(write_bot("[handoff]"), **mail)).start("ada")
     assert "type your email address" in (await chat.send("A human please, about ORD-4471")).reply.text

@@ -13,7 +13,7 @@ SHOP = {
 
 class CountingEmbedder:
     def __init__(self):
-        self.texts = []
+        self.texts, self.kind = [], load_embedder().kind
 
     def embed(self, texts):
         self.texts += texts

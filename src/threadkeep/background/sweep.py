@@ -112,6 +112,4 @@ async def every(seconds: float, name: str, work: Callable[[], Awaitable[None]]) 
             if not failing:  # One line for an outage, not ten a second.
                 telemetry.report(error, name)
             failing = True
-        if (task := asyncio.current_task()) and task.cancelling():
-            return  # Python 3.11's wait_for, which the Redis client uses, can swallow a cancellation.
         await asyncio.sleep(seconds)

@@ -31,7 +31,7 @@ from threadkeep.server import (
 from threadkeep.server.access import Authenticate, Gate
 from threadkeep.server.edge import Edge, PrivateSpans, respond_with
 
-OUR_HEADERS = ("Threadkeep-User", "Threadkeep-Expected-User", "Threadkeep-Conversation")
+OUR_HEADERS = ("Threadkeep-User", "Threadkeep-Expected-User", "Threadkeep-Conversation", "Threadkeep-Task")
 
 
 def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI:

@@ -46,7 +46,7 @@ class Runner:
         run = await self._attempt(tool, check, run) if check else replace(run, outcome="ok")
         if run.outcome != "ok":
             return run
-        own = run.result if run.data is None else ""
+        own = run.result if callable(tool.confirm) and run.data is None else ""
         return replace(run, result=question(self.folder, tool, typed(tool, run.arguments), from_model, own))
 
     async def change(self, run: ToolRun, record: Callable[[ToolRun], Awaitable[None]]) -> ToolRun:

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from threadkeep.bot.folder import Folder
 from threadkeep.conversation import OTHER, Conversation
-from threadkeep.search.terms import subject_words
 from threadkeep.understanding.cues import is_follow_up, is_plain_yes, is_question, is_small_talk, says_no
 from threadkeep.understanding.intents import Guess
 
 _CLEAR = 0.3
 _AROUND_A_VALUE = re.compile(
-    r"\b(?:[^\W\d]{1,3}|number|address|actually|meant?|wrong|correct|think|used|oops|typo|wait|\w*\d\w*)\b"
+    r"\b(?:[^\W\d]{1,3}|sorry|sure|okay|yeah|here|that|this|number|address|actually|meant|mean|wrong|right|correct"
+    r"|please|thanks|think|should|also|used|oops|typo|wait|full|with|placed|under|\w*\d\w*)\b"
 )
 _ABOUT_THE_BUSINESS = re.compile(
     r"\b(?:(?:do|does|did|will|would|are) (?:you|u|ya)|your|ur|(?:is|are) there|polic(?:y|ies))\b", re.IGNORECASE
@@ -80,7 +80,7 @@ def only_gives(folder: Folder, text: str, captured: Mapping[str, Sequence[str]])
     for name, values in captured.items():
         for said in (*values, *folder.definition.label(name).split()):
             rest = re.sub(rf"(?<!\w){re.escape(said.casefold())}(?!\w)", " ", rest)
-    return not subject_words(_AROUND_A_VALUE.sub(" ", rest))
+    return not re.search(r"\w", _AROUND_A_VALUE.sub(" ", rest))
 
 
 def _lookup_for(folder: Folder, captured: Mapping[str, Sequence[str]]) -> str | None:

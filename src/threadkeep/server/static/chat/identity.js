@@ -13,7 +13,7 @@ export class Identity {
   user = null;
   /** The same, if they are signed in. */
   account;
-  /** Why they should sign in, if they should: a key of `say.signIn`. */
+  /** Why they should sign in, if they should: the end of a `signIn_` key of `say`. */
   notice = null;
   gone = false;
   onChange = () => {};
@@ -64,6 +64,6 @@ export class Identity {
 
   #stillHere() {
     if (this.gone || !this.user)
-      throw new ApiError({ code: "unauthorized", message: say.signIn[this.notice ?? "ended"], retryable: true });
+      throw new ApiError({ code: "unauthorized", message: say[`signIn_${this.notice ?? "ended"}`], retryable: true });
   }
 }

@@ -72,7 +72,8 @@ function entry(conversation) {
       h(
         "span.ends",
         {},
-        flag(conversation) ?? h("small.clipped", {}, handoff ? reasonOf(handoff) : intent && words(intent)),
+        h("small.clipped", {}, handoff ? reasonOf(handoff) : intent && words(intent)),
+        flag(conversation),
         statusTag(conversation),
       ),
     ),
