@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.articles import sections
+from threadkeep.bot.definition import KnowledgeRules
 from threadkeep.errors import ThreadkeepError
 from threadkeep.knowledge import formats
+from threadkeep.knowledge.folder import ArticleFolder
 
 HTML = [
     ("<p>It costs $19<sup>99</sup>.</p>", "It costs $19.99."),
@@ -202,3 +204,16 @@ MARKUP = "<a <B> </B> <pre> </pre> <table> <td> <li> <ul> <summary> <h2> { } {% 
 def test_any_markup_gives_sections_with_text(parts):
     for name in ("a.md", "a.mdx", "a.html"):
         assert all(text.strip() for _, text in sections(name, "".join(parts)))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("a.csv", "question,answer,\nPets?,Yes,\nAbroad?,Yes,not the UK\n", 3),
+        ("a.md", "---\ntitle: Plans\n---\n| | Price |\n|---|---|\n| a \\| b | 4 | |\n| Pro | 9 | 12 |\n", 7),
+    ],
+)
+def test_a_cell_that_is_left_out_is_named(tmp_path, name, text, line):
+    (tmp_path / name).write_text(text)
+    _, [problem] = ArticleFolder(tmp_path, KnowledgeRules()).refresh(strict=True)
+    assert problem.startswith(f"{name}: line {line} has") and "left out" in problem

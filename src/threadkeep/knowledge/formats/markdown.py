@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import yaml
 from markdown_it import MarkdownIt
@@ -26,14 +27,15 @@ _OWN_ID = re.compile(r"\s*\{:? *#([^\s{}]+)[^{}]*\}\s*$")
 def read(text: str, name: str, url: str, *, mdx: bool, depth: int) -> Article:
     """`depth` is the number of folders that the file lies in."""
     settings: dict[str, str] = {}
-    problems = components.unclosed_comments(text)
+    whole, problems = text, components.unclosed_comments(text)
     if front := _FRONT_MATTER.match(text):
         text, settings = text[front.end() :], _settings(front[2])
     if settings.get("draft", "").lower() == "true":
         return Article((), problems=("it is a draft",))
     mdx = mdx or components.is_mdx(text)
     parser, notes = _parser(mdx), components.notes(text, mdx)
-    tokens = parser.parse(components.without_long_comments(text), notes)
+    tokens = parser.parse(text := components.without_long_comments(text), notes)
+    problems += _surplus_cells(tokens, text, whole)
     _name_headings(tokens)
     page = parser.renderer.render(tokens, parser.options, notes)
     # Links between source files say nothing certain about the published site's, so none is resolved.
@@ -63,6 +65,21 @@ def _parser(mdx: bool) -> MarkdownIt:
     for edge in ("paragraph_open", "paragraph_close"):
         parser.add_render_rule(edge, lambda *_: "<p></p>")
     return parser.disable("code") if mdx else parser  # MDX indents freely.
+
+
+def _surplus_cells(tokens: list[Token], parsed: str, whole: str) -> tuple[str, ...]:
+    """Markdown drops the cells of a row that has more than its header, so the first such row is named."""
+    lines, width = parsed.split("\n"), 0
+    for token, following in pairwise(tokens):
+        if token.type == "tr_open" and token.map:
+            row = lines[token.map[0]]
+            cells = len(re.split(r"(?<!\\)\|", row.lstrip("> \t").removeprefix("|").rstrip("| \t")))
+            if following.type == "th_open":
+                width = row.count("|") + 1 - row.lstrip("> \t").startswith("|") - row.rstrip().endswith("|")
+            elif cells > width:
+                line = whole.count("\n", 0, max(whole.find(row), 0)) + 1
+                return (f"line {line} has more cells than its table's header, and they are left out",)
+    return ()
 
 
 def _name_headings(tokens: list[Token]) -> None:

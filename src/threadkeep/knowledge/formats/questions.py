@@ -46,6 +46,8 @@ def read(text: str, name: str) -> Article:
         if not (blocks := _answer(cells[answered])):
             problems.append(f"line {row.line} has no answer")
             continue
+        if any(cells[at] for at, title in enumerate(header.row.cells) if at > answered and not title.strip()):
+            problems.append(f"line {row.line} has text under a column with no name, which is left out")
         subjects = (cells[others[column]] for column in _SUBJECT if column in others)
         headings = tuple(" ".join(cell.split()) for cell in (*subjects, cells[asked] or name) if cell)
         link = next((cells[others[column]] for column in _LINK if column in others), "")

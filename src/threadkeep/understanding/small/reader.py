@@ -24,9 +24,9 @@ from threadkeep.models.protocol import Request
 from threadkeep.models.tokens import count, split
 from threadkeep.reply.outline import Outline
 from threadkeep.reply.writer import Writer
+from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
 from threadkeep.understanding import authored, cues, decide
 from threadkeep.understanding.built_in import shortlist
-from threadkeep.understanding.calls import NAMES_AN_IDENTIFIER
 from threadkeep.understanding.escalation import wants_person
 from threadkeep.understanding.indexes import Indexes
 from threadkeep.understanding.reading import Reading
