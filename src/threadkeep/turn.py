@@ -54,7 +54,7 @@ class _Attempt:
         self._dialogue = step.Dialogue(reading.folder, reading.message, reading.question)
         self._ending: commit.Ending | None = None
         self._moves: list[str] = []
-        self._runs: dict[str, ToolRun] = {}
+        self._recorded: set[str] = set()
         self.writer = Writer(runtime.models, self._context, self._reply, work, partial(lease.unless_overtaken, begun))
 
     async def take(self) -> Change:
@@ -140,11 +140,11 @@ class _Attempt:
                 raise Overtaken
             return Change(replace(with_runs(current, [run]), question=None, tasks=self._state.tasks))
 
-        if run.id in self._runs:
+        if run.id in self._recorded:
             await self._lease.write(lambda current: Change(with_runs(current, [slim(run)])))
         else:
             await self._lease.write(spend, begun=self._begun)
-        self._runs[run.id] = run
+        self._recorded.add(run.id)
 
     async def _commit(self) -> Change:
         runtime, state, reading, work = self._runtime, self._state, self._reading, self._work
