@@ -61,7 +61,7 @@ async def langgraph(model: str, store: str, _: Path, *, durability: str | None =
 
 
 @asynccontextmanager
-async def agents_sdk(model: str, store: str, _: Path) -> AsyncIterator[Send]:
+async def agents_sdk(model: str, store: str, _: Path, *, streamed=False) -> AsyncIterator[Send]:
     from agents import Agent, OpenAIChatCompletionsModel, Runner, SessionSettings, SQLiteSession, set_tracing_disabled
     from openai import AsyncOpenAI
 
@@ -69,11 +69,17 @@ async def agents_sdk(model: str, store: str, _: Path) -> AsyncIterator[Send]:
     llm = OpenAIChatCompletionsModel("mock", AsyncOpenAI(base_url=model, api_key="none"))
     agent, sessions = Agent("Bot", instructions=SYSTEM, model=llm), {}
 
-    def send(thread: str, text: str) -> Awaitable[object]:
+    async def send(thread: str, text: str) -> None:
         if thread not in sessions:
             path = store.removeprefix("sqlite:///")
             sessions[thread] = SQLiteSession(thread, path, session_settings=SessionSettings(limit=20))
-        return Runner.run(agent, text, session=sessions[thread])
+        if streamed:
+            result = Runner.run_streamed(agent, text, session=sessions[thread])
+            async for _ in result.stream_events():
+                pass
+        else:
+            result = await Runner.run(agent, text, session=sessions[thread])
+        assert result.final_output
 
     yield send
 
@@ -85,6 +91,7 @@ STACKS = {
     "LangGraph": langgraph,
     "LangGraph, exit": partial(langgraph, durability="exit"),
     "Agents SDK": agents_sdk,
+    "Agents SDK, streamed": partial(agents_sdk, streamed=True),
 }
 
 
