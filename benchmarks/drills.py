@@ -1,135 +1,265 @@
-"""Many users, a failing model, killed workers and a restarted database, all on loopback; then an audit of the store.
+"""Many users, a failing model, killed workers and a store that restarts or hangs, all on loopback; then an audit.
 
-    python -m benchmarks.drills [sqlite] [postgres] [redis]
+    python -m benchmarks.drills [sqlite] [postgres] [redis] [--users 200] [--messages 50] [--kills 10]
 
 Each user sends two messages at a time, drops one stream in ten, resends one message in ten, and resends after any
-failure, as the page does. It exits with 1 if the audit finds a fault, or a store takes over 20 minutes.
+failure, as the page does. Each also asks for one change, confirms it, and then tries to have it made again. The model
+leads. Kills, restarts and hangs are timed to come while a change is running. It exits with 1 if the audit finds a
+fault, or a store takes over 30 minutes.
 """
 
+import argparse
 import asyncio
 import contextlib
 import os
 import random
+import re
+import shutil
 import signal
+import sqlite3
 import ssl
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import httpx2
 
-from benchmarks.mock import mock_model
-from benchmarks.serving import serve
+from benchmarks.mock import prose
 from tests.support.databases import KINDS, Postgres, Redis
 from tests.support.events import STREAM, begin
+from tests.support.provider import Failure, FakeProvider, Received, Reply
 from tests.support.server import Server
+from threadkeep.bot.folder import TEMPLATES
 
-USERS, MESSAGES, KILLS, RESTARTS, MOST_SECONDS = 200, 50, 10, 2, 1200
+MOST_SECONDS = 1800
+SHORT_HANG, LONG_HANG = 7, 25
+"""Seconds. A turn's lease outlasts the first, and not the second."""
 FAULTS = ("lost", "stored twice", "unanswered", "answered twice", "out of order", "misplaced", "stuck")
+FAULTS += ("never asked to confirm", "changed twice", "changed unrecorded", "recorded unchanged", "ready in a hang")
+TOOL = '''
+
+@tool(confirm="Shall I add a credit to account {account}?")
+def add_credit(account: str) -> str:
+    """Add a goodwill credit to an account."""
+    import time
+
+    with open("credits.txt", "a") as credits:
+        print(account, os.getpid(), file=credits)
+    time.sleep(1)
+    return f"I've added a credit to account {account}."
+'''
+"""Unlike the shop's refund, it has no defence of its own against running twice."""
+_chance = random.Random(0)
+
+
+def model(request: Received) -> Reply | Failure:
+    if _chance.random() < 0.1:
+        return _chance.choice([*map(Failure, ("overload", "server", "rate_limit")), Reply(prose(40, 0), cut=True)])
+    role, last = request.lines[-1]
+    if role == "user" and request.body.get("tools") and (asked := re.search(r"credit to account (\S+)\.\Z", last)):
+        return Reply(calls=[("add_credit", {"account": asked[1]})])
+    return Reply(prose(90, str(_chance.random())))
+
+
+@dataclass
+class Customer:
+    number: int
+    client: httpx2.AsyncClient
+    path: str
+    sent: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """By each message's key: how many had been sent before it and its twin, and its text."""
+
+    @property
+    def account(self) -> str:
+        return f"AC-{7000 + self.number}"
 
 
 class Drill:
-    def __init__(self, server: Server, database: Postgres | Redis | None) -> None:
-        self.server, self.database = server, database
+    def __init__(self, size: argparse.Namespace, folder: Path, server: Server, database: Postgres | Redis | None):
+        self.size, self.folder, self.server, self.database = size, folder, server, database
         self.counts: Counter[str] = Counter(dict.fromkeys(FAULTS, 0))
-        self.chance = random.Random(0)
+        self.notes = 0
 
     async def run(self) -> None:
-        trust = ssl.create_default_context()
+        trust, customers = ssl.create_default_context(), []
         async with contextlib.AsyncExitStack() as stack, asyncio.timeout(MOST_SECONDS):
-            users = [self.server.client(f"user{n}", verify=trust, timeout=120) for n in range(USERS)]
-            users = [await stack.enter_async_context(client) for client in users]
-            paths = [await begin(client) for client in users]
-            await asyncio.gather(self.wreck(), *map(self.talk, users, paths))
-            for client, path in zip(users, paths, strict=True):
-                await self.audit(client, path)
+            for number in range(self.size.users):
+                client = await stack.enter_async_context(self.server.client(f"user{number}", verify=trust, timeout=120))
+                customers.append(Customer(number, client, await begin(client)))
+            await asyncio.gather(self.wreck(), *map(self.talk, customers))
+            await self.until_ready()
+            for customer in customers:
+                await self.audit(customer)
 
-    async def talk(self, client: httpx2.AsyncClient, path: str) -> None:
-        texts = [f"Note {n} from {client.headers['threadkeep-user']}." for n in range(MESSAGES)]
-        for at in range(0, MESSAGES, 2):
-            await asyncio.gather(*(self.send(client, path, text) for text in texts[at : at + 2]))
+    async def talk(self, customer: Customer) -> None:
+        pairs = self.size.messages // 2
+        for pair in range(pairs):
+            if pair == customer.number % pairs:
+                await self.have_a_change_made(customer)
+            await self.say(customer, *(f"Note {2 * pair + n} from user{customer.number}." for n in (0, 1)))
+            self.notes += 2
 
-    async def send(self, client: httpx2.AsyncClient, path: str, text: str) -> None:
-        request = {"url": f"{path}/messages", "json": {"text": text}}
-        key, dropping, resending = {"Idempotency-Key": text}, self.chance.random() < 0.1, self.chance.random() < 0.1
+    async def have_a_change_made(self, customer: Customer) -> None:
+        """A request may go unheard, when all three attempts at the model fail."""
+        confirmed = False
+        for _ in range(5):
+            state = await self.say(customer, f"Please add a credit to account {customer.account}.")
+            if state["question"] == "confirm":
+                confirmed = bool(await self.say(customer, "yes"))
+            if state["changes"]:
+                break
+        self.counts["never asked to confirm"] += not confirmed
+
+    async def say(self, customer: Customer, *texts: str) -> dict:
+        """Send them at once, and return the conversation as the last answer gives it."""
+        before = len(customer.sent)
+        keyed = {f"message-{before + n}": text for n, text in enumerate(texts)}
+        customer.sent |= {key: (before, text) for key, text in keyed.items()}
+        return (await asyncio.gather(*(self.send(customer, key, text) for key, text in keyed.items())))[-1]
+
+    async def send(self, customer: Customer, key: str, text: str) -> dict:
+        request, headers = {"url": f"{customer.path}/messages", "json": {"text": text}}, {"Idempotency-Key": key}
+        dropping, resending = _chance.random() < 0.1, _chance.random() < 0.1 or text == "yes"
         while True:
             try:
                 if dropping:
                     dropping, self.counts["dropped streams"] = False, self.counts["dropped streams"] + 1
-                    async with client.stream("POST", **request, headers=key | STREAM):
+                    async with customer.client.stream("POST", **request, headers=headers | STREAM):
                         continue
-                response = await client.post(**request, headers=key)
+                response = await customer.client.post(**request, headers=headers)
             except httpx2.TransportError:
                 self.counts["broken connections"] += 1
             else:
                 if response.is_success and not resending:
                     self.counts["accepted"] += 1
-                    return
+                    return response.json()["conversation"]
                 error = response.json().get("error")
                 assert not error or error["retryable"], error
-                resending = False
+                resending = resending and bool(error)
                 self.counts[error["code"] if error else "resends"] += 1
-            await asyncio.sleep(self.chance.uniform(0.1, 1))
+            await asyncio.sleep(_chance.uniform(0.1, 1))
 
     async def wreck(self) -> None:
-        """Spread over the run by its progress, and only ever at the server's own children."""
-        steps = ["kill"] * KILLS
-        for number in range(RESTARTS if self.database else 0):
-            steps.insert(3 + 5 * number, "restart")
-        for number, step in enumerate(steps, 1):
-            while self.counts["accepted"] < number * USERS * MESSAGES / (len(steps) + 1):
+        """Spread over the run by its progress, and only ever at the processes that the drill started."""
+        steps = ["kill"] * self.size.kills + ["short hang", "long hang"] + ["restart"] * (2 if self.database else 0)
+        random.Random(1).shuffle(steps)
+        for number, step in enumerate(steps):
+            while self.notes < number * self.size.users * self.size.messages / (len(steps) + 1):
                 await asyncio.sleep(0.2)
+            await self.until_ready()
+            changing = await self.worker_that_starts_a_change()
             if step == "restart":
                 await asyncio.to_thread(self.database.restart)
+            elif step == "kill":
+                os.kill(changing if changing in self.workers else self.workers[0], signal.SIGKILL)
             else:
-                pid = self.server.process.pid
-                children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-                workers = [int(it) for it in children if "spawn_main" in Path(f"/proc/{it}/cmdline").read_text()]
-                os.kill(workers[0], signal.SIGKILL)
-            self.counts[f"{step}s"] += 1
+                await self.hang(LONG_HANG if step == "long hang" else SHORT_HANG)
+            self.counts.update({f"{step}s": 1, "of these, during a change": bool(changing)})
 
-    async def audit(self, client: httpx2.AsyncClient, path: str) -> None:
-        messages, after = [], 0
+    async def until_ready(self) -> None:
+        async with self.server.client() as client:
+            while True:
+                with contextlib.suppress(httpx2.TransportError):
+                    if (await client.get("/health/ready")).is_success:
+                        return
+                await asyncio.sleep(0.2)
+
+    async def worker_that_starts_a_change(self) -> int | None:
+        before, deadline = len(self.credits), time.monotonic() + 20
+        while len(self.credits) == before < self.size.users and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        return int(self.credits[-1][1]) if len(self.credits) > before else None
+
+    async def hang(self, seconds: float) -> None:
+        with self.database.frozen() if self.database else _locked(self.folder / "threadkeep.db"):
+            ending = asyncio.create_task(asyncio.sleep(seconds))
+            if seconds == LONG_HANG:
+                async with self.server.client(timeout=seconds) as client:
+                    try:
+                        self.counts["ready in a hang"] += (await client.get("/health/ready")).status_code != 503
+                    except httpx2.TimeoutException:
+                        self.counts["ready in a hang"] += 1
+            await ending
+
+    @property
+    def credits(self) -> list[list[str]]:
+        """The account and the worker of each run of the tool, in its own words."""
+        file = self.folder / "credits.txt"
+        return [line.split() for line in file.read_text().splitlines()] if file.exists() else []
+
+    @property
+    def workers(self) -> list[int]:
+        pid = self.server.process.pid
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return [int(it) for it in children if "spawn_main" in Path(f"/proc/{it}/cmdline").read_text()]
+
+    async def audit(self, customer: Customer) -> None:
+        messages, after, sent = [], 0, customer.sent
         while after is not None:
-            page = (await client.get(f"{path}/messages", params={"after": after})).json()
+            page = (await customer.client.get(f"{customer.path}/messages", params={"after": after})).json()
             messages, after = messages + page["messages"], page["next"]
+        state = (await customer.client.get(customer.path)).json()
         asked = [it for it in messages if it["role"] == "user"]
         replies = Counter(it["reply_to"] for it in messages if it["reply_to"])
-        texts, state = Counter(it["text"] for it in asked), (await client.get(path)).json()
-        sent = {f"Note {n} from {state['user']}." for n in range(MESSAGES)}
+        stored = Counter((it["key"], it["text"]) for it in asked)
+        meant = {(key, text) for key, (_, text) in sent.items()}
         # A pair may land either way round, but it and its replies must all come before the next pair.
-        pair = {it["id"]: int(it["text"].split()[1]) // 2 for it in asked}
-        order = [pair[it["reply_to"] or it["id"]] for it in messages]
-        found = (
-            len(sent - texts.keys()),
-            sum(times > 1 for times in texts.values()),
-            sum(it["id"] not in replies for it in asked),
-            sum(times > 1 for times in replies.values()),
-            order != sorted(order),
-            len(texts.keys() - sent),
-            bool(state["pending"] or state["failures"]),
-        )
-        self.counts.update(dict(zip(FAULTS, map(int, found), strict=True)))
+        step = {it["id"]: sent.get(it["key"], (-1,))[0] for it in asked}
+        order = [step[it["reply_to"] or it["id"]] for it in messages]
+        ran = sum(account == customer.account for account, _ in self.credits)
+        outcomes = Counter(change["outcome"] for change in state["changes"])
+        found = {
+            "lost": len(meant - stored.keys()),
+            "stored twice": sum(times > 1 for times in stored.values()),
+            "unanswered": sum(it["id"] not in replies for it in asked),
+            "answered twice": sum(times > 1 for times in replies.values()),
+            "out of order": order != sorted(order),
+            "misplaced": len(stored.keys() - meant),
+            "stuck": bool(state["pending"] or state["failures"]),
+            "changed twice": ran > 1,
+            "changed unrecorded": ran > outcomes["ok"] + outcomes["unknown"],
+            "recorded unchanged": outcomes["ok"] > ran,
+            "changes made": ran,
+            "unknown and made": min(ran, outcomes["unknown"]),
+            "unknown and not made": max(0, outcomes["unknown"] - ran),
+        }
+        self.counts.update({name: int(count) for name, count in found.items()})
 
 
-def main(kinds: list[str]) -> None:
-    faults = 0
-    for kind in kinds:
-        with contextlib.ExitStack() as stack:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            database = stack.enter_context({"postgres": Postgres, "redis": Redis}.get(kind, contextlib.nullcontext)())
-            model, store = stack.enter_context(mock_model(failures=0.1)), database and database.new_url()
-            drill, started = (
-                Drill(stack.enter_context(serve(folder, model, 2, store=store)), database),
-                time.monotonic(),
-            )
-            asyncio.run(drill.run())
-            print(f"{kind}, {time.monotonic() - started:.0f} s: {dict(drill.counts)}", flush=True)
-            faults += sum(drill.counts[name] for name in FAULTS)
-    sys.exit(bool(faults))
+@contextlib.contextmanager
+def _locked(file: Path) -> Iterator[None]:
+    """SQLite hangs when another program holds its write lock."""
+    with contextlib.closing(sqlite3.connect(file, timeout=60)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def drill(kind: str, size: argparse.Namespace) -> int:
+    """Returns the number of faults."""
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        bot = shutil.copytree(TEMPLATES["shop"], folder / "shop")
+        (bot / "tools.py").write_text((bot / "tools.py").read_text() + TOOL)
+        database = stack.enter_context({"postgres": Postgres, "redis": Redis}.get(kind, contextlib.nullcontext)())
+        provider = stack.enter_context(FakeProvider(record=False))
+        provider.respond = model
+        server = Server(folder, provider, bot=bot, workers=2, store=database and database.new_url())
+        it, started = Drill(size, folder, stack.enter_context(server), database), time.monotonic()
+        asyncio.run(it.run())
+        print(f"{kind}, {time.monotonic() - started:.0f} s: {dict(it.counts)}", flush=True)
+        return sum(it.counts[name] for name in FAULTS)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(KINDS))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("kinds", nargs="*", default=KINDS, metavar="STORE")
+    for option, default in {"--users": 200, "--messages": 50, "--kills": 10}.items():
+        parser.add_argument(option, type=int, default=default)
+    given = parser.parse_args()
+    if unknown := set(given.kinds) - set(KINDS):
+        parser.error(f"there is no store called {unknown.pop()}")
+    sys.exit(bool(sum(drill(kind, given) for kind in given.kinds)))
