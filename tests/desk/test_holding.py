@@ -138,10 +138,11 @@ async def test_what_an_operator_held_goes_back_to_the_queue_when_they_have_gone(
     assert await holders() == ["Stays", "Program"]
 
 
-async def test_a_note_reaches_neither_the_customer_nor_the_model(api, connect, hire, model):
+async def test_a_note_is_kept_once_and_reaches_neither_the_customer_nor_the_model(api, connect, hire, model):
     dana, path = await hire(api, "Dana"), await begin(api)
     customer = connect(api, (await api.post("/v1/tokens", json={"user_id": "ada"})).json()["token"])
-    await dana.post(f"{path}/notes", json={"text": "Suspected reseller"})
+    for _ in range(2):
+        await dana.post(f"{path}/notes", json={"text": "Suspected reseller"})
     await say(customer, path, "Hello")
     assert await deeds(dana, path) == [("Dana", "note", "Suspected reseller")]
     theirs = [await customer.get(at) for at in (path, f"{path}/messages", f"{path}/log", "/v1/users/ada")]

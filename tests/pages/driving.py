@@ -59,6 +59,12 @@ async def sign_in(page, name="Dana"):
     return page
 
 
+async def filter_by(page, label, value):
+    await page.get_by_text("Dates and filters").click()
+    await page.get_by_role("search").get_by_label(label).fill(value)
+    await button(page, "Search").click()
+
+
 async def conversation_of(server, user, *texts, status=None):
     """Begin a conversation through the API, and give its id."""
     async with server.client(user) as client:

@@ -112,7 +112,7 @@ async def test_the_owner_invites_someone_who_then_teaches_the_bot_an_answer(visi
     await button(owner, "Invite someone").click()
     await owner.get_by_role("dialog").get_by_label("Name").fill("Ines")
     await button(owner, "Invite").click()
-    ines = await join(visit, await owner.get_by_role("textbox", name="Link").input_value())
+    ines = await join(visit, await owner.locator(".invitation code").text_content())
 
     for text in ("Could I hire a llama for my wedding?", "can I rent llamas for a wedding"):
         await conversation_of(server, "planner", text)

@@ -25,7 +25,11 @@ async def read_log(store: Store, conversation: Conversation, after: int = 0) -> 
 
 
 async def add_note(runtime: Runtime, known: Conversation, by: str, text: str) -> LogEntry:
+    """One that is sent again, as after a lost answer, is kept once."""
     text = transcript.checked(checked_note(text), runtime.bot.clean)
+    for last in await read_log(runtime.store, known, max(0, known.logged - 1)):
+        if (last.kind, last.by, last.text, last.after) == ("note", by, text, known.last_id):
+            return last
     change = await runtime.conversations.update(known, lambda it: logged(Change(it), "note", by, text), renew=False)
     return decode(LogEntry, change.derived[-1].data)
 

@@ -34,7 +34,7 @@ export class Address {
     const text = refused ? say.addressRefused(address) : say.emailsGoTo(address);
     const problem = h("p.problem", { role: "alert" });
     const withdraw = () => this.#submit(problem, "DELETE");
-    const buttons = h("span.whole", {}, button("link", say.change, edit), button("link", say.stopEmails, withdraw));
+    const buttons = h("span.unbroken", {}, button("link", say.change, edit), button("link", say.stopEmails, withdraw));
     const line = [icon(refused ? "alert" : "mail"), h("p", {}, h("span", {}, text), buttons), problem];
     return [text, () => h(refused ? "div.address.refused" : "div.address", {}, line)];
   }

@@ -1,10 +1,10 @@
-/** The chat as a page of its own, with the inspector beside it if the owner is signed in. */
+/** The chat as a page of its own, with the inspector beside it if one of the team is signed in. */
 
 import { loadProfile } from "../shared/api.js";
 import { fill, h } from "../shared/dom.js";
 import { button, icon, iconButton } from "../shared/icons.js";
 import { Inspector } from "../shared/inspector.js";
-import { isSignedIn, signOut, watchSignOut } from "../shared/owner.js";
+import { isSignedIn, ownerApi, signOut, watchSignOut } from "../shared/owner.js";
 import { say, speak } from "../shared/text.js";
 import { applyTheme } from "../shared/theme.js";
 import { Chat } from "./chat.js";
@@ -18,7 +18,8 @@ document.title = profile.name;
 applyTheme(document.body, profile.color);
 
 let chat;
-const options = isSignedIn() ? addInspector() : {};
+const member = isSignedIn() && (await ownerApi.call("GET", "v1/session").catch(() => null));
+const options = member ? addInspector() : {};
 new Session(profile, showChat).identify(null);
 
 function showChat(identity) {
@@ -31,7 +32,7 @@ function showChat(identity) {
 
 /** Gives the options that tie a chat to it. */
 function addInspector() {
-  const inspector = new Inspector();
+  const inspector = new Inspector({ follows: true, costs: member.role === "owner" });
   const toggle = button("quiet.small", [icon("panel"), "Inspector"], () => reveal(panel.hidden));
   const close = iconButton("close", "Close the inspector", () => reveal(false));
   const panel = h(
@@ -42,7 +43,7 @@ function addInspector() {
     h(
       "div.owner-links",
       {},
-      "Only you see this.",
+      "Only the team sees this.",
       h("a", { href: "console" }, "Console"),
       button("link", "Sign out", signOut),
     ),

@@ -12,7 +12,7 @@ import { changes } from "./changes.js";
 import { Controls } from "./controls.js";
 import { reasonOf, userOf, whyUndelivered } from "./entries.js";
 import { Facts } from "./facts.js";
-import { dialog, download } from "./forms.js";
+import { choice, dialog, download } from "./forms.js";
 import { Log } from "./log.js";
 import { me } from "./me.js";
 import { Writing } from "./writing.js";
@@ -35,9 +35,14 @@ export class Desk {
   #onChange;
   #drawn;
   #readThrough = 0;
+  #sought;
 
-  /** `back` is the address to go back to. `onChange` gets the id and each new state, and null once it is erased. */
-  constructor(id, profile, { back, onChange }) {
+  /**
+   * It opens at `messageId`, or else at the end. `back` is the address to go back to.
+   * `onChange` gets the id and each new state, and null once it is erased.
+   */
+  constructor(id, profile, { messageId, back, onChange }) {
+    this.#sought = messageId;
     this.#back = back;
     this.#onChange = onChange;
     const draw = oncePerFrame(() => this.#draw());
@@ -98,14 +103,16 @@ export class Desk {
 
   #tools() {
     const { id, path } = this.#feed;
-    const exportUser = () => download(`v1/users/${encodeURIComponent(this.#feed.state.user)}`, "user.json");
+    const userPath = () => `v1/users/${encodeURIComponent(this.#feed.state.user)}`;
+    const exportUser = () => download(userPath(), "user.json");
     const erase = () =>
       dialog({
-        title: "Erase this conversation?",
-        text: "Its messages, facts and notes are deleted, for the customer too. This cannot be undone.",
-        action: "Erase it",
+        title: "Erase for good?",
+        text: "The messages, facts and notes are deleted, for the customer too. This cannot be undone.",
+        content: choice("What to erase", { name: "what" }, { one: "This conversation", all: "All of this user’s conversations" }),
+        action: "Erase",
         danger: true,
-        act: () => ownerApi.call("DELETE", path),
+        act: ({ what }) => ownerApi.call("DELETE", what === "all" ? userPath() : path),
       });
     return h(
       "div.part.tools",
@@ -140,9 +147,17 @@ export class Desk {
     this.#transcript.announce(messages);
     this.#writing.notice(messages);
     this.#inspector.follow(this.#feed);
+    if (this.#sought) this.#seek(messages);
     this.#transcript.markInspected(this.#inspector.replyId);
     this.#markRead(state);
     if (state !== this.#drawn) this.#drawState((this.#drawn = state));
+  }
+
+  #seek(messages) {
+    const reply = messages.find((message) => message.reply_to === this.#sought);
+    if (reply) this.#inspector.show(this.#feed, reply.id);
+    this.#transcript.toMessage(this.#sought);
+    this.#sought = null;
   }
 
   #drawState(state) {
@@ -181,10 +196,10 @@ function failure(state, { id }) {
 function about(state) {
   const { user, address, handoff, intent, persona, turns, created_at } = state;
   const values = {
-    User: user,
+    ...(userOf(state) !== user && { User: user }),
     ...(address && { "Email to": address }),
     ...(handoff && { Handoff: reasonOf(handoff) }),
-    ...(intent && { Intent: h("code", {}, intent) }),
+    ...(intent && { Intent: words(intent) }),
     ...(persona && { Persona: words(persona) }),
     Began: moment(created_at),
     Turns: `${turns}`,

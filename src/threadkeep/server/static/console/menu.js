@@ -12,6 +12,7 @@ export function menu(alerts) {
     { id: "menu", popover: true, onclick: (event) => event.target.matches("a, button") && items.hidePopover() },
     toggle("Play a sound", alerts.sound, () => alerts.chime()),
     toggle("Show notifications", alerts.notify, allowNotifications),
+    h("a.button.quiet.to-chat", { href: "./" }, "Open the chat"),
     me.isOwner && h("a.button.quiet", { href: "#team" }, "Team"),
     me.account && button("quiet", "Change password", askForPassword),
     button("quiet", "Sign out", () => signOut().catch(tell)),
@@ -19,7 +20,7 @@ export function menu(alerts) {
   return h(
     "div.exits",
     {},
-    h("a.button.quiet.small.to-chat", { href: "./", "aria-label": "Open the chat" }, icon("chat"), h("span", {}, "Open the chat")),
+    h("a.button.quiet.small.to-chat", { href: "./" }, icon("chat"), "Open the chat"),
     h(
       "button.button.quiet.small",
       { popovertarget: "menu", "aria-label": me.account ? `${me.account}: menu` : "Menu" },

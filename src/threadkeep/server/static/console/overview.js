@@ -6,21 +6,26 @@ import { me } from "./me.js";
 import { PROBLEMS } from "./review.js";
 import { card, none, periodSheet } from "./sheet.js";
 
+/** With more days than this, only the first and the last have room for their names. */
+const DAYS_NAMED = 7;
 const TASKS = { finished: "Finished", abandoned: "Abandoned", failed: "Failed", in_doubt: "In doubt" };
 
 export const overview = () => periodSheet("Overview", "v1/overview", cards);
 
 function cards(it) {
   const figure = (label, value, note) => card("figure", label, h("strong", {}, value), h("small", {}, note));
-  const ofActive = `of the ${count(it.active)} that were active`;
+  const ofActive = `of ${count(it.active)} active`;
   const tasks = (outcome) => count(Object.values(it.by_tool).reduce((sum, tool) => sum + tool[outcome], 0));
   return [
-    figure("Conversations begun", count(it.conversations), `${count(it.turns)} messages from customers`),
-    figure("Handoff rate", percent(it.handoff_rate), ofActive),
-    figure("Resolution rate", percent(it.resolution_rate), ofActive),
-    me.isOwner
-      ? figure("Cost", cost(it.usage.cost), `${count(it.usage.input + it.usage.output)} tokens`)
-      : figure("Tasks finished", tasks("finished"), `${tasks("abandoned")} abandoned`),
+    h(
+      "div.headline.whole",
+      {},
+      figure("Conversations begun", count(it.conversations), `${count(it.turns)} ${it.turns === 1 ? "message" : "messages"} received`),
+      figure("Handoff rate", percent(it.handoff_rate), ofActive),
+      figure("Resolution rate", percent(it.resolution_rate), ofActive),
+      figure("Tasks finished", tasks("finished"), `${tasks("abandoned")} abandoned`),
+      me.isOwner && figure("Cost", cost(it.usage.cost), costNote(it.usage)),
+    ),
     card("whole", `Conversations by day (${it.timezone.replaceAll("_", " ")} time)`, volume(Object.entries(it.by_day))),
     card("half", "Tasks by tool", byTool(Object.entries(it.by_tool))),
     card("half", "What went wrong", problems(it.problems)),
@@ -28,6 +33,8 @@ function cards(it) {
     card("half", "Questions with no answer", unmatched(it.unmatched, it.problems.unanswered)),
   ];
 }
+
+const costNote = ({ cost, input, output }) => `${count(input + output)} tokens${cost === null ? ", with no price set" : ""}`;
 
 function byTool(tools) {
   if (!tools.length) return none();
@@ -45,7 +52,8 @@ function problems(totals) {
   ];
 }
 
-const dayName = (iso) => new Date(iso).toLocaleDateString([], { month: "short", day: "numeric", timeZone: "UTC" });
+const dayName = (iso, parts = { month: "short", day: "numeric" }) =>
+  new Date(iso).toLocaleDateString([], { ...parts, timeZone: "UTC" });
 
 function volume(days) {
   const most = Math.max(...days.map(([, total]) => total));
@@ -58,17 +66,11 @@ function volume(days) {
       h("span.unseen", {}, label),
     );
   };
+  const chart = h("ol.volume", {}, days.map(column));
+  const caption = ([day, total]) => h("small", {}, h("strong", {}, count(total)), dayName(day, { weekday: "short" }));
+  if (days.length <= DAYS_NAMED) return h("div", {}, chart, h("div.days", { "aria-hidden": "true" }, days.map(caption)));
   const axis = [dayName(days[0][0]), `Busiest day: ${count(most)}`, dayName(days.at(-1)[0])];
-  return h(
-    "div",
-    {},
-    h("ol.volume", {}, days.map(column)),
-    h(
-      "div.ends",
-      {},
-      axis.map((text) => h("small", {}, text)),
-    ),
-  );
+  return h("div", {}, chart, h("div.ends", {}, axis.map((text) => h("small", {}, text))));
 }
 
 function intents(totals) {

@@ -1,4 +1,4 @@
-/** The console. The fragment says what it shows: a conversation's id, a list's name, or a page's. */
+/** The console. The fragment says what it shows: a list, a page, or a conversation's id with perhaps `/` and a message's. */
 
 import { backoff, loadProfile, sleep } from "../shared/api.js";
 import { fill, h, setText } from "../shared/dom.js";
@@ -60,7 +60,7 @@ function route() {
   if (location.hash.startsWith("#invite=")) return location.reload();
   takeLink();
   const place = location.hash.slice(1);
-  const id = /^[0-9a-f]{32}$/.test(place) ? place : null;
+  const [, id, messageId] = /^([0-9a-f]{32})(?:\/(\d+))?$/.exec(place) ?? [];
   const page = Object.hasOwn(pages, place) && pages[place];
   const cameBack = Boolean(desk) && place === origin;
   if (Object.hasOwn(lists, place)) listed = place;
@@ -72,9 +72,14 @@ function route() {
 
   document.querySelector("dialog")?.close();
   desk?.close();
-  desk = id && new Desk(id, profile, { back: `#${origin}`, onChange: showChange });
-  fill(stage, desk?.element ?? (page ? page() : h("p.empty", {}, "Choose a conversation to read it and reply.")));
+  desk = id && new Desk(id, profile, { messageId: Number(messageId), back: `#${origin}`, onChange: showChange });
+  fill(stage, desk?.element ?? (page ? page() : nothingChosen()));
   desk?.focus();
+}
+
+function nothingChosen() {
+  const invitation = !me.account && [" To give each operator an account of their own, go to ", h("a", { href: "#team" }, "the team’s page"), "."];
+  return h("p.empty", {}, "Choose a conversation to read it and reply.", invitation);
 }
 
 /** `state` is null once the conversation has been erased. */

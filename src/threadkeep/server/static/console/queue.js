@@ -18,11 +18,14 @@ export class Queue {
   #queue = { waiting: [], held: [] };
   #selected;
   #onLoad;
-  #timer;
   #round = 0;
+  #asking = false;
 
   constructor(onLoad) {
     this.#onLoad = onLoad;
+    const clock = new Worker(new URL("clock.js", import.meta.url));
+    clock.onmessage = () => this.#asking || this.refresh();
+    clock.postMessage(POLL_MS);
     this.refresh();
   }
 
@@ -39,7 +42,7 @@ export class Queue {
   /** Asking is also how the server knows that the operator is still here. */
   async refresh() {
     const round = ++this.#round;
-    clearTimeout(this.#timer);
+    this.#asking = true;
     try {
       const queue = await ownerApi.call("GET", `v1/queue?${query({ operator: me.name })}`);
       if (round !== this.#round) return;
@@ -52,6 +55,6 @@ export class Queue {
     } catch (error) {
       setText(this.#problem, `The queue may be out of date. ${error.message}`);
     }
-    if (round === this.#round) this.#timer = setTimeout(() => this.refresh(), POLL_MS);
+    if (round === this.#round) this.#asking = false;
   }
 }

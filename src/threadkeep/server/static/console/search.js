@@ -99,16 +99,19 @@ function midnight(day, later) {
 function searchForm(onSearch) {
   const text = (label, name, placeholder) => field(label, { name, placeholder, autocapitalize: "off" });
   const date = (label, name) => field(label, { name, type: "date", max: "2999-12-30" });
-  return h(
-    "form.filters",
-    { role: "search", onsubmit: (event) => (event.preventDefault(), onSearch()) },
-    field("Words", { name: "q", type: "search", maxlength: 400, placeholder: "A name, a word, part of a number" }),
+  const filters = [
     date("From", "from"),
     date("To", "to"),
     text("Fact", "fact", "Whole value"),
     text("User", "user", "Id or visitor"),
     text("Intent", "intent", "Name"),
     choice("Status", { name: "status", onchange: onSearch }, { "": "Any", ...STATUSES }),
+  ];
+  return h(
+    "form.search",
+    { role: "search", onsubmit: (event) => (event.preventDefault(), onSearch()) },
+    field("Words", { name: "q", type: "search", maxlength: 400, placeholder: "Name, word or number" }),
     h("button.button", {}, "Search"),
+    h("details", {}, h("summary", {}, "Dates and filters"), h("div.filters", {}, filters)),
   );
 }

@@ -1,6 +1,7 @@
 /** The owner's page of who is on the team. */
 
 import { h } from "../shared/dom.js";
+import { copyButton } from "../shared/code.js";
 import { moment, words } from "../shared/format.js";
 import { button } from "../shared/icons.js";
 import { ownerApi } from "../shared/owner.js";
@@ -10,7 +11,7 @@ import { card, none, sheet } from "./sheet.js";
 export function team() {
   async function load(reload) {
     const members = await ownerApi.call("GET", "v1/team");
-    const list = h("ul.cases", {}, members.map((member) => row(member, reload)));
+    const list = h("ul.cases.members", {}, members.map((member) => row(member, reload)));
     return card("whole", "Accounts", members.length ? list : none("Nobody has an account yet."));
   }
   return sheet("Team", load, (reload) => button("primary", "Invite someone", () => askWhom(reload)));
@@ -59,9 +60,10 @@ function askWhom(reload) {
 async function invite(values, reload) {
   const { member, link } = await ownerApi.call("POST", "v1/team", values);
   reload();
+  const shown = h("code.plain", {}, link);
   dialog({
     title: `Send this link to ${member.name}`,
     text: "With it they choose a password. It works once, for seven days, and is not shown again.",
-    content: field("Link", { value: link, readonly: true, onfocus: (event) => event.target.select() }),
+    content: h("div.invitation", {}, shown, copyButton("primary.small", shown)),
   });
 }

@@ -17,11 +17,6 @@ export function codeBlock(source) {
   const text = source.textContent.replace(/\n$/, "");
   const language = source.className.replace("language-", "");
   const code = h("code", {}, text);
-  const copy = button("quiet.small", say.copy, async () => {
-    await toClipboard(code);
-    setText(copy, say.copied);
-    setTimeout(() => setText(copy, say.copy), COPIED_MS);
-  });
   if (language && text.length <= MAX_COLOURED)
     withHighlighter((highlighter) => {
       if (!highlighter.getLanguage(language)) return;
@@ -30,9 +25,18 @@ export function codeBlock(source) {
   return h(
     "div.code",
     { dir: "ltr" },
-    h("div.code-bar", {}, h("span.clipped", {}, language), copy),
+    h("div.code-bar", {}, h("span.clipped", {}, language), copyButton("quiet.small", code)),
     h("pre.wide", { role: "group", "aria-label": say.code, tabindex: 0 }, code),
   );
+}
+
+export function copyButton(kind, element) {
+  const copy = button(kind, say.copy, async () => {
+    await toClipboard(element);
+    setText(copy, say.copied);
+    setTimeout(() => setText(copy, say.copy), COPIED_MS);
+  });
+  return copy;
 }
 
 async function toClipboard(element) {

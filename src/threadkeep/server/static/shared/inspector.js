@@ -17,6 +17,27 @@ const PARTS = {
   notes: "Notes",
   message: "Message",
 };
+const MOVES = {
+  Call: "Asked for",
+  Resume: "Took up the task that was waiting",
+  Agree: "Took the message as a yes",
+  Decline: "Took the message as a no",
+  OfferChoices: "Offered choices",
+  Search: "Searched the articles for",
+  LookBack: "Searched the transcript for",
+  Forget: "Forgot the fact",
+  Speak: "Replied",
+  NoAnswer: "Said that it had no answer",
+  OfferPerson: "Offered a person",
+  HandOver: "Handed over to a person:",
+  LeaveQueue: "Left the queue",
+  LeaveAddress: "Noted an email address",
+};
+const WORDINGS = {
+  "model wording": "in the model’s words",
+  "authored wording": "in fixed words",
+  "outage wording": "in fixed words, as the model was down",
+};
 const SPEAKERS = { user: "User", assistant: "Bot", operator: "Operator" };
 
 export class Inspector {
@@ -31,8 +52,8 @@ export class Inspector {
   #reading = false;
   #options;
 
-  /** Unless it `follows`, it never leaves a reply by itself. */
-  constructor({ follows = true, costs = true } = {}) {
+  /** Unless it `follows`, it never leaves a reply by itself. `costs` says whether the reader may see them. */
+  constructor({ follows, costs }) {
     this.#options = { follows, costs };
     this.#newer.hidden = true;
   }
@@ -67,56 +88,57 @@ export class Inspector {
       (it) => sections(it, this.#options.costs),
       (error) => h("p.problem", {}, error.message),
     );
-    if (path === this.#path) fill(this.#body, content);
+    const which = h("p.inspected-reply.clipped", { dir: "auto" }, feed.messages.get(replyId)?.text.slice(0, 200));
+    if (path === this.#path) fill(this.#body, which, content);
   }
 }
 
+/** Those that have nothing in them are only named, at the end. */
 function sections(it, costs) {
-  const facts = [...Object.entries(it.facts).map(fact), ...it.forgotten.map(forgotten)];
   const texts = (all) => all.map((text) => h("blockquote.plain", { dir: "auto" }, text));
-  const names = it.tools.length > 0 && h("p.muted", {}, `Tools offered: ${it.tools.join(", ")}`);
+  const offered = it.tools.length > 0 && h("p.muted", {}, `Tools offered: ${it.tools.join(", ")}`);
+  const several = it.calls.length > 1;
+  const decision = { Intent: h("code", {}, it.intent), "Kind of reply": h("code", {}, it.plan), Model: it.model ?? "Not called" };
+  const all = [
+    [section, "Decision", [pairs(decision)]],
+    [section, "Moves", it.moves.length ? [h("ol.moves", {}, it.moves.map(move))] : []],
+    [section, "Guard events", it.guard_events.map(guardEvent)],
+    [section, "Tool runs", it.tool_runs.map(toolRun)],
+    [section, "Model calls", it.calls.map((call, at) => modelCall(call, at, costs))],
+    [section, several ? "Budget of the last prompt" : "Prompt budget", budget(it)],
+    [section, "Facts in memory", [...Object.entries(it.facts).map(fact), ...it.forgotten.map(forgotten)]],
+    [section, "Passages of articles", it.passages.map(passage)],
+    [section, "Operators’ promises", texts(it.promises)],
+    [section, "Recalled turns", it.recalled.map(excerpt)],
+    [section, "Summary", it.summary ? [h("p.plain", { dir: "auto" }, it.summary)] : []],
+    [folded, "Rules", it.rules ? [h("div.item", {}, texts([it.rules]), offered)] : []],
+    [folded, "Recent turns", it.window.map(excerpt)],
+    [folded, "Earlier results", it.earlier_results.map(toolRun)],
+    [folded, "Notes beside the message", texts(it.notes)],
+    [section, `Tokens${costs ? " and cost" : ""}${several ? `, over ${it.calls.length} calls` : ""}`, [usage(it, costs)]],
+  ];
+  const empty = all.filter(([, , content]) => !content.length).map(([, title]) => title.toLowerCase());
   return [
-    section(
-      "Decision",
-      pairs({ Intent: h("code", {}, it.intent), Plan: h("code", {}, it.plan), Model: it.model ?? "Not called" }),
-    ),
-    section("Moves", it.moves.length ? h("ol.moves", {}, it.moves.map((move) => h("li", {}, h("code", {}, move)))) : []),
-    section("Model calls", it.calls.map((call, at) => modelCall(call, at, costs))),
-    section(it.calls.length > 1 ? "Budget of the last prompt" : "Prompt budget", budget(it), "No prompt was sent: the reply is an authored wording."),
-    section("Facts in memory", facts),
-    section("Tool runs", it.tool_runs.map(toolRun)),
-    folded("Earlier results", it.earlier_results.map(toolRun)),
-    section("Passages", it.passages.map(passage)),
-    folded("Rules", it.rules ? [...texts([it.rules]), names] : [], ""),
-    section("Operators’ promises", texts(it.promises)),
-    folded("Notes beside the message", texts(it.notes)),
-    folded("Recent turns", it.window.map(excerpt)),
-    section("Recalled turns", it.recalled.map(excerpt)),
-    section("Summary", it.summary ? [h("p.plain", {}, it.summary)] : []),
-    section(
-      "Guard events",
-      it.guard_events.map(({ rule, words }) =>
-        h("div.item", {}, h("code", {}, rule), words && h("blockquote", {}, words)),
-      ),
-    ),
-    section(`Tokens${costs ? " and cost" : ""}${it.calls.length > 1 ? `, over ${it.calls.length} calls` : ""}`, usage(it, costs)),
+    ...all.map(([draw, title, content]) => content.length > 0 && draw(title, content)),
+    empty.length > 0 && h("p.part.muted", {}, `This reply had none of these: ${empty.join(", ")}.`),
   ];
 }
 
-function section(title, content, whenEmpty) {
-  const none = content.length === 0;
-  return h(
-    "section.part",
-    {},
-    h("h3", {}, title, none && !whenEmpty && h("span", {}, "None")),
-    none ? whenEmpty && h("p.muted", {}, whenEmpty) : content,
-  );
+const section = (title, content) => h("section.part", {}, h("h3", {}, title), content);
+
+function folded(title, content) {
+  const summary = h("summary", {}, h("h3", {}, title, content.length > 1 && h("span", {}, count(content.length))));
+  return h("details.part.folded", {}, summary, h("div.item", {}, content));
 }
 
-function folded(title, content, size = content.length) {
-  if (!content.length) return section(title, content);
-  const summary = h("summary", {}, h("h3", {}, title, h("span", {}, size && count(size))));
-  return h("details.part.folded", {}, summary, h("div.item", {}, content));
+/** The server writes a move as its name, and perhaps a colon and its details. */
+function move(line) {
+  const [, name, details] = /^([^:]*)(?:: )?(.*)$/s.exec(line);
+  return h("li", {}, MOVES[name] ?? name, " ", WORDINGS[details] ?? (details && h("code", {}, details)));
+}
+
+function guardEvent({ rule, words }) {
+  return h("div.item", {}, h("code", {}, rule), words && h("blockquote", { dir: "auto" }, words));
 }
 
 function modelCall({ purpose, model, usage, milliseconds, answer, error }, at, costs) {
@@ -144,7 +166,7 @@ export function pairs(values) {
 
 function budget({ parts, budget }) {
   const used = Object.keys(PARTS).filter((part) => parts[part]);
-  if (!used.length) return [];
+  if (!used.length) return [h("p.muted", {}, "No prompt was sent, because the reply is in fixed words.")];
   const total = used.reduce((sum, part) => sum + parts[part], 0);
   return [
     h("p.total", {}, h("strong", {}, count(total)), ` of ${count(budget)} tokens`),

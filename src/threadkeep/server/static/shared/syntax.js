@@ -118,7 +118,7 @@ const marked = new Marked({
     },
   },
   renderer: {
-    text: (token) => (token.tokens ? false : escaped(token.text).replace(HYPHENATED_CODE, '<span class="whole">$&</span>')),
+    text: (token) => (token.tokens ? false : escaped(token.text).replace(HYPHENATED_CODE, '<span class="unbroken">$&</span>')),
     link: ({ href, raw }) => (SAFE_LINK.test(href) ? false : escaped(raw)),
     image(token) {
       return SAFE_LINK.test(token.href) ? this.link({ ...token, title: null }) : escaped(token.raw);

@@ -77,6 +77,19 @@ export class Transcript {
     this.#scroller.scrollTop = this.#scroller.scrollHeight;
   }
 
+  /** Go to a message, however early it is, and mark it. */
+  toMessage(id) {
+    const { messages } = this.#content;
+    this.#shown = Math.max(this.#shown, messages.filter((message) => message.id >= id).length);
+    this.show(this.#content);
+    const row = this.#rows.querySelector(`[data-id="${id}"]`);
+    if (!row) return;
+    row.classList.add("sought");
+    row.scrollIntoView({ block: "center" });
+    this.#pinned = false;
+    this.#scrolled();
+  }
+
   /** Only scrolling up unpins it: rows that grow also move the end away. */
   #scrolled() {
     const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
