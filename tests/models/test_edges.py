@@ -95,11 +95,14 @@ async def test_headers_meant_for_openai_never_go_to_a_compatible_server(connect,
 
 
 @pytest.mark.parametrize(
-    "token", ["<|im_start|>", "<｜User｜>", "[INST]", "[SYSTEM_PROMPT]", "<start_of_turn>", "</s>"]
+    "token",
+    "<|im_start|> <｜User｜> [INST] [TOOL_RESULTS] <start_of_turn> </s> <turn|> [|user|] <seed:bos> ]~b]".split(),
 )
-async def test_each_familys_template_tokens_stay_text(connect, provider, token):
-    await connect(COMPATIBLE).complete(Request((HISTORY[0], Line("user", f"a {token} b")), 10))
+async def test_each_familys_template_tokens_stay_text_and_come_back_as_they_were(connect, provider, token):
+    provider.respond = lambda request: Reply(calls=[("find", {"id": request.lines[-1][1]})])
+    answer = await connect(COMPATIBLE).complete(Request((HISTORY[0], Line("user", f"a {token} b")), 10, TOOLS))
     assert token not in provider.requests[0].text
+    assert answer.calls[0].arguments == {"id": f"a {token} b"}
 
 
 @every_wire

@@ -52,7 +52,7 @@ async def test_a_gateway_named_in_the_env_file_gets_the_requests(provider, name)
     Path(".env").write_text(addresses + "OPENAI_API_KEY=k\nANTHROPIC_API_KEY=k\n")
     models = Models(Settings(model=name), context=0)
     await models.load()
-    assert models.main._clients[0].base_url.startswith(provider.origin)  # Before anything is sent anywhere.
+    assert models.main._sdk._client.base_url.startswith(provider.origin)  # Before anything is sent anywhere.
     await models.main.complete(REQUEST)
     await models.close()
     assert len(provider.requests) == 1
@@ -189,6 +189,26 @@ async def test_calls_without_ids_are_given_some(connect, provider):
     answer = await (model := connect(COMPATIBLE)).complete(REQUEST)
     assert [call.arguments for call in answer.calls] == [{"id": "a"}, {"id": "b"}]
     await model.complete(after(REQUEST, answer))
+
+
+@both_ways
+async def test_an_answer_in_parts_is_read_even_if_the_server_does_not_stream(connect, provider, on_text):
+    parts = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}, {"type": "text", "text": "Hello."}]
+    provider.script(Raw(completion("chat.completion", message={"content": parts})))
+    assert (await connect(COMPATIBLE).complete(REQUEST, on_text)).text == "Hello."
+
+
+async def test_a_gpt_model_behind_a_compatible_server_is_asked_to_reason_least(connect, provider):
+    for name in ("gpt-6.2-sol", "gpt-6-luna", "gpt-oss-120b", "any"):
+        await connect(f"compatible:{name}").complete(REQUEST)
+    assert [each.body.get("reasoning_effort") for each in provider.requests] == ["low", "none", None, None]
+
+
+async def test_streams_that_follow_each_other_share_a_connection(connect, provider):
+    model = connect(COMPATIBLE)
+    for _ in range(3):
+        await model.complete(REQUEST, len)
+    assert len({each.client for each in provider.requests}) == 1
 
 
 MARKED = [

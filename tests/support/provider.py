@@ -96,6 +96,7 @@ class Received:
     body: dict
     headers: dict
     server: str
+    client: tuple
     abandoned: bool = False
 
     @cached_property
@@ -186,7 +187,7 @@ class FakeProvider:
             await Response(status_code=404)(scope, receive, send)
             return
         try:
-            request = Received(wire, await http.json(), dict(http.headers), self.server)
+            request = Received(wire, await http.json(), dict(http.headers), self.server, http.client)
         except ClientDisconnect:
             return
         if self._record:

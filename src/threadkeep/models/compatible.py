@@ -1,28 +1,35 @@
-"""Chat Completions as the many compatible servers speak it."""
+"""Chat Completions as the many compatible servers speak it.
 
+It is plain JSON over HTTP, with no SDK: the servers stray from the format in ways that an SDK would have to be patched
+for, and its typed objects cost more CPU than all the rest of a turn.
+"""
+
+import asyncio
+import contextlib
 import json
 import re
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from openai import omit
-from openai.types import chat
-from openai.types.chat.chat_completion_chunk import ChoiceDelta, ChoiceDeltaToolCall
-from pydantic_ai.messages import ModelResponse
-from pydantic_ai.models.openai import LenientChatCompletion, OpenAIChatModel, OpenAIStreamedResponse
+import httpx2
+from pydantic import BaseModel
 
-from threadkeep.models.protocol import Request
+from threadkeep.models import markup
+from threadkeep.models.failures import ProviderError
+from threadkeep.models.protocol import Ending, Line, Request, Response, ToolCall, ToolSchema
 
-# Other servers' words for OpenAI's finish reasons. Any other reason means that the answer is not whole.
-_FINISH_REASONS: dict[str, Any] = {
-    **dict.fromkeys(("stop", "eos", "eos_token", "end", "end_turn", "stop_sequence"), "stop"),
-    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "tool_calls"),
+# The servers' words for each ending. Any other means that the answer is not whole.
+_ENDINGS: dict[str, Ending] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end", "end_turn", "stop_sequence"), "whole"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "whole"),
     **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
-    **dict.fromkeys(("content_filter", "refusal", "safety", "sensitive"), "content_filter"),
+    **dict.fromkeys(("content_filter", "refusal", "safety", "sensitive"), "refused"),
 }
 _OPTIONAL = ("reasoning_effort", "stream_options", "response_format", "temperature")
+_CONNECT_SECONDS = 5
+_CLOSING_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -34,17 +41,6 @@ class Dialect:
     responses: bool = False
     """Whether tools need the Responses API, as they do on OpenAI's models while these reason."""
     refused: frozenset[str] = frozenset()
-
-    def body(self, request: Request) -> dict[str, Any]:
-        """What to add to the request's body, or take out of it."""
-        body: dict[str, Any] = {}
-        if not self.responses:
-            body = {"max_tokens": omit, self.cap: request.max_tokens}
-            if request.schema:
-                schema = {"name": "answer", "schema": request.schema}
-                body["response_format"] = {"type": "json_schema", "json_schema": schema}
-                body["temperature"] = 0
-        return body | dict.fromkeys(self.refused, omit)
 
     def after(self, refusal: str) -> "Dialect":
         """The dialect that the refusal asks for; the same one if it names nothing that can change."""
@@ -58,55 +54,161 @@ class Dialect:
         return replace(self, refused=self.refused.union(parameters))
 
 
-class ChatModel(OpenAIChatModel):
-    """Mends what servers send before pydantic-ai reads it, and sends back the reasoning that it does not know."""
+class ChatCompletions:
+    """`options` are added to the body of every request."""
 
-    @property
-    def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
-        return _Stream
+    def __init__(self, name: str, key: str, url: str, options: Mapping[str, Any], *, direct: bool) -> None:
+        self._name, self._options, base = name, options, httpx2.URL(url)
+        self._url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
+        self._http = httpx2.AsyncClient(
+            headers={"Authorization": f"Bearer {key}", "Content-Type": "application/json", "User-Agent": "threadkeep"},
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
+            follow_redirects=True,
+            trust_env=not direct,
+        )
 
-    def validate_completion(self, response: chat.ChatCompletion) -> LenientChatCompletion:
-        ids: set[str] = set()
-        for choice in response.choices or ():
-            choice.finish_reason = _finish_reason(choice.finish_reason)
-            for call in getattr(choice.message, "tool_calls", None) or ():
-                call.id = _unique(call.id, ids)
-                if function := getattr(call, "function", None):
-                    function.arguments = _as_text(function.arguments)
-        return super().validate_completion(response)
+    async def close(self) -> None:
+        await self._http.aclose()
 
-    def _process_provider_details(self, response: chat.ChatCompletion) -> dict[str, Any] | None:
-        reasoning: dict[str, Any] = {}
-        _gather(reasoning, response.choices[0].message.model_extra or {})
-        return (super()._process_provider_details(response) or {}) | {"send_back": reasoning}
+    async def ask(
+        self, request: Request, response: Response, dialect: Dialect, *, streamed: bool
+    ) -> AsyncGenerator[str]:
+        """Fill in the response. A stream yields the new text, if any, of each event. Raises ProviderError."""
+        reader, body = _Reader(response), json.dumps(self._body(request, dialect, streamed), separators=(",", ":"))
+        try:
+            async with self._http.stream("POST", self._url, content=body) as http:
+                if not http.is_success:
+                    error = ProviderError.of(_json_or_text(await http.aread()), http.status_code, http.headers)
+                    raise replace(error, turned_away=True)
+                if streamed and "json" not in http.headers.get("content-type", ""):
+                    http.headers["content-type"] = "text/event-stream"  # Not every server says so.
+                    events = aiter(httpx2.EventSource(http))
+                    async for event in events:
+                        if event.data == "[DONE]":
+                            break
+                        yield reader.read(event.data) if event.data else ""
+                    with contextlib.suppress(TimeoutError, httpx2.HTTPError):
+                        async with asyncio.timeout(_CLOSING_SECONDS):  # A connection read to its end is used again.
+                            await anext(events, None)
+                else:
+                    text = reader.read(await http.aread())
+                    if streamed:
+                        yield text
+        except httpx2.HTTPError as cause:
+            unsent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
+            code = "model_timeout" if isinstance(cause, httpx2.TimeoutException) else None
+            raise ProviderError((type(cause).__name__,), code=code, turned_away=unsent) from None
+        reader.finish(self._name)
 
-    def _map_model_response(self, message: ModelResponse) -> chat.ChatCompletionMessageParam | None:
-        if mapped := super()._map_model_response(message):
-            mapped = (message.provider_details or {}).get("send_back", {}) | mapped
-        return mapped
+    def _body(self, request: Request, dialect: Dialect, streamed: bool) -> dict[str, Any]:
+        messages = [message for line in request.lines if (message := self._message(line))]
+        _even_out_reasoning(messages)
+        body = {"model": self._name, "messages": messages, "stream": streamed, dialect.cap: request.max_tokens}
+        body |= self._options
+        if streamed:
+            body["stream_options"] = {"include_usage": True}
+        if request.tools:
+            body |= {"tools": [_tool(each) for each in request.tools], "tool_choice": "auto"}
+        if request.schema:
+            schema = {"name": "answer", "schema": request.schema}
+            body |= {"response_format": {"type": "json_schema", "json_schema": schema}, "temperature": 0}
+        return {key: value for key, value in body.items() if key not in dialect.refused}
+
+    def _message(self, line: Line) -> dict[str, Any] | None:
+        text = markup.escaped(line.text)
+        if line.answers:
+            return {"role": "tool", "tool_call_id": line.answers.id, "content": text or "…"}
+        if not line.calls:
+            return {"role": line.role, "content": text} if text.strip() or line.role != "assistant" else None
+        message: dict[str, Any] = {"role": "assistant", "content": text if text.strip() else None, "tool_calls": []}
+        for call in line.calls:
+            arguments = markup.escaped(json.dumps(dict(call.arguments), ensure_ascii=False, default=str))
+            sent = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+            if isinstance(call, _Call) and call.model == self._name:
+                message |= call.reasoning
+                sent |= {"extra_content": call.extra_content} if call.extra_content else {}
+            message["tool_calls"].append(sent)
+        return message
 
 
-class _Stream(OpenAIStreamedResponse):
-    async def validate_chunks(self) -> AsyncIterator[chat.ChatCompletionChunk]:
-        calls = _Calls()
-        reasoning: dict[str, Any] = {}
-        async for chunk in super().validate_chunks():
-            for choice in chunk.choices or ():
-                choice.finish_reason = _finish_reason(choice.finish_reason)
-                choice.delta = choice.delta or ChoiceDelta()
-                _gather(reasoning, choice.delta.model_extra or {})
-                for piece in choice.delta.tool_calls or ():
-                    calls.place(piece)
-            yield chunk
-        self.provider_details = (self.provider_details or {}) | {"send_back": reasoning}
+def _tool(tool: ToolSchema) -> dict[str, Any]:
+    parameters = {"properties": {}, **tool.parameters}  # OpenAI refuses an object without them.
+    return {
+        "type": "function",
+        "function": {"name": tool.name, "description": tool.description, "parameters": parameters},
+    }
+
+
+def _even_out_reasoning(messages: list[dict[str, Any]]) -> None:
+    """Once it has reasoned, DeepSeek wants the field with every round of calls, even one that code made."""
+    if any("reasoning_content" in message for message in messages):
+        for message in messages:
+            if "tool_calls" in message:
+                message.setdefault("reasoning_content", "")
+
+
+class _Function(BaseModel):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _CallPiece(BaseModel):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+    extra_content: Any = None
+
+
+class _Delta(BaseModel):
+    """A piece of a streamed message, or the whole of a plain one."""
+
+    content: str | list[str | dict[str, Any]] | None = None
+    refusal: str | None = None
+    tool_calls: list[_CallPiece] | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+    reasoning_details: list[dict[str, Any]] | None = None
+
+
+class _Choice(BaseModel):
+    delta: _Delta | None = None
+    message: _Delta | None = None
+    finish_reason: str | None = None
+
+
+class _CacheUsage(BaseModel):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: _CacheUsage | None = None
+
+
+class _Chunk(BaseModel):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Call(ToolCall):
+    """A call with what its model wants back beside the result: the round's reasoning, and Gemini's signature."""
+
+    model: str = field(compare=False, repr=False)
+    reasoning: Mapping[str, Any] = field(compare=False, repr=False)
+    extra_content: Any = field(compare=False, repr=False)
 
 
 @dataclass
-class _Call:
-    number: int
+class _OpenCall:
     id: str | None
-    name: str | None
-    arguments: list[str] = field(default_factory=list)
+    name: str | None = None
+    arguments: str = ""
+    extra_content: Any = None
 
     def ends_before(self, id: str | None, name: str | None, arguments: str) -> bool:
         """Only a piece with a name can start another call, but some servers repeat the name in every piece."""
@@ -114,59 +216,100 @@ class _Call:
             return False
         if name != self.name or (id and id != self.id):
             return True
-        if (id and not arguments) or not self.arguments or not self.arguments[-1].rstrip().endswith("}"):
-            return False
+        return not (id and not arguments) and isinstance(_json_or_text(self.arguments), dict)
+
+
+class _Reader:
+    """Puts one response together from its chunks."""
+
+    def __init__(self, response: Response) -> None:
+        self._response, self._reason = response, ""
+        self._reasoning: dict[str, Any] = {}
+        self._calls: list[_OpenCall] = []
+        self._latest: dict[int | None, _OpenCall] = {}
+        """By index. Servers leave out a call's index or its id, or use one for all."""
+
+    def read(self, data: str | bytes) -> str:
         try:
-            json.loads("".join(self.arguments))
+            chunk = _Chunk.model_validate(body := json.loads(data))
         except ValueError:
-            return False
-        return True
+            raise ProviderError(("the answer is not in the format of Chat Completions",)) from None
+        if chunk.error:
+            raise ProviderError.of(body)
+        if usage := chunk.usage:
+            response, cache = self._response, usage.prompt_tokens_details or _CacheUsage()
+            response.input, response.output = usage.prompt_tokens or 0, usage.completion_tokens or 0
+            response.cached, response.written = cache.cached_tokens or 0, cache.cache_write_tokens or 0
+        if not chunk.choices:
+            return ""
+        choice = chunk.choices[0]
+        delta, plain = choice.delta or choice.message, bool(choice.message and not choice.delta)
+        if self._reason != "refusal":
+            self._reason = "refusal" if delta and delta.refusal else choice.finish_reason or self._reason
+            self._reason = self._reason or ("stop" if plain else "")
+        if not delta:
+            return ""
+        self._add_reasoning(delta)
+        for number, piece in enumerate(delta.tool_calls or ()):
+            self._add_call(number if plain else piece.index, piece)
+        self._response.text += (text := markup.unescaped(_text_of(delta.content)))
+        return text
+
+    def finish(self, model: str) -> None:
+        if not self._reason:
+            raise ProviderError(("the answer has no finish_reason",))
+        response, ids = self._response, set[str]()
+        response.ending = _ENDINGS.get(self._reason.partition(":")[0].lower(), "cut")
+        for call in self._calls:
+            # Mistral's templates take an id of no other length.
+            ids.add(id := call.id if call.id and call.id not in ids else secrets.token_hex(5)[:9])
+            if call.name:
+                arguments = _arguments(call.arguments)
+                response.calls += (_Call(id, call.name, arguments, model, self._reasoning, call.extra_content),)
+
+    def _add_call(self, index: int | None, piece: _CallPiece) -> None:
+        function, call = piece.function or _Function(), self._latest.get(index)
+        given = "" if function.arguments is None else function.arguments
+        arguments = given if isinstance(given, str) else json.dumps(given)
+        if call is None or call.ends_before(piece.id, function.name, arguments):
+            self._calls.append(call := _OpenCall(piece.id))
+            self._latest[index] = call
+        call.name, call.extra_content = call.name or function.name, piece.extra_content or call.extra_content
+        call.arguments += arguments
+
+    def _add_reasoning(self, delta: _Delta) -> None:
+        """DeepSeek wants its field back even when it was empty. OpenRouter wants whole blocks, and streams pieces."""
+        for name, words in (("reasoning", delta.reasoning or None), ("reasoning_content", delta.reasoning_content)):
+            if isinstance(words, str):
+                self._reasoning[name] = self._reasoning.get(name, "") + words
+                self._response.reasoning += words
+                break
+        for piece in delta.reasoning_details or ():
+            blocks = self._reasoning.setdefault("reasoning_details", [])
+            key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(str(piece.get("type")))
+            if key and blocks and all(blocks[-1].get(each) == piece.get(each) for each in ("type", "index")):
+                joined = (blocks[-1].get(key) or "") + (piece.get(key) or "")
+                blocks[-1] |= {name: value for name, value in piece.items() if value} | {key: joined}
+            else:
+                blocks.append(piece)
 
 
-class _Calls:
-    """Gives each streamed call an index and an id of its own. Servers leave either out, or use one for all."""
-
-    def __init__(self) -> None:
-        self._open: dict[int | None, _Call] = {}
-        self._ids: set[str] = set()
-
-    def place(self, piece: ChoiceDeltaToolCall) -> None:
-        function, call = piece.function, self._open.get(piece.index)
-        name, arguments = (function.name, _as_text(function.arguments)) if function else (None, "")
-        if call is None or call.ends_before(piece.id, name, arguments):
-            call = self._open[piece.index] = _Call(len(self._ids), piece.id, None)
-            piece.id = _unique(piece.id, self._ids)
-        else:
-            piece.id = None
-        if function:
-            function.name, function.arguments = None if call.name else name, arguments
-        piece.index, call.name = call.number, call.name or name
-        call.arguments += [arguments] if arguments else []
+def _arguments(text: str) -> dict[str, Any]:
+    """Malformed ones count as none: the turn finds them missing, and tells the model."""
+    given = _json_or_text(text)
+    return json.loads(markup.unescaped(json.dumps(given, ensure_ascii=False))) if isinstance(given, dict) else {}
 
 
-def _finish_reason(reason: str | None) -> Any:
-    return reason and _FINISH_REASONS.get(reason.partition(":")[0].lower(), "error")
+def _text_of(content: str | list[str | dict[str, Any]] | None) -> str:
+    """Mistral sends a list of parts, of which only some are text."""
+    if not isinstance(content, list):
+        return content or ""
+    parts = (part if isinstance(part, str) else part.get("type") == "text" and part.get("text") for part in content)
+    return "".join(part for part in parts if isinstance(part, str))
 
 
-def _unique(id: str | None, taken: set[str]) -> str:
-    id = id if id and id not in taken else secrets.token_hex(5)[:9]  # Mistral's templates take no other length.
-    taken.add(id)
-    return id
-
-
-def _as_text(arguments: object) -> str:
-    return arguments if isinstance(arguments, str) else "" if arguments is None else json.dumps(arguments)
-
-
-def _gather(reasoning: dict[str, Any], fields: Mapping[str, Any]) -> None:
-    """DeepSeek wants its field back even when it was empty. OpenRouter wants whole blocks, and streams pieces."""
-    if fields.get("reasoning_content") == "":
-        reasoning["reasoning_content"] = ""
-    for piece in fields.get("reasoning_details") or ():
-        blocks = reasoning.setdefault("reasoning_details", [])
-        words = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type"))
-        if words and blocks and all(blocks[-1].get(key) == piece.get(key) for key in ("type", "index")):
-            joined = (blocks[-1].get(words) or "") + (piece.get(words) or "")
-            blocks[-1] |= {key: value for key, value in piece.items() if value} | {words: joined}
-        else:
-            blocks.append(dict(piece))
+def _json_or_text(data: str | bytes) -> object:
+    try:
+        return json.loads(data)
+    except ValueError:
+        return data if isinstance(data, str) else data.decode(errors="replace")

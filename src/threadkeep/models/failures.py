@@ -1,38 +1,43 @@
 """Telling a provider's failures apart."""
 
+import contextlib
 import re
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 
-from pydantic_ai import exceptions as provider
-
-from threadkeep.conversation import Usage
+from threadkeep.conversation import Usage, now
 from threadkeep.models.prices import FailedCall
 
-# The first match wins, so subclasses come before their bases.
-_CODES: tuple[tuple[type[Exception], str], ...] = (
-    (provider.ModelQuotaExceededError, "model_out_of_credit"),
-    (provider.ModelRateLimitError, "model_rate_limited"),
-    (provider.ModelAuthenticationError, "model_key_rejected"),
-    (provider.ModelNotFoundError, "model_not_found"),
-    (provider.ModelContextWindowExceededError, "model_overflow"),
-    (provider.ModelRequestRejectedError, "model_bad_request"),
-    (provider.ModelUnavailableError, "model_overloaded"),
-    (provider.ModelTimeoutError, "model_timeout"),
-    (provider.ModelRequestTimeout, "model_timeout"),
-    (provider.ContentFilterError, "model_refused"),
-)
-_POLICY_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
-_STATUSES: dict[int, Any] = {
-    401: provider.ModelAuthenticationError,
-    402: provider.ModelQuotaExceededError,
-    429: provider.ModelRateLimitError,
-    503: provider.ModelUnavailableError,
+_POLICY_NAMES = ("content_filter", "content_policy_violation", "invalid_prompt")
+# An error's own type or code says more than its status, and one that comes inside a stream has no status.
+_BY_NAME = {
+    "model_out_of_credit": re.compile(
+        r"insufficient_quota|current_quota|balance_exhausted|(?:hard|spend|usage)_limit_(?:reached|exceeded)"
+    ),
+    "model_overflow": re.compile(r"context_length_exceeded|exceed_context_size"),
+    "model_overloaded": re.compile(r"overloaded|service_unavailable"),
+    "model_rate_limited": re.compile(r"rate_limit|too_many_requests"),
+    "model_not_found": re.compile(r"model_not_found"),
+    "model_key_rejected": re.compile(r"invalid_api_key"),
+}
+_BY_STATUS = {
+    401: "model_key_rejected",
+    402: "model_out_of_credit",
+    403: "model_key_rejected",
+    404: "model_not_found",
+    408: "model_timeout",
+    429: "model_rate_limited",
+    503: "model_overloaded",
+    529: "model_overloaded",
 }
 # Many servers answer all of these with a plain 400 or 404, and only the message tells them apart.
-_TOLD_IN_WORDS = {
+_BY_WORDS = {
     "model_refused": re.compile(r"content filtering policy|flagged_input"),
     "model_overflow": re.compile(
-        r"context[ _](?:length|window|size)|maximum model length|(?:prompt|input) is too long|input token count", re.I
+        r"context[ _](?:length|window|size)|maximum model length|(?:prompt|input) is too long|input token count"
+        r"|length of the messages",
+        re.I,
     ),
     "model_key_rejected": re.compile(r"\bapi[ _-]?key", re.I),
     "model_bad_request": re.compile(r"support tool"),
@@ -46,57 +51,72 @@ _REMEDIES = {
     "model_unavailable": "check the network and {url}",
 }
 
-FAILURES = (provider.ModelAPIError, provider.UnexpectedModelBehavior)
+
+@dataclass(repr=False, eq=False)
+class ProviderError(Exception):
+    """A failed request, as the provider or the network told it."""
+
+    names: tuple[str, ...] = ()
+    """The error's type and its code."""
+    status: int | None = None
+    words: str = ""
+    """All that the provider said, which can quote the prompt or the key."""
+    code: str | None = None
+    """Ours, if an SDK has already told what kind of failure it is."""
+    retry_after: float | None = None
+    turned_away: bool = False
+    """It never reached the provider, or was refused before an answer began."""
+
+    def __str__(self) -> str:
+        return ", ".join(each[:60] for each in (self.status and f"HTTP {self.status}", *self.names) if each)
+
+    @classmethod
+    def of(cls, body: object, status: int | None = None, headers: Mapping[str, str] | None = None) -> "ProviderError":
+        """An error in OpenAI's form. Gemini wraps it in a list, and OpenRouter gives the true status as its code."""
+        error = body[0] if isinstance(body, list) and body else body
+        error = error.get("error", error) if isinstance(error, dict) else None
+        fields = error if isinstance(error, dict) else {}
+        names = tuple(str(fields[key]) for key in ("type", "code") if fields.get(key))
+        told = next((int(name) for name in names if re.fullmatch(r"[45]\d\d", name)), None)
+        return cls(names, status or told, str(body)[:4000], retry_after=_retry_after(headers or {}))
 
 
-def words(cause: Exception) -> str:
-    """All that the provider said. Gemini wraps its error in a list, and OpenRouter another provider's in its own."""
-    return str(getattr(cause, "body", None) or cause)[:4000]
-
-
-def translate(cause: Exception, model: str, midway: bool, *, key: str, url: str) -> FailedCall:
-    """The hint names the provider's status and code, never its message, which can quote the prompt or the key.
+def translate(error: ProviderError, model: str, midway: bool, *, key: str, url: str) -> FailedCall:
+    """The hint names the provider's status and code, and never its message.
 
     `key` and `url` are the variables that the owner sets them with.
     """
-    if isinstance(cause, provider.ModelInvalidResponseError) and (error := _error_in(cause.body)):
-        cause = error
-    status = getattr(cause, "status_code", None)
-    named = [getattr(cause, name, None) for name in ("provider_error_type", "provider_error_code")]
-    code = _code(cause, status, named) or ("model_cut_off" if midway else "model_unavailable")
-    details = (
-        ", ".join(str(each)[:60] for each in (status and f"HTTP {status}", *named) if each) or type(cause).__name__
-    )
+    code = _code(error) or ("model_cut_off" if midway else "model_unavailable")
     remedy = (
         f"; {_REMEDIES[code].format(key=key, url=url)}" if code in _REMEDIES and not model.startswith("local:") else ""
     )
-    usage = Usage() if not midway and _is_free(cause, status, code) else None
-    return FailedCall(code, f"{model}: {details}{remedy}", usage, retry_after=getattr(cause, "retry_after", None))
+    # After a gateway's timeout or a filter, a model may have worked on the request.
+    free = error.turned_away and not midway and error.status not in (408, 504, 524) and code != "model_refused"
+    hint = f"{model}: {str(error) or 'an error'}{remedy}"
+    return FailedCall(code, hint, Usage() if free else None, retry_after=error.retry_after)
 
 
-def _error_in(body: object) -> Exception | None:
-    """OpenRouter sends its 200 before it has an answer, and then an error with the true status in place of one."""
-    match body:
-        case {"error": {"code": int(status)} as error} if status >= 400:
-            kind = _STATUSES.get(status)
-            return provider.ModelHTTPError.for_category(kind, status_code=status, model_name="", body=error)
-    return None
-
-
-def _code(cause: Exception, status: int | None, named: list[str | None]) -> str | None:
-    code = next((code for kind, code in _CODES if isinstance(cause, kind)), None)
-    if any(name in _POLICY_CODES for name in named):
+def _code(error: ProviderError) -> str | None:
+    if any(name in _POLICY_NAMES for name in error.names):
         return "model_refused"
-    if code is None and status and 400 <= status < 500 and status != 409:
-        code = "model_bad_request"
+    status = error.status or 0
+    code = error.code or _first_match(_BY_NAME, " ".join(error.names))
+    if not code and status == 403 and _BY_WORDS["model_refused"].search(error.words):
+        return "model_refused"
+    code = code or _BY_STATUS.get(status) or ("model_bad_request" if 400 <= status < 500 and status != 409 else None)
     if code in ("model_bad_request", "model_not_found"):
-        return next((told for told, wording in _TOLD_IN_WORDS.items() if wording.search(words(cause))), code)
-    return code
+        return _first_match(_BY_WORDS, error.words) or code
+    return code or ("model_overflow" if _BY_WORDS["model_overflow"].search(error.words) else None)
 
 
-def _is_free(cause: Exception, status: int | None, code: str) -> bool:
-    """Whether no model can have worked on the request. After a gateway's timeout or a filter, one may have."""
-    if getattr(cause, "phase", None) in ("pool", "connect"):
-        return True
-    turned_away = status and not getattr(cause, "in_stream", False)
-    return bool(turned_away) and status not in (408, 504, 524) and code != "model_refused"
+def _first_match(patterns: Mapping[str, re.Pattern[str]], text: str) -> str | None:
+    return next((code for code, pattern in patterns.items() if pattern.search(text)), None)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"\d{1,9}(\.\d+)?", value := headers.get(name, "")):
+            return float(value) / per_second
+    with contextlib.suppress(ValueError, TypeError):
+        return max(0, (parsedate_to_datetime(headers.get("retry-after", "")) - now()).total_seconds())
+    return None

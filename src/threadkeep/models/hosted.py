@@ -1,6 +1,7 @@
 """A model behind an HTTP API: OpenAI, Anthropic or a compatible server."""
 
 import asyncio
+import json
 import re
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
@@ -10,21 +11,21 @@ from typing import TYPE_CHECKING, Any
 from threadkeep import telemetry
 from threadkeep.conversation import Usage
 from threadkeep.errors import ThreadkeepError
-from threadkeep.models import markup, prices, tokens
+from threadkeep.models import failures, markup, prices, tokens
+from threadkeep.models.compatible import ChatCompletions, Dialect
 from threadkeep.models.prices import FailedCall
-from threadkeep.models.protocol import Completion, Request
+from threadkeep.models.protocol import Completion, Request, Response
 from threadkeep.settings import Price
 
 if TYPE_CHECKING:
-    from pydantic_ai.messages import ModelResponse
-
-    from threadkeep.models.compatible import Dialect
+    from threadkeep.models.wire import Sdk
 
 KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 URL_VARIABLES = {"openai": "OPENAI_BASE_URL", "anthropic": "ANTHROPIC_BASE_URL"}
 WARY_ANSWERS = 20
 """How many answers are held back until they are whole, after one that began with unmarked reasoning."""
 _MAY_BEGIN_IN_THOUGHT = re.compile(r"think|reason|\br1\b|qwq|qwen-?3|glm|nemotron|minimax", re.IGNORECASE)
+_NAMED_LIKE_OPENAIS = re.compile(r"gpt-\d|o\d")
 
 
 @dataclass
@@ -37,15 +38,17 @@ class HostedModel:
     capable: bool = True
     price: Price | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    """More parameters for a compatible server, given directly or under `extra_body`."""
 
     def __post_init__(self) -> None:
         self.provider, _, self._model_name = self.name.partition(":")
         self._open = self.provider not in KEY_VARIABLES
         self._key_variable = KEY_VARIABLES.get(self.provider, "THREADKEEP_MODEL_KEY")
         self._url_variable = URL_VARIABLES.get(self.provider, "THREADKEEP_MODEL_URL")
-        self._clients: tuple[Any, ...] = ()
+        self._chat: ChatCompletions | None = None
+        self._sdk: Sdk | None = None
         self._unbuilt: str | None = None
-        self._dialect: Dialect | None = None
+        self._dialect = Dialect()
         self._wary_for = int(self._open and bool(_MAY_BEGIN_IN_THOUGHT.search(self._model_name)))
 
     @property
@@ -63,17 +66,14 @@ class HostedModel:
     async def load(self) -> None:
         """The SDKs and the price list take a second or two to import, which no turn should wait for."""
 
-        def connect() -> tuple[Any, ...]:
-            from threadkeep.models import failures, wire  # noqa: F401
-
-            prices.cost(self.name, input=0, output=0)
-            return wire.connect(self.provider, self._model_name, self.key or "none", self.url)
-
-        if self._clients or self._unbuilt:
+        if self._chat or self._sdk or self._unbuilt:
             return
         try:
-            clients = await asyncio.to_thread(connect)
-            self._clients = self._clients or clients
+            if self._open:
+                chat = await asyncio.to_thread(self._new_chat)
+                self._chat = self._chat or chat
+            else:
+                await self._loaded_sdk()
         except Exception as cause:  # Its message can quote an address, with a password in it.
             self._unbuilt = (
                 f"The client for {self.name} cannot be set up ({type(cause).__name__}). Check {self._url_variable}, "
@@ -82,9 +82,9 @@ class HostedModel:
             telemetry.report(ThreadkeepError("model_not_found", hint=self._unbuilt), "model")
 
     async def close(self) -> None:
-        if clients := self._clients:
-            self._clients = ()
-            await clients[0].client.close()
+        clients, self._chat, self._sdk = (self._chat, self._sdk), None, None
+        for client in filter(None, clients):
+            await client.close()
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         if self._key_problem:
@@ -101,11 +101,30 @@ class HostedModel:
                     on_text(item)
         return self._completion(request, response)
 
-    async def _answer(self, request: Request, *, streamed: bool) -> AsyncGenerator["str | ModelResponse"]:
-        """Any pieces of text as they come, then the whole response. A refused request is put in the server's terms."""
-        from threadkeep.models import failures
+    def _new_chat(self) -> ChatCompletions:
+        options = {**self.options, **self.options.get("extra_body", {})}
+        options.pop("extra_body", None)
+        if _NAMED_LIKE_OPENAIS.match(self._model_name):
+            from threadkeep.models.wire import least_effort
 
-        dialect = learnt = self._known_dialect()
+            options |= {"reasoning_effort": effort} if (effort := least_effort(self._model_name)) else {}
+        key, direct = self.key or "none", self.provider == "local"
+        return ChatCompletions(self._model_name, key, self.url or "", options, direct=direct)
+
+    async def _loaded_sdk(self) -> "Sdk":
+        def connect() -> "Sdk":
+            from threadkeep.models.wire import Sdk
+
+            prices.cost(self.name, input=0, output=0)
+            return Sdk(self.name, self.key or "none", self.url)
+
+        sdk = self._sdk or await asyncio.to_thread(connect)
+        self._sdk = self._sdk or sdk
+        return self._sdk
+
+    async def _answer(self, request: Request, *, streamed: bool) -> AsyncGenerator[str | Response]:
+        """Any pieces of text as they come, then the whole response. A refused request is put in the server's terms."""
+        dialect = learnt = self._dialect
         midway = False
         while True:
             try:
@@ -113,11 +132,11 @@ class HostedModel:
                     async for item in attempt:
                         midway = True
                         yield item
-            except failures.FAILURES as cause:
+            except failures.ProviderError as cause:
                 error = failures.translate(cause, self.name, midway, key=self._key_variable, url=self._url_variable)
-                if not dialect or midway or error.code != "model_bad_request":
+                if not self._open or dialect.responses or midway or error.code != "model_bad_request":
                     raise error from None
-                tried, dialect = dialect, dialect.after(failures.words(cause))
+                tried, dialect = dialect, dialect.after(cause.words)
                 if dialect != tried:
                     learnt = dialect
                 elif request.schema:  # Servers refuse a schema in words of their own, and perhaps only this one.
@@ -128,71 +147,49 @@ class HostedModel:
                 self._dialect = learnt
                 return
 
-    def _known_dialect(self) -> "Dialect | None":
-        if not self._open:
-            return None
-        from threadkeep.models.compatible import Dialect
-
-        return self._dialect or Dialect()
-
-    async def _attempt(
-        self, request: Request, dialect: "Dialect | None", *, streamed: bool
-    ) -> AsyncGenerator["str | ModelResponse"]:
-        from pydantic_ai import direct
-
-        from threadkeep.models import wire
-
-        client, prompt = self._clients[bool(dialect and dialect.responses)], wire.messages(self.name, request)
-        settings = {"max_tokens": request.max_tokens, **self.options}
-        if dialect:
-            settings["extra_body"] = {**self.options.get("extra_body", {}), **dialect.body(request)}
-        options: dict[str, Any] = {"model_settings": settings, "model_request_parameters": wire.parameters(request)}
-        silence = self.timeout / 2 if streamed else self.timeout
-        pieces, answer = wire.Pieces(), markup.Answer(wary=self._wary_for > 0)
+    async def _attempt(self, request: Request, dialect: Dialect, *, streamed: bool) -> AsyncGenerator[str | Response]:
+        response, answer = Response(), markup.Answer(wary=self._wary_for > 0)
+        if self._chat and not dialect.responses:
+            events = self._chat.ask(request, response, dialect, streamed=streamed)
+        else:
+            events = (await self._loaded_sdk()).ask(request, response, streamed=streamed)
+        silence, clock = self.timeout / 2 if streamed else self.timeout, asyncio.get_running_loop().time
         try:
-            async with asyncio.timeout(silence) as stall:
-                if streamed:
-                    async with direct.model_request_stream(client, prompt, **options) as stream:
-                        async for event in stream:
-                            stall.reschedule(asyncio.get_running_loop().time() + silence)
-                            if text := pieces.text_of(event):
-                                answer.wary &= not pieces.reasoned  # This server tells the reasoning apart itself.
-                                yield answer.feed(text) if self._open else text
-                        yield answer.feed("", last=True)
-                        response = stream.get()
-                else:
-                    response = await direct.model_request(client, prompt, **options)
+            async with asyncio.timeout(silence) as stall, aclosing(events):
+                async for text in events:
+                    stall.reschedule(clock() + silence)
+                    if text:
+                        answer.wary &= not response.reasoning  # This server tells the reasoning apart itself.
+                        yield answer.feed(text) if self._open else text
         except TimeoutError:
             hint = f"{self.name}: silent for {silence:g} s; see THREADKEEP_MODEL_TIMEOUT"
             raise FailedCall("model_timeout", hint, None) from None
+        yield answer.feed("", last=True)
         yield response
 
-    def _completion(self, request: Request, response: "ModelResponse") -> Completion:
-        from threadkeep.models import wire
-
-        text, calls = wire.text(response), wire.calls(self.name, response)
-        usage, truncated = self._usage(request, response), response.finish_reason == "length"
+    def _completion(self, request: Request, response: Response) -> Completion:
+        text, usage, truncated = response.text, self._usage(request, response), response.ending == "length"
         if self._open:
             answer = markup.Answer.of(text)
-            if truncated and self._wary_for > 1 and not (answer.ended_thought or response.thinking):
+            if truncated and self._wary_for > 1 and not (answer.ended_thought or response.reasoning):
                 answer = markup.Answer()  # The cap came before the closing tag, so all of it is reasoning.
             self._wary_for = WARY_ANSWERS if answer.began_in_thought else max(0, self._wary_for - 1)
             text = answer.text
-        billed = usage if response.usage.output_tokens else None
-        if response.finish_reason == "content_filter" or (response.provider_details or {}).get("refusal"):
+        billed = usage if response.output else None
+        if response.ending == "refused":
             raise FailedCall("model_refused", self.name, billed)
-        if not truncated and (response.finish_reason not in ("stop", "tool_call") or response.state == "incomplete"):
+        if response.ending == "cut":
             raise FailedCall("model_cut_off", f"{self.name}: the answer ended midway", billed)
-        if not text.strip() and not calls:
+        if not text.strip() and not response.calls:
             cause = "it reasoned past memory.reply_tokens" if truncated else "the answer was empty"
             raise FailedCall("model_bad_request" if truncated else "model_cut_off", f"{self.name}: {cause}", billed)
-        return Completion(text, usage, calls, truncated)
+        return Completion(text, usage, response.calls, truncated)
 
-    def _usage(self, request: Request, response: "ModelResponse") -> Usage:
-        used = response.usage
-        input = used.input_tokens or tokens.count_request(request)
-        said = [response.thinking or "", response.text or "", *(c.args_as_json_str() for c in response.tool_calls)]
-        output = used.output_tokens or tokens.count("".join(said))
-        cached, written = used.cache_read_tokens, used.cache_write_tokens
-        cost = prices.cost(self.name, input=input, output=output, cached=cached, written=written, price=self.price)
+    def _usage(self, request: Request, response: Response) -> Usage:
+        input, cached = response.input or tokens.count_request(request), response.cached
+        said = [response.reasoning, response.text, *(json.dumps(dict(call.arguments)) for call in response.calls)]
+        output = response.output or tokens.count("".join(said))
+        cost = prices.cost(
+            self.name, input=input, output=output, cached=cached, written=response.written, price=self.price
+        )
         return Usage(input, cached, output, cost)

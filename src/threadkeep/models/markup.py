@@ -6,7 +6,13 @@ A server that does not know a model's template passes its reasoning and its cont
 import re
 
 # Servers read such a token in a message as the start of a real turn; a joiner inside it keeps it text.
-_TEMPLATE_TOKEN = re.compile(r"<(?=[|｜]|/?s>|(?:start|end)_of_turn>)|\[(?=/?(?:INST|SYSTEM_PROMPT)\])")
+_TEMPLATE_TOKEN = re.compile(
+    r"""<(?= [|｜] | \w{1,32}\|> | /?s> | \[\w+▁ )
+      | <(?= (?: (?:start|end)_of_turn | seed:\w+ | (?:reserved|extra_id|SPECIAL)_\d+ )> )
+      | \[(?= \|\w+\|\] | /?(?:INST|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_[A-Z]+)\] | e~\[ )
+      | \](?= ~!?b[][] )""",
+    re.VERBOSE,
+)
 _THOUGHT = r"(?:\w{1,8}:)?(?:think|thinking|thought)"
 _MARKUP = re.compile(
     rf"""(?=[<\[])(?<![\s(]`)(?:   # A tag that opens a code span is being talked about.
@@ -24,6 +30,11 @@ _UNFINISHED = re.compile(r"(?:<[|｜]\S*|<[\w/:|]*|\[/?[A-Z]*)\Z")
 
 def escaped(text: str) -> str:
     return _TEMPLATE_TOKEN.sub("\\g<0>\u2060", text)
+
+
+def unescaped(text: str) -> str:
+    """A model copies the joiners that it has read into what it writes."""
+    return text.replace("\u2060", "")
 
 
 class Answer:

@@ -54,6 +54,23 @@ class Completion:
     """True when the text stopped at `max_tokens`."""
 
 
+Ending = Literal["whole", "length", "refused", "cut"]
+
+
+@dataclass(slots=True)
+class Response:
+    """What a provider's API has sent so far, before it is judged fit to be a `Completion`. Counts are of tokens."""
+
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    ending: Ending = "cut"
+    input: int = 0
+    cached: int = 0
+    written: int = 0
+    output: int = 0
+
+
 class Model(Protocol):
     """A language model. It makes one attempt: retries belong to the turn."""
 

@@ -1,20 +1,78 @@
-"""Setting up each provider's client, and translating requests and responses to and from pydantic-ai's terms."""
+"""OpenAI's Responses API and Anthropic's Messages API, through pydantic-ai and the providers' SDKs."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+from pydantic_ai import direct, exceptions
 from pydantic_ai import messages as wire
-from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.providers import Provider
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from threadkeep.models import markup
-from threadkeep.models.protocol import Line, Request, ToolCall
+from threadkeep.models.failures import ProviderError
+from threadkeep.models.protocol import Ending, Line, Request, Response, ToolCall
 
 OWN_APIS = ("openai", "anthropic")
+# The first match wins, so subclasses come before their bases.
+_CODES: tuple[tuple[type[Exception], str], ...] = (
+    (exceptions.ModelQuotaExceededError, "model_out_of_credit"),
+    (exceptions.ModelRateLimitError, "model_rate_limited"),
+    (exceptions.ModelAuthenticationError, "model_key_rejected"),
+    (exceptions.ModelNotFoundError, "model_not_found"),
+    (exceptions.ModelContextWindowExceededError, "model_overflow"),
+    (exceptions.ModelRequestRejectedError, "model_bad_request"),
+    (exceptions.ModelUnavailableError, "model_overloaded"),
+    (exceptions.ModelTimeoutError, "model_timeout"),
+    (exceptions.ModelRequestTimeout, "model_timeout"),
+    (exceptions.ContentFilterError, "model_refused"),
+)
+
+
+class Sdk:
+    """`model` is the whole name, such as "openai:gpt-6-luna". A compatible server is spoken to like OpenAI."""
+
+    def __init__(self, model: str, key: str, url: str | None) -> None:
+        provider, _, name = model.partition(":")
+        self._model = model
+        self._client = _anthropic(name, key, url) if provider == "anthropic" else _openai(provider, name, key, url)
+
+    async def close(self) -> None:
+        await self._client.client.close()
+
+    async def ask(self, request: Request, response: Response, *, streamed: bool) -> AsyncGenerator[str]:
+        """Fill in the response. A stream yields the new text, if any, of each event. Raises ProviderError."""
+        prompt, pieces = _messages(self._model, request), _Pieces()
+        options: dict[str, Any] = {
+            "model_settings": {"max_tokens": request.max_tokens},
+            "model_request_parameters": _parameters(request),
+        }
+        try:
+            if streamed:
+                async with direct.model_request_stream(self._client, prompt, **options) as stream:
+                    async for event in stream:
+                        yield pieces.text_of(event)
+                    whole = stream.get()
+            else:
+                whole = await direct.model_request(self._client, prompt, **options)
+        except (exceptions.ModelAPIError, exceptions.UnexpectedModelBehavior) as cause:
+            raise _error(cause) from None
+        response.text, response.reasoning, response.ending = _text(whole), whole.thinking or "", _ending(whole)
+        response.calls, used = _calls(self._model, whole), whole.usage
+        response.input, response.output = used.input_tokens, used.output_tokens
+        response.cached, response.written = used.cache_read_tokens, used.cache_write_tokens
+
+
+def least_effort(name: str) -> str | None:
+    """The lowest `reasoning_effort` that one of OpenAI's models takes, if it reasons at all."""
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    if (thinking := _settings(OpenAIProvider, name).get("thinking")) is None:
+        return None
+    return str(thinking or "none")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,49 +83,31 @@ class _Call(ToolCall):
     response: wire.ModelResponse = field(compare=False, repr=False)
 
 
-def connect(provider: str, name: str, key: str, url: str | None) -> tuple[Model, Model]:
-    """The model, and the same one through the Responses API, for a compatible server that asks for that.
+def _anthropic(name: str, key: str, url: str | None) -> Any:
+    """The SDKs' own retries are off: they repeat what cannot succeed, and know nothing of the turn's deadline."""
+    from anthropic import AsyncAnthropic
+    from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
+    from pydantic_ai.providers.anthropic import AnthropicProvider
 
-    The SDKs' own retries are off: they repeat what cannot succeed, and know nothing of the turn's deadline.
-    """
-    if provider == "anthropic":
-        from anthropic import AsyncAnthropic
-        from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
-        from pydantic_ai.providers.anthropic import AnthropicProvider
+    # With a timeout of its own, the SDK does not refuse a plain request for a long output.
+    client = AsyncAnthropic(api_key=key, base_url=url, max_retries=0, timeout=3600)
+    cached = _settings(AnthropicProvider, name) | AnthropicModelSettings(anthropic_cache_instructions=True)
+    return AnthropicModel(name, provider=AnthropicProvider(anthropic_client=client), settings=cached)
 
-        # With a timeout of its own, the SDK does not refuse a plain request for a long output.
-        anthropic = AsyncAnthropic(api_key=key, base_url=url, max_retries=0, timeout=3600)
-        cached = _settings(AnthropicProvider, name) | AnthropicModelSettings(anthropic_cache_instructions=True)
-        claude = AnthropicModel(name, provider=AnthropicProvider(anthropic_client=anthropic), settings=cached)
-        return claude, claude
 
-    from openai import AsyncOpenAI, DefaultAsyncHttpxClient, omit
+def _openai(provider: str, name: str, key: str, url: str | None) -> Any:
+    from openai import AsyncOpenAI, omit
     from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
-
-    from threadkeep.models.compatible import ChatModel
 
     headers: dict[str, Any] = {}
     if provider != "openai":  # The SDK reads these headers from the environment, where they are meant for OpenAI.
         custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
         headers = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project", *custom), omit)
         headers["Authorization"] = f"Bearer {key}"
-    no_proxy = DefaultAsyncHttpxClient(trust_env=False) if provider == "local" else None
-    client = AsyncOpenAI(api_key=key, base_url=url, max_retries=0, default_headers=headers, http_client=no_proxy)
-    server, settings = OpenAIProvider(openai_client=client), _settings(OpenAIProvider, name)
-    private = settings | OpenAIResponsesModelSettings(openai_store=False)
-    responses = OpenAIResponsesModel(name, provider=server, settings=private)
-    if provider == "openai":
-        return responses, responses
-    profile = OpenAIModelProfile(
-        openai_chat_streaming_requires_finish_reason=True,
-        openai_chat_supports_max_completion_tokens=False,
-        openai_supports_strict_tool_definition=False,
-        openai_chat_function_tools_require_reasoning_off=False,  # A gateway may manage it; the server will say.
-        thinking_tags=("<\0>", "</\0>"),  # None: `markup` reads the tags, and knows those that are left open.
-    )
-    return ChatModel(name, provider=server, profile=profile, settings=settings), responses
+    client = AsyncOpenAI(api_key=key, base_url=url, max_retries=0, default_headers=headers)
+    private = _settings(OpenAIProvider, name) | OpenAIResponsesModelSettings(openai_store=False)
+    return OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=client), settings=private)
 
 
 def _settings(provider: type[Provider[Any]], name: str) -> Any:
@@ -81,16 +121,38 @@ def _settings(provider: type[Provider[Any]], name: str) -> Any:
     return settings
 
 
-class Pieces:
+def _error(cause: Exception) -> ProviderError:
+    body, status = getattr(cause, "body", None), getattr(cause, "status_code", None)
+    if isinstance(cause, exceptions.ModelInvalidResponseError) and isinstance(body, dict) and body.get("error"):
+        return ProviderError.of(body)  # A gateway has sent its 200, and then an error in place of the answer.
+    names = [getattr(cause, name, None) for name in ("provider_error_type", "provider_error_code")]
+    unsent = getattr(cause, "phase", None) in ("pool", "connect")
+    return ProviderError(
+        names=tuple(str(name) for name in names if name) or (() if status else (type(cause).__name__,)),
+        status=status,
+        words=str(body or cause)[:4000],
+        code=next((code for kind, code in _CODES if isinstance(cause, kind)), None),
+        retry_after=getattr(cause, "retry_after", None),
+        turned_away=unsent or bool(status and not getattr(cause, "in_stream", False)),
+    )
+
+
+def _ending(response: wire.ModelResponse) -> Ending:
+    if response.finish_reason == "content_filter" or (response.provider_details or {}).get("refusal"):
+        return "refused"
+    if response.finish_reason == "length":
+        return "length"
+    return "whole" if response.finish_reason in ("stop", "tool_call") and response.state != "incomplete" else "cut"
+
+
+class _Pieces:
     """Picks the answer's text out of a stream's events."""
 
     def __init__(self) -> None:
         self._parts: set[int] = set()
-        self.reasoned = False
 
     def text_of(self, event: wire.ModelResponseStreamEvent) -> str:
         if isinstance(event, wire.PartStartEvent):
-            self.reasoned |= isinstance(event.part, wire.ThinkingPart)
             if isinstance(event.part, wire.TextPart) and _is_answer(event.part):
                 gap = "\n\n" if self._parts else ""
                 self._parts.add(event.index)
@@ -100,7 +162,7 @@ class Pieces:
         return ""
 
 
-def text(response: wire.ModelResponse) -> str:
+def _text(response: wire.ModelResponse) -> str:
     return "\n\n".join(part.content for part in response.parts if isinstance(part, wire.TextPart) and _is_answer(part))
 
 
@@ -109,7 +171,7 @@ def _is_answer(part: wire.TextPart) -> bool:
     return (part.provider_details or {}).get("phase") != "commentary"
 
 
-def calls(model: str, response: wire.ModelResponse) -> tuple[ToolCall, ...]:
+def _calls(model: str, response: wire.ModelResponse) -> tuple[ToolCall, ...]:
     return tuple(
         _Call(part.tool_call_id, part.tool_name, _arguments(part), model, response) for part in response.tool_calls
     )
@@ -122,7 +184,7 @@ def _arguments(part: wire.ToolCallPart) -> dict[str, Any]:
         return {}  # The turn finds the arguments missing, and tells the model.
 
 
-def messages(model: str, request: Request) -> list[wire.ModelMessage]:
+def _messages(model: str, request: Request) -> list[wire.ModelMessage]:
     provider = model.partition(":")[0]
     # Anthropic's breakpoint after the system prompt is a setting of the model's.
     breakpoints = {"openai": {1, request.stable}, "anthropic": {request.stable} - {1}}.get(provider, set())
@@ -173,7 +235,7 @@ def _parts(response: wire.ModelResponse, line: Line) -> Iterator[wire.ModelRespo
     yield from (wire.ToolCallPart(call.name, dict(call.arguments), call.id) for call in waiting)
 
 
-def parameters(request: Request) -> ModelRequestParameters:
+def _parameters(request: Request) -> ModelRequestParameters:
     tools = [
         ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=dict(tool.parameters))
         for tool in request.tools
