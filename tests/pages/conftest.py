@@ -18,7 +18,10 @@ BRISK = "from threadkeep.server import streams; streams.KEEPALIVE_SECONDS = 2; f
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def browser():
-    executable = next(filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"))), None)
+    executable = next(
+        filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"))),
+        None,
+    )
     if not executable:
         pytest.skip("chromium is not installed")
     expect.set_options(timeout=20_000)

@@ -1,7 +1,7 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.pages.driving import ask, assert_accessible, button, conversation_of, sign_in, write
+from tests.pages.driving import ask, assert_accessible, button, conversation_of, filter_by, sign_in, write
 from tests.support.provider import Failure
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -33,8 +33,7 @@ async def test_the_console_has_no_serious_violation(visit, server):
     await button(page, "Correct Order id").click()
     await assert_accessible(page)
     await page.get_by_role("link", name="Search").click()
-    await page.get_by_role("textbox", name="User").fill("queued")
-    await button(page, "Search").click()
+    await filter_by(page, "User", "queued")
     await expect(page.locator(".entry")).to_have_count(1)
     await assert_accessible(page)
     await page.get_by_role("link", name="Overview").click()

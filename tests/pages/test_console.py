@@ -1,7 +1,7 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.pages.driving import PHONE, ask, box, button, conversation_of, said, sign_in, write
+from tests.pages.driving import PHONE, ask, box, button, conversation_of, filter_by, said, sign_in, write
 from tests.support.server import API_KEY
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -67,8 +67,7 @@ async def test_on_a_phone_a_fact_is_corrected_and_then_finds_the_conversation(vi
     await expect(page.locator(".fact")).to_contain_text("ORD-7002was ORD-7001")
 
     await page.get_by_role("link", name="Search").click()
-    await page.get_by_role("textbox", name="Fact").fill("ord 7002")
-    await button(page, "Search").click()
+    await filter_by(page, "Fact", "ord 7002")
     await expect(page.locator(".entry strong")).to_have_text(["mistyped"])
     await page.get_by_label("Status").select_option("resolved")
     await expect(page.get_by_text("No conversation matches.")).to_be_visible()
@@ -80,9 +79,8 @@ async def test_search_results_come_a_page_at_a_time(visit, server):
         for _ in range(101):
             await client.post("/v1/conversations")
     page = await sign_in(await visit(f"{server.url}/console#search"))
-    await page.get_by_role("textbox", name="User").fill("regular")
     async with page.expect_response("**/conversations?user=regular"):
-        await button(page, "Search").click()
+        await filter_by(page, "User", "regular")
     await button(page, "Show more").click()
     await expect(page.locator(".entry strong")).to_have_text(["regular"] * 101)
     await expect(button(page, "Show more")).to_be_hidden()

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from tests.pages.driving import PHONE, assert_accessible, box, button, conversation_of, said, sign_in, write
+from tests.pages.driving import PHONE, assert_accessible, box, button, conversation_of, filter_by, said, sign_in, write
 from tests.support.server import API_KEY
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -121,6 +121,7 @@ async def test_the_owner_invites_someone_who_then_teaches_the_bot_an_answer(visi
     group = ines.locator(".cases > li", has_text="llama")
     await group.get_by_text("2×").click()
     await group.get_by_role("link").first.click()
+    await expect(ines.locator(".sought")).to_contain_text("llama")
     async with ines.expect_download() as download:
         await button(ines, "Save as a test").click()
     assert "llama" in (await (await download.value).path()).read_text()
@@ -165,8 +166,7 @@ async def test_results_outlast_back_and_keep_up_and_no_old_figures_show(visit, s
     id = await conversation_of(server, "seeker", "My name is Quenby. Where is order ORD-8642?")
     page = await sign_in(await visit(f"{server.url}/console#search", **PHONE), "Robin")
     await page.get_by_label("Words").fill("quen 864")
-    await page.get_by_label("From").fill("2020-01-01")
-    await button(page, "Search").click()
+    await filter_by(page, "From", "2020-01-01")
     await expect(page.locator(".entry")).to_have_count(1)
     await page.locator(".entry").click()
     await button(page, "Details").click()
@@ -193,11 +193,13 @@ async def test_results_outlast_back_and_keep_up_and_no_old_figures_show(visit, s
         "user": "seeker",
         "at": "2026-01-01",
         "tool": "refund",
-        "arguments": {},
+        "arguments": {"order_id": "ORD-8642", "email": "quenby@example.com"},
     }
     listed = {"in_doubt": [doubt], "unanswered": [], "cases": {}, "cut": []}
     await page.route("**/v1/review?*", lambda route: route.fulfill(json=listed))
     await tab(page, "Review").click()
+    await button(page, "Settle…").wait_for()
+    assert await page.locator(".workplace").evaluate("it => it.scrollWidth") == 375
     await button(page, "Settle…").click()
     await page.get_by_label("Outcome").select_option("no")
     await button(page, "Settle").click()
