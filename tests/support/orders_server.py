@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import ResourceLink, ToolAnnotations
 from pydantic import Field
 
 AS_JAVASCRIPT_WRITES_IT = {
@@ -64,6 +64,10 @@ def build(calls):
     @server.tool()
     def ship(to: dict, kilos: float | None = None) -> None:
         note(to=to, kilos=kilos)
+
+    @server.tool(structured_output=False)
+    def invoice():
+        return ResourceLink(name="Invoice", uri="https://shop.example/7.pdf")
 
     @server.tool()
     def drop_tables() -> str:

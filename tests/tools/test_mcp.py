@@ -48,6 +48,8 @@ class Web:
     """
 
     old = False
+    calls_get = None
+    """A status with which a gateway answers each call of a tool."""
 
     def __init__(self):
         self.port, self._stack = free_port(), contextlib.AsyncExitStack()
@@ -61,6 +63,8 @@ class Web:
             headers = dict(scope.get("headers", ()))
             if headers and headers.get(b"authorization") != b"Bearer sesame":
                 return await Response(status_code=401)(scope, receive, send)
+            if self.calls_get and headers.get(b"mcp-method") == b"tools/call":
+                return await Response(status_code=self.calls_get)(scope, receive, send)
             too_new = self.old and headers.get(b"mcp-method") == b"server/discover"
             self.has_sessions = b"mcp-session-id" in headers
             return await (Response(status_code=400) if too_new else app)(scope, receive, send)
@@ -231,7 +235,41 @@ async def test_a_tool_that_is_not_as_described_is_logged_and_never_called(web, o
 async def test_a_command_that_does_not_exist_stops_nothing_else(open_chat, call, caplog):
     chat = await open_chat(LED + '[mcp.orders]\ncommand = "no-such-program"\ntools = ["get_order"]')
     assert (await call(chat, "get_order", order_id="ORD-4471"))[1] == "failed"
-    assert "'orders' cannot be used: FileNotFoundError" in caplog.text
+    assert "'orders' cannot be used: its command was not found" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [("Bearer ", "Basic ", "HTTP 401; check its headers"), ('/mcp"', '/sse"', "HTTP 404; check its url")],
+)
+async def test_the_log_says_why_a_server_refuses_us(web, open_chat, caplog, right, wrong, cause):
+    await open_chat(LED + web.toml.replace(right, wrong) + TOOLS)
+    assert cause in caplog.text
+
+
+@pytest.mark.parametrize(("status", "outcome", "runs"), [(429, "failed", 1), (502, "unknown", 0)])
+async def test_a_change_that_was_not_let_in_can_be_asked_for_again(web, open_chat, call, status, outcome, runs):
+    chat = await open_chat(LED + web.toml + TOOLS)
+    await call(chat, "cancel_order", order_id="ORD-4471")
+    web.calls_get = status
+    assert told(await chat.send("yes"))[1] == outcome
+    web.calls_get = None
+    await call(chat, "cancel_order", order_id="ORD-4471")
+    await chat.send("yes")
+    assert len(calls()) == runs
+
+
+async def test_a_tool_that_could_not_be_used_comes_back_when_its_server_is_mended(web, open_chat, call, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setitem(orders_server.AS_JAVASCRIPT_WRITES_IT, "properties", {"to": {"$ref": "#/nowhere"}})
+        chat = await open_chat(LED + web.toml + 'tools = ["ship"]')
+        assert (await call(chat, "ship", to={"zip": "10115"}))[1] == "failed"
+    assert "Shall I" in (await call(chat, "ship", to={"zip": "10115"}))[0]
+
+
+async def test_a_link_in_a_result_reaches_the_model(web, open_chat, call, model):
+    await call(await open_chat(LED + web.toml + "tools = { invoice = { read_only = true } }"), "invoice")
+    assert "Invoice: https://shop.example/7.pdf" in model.prompt
 
 
 def test_the_manuals_example_is_valid(write_bot):
@@ -244,6 +282,7 @@ def test_the_manuals_example_is_valid(write_bot):
         ('tools = ["a"]', "either a command or a url"),
         ('command = "x"', "tools: this key is required"),
         ('command = "x"\ntools = ["a"]\nenv = { KEY = "${NOT_SET}" }', "NOT_SET is not set"),
+        ('url = "${PATH}"\ntools = ["a"]', "should start with http"),
         ('command = "x"\ntools = { a = { readonly = true } }', "did you mean 'read_only'"),
         ('command = "x"\ntools = { a = { bind = { id = "email" } } }', "user.id"),
         ('command = "x"\ntools = ["a"]\n[mcp.more]\ncommand = "y"\ntools = ["a"]', "another tool of this name"),

@@ -73,7 +73,10 @@ class McpServer(BaseModel):
                 return {key: filled(each) for key, each in value.items()}
             return tuple(map(filled, value)) if isinstance(value, tuple) else value and _VARIABLE.sub(value_of, value)
 
-        return self.model_copy(update=filled(self.model_dump(include={"command", "args", "env", "url", "headers"})))
+        whole = self.model_copy(update=filled(self.model_dump(include={"command", "args", "env", "url", "headers"})))
+        if whole.url and not whole.url.startswith(("http://", "https://")):
+            raise ThreadkeepError("invalid_setup", f"{where}: {self.url} should start with http:// or https://")
+        return whole
 
 
 def with_stand_ins(own: Mapping[str, Tool], servers: Mapping[str, McpServer]) -> dict[str, Tool]:

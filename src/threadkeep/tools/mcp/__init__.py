@@ -34,7 +34,9 @@ class Servers:
         await asyncio.gather(*(each.try_to_connect(each.rules.timeout) for each in self._connections.values()))
 
     async def catch_up(self) -> None:
-        lacking = (it for it in self._connections.values() if len(self._offered.get(it.name, ())) < len(it.rules.tools))
+        """Ask each server again that has a tool which cannot be used, since nothing else would call it."""
+        now, stand_ins = self._folder.tools, self._loaded.tools
+        lacking = (it for it in self._connections.values() if any(now[t] is stand_ins[t] for t in it.rules.tools))
         await asyncio.gather(*(each.try_to_connect(min(TURN_WAITS_SECONDS, each.rules.timeout)) for each in lacking))
 
     async def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -23,6 +24,13 @@ STARTING_SECONDS = 60
 """A command may have to download its server first."""
 RESTART_PAUSE_SECONDS = 1
 MAX_PAGES = 100
+_NOT_LET_IN = (401, 403, 429)
+_WRONG_URL = "check its url, which must be for streamable HTTP and not for the older SSE"
+_ADVICE = {401: "check its headers", 403: "check its headers", 404: _WRONG_URL, 405: _WRONG_URL}
+
+
+class _NotLetIn(httpx2.RequestError):
+    """A call was refused before it reached the tool. The SDK hands this kind of error on, as a cause."""
 
 
 class Connection:
@@ -37,6 +45,8 @@ class Connection:
         self._began = 0.0
         self._calls = 0
         self._problem: str | None = None
+        self._refusal: int | None = None
+        """The HTTP status of the latest request, if it was refused. The SDK does not pass it on."""
 
     async def try_to_connect(self, seconds: float) -> None:
         """An attempt that has already taken this long is not waited for again, so a hung server slows one turn."""
@@ -61,7 +71,7 @@ class Connection:
                 self._drop(client)
             self._note("it did not answer in time")
         except Exception as error:
-            self._note(_cause(error))
+            self._note(self._cause(error))
         raise Failed(f"the MCP server '{self.name}' cannot be used: {self._problem}")
 
     async def call(self, tool: Tool, arguments: dict[str, Any]) -> CallToolResult:
@@ -74,8 +84,9 @@ class Connection:
             async with asyncio.timeout(self.rules.timeout):
                 return await client.call_tool(tool.name, arguments)
         except Exception as error:
-            hint = f"the MCP server '{self.name}': {_cause(error)}"
-            if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
+            hint = f"the MCP server '{self.name}': {self._cause(error)}"
+            not_understood = isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND)
+            if not_understood or isinstance(_root(error), _NotLetIn):
                 raise Failed(hint) from None
             raise ThreadkeepError("internal", hint=hint) from None
         finally:
@@ -106,7 +117,7 @@ class Connection:
                 settled.set()
                 await asyncio.Future()
         except Exception as error:
-            self._note(_cause(error))
+            self._note(self._cause(error))
         finally:
             if self._client is client:
                 self._client = None
@@ -117,8 +128,16 @@ class Connection:
         if it.command:
             command = StdioServerParameters(command=it.command, args=list(it.args), env=it.env, cwd=self._folder)
             return stdio_client(command, sys.__stderr__ or sys.stderr)
-        http = await stack.enter_async_context(httpx2.AsyncClient(headers=it.headers, timeout=None))
+        http = httpx2.AsyncClient(headers=it.headers, timeout=None, event_hooks={"response": [self._read_status]})
+        await stack.enter_async_context(http)
         return streamable_http_client(it.url or "", http_client=http, keep_open_on_network_error=True)
+
+    async def _read_status(self, response: httpx2.Response) -> None:
+        request = response.request
+        if request.method == "POST":
+            self._refusal = response.status_code if response.is_error else None
+            if self._refusal in _NOT_LET_IN and json.loads(await request.aread()).get("method") == "tools/call":
+                raise _NotLetIn("not let in", request=request)
 
     async def _list(self, client: Client) -> Mapping[str, Tool]:
         tools, cursor = dict[str, Tool](), None
@@ -146,11 +165,19 @@ class Connection:
             telemetry.log.info("The MCP server '%s' works again", self.name)
         self._problem = problem
 
+    def _cause(self, error: BaseException) -> str:
+        """Never its message, which can hold a secret from the URL or a customer's words."""
+        error = _root(error)
+        if isinstance(error, MCPError | _NotLetIn) and (status := self._refusal):
+            return f"it answered HTTP {status}" + (f"; {_ADVICE[status]}" if status in _ADVICE else "")
+        if isinstance(error, FileNotFoundError) and self.rules.command:
+            return "its command was not found; name only the program there, and put the rest in args"
+        return f"{type(error).__name__} {error.code}" if isinstance(error, MCPError) else type(error).__name__
 
-def _cause(error: BaseException) -> str:
-    """Never its message, which can hold a secret from the URL or a customer's words."""
+
+def _root(error: BaseException) -> BaseException:
     while inner := error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__:
         if isinstance(error, TimeoutError | httpx2.HTTPError):
             break
         error = inner
-    return f"{type(error).__name__} {error.code}" if isinstance(error, MCPError) else type(error).__name__
+    return error

@@ -83,5 +83,11 @@ def _content(result: types.CallToolResult) -> object:
 
 def _text(result: types.CallToolResult) -> str:
     """Images and sounds are left out."""
-    parts = (each.resource if isinstance(each, types.EmbeddedResource) else each for each in result.content)
-    return "\n\n".join(each.text for each in parts if isinstance(each, types.TextContent | types.TextResourceContents))
+    parts = []
+    for each in result.content:
+        match each.resource if isinstance(each, types.EmbeddedResource) else each:
+            case types.TextContent(text=text) | types.TextResourceContents(text=text):
+                parts.append(text)
+            case types.ResourceLink(name=name, uri=uri):
+                parts.append(f"{name}: {uri}")
+    return "\n\n".join(parts)
