@@ -9,10 +9,11 @@ from tests.support.cancelling import ASK, DONE, QUESTION, cancelled
 from tests.support.chatwoot import SECRET, TOKEN, FakeChatwoot, signed
 from tests.support.puppet import Pause
 from tests.support.serving import serving
-from threadkeep import ThreadkeepError, create_app
+from threadkeep import ThreadkeepError, ToolCall, create_app
 from threadkeep.background import sweep
 from threadkeep.channels.chatwoot import outbound
 from threadkeep.chatbot import runtime_of
+from threadkeep.conversation import now
 
 both_versions = pytest.mark.parametrize("old", [False, True], ids=["new", "old"])
 
@@ -194,6 +195,36 @@ async def test_a_confirmation_can_be_answered_on_each_channel(inbox, channel, se
     assert bool(items) == bool(sends)
     await inbox.send(items[0][sends] if sends else "yes")
     assert cancelled() == ["ORD-4471"]
+
+
+async def test_a_long_reply_goes_to_a_messenger_in_parts_with_the_buttons_on_the_last(inbox, model):
+    inbox.channel, inbox.failures = "Channel::Whatsapp", [None, "lost"]
+    model.script(long := " ".join(f"This is thought number {n} of many." for n in range(60)))
+    await inbox.send("Tell me everything")
+    assert " ".join(inbox.texts) == long and all(len(text) < 1000 and text.endswith(".") for text in inbox.texts)
+
+    model.script(ToolCall("1", "cancel_order", {"order_id": (order := "ORD-4471" + " and more" * 110)}))
+    await inbox.send(f"Cancel {order}")
+    assert [bool(each["content_attributes"].get("items")) for each in inbox.replies[-2:]] == [False, True]
+    await inbox.send("Yes")
+    assert cancelled()[0] == "ORD-4471"
+
+
+async def test_an_out_of_office_reply_is_not_answered_and_an_email_of_only_a_subject_is(inbox):
+    inbox.channel = "Channel::Email"
+    away = inbox.customer("I am away.", content_attributes={"email": {"subject": "Away", "auto_reply": True}})
+    await inbox.send(away, inbox.customer("", content_attributes={"email": {"subject": "My parcel"}}))
+    assert inbox.texts == ["You said: My parcel"]
+
+
+async def test_a_chatwoot_that_asks_for_a_pause_gets_it(inbox, eventually):
+    inbox.failures = [429]
+    await inbox.deliver(inbox.customer("Hello"))
+
+    async def put_off():
+        return (state := await inbox.state()).undelivered and state.outbox[0]
+
+    assert ((await eventually(put_off)).due - now()).total_seconds() > 500
 
 
 async def test_a_yes_from_before_the_question_or_to_another_message_only_has_it_asked_again(inbox):

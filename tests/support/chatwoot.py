@@ -106,7 +106,7 @@ class FakeChatwoot:
         if request.headers.get("api_access_token") != TOKEN:
             return JSONResponse({"error": "Invalid Access Token"}, 401)
         if (failure := self.failures.pop(0) if self.failures else None) not in (None, "lost"):
-            return JSONResponse({"error": "no"}, failure)
+            return JSONResponse({"error": "no"}, failure, {"Retry-After": "600"} if failure == 429 else {})
         if action == "toggle_status":
             self.calls.append(body["status"])
             if event := self.set_status(body["status"]):

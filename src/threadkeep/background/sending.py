@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from email.message import EmailMessage
 from email.utils import formatdate, parseaddr, parsedate_to_datetime
 from urllib.parse import unquote, urlsplit
@@ -38,11 +38,13 @@ async def post(settings: Settings, notice: Notice) -> None:
     async with httpx2.AsyncClient(timeout=WEBHOOK_SECONDS) as client:
         response = await client.post(settings.webhook_url, content=body, headers=headers)
     if not response.is_success:
-        pause = _seconds(response.headers.get("retry-after", ""))
+        pause = asked_pause(response.headers)
         raise NotSent("refused", f"HTTP {response.status_code}", final=response.status_code == 410, pause=pause)
 
 
-def _seconds(retry_after: str) -> float:
+def asked_pause(headers: Mapping[str, str]) -> float:
+    """`Retry-After` is either seconds or a date."""
+    retry_after = headers.get("retry-after", "")
     with contextlib.suppress(ValueError, TypeError):
         if retry_after.isdecimal():
             return float(retry_after)

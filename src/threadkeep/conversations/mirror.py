@@ -1,23 +1,28 @@
 """What a conversation that came from Chatwoot owes it. Each write adds that to the outbox, so none of it is lost."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
 from threadkeep.conversation import Conversation, Status, now
 from threadkeep.conversations import outbox
+from threadkeep.search.spans import spans
 from threadkeep.stores.protocol import Change
 
 KEY_PREFIX = "chatwoot-"
 """Of the messages that Chatwoot has already, and is not sent."""
 THEIR_STATUS: Mapping[Status, str] = {"bot": "pending", "waiting": "open", "human": "open", "resolved": "resolved"}
+PART_CHARACTERS = 900
+"""Instagram drops a message of over 1,000 characters, and WhatsApp one with buttons of little more."""
+_TAKE_ANY_LENGTH = ("Channel::WebWidget", "Channel::Email", "Channel::Api")
 
 
 def with_owed(before: Conversation, change: Change) -> Conversation:
     after = change.conversation
     for message in change.messages:
         if message.role != "user" and not (message.key or "").startswith(KEY_PREFIX):
-            after = owing(after, {"type": "message", "message_id": message.id})
+            for start, end in _parts(after, message.text):
+                after = owing(after, {"type": "message", "message_id": message.id, "start": start, "end": end})
     if failed := sorted(after.failures.keys() - before.failures.keys()):
         after = owing(after, {"type": "failure", "message_ids": failed})
     if after.status == "waiting" != before.status:
@@ -25,6 +30,12 @@ def with_owed(before: Conversation, change: Change) -> Conversation:
     if is_behind(after) and not owes(after, {"type": "status"}):
         after = owing(after, {"type": "status"})
     return after
+
+
+def _parts(conversation: Conversation, text: str) -> Iterable[tuple[int, int]]:
+    if conversation.thread and conversation.thread.channel in _TAKE_ANY_LENGTH:
+        return [(0, len(text))]
+    return spans(text, PART_CHARACTERS // 2, PART_CHARACTERS)
 
 
 def is_behind(conversation: Conversation) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx2
 
-from threadkeep.background.sending import NotSent
+from threadkeep.background.sending import NotSent, asked_pause
 from threadkeep.channels.chatwoot.events import MARK, Numbered, TheirConversation
 from threadkeep.conversation import Thread
 from threadkeep.settings import Settings
@@ -21,8 +21,8 @@ _CODE = re.compile(r"(`.*?`)", re.DOTALL)
 
 
 class Rejected(Exception):
-    def __init__(self, status: int) -> None:
-        self.status = status
+    def __init__(self, response: httpx2.Response) -> None:
+        self.status, self.pause = response.status_code, asked_pause(response.headers)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Api:
             pause = 0 if isinstance(error, httpx2.ConnectError) else ECHO_SECONDS
             raise NotSent("unreachable", type(error).__name__, pause=pause) from None
         if not response.is_success:
-            raise Rejected(response.status_code)
+            raise Rejected(response)
         return response.content
 
 

@@ -5,16 +5,13 @@ import re
 from threadkeep.bot.languages import Language
 from threadkeep.conversation import Question
 
-_WIDGET = "Channel::WebWidget"
-_MESSENGERS = ("Channel::Whatsapp", "Channel::Telegram", "Channel::FacebookPage", "Channel::Line")
-_MOST_CHARACTERS = 1000
-"""WhatsApp refuses a longer message that has buttons."""
+_WITH_BUTTONS = [f"Channel::{name}" for name in ("WebWidget", "Whatsapp", "Telegram", "FacebookPage", "Line")]
 VALUE = re.compile(r"(yes|no|\d{1,2}) \(((?:confirm|person|fact)-\d{1,10})\)")
 
 
-def buttons(language: Language, channel: str, question: Question, text: str) -> list[dict[str, str]]:
+def buttons(language: Language, channel: str, question: Question) -> list[dict[str, str]]:
     """None where the channel has none. The question's own words say what to type."""
-    if not (channel == _WIDGET or (channel in _MESSENGERS and len(text) <= _MOST_CHARACTERS)):
+    if channel not in _WITH_BUTTONS:
         return []
     answers = map(str, range(1, len(question.choices) + 1)) if question.kind == "fact" else ("yes", "no")
     return [{"title": _title(language, answer), "value": f"{answer} ({question.id})"} for answer in answers]

@@ -64,7 +64,13 @@ class Choice(BaseModel):
     value: Any = None
 
 
+class Email(BaseModel):
+    subject: str | None = None
+    auto_reply: bool | None = None
+
+
 class Attributes(BaseModel):
+    email: OrEmpty[Email] = Email()
     mark: Any = Field(None, alias=MARK)
     submitted_values: list[Choice] | None = None
     in_reply_to: Any = None
@@ -84,7 +90,8 @@ class TheirMessage(Numbered):
 
     @property
     def text(self) -> str:
-        return (self.content or "").strip()
+        """An email may be only a subject."""
+        return (self.content or "").strip() or (self.content_attributes.email.subject or "").strip()
 
     @property
     def is_from_a_person(self) -> bool:

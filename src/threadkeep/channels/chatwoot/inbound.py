@@ -59,7 +59,7 @@ class Inbound:
         elif attributes.mark:
             if conversation := await threads.find(self.runtime, _name(message.account.id, theirs.id)):
                 await self._update(conversation, lambda it: state.delivered(it, attributes.mark, message.id))
-        elif message.private:
+        elif message.private or attributes.email.auto_reply:  # Two machines would answer each other for ever.
             return
         elif message.is_from_a_person:
             await self._operator_wrote(await self._conversation(message), message)

@@ -33,7 +33,7 @@ class Outbound:
                 try:
                     await self._carry_out(api, conversation, notice)
                 except Rejected as rejected:
-                    await self._give_up_or_raise(conversation, notice, rejected.status)
+                    await self._give_up_or_raise(conversation, notice, rejected)
 
     async def _carry_out(self, api: Api, known: Conversation, notice: Notice) -> None:
         it = await self.runtime.conversations.read(None, known.id)
@@ -46,8 +46,8 @@ class Outbound:
                 await self._update(it, partial(_with_status, status))
             case {"type": "note"}:
                 posted = await api.post(self._note(it), notice.id, private=True)
-            case {"type": "message", "message_id": id}:
-                posted = await self._post_message(api, it, notice, await self._message(it, id))
+            case {"type": "message", "message_id": id, "start": start, "end": end}:
+                posted = await self._post_part(api, it, notice, await self._message(it, id), slice(start, end))
             case {"type": "text", "text": text} if await self._bot_may_speak(api, it):
                 posted = await api.post(text, notice.id)
             case {"type": "failure", "message_ids": ids}:
@@ -55,16 +55,16 @@ class Outbound:
                     posted = await api.post(text, notice.id)
         await self._update(it, lambda current: state.delivered(current, notice.id, posted))
 
-    async def _post_message(self, api: Api, it: Conversation, notice: Notice, message: Message) -> int:
-        folder, question = self.runtime.folder.speaking(it.language), it.question
+    async def _post_part(self, api: Api, it: Conversation, notice: Notice, message: Message, part: slice) -> int:
+        folder, question, text = self.runtime.folder.speaking(it.language), it.question, message.text[part].strip()
         if message.role == "operator":
-            return await api.post(folder.say("from_operator", name=message.author, text=message.text), notice.id)
+            return await api.post(folder.say("from_operator", name=message.author, text=text), notice.id)
         if await self._bot_may_speak(api, it):
-            asks, channel = question and question.asked_in == message.id, state.thread_of(it).channel
-            offered = buttons(folder.language, channel, question, message.text) if question and asks else ()
-            return await api.post(message.text, notice.id, offered)
+            asks = question and question.asked_in == message.id and part.stop == len(message.text)
+            offered = buttons(folder.language, state.thread_of(it).channel, question) if question and asks else ()
+            return await api.post(text, notice.id, offered)
         if any(run.changes and run.message_id == message.reply_to for run in it.runs):
-            return await api.post(self.runtime.say("note_unsent", text=message.text), notice.id, private=True)
+            return await api.post(self.runtime.say("note_unsent", text=text), notice.id, private=True)
         return 0
 
     async def _bot_may_speak(self, api: Api, it: Conversation) -> bool:
@@ -100,12 +100,13 @@ class Outbound:
         )
         return "\n\n".join(filter(None, parts))
 
-    async def _give_up_or_raise(self, it: Conversation, notice: Notice, status: int) -> None:
+    async def _give_up_or_raise(self, it: Conversation, notice: Notice, rejected: Rejected) -> None:
         """One message that Chatwoot will never take must not hold up the handoff behind it."""
+        status = rejected.status
         hint = f"HTTP {status}" + ": check THREADKEEP_CHATWOOT_TOKEN" * (status == 401)
         if status not in (404, 422) or notice.attempts < ATTEMPTS_AT_A_REJECTED_MESSAGE:
             cause: Cause = "sign_in_refused" if status == 401 else "refused"
-            raise NotSent(cause, hint, pause=ECHO_SECONDS if status in (502, 504) else 0)
+            raise NotSent(cause, hint, pause=ECHO_SECONDS if status in (502, 504) else rejected.pause)
         telemetry.report(ThreadkeepError("undelivered", hint=f"{hint}, giving up"), "chatwoot", conversation=it.id)
         if notice.body["type"] == "status":  # Or it would be owed again at once.
             await self._update(it, lambda current: _with_status(mirror.THEIR_STATUS[current.status], current))
