@@ -77,6 +77,13 @@ def _mail_server(text: str) -> str:
     raise ValueError("should be smtp://user:password@host:587, with any / ? or # in the password percent-encoded")
 
 
+def _reachable(text: str) -> str:
+    with contextlib.suppress(ValueError):
+        if (url := urlsplit(text)).hostname and url.port != 0 and not re.search(r"\s", url.netloc):
+            return text
+    raise ValueError("should be an address such as https://shop.example:8443/path")
+
+
 def _sender(text: str) -> str:
     if not re.fullmatch(r"[^@\s]+@[^@\s]+", parseaddr(text)[1]):
         raise ValueError("should be an email address, such as help@shop.example or Shop <help@shop.example>")
@@ -102,6 +109,7 @@ def _url(*schemes: str) -> AfterValidator:
 ModelName = Annotated[str, AfterValidator(read_model)]
 ModelPrice = Annotated[Price | None, NoDecode, _text(read_price)]
 WebUrl = Annotated[str, _url("http", "https")]
+ServiceUrl = Annotated[WebUrl, AfterValidator(_reachable)]
 Duration = Annotated[timedelta | None, NoDecode, _text(_duration)]
 RateLimit = Annotated[Rate | None, NoDecode, _text(_rate)]
 _commas = BeforeValidator(lambda value: re.findall(r"[^,\s]+", value) if isinstance(value, str) else value)
@@ -150,7 +158,7 @@ class Settings(BaseSettings):
     trusted_proxies: Names = ()
     guests: bool = True
     jwt_secret: SecretStr | None = None
-    jwks_url: WebUrl | None = None
+    jwks_url: ServiceUrl | None = None
     jwt_issuer: str | None = None
     jwt_audience: str | None = None
     jwt_algorithms: Names = ()
@@ -168,9 +176,9 @@ class Settings(BaseSettings):
     mail_delay: float = Field(10, ge=0, le=86400)
     operator_emails: Names = ()
     operator_timeout: float = Field(300, ge=1, le=86400)
-    webhook_url: WebUrl | None = None
+    webhook_url: ServiceUrl | None = None
     webhook_secret: Annotated[SecretStr, AfterValidator(_webhook_secret)] | None = None
-    chatwoot_url: WebUrl | None = None
+    chatwoot_url: ServiceUrl | None = None
     chatwoot_token: SecretStr | None = None
     chatwoot_secret: SecretStr | None = None
     chatwoot_settle: float = Field(1.5, ge=0, le=MAX_SETTLE_SECONDS)

@@ -136,6 +136,13 @@ def test_a_mail_server_that_cannot_be_meant_stops_the_start(url):
         Settings(smtp_url=url, mail_from="bot@shop.test")
 
 
+@pytest.mark.parametrize("setting", ["webhook_url", "jwks_url", "chatwoot_url"])
+@pytest.mark.parametrize("url", ["https://", "https://shop.test:44x/hook", "https://shop test/hook"])
+def test_so_does_the_address_of_any_other_service(setting, url):
+    with pytest.raises(ValidationError, match="should be an address such as"):
+        Settings(**{setting: url})
+
+
 @contextlib.asynccontextmanager
 async def receiver(answer, received):
     async def handle(reader, writer):

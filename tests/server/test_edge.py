@@ -49,9 +49,14 @@ async def test_a_listed_site_may_use_every_method_and_header(open_api, written, 
     named = {name for name in named if "chatwoot" not in name}  # Its server sends those, and never a browser.
     for method in {method for method, _ in operations}:
         asked = {"Access-Control-Request-Method": method}
-        asked["Access-Control-Request-Headers"] = ",".join({"threadkeep-user", *named})
+        asked["Access-Control-Request-Headers"] = ",".join({"threadkeep-user", "x-stainless-lang", *named})
         assert (await api.options("/v1/tokens", headers={"Origin": sent, **asked})).status_code == 200
     assert (await api.options("/v1/tokens", headers={"Origin": "https://other.test", **asked})).status_code == 400
+
+
+async def test_a_listed_site_that_can_match_nothing_is_named(open_api, caplog):
+    await open_api(origins="https://*.shop.test, https://shop.test:44x, https://shop.test")
+    assert caplog.text.count("matches no site") == 2
 
 
 async def test_a_trusted_proxy_that_can_match_nothing_is_named(open_api, caplog):

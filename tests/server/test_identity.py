@@ -122,7 +122,7 @@ async def published(open_api):
     keys = KeyServer()
     async with await asyncio.start_server(keys.handle, "127.0.0.1", 0) as server:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        api = await open_api(jwks_url=url, jwt_algorithms="RS256,RS384", **PINNED)
+        api = await open_api(jwks_url=url, jwt_secret=SECRET, jwt_algorithms="RS256,RS384,HS256", **PINNED)
         api.who = lambda token: api.get("/v1/me", headers={"Authorization": f"Bearer {token}"})
         yield api, keys
         keys.up.set()
@@ -137,6 +137,7 @@ async def test_a_providers_valid_tokens_are_let_in_and_a_refusal_is_logged(publi
     assert (await api.who(jwt.encode(claims(exp=time.time() - 1), key, "RS256"))).status_code == 401
     assert "has expired" in caplog.text
     assert (await api.who(jwt.encode(claims(), keys.rotate(), "RS256", {"kid": "new"}))).status_code == 200
+    assert (await api.who(jwt.encode(claims(), SECRET, "HS256"))).status_code == 200
     assert keys.fetches == 2
 
 

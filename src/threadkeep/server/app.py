@@ -3,7 +3,7 @@
 import asyncio
 import ipaddress
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import httpx2
 from fastapi import FastAPI
@@ -67,10 +67,10 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     app.add_middleware(Edge, gate=gate)
     app.add_middleware(
         CORSMiddleware,
-        allow_origins=list(map(_as_browsers_send_it, settings.origins)),
+        allow_origins=list(filter(None, map(_as_browsers_send_it, settings.origins))),
         allow_methods=["GET", "POST", "PUT", "DELETE"],
-        allow_headers=["Authorization", "Idempotency-Key", "Last-Event-ID", *OUR_HEADERS],
-        expose_headers=["Retry-After", *OUR_HEADERS],
+        allow_headers=["*"],  # OpenAI's SDKs add headers of their own.
+        expose_headers=["Retry-After", "X-Should-Retry", *OUR_HEADERS],
     )
     if settings.trusted_proxies:
         app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=list(settings.trusted_proxies))
@@ -91,7 +91,12 @@ def _warn_of_unusable(proxies: tuple[str, ...]) -> None:
             )
 
 
-def _as_browsers_send_it(origin: str) -> str:
-    """In lower case and ASCII, without a path or the scheme's usual port."""
-    url = httpx2.URL(origin)
-    return f"{url.scheme}://{url.netloc.decode()}"
+def _as_browsers_send_it(origin: str) -> str | None:
+    """In lower case and ASCII, without a path or the scheme's usual port. None if no browser could send it."""
+    with suppress(httpx2.InvalidURL):
+        if (url := httpx2.URL(origin)).host and "*" not in origin:
+            return f"{url.scheme}://{url.netloc.decode()}"
+    telemetry.log.warning(
+        "THREADKEEP_ORIGINS: %r matches no site. Write each one in full, such as https://www.shop.example.", origin
+    )
+    return None

@@ -86,12 +86,12 @@ class ProviderTokens:
         return claims | {"sub": str(claims["sub"])}
 
     async def _verified(self, token: str) -> Claims:
-        if not self._published:
-            assert self._settings.jwt_secret
-            return self._decoded(token, self._settings.jwt_secret.get_secret_value())
-        header = jwt.get_unverified_header(token)
+        header, secret = jwt.get_unverified_header(token), self._settings.jwt_secret
         if header.get("alg") not in self._settings.jwt_algorithms:
             raise jwt.InvalidAlgorithmError("Its alg is not in THREADKEEP_JWT_ALGORITHMS")
+        if not self._published or (secret and header["alg"].startswith("HS")):
+            assert secret
+            return self._decoded(token, secret.get_secret_value())
         claims = self._signed_by(self._published.known(), token, header)
         if claims := claims or self._signed_by(await self._published.latest(), token, header):  # The key may be new.
             return claims
