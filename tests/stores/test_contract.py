@@ -93,6 +93,18 @@ async def test_labels_follow_the_state_and_page_newest_first(store):
     assert await store.revisions([first.id, second.id, "gone"]) == {first.id: 1, second.id: 2}
 
 
+async def test_the_write_mark_changes_with_each_write_and_deletion_by_any_worker(store, store_url):
+    other, marks = store_at(store_url), [await store.write_mark()]
+    await other.open()
+    for writer in (store, other):
+        conversation = await create(writer)
+        marks.append(await store.write_mark())
+        await writer.delete(conversation)
+        marks.append(await store.write_mark())
+    await other.close()
+    assert len(set(marks)) == 5
+
+
 async def test_what_is_due_comes_in_order(store):
     late, _, later, _ = [await create(store, expires_at=s and now() + timedelta(seconds=s)) for s in (-1, 60, -5, None)]
     assert await store.due(now(), 10) == [later, late]

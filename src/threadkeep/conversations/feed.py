@@ -30,6 +30,8 @@ class Feed:
         """The end of the transcript, as last read or written here. Messages never change, so it is never wrong."""
         self.gone = False
         self.listeners = 0
+        self.checked_at: str | None = None
+        """The store's write mark when a poll last found it up to date."""
         self.lock = asyncio.Lock()
         """Spares this worker's writers from racing each other. Safety comes from the store's revision check."""
         self._changed = asyncio.Event()
@@ -132,9 +134,13 @@ class Conversations:
         return deleted
 
     async def poll(self) -> None:
-        """Bring in other workers' changes: one query for all that anyone here is waiting on."""
-        if feeds := {id: feed for id, feed in self._feeds.items() if feed.listeners}:
-            revisions = await self.store.revisions(list(feeds))
+        """Bring in other workers' changes to all that anyone here waits on."""
+        if not (watched := [feed for feed in self._feeds.values() if feed.listeners]):
+            return
+        mark = await self.store.write_mark()  # Read first, so that it changes with any write that is missed below.
+        if feeds := {feed.latest.id: feed for feed in watched if feed.checked_at != mark}:
+            revisions = await self.store.revisions(feeds)
             for id, feed in feeds.items():
                 if revisions.get(id) != feed.latest.revision:
                     feed.publish(await self.store.read(None, id))
+                feed.checked_at = mark

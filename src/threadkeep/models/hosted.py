@@ -82,9 +82,11 @@ class HostedModel:
             telemetry.report(ThreadkeepError("model_not_found", hint=self._unbuilt), "model")
 
     async def close(self) -> None:
-        clients, self._chat, self._sdk = (self._chat, self._sdk), None, None
-        for client in filter(None, clients):
-            await client.close()
+        chat, sdk, self._chat, self._sdk = self._chat, self._sdk, None, None
+        if chat:
+            await chat.close()
+        if sdk:
+            await sdk.close()
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         if self._key_problem:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
@@ -16,6 +17,7 @@ from threadkeep.runtime import Runtime
 from threadkeep.server import shapes
 
 KEEPALIVE_SECONDS = 10
+IDLE_CONFIRM_SECONDS = 60
 
 
 async def open_stream(runtime: Runtime, user: str | None) -> list[Presence]:
@@ -57,12 +59,15 @@ class EventStream(EventSourceResponse):
                 await presence.leave()
 
     async def _drain(self) -> AsyncGenerator[bytes]:
-        """One confirmation covers the frames that were waiting when it began."""
+        """One confirmation covers the frames that were waiting when it began. A keep-alive gives nothing away."""
+        confirmed = time.monotonic()
         while True:
             frames = [await self._frames.get(), *(self._frames.get_nowait() for _ in range(self._frames.qsize()))]
+            idle = frames == [KEEPALIVE_COMMENT] and time.monotonic() - confirmed < IDLE_CONFIRM_SECONDS
             try:
-                if self._confirm:
+                if self._confirm and not idle:
                     await self._confirm()
+                    confirmed = time.monotonic()
             except Exception as error:
                 frames = [self._failure(error), None]
             for frame in frames:
@@ -89,7 +94,8 @@ class EventStream(EventSourceResponse):
         until = self._until or asyncio.Event()
         while not until.is_set():
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(until.wait(), KEEPALIVE_SECONDS)
+                async with asyncio.timeout(KEEPALIVE_SECONDS):
+                    await until.wait()
             await self._frames.put(None if until.is_set() else KEEPALIVE_COMMENT)
 
 

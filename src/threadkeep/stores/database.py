@@ -1,12 +1,13 @@
 """Transactions on SQLite and Postgres, run in threads so that the event loop never waits on one."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Engine, StaticPool, create_engine, event, exc
+from sqlalchemy import ClauseElement, Connection, Engine, StaticPool, create_engine, event, exc
+from sqlalchemy.engine.interfaces import DBAPICursor
 
 from threadkeep.errors import ThreadkeepError
 from threadkeep.stores import protocol
@@ -15,6 +16,40 @@ T = TypeVar("T")
 
 SLOW_PATIENCE = 60
 _SQLITE_PRAGMAS = ("synchronous=FULL", "secure_delete=ON", "wal_autocheckpoint=200")
+
+
+class Statement:
+    """A statement that every turn runs. It is compiled once, and then goes straight to the driver.
+
+    SQLAlchemy takes several times as long to pass a statement on as SQLite takes to run it. `columns` are those that
+    an insert or an update sets, if not all.
+    """
+
+    def __init__(self, statement: ClauseElement, *columns: str) -> None:
+        self._statement, self._columns = statement, list(columns) or None
+        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+
+    def run(self, connection: Connection, **values: object) -> DBAPICursor:
+        return self.run_each(connection, [values])
+
+    def run_each(self, connection: Connection, rows: Sequence[Mapping[str, object]]) -> DBAPICursor:
+        dialect = connection.dialect
+        if dialect.name not in self._compiled:
+            named = type(dialect)(paramstyle="named") if dialect.positional else dialect  # type: ignore[call-arg]
+            compiled = self._statement.compile(dialect=named, column_keys=self._columns)
+            self._compiled[dialect.name] = str(compiled), dict(compiled.params or {})
+        text, constants = self._compiled[dialect.name]
+        try:
+            cursor = connection.connection.cursor()
+            if len(rows) == 1:
+                cursor.execute(text, {**constants, **rows[0]})
+            elif rows:
+                cursor.executemany(text, [{**constants, **row} for row in rows])
+        except dialect.loaded_dbapi.Error as error:
+            if dialect.is_disconnect(error, connection.connection, None):
+                connection.invalidate(error)
+            raise exc.DBAPIError.instance(text, None, error, dialect.loaded_dbapi.Error, dialect=dialect) from None
+        return cursor
 
 
 class Database:
@@ -59,6 +94,8 @@ class Database:
             with self._engine.connect() as connection:
                 if self._begin:
                     self._begin(connection, SLOW_PATIENCE if slow else None)
+                else:
+                    connection.begin()
                 result = work(connection)
                 connection.commit()
                 return result

@@ -103,6 +103,9 @@ class Catalogue(Protocol):
 
     async def revisions(self, ids: Collection[str]) -> dict[str, int]: ...
 
+    async def write_mark(self) -> str:
+        """It stays the same only while no conversation is written or deleted, by any worker. It is cheap to ask for."""
+
     async def ids(self) -> set[str]:
         """Every conversation of which a part is stored, even one that damage hides from the other calls."""
 

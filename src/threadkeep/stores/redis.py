@@ -1,6 +1,7 @@
 """The store on plain Redis 7."""
 
 import contextlib
+import json
 import secrets
 import time
 from collections import Counter
@@ -60,10 +61,18 @@ redis.call('PEXPIRE', KEYS[1], ARGV[2], 'NX')
 return {{total, redis.call('PTTL', KEYS[1])}}
 """
 _SET = f"{_EVEN_IF_FULL}\nreturn redis.call('SET', KEYS[1], unpack(ARGV))"
-_FIELD_OF_EACH = """
+_RECORD_OF_EACH = """
 local found = {}
-for i, key in ipairs(KEYS) do found[i] = redis.call('HGET', key, ARGV[1]) or '' end
+for i, key in ipairs(KEYS) do found[i] = redis.call('HGET', key, 'record') or '' end
 return found
+"""
+# A thousand ids go out as one value and come back as one, which is ten times cheaper than a value for each.
+_REVISIONS = """
+local found = {}
+for _, id in ipairs(cjson.decode(ARGV[1])) do
+  found[id] = tonumber(redis.call('HGET', 'threadkeep:conversation:' .. id, 'revision'))
+end
+return cjson.encode(found)
 """
 _UNLESS_INDEXED = f"""{_EVEN_IF_FULL}
 if redis.call('EXISTS', (KEYS[1]:gsub(':conversation:', ':words:'))) == 1 then return 0 end"""
@@ -152,6 +161,7 @@ class RedisStore:
             *(("HSET", _key("keys", after.id), m.key, m.id) for m in change.messages if m.key is not None),
             *(("HSET", _key(kind, after.id), message_id, data) for kind, message_id, data in change.derived),
             *await self._indexing(before, change),
+            _new_mark(),
         ]
         return await self._if_unchanged(_key("conversation", after.id), before, commands)
 
@@ -161,6 +171,7 @@ class RedisStore:
             ("DEL", *(_key(part, conversation.id) for part in parts)),
             ("ZREM", _key("due"), conversation.id),
             *_relabel(places(conversation), set()),
+            _new_mark(),
         ]
         return await self._if_unchanged(_key("conversation", conversation.id), conversation, commands, _EVEN_IF_FULL)
 
@@ -196,7 +207,10 @@ class RedisStore:
         return await self._conversations([id.decode() for id in ids])
 
     async def revisions(self, ids: Collection[str]) -> dict[str, int]:
-        return {id: int(revision) for id, revision in (await self._field("conversation", ids, "revision")).items()}
+        return dict(json.loads(await self._do("EVAL", _REVISIONS, 0, json.dumps(list(ids)))))
+
+    async def write_mark(self) -> str:
+        return str(await self._do("GET", _key("count", "mark")))
 
     async def ids(self) -> set[str]:
         found = {id_at(place.decode()) for place in await self._do("ZRANGE", _key("label", EVERY), 0, -1)}
@@ -295,21 +309,26 @@ class RedisStore:
         revision = before.revision if before else ""
         return bool(await self._do("EVAL", kind + _IF_UNCHANGED, 1, key, revision, *arguments))
 
-    async def _field(self, part: str, ids: Collection[str], field: str = "record") -> dict[str, bytes]:
-        values = await self._do("EVAL", _FIELD_OF_EACH, len(ids), *(_key(part, id) for id in ids), field) if ids else []
-        return {id: value for id, value in zip(ids, values, strict=True) if value}
+    async def _stored(self, part: str, ids: Collection[str]) -> list[bytes]:
+        values = await self._do("EVAL", _RECORD_OF_EACH, len(ids), *(_key(part, id) for id in ids)) if ids else []
+        return [value for value in values if value]
 
     async def _conversations(self, ids: Collection[str]) -> list[Conversation]:
-        return [decode(Conversation, record) for record in (await self._field("conversation", ids)).values()]
+        return [decode(Conversation, record) for record in await self._stored("conversation", ids)]
 
     async def _records(self, keys: Collection[str]) -> list[Record]:
-        return [decode(Record, record) for record in (await self._field("record", keys)).values()]
+        return [decode(Record, record) for record in await self._stored("record", keys)]
 
     async def _do(self, *command: object, **options: object) -> Any:
         try:
             return await self._redis.execute_command(*command, **options)  # type: ignore[no-untyped-call]
         except RedisError as error:
             raise ThreadkeepError("store_unavailable", hint=str(error)[:200]) from None
+
+
+def _new_mark() -> Command:
+    """Random, since a count could come back to a number that a worker has seen, if a restart loses the last writes."""
+    return "SET", _key("count", "mark"), secrets.token_hex(8)
 
 
 def _indexes(record: Record) -> dict[str, float]:

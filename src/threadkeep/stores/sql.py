@@ -2,19 +2,20 @@
 
 import asyncio
 import contextlib
+import json
 import secrets
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Row, bindparam, case, delete, func, insert, select, text, union, update
+from sqlalchemy import Connection, Executable, bindparam, case, delete, func, insert, select, text, union, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from threadkeep.conversation import Conversation, Message, now
 from threadkeep.errors import ThreadkeepError
 from threadkeep.stores import tables, tallies
-from threadkeep.stores.database import Database, empty_log
+from threadkeep.stores.database import Database, Statement, empty_log
 from threadkeep.stores.migrations import is_created, migrate
 from threadkeep.stores.protocol import Change, Count, Kind, Record, Search
 from threadkeep.stores.records import EVERY, PAGE, decode, encode, label, revised
@@ -26,16 +27,45 @@ PROBE_BYTES = 100_000
 _conversation, _message, _derived = tables.conversations.c, tables.messages.c, tables.derived.c
 _label, _counter, _record, _tally = tables.labels.c, tables.counters.c, tables.records.c, tables.tallies.c
 
-# The statements of every turn are built once: building one costs more than SQLite takes to run it.
 _UNCHANGED = (_conversation.id == bindparam("of"), _conversation.revision == bindparam("was"))
-_READ = select(_conversation.record).where(_conversation.id == bindparam("of"))
-_UPDATE = update(tables.conversations).where(*_UNCHANGED)
-_APPEND = insert(tables.messages)
+_READ = Statement(select(_conversation.record).where(_conversation.id == bindparam("of")))
+_UPDATE = Statement(update(tables.conversations).where(*_UNCHANGED), "revision", "due_at", "record")
+_APPEND = Statement(insert(tables.messages))
 _TRANSCRIPT = select(_message.record).where(_message.conversation == bindparam("of"))
-_MESSAGES = _TRANSCRIPT.where(_message.id.between(bindparam("first"), bindparam("last"))).order_by(_message.id)
-_KEYED = _TRANSCRIPT.where(_message.key == bindparam("key"))
+_MESSAGES = Statement(
+    _TRANSCRIPT.where(_message.id.between(bindparam("first"), bindparam("last"))).order_by(_message.id)
+)
+_KEYED = Statement(_TRANSCRIPT.where(_message.key == bindparam("key")))
+_DERIVED = Statement(
+    select(_derived.message_id, _derived.data).where(
+        _derived.conversation == bindparam("of"),
+        _derived.kind == bindparam("kind"),
+        _derived.message_id.between(bindparam("first"), bindparam("last")),
+    )
+)
+_DUE = Statement(
+    select(_conversation.record)
+    .where(_conversation.due_at <= bindparam("moment"))
+    .order_by(_conversation.due_at)
+    .limit(bindparam("most"))
+)
+_RECORD = Statement(select(_record.record).where(_record.key == bindparam("of")))
 _TOTAL = func.sum(_tally.total).label("total")
-_RECORD = select(_record.record).where(_record.key == bindparam("of"))
+
+# A thousand ids go out as one value and come back as one, which is ten times cheaper than a value and a row for each.
+_REVISIONS = {
+    "sqlite": "SELECT json_group_object(id, revision) FROM {table} WHERE id IN (SELECT value FROM json_each(:ids))",
+    "postgresql": (
+        "SELECT CAST(json_object_agg(id, revision) AS text) FROM {table} "
+        "WHERE id = ANY(ARRAY(SELECT json_array_elements_text(CAST(:ids AS json))))"
+    ),
+}
+# SQLite counts other connections' commits and this one's changes apart. Postgres's snapshot lists the transactions that
+# have ended, and unlike LISTEN it works through a pooler.
+_MARK = {
+    "sqlite": "SELECT data_version || ' ' || total_changes() FROM pragma_data_version",
+    "postgresql": "SELECT CAST(txid_current_snapshot() AS text)",
+}
 
 
 class SqlStore:
@@ -46,19 +76,21 @@ class SqlStore:
         self._outlasted: ThreadkeepError | None = None
         """The last failure that a check has shown to be over."""
         self._upsert = sqlite.insert if self._database.sqlite else postgresql.insert
-        self._index = Index("sqlite" if self._database.sqlite else "postgresql")
-        derive = self._upsert(tables.derived)
-        self._derive = derive.on_conflict_do_update(
-            index_elements=list(tables.derived.primary_key), set_={"data": derive.excluded.data}
-        )
+        dialect = "sqlite" if self._database.sqlite else "postgresql"
+        self._index, self._mark = Index(dialect), Statement(text(_MARK[dialect]))
+        self._revisions = Statement(text(_REVISIONS[dialect].format(table=tables.conversations.name)))
+        self._create = Statement(self._upsert(tables.conversations).on_conflict_do_nothing())
+        derive, key = self._upsert(tables.derived), list(tables.derived.primary_key)
+        self._derive = Statement(derive.on_conflict_do_update(index_elements=key, set_={"data": derive.excluded.data}))
         count, over = self._upsert(tables.counters), _counter.ends_at <= bindparam("now")
-        self._count = count.on_conflict_do_update(
+        count = count.on_conflict_do_update(
             index_elements=[_counter.name],
             set_={
                 "total": count.excluded.total + case((over, 0), else_=_counter.total),
                 "ends_at": case((over, count.excluded.ends_at), else_=_counter.ends_at),
             },
-        ).returning(_counter.total, _counter.ends_at)
+        )
+        self._count = Statement(count.returning(_counter.total, _counter.ends_at))
 
     async def exists(self) -> bool:
         return (not self.files or self.files[0].exists()) and await self._database.run(is_created)
@@ -82,7 +114,7 @@ class SqlStore:
 
         def work(connection: Connection) -> None:
             connection.execute(insert(tables.conversations), {"id": id, "revision": 0, "record": ""})
-            connection.execute(_APPEND, {"conversation": id, "id": 0, "record": padding})
+            _APPEND.run(connection, conversation=id, id=0, record=padding)
             for column in (_conversation.id, _message.conversation):
                 connection.execute(delete(column.table).where(column == id))
 
@@ -103,18 +135,17 @@ class SqlStore:
 
         def work(connection: Connection) -> bool:
             if before:
-                landed = connection.execute(_UPDATE, {**row, "of": after.id, "was": before.revision}).rowcount > 0
+                landed = _UPDATE.run(connection, **row, of=after.id, was=before.revision)
             else:
-                create = self._upsert(tables.conversations).on_conflict_do_nothing().returning(_conversation.id)
-                landed = connection.execute(create, {**row, "id": after.id}).first() is not None
-            if not landed:
+                landed = self._create.run(connection, **row, id=after.id)
+            if not landed.rowcount:
                 return False
             of = {"conversation": after.id}
             if change.messages:
                 rows = [{**of, "id": m.id, "key": m.key, "record": encode(m).decode()} for m in change.messages]
-                connection.execute(_APPEND, rows)
+                _APPEND.run_each(connection, rows)
             if change.derived:
-                connection.execute(self._derive, [{**of, **entry._asdict()} for entry in change.derived])
+                self._derive.run_each(connection, [{**of, **entry._asdict()} for entry in change.derived])
             self._index.write(connection, [(before, change)])
             return True
 
@@ -140,13 +171,10 @@ class SqlStore:
 
     async def message_with_key(self, conversation: Conversation, key: str) -> Message | None:
         rows = await self._rows(_KEYED, of=conversation.id, key=key)
-        return decode(Message, rows[0].record) if rows else None
+        return decode(Message, rows[0][0]) if rows else None
 
     async def derived(self, conversation: Conversation, kind: Kind, first: int, last: int) -> dict[int, bytes]:
-        query = select(_derived.message_id, _derived.data).where(
-            _derived.conversation == conversation.id, _derived.kind == kind, _derived.message_id.between(first, last)
-        )
-        return {row.message_id: row.data for row in await self._rows(query)}
+        return dict(await self._rows(_DERIVED, of=conversation.id, kind=kind, first=first, last=last))
 
     async def labelled(self, label: str, before: str | None, limit: int) -> list[Conversation]:
         query = select(_conversation.record).join(tables.labels, _label.conversation == _conversation.id)
@@ -157,12 +185,15 @@ class SqlStore:
         return await self._conversations(matching(search, before, limit))
 
     async def due(self, moment: datetime, limit: int) -> list[Conversation]:
-        query = select(_conversation.record).where(_conversation.due_at <= moment.timestamp())
-        return await self._conversations(query.order_by(_conversation.due_at).limit(limit))
+        return await self._conversations(_DUE, moment=moment.timestamp(), most=limit)
 
     async def revisions(self, ids: Collection[str]) -> dict[str, int]:
-        rows = await self._rows(select(_conversation.id, _conversation.revision).where(_conversation.id.in_(ids)))
-        return {row.id: row.revision for row in rows}
+        [(found,)] = await self._rows(self._revisions, ids=json.dumps(list(ids)))
+        return dict(json.loads(found or "{}"))
+
+    async def write_mark(self) -> str:
+        [(mark,)] = await self._rows(self._mark)
+        return str(mark)
 
     async def ids(self) -> set[str]:
         listed = select(_label.conversation).where(_label.label == EVERY)
@@ -210,9 +241,9 @@ class SqlStore:
 
     async def count(self, name: str, amount: int, seconds: float) -> Count:
         moment = time.time()
-        [row] = await self._rows(self._count, name=name, total=amount, ends_at=moment + seconds, now=moment)
+        [(total, end)] = await self._rows(self._count, name=name, total=amount, ends_at=moment + seconds, now=moment)
         # Another caller may have started the counter after `moment`, so the clock is read again.
-        return Count(row.total, max(0.0, row.ends_at - time.time()))
+        return Count(total, max(0.0, end - time.time()))
 
     async def totals(self, first: int, last: int) -> dict[str, int]:
         query = select(_tally.name, _TOTAL).where(_tally.slot.between(first, last))
@@ -240,10 +271,12 @@ class SqlStore:
             await self._rows(create.on_conflict_do_nothing().returning(secret.name))
         return str(rows[0].value)
 
-    async def _rows(self, query: Executable, /, **values: object) -> Sequence[Row[Any]]:
+    async def _rows(self, query: Statement | Executable, /, **values: object) -> Sequence[Any]:
+        if isinstance(query, Statement):
+            return await self._database.run(lambda connection: query.run(connection, **values).fetchall())
         return await self._database.run(lambda connection: connection.execute(query, values).all())
 
-    async def _conversations(self, query: Executable, **values: object) -> list[Conversation]:
+    async def _conversations(self, query: Statement | Executable, **values: object) -> list[Conversation]:
         return [decode(Conversation, record) for (record,) in await self._rows(query, **values)]
 
     async def _leave_no_copy(self) -> None:
@@ -255,5 +288,5 @@ class SqlStore:
             self._log_holds_deleted |= not emptied
 
 
-def _live(rows: Sequence[Row[Any]]) -> list[Record]:
-    return [record for row in rows if not (record := decode(Record, row.record)).expired]
+def _live(rows: Sequence[Any]) -> list[Record]:
+    return [record for row in rows if not (record := decode(Record, row[-1])).expired]

@@ -21,14 +21,15 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from threadkeep.conversation import Conversation
 from threadkeep.stores import tables, words
+from threadkeep.stores.database import Statement
 from threadkeep.stores.protocol import Change, Search
 from threadkeep.stores.records import EVERY, ID_STARTS, Place, places, position, relabelling
 from threadkeep.stores.tallies import tallies
 
 _label, _word, _tally = tables.labels.c, tables.words.c, tables.tallies.c
 
-_UNLABEL = delete(tables.labels).where(_label.label == bindparam("name"), _label.position == bindparam("at"))
-_WORDS = select(_word.words).where(_word.position == bindparam("at"), _word.part == bindparam("of"))
+_UNLABEL = Statement(delete(tables.labels).where(_label.label == bindparam("name"), _label.position == bindparam("at")))
+_WORDS = Statement(select(_word.words).where(_word.position == bindparam("at"), _word.part == bindparam("of")))
 # All turns add to the same few figures. Each takes a lane that no other transaction has, so none waits for another.
 _FREE_LANE = (
     "coalesce((SELECT n FROM generate_series(0, 99) n WHERE pg_try_advisory_xact_lock(1953194860, n) LIMIT 1), 100)"
@@ -38,23 +39,14 @@ _FREE_LANE = (
 class Index:
     def __init__(self, dialect: str) -> None:
         is_sqlite = dialect == "sqlite"
-        module: Any = sqlite if is_sqlite else postgresql.psycopg
         upsert: Any = sqlite.insert if is_sqlite else postgresql.insert
         put, lane = upsert(tables.words), literal_column("0" if is_sqlite else _FREE_LANE, Integer)
         add = upsert(tables.tallies).values(lane=lane, **{name: bindparam(name) for name in ("slot", "name", "total")})
-        statements = (
-            _WORDS,
-            upsert(tables.labels).on_conflict_do_nothing(),
-            put.on_conflict_do_update(
-                index_elements=["position", "part"], set_={n: put.excluded[n] for n in ("words", "written_at")}
-            ),
-            add.on_conflict_do_update(
-                index_elements=["slot", "name", "lane"], set_={"total": _tally.total + add.excluded.total}
-            ),
-        )
-        # Every turn runs these, and as plain text they cost it half as much.
-        named = module.dialect(paramstyle="named" if is_sqlite else "pyformat")
-        self._read, self._label, self._put, self._add = (str(each.compile(dialect=named)) for each in statements)
+        newer = {name: put.excluded[name] for name in ("words", "written_at")}
+        self._label = Statement(upsert(tables.labels).on_conflict_do_nothing())
+        self._put = Statement(put.on_conflict_do_update(index_elements=["position", "part"], set_=newer))
+        total = {"total": _tally.total + add.excluded.total}
+        self._add = Statement(add.on_conflict_do_update(index_elements=["slot", "name", "lane"], set_=total))
 
     def write(self, connection: Connection, changes: Sequence[tuple[Conversation | None, Change]]) -> None:
         """Each change comes with the state before it."""
@@ -66,15 +58,15 @@ class Index:
             labels += [{"label": name, "position": place, "conversation": after.id} for name, place in taken]
             for part, more in words.new_words(before, change).items():
                 grows = before and part != words.ABOUT
-                stored = connection.exec_driver_sql(self._read, {"at": at, "of": part}).scalar() if grows else ""
-                text = words.merged(part, stored or "", more)
+                stored = _WORDS.run(connection, at=at, of=part).fetchall() if grows else ()
+                text = words.merged(part, stored[0][0] if stored else "", more)
                 rows.append({"position": at, "part": part, "written_at": after.updated_at.timestamp(), "words": text})
             for key, amount in tallies(before, change).items():
                 amounts[key] = amounts.get(key, 0) + amount
         added = [{"slot": slot, "name": name, "total": amount} for (slot, name), amount in sorted(amounts.items())]
         for statement, values in ((self._label, labels), (self._put, rows), (self._add, added)):
             if values:
-                connection.exec_driver_sql(statement, values)
+                statement.run_each(connection, values)
 
     def remove(self, connection: Connection, conversation: Conversation) -> None:
         _unlabel(connection, places(conversation))
@@ -112,4 +104,4 @@ def _tests(search: Search, part: FromClause) -> list[ColumnElement[bool]]:
 
 def _unlabel(connection: Connection, gone: set[Place]) -> None:
     if gone:
-        connection.execute(_UNLABEL, [{"name": name, "at": place} for name, place in gone])
+        _UNLABEL.run_each(connection, [{"name": name, "at": place} for name, place in gone])
