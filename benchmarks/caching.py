@@ -10,7 +10,7 @@ and the summariser's input 0.05, as the cheap models' prices stand to the main o
 import asyncio
 import sys
 import tempfile
-from itertools import cycle, islice, product
+from itertools import cycle, islice, pairwise, product
 from os.path import commonprefix
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from benchmarks.recall import locomo
 from threadkeep import Bot, Completion, Request, Settings, Usage
 from threadkeep.lab.bill import Cache
 from threadkeep.lab.blank import blank
+from threadkeep.lab.replay import Sizes
 from threadkeep.models.protocol import Line
 from threadkeep.models.tokens import count, count_line, count_request
 
@@ -56,7 +57,7 @@ def repeated(requests: list[Request]) -> int:
 
 def cost(requests: list[Request], shortest: int) -> float:
     cache = Cache(shortest)
-    sent = [(count_request(request), *cache.send(request)) for request in requests]
+    sent = [(count_request(it), *cache.send(Sizes.of(it, last))) for last, it in pairwise([None, *requests])]
     return sum(tokens - read - written + READ * read + WRITE * written for tokens, read, written in sent)
 
 

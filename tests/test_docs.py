@@ -24,7 +24,7 @@ from threadkeep.bot.definition import (
     RoutingRules,
 )
 from threadkeep.errors import CODES
-from threadkeep.lab.scripts import Step
+from threadkeep.lab.scripts import Customer, Script, StandIn, Step
 
 ROOT = Path(__file__).parent.parent
 PAGES = {page.stem: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -56,6 +56,8 @@ def run(provider, *arguments):
 
 
 def knows_the_order(request):
+    if "playing a customer" in request.text:
+        return "yes [END]" if "Shall I" in request.text else "Please refund ORD-4417."
     answer = shopkeeper(request)
     return "That is about ORD-4471." if isinstance(answer, str) and "ORD-4471" in request.text else answer
 
@@ -119,7 +121,9 @@ def test_the_reference_tables_are_complete():
     paths = threadkeep.create_app(Bot("study-buddy", model=ScriptedModel())).openapi()["paths"]
     assert first_column("http-api", r"`(\w+ /.*)`") == {f"{verb.upper()} {at}" for at in paths for verb in paths[at]}
     assert first_column("python-api", r"`(\w+)`") == set(threadkeep.__all__)
-    assert first_column("before-launch", r"`(\w+)`") == set(Step.model_fields)
+    assert first_column("testing", r"`(\w+)`") == {
+        key for it in (Script, Step, Customer, StandIn) for key in it.model_fields
+    }
     metrics = {name.removesuffix("_total") for name in first_column("deployment", r"`(threadkeep_\w+)`")}
     assert metrics == {metric.name for metric in telemetry.registry.collect()}
     tables = {"memory": MemoryRules, "facts.NAME": FactRule, "intents.NAME": Intent, "routing": RoutingRules}

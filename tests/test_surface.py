@@ -13,7 +13,7 @@ from threadkeep.bot.definition import Definition
 from threadkeep.bot.wordings import BUILT_IN, blanks
 from threadkeep.cli import app
 from threadkeep.errors import CODES
-from threadkeep.lab.scripts import Script, Step
+from threadkeep.lab.scripts import Customer, Script, StandIn, Step
 
 PINNED = Path(__file__).with_name("surface.json")
 BOOKKEEPING_FROM = {"Conversation": "title"}
@@ -43,7 +43,7 @@ def surface():
         "python": {name: describe(name, getattr(threadkeep, name)) for name in threadkeep.__all__},
         "commands": {name: {it.opts[0]: str(it.default) for it in each.params} for name, each in commands.items()},
         "bot.toml": Definition.model_json_schema(),
-        "scripts": [*Script.model_fields, *Step.model_fields],
+        "scripts": sorted({key for shape in (Script, Step, Customer, StandIn) for key in shape.model_fields}),
         "wordings": {name: " ".join(sorted(blanks(text))) for name, text in BUILT_IN.items()},
         "errors": {code: f"{meaning.status} {meaning.retryable}" for code, meaning in CODES.items()},
         "openapi": threadkeep.create_app(threadkeep.Bot("study-buddy", model=threadkeep.ScriptedModel())).openapi(),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from threadkeep.conversation import OTHER, Conversation, Message, Source
+from threadkeep.conversation import OTHER, Conversation, Message, Quote, Source
 from threadkeep.conversations import transcript
 from threadkeep.dialogue.moves import HandOver
 from threadkeep.dialogue.step import Dialogue
@@ -37,9 +37,9 @@ async def preview(runtime: Runtime, conversation: Conversation, text: str) -> Pr
 
 
 async def foresee(
-    runtime: Runtime, conversation: Conversation, message: Message, notes: Sequence[str] = ()
-) -> tuple[Preview, Prompt, Conversation]:
-    """The steps of a turn that have no effects, and the conversation with what the message told it."""
+    runtime: Runtime, conversation: Conversation, message: Message
+) -> tuple[Preview, Prompt, Conversation, Sequence[Quote]]:
+    """A turn's steps that have no effects, with the conversation as the message leaves it and what it recalls."""
     whole, earlier = await runtime.conversations.with_whole_results(conversation), await runtime.recent(conversation)
     tokens = runtime.composers.of(conversation).budget.articles
     reading = await first_look(runtime.folder, runtime.indexes, whole, earlier, message, tokens)
@@ -57,8 +57,8 @@ async def foresee(
             else replace(beside, results=recent(state.runs, message))
         )
     context = runtime.context(state, reading.earlier, message)
-    prompt = await context.prompt(state, replace(beside, notes=[*beside.notes, *notes]))
+    prompt = await context.prompt(state, beside)
     sources = tuple(dict.fromkeys(passage.source for passage in outline.passages))
     escalate = any(isinstance(effect, HandOver) for effect in effects)
     seen = Preview(state.intent or OTHER, escalate, sources, prompt.request.lines, prompt.tokens)
-    return seen, prompt, replace(state, window_start=context.window_start)
+    return seen, prompt, replace(state, window_start=context.window_start), context.quotes

@@ -1,4 +1,5 @@
 import asyncio
+import tomllib
 from xml.etree import ElementTree
 
 import pytest
@@ -77,6 +78,8 @@ def test_a_stored_conversation_becomes_a_test_that_notices_a_change(hosted, tmp_
 
     assert threadkeep("test", "mine", "--save", asyncio.run(talk())).code == 0
     assert threadkeep("test", "mine", "--only", "saved", "--repeat", 2).code == 0
+    [saved] = (tomllib.loads(file.read_text())["conversations"][0] for file in tmp_path.glob("mine/tests/saved-*"))
+    assert saved["turns"][1]["calls"]["refund_order"][0]["order_id"] == "ORD-4417"
     (tmp_path / "mine/knowledge/faq.csv").unlink()
     assert "Is there a warranty?'], but are" in threadkeep("test", "mine", "--only", "saved").output
 

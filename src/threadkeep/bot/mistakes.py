@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -76,6 +76,6 @@ def _keys_at(shape: Any, path: Sequence[str | int]) -> Collection[str]:
             shape = get_args(shape)[1 if get_origin(shape) is dict else 0]
         else:
             shape = shape.model_fields[step].annotation
-        if type(None) in get_args(shape):
+        if type(None) in get_args(shape) or get_origin(shape) is Annotated:
             shape = get_args(shape)[0]
     return list(shape.model_fields)

@@ -30,17 +30,29 @@ def tariff_of(settings: "Settings", price: str | None, fast_price: str | None) -
         main, fast = (read_price(text) if text else None for text in (price, fast_price))
     except ValueError as error:
         raise typer.BadParameter(f"a price {error}") from None
-    return Tariff(model_name(settings), fast_model_name(settings), main or settings.model_price, fast)
+    return Tariff(
+        model_name(settings), fast_model_name(settings), main or settings.model_price, fast or settings.fast_model_price
+    )
 
 
 def with_model(settings: "Settings", model: str | None) -> "Settings":
-    """The price in the settings is that of the model in the settings."""
+    """A price in the settings is that of a model in the settings, and does not pass to another."""
+    from threadkeep.models.choose import fast_model_name, model_name
+
+    if not model or (name := named_model(model, "--model")) == model_name(settings):
+        return settings
+    chosen = settings.model_copy(update={"model": name, "model_price": None})
+    same_fast = fast_model_name(chosen) == fast_model_name(settings)
+    return chosen if same_fast else chosen.model_copy(update={"fast_model_price": None})
+
+
+def named_model(model: str, flag: str) -> str:
     from threadkeep.settings import read_model
 
     try:
-        return settings.model_copy(update={"model": read_model(model), "model_price": None}) if model else settings
+        return read_model(model)
     except ValueError as error:
-        raise typer.BadParameter(f"--model {error}") from None
+        raise typer.BadParameter(f"{flag} {error}") from None
 
 
 @contextlib.asynccontextmanager

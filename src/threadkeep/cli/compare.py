@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -24,13 +24,12 @@ def compare(
     fast_price: FastPrice = None,
 ) -> None:
     """Replay your transcripts under each memory strategy, and write an HTML report. No tool is run."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from threadkeep.bot.folder import load_folder
     from threadkeep.bot.mistakes import read_settings
     from threadkeep.lab import comparison, report
     from threadkeep.lab.blank import BlankSummariser
+    from threadkeep.lab.forecast import STRATEGIES
+    from threadkeep.lab.sandbox import with_models
     from threadkeep.lab.transcripts import read_transcripts
     from threadkeep.models.choose import Models
 
@@ -38,40 +37,41 @@ def compare(
         raise typer.BadParameter("give one bot and one file")
     _check_output(output, [Path(arguments[-1]), *([questions] if questions else [])])
     folder, settings = load_folder(["shop", *arguments][-2]), with_model(read_settings(), model)
-    transcripts, tariff = read_transcripts(Path(arguments[-1]), questions), tariff_of(settings, price, fast_price)
-    memory, done = folder.definition.memory, []
-    models = Models(settings, context=memory.context)
-    if not summaries:
-        models = Models(settings, context=0, model=BlankSummariser(memory.budget // 12, models.main.capable))
+    tariff, memory = tariff_of(settings, price, fast_price), folder.definition.memory
+    transcripts = read_transcripts(Path(arguments[-1]), questions, local=tariff.local)
+    turns = [turn for each in transcripts for turn in each.chat.turns]
 
-    async def run() -> None:
-        turns, console = sum(it.role == "user" for each in transcripts for it in each.messages), Console(stderr=True)
-        async with terminal.loaded(models):
-            with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-                bar = progress.add_task("Replaying", total=turns * len(comparison.STRATEGIES))
-                for number, each in enumerate(transcripts, 1):
-                    done.append(await comparison.compare(folder, settings, models, each, lambda: progress.advance(bar)))
-                    print(f"Replayed {number} of {len(transcripts)}", file=sys.stderr)
+    # Only the fast model is ever called, so only it is loaded, and only it needs a key.
+    named = Models(settings, context=0)
+    alone = settings.model_copy(
+        update={"model": tariff.fast_model, "fast_model": tariff.fast_model, "fallback_model": None}
+    )
+    fast = Models(alone, context=memory.context)
+    summariser = fast.main if summaries else BlankSummariser(memory.budget // 12, fast.main.capable)
+    models = with_models(named, named.main, summariser)
+    models.patience = fast.patience
+
+    async def run() -> tuple[list[comparison.Comparison], int]:
+        async with terminal.loaded(fast) if summaries else nullcontext():
+            with terminal.progress("Replaying", len(turns) * len(STRATEGIES)) as advance:
+                return await comparison.compare(folder, settings, models, transcripts, tariff, advance)
 
     terminal.start_logging("text", logging.WARNING)
-    asyncio.run(run())
-    rows, failed = (
-        report.overall(done, tariff),
-        sum(it.failed_summaries for each in done for it in each.results.values()),
-    )
-    remarks = [
-        remark
-        for remark, applies in (
-            ("The summaries were left blank, so what a real one would keep is not counted.", not summaries),
-            (f"{failed} calls for a summary failed, so those strategies were not at their best.", failed),
-            ("A price is unknown: set it with --price or --fast-price.", any("unknown" in row for row in rows)),
-            ("There was nothing to ask: add --questions.", not any(each.questions for each in done)),
-        )
-        if applies
-    ]
-    output.write_text(report.page(folder.definition.name, done, tariff, remarks), "utf-8", "replace")
+    done, failed = asyncio.run(run())
+    rows, unbilled = report.overall(done, tariff), any(turn.calls and not turn.billed for turn in turns)
+    remarks = {
+        "The summaries were left blank, so what a real one would keep is not counted.": not summaries,
+        f"{failed} calls for a summary failed, so summary and recall were not at their best.": failed,
+        "A price is unknown: set it with --price or --fast-price.": any(row[-2] == "unknown" for row in rows),
+        "Caching is not counted, since no price was given for a cached token, and it can change which strategy is the "
+        "cheapest. Add it: --price IN,OUT,CACHED.": tariff.lacks_cache_price,
+        "Where no provider's bill came with a turn, its tokens are our own count, which runs high.": unbilled,
+    }
+    said = [*comparison.doubts(transcripts), *(remark for remark, applies in remarks.items() if applies)]
+    output.write_text(report.page(folder.definition.name, done, tariff, said), "utf-8", "replace")
     terminal.print_table(report.COLUMNS, rows)
-    print(*remarks, f"The report is in {output}.", sep="\n")
+    print(*map(terminal.printable, said), f"The report is in {output}.", sep="\n")
+    raise typer.Exit(bool(failed))
 
 
 def _check_output(output: Path, inputs: list[Path]) -> None:

@@ -2,12 +2,21 @@
 
 import asyncio
 import json
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from threadkeep.cli import terminal
 from threadkeep.cli.arguments import BotName, FastPrice, ModelName, Price, open_store, tariff_of, with_model
+
+if TYPE_CHECKING:
+    from threadkeep.bot.folder import Folder
+    from threadkeep.lab.traffic import Measured
+
+_SHAPE = {"turns", "message_tokens", "reply_tokens", "notes_tokens", "question_share", "calls_per_turn"}
+"""The options that describe a conversation, and so take the place of the stored ones."""
 
 
 def _size(help: str, least: int = 6, most: int = 20_000) -> Any:
@@ -23,8 +32,9 @@ def cost(
     notes_tokens: Annotated[int | None, _size("Facts, articles and lookups beside a message; 0.", 0)] = None,
     summary_tokens: Annotated[int | None, _size("Tokens in a summary; the most that it may have.")] = None,
     question_share: Annotated[float | None, _size("The share of messages that recall old turns; 0.9.", 0, 1)] = None,
+    calls_per_turn: Annotated[float | None, _size("Calls of the model in a turn, on average; 1.", 0, 25)] = None,
     conversations_per_day: Annotated[float | None, _size("1,000.", 0, 10**9)] = None,
-    from_store: Annotated[bool, typer.Option("--from-store", help="Measure the rest from THREADKEEP_STORE.")] = False,
+    from_store: Annotated[bool, typer.Option("--from-store", help="Replay what THREADKEEP_STORE holds.")] = False,
     model: ModelName = None,
     price: Price = None,
     fast_price: FastPrice = None,
@@ -34,17 +44,25 @@ def cost(
     options = locals()
     from threadkeep.bot.folder import load_folder
     from threadkeep.bot.mistakes import read_settings
-    from threadkeep.lab.forecast import Traffic, forecast, measure
+    from threadkeep.lab.forecast import STRATEGIES, forecast
+    from threadkeep.lab.traffic import Traffic, measure
 
     folder, settings = load_folder(bot), with_model(read_settings(), model)
+    tariff, by_user = tariff_of(settings, price, fast_price), folder.definition.memory.scope == "user"
+    given = {name: options[name] for name in vars(Traffic()) if options.get(name) is not None}
 
     async def run() -> dict[str, Any]:
-        traffic = Traffic()
+        measured = None
         if from_store:
-            async with open_store() as store:
-                traffic = await measure(store)
-        given = {name: options[name] for name in vars(traffic) if options.get(name) is not None}
-        return await forecast(folder, settings, replace(traffic, **given), tariff_of(settings, price, fast_price))
+            async with open_store(create=False) as store:
+                measured = await measure(store, local=tariff.local, by_user=by_user)
+        traffic = replace(measured.traffic if measured else Traffic(), **given)
+        notes = list(_assumptions(folder, measured, given))
+        measured = None if given.keys() & _SHAPE else measured
+        turns = sum(len(chat.turns) for chat in measured.chats) if measured else traffic.turns
+        with terminal.progress("Replaying", turns * len(STRATEGIES)) as advance:
+            found = await forecast(folder, settings, traffic, tariff, measured, advance)
+        return found | {"replayed": len(measured.chats) if measured else 0, "notes": notes}
 
     found = asyncio.run(run())
     if as_json:
@@ -53,40 +71,57 @@ def cost(
         _show(found)
 
 
+def _assumptions(folder: "Folder", measured: "Measured | None", given: Mapping[str, object]) -> Iterator[str]:
+    if not measured:
+        if folder.tools and "calls_per_turn" not in given:
+            yield "Each turn counts as one call, but a lookup makes two: set --calls-per-turn, or use --from-store."
+        if (folder.tools or (folder.path / "knowledge").is_dir()) and "notes_tokens" not in given:
+            yield "Articles and tools' results are not counted: set --notes-tokens, or use --from-store."
+        return
+    yield from measured.notes
+    if measured.span.days < 1 and "conversations_per_day" not in given:
+        yield "The store has less than a day of conversations, which count as one day's: set --conversations-per-day."
+    if flags := [f"--{name.replace('_', '-')}" for name in given if name in _SHAPE]:
+        yield (
+            f"Because of {' and '.join(flags)}, every conversation is priced as the average one. That understates the "
+            "full history, whose bill comes mostly from the longest."
+        )
+
+
 def _show(found: dict[str, Any]) -> None:
-    from threadkeep.cli.terminal import print_table
     from threadkeep.lab.chart import bars
 
-    rows, priced = found["strategies"], not found["missing_price"] and bool(found["cheapest"])
-    print(
-        "{conversations_per_day:,g} conversations a day of {turns} turns, on {model}.\nTokens: {system_tokens:,} of "
-        "system prompt, {message_tokens:,} a message, {reply_tokens:,} a reply.\n".format(**found, **found["traffic"])
+    rows, caching = found["strategies"], not found["missing_cache_price"]
+    heading = (
+        "{conversations_per_day:,g} conversations a day of {turns} turns{mean}, on {model}.\n"
+        "Tokens{mean}: {system_tokens:,} of system prompt, {message_tokens:,} a message, {notes_tokens:,} beside it, "
+        "{reply_tokens:,} a reply.\nCalls of the model a turn: {calls_per_turn:g}.\n"
     )
-    print_table(
-        ("Strategy", "Last prompt", "Input a chat", "Side work", "A month", "With caching"),
+    print(heading.format(**found, **found["traffic"], mean=" on average" * bool(found["replayed"])))
+    terminal.print_table(
+        ("Strategy", "Largest prompt", "Input a chat", "Summaries", "A month", "With caching"),
         [
-            [name, f"{row['input_tokens_by_turn'][-1]:,}", f"{row['input_tokens']:,}"]
-            + [f"{row['side_input_tokens'] + row['side_output_tokens']:,}"]
-            + ["unknown" if row[key] is None else f"${row[key]:,.2f}" for key in row if key.startswith("monthly")]
+            [
+                name,
+                f"{row['largest_prompt']:,}",
+                f"{row['input_tokens']:,}",
+                f"{row['side_input_tokens'] + row['side_output_tokens']:,}",
+                _dollars(row["monthly_cost"]),
+                _dollars(row["monthly_cost_with_caching"] if caching else None),
+            ]
             for name, row in rows.items()
         ],
     )
+    priced = bool(found["cheapest"])
     series = {
         name: row["cost_by_turn_with_caching" if priced else "input_tokens_by_turn"] for name, row in rows.items()
     }
-    print(f"\n{'Cost by turn, with caching' if priced else 'Input tokens by turn'}:")
+    print(f"\nCost by turn, with{'' if caching else 'out'} caching:" if priced else "\nInput tokens by turn:")
     for name, (upper, lower) in bars(series).items():
         peak = f"${max(series[name]):.4f}" if priced else f"{max(series[name]):,}"
         print(f"{'':8} {upper}".rstrip(), f"{name:8} {lower} at most {peak}", sep="\n")
-    print(f"\n{_verdict(found)}")
+    print("", *found["notes"], *found["advice"], sep="\n")
 
 
-def _verdict(found: dict[str, Any]) -> str:
-    if flag := found["missing_price"]:
-        model = found["model" if flag == "--price" else "fast_model"]
-        return f"The price of {model} is unknown. Give dollars per million tokens with {flag} IN,OUT[,CACHED]."
-    if not found["cheapest"]:
-        return f"{found['model']} costs nothing. To price a hosted model, add --model openai:gpt-6.2-sol."
-    if found["cheapest"] == "full":
-        return "The full history with caching is the cheapest for chats this short. It has no ceiling, though."
-    return f"The cheapest is {found['cheapest']}, with caching. `threadkeep compare` shows what each one forgets."
+def _dollars(amount: float | None) -> str:
+    return "unknown" if amount is None else f"${amount:,.2f}"

@@ -3,17 +3,21 @@
 import asyncio
 import logging
 import textwrap
+from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from threadkeep.cli import terminal
-from threadkeep.cli.arguments import BotName, open_store
+from threadkeep.cli.arguments import BotName, named_model, open_store
 from threadkeep.errors import ThreadkeepError
 
 if TYPE_CHECKING:
     from threadkeep.bot.folder import Folder
+    from threadkeep.lab.scripts import Test
+    from threadkeep.lab.suite import Result
 
 
 def test(
@@ -24,56 +28,90 @@ def test(
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Show passing conversations too.")] = False,
     save: Annotated[str | None, typer.Option(metavar="ID", help="Save a stored conversation as a test.")] = None,
+    record: Annotated[bool, typer.Option("--record", help="Keep the model's answers in tests/recordings.")] = False,
+    replay: Annotated[bool, typer.Option("--replay", help="Use the recorded answers, and call no model.")] = False,
+    customer_model: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="The model that plays customers, if not the bot's own.")
+    ] = None,
 ) -> None:
-    """Play the scripted conversations in a bot's tests folder. Its tools really run."""
+    """Play the scripts and simulated customers in a bot's tests folder. A tool with no stand-in really runs."""
     from threadkeep.bot.folder import load_folder
     from threadkeep.bot.mistakes import read_settings
-    from threadkeep.lab.junit import junit as as_junit
-    from threadkeep.lab.rehearsal import Rehearsal, rehearse
+    from threadkeep.lab import suite
+    from threadkeep.lab.sandbox import SETUP_FAILURES
     from threadkeep.lab.scripts import read_scripts
     from threadkeep.models.choose import Models
 
+    if record and replay:
+        raise typer.BadParameter("give --record or --replay, but not both")
     folder, settings = load_folder(bot), read_settings()
+    if save or record:
+        _refuse_a_template(folder)
     if save:
         return asyncio.run(_save(folder, save))
-    scripts = [
-        (file, it) for file, it in read_scripts(folder) if only.casefold() in f"{file.name} {it.name}".casefold()
-    ]
-    if not scripts:
+    every = read_scripts(folder)
+    if record or replay:
+        _refuse_shared_names(every)
+    if not (tests := [(file, it) for file, it in every if only.casefold() in f"{file.name} {it.name}".casefold()]):
         raise ThreadkeepError("invalid_request", f"no conversation has '{only}' in its name")
-    results: list[tuple[Path, str, Rehearsal]] = []
+
+    # A test is of the main model, so it has no fallback. The customer's model takes that place, to be loaded with it.
+    playing = named_model(customer_model, "--customer-model") if customer_model else None
+    chosen = settings.model_copy(update={"fallback_model": playing, "fallback_model_price": None})
+    models = Models(chosen, context=folder.definition.memory.context)
+    runner = suite.Suite(folder, settings, models, models.fallback or models.main, repeat, pass_rate)
+    play, results = runner.replay if replay else runner.record if record else runner.play, list[suite.Result]()
 
     async def run() -> None:
-        async with terminal.loaded(Models(settings, context=folder.definition.memory.context)) as models:
-            print(f"Model: {models.main.name}")
-            for file, script in scripts:
-                runs = [await rehearse(folder.path, settings, models, script) for _ in range(repeat)]
-                names = [script.name + f" ({number})" * (repeat > 1) for number in range(1, repeat + 1)]
-                results.extend((file, name, run) for name, run in zip(names, runs, strict=True))
-                failed = [run for run in runs if run.faults]
-                rate = f" ({repeat - len(failed)} of {repeat})" * (repeat > 1)
-                print(
-                    terminal.printable(f"{'FAIL' if failed else 'ok  '} {file.name}: {script.name}{rate}"), flush=True
-                )
-                for shown in failed[:1] or runs[:verbose]:
-                    print(terminal.printable(textwrap.indent(shown.account, "     ")), flush=True)
+        async with nullcontext() if replay else terminal.loaded(models):
+            print("Model: none, since its answers are replayed" if replay else f"Model: {models.main.name}")
+            for file, each in tests:
+                results.append(result := await play(file, each))
+                _show(result, verbose=verbose)
+                if result.error and result.error.code in SETUP_FAILURES:
+                    raise ThreadkeepError(result.error.code, f"stopped: {result.error.hint or result.error.message}")
 
     terminal.start_logging("text", logging.WARNING)
-    asyncio.run(run())
-    passed = sum(not run.faults for *_, run in results)
-    print(f"{passed} of {len(results)} passed ({passed / len(results):.0%}).")
-    if junit:
-        junit.parent.mkdir(parents=True, exist_ok=True)
-        junit.write_text(as_junit(folder.definition.name, results), "utf-8")
-    raise typer.Exit(passed / len(results) < pass_rate)
+    try:
+        asyncio.run(run())
+    finally:
+        if junit and results:
+            junit.parent.mkdir(parents=True, exist_ok=True)
+            junit.write_text(suite.junit(folder.definition.name, results), "utf-8")
+    if record:
+        kept = sum(not each.error for each in results)
+        print(f"Recorded {kept} of {len(results)} tests in {folder.path / 'tests' / 'recordings'}.")
+    passes, runs = sum(each.passes for each in results), sum(len(each.runs) for each in results)
+    print(f"{passes} of {runs} passed ({passes / runs:.0%}).")
+    raise typer.Exit(not runner.passed(results))
 
 
-async def _save(folder: "Folder", id: str) -> None:
+def _show(result: "Result", *, verbose: bool) -> None:
+    rate = f" ({result.rate})" * (len(result.runs) > 1)
+    lines = [f"{'ok  ' if result.passed else 'FAIL'} {result.file.name}: {result.test.name}{rate}"]
+    if verbose or not result.passed:
+        lines.append(textwrap.indent((result.failed or result.runs)[0].account, "     "))
+    print(terminal.printable("\n".join(lines)), flush=True)
+
+
+def _refuse_a_template(folder: "Folder") -> None:
     from threadkeep.bot.folder import TEMPLATES
-    from threadkeep.desk.scripting import as_script
 
     if folder.path in TEMPLATES.values():
         raise ThreadkeepError("invalid_request", "a template cannot be changed; start your own bot with threadkeep new")
+
+
+def _refuse_shared_names(tests: "list[tuple[Path, Test]]") -> None:
+    for (file, name), times in Counter((file, each.name) for file, each in tests).items():
+        if times > 1:
+            raise ThreadkeepError(
+                "invalid_setup", f"{file}: {times} tests are named '{name}'; a recording needs its own"
+            )
+
+
+async def _save(folder: "Folder", id: str) -> None:
+    from threadkeep.desk.scripting import as_script
+
     async with open_store() as store:
         if not (conversation := await store.read(None, id)):
             raise ThreadkeepError("not_found", f"THREADKEEP_STORE has no conversation {id}")

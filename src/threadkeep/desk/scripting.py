@@ -22,13 +22,16 @@ async def as_script(store: Store, conversation: Conversation) -> str:
             trace = decode(Trace, stored[message.id])
             tools, sources = [run.tool for run in trace.runs], [source.title for source in message.sources]
             turns[message.reply_to] |= {"intent": trace.intent, "tools": tools, "sources": sources}
+            for run in (run for run in trace.runs if run.changes):
+                given = {name: value for name, value in run.arguments.items() if isinstance(value, str | int | float)}
+                turns[message.reply_to].setdefault("calls", {}).setdefault(run.tool, []).append(given)
             turns[message.reply_to] |= {"status": "waiting"} if trace.plan == "hand_over" else {}
     if not turns:
         raise ThreadkeepError("invalid_request", "that conversation has no message from its user")
     for name, fact in conversation.facts.items():
         if fact.message_id in turns and not fact.picked:
             turns[fact.message_id].setdefault("facts", {})[name] = fact.value
-    script: dict[str, Any] = {"name": conversation.title or conversation.id}
+    script: dict[str, Any] = {"name": conversation.title or conversation.id, "now": conversation.created_at}
     script |= {} if User(conversation.user).guest else {"user": conversation.user}
     script |= {"persona": conversation.persona} if conversation.persona else {}
     return tomli_w.dumps({"conversations": [script | {"turns": list(turns.values())}]})

@@ -1,30 +1,19 @@
-"""What a conversation's requests come to, in tokens and dollars, with and without a provider's prompt cache."""
+"""What a conversation's calls come to, in tokens and dollars, with and without a provider's prompt cache."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import lru_cache
 
-from threadkeep.begin import PastMessage
-from threadkeep.lab.replay import Replay, turns_of
-from threadkeep.lab.sandbox import Recorder
+from threadkeep.lab.replay import Replayed, Sizes
+from threadkeep.lab.traffic import Call, size_of
 from threadkeep.models import prices
-from threadkeep.models.protocol import Line, Request
-from threadkeep.models.tokens import count_line, count_request, count_tool
 from threadkeep.settings import Price
 
+FULL = "full"
+"""The name, among the strategies, of a bot that sends the whole history every time."""
 SHORTEST_CACHED = 1024
 """OpenAI's figure; Anthropic's runs from 512 to 4,096 by model."""
-
-
-@dataclass(frozen=True)
-class Tokens:
-    """One turn's. `input` includes what a cache would give back (`cached`) and take in (`written`)."""
-
-    input: int
-    cached: int
-    written: int
-    output: int
-    side_input: int = 0
-    side_output: int = 0
 
 
 @dataclass(frozen=True)
@@ -34,69 +23,116 @@ class Tariff:
     price: Price | None = None
     fast_price: Price | None = None
 
-    def cost(self, turn: Tokens, *, caching: bool) -> float | None:
-        cached, written = (turn.cached, turn.written) if caching else (0, 0)
-        main = prices.cost(
-            self.model, input=turn.input, output=turn.output, cached=cached, written=written, price=self.price
-        )
-        if not turn.side_input or main is None:
-            return main
-        price = self.fast_price or (self.price if self.fast_model == self.model else None)
-        side = prices.cost(self.fast_model, input=turn.side_input, output=turn.side_output, price=price)
-        return None if side is None else main + side
+    @property
+    def local(self) -> bool:
+        return self.model.startswith("local:")
+
+    @property
+    def cache_lifetime(self) -> timedelta:
+        return timedelta(minutes=30 if self.model.startswith("openai:") else 5)
+
+    @property
+    def lacks_cache_price(self) -> bool:
+        if self.price:
+            return self.price.cached is None and bool(self.price.input)
+        call = Call(SHORTEST_CACHED, 0, cached=SHORTEST_CACHED)
+        return bool(plain := self.cost([call], caching=False)) and plain == self.cost([call], caching=True)
+
+    def cost(self, calls: Iterable[Call], *, caching: bool) -> float | None:
+        """Each call is priced by itself, since a price can rise with the length of a prompt."""
+        return total(_cost(self, call if caching else replace(call, cached=0, written=0)) for call in calls)
+
+
+@lru_cache(2**16)
+def _cost(tariff: Tariff, call: Call) -> float | None:
+    """Looking a price up is slow, and each call is priced for several figures."""
+    model, price = tariff.model, tariff.price
+    if call.fast:
+        model, price = tariff.fast_model, tariff.fast_price or (price if tariff.fast_model == model else None)
+    return prices.cost(
+        model, input=call.input, output=call.output, cached=call.cached, written=call.written, price=price
+    )
 
 
 @dataclass
 class Cache:
-    """A provider's cache as one conversation meets it, if its turns come within the cache's lifetime."""
+    """A provider's cache as one conversation meets it."""
 
     shortest: int = SHORTEST_CACHED
-    _held: Sequence[Line] = field(default=(), init=False)
+    lifetime: timedelta = timedelta.max
+    warm: float = 0
+    """The chance that another conversation has left the bot's rules and tools in it."""
+    _used: datetime | None = field(default=None, init=False)
 
-    def send(self, request: Request) -> tuple[int, int]:
-        """The tokens read from it and written to it."""
-        front, tools = request.lines[: request.stable], sum(map(count_tool, request.tools))
-        whole, held = tools + sum(map(count_line, front)), self._held
-        shared = held if front[: len(held)] == held else held[:1] if front[:1] == held[:1] else ()
-        read = tools + sum(map(count_line, shared)) if shared else 0
-        self._held = front
-        read = read if read >= self.shortest else 0
-        return read, whole - read if whole >= self.shortest else 0
+    def send(self, sizes: Sizes, at: datetime | None = None, billed: Callable[[int], int] = int) -> tuple[int, int]:
+        """The tokens read from it and written to it. `billed` turns our count of a prompt into the provider's."""
+
+        def cacheable(tokens: int) -> int:
+            return size if tokens and (size := billed(tokens)) >= self.shortest else 0
+
+        lapsed, self._used = at and self._used and at - self._used > self.lifetime, at
+        read = (0 if lapsed else cacheable(sizes.repeated)) or round(self.warm * cacheable(sizes.shared))
+        return read, max(0, cacheable(sizes.front) - read)
 
 
-async def replayed(
-    replay: Replay,
-    messages: Sequence[PastMessage],
-    summariser: Recorder,
-    notes: Sequence[str] = (),
-    on_turn: Callable[[], object] = lambda: None,
-) -> list[Tokens]:
-    cache, turns = Cache(), []
-    for asked, answers in turns_of(messages):
-        before = len(summariser.answered)
-        request = await replay.turn(asked, answers, notes)
-        side_input = sum(count_request(each) for each, _ in summariser.answered[before:])
-        side_output = sum(answer.usage.output for _, answer in summariser.answered[before:])
-        turns.append(Tokens(count_request(request), *cache.send(request), _size(answers), side_input, side_output))
-        on_turn()
+@dataclass(frozen=True)
+class TurnBill:
+    calls: Sequence[Call]
+    summaries: Sequence[Call] = ()
+
+    @property
+    def every_call(self) -> list[Call]:
+        return [*self.calls, *self.summaries]
+
+    @property
+    def largest(self) -> int:
+        return max((call.input for call in self.calls), default=0)
+
+
+def bills(replays: Mapping[str, Sequence[Replayed]], share: float, cache: Cache) -> dict[str, list[TurnBill]]:
+    """One conversation's, for each strategy that it was replayed under and for the full history."""
+    every = {FULL: _full_history(replays), **replays}
+    return {name: _billed(turns, share, replace(cache)) for name, turns in every.items()}
+
+
+def _full_history(replays: Mapping[str, Sequence[Replayed]]) -> list[Replayed]:
+    """It makes the same calls as the strategies, with as many articles and results as any of them has room for."""
+    turns, held, history = [], 0, 0
+    for same in zip(*replays.values(), strict=True):
+        turn, fixed = same[0].turn, min(each.sizes.fixed for each in same)
+        history += size_of([turn.asked])
+        front = fixed + history
+        turns.append(Replayed(turn, Sizes(front + max(each.sizes.beside for each in same), front, held, shared=fixed)))
+        held, history = front if turn.calls else held, history + size_of(turn.answers)
     return turns
 
 
-def full_history(front: int, messages: Sequence[PastMessage], notes: int = 0) -> list[Tokens]:
-    """A bot that sends everything every time, after a system prompt of `front` tokens."""
-    turns, held, history = [], 0, front
-    for asked, answers in turns_of(messages):
-        history += _size([asked])
-        written = history - held if history >= SHORTEST_CACHED else 0
-        turns.append(Tokens(history + notes, held, written, _size(answers)))
-        held, history = held + written, history + _size(answers)
-    return turns
+def _billed(replayed: Sequence[Replayed], share: float, cache: Cache) -> list[TurnBill]:
+    return [TurnBill([*_calls(each, share, cache), *each.turn.asides], _scaled(each, share)) for each in replayed]
+
+
+def _calls(replayed: Replayed, share: float, cache: Cache) -> list[Call]:
+    """A turn that was really billed keeps that figure, and only the difference in its prompt is estimated."""
+    turn, sizes, calls = replayed.turn, replayed.sizes, []
+
+    def billed(tokens: int) -> int:
+        return max(1, round(turn.calls[-1].input + share * (tokens - turn.counted) if turn.billed else share * tokens))
+
+    for call in turn.calls:
+        if turn.billed:
+            input = max(1, billed(sizes.tokens) - (turn.calls[-1].input - call.input))
+        else:
+            input = billed(min(sizes.tokens + call.input, sizes.most or sizes.tokens + call.input))
+        read, written = cache.send(sizes, turn.asked.at, billed)
+        calls.append(Call(input, call.output, read := min(read, input), min(written, input - read)))
+        sizes = replace(sizes, repeated=sizes.front)
+    return calls
+
+
+def _scaled(replayed: Replayed, share: float) -> list[Call]:
+    return [replace(it, input=round(share * it.input), output=round(share * it.output)) for it in replayed.summaries]
 
 
 def total(costs: Iterable[float | None]) -> float | None:
     known = list(costs)
     return None if None in known else sum(cost or 0.0 for cost in known)
-
-
-def _size(messages: Sequence[PastMessage]) -> int:
-    return sum(count_line(Line(message.role, message.text)) for message in messages)

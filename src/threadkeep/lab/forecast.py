@@ -1,123 +1,113 @@
-"""The monthly bill for a kind of traffic, under the full history and each strategy."""
+"""The monthly bill for a kind of traffic, under the full history and each strategy, and what to make of it."""
 
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import zip_longest
 from typing import Any, get_args
 
-from threadkeep.begin import PastMessage
 from threadkeep.bot.folder import Folder
-from threadkeep.conversation import Trace, now
 from threadkeep.errors import ThreadkeepError
-from threadkeep.lab.bill import Tariff, Tokens, full_history, replayed, total
+from threadkeep.lab.bill import FULL, SHORTEST_CACHED, Cache, Tariff, TurnBill, bills, total
 from threadkeep.lab.blank import BlankSummariser, blank
-from threadkeep.lab.replay import Replay
-from threadkeep.lab.sandbox import Recorder, sandbox
+from threadkeep.lab.replay import Replay, Replayed
+from threadkeep.lab.sandbox import Watched, sandbox, with_models
+from threadkeep.lab.traffic import DAYS_A_MONTH, Measured, PastChat, Traffic
 from threadkeep.memory.budget import LEAST_ROOM
 from threadkeep.memory.prompt import Composer
 from threadkeep.models.choose import Models
-from threadkeep.models.tokens import LINE_OVERHEAD, count
+from threadkeep.models.tokens import LINE_OVERHEAD
 from threadkeep.settings import Settings, Strategy
-from threadkeep.stores.protocol import Store
-from threadkeep.stores.reading import each_conversation, each_message
-from threadkeep.stores.records import decode
-from threadkeep.understanding.built_in import built_in_tools
 
-FULL = "full"
-DAYS_A_MONTH = 30
-MAX_TURNS = 2000
-MAX_SAMPLED = 2000
+STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+TOO_CLOSE = 0.03
+"""Bills that differ by less than this share are not told apart."""
+USUAL_CACHE_PRICE = 0.1
 
 
 @dataclass(frozen=True)
-class Traffic:
-    """A message's or a reply's tokens are as billed, with the few that frame it."""
+class _Priced:
+    """One strategy's bills, each conversation's with the share of all conversations that it stands for."""
 
-    turns: int = 20
-    message_tokens: int = 60
-    reply_tokens: int = 90
-    notes_tokens: int = 0
-    question_share: float = 0.9
-    conversations_per_day: float = 1000
-    system_tokens: int | None = None
-    summary_tokens: int | None = None
-    billed_share: float = 1
-    """A turn's billed input over our estimate of one prompt. Tokenizers count less, and some turns take more calls."""
+    chats: Sequence[tuple[float, Sequence[TurnBill]]]
 
-    def messages(self) -> list[PastMessage]:
-        said = []
-        for turn in range(self.turns):
-            asks = int((turn + 1) * self.question_share) > int(turn * self.question_share)
-            size = self.message_tokens - LINE_OVERHEAD
-            text = blank(size, 2 * turn) if asks else blank(size, opening="the " * size)  # Which matches nothing.
-            reply = blank(self.reply_tokens - LINE_OVERHEAD, 2 * turn + 1)
-            said += [PastMessage(role="user", text=text), PastMessage(role="assistant", text=reply)]
-        return said
+    def a_chat(self, figure: Callable[[TurnBill], float | None]) -> float | None:
+        return total(value and weight * value for weight, turns in self.chats for value in map(figure, turns))
+
+    def by_turn(self, figure: Callable[[TurnBill], float | None]) -> list[float | None]:
+        """The mean of the conversations that got that far."""
+        columns = zip_longest(*([(weight, figure(turn)) for turn in turns] for weight, turns in self.chats))
+        reached = ([each for each in column if each] for column in columns)
+        return [total(it and it * weight / sum(w for w, _ in turn) for weight, it in turn) for turn in reached]
 
 
-async def measure(store: Store) -> Traffic:
-    """The means over the newest conversations of the last month."""
-    sizes: dict[str, list[float]] = {
-        name: [] for name in ("turns", "user", "assistant", "notes", "asks", "billed", "estimated")
-    }
-    oldest = now()
-    async for conversation in each_conversation(store):
-        if len(sizes["turns"]) == MAX_SAMPLED or (now() - conversation.created_at).days >= DAYS_A_MONTH:
-            break
-        if not conversation.turns:
-            continue
-        oldest = conversation.created_at
-        sizes["turns"].append(conversation.turns)
-        async for message in each_message(store, conversation):
-            sizes["user" if message.role == "user" else "assistant"].append(count(message.text) + LINE_OVERHEAD)
-        for data in (await store.derived(conversation, "trace", 1, conversation.last_id)).values():
-            if (trace := decode(Trace, data)).parts:
-                sizes["asks"] += [bool(trace.recalled)] if trace.window_start > 1 else []
-                sizes["billed"].append(trace.usage.input)
-                sizes["estimated"].append(sum(trace.parts.values()) + LINE_OVERHEAD)
-            sizes["notes"].append(sum(trace.parts.get(part, 0) for part in ("notes", "facts", "results")))
-    if not sizes["turns"]:
-        raise ThreadkeepError("invalid_request", f"the store has no conversation from the last {DAYS_A_MONTH} days")
-    mean = {name: sum(values) / max(len(values), 1) for name, values in sizes.items()}
-    return Traffic(
-        turns=min(round(mean["turns"]), MAX_TURNS),
-        message_tokens=round(mean["user"]),
-        reply_tokens=round(mean["assistant"]) or Traffic.reply_tokens,
-        notes_tokens=round(mean["notes"]),
-        billed_share=round(mean["billed"] / mean["estimated"], 3) if mean["billed"] else 1,
-        question_share=round(mean["asks"], 2) if sizes["asks"] else Traffic.question_share,
-        conversations_per_day=round(len(sizes["turns"]) / max((now() - oldest) / timedelta(days=1), 1), 1),
+async def forecast(
+    folder: Folder,
+    settings: Settings,
+    traffic: Traffic,
+    tariff: Tariff,
+    measured: Measured | None = None,
+    on_turn: Callable[[], object] = lambda: None,
+) -> dict[str, Any]:
+    """Ready for JSON. Without `measured`, every conversation is the average one. No model or embedder is loaded."""
+    chats, number = (measured.chats, measured.count) if measured else ([traffic.chat()], 1)
+    replays: dict[str, list[list[Replayed]]] = {}
+    for strategy in STRATEGIES:
+        replays[strategy], sized = await _replay(folder, settings, strategy, traffic, chats, on_turn)
+
+    # Conversations are taken to begin at random. A store knows how closely they really follow each other.
+    gap = measured.span / number if measured and number > 1 else timedelta(days=1)
+    if not measured or traffic.conversations_per_day != measured.traffic.conversations_per_day:
+        gap = timedelta(days=1) / max(traffic.conversations_per_day, 0.001)
+    cache = Cache(
+        lifetime=tariff.cache_lifetime, warm=1 - math.exp(-tariff.cache_lifetime / (gap or timedelta.resolution))
     )
+    each = [bills({it: replays[it][at] for it in STRATEGIES}, traffic.billed_share, cache) for at in range(len(chats))]
+    priced = {
+        name: _Priced([(chat.weight / number, billed[name]) for chat, billed in zip(chats, each, strict=True)])
+        for name in each[0]
+    }
 
-
-async def forecast(folder: Folder, settings: Settings, traffic: Traffic, tariff: Tariff) -> dict[str, Any]:
-    """Ready for JSON. It loads no model, the embedder included."""
-    capable = bool(settings.model_tools) if tariff.model.startswith("local:") else settings.model_tools is not False
-    messages, heading = traffic.messages(), count(folder.say("prompt_notes", notes="", text=""))
-    notes = [blank(traffic.notes_tokens - heading)] if traffic.notes_tokens else []
-    by_turn: dict[str, list[Tokens]] = {}
-    for strategy in get_args(Strategy):
-        summariser = BlankSummariser(0, capable)
-        recorder, chosen = Recorder(summariser), settings.model_copy(update={"memory": strategy})
-        async with sandbox(folder, chosen, Models(chosen, context=0, model=recorder), search=False) as runtime:
-            persona = runtime.bot.default_persona
-            leads = capable and folder.definition.routing.by != "examples"
-            built_in = built_in_tools(folder, recall=strategy == "recall") if leads else None
-            served = Composer.of(folder, persona, runtime.memory, capable=capable, built_in=built_in)
-            composer = runtime.composers.by_persona[persona] = _with_system(served, traffic.system_tokens)
-            summariser.tokens = traffic.summary_tokens or composer.budget.summary
-            by_turn[strategy] = await replayed(await Replay.begin(runtime), messages, recorder, notes)
-    front = composer.budget.fixed
-    by_turn = {FULL: full_history(front, messages, traffic.notes_tokens), **by_turn}
-    rows = {name: _row(turns, traffic, tariff) for name, turns in by_turn.items()}
-    bills = {name: row["monthly_cost_with_caching"] for name, row in rows.items()}
+    front = min(turn.sizes.fixed for turn in replays["window"][0])
+    cached, plain = (_costs(priced, tariff, caching=caching) for caching in (True, False))
+    missing = "--price" if cached[FULL] is None else "--fast-price" if None in cached.values() else None
     return {
         "model": tariff.model,
         "fast_model": tariff.fast_model,
-        "traffic": vars(replace(traffic, system_tokens=front, summary_tokens=summariser.tokens)),
-        "strategies": rows,
-        "cheapest": min(bills, key=bills.__getitem__) if all(bills.values()) else None,
-        "missing_price": "--price" if bills[FULL] is None else "--fast-price" if None in bills.values() else None,
+        "traffic": vars(replace(traffic, system_tokens=front, summary_tokens=sized)),
+        "strategies": {name: _row(it, traffic, tariff) for name, it in priced.items()},
+        "cheapest": _cheapest(cached),
+        "cheapest_without_caching": _cheapest(plain),
+        "missing_price": missing,
+        "missing_cache_price": tariff.lacks_cache_price,
+        "advice": list(_advice(priced, tariff, missing)),
     }
+
+
+async def _replay(
+    folder: Folder,
+    settings: Settings,
+    strategy: Strategy,
+    traffic: Traffic,
+    chats: Sequence[PastChat],
+    on_turn: Callable[[], object],
+) -> tuple[list[list[Replayed]], int]:
+    """With the size that the summaries were given."""
+    named = Models(settings, context=0)
+    summariser = Watched(blanks := BlankSummariser(0, named.fast.capable))
+    chosen, replayed = settings.model_copy(update={"memory": strategy}), list[list[Replayed]]()
+    async with sandbox(folder, chosen, with_models(named, named.main, summariser), search=False) as runtime:
+        composers = runtime.composers.by_persona
+        composers |= {persona: _with_system(it, traffic.system_tokens) for persona, it in composers.items()}
+        blanks.tokens = traffic.summary_tokens or composers[runtime.bot.default_persona].budget.summary
+        for chat in chats:
+            replay = await Replay.begin(runtime, chat)
+            replayed.append([])
+            for turn in chat.turns:
+                replayed[-1].append(await replay.turn(turn, summariser))
+                on_turn()
+    return replayed, blanks.tokens
 
 
 def _with_system(composer: Composer, tokens: int | None) -> Composer:
@@ -125,21 +115,73 @@ def _with_system(composer: Composer, tokens: int | None) -> Composer:
         return composer
     if (room := composer.budget.rules.budget - tokens) < LEAST_ROOM:
         raise ThreadkeepError("invalid_request", "--system-tokens leaves no room in the bot's memory.budget")
-    budget = replace(composer.budget, room=room)
+    instructions, budget = blank(tokens - LINE_OVERHEAD), replace(composer.budget, room=room)
     return replace(
-        composer, instructions=blank(tokens - LINE_OVERHEAD), examples=(), tools=(), built_in=(), budget=budget
+        composer, instructions=instructions, examples=(), tools=(), built_in=(), budget=budget, shortlist_tokens=0
     )
 
 
-def _row(turns: list[Tokens], traffic: Traffic, tariff: Tariff) -> dict[str, Any]:
-    scaled = ("input", "cached", "written")
-    turns = [
-        replace(turn, **{kind: round(vars(turn)[kind] * traffic.billed_share) for kind in scaled}) for turn in turns
-    ]
-    row: dict[str, Any] = {f"{kind}_tokens": sum(vars(turn)[kind] for turn in turns) for kind in vars(turns[0])}
-    row["input_tokens_by_turn"] = [turn.input for turn in turns]
-    for suffix, caching in (("", False), ("_with_caching", True)):
-        costs = row[f"cost_by_turn{suffix}"] = [tariff.cost(turn, caching=caching) for turn in turns]
-        each = total(costs)
-        row[f"monthly_cost{suffix}"] = each and round(each * traffic.conversations_per_day * DAYS_A_MONTH, 6)
-    return row
+def _row(priced: _Priced, traffic: Traffic, tariff: Tariff) -> dict[str, Any]:
+    def tokens(calls: str, kind: str) -> int:
+        return round(priced.a_chat(lambda turn: sum(getattr(call, kind) for call in getattr(turn, calls))) or 0)
+
+    def costs(suffix: str, *, caching: bool) -> dict[str, Any]:
+        def cost(turn: TurnBill) -> float | None:
+            return tariff.cost(turn.every_call, caching=caching)
+
+        monthly = (each := priced.a_chat(cost)) and round(each * traffic.conversations_per_day * DAYS_A_MONTH, 6)
+        return {f"cost_by_turn{suffix}": priced.by_turn(cost), f"monthly_cost{suffix}": monthly}
+
+    inputs = priced.by_turn(lambda turn: sum(call.input for call in turn.calls))
+    return {
+        **{f"{kind}_tokens": tokens("calls", kind) for kind in ("input", "cached", "written", "output")},
+        **{f"side_{kind}_tokens": tokens("summaries", kind) for kind in ("input", "output")},
+        "largest_prompt": max(turn.largest for _, turns in priced.chats for turn in turns),
+        "input_tokens_by_turn": [round(each or 0) for each in inputs],
+        **costs("", caching=False),
+        **costs("_with_caching", caching=True),
+    }
+
+
+def _costs(priced: Mapping[str, _Priced], tariff: Tariff, *, caching: bool) -> dict[str, float | None]:
+    return {name: it.a_chat(lambda turn: tariff.cost(turn.every_call, caching=caching)) for name, it in priced.items()}
+
+
+def _cheapest(costs: Mapping[str, float | None]) -> str | None:
+    return min(costs, key=lambda name: costs[name] or 0) if all(costs.values()) else None
+
+
+def _verdict(costs: Mapping[str, float | None]) -> str:
+    least = min(cost or 0 for cost in costs.values())
+    *others, last = (name for name, cost in costs.items() if (cost or 0) <= least * (1 + TOO_CLOSE))
+    return f"{', '.join(others)} and {last} are about equally cheap" if others else f"the cheapest is {last}"
+
+
+def _advice(priced: Mapping[str, _Priced], tariff: Tariff, missing: str | None) -> Iterator[str]:
+    if missing:
+        model = tariff.model if missing == "--price" else tariff.fast_model
+        yield f"The price of {model} is unknown. Give dollars per million tokens with {missing} IN,OUT[,CACHED]."
+        return
+    cached, plain = (_costs(priced, tariff, caching=caching) for caching in (True, False))
+    if not _cheapest(plain):
+        unused = not any(turn.calls for _, turns in priced[FULL].chats for turn in turns)
+        hosted = f"{tariff.model} costs nothing. To price a hosted model, add --model openai:gpt-6.2-sol."
+        yield "No turn of these conversations called a model." if unused else hosted
+        return
+    if tariff.lacks_cache_price:
+        yield f"Without caching, {_verdict(plain)}."
+        yield "Caching is not counted, since no price was given for a cached token. Add it: --price IN,OUT,CACHED."
+        if price := tariff.price:
+            usual = replace(tariff, price=price._replace(cached=price.input * USUAL_CACHE_PRICE))
+            if (verdict := _verdict(_costs(priced, usual, caching=True))) != _verdict(plain):
+                yield f"That would change the advice: at the usual tenth of the input price, {verdict}."
+    elif cached == plain:
+        yield f"With or without caching, {_verdict(plain)}."
+    else:
+        yield f"With caching, {_verdict(cached)}. Without it, {_verdict(plain)}."
+    if not any(call.cached for it in priced.values() for _, turns in it.chats for each in turns for call in each.calls):
+        yield f"Nothing is read from a cache: no prompt repeats {SHORTEST_CACHED:,} tokens within a cache's lifetime."
+    if _cheapest(cached) == FULL:
+        caching = "" if tariff.lacks_cache_price else " with caching"
+        yield f"The full history{caching} is the cheapest for chats this short. It has no ceiling, though."
+    yield "`threadkeep compare` shows what each strategy forgets."

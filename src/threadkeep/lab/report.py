@@ -8,10 +8,10 @@ from statistics import fmean
 from string import Template
 
 from threadkeep.lab import chart
-from threadkeep.lab.bill import Tariff, total
+from threadkeep.lab.bill import Tariff
 from threadkeep.lab.comparison import Comparison, Result
 
-COLUMNS = ("Strategy", "Answers in the prompt", "Input tokens", "Largest prompt", "Cost", "With caching")
+COLUMNS = ("Strategy", "Answers kept", "Turns in view", "Input tokens", "Largest prompt", "Cost", "With caching")
 
 
 def overall(comparisons: Sequence[Comparison], tariff: Tariff) -> list[list[str]]:
@@ -20,10 +20,21 @@ def overall(comparisons: Sequence[Comparison], tariff: Tariff) -> list[list[str]
     for name in comparisons[0].results:
         results = [each.results[name] for each in comparisons]
         kept, turns = [held for it in results for held in it.held], [turn for it in results for turn in it.turns]
-        costs = (total(tariff.cost(turn, caching=caching) for turn in turns) for caching in (False, True))
-        tokens = sum(turn.input + turn.side_input for turn in turns), max(turn.input for turn in turns)
-        priced = ["unknown" if cost is None else f"${cost:,.4f}" for cost in costs]
-        rows.append([name, f"{sum(kept)} of {len(kept)}", *(f"{count:,}" for count in tokens), *priced])
+        calls = [call for turn in turns for call in turn.every_call]
+        plain, cached = (tariff.cost(calls, caching=caching) for caching in (False, True))
+        rows.append(
+            [
+                name,
+                f"{sum(kept)} of {len(kept)}" if kept else "not asked",
+                f"{sum(it.in_view for it in results) / len(turns):.0%}",
+                f"{sum(call.input for call in calls):,}",
+                f"{max(turn.largest for turn in turns):,}",
+                *(
+                    "unknown" if it is None else f"${it:,.4f}"
+                    for it in (plain, None if tariff.lacks_cache_price else cached)
+                ),
+            ]
+        )
     return rows
 
 
@@ -39,30 +50,31 @@ def page(bot: str, comparisons: Sequence[Comparison], tariff: Tariff, remarks: S
 
 
 def _section(comparison: Comparison, tariff: Tariff, *, open: bool) -> str:
-    results = comparison.results
+    results, transcript = comparison.results, comparison.transcript
     rows = [
         [
             f"{each.text} ({', '.join(each.evidence)})",
             *("✓ kept" if it.held[at] else "✗ lost" for it in results.values()),
         ]
-        for at, each in enumerate(comparison.questions)
+        for at, each in enumerate(transcript.questions)
     ]
-    asked = _table(f"Questions about {comparison.name}", ["Question (answer)", *results], rows) if rows else ""
-    figures = _table(f"Figures for {comparison.name}", COLUMNS, overall([comparison], tariff))
-    return f"<details{' open' * open}><summary>{escape(comparison.name)}</summary>{asked}{figures}</details>"
+    asked = _table(f"Questions about {transcript.name}", ["Question (answer)", *results], rows) if rows else ""
+    figures = _table(f"Figures for {transcript.name}", COLUMNS, overall([comparison], tariff))
+    return f"<details{' open' * open}><summary>{escape(transcript.name)}</summary>{asked}{figures}</details>"
 
 
 def _charts(comparisons: Sequence[Comparison], tariff: Tariff) -> str:
     results: dict[str, list[Result]] = {
         name: [it.results[name] for it in comparisons] for name in comparisons[0].results
     }
-    tokens = {name: _means([turn.input for turn in it.turns] for it in each) for name, each in results.items()}
+    tokens = {name: _means([turn.largest for turn in it.turns] for it in each) for name, each in results.items()}
     costs = {
-        name: _means([tariff.cost(turn, caching=True) or 0 for turn in it.turns] for it in each)
+        name: _means([tariff.cost(turn.every_call, caching=True) or 0 for turn in it.turns] for it in each)
         for name, each in results.items()
     }
     so_far = {name: list(accumulate(each)) for name, each in costs.items()}
-    priced = chart.svg("Cost so far by turn, with caching", so_far, "${:.4f}") if all(map(any, costs.values())) else ""
+    title = f"Cost so far by turn, with{'out' * tariff.lacks_cache_price} caching"
+    priced = chart.svg(title, so_far, "${:.4f}") if all(map(any, costs.values())) else ""
     return chart.svg("Prompt tokens by turn", tokens, "{:,.0f}") + priced
 
 

@@ -1,0 +1,43 @@
+"""Tools that give what a test says, in place of running."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from threadkeep.bot.folder import Folder
+from threadkeep.bot.tools import Failed, Refused, Tool
+from threadkeep.lab.checks import fits, written
+from threadkeep.lab.scripts import StandIn
+
+
+@dataclass
+class StandIns:
+    by_tool: Mapping[str, Sequence[StandIn]]
+    faults: list[str] = field(default_factory=list)
+    """The calls that no stand-in fitted. The real tool never runs for them either."""
+
+    def put_in(self, folder: Folder) -> Folder:
+        replaced = {name: self._standing_in(folder.tools[name], each) for name, each in self.by_tool.items()}
+        return folder.with_tools({**folder.tools, **replaced}) if replaced else folder
+
+    def _standing_in(self, tool: Tool, choices: Sequence[StandIn]) -> Tool:
+        def choose(given: Mapping[str, Any]) -> StandIn:
+            arguments = {name: value for name, value in given.items() if name in tool.fields}
+            for each in choices:
+                if fits(tool, arguments, each.when):
+                    return each
+            self.faults.append(f"no stand-in fits the call {written(tool.name, arguments)}")
+            raise Failed("no stand-in fits the call")
+
+        def run(**given: Any) -> object:
+            chosen = choose(given)
+            if chosen.refuses:
+                raise Refused(chosen.refuses)
+            if chosen.fails:
+                raise RuntimeError("the stand-in fails, as its test says")
+            return chosen.returns
+
+        def ask(**given: Any) -> str | None:
+            return choose(given).question
+
+        return replace(tool, function=run, confirm=ask if choices[0].question else tool.confirm)
