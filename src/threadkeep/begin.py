@@ -13,6 +13,7 @@ from threadkeep import bulk
 from threadkeep.bot.mistakes import did_you_mean
 from threadkeep.conversation import Conversation, Message, now
 from threadkeep.conversations import transcript
+from threadkeep.conversations.attributes import Values
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.facts import Facts
 from threadkeep.runtime import Runtime
@@ -51,6 +52,7 @@ async def begin(
     page: str | None = None,
     timezone: str | None = None,
     language: str | None = None,
+    attributes: Values | None = None,
 ) -> Conversation:
     user = transcript.checked_name("user id", user)
     if persona is not None and persona not in runtime.bot.personas:
@@ -59,7 +61,7 @@ async def begin(
     _check_size(history)
     persona, facts = persona or runtime.bot.default_persona, await _remembered(runtime, user)
     new = Conversation(secrets.token_hex(16), user, now(), now(), persona, facts=facts, page=page, timezone=timezone)
-    new = replace(new, language=runtime.folder.served(language))
+    new = (await runtime.attributes.given(attributes))(replace(new, language=runtime.folder.served(language)))
     # It is stored before its history is read, so that erasing the user finds it and stops the import.
     stored = await runtime.conversations.write(None, Change(replace(new, importing=bool(history))))
     assert stored
@@ -91,7 +93,7 @@ async def _remembered(runtime: Runtime, user: str) -> Facts:
     live = [each for each in earlier if not runtime.conversations.is_over(each)]
     known = [(name, each.facts[name]) for each in live for name in names if name in each.facts]
     known.sort(key=lambda pair: pair[1].at)
-    return {name: replace(fact, message_id=None, history=()) for name, fact in known}
+    return {name: replace(fact, message_id=None, history=()) for name, fact in known if not fact.signed_in}
 
 
 async def _import(runtime: Runtime, conversation: Conversation, history: Sequence[PastMessage]) -> Conversation:

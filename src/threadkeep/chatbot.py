@@ -16,7 +16,8 @@ from threadkeep.bot.mistakes import explain, read_settings
 from threadkeep.channels.chatwoot.outbound import Outbound
 from threadkeep.chat import Chat
 from threadkeep.conversation import Conversation, Status
-from threadkeep.desk import clocks, finding, privacy
+from threadkeep.conversations.attributes import checked
+from threadkeep.desk import clocks, finding, operations, privacy
 from threadkeep.desk.written import Answers
 from threadkeep.errors import ThreadkeepError
 from threadkeep.models.choose import Models
@@ -92,19 +93,33 @@ class Bot:
         await self._runtime.sweeper.sweep()
         await self._runtime.jobs.finish()
 
-    async def start(self, user: str, *, persona: str | None = None, messages: Sequence[Mapping[str, Any]] = ()) -> Chat:
-        """Start a conversation. `messages`, each with `role`, `text` and optionally `at`, imports its history."""
+    async def start(
+        self,
+        user: str,
+        *,
+        persona: str | None = None,
+        messages: Sequence[Mapping[str, Any]] = (),
+        attributes: Mapping[str, str] | None = None,
+    ) -> Chat:
+        """Start a conversation. `messages`, each with `role`, `text` and optionally `at`, imports its history.
+
+        `attributes` is what you know of the user, such as their name. A tool reads it as `user.attributes`.
+        """
         await self.open()
         try:
             history = _HISTORY.validate_python(messages)
         except ValidationError as error:
             raise ThreadkeepError("invalid_request", f"messages.{explain(error, PastMessage)}") from None
-        return Chat(self._runtime, await begin(self._runtime, user, persona, history))
+        return Chat(self._runtime, await begin(self._runtime, user, persona, history, attributes=checked(attributes or {})))
 
-    async def resume(self, user: str, id: str) -> Chat:
-        """Raises `not_found` unless the conversation is this user's."""
+    async def resume(self, user: str, id: str, *, attributes: Mapping[str, str] | None = None) -> Chat:
+        """Raises `not_found` unless the conversation is this user's. `attributes` replaces those that it has."""
         await self.open()
-        return Chat(self._runtime, await self._runtime.conversations.read(user, id))
+        runtime = self._runtime
+        conversation = await runtime.conversations.read(user, id)
+        if attributes is not None:
+            conversation = await operations.set_attributes(runtime, conversation, checked(attributes))
+        return Chat(runtime, conversation)
 
     async def find(
         self,

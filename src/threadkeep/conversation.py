@@ -37,6 +37,8 @@ class User:
     """The authenticated person behind a conversation."""
 
     id: str
+    attributes: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """What the site knows of them, such as a name or a plan. One whose name begins with _ is for tools alone."""
 
     @property
     def guest(self) -> bool:
@@ -91,6 +93,8 @@ class Message:
     """Its place in the order of a channel that may deliver out of order."""
     burst: tuple[int, ...] = ()
     """The ids of all the messages that it answers, if there are several. `reply_to` is then the last of them."""
+    page: str | None = None
+    """The web page that the user's browser said it was on. Anyone can make it say anything."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +112,8 @@ class Fact:
     """True when the summariser quoted it from the transcript."""
     corrected: bool = False
     """True when an operator set it."""
+    signed_in: bool = False
+    """True when it is one of the user's attributes, which only their sign-in can change."""
 
     @property
     def values(self) -> tuple[str, ...]:
@@ -435,6 +441,10 @@ class Conversation:
     page: str | None = None
     """The web page that those emails link back to."""
     timezone: str | None = None
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """Those that came with the user's latest sign-in, apart from the private ones."""
+    sealed: str = field(default="", repr=False)
+    """The private ones, encrypted."""
     language: str | None = None
     """That of the customer's messages. None stands for the bot's first."""
     unread: int = 0

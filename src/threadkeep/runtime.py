@@ -11,6 +11,7 @@ from threadkeep.background.sweep import Sweeper
 from threadkeep.background.upkeep import Upkeep
 from threadkeep.bot.folder import Folder
 from threadkeep.conversation import Conversation, Message
+from threadkeep.conversations.attributes import Attributes
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import Handoffs
 from threadkeep.conversations.queue import Queue
@@ -48,6 +49,7 @@ class Runtime:
         self.store = store_at(settings.store)
         self.conversations = Conversations(self.store, settings.ttl, ttl_is_chosen="ttl" in settings.model_fields_set)
         self.archives = Archives(self.store, self.conversations.is_over, by_user=self.memory.scope == "user")
+        self.attributes = Attributes(self.store, self.bot)
         self.spending = Spending(self.store, settings, self.say, models)
         self.handoffs = Handoffs(self.bot, self.say, settings, calls_back=on_handoff is not None)
         self.queue = Queue(self.conversations, self.spending, settings, folder, self.handoffs)

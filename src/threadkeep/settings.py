@@ -162,6 +162,7 @@ class Settings(BaseSettings):
     jwt_issuer: str | None = None
     jwt_audience: str | None = None
     jwt_algorithms: Names = ()
+    jwt_attributes: Names = ()
 
     rate_limit: RateLimit = Rate(30, 60)
     visitor_limit: RateLimit = Rate(240, 60)

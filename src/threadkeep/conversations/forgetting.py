@@ -21,7 +21,7 @@ def forget(conversation: Conversation, name: str) -> Conversation:
 async def forget_elsewhere(conversations: Conversations, known: Conversation, name: str) -> None:
     """A fact that is remembered across conversations would come back from any of the user's others."""
     async for other in each_conversation(conversations.store, label("user", known.user)):
-        if other.id != known.id and name in other.facts:
+        if other.id != known.id and name in other.facts and not other.facts[name].signed_in:
             await conversations.update(other, lambda current: Change(corrected(forget(current, name))), renew=False)
 
 

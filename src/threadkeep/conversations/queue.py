@@ -48,16 +48,17 @@ class Queue:
         answers: str | None = None,
         settle: float | None = None,
         position: int | None = None,
+        page: str | None = None,
         prepare: Callable[[Conversation], Conversation] = lambda conversation: conversation,
     ) -> Receipt:
         """`admit` is given the user and may refuse a new message. It is never asked about a resend.
 
-        `answers`, `settle` and `position` are the message's own. `prepare` is a channel's change to the conversation,
-        made in the write that stores a new message.
+        `answers`, `settle`, `position` and `page` are the message's own. `prepare` is a channel's change to the
+        conversation, made in the write that stores a new message.
         """
         if settle is not None and not 0 <= settle <= MAX_SETTLE_SECONDS:
             raise ThreadkeepError("invalid_request", f"settle must be 0 to {MAX_SETTLE_SECONDS} seconds.")
-        details = {"answers": answers, "settle": settle, "position": position}
+        details = {"answers": answers, "settle": settle, "position": position, "page": page}
         text = transcript.checked(text, self.folder.definition.clean)
         key = key if key is None else transcript.checked_name("idempotency key", key)
         feed = self.conversations.feed(known)

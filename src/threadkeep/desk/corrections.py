@@ -55,6 +55,8 @@ async def set_fact(
 
     def decide(current: Conversation) -> Change:
         held = fact.values if (fact := current.facts.get(name)) else ()
+        if fact and fact.signed_in:
+            raise ThreadkeepError("conflict", f"The {rule.label(name)} comes from the user's sign-in, so change it there.")
         if expect is not None and held not in (tuple(expect), new):
             since = f"is now {', '.join(held)}" if held else "has been forgotten"
             raise ThreadkeepError("conflict", f"Nothing was saved, as the {rule.label(name)} {since}.")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from threadkeep import telemetry
 from threadkeep.conversation import Conversation, Problem, Question, now
 from threadkeep.conversations import handoff, outbox, transcript
+from threadkeep.conversations.attributes import Values
 from threadkeep.conversations.problems import with_problems
 from threadkeep.desk.holding import queued
 from threadkeep.desk.log import logged
@@ -99,6 +100,15 @@ async def set_address(
         return Change(outbox.with_address(replace(current, page=page or current.page), address))
 
     return (await runtime.conversations.update(known, decide)).conversation
+
+
+async def set_attributes(runtime: Runtime, known: Conversation, attributes: Values) -> Conversation:
+    apply = await runtime.attributes.given(attributes)
+
+    def decide(current: Conversation) -> Change | None:
+        return None if (changed := apply(current)) is current else Change(changed)
+
+    return (await runtime.conversations.update(known, decide, renew=False)).conversation
 
 
 async def mark_seen(runtime: Runtime, known: Conversation, message_id: int) -> Conversation:

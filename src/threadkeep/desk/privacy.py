@@ -20,7 +20,7 @@ async def export_user(runtime: Runtime, user: str, *, with_log: bool = True) -> 
         conversations.append(
             {
                 **{name: getattr(conversation, name) for name in ("id", "created_at", "status", "facts", "address")},
-                **{name: value for name in ("page", "timezone") if (value := getattr(conversation, name))},
+                **{name: value for name in ("page", "timezone", "attributes") if (value := getattr(conversation, name))},
                 "summary": conversation.summary.text,
                 "messages": [message async for message in each_message(store, conversation)],
                 "tool_runs": [*told, *(run for run in conversation.runs if run not in told)],

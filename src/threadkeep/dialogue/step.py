@@ -70,6 +70,8 @@ class Dialogue:
                 return self._agree(state)
             case moves.Decline():
                 return self._decline(state, move)
+            case moves.Forget(fact) if fact in state.facts and state.facts[fact].signed_in:
+                return state, [Speak(say("from_your_account", label=self.folder.definition.label(fact)))]
             case moves.Forget(fact):
                 return without_fact(state, fact), [Speak(say("forgotten", label=self.folder.definition.label(fact)))]
             case moves.OfferChoices(tools):

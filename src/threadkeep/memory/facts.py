@@ -22,7 +22,7 @@ def with_fact(
 ) -> Facts:
     value, *also = (value[:MAX_CHARACTERS] for value in values[:MAX_VALUES])
     old = facts.get(name)
-    if old and old.values == (value, *also) and old.picked == picked:
+    if old and (old.signed_in or (old.values == (value, *also) and old.picked == picked)):
         return facts
     history = (*old.history, replace(old, history=())) if old else ()
     history = (*history[:1], *history[1:][1 - MAX_HISTORY :])  # People ask for the first, as they do for the last.

@@ -159,6 +159,8 @@ class Composer:
         summary = take("summary", self._long_term(conversation, previous), 0.3)
         facts = self._facts(conversation)
         notes = [*([self._today(message)] if beside.dated else []), *beside.notes]
+        if message.page:
+            notes.append(say("prompt_page", page=message.page))
         if "languages" in self.folder.definition.model_fields_set:  # Without it, a persona may choose the language.
             notes.append(say("prompt_language", language=self.folder.speaking(conversation.language).language.name))
         if facts or notes or recalled or beside.results or beside.articles:
@@ -220,7 +222,8 @@ class Composer:
         say, label = self.folder.say, self.folder.definition.label
         bot = self.folder.definition
         given = {name: fact for name, fact in conversation.facts.items() if is_lasting(bot, name, fact)}
-        return " ".join(say("prompt_fact", label=label(n), value=" and ".join(f.values)) for n, f in given.items())
+        told = (say("prompt_fact", label=label(n), value=" and ".join(f.values)) for n, f in given.items())
+        return " ".join(dict.fromkeys(told))
 
     def _history(self, conversation: Conversation) -> str:
         say, bot = self.folder.say, self.folder.definition

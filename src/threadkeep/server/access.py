@@ -4,7 +4,7 @@ import contextlib
 import hmac
 import inspect
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 from urllib.parse import unquote
 from uuid import UUID
@@ -13,7 +13,8 @@ from fastapi import Depends, Header, Request
 from fastapi.security import HTTPBearer
 
 from threadkeep.chatbot import Bot, answers_of, runtime_of
-from threadkeep.conversation import Conversation
+from threadkeep.conversation import Conversation, User
+from threadkeep.conversations.attributes import Values, checked
 from threadkeep.conversations.transcript import checked_name
 from threadkeep.desk import attendance
 from threadkeep.desk.holding import Expected, Operator
@@ -22,8 +23,8 @@ from threadkeep.runtime import Runtime
 from threadkeep.server.accounts import Accounts, Session
 from threadkeep.server.tokens import Tokens
 
-UserId = str | int | UUID
-Authenticate = Callable[[Request], UserId | Awaitable[UserId | None] | None]
+SignedIn = str | int | UUID | User
+Authenticate = Callable[[Request], SignedIn | Awaitable[SignedIn | None] | None]
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Caller:
     user: str | None
     owner: bool = False
     session: Session | None = None
+    attributes: Values | None = field(default=None, repr=False)
+    """Those of the user's own sign-in. None when someone else acts for them."""
 
     @property
     def on_team(self) -> bool:
@@ -70,18 +73,23 @@ class Gate:
     async def is_owner(self, request: Request) -> bool:
         return (member := await self.member(request)) is not None and member.owner
 
-    async def user(self, request: Request) -> str | None:
+    async def user(self, request: Request) -> User | None:
         answer = self.authenticate(request) if self.authenticate else None
         signed_in: object = await answer if inspect.isawaitable(answer) else answer
-        if signed_in and (signed_in is True or not isinstance(signed_in, UserId)):
-            raise TypeError(f"authenticate must return the user's id or None, not a {type(signed_in).__name__}")
+        if signed_in and (signed_in is True or not isinstance(signed_in, SignedIn)):
+            raise TypeError(f"authenticate must return a user's id, a User or None, not a {type(signed_in).__name__}")
+        if isinstance(signed_in, User):
+            try:
+                return User(checked_name("user id", str(signed_in.id)), checked(signed_in.attributes))
+            except ThreadkeepError as error:
+                raise TypeError(f"authenticate returned a User that cannot be used. {error.message}") from None
         if signed_in:
-            return str(signed_in)
+            return User(str(signed_in))
         return await self.tokens.user(token) if (token := bearer(request)) else None
 
     async def confirm(self, request: Request, caller: Caller) -> None:
         """Raise unless a request that has been open for a while would still be let in as this caller."""
-        if not (await self.member(request) if caller.on_team else await self.user(request) == caller.user):
+        if not (await self.member(request) if caller.on_team else await self.user(request) == User(caller.user or "")):
             raise ThreadkeepError("unauthorized")
 
 
@@ -120,9 +128,9 @@ async def _anyone_or_operator(
         return replace(member, user=checked_name("user id", threadkeep_user))
     if not (user := await gate.user(request)):
         raise ThreadkeepError("unauthorized")
-    if threadkeep_expected_user is not None and unquote(threadkeep_expected_user) != user:
+    if threadkeep_expected_user is not None and unquote(threadkeep_expected_user) != user.id:
         raise ThreadkeepError("unauthorized", "Someone else is signed in now.")
-    return Caller(user)
+    return Caller(user.id, attributes=user.attributes)
 
 
 TheRuntime = Annotated[Runtime, Depends(_runtime)]

@@ -37,8 +37,8 @@ OUR_HEADERS = ("Threadkeep-User", "Threadkeep-Expected-User", "Threadkeep-Conver
 def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI:
     """The API and the pages, to serve or to mount in another app.
 
-    `authenticate` is that app's own sign-in: given the request, it returns the user's id, or None to fall back on
-    tokens. It may be async.
+    `authenticate` is that app's own sign-in: given the request, it returns the user's id, a `User` with attributes, or
+    None to fall back on tokens. It may be async.
     """
 
     @asynccontextmanager

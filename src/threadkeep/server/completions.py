@@ -65,6 +65,7 @@ async def complete_chat(
                 idempotency_key,
                 is_retry=headers.get("x-stainless-retry-count", "0") != "0",  # OpenAI's SDKs count their tries.
                 may_import=caller.owner,
+                attributes=caller.attributes,
                 admit=partial(limits.count_message, runtime),
                 admit_conversation=partial(limits.count_action, runtime, caller),
             ).start()

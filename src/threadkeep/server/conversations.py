@@ -10,6 +10,7 @@ from pydantic import AwareDatetime
 
 from threadkeep.begin import begin
 from threadkeep.conversation import Status
+from threadkeep.conversations.attributes import checked
 from threadkeep.conversations.events import Draft
 from threadkeep.conversations.following import follow_conversation
 from threadkeep.conversations.queue import Receipt
@@ -51,8 +52,8 @@ async def start_conversation(
 ) -> shapes.Conversation:
     """Start a conversation; the owner may import its history."""
     body = body or shapes.NewConversation()
-    if body.messages and not caller.owner:
-        raise ThreadkeepError("forbidden", "Only the owner may import messages.")
+    if (body.messages or body.attributes) and not caller.owner:
+        raise ThreadkeepError("forbidden", "Only the owner may import messages or give attributes.")
     await limits.count_action(runtime, caller)
     page = _page(request, runtime, body)
     start = partial(
@@ -64,6 +65,7 @@ async def start_conversation(
         page=page,
         timezone=body.timezone,
         language=body.language,
+        attributes=checked(body.attributes) if body.attributes else caller.attributes,
     )
     if idempotency_key is None:
         return shapes.Conversation.of(runtime, await start())
@@ -131,7 +133,15 @@ async def send_message(
     """Send a message and get its reply, whole or as events."""
     admit = partial(limits.count_message, runtime)
     accept = partial(
-        runtime.queue.receive, conversation, body.text, idempotency_key, admit, answers=body.answers, settle=body.settle
+        runtime.queue.receive,
+        conversation,
+        body.text,
+        idempotency_key,
+        admit,
+        answers=body.answers,
+        settle=body.settle,
+        page=body.page and runtime.bot.clean(body.page),
+        prepare=await runtime.attributes.given(caller.attributes),
     )
     return await _respond(request, runtime, caller, accept)
 
@@ -145,6 +155,8 @@ async def retry_message(
     if not found or found[0].role != "user":
         raise ThreadkeepError("not_found", "The user wrote no such message.")
     await limits.count_action(runtime, caller)
+    if caller.attributes is not None:
+        conversation = await operations.set_attributes(runtime, conversation, caller.attributes)
     return await _respond(request, runtime, caller, partial(runtime.queue.receive_again, conversation, found[0]))
 
 

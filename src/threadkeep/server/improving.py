@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from threadkeep.conversation import ProblemKind
+from threadkeep.conversations.attributes import known_zone
 from threadkeep.desk.overview import Overview, overview, period_start
 from threadkeep.desk.review import QUESTIONS_GROUPED, Review, mark_reviewed, review
 from threadkeep.desk.written import Shelf, Written
@@ -39,7 +40,7 @@ async def _zone(
     runtime: TheRuntime,
     timezone: Annotated[str | None, Query(max_length=100, description="If unset or unknown, the bot's.")] = None,
 ) -> ZoneInfo:
-    return ZoneInfo(known) if (known := shapes.known_zone(timezone)) else runtime.bot.zone
+    return ZoneInfo(known) if (known := known_zone(timezone)) else runtime.bot.zone
 
 
 Zone = Annotated[ZoneInfo, Depends(_zone)]

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+import re
 import time
 from typing import Any
 
@@ -11,6 +12,7 @@ import jwt
 
 from threadkeep import telemetry
 from threadkeep.conversation import GUEST_PREFIX
+from threadkeep.conversations.attributes import checked, is_private
 from threadkeep.errors import ThreadkeepError
 from threadkeep.settings import Settings
 
@@ -20,6 +22,8 @@ FRESH_SECONDS = 300
 USABLE_SECONDS = 86400
 """While the provider is down, the keys that it last published serve for this long."""
 SECONDS_BETWEEN_FETCHES = 1
+_OUR_NAMES = {"zoneinfo": "timezone", "phone_number": "phone"}
+"""For two of OpenID Connect's standard claims."""
 
 Claims = dict[str, Any]
 
@@ -84,6 +88,22 @@ class ProviderTokens:
             telemetry.log.warning("A sign-in token was refused: %r", str(error)[:200])
             return None
         return claims | {"sub": str(claims["sub"])}
+
+    def attributes(self, claims: Claims) -> dict[str, str]:
+        """The claims that the settings name. One that cannot be an attribute is left out, and the user still gets in."""
+        found: dict[str, str] = {}
+        for wanted in self._settings.jwt_attributes:
+            claim = wanted if wanted in claims else wanted.removeprefix("_")
+            name = re.split(r"[/:]", claim)[-1].replace("-", "_")  # Providers put a namespace before custom claims.
+            if (value := claims.get(claim)) is None or claims.get(f"{claim}_verified") in (False, "false"):
+                continue
+            name = "_" * (is_private(wanted) and not is_private(name)) + _OUR_NAMES.get(name, name)
+            text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            try:
+                found = checked(found | {name: text.lower() if isinstance(value, bool) else text})
+            except ThreadkeepError as error:
+                telemetry.log.warning("THREADKEEP_JWT_ATTRIBUTES: a claim was left out. %s", error.message)
+        return found
 
     async def _verified(self, token: str) -> Claims:
         header, secret = jwt.get_unverified_header(token), self._settings.jwt_secret

@@ -1,32 +1,29 @@
 """The JSON that the API takes and gives."""
 
+import re
 from datetime import datetime
 from typing import Any, Literal, Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator
 
 from threadkeep import conversation as plain
 from threadkeep.begin import PastMessage
 from threadkeep.conversation import Handoff, Outcome, Role, Source, Status, Undelivered, Wording
+from threadkeep.conversations.attributes import known_zone
 from threadkeep.conversations.commit import error_for
 from threadkeep.desk.holding import Expected
 from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 
 FAILURES_SHOWN = 20
-
-
-def known_zone(name: str | None) -> str | None:
-    try:
-        return name and ZoneInfo(name).key
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        return None
+PAGE_CHARACTERS = 300
+_WEB_PAGE = re.compile(r"(https?://)(?:[^/@\s]*+@)?([^?#\s]++)(?=[?#]|$)")
 
 
 class NewToken(BaseModel):
     user_id: str | StrictInt | None = None
     expires_in: int = Field(86400, ge=1, le=400 * 86400, description="Seconds; only with `user_id`.")
+    attributes: dict[str, str] = Field({}, description="What you know of that user, such as a name or a plan.")
 
 
 class Guest(BaseModel):
@@ -42,6 +39,7 @@ class NewConversation(OnPage):
     messages: list[PastMessage] | None = Field(None, fail_fast=True)
     timezone: str | None = Field(None, max_length=100, description="The user's, such as Europe/London.")
     language: str | None = Field(None, max_length=200, description="The user's, until their messages show another.")
+    attributes: dict[str, str] | None = Field(None, description="With the owner's key: what you know of the user.")
 
     @field_validator("timezone")
     @classmethod
@@ -62,6 +60,14 @@ class NewMessage(BaseModel):
     text: str
     answers: str | None = Field(None, max_length=100, description="A `question_id`. It can answer no other question.")
     settle: float | None = Field(None, description="Seconds to wait for more messages, which then share one reply.")
+    page: str | None = Field(None, description="The web page that the user is on. The model is told not to trust it.")
+
+    @field_validator("page")
+    @classmethod
+    def _without_query(cls, page: str | None) -> str | None:
+        """A query or a fragment can hold a secret. What is no web address is ignored, since the message matters more."""
+        found = _WEB_PAGE.match(page or "")
+        return found[1] + found[2] if found and found[0].isprintable() and len(found[0]) <= PAGE_CHARACTERS else None
 
 
 class Signed(BaseModel):
@@ -146,6 +152,7 @@ class PastValue(View):
 class Fact(PastValue):
     also: list[str]
     history: list[PastValue]
+    signed_in: bool = Field(description="Whether it is an attribute, which only the user's sign-in can change.")
 
 
 class Change(View):

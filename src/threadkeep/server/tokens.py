@@ -5,12 +5,12 @@ import hashlib
 import secrets
 import time
 from datetime import timedelta
-from functools import partial
 from typing import Literal
 
 import jwt
 
-from threadkeep.conversation import GUEST_PREFIX, now
+from threadkeep.conversation import GUEST_PREFIX, User, now
+from threadkeep.conversations.attributes import seal, unseal
 from threadkeep.server.provider_tokens import Claims, ProviderTokens
 from threadkeep.settings import Settings
 from threadkeep.stores.protocol import Record, Store
@@ -34,9 +34,13 @@ class Tokens:
     async def for_guest(self) -> str:
         return await self._issue("user", GUEST_PREFIX + secrets.token_hex(12), LONGEST_LIFETIME)
 
-    async def for_user(self, user: str, lifetime: timedelta) -> str:
-        """It names the last ending that it came after, so that no two workers' clocks are compared."""
-        return await self._issue("user", user, lifetime, after=await self._ended_at(user))
+    async def for_user(self, user: User, lifetime: timedelta) -> str:
+        """It names the last ending that it came after, so that no two workers' clocks are compared.
+
+        The attributes are encrypted, because the page that holds the token must not learn the private ones.
+        """
+        sealed = {"attributes": seal(user.attributes, await self._own_secret())} if user.attributes else {}
+        return await self._issue("user", user.id, lifetime, after=await self._ended_at(user.id), **sealed)
 
     async def sign_in_code(self) -> str:
         return await self._issue("sign-in", secrets.token_hex(8), SIGN_IN_LIFETIME)
@@ -46,15 +50,15 @@ class Tokens:
         claims, seconds = await self._claims("sign-in", code), SIGN_IN_LIFETIME.total_seconds()
         return claims is not None and (await self._store.count(f"sign-in:{claims['sub']}", 1, seconds)).total == 1
 
-    async def user(self, token: str) -> str | None:
+    async def user(self, token: str) -> User | None:
         """Whom a token names, if it is valid and has not been ended. It may be ours or the identity provider's."""
         if claims := await self._claims("user", token):
-            issued = claims.get("after", 0)
+            issued, attributes = claims.get("after", 0), claims["attributes"]
         elif claims := await self._provider.claims(token):
-            issued = claims.get("iat", 0)
+            issued, attributes = claims.get("iat", 0), self._provider.attributes(claims)
         else:
             return None
-        return claims["sub"] if float(issued) >= await self._ended_at(claims["sub"]) else None
+        return User(claims["sub"], attributes) if float(issued) >= await self._ended_at(claims["sub"]) else None
 
     async def end(self, user: str) -> None:
         """End all the tokens that the user has been given so far."""
@@ -76,26 +80,32 @@ class Tokens:
     async def _ended_at(self, user: str) -> float:
         return float(ending.value["at"]) if (ending := await self._ending(user)) else 0
 
-    async def _issue(self, kind: Kind, subject: str, lifetime: timedelta, **more: float) -> str:
+    async def _issue(self, kind: Kind, subject: str, lifetime: timedelta, **more: object) -> str:
         claims = {"iss": _ISSUER, "aud": kind, "sub": subject, "exp": now() + lifetime, **more}
-        return jwt.encode(claims, await self._key(kind), "HS256")
+        return jwt.encode(claims, self._key(kind, await self._own_secret()), "HS256")
 
     async def _claims(self, kind: Kind, token: str) -> Claims | None:
-        check = partial(jwt.decode, token, algorithms=["HS256"], audience=kind, issuer=_ISSUER)
+        def read(secret: str) -> Claims:
+            claims = jwt.decode(token, self._key(kind, secret), ["HS256"], audience=kind, issuer=_ISSUER)
+            return claims | {"attributes": unseal(claims["attributes"], secret) if "attributes" in claims else {}}
+
         with contextlib.suppress(jwt.PyJWTError):
-            return check(await self._key(kind))
+            return read(await self._own_secret())
         with contextlib.suppress(jwt.PyJWTError):
-            if kind == "user" and check(options={"verify_signature": False}).get("iss") == _ISSUER:
+            if kind == "user" and jwt.decode(token, options={"verify_signature": False}).get("iss") == _ISSUER:
                 for secret in await imported_secrets(self._store):
                     with contextlib.suppress(jwt.PyJWTError):
-                        return check(await self._key(kind, secret))
+                        return read(secret)
         return None
 
-    async def _key(self, kind: Kind, secret: str | None = None) -> bytes:
+    async def _own_secret(self) -> str:
         self._secret = self._secret or await self._store.signing_secret()
+        return self._secret
+
+    def _key(self, kind: Kind, secret: str) -> bytes:
         # A sign-in code also depends on the owner's key, so that changing the key ends it.
         api_key = self._settings.api_key.get_secret_value() if self._settings.api_key and kind != "user" else ""
-        return hashlib.sha256(f"{secret or self._secret}\n{api_key}".encode()).digest()
+        return hashlib.sha256(f"{secret}\n{api_key}".encode()).digest()
 
 
 def _ending(user: str, **more: str) -> Record:

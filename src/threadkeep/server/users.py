@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request
 
 from threadkeep.conversation import User
+from threadkeep.conversations.attributes import checked
 from threadkeep.conversations.transcript import checked_name
 from threadkeep.desk import operations, privacy
 from threadkeep.errors import ThreadkeepError
@@ -22,8 +23,10 @@ async def issue_token(request: Request, gate: TheGate, body: shapes.NewToken | N
     if body and body.user_id is not None:
         if not owner:
             raise ThreadkeepError("forbidden" if await gate.user(request) else "unauthorized")
-        user = checked_name("user id", str(body.user_id))
+        user = User(checked_name("user id", str(body.user_id)), checked(body.attributes))
         return shapes.Token(token=await gate.tokens.for_user(user, timedelta(seconds=body.expires_in)))
+    if body and body.attributes:
+        raise ThreadkeepError("invalid_request", "attributes need a user_id, and the owner's key.")
     if not owner:
         if not gate.runtime.settings.guests:
             raise ThreadkeepError("forbidden", "Please sign in to chat.")

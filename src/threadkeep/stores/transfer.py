@@ -110,7 +110,7 @@ async def _entry(store: Store, id: str, damage: dict[str, str]) -> Entry | None:
         for kind in get_args(Kind)
         for number, data in sorted((await store.derived(conversation, kind, 1, last)).items())
     ]
-    return Entry(conversation=conversation, messages=messages, derived=derived)
+    return Entry(conversation=replace(conversation, sealed=""), messages=messages, derived=derived)
 
 
 async def import_lines(store: Store, lines: Iterable[str], ttl: timedelta | None = None) -> str:

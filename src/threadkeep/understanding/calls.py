@@ -83,11 +83,12 @@ class Calls:
         customer = [message.text for message in self._said if message.role == "user"]
         latest = " ".join(customer[-3:])[-2000:]  # A bare "4471" stands for ORD-4471.
         customer += [mention.value for pattern in patterns for mention in spelling_of(pattern).mentions(latest)]
+        pages = [message.page for message in self._said if message.page]
         operators = [message.text for message in self._said if message.role == "operator"]
         results = [run.content for run in state.runs]
         proofs, any_ = (
             Sources((*customer, *trusted)),
-            Sources((*customer, *trusted, *operators, *results, _listed(tool) if tool else "")),
+            Sources((*customer, *trusted, *pages, *operators, *results, _listed(tool) if tool else "")),
         )
         for argument, value in arguments.items():
             for name, part in _parts(argument, value):

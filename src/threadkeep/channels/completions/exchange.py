@@ -14,6 +14,7 @@ from threadkeep.channels.completions.places import Place
 from threadkeep.channels.completions.shapes import Answer
 from threadkeep.conversation import GUEST_PREFIX, Conversation, Message, Trace, Turn, Usage
 from threadkeep.conversations import transcript
+from threadkeep.conversations.attributes import Values
 from threadkeep.conversations.events import Draft
 from threadkeep.conversations.queue import Admit, Receipt
 from threadkeep.desk import operations
@@ -38,6 +39,7 @@ class Exchange:
     key: str | None
     is_retry: bool
     may_import: bool
+    attributes: Values | None
     admit: Admit
     admit_conversation: Callable[[], Awaitable[None]]
 
@@ -96,11 +98,13 @@ class Exchange:
         return await self._receive(place.conversation, "\n\n".join(texts[stored:]), place.key(stored))
 
     async def _receive(self, conversation: Conversation, text: str, key: str | None) -> Receipt:
+        with_attributes = await self.runtime.attributes.given(self.attributes)
+
         def as_the_client_saw_it(current: Conversation) -> Conversation:
             shown = next((each.text for each in reversed(self.said) if each.role == "assistant"), "")
             asked = current.question.text if current.question else ""
             seen = len(self.said) == 1 or places.squashed(asked) in places.squashed(shown)
-            return current if seen else threads.with_question_unseen(current)
+            return with_attributes(current if seen else threads.with_question_unseen(current))
 
         return await self.runtime.queue.receive(conversation, text, key, self.admit, prepare=as_the_client_saw_it)
 
