@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from threadkeep.bot.tools import Denied, Missing, Refused, tool
+    from threadkeep.bot.hooks import HandOver
+    from threadkeep.bot.tools import Denied, Missing, Refused, ToolResult, tool
     from threadkeep.chat import Chat
     from threadkeep.chatbot import Bot
     from threadkeep.conversation import Conversation, Fact, Message, Turn, Usage, User
@@ -16,15 +17,15 @@ if TYPE_CHECKING:
     from threadkeep.settings import Settings
 
 __all__ = [
-    "Bot", "Chat", "Completion", "Conversation", "Denied", "Event", "Fact", "Message", "Missing", "Model", "Refused",
-    "Request", "ScriptedModel", "Settings", "ThreadkeepError", "ToolCall", "Turn", "Usage", "User", "create_app",
-    "tool",
+    "Bot", "Chat", "Completion", "Conversation", "Denied", "Event", "Fact", "HandOver", "Message", "Missing", "Model",
+    "Refused", "Request", "ScriptedModel", "Settings", "ThreadkeepError", "ToolCall", "ToolResult", "Turn", "Usage",
+    "User", "create_app", "tool",
 ]  # fmt: skip
 
 # Names load on first use, lightest module first, so that the command line starts without the numeric libraries.
 _MODULES = (
-    "errors", "conversation", "models.protocol", "settings", "bot.tools", "conversations.events", "models.scripted",
-    "chatbot", "server.app",
+    "errors", "conversation", "models.protocol", "settings", "bot.tools", "bot.hooks", "conversations.events",
+    "models.scripted", "chatbot", "server.app",
 )  # fmt: skip
 
 

@@ -75,6 +75,10 @@ class Chat:
         """Answer as a person. This takes the conversation over."""
         return await holding.reply_as(self._runtime, await self.state(), holding.Operator.named(operator), text)
 
+    async def announce(self, text: str, *, key: str | None = None) -> Message:
+        """Have the bot say this now, without taking the conversation over. With the same `key`, it is said once."""
+        return await holding.announce(self._runtime, await self.state(), text, key)
+
     async def erase(self) -> None:
         await privacy.erase(self._runtime, await self.state())
 

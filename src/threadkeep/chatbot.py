@@ -17,7 +17,7 @@ from threadkeep.channels.chatwoot.outbound import Outbound
 from threadkeep.chat import Chat
 from threadkeep.conversation import Conversation, Status
 from threadkeep.conversations.attributes import checked
-from threadkeep.desk import clocks, finding, operations, privacy
+from threadkeep.desk import clocks, corrections, finding, operations, privacy
 from threadkeep.desk.written import Answers
 from threadkeep.errors import ThreadkeepError
 from threadkeep.models.choose import Models
@@ -110,7 +110,9 @@ class Bot:
             history = _HISTORY.validate_python(messages)
         except ValidationError as error:
             raise ThreadkeepError("invalid_request", f"messages.{explain(error, PastMessage)}") from None
-        return Chat(self._runtime, await begin(self._runtime, user, persona, history, attributes=checked(attributes or {})))
+        return Chat(
+            self._runtime, await begin(self._runtime, user, persona, history, attributes=checked(attributes or {}))
+        )
 
     async def resume(self, user: str, id: str, *, attributes: Mapping[str, str] | None = None) -> Chat:
         """Raises `not_found` unless the conversation is this user's. `attributes` replaces those that it has."""
@@ -136,6 +138,11 @@ class Bot:
             self._runtime.store, user=user, status=status, intent=intent, fact=fact, words=words
         ):
             yield conversation
+
+    async def set_outcome(self, key: str, *, happened: bool) -> Chat:
+        """Say how a change came out, by the `key` that its tool was given. Returns the conversation that made it."""
+        await self.open()
+        return Chat(self._runtime, await corrections.settle_by_key(self._runtime, key, happened=happened))
 
     async def export_user(self, user: str) -> dict[str, Any]:
         """All that is held about a user, ready for JSON."""

@@ -13,7 +13,8 @@ from pydantic import Field, with_config
 
 Role = Literal["user", "assistant", "operator"]
 Status = Literal["bot", "waiting", "human", "resolved"]
-Wording = Literal["model", "authored", "outage"]
+Wording = Literal["model", "authored", "outage", "code"]
+"""Who chose a reply's words. "code" is the bot's own: a hook, or an announcement."""
 Outcome = Literal["ok", "not_found", "refused", "denied", "failed", "unknown"]
 Channel = Literal["webhook", "callback", "operator_mail", "customer_mail", "chatwoot"]
 Cause = Literal["unreachable", "refused", "address_refused", "sign_in_refused"]
@@ -46,6 +47,10 @@ class User:
         return self.id.startswith(GUEST_PREFIX)
 
 
+def is_private(attribute: str) -> bool:
+    return attribute.startswith("_")
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
     """The article that a reply drew on."""
@@ -73,6 +78,16 @@ class Passage:
 
 
 @dataclass(frozen=True, slots=True)
+class Option:
+    """Something that a tool offered the user to pick. Picking it gives `arguments` to a task."""
+
+    label: str
+    arguments: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    tool: str | None = None
+    """The task's tool. None stands for the task in hand."""
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     """One entry of the transcript. Ids count up from 1 within a conversation."""
 
@@ -95,6 +110,14 @@ class Message:
     """The ids of all the messages that it answers, if there are several. `reply_to` is then the last of them."""
     page: str | None = None
     """The web page that the user's browser said it was on. Anyone can make it say anything."""
+    options: tuple[Option, ...] = ()
+
+    @property
+    def text_with_options(self) -> str:
+        """For a channel that has no buttons. Options that the text names already are not listed again."""
+        if all(option.label in self.text for option in self.options):
+            return self.text
+        return "\n".join((self.text, "", *(f"- {option.label}" for option in self.options)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +182,17 @@ class ToolRun:
     """What the tool returned, if that was no sentence of its own. It is for a model, and is never shown as it is."""
     whole_in: int | None = None
     """The reply whose trace has the whole of `data`, when only its beginning is here."""
+    worded: bool = False
+    """True when the tool gave a sentence of its own as well as `data`."""
+    options: tuple[Option, ...] = ()
+    key: str = ""
+    """What a change's tool was given to pass on, so that its service can tell another attempt from another change."""
+    undone: bool = False
+    """True when a change that had gone through was later reported to have failed."""
+
+    @property
+    def needs_words(self) -> bool:
+        return self.data is not None and not self.worded
 
     @property
     def content(self) -> str:

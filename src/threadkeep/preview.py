@@ -12,6 +12,7 @@ from threadkeep.memory.results import recent
 from threadkeep.models.protocol import Line
 from threadkeep.reply.outline import Outline
 from threadkeep.runtime import Runtime
+from threadkeep.tools.hooks import offered_to
 from threadkeep.understanding.certain import certain
 from threadkeep.understanding.decide import decide
 from threadkeep.understanding.language import language_after
@@ -42,7 +43,8 @@ async def foresee(
     """A turn's steps that have no effects, with the conversation as the message leaves it and what it recalls."""
     whole, earlier = await runtime.conversations.with_whole_results(conversation), await runtime.recent(conversation)
     tokens = runtime.composers.of(conversation).budget.articles
-    reading = await first_look(runtime.folder, runtime.indexes, whole, earlier, message, tokens)
+    folder = await offered_to(await runtime.attributes.user_of(conversation), runtime.folder)
+    reading = await first_look(folder, runtime.indexes, whole, earlier, message, tokens)
     state, decision = reading.conversation, certain(reading, mail=False)
     decided = decide(reading) if decision is None else decision
     outline, made = (decided, ()) if isinstance(decided, Outline) else (Outline(), decided)
@@ -56,7 +58,7 @@ async def foresee(
             if runtime.model_leads
             else replace(beside, results=recent(state.runs, message))
         )
-    context = runtime.context(state, reading.earlier, message)
+    context = runtime.context(reading)
     prompt = await context.prompt(state, beside)
     sources = tuple(dict.fromkeys(passage.source for passage in outline.passages))
     escalate = any(isinstance(effect, HandOver) for effect in effects)

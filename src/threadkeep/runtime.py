@@ -1,7 +1,8 @@
 """Putting together the parts that one worker shares among all conversations."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from threadkeep.background.jobs import Jobs
@@ -26,6 +27,7 @@ from threadkeep.stores import store_at
 from threadkeep.tools.mcp import Servers
 from threadkeep.understanding.built_in import built_in_tools
 from threadkeep.understanding.indexes import Indexes
+from threadkeep.understanding.reading import Reading
 
 T = TypeVar("T")
 
@@ -64,9 +66,11 @@ class Runtime:
     async def recent(self, conversation: Conversation) -> list[Message]:
         return await self.conversations.recent(conversation, self.composers.of(conversation).budget.window)
 
-    def context(self, conversation: Conversation, earlier: Sequence[Message], message: Message) -> Context:
-        composer = self.composers.of(conversation)
-        return Context(composer, self.archives, self.indexes.embedder, conversation, earlier, message)
+    def context(self, reading: Reading) -> Context:
+        conversation, composer = reading.conversation, self.composers.of(reading.conversation)
+        if len(offered := reading.folder.tools) < len(composer.folder.tools):
+            composer = replace(composer, tools=tuple(tool for tool in composer.tools if tool.name in offered))
+        return Context(composer, self.archives, self.indexes.embedder, conversation, reading.earlier, reading.message)
 
     def start_turn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run a turn to its end, whether or not anyone still waits for it."""

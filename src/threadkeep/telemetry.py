@@ -1,6 +1,8 @@
 """Logs, metrics and traces. None of them ever holds a conversation's text."""
 
 import logging
+import traceback
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from opentelemetry import trace
@@ -47,11 +49,13 @@ def count_usage(usage: Usage) -> None:
     COST.inc(usage.cost or 0)
 
 
-def report(cause: Exception, work: str, **where: object) -> ThreadkeepError:
-    """Log and count a failure, and return it as the error that a caller may see."""
+def report(cause: Exception, work: str, hide: Callable[[str], str] = str, /, **where: object) -> ThreadkeepError:
+    """Log and count a failure, and return it as the error that a caller may see. `hide` takes secrets out of text."""
     error = cause if isinstance(cause, ThreadkeepError) else ThreadkeepError("internal")
     ERRORS.labels(error.code, work).inc()
     unexpected = error.code in ("internal", "model_bad_request")
+    if unexpected and hide is not str and hide(told := "".join(traceback.format_exception(cause))) != told:
+        cause = RuntimeError(f"a private attribute was taken out of this traceback:\n{hide(told)}")
     log.log(
         logging.WARNING if error.retryable else logging.ERROR,
         "%s failed: %s%s",

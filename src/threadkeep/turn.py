@@ -13,8 +13,8 @@ from functools import partial
 
 from threadkeep import telemetry
 from threadkeep.bot.tools import Missing
-from threadkeep.conversation import OTHER, Conversation, Message, ToolRun, Trace, Turn
-from threadkeep.conversations import bursts, commit
+from threadkeep.conversation import OTHER, Conversation, Message, ToolRun, Trace, Turn, User
+from threadkeep.conversations import bursts, commit, hooked
 from threadkeep.conversations.events import Draft, Event
 from threadkeep.conversations.forgetting import forget_elsewhere
 from threadkeep.conversations.lease import Joined, Lease, Overtaken, Unwanted
@@ -29,6 +29,7 @@ from threadkeep.reply.writer import Work, Writer
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.reading import each_message
+from threadkeep.tools.hooks import Hooks, offered_to
 from threadkeep.tools.running import Runner
 from threadkeep.understanding import authored
 from threadkeep.understanding.calls import Calls
@@ -45,12 +46,20 @@ class _Attempt:
     """One try at a turn. A takeover or a correction from outside ends it, and the next starts afresh."""
 
     def __init__(
-        self, runtime: Runtime, lease: Lease, begun: Conversation, reading: Reading, draft: Draft, work: Work
+        self,
+        runtime: Runtime,
+        lease: Lease,
+        begun: Conversation,
+        user: User,
+        draft: Draft,
+        work: Work,
+        reading: Reading,
     ) -> None:
         self._runtime, self._lease, self._begun, self._reading, self._work = runtime, lease, begun, reading, work
         self._state = reading.conversation
-        self._reply = Reply(draft.listener and draft.show)
-        self._context = runtime.context(self._state, reading.earlier, reading.message)
+        self._user, self._hooks = user, Hooks(reading.folder, user)
+        self._reply = Reply(draft.show if draft.listener and "on_reply" not in reading.folder.hooks else None)
+        self._context = runtime.context(reading)
         self._dialogue = step.Dialogue(reading.folder, reading.message, reading.question)
         self._ending: commit.Ending | None = None
         self._moves: list[str] = []
@@ -59,7 +68,9 @@ class _Attempt:
 
     async def take(self) -> Change:
         reader = self._reader()
-        made = certain(self._reading, mail=bool(self._runtime.settings.smtp_url) and not self._state.thread)
+        mail = bool(self._runtime.settings.smtp_url) and not self._state.thread
+        made = await hooked.first_moves(self._hooks, self._reading)
+        made = certain(self._reading, mail=mail) if made is None else made
         changes = list[Result]()
         try:
             if made is None:
@@ -117,7 +128,7 @@ class _Attempt:
 
     async def _run(self, effect: step.ToolEffect) -> Sequence[step.Effect]:
         """Nothing interrupts a tool: not a takeover, and not the turn's deadline."""
-        runner = Runner(self._reading.folder, self._runtime.store, self._state)
+        runner = Runner(self._reading.folder, self._runtime.store, self._state, self._user)
         try:
             match effect:
                 case step.LookUp():
@@ -171,11 +182,12 @@ class _Attempt:
         answered = commit.Answered(
             self._begun, reading, state, self._reply, trace, self._context.window_start, self._ending, rules
         )
+        answered = await hooked.with_last_word(self._hooks, answered, runtime.handoffs)
         stored = await self._lease.write(
             lambda current: answered.applied(bursts.dequeued(current, reading.message), runtime.handoffs),
             begun=self._begun,
         )
-        handed_over = self._ending.reason if isinstance(self._ending, moves.HandOver) else None
+        handed_over = answered.ending.reason if isinstance(answered.ending, moves.HandOver) else None
         details = {"plan": "hand_over" if handed_over else self._reply.kind, "wording": self._reply.wording}
         telemetry.turn_ended(trace, handed_over, conversation=state.id, turn=reading.message.id, **details)
         return stored
@@ -217,18 +229,20 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
                 await runtime.mcp.catch_up()
                 begun, message = await bursts.gather(runtime.conversations, begun, receipt.message)
                 recent, whole = await runtime.recent(begun), await runtime.conversations.with_whole_results(begun)
+                user = await runtime.attributes.user_of(begun)
                 look = partial(
                     first_look,
-                    runtime.folder,
+                    await offered_to(user, runtime.folder),
                     runtime.indexes,
                     whole,
                     recent,
                     message,
                     runtime.composers.of(begun).budget.articles,
                 )
-                attempt = _Attempt(runtime, lease, begun, reading := await look(), draft, work)
+                attempt_at = partial(_Attempt, runtime, lease, begun, user, draft, work)
+                attempt = attempt_at(reading := await look())
                 if not runtime.model_leads and (guess := await settled_guess(reading, attempt.writer)):
-                    attempt = _Attempt(runtime, lease, begun, reading := await look(guess), draft, work)
+                    attempt = attempt_at(reading := await look(guess))
                 with contextlib.suppress(Overtaken):
                     stored = await attempt.take()
                     runtime.upkeep.after_turn(stored.conversation, [*recent, *stored.messages])

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from threadkeep.bot.code import Code
 from threadkeep.bot.definition import Definition, language_of
+from threadkeep.bot.hooks import Hook, load_hooks
 from threadkeep.bot.languages import BUILT_IN, FactWords, Language, Meaning, Translation, read_translation
 from threadkeep.bot.mcp import with_stand_ins
 from threadkeep.bot.mistakes import did_you_mean, read_toml
@@ -24,6 +26,7 @@ class Folder:
     definition: Definition
     say: Wordings
     tools: Mapping[str, Tool]
+    hooks: Mapping[str, Hook]
     language: Language
     by_language: Mapping[str, "Folder"] = field(repr=False, compare=False)
 
@@ -41,6 +44,16 @@ class Folder:
         folders: dict[str, Folder] = {}
         for code, each in self.by_language.items():
             folders[code] = replace(each, tools=_tools_in(each.language, tools), by_language=folders)
+        return folders[self.language.code]
+
+    def without_tools(self, names: Collection[str]) -> "Folder":
+        """The same bot for a user to whom these tools are not offered. Their intents go with them."""
+        folders: dict[str, Folder] = {}
+        for code, each in self.by_language.items():
+            tools = {name: tool for name, tool in each.tools.items() if name not in names}
+            intents = {name: intent for name, intent in each.definition.intents.items() if intent.tool not in names}
+            definition = each.definition.model_copy(update={"intents": intents})
+            folders[code] = replace(each, definition=definition, tools=tools, by_language=folders)
         return folders[self.language.code]
 
     def served(self, tags: str | None) -> str | None:
@@ -65,15 +78,18 @@ def load_folder(bot: str | Path) -> Folder:
             raise ThreadkeepError("invalid_setup", f"'{bot}' {cause}")
         path = TEMPLATES[str(bot)]
     definition = read_toml(path / "bot.toml", Definition)
-    tools = load_tools(path / "tools.py") if (path / "tools.py").exists() else {}
+    code = Code(path)
+    tools = load_tools(code) if (path / "tools.py").exists() else {}
     with _blaming(path / "bot.toml"):
         tools = with_stand_ins(tools, definition.mcp)
         _check(definition, tools)
         Wordings(definition.wordings)
-    return _in_each_language(path, definition, tools)
+    return _in_each_language(path, definition, tools, load_hooks(code))
 
 
-def _in_each_language(path: Path, definition: Definition, tools: Mapping[str, Tool]) -> Folder:
+def _in_each_language(
+    path: Path, definition: Definition, tools: Mapping[str, Tool], hooks: Mapping[str, Hook]
+) -> Folder:
     """A bot's own words stand over ours, and a language falls back on the bot's first, and then on English."""
     folders: dict[str, Folder] = {}
     wordings: dict[str | None, Wordings] = {}
@@ -93,7 +109,7 @@ def _in_each_language(path: Path, definition: Definition, tools: Mapping[str, To
         wordings.setdefault(None, say)
         language = Language(code, words.page, words.phrases, words.tools)
         folders[code] = Folder(
-            path, _definition_in(words, definition, say), say, _tools_in(language, tools), language, folders
+            path, _definition_in(words, definition, say), say, _tools_in(language, tools), hooks, language, folders
         )
     return folders[definition.languages[0]]
 

@@ -1,13 +1,9 @@
 """A bot's tools: the public functions of its `tools.py`."""
 
 import ast
-import importlib.util
 import inspect
-import secrets
-import sys
-import traceback
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
@@ -15,8 +11,9 @@ from pydantic import BaseModel, ConfigDict, create_model, field_validator
 from pydantic.fields import FieldInfo
 
 from threadkeep import telemetry
+from threadkeep.bot.code import Code
 from threadkeep.bot.wordings import check_blanks
-from threadkeep.errors import ThreadkeepError
+from threadkeep.conversation import User
 from threadkeep.models.protocol import ToolSchema
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,6 +21,21 @@ Confirm = bool | str | Callable[..., Any]
 
 USER = "user"
 TIMEOUT = 10.0
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """Return it from a tool, or give it to `Refused`, to pass on more than a sentence.
+
+    `text` is for the user, and `data` for the model alone. `options` are for the user to pick from: labels, or each
+    label with the arguments that it stands for. Those go to the tool named by `then`, or else to the task in hand.
+    """
+
+    text: str
+    _: KW_ONLY
+    data: object = None
+    options: Iterable[object] | Mapping[Any, Mapping[str, Any]] = ()
+    then: str | None = None
 
 
 class Missing(Exception):
@@ -50,17 +62,25 @@ class Failed(Exception):
 
 
 def tool(
-    *, confirm: Confirm = False, timeout: float = TIMEOUT, repeatable: bool = False
+    *,
+    confirm: Confirm = False,
+    timeout: float = TIMEOUT,
+    repeatable: bool = False,
+    key: str | None = None,
+    only_for: Callable[[User], object] | None = None,
 ) -> Callable[[Function], Function]:
     """Set a tool's options.
 
     Set `confirm` on any tool that changes something: it then waits for the user's yes, and runs at most once. Give
     True, the question with `{argument}` blanks, or a function that takes the tool's arguments and returns the question.
     With `repeatable`, the same change may be made again, after a new question that says it was made before.
+    `key` names a parameter that is given the same text on every attempt at one change, as a payment API wants.
+    `only_for` is given the user, and says whether the tool is offered to them.
     """
+    options = {"confirm": confirm, "timeout": timeout, "repeatable": repeatable, "key": key, "only_for": only_for}
 
     def mark(function: Function) -> Function:
-        vars(function)["tool_options"] = {"confirm": confirm, "timeout": timeout, "repeatable": repeatable}
+        vars(function)["tool_options"] = options
         return function
 
     return mark
@@ -77,6 +97,8 @@ class Tool:
     confirm: Confirm = False
     timeout: float = TIMEOUT
     repeatable: bool = False
+    key: str | None = None
+    only_for: Callable[[User], object] | None = None
     translated_title: str | None = None
     check: Callable[..., Any] | None = None
     """Called with a change's arguments before its question is asked, and may refuse it."""
@@ -100,25 +122,15 @@ class Tool:
         return [name for name, field in self.fields.items() if field.is_required()]
 
 
-def load_tools(file: Path) -> Mapping[str, Tool]:
-    name = f"threadkeep_tools_{secrets.token_hex(4)}"
-    spec = importlib.util.spec_from_file_location(name, file, submodule_search_locations=[str(file.parent)])
-    assert spec and spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
+def load_tools(code: Code) -> Mapping[str, Tool]:
+    with code.reading("tools") as module:
         public = {key: value for key, value in vars(module).items() if not key.startswith("_")}
-        ours = {key: f for key, f in public.items() if inspect.isfunction(inspect.unwrap(f)) and f.__module__ == name}
-        files = [each.__file__ for key, each in list(sys.modules.items()) if key.partition(".")[0] == name]
-        asked_for = {each for source in filter(None, files) for each in _asked_for(Path(source))}
+        functions = {key: value for key, value in public.items() if inspect.isfunction(inspect.unwrap(value))}
+        ours = {key: function for key, function in functions.items() if function.__module__ == module.__name__}
+        asked_for = {each for file in code.files() for each in _asked_for(file)}
         tools = {key: _describe(key, function, asked_for) for key, function in ours.items()}
-    except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
-        where = f"{file}, line {lines[-1]}" if lines else file
-        cause = str(error).partition("\n")[0]
-        raise ThreadkeepError("invalid_setup", f"{where}: {type(error).__name__}: {cause}") from None
-    questions = [each.confirm for each in tools.values()]
-    return {key: each for key, each in tools.items() if each.function not in questions}
+    serving = [function for each in tools.values() for function in (each.confirm, each.only_for)]
+    return {key: each for key, each in tools.items() if each.function not in serving}
 
 
 def _asked_for(file: Path) -> Iterator[str]:
@@ -143,10 +155,16 @@ def _validated(value: object, validate: Callable[[object], object]) -> object:
 
 def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> Tool:
     signature, hints = inspect.signature(function).parameters, get_type_hints(function, include_extras=True)
+    options = vars(function).get("tool_options", {})
+    if options.get("key") and not (options["confirm"] and options["key"] in signature):
+        raise ValueError(f"{name}: key must name one of its parameters, and needs confirm")
+    if not callable(options.get("only_for") or bool):
+        raise ValueError(f"{name}: only_for must be a function of the user")
     fields: dict[str, Any] = {
         key: (hints.get(key, str), ... if parameter.default is parameter.empty else parameter.default)
         for key, parameter in signature.items()
-        if key != USER and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if key not in (USER, options.get("key"))
+        and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
     config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
     validators: dict[str, Any] = {"_validated": field_validator("*", mode="wrap")(_validated)}
@@ -155,7 +173,6 @@ def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> T
     for shape in (schema, *schema.get("$defs", {}).values()):
         for part in (shape, *shape.get("properties", {}).values()):
             part.pop("title", None)  # Titles repeat the names, and every prompt would pay for them.
-    options = vars(function).get("tool_options", {})
     if isinstance(options.get("confirm"), str):
         check_blanks(name, options["confirm"], set(fields))
     description = inspect.getdoc(function) or name.replace("_", " ")

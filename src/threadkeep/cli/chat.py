@@ -62,7 +62,8 @@ async def _show_reply(conversation: "Chat", name: str, text: str, key: str) -> N
             if event.error:
                 raise event.error
             if event.message:
-                ending = "".join(f"\n  Source: {it.title} {it.url or ''}".rstrip() for it in event.message.sources)
+                ending = event.message.text_with_options.removeprefix(event.message.text)
+                ending += "".join(f"\n  Source: {it.title} {it.url or ''}".rstrip() for it in event.message.sources)
             shown = f" (withdrawn)\n{name}: " if event.kind == "reset" else event.text
             print(terminal.printable(shown), end="", flush=True)
     except ThreadkeepError as error:

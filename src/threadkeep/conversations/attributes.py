@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cryptography.fernet import Fernet
 
 from threadkeep.bot.definition import Definition
-from threadkeep.conversation import Conversation, Fact, User, now
+from threadkeep.conversation import Conversation, Fact, User, is_private, now
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.facts import MAX_CHARACTERS
 from threadkeep.stores.protocol import Store
@@ -43,10 +43,6 @@ def checked(attributes: object) -> dict[str, str]:
     if len(_as_json(attributes)) > MAX_BYTES:
         raise refusal(f"together they are over the limit of {MAX_BYTES:,} bytes")
     return {name: value for name, value in attributes.items() if value.strip()}
-
-
-def is_private(name: str) -> bool:
-    return name.startswith("_")
 
 
 def seal(attributes: Values, secret: str) -> str:
@@ -89,7 +85,9 @@ class Attributes:
         facts = {name: fact for name, fact in conversation.facts.items() if not fact.signed_in}
         for name, value in self._as_facts(plain).items():
             old = conversation.facts.get(name)
-            facts[name] = old if old and old.signed_in and old.value == value else Fact(value, None, now(), signed_in=True)
+            facts[name] = (
+                old if old and old.signed_in and old.value == value else Fact(value, None, now(), signed_in=True)
+            )
         timezone = known_zone(plain.get("timezone")) or conversation.timezone
         return replace(conversation, attributes=plain, sealed=sealed, facts=facts, timezone=timezone)
 

@@ -1,11 +1,11 @@
 """The one write that ends a turn, as a pure function of the conversation as it then stands."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from threadkeep.bot.folder import Folder
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import OTHER, Conversation, Problem, Question, Trace, Usage, now
+from threadkeep.conversation import OTHER, Conversation, Option, Problem, Question, Trace, Usage, now
 from threadkeep.conversations import outbox, transcript
 from threadkeep.conversations.forgetting import forget
 from threadkeep.conversations.handoff import Handoffs, hand_back
@@ -36,16 +36,19 @@ class Answered:
     ending: Ending | None
     rules: str = ""
     """The instructions that a model was given, if one was asked."""
+    rewritten: str | None = None
+    """What the bot's `on_reply` gave in place of the whole text."""
+    failed_hooks: Sequence[str] = ()
 
     def applied(self, current: Conversation, handoffs: Handoffs) -> Change:
         message, say = self.reading.message, self.reading.folder.say
         state = _learned(current, self.begun, self.state, self.trace.usage)
         state = replace(state, window_start=max(state.window_start, self.window_start))
-        if current.with_person and not self.ending:
+        state = with_problems(state, list(self._problems()))
+        if current.with_person and not (self.ending or self.reply.kind):
             return Change(state)
         state = replace(state, tasks=self.state.tasks, question=self.state.question, triggers=self.state.triggers)
         state = with_runs(state, [slim(run, state.last_id + 1) for run in self.trace.runs])
-        state = with_problems(state, list(self._problems()))
         match self.ending:
             case HandOver(reason):
                 state, notice = handoffs.hand_over(state, reason)
@@ -56,7 +59,11 @@ class Answered:
                 state, plan, text = outbox.with_address(state, address), "say", say("address_noted", address=address)
             case None:
                 state, plan, text = self._with_question(state, current)
-        details = {"sources": self.reply.sources, "wording": self.reply.wording, "burst": message.burst}
+        sources, options = self.reply.sources, self._options(state)
+        if self.rewritten is not None:
+            sources, options = (sources, options) if text in self.rewritten else ((), ())
+            state, text = self._as_asked_in(self.rewritten, state), self.rewritten
+        details = {"sources": sources, "wording": self.reply.wording, "burst": message.burst, "options": options}
         change = transcript.append(state, "assistant", text, reply_to=message.id, **details)
         state = change.conversation
         derived = [Derived("trace", state.last_id, encode(replace(self.trace, plan=plan)))]
@@ -83,6 +90,19 @@ class Answered:
             text = f"{text}{joint}{folder.say('offer_person')}".strip()
         return replace(state, question=replace(question, asked_in=state.last_id + 1)), plan, text
 
+    def _options(self, state: Conversation) -> tuple[Option, ...]:
+        """None beside a question with buttons of its own, or if two results use one label for two things."""
+        options = tuple(dict.fromkeys(option for run in self.trace.runs for option in run.options))
+        asking = state.question and state.question.kind != "fact"
+        return () if asking or self.ending or len({it.label for it in options}) < len(options) else options
+
+    def _as_asked_in(self, text: str, state: Conversation) -> Conversation:
+        """A yes must not answer a question that the customer was never shown."""
+        if not (question := state.question) or question.kind == "fact" or question.asked_in <= state.last_id:
+            return state
+        asked = question.text or self.reading.folder.say("offer_person")
+        return state if asked in text else replace(state, question=None)
+
     def _problems(self) -> Iterator[Problem]:
         id, trace = self.reading.message.id, self.trace
         if self.reply.wording == "outage":
@@ -91,7 +111,7 @@ class Answered:
             yield Problem("unanswered", id, trace.at)
         for violation in trace.violations[:1]:
             yield Problem("stopped", id, trace.at, f"{violation.rule}: {violation.words[:80]}".strip(": "))
-        if failed := dict.fromkeys(run.tool for run in trace.runs if run.outcome == "failed"):
+        if failed := dict.fromkeys((*(run.tool for run in trace.runs if run.outcome == "failed"), *self.failed_hooks)):
             yield Problem("tool_failed", id, trace.at, ", ".join(failed))
 
     def _is_unmatched(self) -> bool:

@@ -42,7 +42,8 @@ class Handoffs:
             address = conversation.address
             notice += " " + (say("address_noted", address=address) if address else say("ask_address"))
         handoffs = conversation.handoffs + (conversation.handoff is None)
-        waiting = replace(moved(conversation, "waiting"), handoff=Handoff(reason, now()), handoffs=handoffs)
+        since = conversation.handoff.since if conversation.handoff and conversation.status == "waiting" else now()
+        waiting = replace(moved(conversation, "waiting"), handoff=Handoff(reason, since), handoffs=handoffs)
         waiting = self._announce(replace(waiting, emailed=False), "conversation.handoff", reason)
         if settings.smtp_url and settings.operator_emails:
             waiting = with_notice(waiting, "operator_mail", {"reason": reason})

@@ -21,7 +21,7 @@ def with_owed(before: Conversation, change: Change) -> Conversation:
     after = change.conversation
     for message in change.messages:
         if message.role != "user" and not (message.key or "").startswith(KEY_PREFIX):
-            for start, end in _parts(after, message.text):
+            for start, end in _parts(after, message.text_with_options):
                 after = owing(after, {"type": "message", "message_id": message.id, "start": start, "end": end})
     if failed := sorted(after.failures.keys() - before.failures.keys()):
         after = owing(after, {"type": "failure", "message_ids": failed})

@@ -116,9 +116,10 @@ class Queue:
             raise ThreadkeepError("queue_full", folder.say("error_queue_full"), retry_after=2)
         capped = self.settings.spend_cap or self.settings.user_spend_cap
         offered = conversation.question and conversation.question.kind == "person"
-        # The way out stays open, and is free.
+        # The way out stays open, and is free. So is a hook, which has to see the message; the turn meets the cap later.
         if (
             not capped
+            or "on_message" in folder.hooks
             or conversation.with_person
             or wants_person(text)
             or (meaning := folder.meaning(text)) == "person"

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.conversation import Conversation
+from threadkeep.conversation import Conversation, ToolRun, now
 from threadkeep.conversations import transcript
 from threadkeep.conversations.forgetting import corrected, forget, forget_elsewhere
 from threadkeep.desk.log import checked_note, logged
@@ -18,6 +19,8 @@ from threadkeep.understanding.capture.spelling import spelling_of
 from threadkeep.understanding.capture.values import EMAIL
 
 MAX_FACTS = 100
+BACKEND = "Backend"
+"""Who the log says has settled a change by its key."""
 _PHONE_DIGITS = range(7, 16)
 
 
@@ -56,7 +59,9 @@ async def set_fact(
     def decide(current: Conversation) -> Change:
         held = fact.values if (fact := current.facts.get(name)) else ()
         if fact and fact.signed_in:
-            raise ThreadkeepError("conflict", f"The {rule.label(name)} comes from the user's sign-in, so change it there.")
+            raise ThreadkeepError(
+                "conflict", f"The {rule.label(name)} comes from the user's sign-in, so change it there."
+            )
         if expect is not None and held not in (tuple(expect), new):
             since = f"is now {', '.join(held)}" if held else "has been forgotten"
             raise ThreadkeepError("conflict", f"Nothing was saved, as the {rule.label(name)} {since}.")
@@ -82,15 +87,37 @@ async def settle(
         open_ = (run for run in current.runs if run.changes and run.outcome == "unknown")
         if not (run := next((run for run in open_ if run.message_id == message_id), None)):
             raise ThreadkeepError("conflict", "That change is not in doubt. A colleague may have settled it.")
-        if any(ticket.message_id == message_id for ticket in current.queue):
-            raise ThreadkeepError("conflict", "That change is still running.")
-        told = runtime.say.speaking(current.language)("done" if happened else "tool_failed")
-        settled = replace(run, outcome="ok" if happened else "failed", result=told)
-        state = replace(current, runs=tuple(settled if each is run else each for each in current.runs))
-        text = f"{run.tool} {'went through' if happened else 'did not happen'}. {note}"
-        return logged(Change(state), "settled", by, text.strip())
+        return _settled(runtime, current, run, by, happened, note)
 
     return (await runtime.conversations.update(known, decide, renew=False)).conversation
+
+
+async def settle_by_key(runtime: Runtime, key: str, *, happened: bool, note: str = "") -> Conversation:
+    """The same, by the key that the tool was given. It may be said again, or put right. Returns the last to try it."""
+    note = runtime.bot.clean(checked_note(note).strip())
+    first = await runtime.conversations.read(None, key.partition("-")[0])
+    theirs = [each async for each in each_conversation(runtime.store, label("user", first.user))]
+    if not (attempts := [(run.at or now(), it) for it in theirs for run in it.runs if run.key == key]):
+        raise ThreadkeepError("not_found", "No change has that key.")
+
+    def decide(current: Conversation) -> Change | None:
+        run = [each for each in current.runs if each.key == key][-1]
+        agrees = run.outcome != "unknown" and happened == (run.outcome == "ok")
+        return None if agrees else _settled(runtime, current, run, BACKEND, happened, note)
+
+    last = max(attempts, key=itemgetter(0))[1]
+    return (await runtime.conversations.update(last, decide, renew=False)).conversation
+
+
+def _settled(runtime: Runtime, current: Conversation, run: ToolRun, by: str, happened: bool, note: str) -> Change:
+    if run.outcome == "unknown" and any(ticket.message_id == run.message_id for ticket in current.queue):
+        raise ThreadkeepError("conflict", "That change is still running.")
+    told = runtime.say.speaking(current.language)("done" if happened else "tool_failed")
+    settled = replace(run, outcome="ok" if happened else "failed", result=told, undone=run.outcome == "ok")
+    settled = replace(settled, data=None, worded=False, whole_in=None)
+    state = replace(current, runs=tuple(settled if each is run else each for each in current.runs))
+    text = f"{run.tool} {'went through' if happened else 'did not happen'}. {note}"
+    return logged(Change(state), "settled", by, text.strip())
 
 
 def _with_values(conversation: Conversation, name: str, values: tuple[str, ...], *, by_operator: bool) -> Conversation:

@@ -82,9 +82,7 @@ async def reply_as(
 
     async def decide(current: Conversation) -> Change | None:
         nonlocal sent
-        if sent := await runtime.store.message_with_key(current, key) if key else None:
-            if (sent.text, sent.author) != (text, operator.name):
-                raise ThreadkeepError("conflict", "This idempotency key was already used for another message.")
+        if sent := await _sent_before(runtime.store, current, key, text, operator.name):
             return None
         taken = _taking(current, operator, from_colleague=False) or Change(current)
         state = with_promise(_read(handoff.attended(taken.conversation)), text)
@@ -93,6 +91,28 @@ async def reply_as(
         if state.address:
             state = outbox.with_reply(state, sent, timedelta(seconds=runtime.settings.mail_delay))
         return Change(state, change.messages, taken.derived)
+
+    await _update(runtime, known, decide)
+    assert sent
+    return sent
+
+
+async def announce(runtime: Runtime, known: Conversation, text: str, key: str | None = None) -> Message:
+    """Have the bot say something unasked, whoever has the conversation. With the same `key`, it is stored once."""
+    text = transcript.checked(text, runtime.bot.clean)
+    key = key if key is None else f"announcement:{transcript.checked_name('idempotency key', key)}"
+    sent: Message | None = None
+
+    async def decide(current: Conversation) -> Change | None:
+        nonlocal sent
+        if sent := await _sent_before(runtime.store, current, key, text, None):
+            return None
+        # An "ok" that is meant for this message must not answer the question before it.
+        question = current.question
+        question = replace(question, run=None) if question and question.kind != "person" else None
+        change = transcript.append(replace(current, question=question), "assistant", text, wording="code", key=key)
+        sent = change.messages[0]
+        return change
 
     await _update(runtime, known, decide)
     assert sent
@@ -140,6 +160,15 @@ async def _update(
     return Change(known)
 
 
+async def _sent_before(
+    store: Store, conversation: Conversation, key: str | None, text: str, author: str | None
+) -> Message | None:
+    sent = await store.message_with_key(conversation, key) if key else None
+    if sent and (sent.text, sent.author) != (text, author):
+        raise ThreadkeepError("conflict", "This idempotency key was already used for another message.")
+    return sent
+
+
 def _check(conversation: Conversation, operator: Operator, *, may_override: bool) -> None:
     colleague = holder(conversation) if holder(conversation) != operator.name else None
     stale = operator.expects and operator.expects != Expected(conversation.status, holder(conversation))
@@ -168,7 +197,9 @@ async def _unanswered(store: Store, conversation: Conversation) -> list[Message]
     for message in reversed(
         await store.messages(conversation, max(0, conversation.last_id - _LOOKED_BACK), _LOOKED_BACK)
     ):
-        if message.role == "operator" or message.reply_to:
+        if message.reply_to and message.wording == "code":  # A hook has answered that one message.
+            waiting.update(message.burst or (message.reply_to,))
+        elif message.role == "operator" or message.reply_to:
             break
         asks = not (message.answers or is_small_talk(message.text) or only_wants_person(message.text))
         if message.role == "user" and asks and message.id not in waiting:

@@ -1,5 +1,6 @@
 """Handing over, or erasing, all that is held about one user."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -11,20 +12,24 @@ from threadkeep.stores.reading import each_conversation, each_message
 from threadkeep.stores.records import decode, label
 
 
-async def export_user(runtime: Runtime, user: str, *, with_log: bool = True) -> dict[str, Any]:
-    """The log holds the team's private notes, so it is for the owner to hand over."""
+async def export_user(runtime: Runtime, user: str, *, for_owner: bool = True) -> dict[str, Any]:
+    """The team's private notes, and the data that tools gave only the model, are for the owner to hand over."""
     store, conversations = runtime.store, []
     async for conversation in each_conversation(store, label("user", user)):
         traces = await store.derived(conversation, "trace", 1, conversation.last_id)
         told = [run for _, data in sorted(traces.items()) for run in decode(Trace, data).runs]
+        known = {(run.id, run.outcome) for run in told if run.id}
+        runs = [*told, *(run for run in conversation.runs if run not in told and (run.id, run.outcome) not in known)]
         conversations.append(
             {
                 **{name: getattr(conversation, name) for name in ("id", "created_at", "status", "facts", "address")},
-                **{name: value for name in ("page", "timezone", "attributes") if (value := getattr(conversation, name))},
+                **{
+                    name: value for name in ("page", "timezone", "attributes") if (value := getattr(conversation, name))
+                },
                 "summary": conversation.summary.text,
                 "messages": [message async for message in each_message(store, conversation)],
-                "tool_runs": [*told, *(run for run in conversation.runs if run not in told)],
-                **({"log": await read_log(store, conversation)} if with_log and conversation.logged else {}),
+                "tool_runs": runs if for_owner else [replace(run, data=None) for run in runs],
+                **({"log": await read_log(store, conversation)} if for_owner and conversation.logged else {}),
             }
         )
     held = {"user": user, "conversations": to_jsonable_python(conversations)}

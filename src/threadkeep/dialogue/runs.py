@@ -21,7 +21,8 @@ def with_runs(conversation: Conversation, runs: Sequence[ToolRun]) -> Conversati
 
 
 def slim(run: ToolRun, whole_in: int | None = None) -> ToolRun:
-    """The conversation is written at every turn, so it keeps only the beginning of long data."""
+    """The conversation is written at every turn, so it keeps no options, and only the beginning of long data."""
+    run = replace(run, options=())
     if run.data is None or len(run.data) <= DATA_KEPT:
         return run
     return replace(run, data=run.data[:DATA_KEPT] + " …", whole_in=whole_in)

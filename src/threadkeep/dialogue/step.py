@@ -144,9 +144,10 @@ class Dialogue:
         if not tool.confirm:
             return state, [LookUp(task, run)]
         if is_blocked(tool, earlier := made_before(tool, run, state.runs)):
-            told = self.folder.say("already_done" if earlier and earlier.outcome == "ok" else "outcome_unknown")
+            done = earlier and earlier.outcome == "ok"
+            told = self.folder.say("already_done" if done else "outcome_unknown")
             ran = Ran(replace(run, outcome="refused", result=told), task.intent)
-            return self._next(state, ran) if waited else (state, [ran])
+            return self._next(state, ran) if waited else (state if done else self._offer(state), [ran])
         if state.question and state.question.run:
             return replace(state, tasks=tasks.put(state.tasks, task)), [Waiting(task)]
         return state, [Confirm(task, run, waited)]
@@ -174,13 +175,14 @@ class Dialogue:
 
     def _after_change(self, state: Conversation, ran: Ran) -> Step:
         say, run = self.folder.say, ran.run
-        told: list[Effect] = [Speak(run.result, kind="lookup", missed=run.outcome != "ok")] * (run.data is None)
+        told: list[Effect] = [Speak(run.result, kind="lookup", missed=run.outcome != "ok")] * (not run.needs_words)
         if run.outcome == "ok":
             return self._next(state, *told, ran)
         if dropped := [task for task in state.tasks if task.tool and not task.refused]:
             titles = "; ".join(dict.fromkeys(self.folder.tools[task.tool or ""].title for task in dropped))
             told.append(Speak(say("rest_dropped", tasks=titles)))
-        return replace(state, tasks=()), [*told, ran]
+        state = replace(state, tasks=())
+        return self._offer(state) if run.outcome == "unknown" else state, [*told, ran]
 
     def _decline(self, state: Conversation, move: moves.Decline) -> Step:
         if self.answering and self.answering.kind == "person" and not move.tool:

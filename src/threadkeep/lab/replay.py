@@ -115,7 +115,7 @@ class Replay:
         """A prompt with nothing beside the message, in a budget that is smaller by what is known to stand there."""
         runtime, recent = self.runtime, await self.runtime.recent(self.conversation)
         reading = await first_look(runtime.folder, runtime.indexes, self.conversation, recent, message, 0)
-        state, context = reading.conversation, runtime.context(reading.conversation, reading.earlier, message)
+        state, context = reading.conversation, runtime.context(reading)
         in_the_summary = {name: fact for name, fact in state.facts.items() if fact.picked}
         prompt = await context.prompt(replace(state, facts=in_the_summary), Beside(), tokens)
         return prompt, replace(state, window_start=context.window_start)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from threadkeep.conversation import Source, Wording
 from threadkeep.dialogue.moves import Speak
 
+_PRECEDENCE: tuple[Wording, ...] = ("code", "outage", "model")
+
 
 class Reply:
     """`listener` is told the whole of what should be showing, whenever that changes."""
@@ -39,7 +41,7 @@ class Reply:
     @property
     def wording(self) -> Wording:
         used = {part.wording for part in self._parts}
-        return "outage" if "outage" in used else "model" if "model" in used else "authored"
+        return next((each for each in _PRECEDENCE if each in used), "authored")
 
     @property
     def sources(self) -> tuple[Source, ...]:

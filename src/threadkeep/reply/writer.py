@@ -191,7 +191,9 @@ class Writer:
         context, folder = self.context, self.context.composer.folder
         bot, lines, stable = folder.definition, prompt.request.lines, prompt.request.stable
         told = [line.text for at, line in enumerate(lines) if at <= stable or line.answers]
-        operators = [message.text for message in context.earlier if message.role == "operator"]
+        operators = [
+            message.text for message in context.earlier if message.role == "operator" or message.wording == "code"
+        ]
         just_run = {run.tool for run in state.runs if run.changes and run.message_id == context.message.id}
         asking = (outline.asks, state.question and state.question.fact)
         return Grounds(

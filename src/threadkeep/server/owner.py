@@ -1,16 +1,36 @@
-"""The owner's routes for trying out and watching the bot."""
+"""The owner's routes for their own backend, and for trying out and watching the bot."""
 
 import os
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Header, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest, multiprocess
 
 from threadkeep import telemetry
+from threadkeep.desk import corrections, holding
 from threadkeep.preview import preview
 from threadkeep.server import shapes
 from threadkeep.server.access import Owned, Owner, TheRuntime
 
 router = APIRouter()
+
+
+@router.post("/v1/conversations/{id}/announcements")
+async def announce(
+    conversation: Owned,
+    body: shapes.Announcement,
+    runtime: TheRuntime,
+    idempotency_key: Annotated[str | None, Header()] = None,
+) -> shapes.Message:
+    """Have the bot say this now, without taking the conversation over."""
+    return shapes.Message.model_validate(await holding.announce(runtime, conversation, body.text, idempotency_key))
+
+
+@router.post("/v1/changes/{key}/outcome")
+async def set_outcome(_: Owner, key: str, body: shapes.NewOutcome, runtime: TheRuntime) -> shapes.Conversation:
+    """Say how a change came out, by the key that its tool was given, and get the conversation that made it."""
+    conversation = await corrections.settle_by_key(runtime, key, happened=body.happened, note=body.note)
+    return shapes.Conversation.of(runtime, conversation)
 
 
 @router.post("/v1/conversations/{id}/preview")

@@ -11,8 +11,8 @@ import httpx2
 import jwt
 
 from threadkeep import telemetry
-from threadkeep.conversation import GUEST_PREFIX
-from threadkeep.conversations.attributes import checked, is_private
+from threadkeep.conversation import GUEST_PREFIX, is_private
+from threadkeep.conversations.attributes import checked
 from threadkeep.errors import ThreadkeepError
 from threadkeep.settings import Settings
 
@@ -90,7 +90,7 @@ class ProviderTokens:
         return claims | {"sub": str(claims["sub"])}
 
     def attributes(self, claims: Claims) -> dict[str, str]:
-        """The claims that the settings name. One that cannot be an attribute is left out, and the user still gets in."""
+        """The claims that the settings name. One that cannot be an attribute is left out, and the user is let in."""
         found: dict[str, str] = {}
         for wanted in self._settings.jwt_attributes:
             claim = wanted if wanted in claims else wanted.removeprefix("_")

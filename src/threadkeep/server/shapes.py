@@ -1,6 +1,7 @@
 """The JSON that the API takes and gives."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator
 
 from threadkeep import conversation as plain
 from threadkeep.begin import PastMessage
-from threadkeep.conversation import Handoff, Outcome, Role, Source, Status, Undelivered, Wording
+from threadkeep.conversation import Handoff, Option, Outcome, Role, Source, Status, Undelivered, Wording
 from threadkeep.conversations.attributes import known_zone
 from threadkeep.conversations.commit import error_for
 from threadkeep.desk.holding import Expected
@@ -65,7 +66,7 @@ class NewMessage(BaseModel):
     @field_validator("page")
     @classmethod
     def _without_query(cls, page: str | None) -> str | None:
-        """A query or a fragment can hold a secret. What is no web address is ignored, since the message matters more."""
+        """A query or a fragment can hold a secret. What is no web address is ignored, and the message goes on."""
         found = _WEB_PAGE.match(page or "")
         return found[1] + found[2] if found and found[0].isprintable() and len(found[0]) <= PAGE_CHARACTERS else None
 
@@ -90,6 +91,15 @@ class NewFact(Signed):
     value: str
     also: list[str] = Field([], description="Further values.")
     expect: list[str] | None = Field(None, description="The values that you saw, or none for a new fact.")
+
+
+class Announcement(BaseModel):
+    text: str
+
+
+class NewOutcome(BaseModel):
+    happened: bool
+    note: str = ""
 
 
 class Feedback(BaseModel):
@@ -142,6 +152,12 @@ class Message(View):
     wording: Wording | None
     author: str | None
     key: str | None = Field(description="The `Idempotency-Key` that it was sent with.")
+    options: list[str] = Field(description="What it offers to pick from. To pick one, send it as a message.")
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _labels(cls, options: Sequence[Option | str]) -> list[str]:
+        return [each.label if isinstance(each, Option) else each for each in options]
 
 
 class PastValue(View):

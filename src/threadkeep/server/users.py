@@ -76,7 +76,7 @@ Subject = Annotated[str, Depends(_subject)]
 @router.get("/users/{user_id:path}")
 async def export_user(user: Subject, caller: Anyone, runtime: TheRuntime) -> dict[str, Any]:
     """Export all that is held about a user."""
-    return await privacy.export_user(runtime, user, with_log=caller.user is None)
+    return await privacy.export_user(runtime, user, for_owner=caller.user is None)
 
 
 @router.delete("/users/{user_id:path}")

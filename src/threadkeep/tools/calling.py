@@ -2,10 +2,26 @@
 
 import asyncio
 import inspect
+import json
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
+from urllib.parse import quote
+
+from threadkeep.conversation import User, is_private
+
+_LEAST_SECRET = 8
+"""A shorter value, such as "admin", is also an ordinary word."""
+
+
+def without_private(user: User, text: str) -> str:
+    """What the owner's code says or raises may repeat one of the user's private attributes."""
+    for name, value in user.attributes.items():
+        if is_private(name) and len(value) >= _LEAST_SECRET:
+            for spelling in {value, json.dumps(value, ensure_ascii=False)[1:-1], quote(value, safe="")}:
+                text = text.replace(spelling, "[hidden]")
+    return text
 
 
 async def call(function: Callable[..., Any], seconds: float | None, /, *args: object, **kwargs: object) -> Any:

@@ -1,4 +1,4 @@
-"""Whether a change has been made before."""
+"""Whether a change has been made, or tried, before."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -32,6 +32,16 @@ def made_before(tool: Tool, run: ToolRun, runs: Sequence[ToolRun]) -> ToolRun | 
             undone = any(_acts_on(later, earlier) for later in made[at + 1 :] if later.outcome == "ok")
             return earlier if same(earlier, tool.fields) and not undone else None
     return None
+
+
+def key_to_reuse(tool: Tool, run: ToolRun, runs: Sequence[ToolRun]) -> str | None:
+    """That of the last attempt at this very change, unless it went through: a service would then drop the new one."""
+
+    def request(each: ToolRun) -> dict[str, object]:
+        return {name: value for name, value in comparable(tool, each.arguments).items() if name not in tool.proofs}
+
+    attempts = [each for each in runs if each.key and each.tool == run.tool and request(each) == request(run)]
+    return next((each.key for each in attempts[-1:] if each.outcome != "ok" and not each.undone), None)
 
 
 def is_blocked(tool: Tool, earlier: ToolRun | None) -> bool:

@@ -12,13 +12,16 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from threadkeep.bot.tools import ToolResult
 from threadkeep.cleaning import Clean, clean
+from threadkeep.conversation import Option
 from threadkeep.tools.questions import listed, readable
 
 MAX_CHARACTERS = 2_000_000
 MAX_ITEMS = 200_000
 MAX_SENTENCE_CHARACTERS = 20_000
 """A longer text is data."""
+MAX_OPTIONS, MAX_LABEL_CHARACTERS = 50, 100
 _PRINTED = re.compile(r"""\{\s*["'][^"'\n]{1,80}["']\s*:|^\[[("']""")
 """Data that is no JSON as a whole: Python's `str` of it, or JSON after a few words."""
 
@@ -27,10 +30,15 @@ class Returned(NamedTuple):
     sentence: str = ""
     """For data, the same set out as a list, if it is flat and short enough for that."""
     data: str | None = None
+    worded: bool = False
+    """True when it has data, and yet the sentence is the tool's own."""
+    options: tuple[Option, ...] = ()
 
 
 def returned(value: object, clean: Clean = clean) -> Returned:
     """Raises ValueError past the limits. Call it on the tool's own thread: a cursor may be read on no other."""
+    if isinstance(value, ToolResult):
+        return _in_parts(value, clean)
     if isinstance(value, str):
         text = clean(_limited(value)).strip()
         if (value := _parsed(text)) is None:
@@ -40,6 +48,40 @@ def returned(value: object, clean: Clean = clean) -> Returned:
         return Returned()
     data = clean(_limited(json.dumps(value := _as_json(value), ensure_ascii=False, separators=(",", ":"))))
     return Returned(clean(_set_out(value)) if len(data) <= MAX_SENTENCE_CHARACTERS else "", data)
+
+
+def _in_parts(result: ToolResult, clean: Clean) -> Returned:
+    """A model is shown all the parts, as one piece of data."""
+    if not (isinstance(result.text, str) and 0 < len(result.text.strip()) <= MAX_SENTENCE_CHARACTERS):
+        raise ValueError(f"a ToolResult's text must have 1 to {MAX_SENTENCE_CHARACTERS:,} characters")
+    text, options = clean(result.text).strip(), _options(result, clean)
+    if result.data is None and not options:
+        return Returned(text)
+    parts = {
+        "for_the_user": text,
+        "options_shown_as_buttons": {it.label: it.arguments for it in options if it.arguments}
+        or [it.label for it in options]
+        or None,
+        "options_are_for": result.then,
+        "not_for_the_user": result.data,
+    }
+    data = returned({name: part for name, part in parts.items() if part is not None}, clean).data
+    return Returned(text, data, True, options)
+
+
+def _options(result: ToolResult, clean: Clean) -> tuple[Option, ...]:
+    given = result.options
+    if isinstance(given, str) or len(labels := list(islice(given, MAX_OPTIONS + 1))) > MAX_OPTIONS:
+        raise ValueError(f"a ToolResult's options must be a list or a dict of at most {MAX_OPTIONS}")
+    if result.then and not isinstance(given, Mapping):
+        raise ValueError("a ToolResult with `then` needs its options as a dict, with the arguments for each label")
+    options: dict[str, Option] = {}
+    for each in labels:
+        if not 0 < len(label := clean(readable(each))) <= MAX_LABEL_CHARACTERS:
+            raise ValueError(f"an option's label must have 1 to {MAX_LABEL_CHARACTERS} characters")
+        arguments = returned(dict(given[each]), clean).data if isinstance(given, Mapping) else None
+        options.setdefault(label.casefold(), Option(label, json.loads(arguments or "{}"), result.then))
+    return tuple(options.values())
 
 
 def _limited(text: str) -> str:

@@ -28,11 +28,11 @@ def told(
 def untold(results: Iterable[Result]) -> list[ToolRun]:
     """A change's own sentence is in the reply from the moment that the change ends."""
     runs = (result.run for result in results if isinstance(result, Ran))
-    return [run for run in runs if not (run.changes and run.data is None)]
+    return [run for run in runs if run.needs_words or not run.changes]
 
 
 def sentence(reading: Reading, run: ToolRun, *, lists: bool) -> str:
-    if run.data is None or run.outcome != "ok" or lists:
+    if not run.needs_words or run.outcome != "ok" or lists:
         return run.result
     return reading.folder.say("done" if run.changes else "no_words")
 

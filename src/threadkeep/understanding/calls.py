@@ -84,7 +84,7 @@ class Calls:
         latest = " ".join(customer[-3:])[-2000:]  # A bare "4471" stands for ORD-4471.
         customer += [mention.value for pattern in patterns for mention in spelling_of(pattern).mentions(latest)]
         pages = [message.page for message in self._said if message.page]
-        operators = [message.text for message in self._said if message.role == "operator"]
+        operators = [message.text for message in self._said if message.role == "operator" or message.wording == "code"]
         results = [run.content for run in state.runs]
         proofs, any_ = (
             Sources((*customer, *trusted)),

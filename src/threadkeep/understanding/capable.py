@@ -75,7 +75,7 @@ class CapableReader:
         if called & _ENDS_THE_TURN and not authored.open_lack(state, latest):
             return self._end(authored.told(self._reading, state, latest, lists=False))
         if _is_confirming(state) and latest and all(map(_needs_no_words, latest)):
-            untold = any(run.data is not None for run in _changes(self._results))
+            untold = any(run.needs_words for run in _changes(self._results))
             return self._end(
                 [Speak(self._rounds.said, "model") if self._rounds.said else Speak(self._say("done") * untold)]
             )

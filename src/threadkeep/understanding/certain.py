@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from threadkeep.bot.definition import FactRule
 from threadkeep.conversation import Task
-from threadkeep.dialogue import offers
+from threadkeep.dialogue import offers, tasks
 from threadkeep.dialogue.moves import (
     Agree,
     Call,
@@ -34,7 +34,7 @@ def certain(reading: Reading, *, mail: bool) -> Sequence[Move] | None:
         return _while_a_person_has_it(reading, mail)
     if any(run.changes and run.message_id == message.id for run in state.runs):
         return [Agree()]  # The turn is being tried again, and has made its change.
-    return _way_out(reading) or _answer(reading) or _bare_value(reading) or _fixed_reply(reading)
+    return _option(reading) or _way_out(reading) or _answer(reading) or _bare_value(reading) or _fixed_reply(reading)
 
 
 def admission(reading: Reading) -> list[Move]:
@@ -50,6 +50,20 @@ def _while_a_person_has_it(reading: Reading, mail: bool) -> list[Move]:
     # The notice of the handoff asked for an address. One that is mentioned for another purpose is no answer to that.
     found = capture({"email": FactRule(kind="email")}, text) if mail and not state.address else {}
     return [LeaveAddress(found["email"][0])] if only_gives(reading.folder, text, found) else []
+
+
+def _option(reading: Reading) -> list[Move] | None:
+    """One that the last reply offered, and whose values have a task to go to."""
+    last, message, folder = reading.earlier[-1:], reading.message, reading.folder
+    offered = last[0].options if last and last[0].id < message.id else ()
+    if not (option := next((it for it in offered if it.label.casefold() == message.text.strip().casefold()), None)):
+        return None
+    if option.tool and option.tool in folder.tools:
+        return [Call(option.tool, option.arguments, folder.definition.intent_of(option.tool))]
+    for task in reading.conversation.tasks[:1] if option.arguments and not option.tool else ():
+        if option.arguments.keys() <= set(tasks.takes(folder, task)):
+            return [Call(task.tool, option.arguments, task.intent)]
+    return None
 
 
 def _way_out(reading: Reading) -> list[Move] | None:

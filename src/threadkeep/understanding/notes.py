@@ -38,7 +38,7 @@ def beside_the_message(reading: Reading, state: Conversation, results: Sequence[
         notes.append(say("prompt_tasks"))
     for run in (each.run for each in results if isinstance(each, Ran)):
         if run.changes:
-            notes.append(say("prompt_changed" if run.data else "prompt_changed_and_shown", tool=run.tool))
+            notes.append(say("prompt_changed" if run.needs_words else "prompt_changed_and_shown", tool=run.tool))
         elif run.outcome in ("refused", "denied"):
             notes.append(f"{run.tool}: {say('prompt_refused')}")
     return Beside(notes, recent(state.runs, reading.message), dated=True, articles=articles)

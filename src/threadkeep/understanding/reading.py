@@ -100,6 +100,8 @@ def look(
     vector = indexes.embedder.embed([text])[0] if indexes.embedder and router else None
     guess = guess or (router.classify(text, vector) if router else _NO_GUESS)
     guess = guess if bot.routing.reject or not router else replace(guess, fits=True)
+    offered = tuple(name for name in guess.ranked if name in bot.intents)  # Not those of other users' tools.
+    guess = replace(guess if guess.intent in (OTHER, *bot.intents) else _NO_GUESS, ranked=offered)
 
     facts, waiting = conversation.facts, tasks.waiting(folder, conversation, message)
     # A task goes on waiting for its value through a side question, so a bare one is still an answer to it.

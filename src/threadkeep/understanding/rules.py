@@ -71,9 +71,9 @@ class RulesReader:
             if called and self._outline:
                 return await self.word(state, replace(self._outline, kind="lookup", authored=text, asks=None))
             intent = self._reading.folder.definition.intents.get(ran[0].intent or "")
-            found = "\n\n".join(each.run.result for each in ran if each.run.data is None)
+            found = "\n\n".join(each.run.result for each in ran if not each.run.needs_words)
             notes = [*instructions(intent), self._say("prompt_lookup", result=found or self._say("prompt_now"))]
-            data = [each.run for each in ran if each.run.data is not None]
+            data = [it.run for it in ran if it.run.needs_words or (it.run.worded and self._writer.model.capable)]
             return await self.word(state, Outline("lookup", Beside(notes, data), text))
         lacking, bot = authored.open_lack(state, latest), self._reading.folder.definition
         only_asks = [move.kind for move in told if isinstance(move, Speak)] == ["ask"] and not (called or ran)

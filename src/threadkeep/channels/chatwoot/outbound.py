@@ -56,11 +56,12 @@ class Outbound:
         await self._update(it, lambda current: state.delivered(current, notice.id, posted))
 
     async def _post_part(self, api: Api, it: Conversation, notice: Notice, message: Message, part: slice) -> int:
-        folder, question, text = self.runtime.folder.speaking(it.language), it.question, message.text[part].strip()
+        folder, question, whole = self.runtime.folder.speaking(it.language), it.question, message.text_with_options
+        text = whole[part].strip()
         if message.role == "operator":
             return await api.post(folder.say("from_operator", name=message.author, text=text), notice.id)
-        if await self._bot_may_speak(api, it):
-            asks = question and question.asked_in == message.id and part.stop == len(message.text)
+        if message.wording == "code" or await self._bot_may_speak(api, it):
+            asks = question and question.asked_in == message.id and part.stop == len(whole)
             offered = buttons(folder.language, state.thread_of(it).channel, question) if question and asks else ()
             return await api.post(text, notice.id, offered)
         if any(run.changes and run.message_id == message.reply_to for run in it.runs):

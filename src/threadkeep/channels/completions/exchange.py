@@ -126,10 +126,12 @@ class Exchange:
     async def _answer(self, receipt: Receipt) -> Answer:
         runtime = self.runtime
         turn = await answer(runtime, receipt, Draft(None))
-        conversation, reply, theirs = turn.conversation, turn.reply, await self._operators_replies(turn)
+        conversation, reply, theirs = turn.conversation, turn.reply, await self._unasked(turn)
         say = runtime.say.speaking(conversation.language)
-        parts = [say("from_operator", name=each.author, text=each.text) for each in theirs]
-        text = "\n\n".join([*parts, reply.text] if reply else parts) or say("passed_on")
+        parts = [
+            say("from_operator", name=each.author, text=each.text) if each.author else each.text for each in theirs
+        ]
+        text = "\n\n".join([*parts, reply.text_with_options] if reply else parts) or say("passed_on")
         if theirs:
             await operations.mark_seen(runtime, conversation, theirs[-1].id)
         if not self.chat:
@@ -140,14 +142,14 @@ class Exchange:
         traces = await runtime.store.derived(conversation, "trace", reply.id, reply.id) if reply else {}
         return Answer(text, sum((decode(Trace, each).usage for each in traces.values()), Usage()), conversation)
 
-    async def _operators_replies(self, turn: Turn) -> list[Message]:
-        """Those since the user's previous message. The protocol has no way to send them sooner."""
-        if not turn.conversation.handoffs:
-            return []
+    async def _unasked(self, turn: Turn) -> list[Message]:
+        """Operators' replies and announcements since the user's last message. The protocol cannot send them sooner."""
         count = min(OPERATOR_REPLIES_SHOWN, turn.message.id - 1)
         before = await self.runtime.store.messages(turn.conversation, turn.message.id - 1 - count, count)
         since = takewhile(lambda each: each.role != "user", reversed(before))
-        return [each for each in since if each.role == "operator"][::-1]
+        return [each for each in since if each.role == "operator" or (each.wording == "code" and not each.reply_to)][
+            ::-1
+        ]
 
 
 def chat_name(user: str | None, chat: str | None) -> str:

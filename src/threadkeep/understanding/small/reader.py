@@ -99,7 +99,7 @@ class SmallReader:
 
     async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
         latest = [result for each in results for result in each]
-        if self._fallen or any(isinstance(each, Ran) and each.run.data is not None for each in latest):
+        if self._fallen or any(isinstance(each, Ran) and each.run.needs_words for each in latest):
             return await self._rules.go_on(state, results)
         return authored.told(self._reading, state, latest, lists=True)
 

@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from threadkeep import Refused, User, tool
+from threadkeep import Refused, ToolResult, User, tool
 
 # `threadkeep test` names an empty folder here for each scripted conversation, so that it books no real table.
 _FILE = Path(os.environ.get("THREADKEEP_TEST_DIR", "."), "bookings.db").resolve()
@@ -33,10 +33,11 @@ Name = Annotated[str, Field(min_length=1, max_length=60, description="What name 
 Reference = Annotated[str, Field(description="What is the booking's reference?")]
 
 
-def free_slots(day: Day) -> str:
+def free_slots(day: Day) -> ToolResult:
     """See which times are free on a day."""
     with _bookings() as db:
-        return _offer(day, _free(db, day))
+        free = _free(db, day)
+    return ToolResult(_offer(day, free), options=_buttons(day, free), then="book_table")
 
 
 def my_bookings(user: User) -> str:
@@ -118,7 +119,8 @@ def _free(db: sqlite3.Connection, day: dt.date) -> list[dt.time]:
 
 def _require_free(db: sqlite3.Connection, day: dt.date, time: dt.time) -> None:
     if time.replace(tzinfo=None) not in (free := _free(db, day)):
-        raise Refused(f"Sorry, we have no table at {time:%H:%M}. {_offer(day, free)}")
+        text = f"Sorry, we have no table at {time:%H:%M}. {_offer(day, free)}"
+        raise Refused(ToolResult(text, options=_buttons(day, free)))
 
 
 def _find_own(db: sqlite3.Connection, reference: str, user: User) -> sqlite3.Row:
@@ -132,6 +134,11 @@ def _find_own(db: sqlite3.Connection, reference: str, user: User) -> sqlite3.Row
 def _offer(day: dt.date, free: list[dt.time]) -> str:
     times = ", ".join(f"{time:%H:%M}" for time in free)
     return f"On {_day(day)} we have tables at {times}." if free else f"On {_day(day)} we have no tables left."
+
+
+def _buttons(day: dt.date, free: list[dt.time]) -> dict[str, dict[str, object]]:
+    """Each button's label, and the arguments that pressing it fills in."""
+    return {f"{time:%H:%M}": {"day": day, "time": time} for time in free}
 
 
 def _describe(row: sqlite3.Row) -> str:
