@@ -121,13 +121,15 @@ class Archive:
         """Each row's standard score, or None if nothing matches.
 
         Each sentence is searched for by itself, and counts for more if it asks, or shares rare words with a passage.
-        So small talk around a question does not drown it.
+        So small talk around a question does not drown it. Embedding is most of a turn's CPU, so in a short message
+        only a question gets a vector of its own. The other sentences share the message's, which is needed anyway.
         """
         searches = [(each, self._index.by_words(each)[rows]) for each in sentences(text) if subject_words(each)]
         weighed = [(_weight(sentence, by_words), sentence, by_words) for sentence, by_words in searches]
         total = None
         for weight, sentence, by_words in sorted(weighed, key=lambda each: -each[0])[:_QUERY_SENTENCES]:
-            vector = self.embedder.embed([sentence.strip()])[0] if self.embedder else None
+            alone = _asks(sentence) or len(text) > _EMBEDDED_CHARACTERS
+            vector = self.embedder.embed([sentence.strip() if alone else text])[0] if self.embedder else None
             by_meaning = self._index.by_meaning(vector)[rows]
             if by_words.any() or (by_meaning >= _RELATED).any():
                 total = weight * blend(by_words, by_meaning) + (0 if total is None else total)
@@ -148,7 +150,11 @@ class Archive:
 
 
 def _weight(sentence: str, by_words: Scores) -> float:
-    return float((1 + by_words.max()) ** 2 * (_ASKING if sentence.rstrip().endswith(("?", "？", "؟")) else 1))
+    return float((1 + by_words.max()) ** 2 * (_ASKING if _asks(sentence) else 1))
+
+
+def _asks(sentence: str) -> bool:
+    return sentence.rstrip().endswith(("?", "？", "؟"))
 
 
 def _with_neighbours(own: Scores) -> Scores:
