@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import gc
 import itertools
 import os
 
@@ -17,6 +18,7 @@ from threadkeep.models import retry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # With so many libraries loaded, collecting at the usual pace takes a sixth of the run.
 
 PLAIN = """
 name = "Plain"
@@ -26,6 +28,18 @@ kind = "name"
 description = "order number"
 pattern = 'ORD-\\d{4}'
 """
+
+
+TOGETHER = ("pages", "models")
+"""Each of these folders has a dear start, such as a browser or the SDKs, so one worker takes all of it, and first."""
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.parent.name not in TOGETHER)
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(folder if folder in TOGETHER else f"{folder}-{item.path.stem}"))
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,6 @@
 """The `threadkeep` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import gc
 import io
 import sys
 
@@ -23,6 +24,7 @@ app.command("import")(transfer.import_)
 
 
 def main() -> None:
+    gc.set_threshold(max(gc.get_threshold()[0], 10_000))  # At the usual pace, collecting takes a seventh of a start.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal may lack a reply's or a chart's characters.
     try:

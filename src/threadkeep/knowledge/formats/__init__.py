@@ -19,14 +19,18 @@ def most_bytes(suffix: str) -> int:
 
 def read(data: bytes, file: str, url: str = "") -> Article:
     """`url` is the article's address on the web, unless it names its own."""
-    from threadkeep.knowledge.formats import html, markdown, pdf, plain, questions, word
+    from threadkeep.knowledge.formats import html, markdown, plain, questions
 
     suffix, name = PurePath(file).suffix.lower(), in_words(PurePath(file).stem)
     try:
         match suffix:
             case ".pdf":
+                from threadkeep.knowledge.formats import pdf
+
                 return pdf.read(data, name, url)
             case ".docx":
+                from threadkeep.knowledge.formats import word
+
                 return word.read(data, name, url)
             case ".html" | ".htm":
                 return html.read(decode(data), name, url)
