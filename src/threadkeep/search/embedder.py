@@ -1,5 +1,6 @@
 """Sentence vectors from a small local model: one for English, and a larger one for many languages."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -58,6 +59,7 @@ class Embedder:
 
 
 def _english() -> Encoder:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or it reports its use to Microsoft.
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
