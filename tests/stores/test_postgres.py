@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import time
 
 import psycopg
 import pytest
@@ -9,7 +10,9 @@ import pytest
 from tests.support.databases import PgBouncer
 from tests.support.server import free_port
 from threadkeep import ThreadkeepError
+from threadkeep.stores import postgres as driver
 from threadkeep.stores import protocol, store_at
+from threadkeep.stores.database import Database
 
 
 async def test_chats_work_behind_pgbouncer_and_leave_its_sessions_as_they_were(open_bot, postgres):
@@ -36,6 +39,19 @@ async def test_the_address_may_set_its_own_connect_timeout(monkeypatch):
         with pytest.raises(ThreadkeepError, match="timeout"):
             await asyncio.wait_for(store.open(), 20)
     await store.close()
+
+
+async def test_a_migration_may_think_between_statements_for_longer_than_a_write(postgres, monkeypatch):
+    def work(connection):
+        time.sleep(0.5)
+        return connection.exec_driver_sql("SELECT 1").scalar()
+
+    monkeypatch.setattr(driver, "IDLE_SECONDS", 0.05)
+    database = Database(postgres.new_url())
+    assert await database.run(work, slow=True) == 1
+    with pytest.raises(ThreadkeepError):
+        await database.run(work)
+    await database.close()
 
 
 def test_an_unreadable_address_is_refused_without_its_password():

@@ -14,9 +14,10 @@ from threadkeep.stores import protocol
 T = TypeVar("T")
 
 CONNECTIONS = 8
+IDLE_SECONDS = 10
 # These are set for each transaction, since behind a pooler the next one may run in another session. The first keeps
 # abandoned queries from piling up behind a lock; the second frees the rows of a worker that froze inside a write.
-_LIMITS = "SET LOCAL lock_timeout = {milliseconds}; SET LOCAL idle_in_transaction_session_timeout = '10s'"
+_LIMITS = "SET LOCAL lock_timeout = {lock}; SET LOCAL idle_in_transaction_session_timeout = {idle}"
 
 
 class _Silent(psycopg.OperationalError):
@@ -71,7 +72,7 @@ def engine_at(address: str) -> Engine:
 
 def begin(connection: Connection, patience: float | None) -> None:
     """Start a transaction. This also replaces a connection that the server has closed since its last use."""
-    limits = _LIMITS.format(milliseconds=round(protocol.PATIENCE * 800))
+    limits = _LIMITS.format(lock=round(protocol.PATIENCE * 800), idle=round(1000 * (patience or IDLE_SECONDS)))
     try:
         _driver(connection).patience = None
         connection.exec_driver_sql(limits)
