@@ -12,7 +12,7 @@ GROUPS = ["4539", "1488", "0343", "6467"]
 MASK = "[card ending 6467]"
 
 
-@pytest.mark.parametrize("gap", ["", " ", "-", "/", ",", ", ", ".", "\n", "\r\n", " - ", "\u00a0", "_"])
+@pytest.mark.parametrize("gap", ["", " ", "-", "/", ",", ", ", ".", "\n", "\r\n", " - ", "  -  ", "\u00a0", "_"])
 @pytest.mark.parametrize("around", ["{}", "order: {}", "ORD-4471 {} 12/29 123", "卡号{}谢谢", "it is `{}`."])
 def test_a_card_is_masked_whatever_stands_in_and_around_it(gap, around):
     assert clean(around.format(gap.join(GROUPS)), patterns=[r"ORD-\d{4}"]) == around.format(MASK)

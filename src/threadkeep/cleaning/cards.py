@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 Patterns = Sequence[str | re.Pattern[str]]
 
-_GAP = r"(?:[\s\u200b\u2060]{1,4}|\s?[-‐-―−－.．,，/_·]\s{0,2})"
+_GAP = r"(?:[\s\u200b\u2060]{1,4}|\s{0,2}[-‐-―−－.．,，/_·]\s{0,2})"
 _RUN = re.compile(rf"(?<!\d)\d(?:{_GAP}?\d){{12,}}+")
 _GROUP = re.compile(r"\d+")
 _OPENING = re.compile(r"\d{4,}")

@@ -15,7 +15,7 @@ MARK = "threadkeep"
 """The content attribute by which we know our own messages when they come back."""
 
 T = TypeVar("T")
-OrEmpty = Annotated[T, BeforeValidator(lambda value: value or {})]
+OrEmpty = Annotated[T, BeforeValidator(lambda value: value if isinstance(value, dict) else {})]
 Id = Annotated[int, Field(ge=0, lt=2**53)]
 Status = Annotated[
     Literal["pending", "open", "resolved", "snoozed"], AfterValidator(lambda it: "open" if it == "snoozed" else it)
