@@ -104,7 +104,7 @@ class Drill:
             self.notes += 2
 
     async def have_a_change_made(self, customer: Customer) -> None:
-        """A request may go unheard, when all three attempts at the model fail."""
+        """It ends with a request for the change that is already recorded. In an outage, a request goes unheard."""
         confirmed = False
         for _ in range(5):
             state = await self.say(customer, f"Please add a credit to account {customer.account}.")

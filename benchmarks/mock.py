@@ -18,22 +18,19 @@ def prose(tokens: int, seed: int | str) -> str:
 
 
 @contextlib.contextmanager
-def mock_model(*, failures: float = 0, pause: float = 0) -> Iterator[str]:
+def mock_model(*, pause: float = 0) -> Iterator[str]:
     """Its URL. It answers at once with 90 tokens, unless there is a `pause` between the words."""
-    command = [sys.executable, "-m", __name__, str(failures), str(pause)]
+    command = [sys.executable, "-m", __name__, str(pause)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         yield process.stdout.readline().strip()
 
 
-def _serve(failures: float, pause: float) -> None:
-    from tests.support.provider import Failure, FakeProvider, Reply
+def _serve(pause: float) -> None:
+    from tests.support.provider import FakeProvider, Reply
 
     chance = random.Random(0)
-    faults = [Failure("overload"), Failure("server"), Failure("rate_limit"), Reply(prose(40, 0), cut=True)]
     with FakeProvider(record=False) as provider:
-        provider.respond = lambda _: (
-            chance.choice(faults) if chance.random() < failures else Reply(prose(90, str(chance.random())), pause=pause)
-        )
+        provider.respond = lambda _: Reply(prose(90, str(chance.random())), pause=pause)
         print(provider.url, flush=True)
         sys.stdin.read()
 

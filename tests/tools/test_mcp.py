@@ -272,8 +272,15 @@ async def test_a_link_in_a_result_reaches_the_model(web, open_chat, call, model)
     assert "Invoice: https://shop.example/7.pdf" in model.prompt
 
 
-def test_the_manuals_example_is_valid(write_bot):
-    assert list(load_folder(write_bot(blocks("toml", "mcp")[0])).tools) == ["get_order", "cancel_order", "open_ticket"]
+async def test_the_manuals_examples_work(open_bot, write_bot, call, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    by_command, by_url = blocks("toml", "mcp")
+    folder = write_bot(by_command.replace("args =", "timeout = 60\nargs =") + LED)
+    (folder / "server.py").write_text(blocks("py", "mcp")[0])
+    chat = await (await open_bot(folder)).start("ada")
+    assert (await call(chat, "cancel_order", order_id="4471"))[0] == "Shall I cancel order 4471?"
+    assert (await chat.send("yes")).reply.text.startswith("I've cancelled 4471.")
+    assert list(load_folder(write_bot(by_url)).tools) == ["cancel_order"]
 
 
 @pytest.mark.parametrize(
