@@ -9,7 +9,6 @@ import httpx2
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
@@ -30,6 +29,7 @@ from threadkeep.server import (
 )
 from threadkeep.server.access import Authenticate, Gate
 from threadkeep.server.edge import Edge, PrivateSpans, respond_with
+from threadkeep.server.pages import page_routes
 
 OUR_HEADERS = ("Threadkeep-User", "Threadkeep-Expected-User", "Threadkeep-Conversation", "Threadkeep-Task")
 
@@ -61,9 +61,9 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     app.state.stopping = asyncio.Event()
     for routes in (public, users, conversations, completions, chatwoot, team, console, improving, owner):
         app.include_router(routes.router)
-    app.mount("/static", StaticFiles(directory=public.STATIC))
-
     settings = gate.runtime.settings
+    app.router.routes += page_routes(settings.origins)
+
     app.add_middleware(Edge, gate=gate)
     app.add_middleware(
         CORSMiddleware,

@@ -62,7 +62,7 @@ class Edge:
             if message["type"] == "http.response.start":
                 started, refused, headers = True, message["status"] >= 400, MutableHeaders(scope=message)
                 headers.update(HEADERS)
-                headers.setdefault("cache-control", "no-cache" if "etag" in headers else "no-store")
+                headers.setdefault("cache-control", "no-store")
             elif refused and sending and not message.get("more_body"):
                 await send({**message, "more_body": True})
                 await _discard_body(receive)

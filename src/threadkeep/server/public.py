@@ -1,15 +1,10 @@
-"""The routes that need no token: health, the bot's profile, and the pages."""
-
-from pathlib import Path
+"""The routes that need no token: health, and the bot's profile."""
 
 from fastapi import APIRouter, Response
-from fastapi.responses import FileResponse
 
 from threadkeep.conversations.transcript import MAX_CHARACTERS
 from threadkeep.server import shapes
 from threadkeep.server.access import TheGate, TheRuntime
-
-STATIC = Path(__file__).with_name("static")
 
 router = APIRouter()
 
@@ -59,18 +54,3 @@ async def read_profile(runtime: TheRuntime, gate: TheGate, language: str | None 
         direction="rtl" if folder.language.right_to_left else "ltr",
         text=dict(folder.language.page),
     )
-
-
-@router.get("/", include_in_schema=False)
-async def chat_page() -> FileResponse:
-    return FileResponse(STATIC / "chat.html")
-
-
-@router.get("/console", include_in_schema=False)
-async def console_page() -> FileResponse:
-    return FileResponse(STATIC / "console.html")
-
-
-@router.get("/widget.js", include_in_schema=False)
-async def widget_script() -> FileResponse:
-    return FileResponse(STATIC / "widget.js")

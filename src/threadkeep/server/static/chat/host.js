@@ -1,6 +1,6 @@
 /** Living in someone else's page: a place for the widget that the page's layout cannot move, and the script's tag. */
 
-import { backoff, BASE, sleep } from "../shared/api.js";
+import { backoff, sleep } from "../shared/api.js";
 import { h } from "../shared/dom.js";
 
 const SHEETS = ["shared/base.css", "shared/transcript.css", "chat/chat.css", "chat/launcher.css"];
@@ -29,7 +29,7 @@ function addSheet(root, sheet) {
       await sleep(backoff(failures++));
       target.replaceWith(link());
     };
-    const link = () => h("link", { rel: "stylesheet", href: new URL(`static/${sheet}`, BASE), onload, onerror });
+    const link = () => h("link", { rel: "stylesheet", href: new URL(`../${sheet}`, import.meta.url), onload, onerror });
     root.append(link());
   });
 }

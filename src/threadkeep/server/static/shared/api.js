@@ -3,7 +3,7 @@
 import { say } from "./text.js";
 
 /** Where the app is mounted, whichever page has loaded this module. */
-export const BASE = new URL("../../", import.meta.url);
+export const BASE = new URL(import.meta.url.slice(0, import.meta.url.lastIndexOf("/static/") + 1));
 
 /** The server pings every 10 seconds, so this much silence means that the connection is dead. */
 const SILENCE_MS = 25_000;
