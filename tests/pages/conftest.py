@@ -1,33 +1,27 @@
 import shutil
-import sys
-from contextlib import AsyncExitStack
 
 import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
 from tests.pages.shop import Shop
-from tests.pages.site import serve_site
+from tests.pages.site import serve_bot, serve_site
+from tests.pages.windows import Windows
 from tests.support.mail import MailServer
-from tests.support.server import Server
 
-FLAGS = ["--disable-background-networking", "--test-third-party-cookie-phaseout"]
-BRISK = "from threadkeep.server import streams; streams.KEEPALIVE_SECONDS = 2; from threadkeep.cli import main; main()"
-"""The usual command, with keep-alives so frequent that a proxy's timeout can be waited out in a few seconds."""
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+"""The first takes half as much CPU as the others."""
+FLAGS = ["--disable-background-networking", "--test-third-party-cookie-phaseout", "--disable-site-isolation-trials"]
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
-async def browser():
-    executable = next(
-        filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"))),
-        None,
-    )
-    if not executable:
+async def windows():
+    if not (executable := next(filter(None, map(shutil.which, BROWSERS)), None)):
         pytest.skip("chromium is not installed")
     expect.set_options(timeout=20_000)
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=executable, args=FLAGS)
-        yield browser
+        yield Windows(browser)
         await browser.close()
 
 
@@ -37,10 +31,9 @@ def shop():
         yield shop
 
 
-@pytest.fixture(scope="session")
-def server(tmp_path_factory, running_provider, shop):
-    folder, command = tmp_path_factory.mktemp("pages"), (sys.executable, "-c", BRISK, "serve")
-    with Server(folder, running_provider, command=command, origins=shop.url, model_timeout=30) as server:
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
+async def server(tmp_path_factory, running_provider, shop):
+    async with serve_bot(tmp_path_factory.mktemp("server"), running_provider, origins=(shop.url,)) as server:
         yield server
 
 
@@ -52,18 +45,17 @@ async def site(tmp_path_factory, running_provider, shop):
 
 
 @pytest_asyncio.fixture(loop_scope="session")
-async def visit(browser, provider):
+async def visit(windows, provider):
     """Opens an address in a window with storage of its own. An uncaught error or a breach of the CSP fails the test."""
-    faults = []
-    async with AsyncExitStack() as windows:
+    taken = []
 
-        async def visit(url, **options):
-            context = await windows.enter_async_context(await browser.new_context(reduced_motion="reduce", **options))
-            page = await context.new_page()
-            page.on("pageerror", lambda error: faults.append(error.stack))
-            page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-            await page.goto(url)
-            return page
+    async def visit(url, **options):
+        taken.append(window := await windows.take(**options))
+        await window.page.goto(url)
+        return window.page
 
-        yield visit
+    yield visit
+    faults = [fault for window in taken for fault in window.faults]
+    for window in taken:
+        await windows.give_back(window)
     assert not faults

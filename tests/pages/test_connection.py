@@ -7,11 +7,10 @@ import pytest
 from playwright.async_api import expect
 
 from tests.pages.driving import Held, ask, button, replies, said, write
-from tests.pages.serving import serving
+from tests.pages.site import serve_bot
 from tests.support.provider import Failure, Reply
 from tests.support.server import free_port, wait_until
-from threadkeep import Bot, Settings, create_app
-from threadkeep.server.streams import KEEPALIVE_SECONDS
+from threadkeep.server import streams
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -23,13 +22,14 @@ daemon off; master_process off; pid nginx.pid; events {{}}
 http {{
   access_log off;
   client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-  server {{ listen 127.0.0.1:{port}; location /help/ {{ proxy_pass {upstream}/; proxy_read_timeout 5s; }} }}
+  server {{ listen 127.0.0.1:{port}; location /help/ {{ proxy_pass {upstream}/; proxy_read_timeout 3s; }} }}
 }}"""
 
 
 @pytest.fixture
-def behind_nginx(server, tmp_path):
-    """Stock buffering. Only the read timeout is cut, from 60 seconds, so that a pause need not be as long."""
+def behind_nginx(server, tmp_path, monkeypatch):
+    """Stock buffering. The read timeout of 60 seconds and our keep-alives are cut alike, so that a pause is short."""
+    monkeypatch.setattr(streams, "KEEPALIVE_SECONDS", streams.KEEPALIVE_SECONDS / 20)
     port, config = free_port(), tmp_path / "nginx.conf"
     config.write_text(NGINX.format(port=port, upstream=server.url))
 
@@ -105,8 +105,7 @@ async def test_a_message_whose_answer_was_lost_on_the_way_is_not_stored_twice(vi
 
 
 async def test_a_silent_connection_is_given_up_instead_of_thinking_for_ever(visit, server):
-    page = await visit("about:blank")
-    await page.clock.install()
+    page = await visit("about:blank", own_clock=True)
     await page.route("**/messages", lambda _: None)
     await page.goto(server.url)
     async with page.expect_request("**/messages"):
@@ -117,11 +116,10 @@ async def test_a_silent_connection_is_given_up_instead_of_thinking_for_ever(visi
     await expect(page.locator(".thinking")).to_have_count(0)
 
 
-async def test_a_stalled_model_ends_in_an_error_that_can_be_retried_after_a_reload(visit, provider):
+async def test_a_stalled_model_ends_in_an_error_that_can_be_retried_after_a_reload(visit, provider, tmp_path):
     provider.respond = lambda _: Failure("hang")
-    settings = Settings(model="compatible:fake", model_url=provider.url, model_timeout=2)
-    async with Bot("study-buddy", settings=settings) as bot, serving(create_app(bot)) as url:
-        page = await visit(url)
+    async with serve_bot(tmp_path, provider, "study-buddy", model_timeout=2) as tutor:
+        page = await visit(tutor.url)
         await write(page, "Hello there")
         await expect(page.locator(".failure")).to_contain_text("too long")
         await expect(page.locator(".thinking")).to_have_count(0)
@@ -147,8 +145,7 @@ async def test_behind_nginx_chunks_arrive_one_by_one_and_a_long_pause_holds(visi
     requests = []
     page.on("request", lambda request: requests.append(request.url.rpartition("/")[2]))
     await write(page, "Good morning")
-    assert KEEPALIVE_SECONDS < 12  # What is shipped. The tests' server speaks up sooner.
-    await asyncio.sleep(6)  # Longer than nginx bears a silent stream.
+    await asyncio.sleep(3.5)  # Longer than nginx bears a silent stream.
     slow.release()
     await expect(replies(page).last).to_have_text("Here at last.")
     assert requests == ["messages"]

@@ -3,13 +3,17 @@ from playwright.async_api import expect
 
 from tests.pages.driving import PHONE, ask, box, button, conversation_of, filter_by, said, sign_in, write
 from tests.support.server import API_KEY
+from threadkeep.chatbot import runtime_of
+from threadkeep.server.tokens import Tokens
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 
 async def test_the_link_signs_in_once_and_shows_the_inspector_beside_the_chat(visit, server, provider):
     provider.script("Order ORD-4471 has shipped, but is delayed at the carrier's depot.")
-    page = await visit(server.sign_in_link)
+    runtime = runtime_of(server.bot)
+    link = f"{server.url}/console#signin={await Tokens(runtime.store, runtime.settings).sign_in_code()}"
+    page = await visit(link)
     await page.get_by_role("link", name="Open the chat").wait_for()
     assert page.url.endswith("/console")
     await page.get_by_role("link", name="Open the chat").click()
@@ -33,7 +37,7 @@ async def test_the_link_signs_in_once_and_shows_the_inspector_beside_the_chat(vi
     await expect(inspector).to_have_count(0)
     await expect(said(page)).to_have_count(2)
     await expect(page.get_by_role("button", name="Inspect")).to_have_count(0)
-    await page.goto(server.sign_in_link)
+    await page.goto(link)
     await expect(page.get_by_role("alert")).to_contain_text("expired or been used")
 
 

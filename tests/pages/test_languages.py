@@ -4,7 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.pages.driving import ask, button, replies, said
-from tests.pages.site import serve_site
+from tests.pages.site import serve_bot
 from tests.support.provider import Reply
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -12,11 +12,11 @@ pytestmark = pytest.mark.asyncio(loop_scope="session")
 TOOLS = 'from threadkeep import tool\n@tool(confirm=True)\ndef renew() -> None:\n    """Renew."""'
 
 
-async def test_an_arabic_page_runs_from_right_to_left_and_its_yes_needs_no_model(visit, site, provider, write_bot):
+async def test_an_arabic_page_runs_from_right_to_left_and_its_yes_needs_no_model(visit, provider, write_bot):
     folder = write_bot('name = "Larkspur"\nlanguages = ["en", "ar"]\n[handoff]', TOOLS)
     (folder / "languages").mkdir()
     (folder / "languages" / "ar.toml").write_text('greeting = "أهلًا بك"\n[tools.renew]\nconfirm = "هل أجدد الاشتراك؟"')
-    async with serve_site(folder, provider, site.mail, folder) as arabic:
+    async with serve_bot(folder, provider, folder) as arabic:
         page = await visit(f"{arabic.url}/", locale="ar-EG")
         await expect(page.locator("html")).to_have_attribute("dir", "rtl")
         await expect(page.get_by_text("أهلًا بك")).to_be_visible()

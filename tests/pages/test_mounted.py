@@ -1,13 +1,10 @@
 import pytest
 import pytest_asyncio
-from fastapi import FastAPI
 from playwright.async_api import expect
 
 from tests.pages.driving import ask, button, said, sign_in, write
-from tests.pages.serving import serving
+from tests.pages.site import serve_bot
 from tests.support.provider import DEFAULT_REPLY
-from tests.support.server import API_KEY
-from threadkeep import Bot, Settings, create_app
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -16,12 +13,8 @@ pytestmark = pytest.mark.asyncio(loop_scope="session")
 async def mounted(tmp_path, provider, shop):
     """A bot under /help in an app that signs its users in with a cookie, and lets in no guests."""
     (tmp_path / "bot.toml").write_text('name = "Helper"\n[memory]\nstrategy = "window"')
-    model = {"model": "compatible:fake", "model_url": provider.url}
-    async with Bot(tmp_path, settings=Settings(**model, api_key=API_KEY, guests=False, origins=(shop.url,))) as bot:
-        host = FastAPI()
-        host.mount("/help", create_app(bot, authenticate=lambda request: request.cookies.get("customer")))
-        async with serving(host) as url:
-            yield f"{url}/help"
+    async with serve_bot(tmp_path, provider, tmp_path, mounted=True, guests=False, origins=(shop.url,)) as site:
+        yield site.url
 
 
 async def test_every_page_works_under_a_prefix_with_the_host_apps_sign_in(mounted, visit, shop):

@@ -3,12 +3,19 @@
 import re
 
 import pytest
+from argon2 import PasswordHasher
 from playwright.async_api import expect
 
 from tests.pages.driving import PHONE, assert_accessible, box, button, conversation_of, filter_by, said, sign_in, write
 from tests.support.server import API_KEY
+from threadkeep.server import accounts
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+
+@pytest.fixture(autouse=True)
+def _cheap_hashes(monkeypatch):
+    monkeypatch.setattr(accounts, "_HASHER", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))
 
 
 async def join(visit, link, **options):

@@ -100,7 +100,7 @@ async def test_the_widget_leaves_the_pages_layout_alone_and_outlasts_its_changes
 async def test_a_reply_in_another_conversation_is_marked_until_it_is_read_on_any_device(visit, server, shop):
     id = await conversation_of(server, "zoe", "Hello from the first", status="waiting")
     address = shop.page(server.url, token=await token_for(server, "zoe"))
-    laptop = await visit(address)
+    laptop = await visit(address, own_clock=True)
     await laptop.get_by_role("button", name="2 unread").click()
     await expect(said(laptop)).to_have_text(["Hello from the first"])
     await button(laptop, "Conversations").click()
@@ -108,6 +108,7 @@ async def test_a_reply_in_another_conversation_is_marked_until_it_is_read_on_any
     await ask(laptop, "Good morning")
     async with server.client() as owner:
         await owner.post(f"/v1/conversations/{id}/replies", json={"text": "Here I am."})
+    await laptop.clock.fast_forward("05")
     await button(laptop, "Conversations, 1 unread").click()
     await expect(laptop.locator(".entry", has_text="Hello from the first")).to_contain_text("1 new")
     await laptop.keyboard.press("Escape")
