@@ -47,9 +47,10 @@ async def opened(page):
     return page
 
 
-async def token_for(server, user, seconds=3600):
+async def token_for(server, user, seconds=3600, **attributes):
     async with server.client() as owner:
-        return (await owner.post("/v1/tokens", json={"user_id": user, "expires_in": seconds})).json()["token"]
+        asked = {"user_id": user, "expires_in": seconds, "attributes": attributes}
+        return (await owner.post("/v1/tokens", json=asked)).json()["token"]
 
 
 async def sign_in(page, name="Dana"):

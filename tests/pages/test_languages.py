@@ -13,7 +13,7 @@ TOOLS = 'from threadkeep import tool\n@tool(confirm=True)\ndef renew() -> None:\
 
 
 async def test_an_arabic_page_runs_from_right_to_left_and_its_yes_needs_no_model(visit, provider, write_bot):
-    folder = write_bot('name = "Larkspur"\nlanguages = ["en", "ar"]\n[handoff]', TOOLS)
+    folder = write_bot('name = "Larkspur"\nlanguages = ["en", "ar"]\n[handoff]\n[memory]\nstrategy = "window"', TOOLS)
     (folder / "languages").mkdir()
     (folder / "languages" / "ar.toml").write_text('greeting = "أهلًا بك"\n[tools.renew]\nconfirm = "هل أجدد الاشتراك؟"')
     async with serve_bot(folder, provider, folder) as arabic:

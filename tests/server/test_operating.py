@@ -38,6 +38,8 @@ async def test_two_workers_share_order_events_metrics_and_a_log(tmp_path, provid
                 assert [(await anext(events))[2] for _ in range(3)] == ["20", "21", None]
                 await client.post(f"{path}/replies", json={"text": "Hello", "operator": "Dana"})
                 assert (await anext(events))[1]["author"] == "Dana"
+            code = {"Authorization": f"Bearer {server.sign_in_link.partition('#signin=')[2]}"}
+            assert [(await client.post("/v1/owner-tokens", headers=code)).status_code for _ in "12"] == [200, 401]
             metrics = (await client.get("/metrics")).text
         assert "threadkeep_turn_seconds_count 11.0" in metrics
         assert 'threadkeep_errors_total{code="model_key_rejected",work="turn"} 1.0' in metrics

@@ -30,6 +30,8 @@ class Excerpt:
 class FactInPrompt:
     value: str
     source: Excerpt | None
+    signed_in: bool
+    """Whether it is one of the attributes that came with the user's sign-in."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Inspection:
     notes: tuple[str, ...]
     earlier_results: list[ToolRun]
     forgotten: list[str]
+    page: str | None
+    """The web page that the user's browser said it was on."""
 
     def without_costs(self) -> "Inspection":
         calls = tuple(replace(call, usage=replace(call.usage, cost=None)) for call in self.calls)
@@ -78,10 +82,14 @@ async def inspect(store: Store, conversation: Conversation, reply_id: int) -> In
         return replace(_excerpt(found[0], start, end), conversation=other or None) if found else None
 
     facts = {
-        name: FactInPrompt(" and ".join(fact.values), await excerpt(fact.message_id) if fact.message_id else None)
+        name: FactInPrompt(
+            " and ".join(fact.values), await excerpt(fact.message_id) if fact.message_id else None, fact.signed_in
+        )
         for name, fact in as_of(conversation.facts, trace.at).items()
     }
     recalled = [await excerpt(quote.message_id, quote.start, quote.end, quote.conversation) for quote in trace.recalled]
+    [reply] = await store.messages(conversation, reply_id - 1, 1)
+    asked = await store.messages(conversation, reply.reply_to - 1, 1) if reply.reply_to else []
     return Inspection(
         intent=trace.intent,
         plan=trace.plan,
@@ -102,10 +110,11 @@ async def inspect(store: Store, conversation: Conversation, reply_id: int) -> In
         rules=rules[max(rules)].decode() if rules else "",
         tools=trace.tools,
         promises=trace.promises,
-        window=[_excerpt(each, 0, WINDOW_CHARACTERS) for each in await _window(store, conversation, trace, reply_id)],
+        window=[_excerpt(each, 0, WINDOW_CHARACTERS) for each in await _window(store, conversation, trace, reply)],
         notes=trace.notes,
         earlier_results=await _earlier_results(store, conversation, trace, reply_id),
         forgotten=[name for name in trace.facts if name not in facts],
+        page=asked[0].page if asked else None,
     )
 
 
@@ -113,11 +122,11 @@ def _excerpt(message: Message, start: int, end: int) -> Excerpt:
     return Excerpt(message.id, message.role, message.at, message.text[start:end])
 
 
-async def _window(store: Store, conversation: Conversation, trace: Trace, reply_id: int) -> list[Message]:
+async def _window(store: Store, conversation: Conversation, trace: Trace, reply: Message) -> list[Message]:
     if not trace.parts.get("window"):
         return []
-    *messages, reply = await store.messages(conversation, trace.window_start - 1, reply_id - trace.window_start + 1)
-    left_out, end = {reply.reply_to, *trace.left_out}, trace.window_end or reply_id
+    messages = await store.messages(conversation, trace.window_start - 1, reply.id - trace.window_start)
+    left_out, end = {reply.reply_to, *trace.left_out}, trace.window_end or reply.id
     shown = (each for each in messages if each.id <= end and anchor(each) >= trace.window_start)
     return list(in_reading_order(each for each in shown if anchor(each) not in left_out))
 

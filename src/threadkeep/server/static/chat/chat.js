@@ -38,14 +38,17 @@ export class Chat {
   #closing = new AbortController();
   #redraw = oncePerFrame(() => this.#closing.signal.aborted || this.#draw());
 
-  /** `tools` go in the header. `onDraw` is called after every change, and `onInspect` with a reply's id. */
-  constructor(profile, identity, { tools, onDraw, onInspect } = {}) {
+  /**
+   * `tools` go in the header. `onDraw` is called after every change, and `onInspect` with a reply's id.
+   * `currentPage` gives the address of the page that the user is on, where that tells the bot something.
+   */
+  constructor(profile, identity, { tools, onDraw, onInspect, currentPage } = {}) {
     const { signal } = this.#closing;
     this.#profile = profile;
     this.#names = { user: say.you, assistant: profile.name };
     this.#identity = identity;
     this.#api = new Api(identity);
-    this.#hooks = { onDraw, onInspect };
+    this.#hooks = { onDraw, onInspect, currentPage };
     this.#remembered = identity.stored("conversation");
     this.#composer = new Composer({
       label: say.write,
@@ -184,7 +187,7 @@ export class Chat {
 
   #send(text, answers) {
     this.#linkFailed = false;
-    this.thread.send(text, answers);
+    this.thread.send(text, this.#hooks.currentPage?.(), answers);
     this.transcript.toEnd();
   }
 
@@ -207,7 +210,11 @@ export class Chat {
     const messages = thread.feed?.ordered ?? [];
     const scene = thread.feed || thread.unsent.length ? transcript.element : this.#welcome;
     if (scene.parentNode !== this.#stage) fill(this.#stage, scene);
-    const actions = { onEdit: (text) => this.#composer.restore(text), onRetry: () => this.focus() };
+    const actions = {
+      onEdit: (text) => this.#composer.restore(text),
+      onRetry: () => this.focus(),
+      onPick: (text) => this.#choose(text),
+    };
     transcript.show(rowsOf(thread, messages, { names: this.#names, greeting: this.#profile.greeting, ...actions }));
     if (state) transcript.announce(messages);
     if (transcript.endIsInView) thread.reading?.see();

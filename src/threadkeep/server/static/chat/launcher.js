@@ -13,6 +13,9 @@ import { Session } from "./session.js";
 
 let mounting;
 
+/** A query or a fragment can hold a secret, so neither is sent. */
+const currentPage = () => location.origin + location.pathname;
+
 /** A page that adds the tag again, as a single-page app may, gets the same widget under the new tag's token. */
 export async function mountWidget(script) {
   const languages = [script.dataset.language, document.documentElement.lang, ...navigator.languages];
@@ -86,7 +89,7 @@ class Widget {
     this.#wantsFocus ||= this.#panel.contains(this.#root.activeElement);
     this.#chat?.close();
     const tools = iconButton("close", say.closeChat, () => this.close());
-    this.#chat = identity && new Chat(this.#profile, identity, { tools, onDraw: () => this.#drawLauncher() });
+    this.#chat = identity && new Chat(this.#profile, identity, { tools, currentPage, onDraw: () => this.#drawLauncher() });
     const waiting = () => [h("div.bar", {}, h("h1.clipped", {}, this.#profile.name), tools), h("p.empty", {}, say.connecting)];
     fill(this.#panel, this.#chat?.element ?? waiting());
     if (this.#chat && this.#wantsFocus && !this.#panel.hidden) this.open();

@@ -43,7 +43,7 @@ export class Prompts {
     const answers = () =>
       yesOrNo ? [answer("primary", say.yes), answer("outline", say.no)] : choices.map((it) => answer("outline", it));
     if (yesOrNo || choices.length) return [`answer ${question_id}`, () => group("answers", say.yourAnswer, answers())];
-    if (question || !(last?.reply_to || last?.role === "operator")) return null;
+    if (question || last?.options?.length || !(last?.reply_to || last?.role === "operator")) return null;
     const vote = (label, helped) => button("quiet.small", label, () => act("POST", "feedback", { helped }));
     const label = say.didThisHelp;
     return ["feedback", () => group("feedback", label, label, vote(say.yes, true), vote(say.no, false))];

@@ -1,6 +1,8 @@
-/** What a thread's transcript shows besides its stored messages: the greeting, failures, the draft and the unsent. */
+/** What a thread's transcript shows besides its stored messages: the greeting, failures, options, the draft, the unsent. */
 
 import { draftRow, errorRow, messageRow, thinkingRow } from "../shared/bubbles.js";
+import { h } from "../shared/dom.js";
+import { button } from "../shared/icons.js";
 import { say } from "../shared/text.js";
 
 /** The message itself is the cause. Any other failure may have been mended since, as a wrong key can be. */
@@ -15,21 +17,36 @@ export function awaited(thread, messages) {
   return [...ids].filter((id) => !answered.has(id));
 }
 
-/** As `Transcript.show` takes it. `onEdit` gets the text of an unsent message that the user takes back. */
-export function rowsOf(thread, messages, { names, greeting, onEdit, onRetry }) {
+/** The options that can be picked now. They last only until anything else is said. */
+function openOptions(thread, messages) {
+  const idle = thread.feed?.state?.status === "bot" && !thread.unsent.length && !awaited(thread, messages).length;
+  return (idle && messages.at(-1)?.options) || [];
+}
+
+/**
+ * As `Transcript.show` takes it. `onEdit` gets the text of an unsent message that the user takes back, and `onPick`
+ * that of an option.
+ */
+export function rowsOf(thread, messages, { names, greeting, onEdit, onRetry, onPick }) {
   const retry = (again) => ({
     [say.retry]() {
       again();
       onRetry();
     },
   });
-  const waiting = awaited(thread, messages);
+  const [waiting, options] = [awaited(thread, messages), openOptions(thread, messages)];
+  const picks = options.length > 0 && [`options ${messages.at(-1).id}`, () => optionsRow(options, onPick)];
   return {
     messages,
     before: [greeting && ["greeting", () => messageRow({ role: "assistant", text: greeting }, names)]],
     under: (message) => !waiting.includes(message.id) && failure(thread, message.id, messages, retry),
-    after: ending(thread, waiting, names, retry, onEdit),
+    after: [picks, ...ending(thread, waiting, names, retry, onEdit)],
   };
+}
+
+function optionsRow(options, onPick) {
+  const buttons = options.map((text) => button("outline", h("bdi", {}, text), () => onPick(text)));
+  return h("li.row", {}, h("div.answers", { role: "group", "aria-label": say.yourAnswer }, buttons));
 }
 
 function failure(thread, id, messages, retry) {

@@ -16,7 +16,7 @@ export class Thread {
   feed = null;
   reading = null;
   persona = null;
-  /** `{ key, text, answers?, error? }` for each message that the server has not acknowledged. It outlasts the page. */
+  /** `{ key, text, page?, answers?, error? }` for each message that the server has not acknowledged. It is stored. */
   unsent;
   /** The reply so far, by the id of the message that it answers. */
   drafts = new Map();
@@ -54,8 +54,8 @@ export class Thread {
   }
 
   /** `answers` is the id of the question that it answers, and then it can answer no other. */
-  send(text, answers = this.#openConfirmation) {
-    this.#keep([...this.unsent, { key: newKey(), text, answers }]);
+  send(text, page, answers = this.#openConfirmation) {
+    this.#keep([...this.unsent, { key: newKey(), text, page, answers }]);
     this.resend();
   }
 
@@ -128,7 +128,7 @@ export class Thread {
 
   #keep(unsent) {
     this.unsent = unsent;
-    this.#outbox.set(unsent.length ? unsent.map(({ key, text, answers }) => ({ key, text, answers })) : null);
+    this.#outbox.set(unsent.length ? unsent.map(({ error, ...message }) => message) : null);
     this.#onChange();
   }
 
@@ -170,10 +170,10 @@ export class Thread {
     this.reading = new Reading(this.#api, this.feed);
   }
 
-  async #deliver({ key, text, answers }) {
+  async #deliver({ key, text, page, answers }) {
     await this.#start();
     if (!this.unsent.some((each) => each.key === key)) return; // It was taken back meanwhile.
-    const request = { body: { text, answers }, headers: { "Idempotency-Key": key } };
+    const request = { body: { text, page, answers }, headers: { "Idempotency-Key": key } };
     const id = await this.#turn(`${this.feed.path}/messages`, request);
     if (!this.feed.messages.has(id)) this.feed.messages.set(id, { id, role: "user", text });
     this.discard(key);

@@ -142,7 +142,7 @@ export class Desk {
     if (problem?.code === "not_found") return this.#showGone();
     setText(this.#trouble, problem?.message ?? state?.undelivered.map(whyUndelivered).join(" ") ?? "");
     if (!state) return;
-    const under = (message) => failure(state, message);
+    const under = (message) => failure(state, message) ?? offered(message);
     this.#transcript.show({ messages, under, before: this.#log.after(0), between: (it) => this.#log.after(it.id) });
     this.#transcript.announce(messages);
     this.#writing.notice(messages);
@@ -191,6 +191,11 @@ export class Desk {
 function failure(state, { id }) {
   const failed = state.failures.find((each) => each.message_id === id);
   return failed && [`failure ${id}`, () => errorRow(`The bot could not answer (${failed.error.code}).`)];
+}
+
+function offered({ id, options }) {
+  const row = () => h("li.row.offered", { dir: "auto" }, `Offered as buttons: ${options.join(" · ")}`);
+  return options.length > 0 && [`options ${id}`, row];
 }
 
 function about(state) {

@@ -37,13 +37,13 @@ export class Facts {
   }
 
   #row(name, fact) {
-    const earlier = fact.history.length > 0 && h("small", {}, `was ${fact.history.at(-1).value}`);
+    const note = fact.signed_in ? "from their sign-in" : fact.history.length > 0 && `was ${fact.history.at(-1).value}`;
     return h(
       "div.fact",
       {},
       h("span.muted", {}, words(name)),
-      h("span.value", { dir: "auto" }, h("strong", {}, valuesIn(fact).join(", ")), earlier),
-      iconButton("edit", `Correct ${words(name)}`, () => this.#edit(name)),
+      h("span.value", { dir: "auto" }, h("strong", {}, valuesIn(fact).join(", ")), note && h("small", {}, note)),
+      !fact.signed_in && iconButton("edit", `Correct ${words(name)}`, () => this.#edit(name)),
     );
   }
 

@@ -36,6 +36,7 @@ const MOVES = {
 const WORDINGS = {
   "model wording": "in the model’s words",
   "authored wording": "in fixed words",
+  "code wording": "in words from the bot’s own code",
   "outage wording": "in fixed words, as the model was down",
 };
 const SPEAKERS = { user: "User", assistant: "Bot", operator: "Operator" };
@@ -107,6 +108,7 @@ function sections(it, costs) {
     [section, "Model calls", it.calls.map((call, at) => modelCall(call, at, costs))],
     [section, several ? "Budget of the last prompt" : "Prompt budget", budget(it)],
     [section, "Facts in memory", [...Object.entries(it.facts).map(fact), ...it.forgotten.map(forgotten)]],
+    [section, "The visitor’s page", it.page ? [h("code", {}, it.page), h("small", {}, "As their browser gave it.")] : []],
     [section, "Passages of articles", it.passages.map(passage)],
     [section, "Operators’ promises", texts(it.promises)],
     [section, "Recalled turns", it.recalled.map(excerpt)],
@@ -153,7 +155,7 @@ function modelCall({ purpose, model, usage, milliseconds, answer, error }, at, c
 }
 
 function forgotten(name) {
-  return h("div.item", {}, pairs({ [words(name)]: h("span.tag.warning", {}, "Forgotten since") }));
+  return h("div.item", {}, pairs({ [words(name)]: h("span.tag.warning", {}, "Forgotten or replaced since") }));
 }
 
 export function pairs(values) {
@@ -183,8 +185,9 @@ function budget({ parts, budget }) {
   ];
 }
 
-function fact([name, { value, source }]) {
-  const origin = source ? excerpt(source) : h("p.muted", {}, "Set by the team or by code, or carried over.");
+function fact([name, { value, source, signed_in }]) {
+  const otherwise = signed_in ? "From their sign-in." : "Set by the team or by code, or carried over.";
+  const origin = source ? excerpt(source) : h("p.muted", {}, otherwise);
   return h("div.item", {}, pairs({ [words(name)]: h("strong", {}, value) }), origin);
 }
 
