@@ -1,4 +1,4 @@
-"""The shop bot over HTTP, against the mock model: turns a second, the delay before the first word, and open streams.
+"""The shop bot over HTTP, against the mock model: its start, turns a second, the first word, and open streams.
 
 python -m benchmarks.serving
 """
@@ -63,12 +63,30 @@ async def open_streams(server: Server) -> None:
     print(f"{most_open} streams open at once, {sum(whole)} whole replies, {peak} MB")
 
 
+async def first_reply(server: Server) -> None:
+    async with server.client("ada") as client:
+        (await client.post(f"{await begin(client)}/messages", json={"text": prose(60, 0)})).raise_for_status()
+
+
+def start(server: Server) -> tuple[float, float]:
+    """The seconds from the command until /health answers, and until the first reply."""
+    started = time.monotonic()
+    with server:
+        ready = time.monotonic() - started
+        asyncio.run(first_reply(server))
+        return ready, time.monotonic() - started
+
+
 def serve(folder: Path, model: str, workers: int = 1, **settings: object) -> Server:
     return Server(folder, workers=workers, model="compatible:mock", model_url=model, **settings)
 
 
 def main(folder: Path) -> None:
     with mock_model() as model:
+        openai = Server(folder, model="openai:gpt-6-luna", OPENAI_API_KEY="none", OPENAI_BASE_URL=model)
+        for name, server in (("compatible", serve(folder, model)), ("openai", openai)):
+            ready, replied = map(statistics.median, zip(*(start(server) for _ in range(3)), strict=True))
+            print(f"start with {name}: ready in {ready:.1f} s, first reply at {replied:.1f} s", flush=True)
         for workers in (1, 2):
             with serve(folder, model, workers) as server:
                 print(f"{workers} workers: {asyncio.run(turns_a_second(server)):.0f} turns a second", flush=True)

@@ -80,7 +80,8 @@ async def test_an_ended_tokens_stream_gives_nothing_more_and_closes_even_if_idle
         httpx2.AsyncClient(base_url=url, headers={"Authorization": f"Bearer {token}"}) as client,
         client.stream("GET", f"/v1/conversations/{chat.id}/events") as response,
     ):
-        assert "event: status" in await anext(text := response.aiter_text())
+        text = response.aiter_text()
+        assert "event: status" in await anext(text)
         await api.delete("/v1/tokens", params={"user_id": "ada"})
         if not idle:
             await chat.reply_as("Sam", "Private.")

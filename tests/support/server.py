@@ -1,5 +1,6 @@
 """`threadkeep serve` in a process of its own, on loopback."""
 
+import contextlib
 import os
 import re
 import signal
@@ -7,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+from http.client import HTTPConnection
 
 import httpx2
 
@@ -62,7 +64,7 @@ class Server:
         try:
             wait_until(self._is_up, seconds)
         except BaseException:
-            self.process.kill()
+            self.stop()  # To kill it outright would leave its workers running.
             raise
         return self
 
@@ -89,6 +91,8 @@ class Server:
     def _is_up(self):
         assert self.process.poll() is None, self.output
         try:
-            return httpx2.get(f"{self.url}/health").status_code == 200
-        except httpx2.TransportError:
+            with contextlib.closing(HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+                connection.request("GET", "/health")
+                return connection.getresponse().status == 200
+        except OSError:
             return False
