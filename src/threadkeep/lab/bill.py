@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 from threadkeep.lab.replay import Replayed, Sizes
-from threadkeep.lab.traffic import Call, size_of
+from threadkeep.lab.traffic import Call, Shares, size_of
 from threadkeep.models import prices
 from threadkeep.settings import Price
 
@@ -89,10 +89,10 @@ class TurnBill:
         return max((call.input for call in self.calls), default=0)
 
 
-def bills(replays: Mapping[str, Sequence[Replayed]], share: float, cache: Cache) -> dict[str, list[TurnBill]]:
+def bills(replays: Mapping[str, Sequence[Replayed]], shares: Shares, cache: Cache) -> dict[str, list[TurnBill]]:
     """One conversation's, for each strategy that it was replayed under and for the full history."""
     every = {FULL: _full_history(replays), **replays}
-    return {name: _billed(turns, share, replace(cache)) for name, turns in every.items()}
+    return {name: _billed(turns, shares, replace(cache)) for name, turns in every.items()}
 
 
 def _full_history(replays: Mapping[str, Sequence[Replayed]]) -> list[Replayed]:
@@ -107,20 +107,24 @@ def _full_history(replays: Mapping[str, Sequence[Replayed]]) -> list[Replayed]:
     return turns
 
 
-def _billed(replayed: Sequence[Replayed], share: float, cache: Cache) -> list[TurnBill]:
-    return [TurnBill([*_calls(each, share, cache), *each.turn.asides], _scaled(each, share)) for each in replayed]
+def _billed(replayed: Sequence[Replayed], shares: Shares, cache: Cache) -> list[TurnBill]:
+    return [TurnBill([*_calls(each, shares, cache), *each.turn.asides], _scaled(each, shares)) for each in replayed]
 
 
-def _calls(replayed: Replayed, share: float, cache: Cache) -> list[Call]:
+def _calls(replayed: Replayed, shares: Shares, cache: Cache) -> list[Call]:
     """A turn that was really billed keeps that figure, and only the difference in its prompt is estimated."""
     turn, sizes, calls = replayed.turn, replayed.sizes, []
 
     def billed(tokens: int) -> int:
-        return max(1, round(turn.calls[-1].input + share * (tokens - turn.counted) if turn.billed else share * tokens))
+        """The provider's count of so much of the prompt, from its beginning and short of what stands beside."""
+        if not turn.billed:
+            return round(shares.whole * tokens)
+        ours, theirs = turn.counted - sizes.beside, turn.calls[-1].input - shares.beside * sizes.beside
+        return round(theirs + shares.talk * (tokens - ours))
 
     for call in turn.calls:
         if turn.billed:
-            input = max(1, billed(sizes.tokens) - (turn.calls[-1].input - call.input))
+            input = max(1, round(call.input + shares.talk * (sizes.tokens - turn.counted)))
         else:
             input = billed(min(sizes.tokens + call.input, sizes.most or sizes.tokens + call.input))
         read, written = cache.send(sizes, turn.asked.at, billed)
@@ -129,8 +133,11 @@ def _calls(replayed: Replayed, share: float, cache: Cache) -> list[Call]:
     return calls
 
 
-def _scaled(replayed: Replayed, share: float) -> list[Call]:
-    return [replace(it, input=round(share * it.input), output=round(share * it.output)) for it in replayed.summaries]
+def _scaled(replayed: Replayed, shares: Shares) -> list[Call]:
+    return [
+        replace(it, input=round(shares.talk * it.input), output=round(shares.talk * it.output))
+        for it in replayed.summaries
+    ]
 
 
 def total(costs: Iterable[float | None]) -> float | None:

@@ -12,7 +12,7 @@ from threadkeep.lab.forecast import STRATEGIES
 from threadkeep.lab.questions import Question, mentions
 from threadkeep.lab.replay import Replay, Replayed
 from threadkeep.lab.sandbox import SETUP_FAILURES, Watched, sandbox, with_models
-from threadkeep.lab.traffic import billed_share
+from threadkeep.lab.traffic import Shares
 from threadkeep.lab.transcripts import Transcript
 from threadkeep.memory.results import recent
 from threadkeep.models.choose import Models
@@ -69,11 +69,11 @@ async def compare(
                 by_strategy[strategy] = _Seen(turns, held, await _in_view(replay))
                 await privacy.erase(runtime, replay.conversation)
 
-    share = billed_share(turn for each in transcripts for turn in each.chat.turns)
+    shares = Shares.fitted(turn for each in transcripts for turn in each.chat.turns)
     comparisons = []
     for transcript, by_strategy in zip(transcripts, seen, strict=True):
         billed = bills(
-            {name: it.turns for name, it in by_strategy.items()}, share, Cache(lifetime=tariff.cache_lifetime)
+            {name: it.turns for name, it in by_strategy.items()}, shares, Cache(lifetime=tariff.cache_lifetime)
         )
         full = Result(billed[FULL], [transcript.answers(each) for each in transcript.questions], len(billed[FULL]))
         results = {name: Result(billed[name], each.held, each.in_view) for name, each in by_strategy.items()}

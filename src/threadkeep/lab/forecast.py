@@ -13,7 +13,7 @@ from threadkeep.lab.bill import FULL, SHORTEST_CACHED, Cache, Tariff, TurnBill, 
 from threadkeep.lab.blank import BlankSummariser, blank
 from threadkeep.lab.replay import Replay, Replayed
 from threadkeep.lab.sandbox import Watched, sandbox, with_models
-from threadkeep.lab.traffic import DAYS_A_MONTH, Measured, PastChat, Traffic
+from threadkeep.lab.traffic import DAYS_A_MONTH, Measured, PastChat, Shares, Traffic
 from threadkeep.memory.budget import LEAST_ROOM
 from threadkeep.memory.prompt import Composer
 from threadkeep.models.choose import Models
@@ -63,7 +63,12 @@ async def forecast(
     cache = Cache(
         lifetime=tariff.cache_lifetime, warm=1 - math.exp(-tariff.cache_lifetime / (gap or timedelta.resolution))
     )
-    each = [bills({it: replays[it][at] for it in STRATEGIES}, traffic.billed_share, cache) for at in range(len(chats))]
+    shares = (
+        Shares.fitted(turn for chat in chats for turn in chat.turns)
+        if measured
+        else Shares(*[traffic.billed_share] * 3)
+    )
+    each = [bills({it: replays[it][at] for it in STRATEGIES}, shares, cache) for at in range(len(chats))]
     priced = {
         name: _Priced([(chat.weight / number, billed[name]) for chat, billed in zip(chats, each, strict=True)])
         for name in each[0]

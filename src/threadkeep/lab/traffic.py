@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -26,7 +26,7 @@ MAX_SAMPLED = 150
 MAX_TURNS = 2000
 TOOL_CALL_TOKENS = 30
 """What a model writes to call a tool, where that is not known."""
-MEMORY_PARTS = ("window", "summary", "recalled")
+TALK_PARTS = ("window", "summary", "recalled", "message")
 BESIDE_PARTS = ("notes", "facts", "results", "articles")
 
 
@@ -83,7 +83,7 @@ class Traffic:
     system_tokens: int | None = None
     summary_tokens: int | None = None
     billed_share: float = 1
-    """What a provider bills for each token of a conversation that we count. Our count is on the high side."""
+    """What a provider bills for each token of a prompt that we count."""
 
     def chat(self) -> PastChat:
         def falls_on(turn: int, share: float) -> int:
@@ -159,21 +159,24 @@ def _guessed_calls(number: int, answers: Sequence[PastMessage]) -> list[Call]:
     return [Call(0, TOOL_CALL_TOKENS if at < number - 1 else size_of(answers)) for at in range(number)]
 
 
-def billed_share(turns: Iterable[PastTurn]) -> float:
-    """What the provider bills for a token of conversation by our count, which is what the strategies differ in.
+@dataclass(frozen=True)
+class Shares:
+    """What a provider bills for each token that we count. We count high, and higher for data than for talk."""
 
-    We overcount tools and data more than talk, so the share over whole prompts is only where the fit starts from.
-    """
-    if not (known := [turn for turn in turns if turn.billed]):
-        return 1
-    billed, counted = np.array([(turn.calls[-1].input, turn.counted) for turn in known], float).T
-    sizes = np.array(
-        [[sum(it.billed.get(p, 0) for p in parts) for parts in (MEMORY_PARTS, BESIDE_PARTS)] for it in known]
-    )
-    overall, spread = billed.sum() / counted.sum(), sizes - sizes.mean(axis=0)
-    # Ridge regression: sizes that vary by less than about a hundred tokens say little.
-    slopes = np.linalg.solve(spread.T @ spread + 100**2 * np.eye(2), spread.T @ (billed - overall * counted))
-    return round(float(np.clip(overall + slopes[0], overall / 2, overall * 2)), 3)
+    whole: float = 1
+    talk: float = 1
+    beside: float = 1
+
+    @classmethod
+    def fitted(cls, turns: Iterable[PastTurn]) -> Self:
+        """By ridge regression, so a part whose size varies by less than about a hundred tokens is like the whole."""
+        if not (known := [turn for turn in turns if turn.billed]):
+            return cls()
+        billed, counted = np.array([(turn.calls[-1].input, turn.counted) for turn in known], float).T
+        sizes = np.array([(sum(it.billed.get(part, 0) for part in TALK_PARTS), it.beside or 0) for it in known])
+        whole, spread = billed.sum() / counted.sum(), sizes - sizes.mean(axis=0)
+        excess = np.linalg.solve(spread.T @ spread + 100**2 * np.eye(2), spread.T @ (billed - whole * counted))
+        return cls(round(float(whole), 3), *map(float, np.clip(whole + excess, whole / 4, whole * 4)))
 
 
 async def measure(store: Store, *, local: bool, by_user: bool) -> Measured:
@@ -214,7 +217,7 @@ async def measure(store: Store, *, local: bool, by_user: bool) -> Measured:
         calls_per_turn=round(_mean([(weight, len(turn.calls)) for weight, turn in turns]), 2),
         conversations_per_day=round(per_day, 3),
         summary_tokens=round(_mean(summaries)) or None,
-        billed_share=billed_share(turn for _, turn in turns),
+        billed_share=Shares.fitted(turn for _, turn in turns).whole,
     )
     unbilled = sum(bool(turn.calls and not turn.billed) for _, turn in turns)
     notes = {
