@@ -96,6 +96,7 @@ def test_a_calls_arguments_are_checked_as_the_tool_reads_them(play, guests, chec
         (booking(4, more='now = "03/04/2026"'), "such as 2026-03-02T09:30:00"),
         (booking(4, more="now = 20260304"), "such as 2026-03-02T09:30:00"),
         (booking(4, more='stand_ins.book = { return = "x" }'), "did you mean 'returns'?"),
+        (booking(4, more="attributes.age = 7"), "attributes: age must be a string"),
         (booking(4, more="stand_ins.book = {}"), "exactly one of"),
         (booking(4, more='stand_ins.free_slots = { returns = "x", question = "y" }'), "asks for no confirmation"),
         ('[[customers]]\nname = "A"\ngoal = "Eat."', "something to be judged by"),
@@ -112,6 +113,7 @@ def test_a_mistake_in_a_test_is_named_before_any_model_is_asked(play, hosted, to
     [
         ('{ returns = "Table 9 is yours." }', "Table 9"),
         ('[{ when = { guests = 2 }, returns = "Two." }, { refuses = "We are full." }]', "We are full."),
+        ('{ refuses = "Not then.", options = ["Saturday", "Sunday"] }', "- Sunday"),
         ("{ fails = true }", "whether"),
     ],
 )
@@ -131,6 +133,14 @@ def test_a_call_that_no_stand_in_fits_fails_the_test_and_runs_nothing(play):
     run = play(script('say = "What is free?"', more='stand_ins.free_slots = { when.day = 2026-01-01, returns = "x" }'))
     assert 'no stand-in fits the call free_slots(day="2026-03-06")' in run.output
     assert (run.code, Path("ran").exists()) == (1, False)
+
+
+def test_a_test_signs_its_user_in_with_attributes(play, bot):
+    (bot / "tools.py").write_text("def free_slots(day, user):\n    return f\"{user.id} is {user.attributes['plan']}.\"")
+    signed_in = 'user = "ada"\nattributes = { plan = "gold", _key = "s3cret-value" }'
+    assert play(script('say = "free?", contains = "ada is gold"', more=signed_in), "--record").code == 0
+    [recording] = bot.glob("tests/recordings/a/*.json")
+    assert "s3cret" not in recording.read_text()
 
 
 def test_the_prompt_and_the_tools_see_the_tests_clock_in_the_bots_zone(play, hosted):
@@ -215,7 +225,7 @@ def test_a_customer_is_judged_by_the_calls_and_reports_a_pass_rate(play, hosted)
     asked = [request for request in hosted.requests if request.body["model"] == "actor"]
     assert len(asked) == 8
     assert "Assistant: Book for 4 on 2026-03-06?" in asked[1].text
-    assert not any("guests" in request.text for request in asked[:1])
+    assert "2026-03-06" not in asked[0].text
 
     run = play(diner("repeat = 3\npass_rate = 0.9"), "--replay", "--junit", "j.xml")
     assert run.code == 1

@@ -12,7 +12,10 @@ from threadkeep.tools.arguments import comparable
 def faults(checks: Checks, turns: Sequence[Turn], runs: Sequence[ToolRun], tools: Mapping[str, Tool]) -> Iterator[str]:
     """The replies of all the turns count together. The facts, the intent and the status are those after the last."""
     state, replies = turns[-1].conversation, [turn.reply for turn in turns if turn.reply]
-    said, subject = _plain("\n".join(reply.text for reply in replies)), "reply" if len(turns) == 1 else "replies"
+    said, subject = (
+        _plain("\n".join(reply.text_with_options for reply in replies)),
+        "reply" if len(turns) == 1 else "replies",
+    )
     titles, called = [source.title for reply in replies for source in reply.sources], [run.tool for run in runs]
 
     yield from (f"the {subject} should contain {words!r}" for words in checks.contains if _plain(words) not in said)

@@ -29,7 +29,10 @@ def request_for(goal: str, greeting: str | None, turns: Sequence[Turn], *, budge
     """
     chat = [f"Assistant: {greeting}"] if greeting else []
     for turn in turns:
-        chat += [f"Customer: {turn.message.text}", f"Assistant: {turn.reply.text if turn.reply else '(no reply)'}"]
+        chat += [
+            f"Customer: {turn.message.text}",
+            f"Assistant: {turn.reply.text_with_options if turn.reply else '(no reply)'}",
+        ]
     instructions = _INSTRUCTIONS.format(goal=goal, end=END)
     shown = clip("\n".join(chat), max(budget - count(instructions), _LEAST_CHAT_TOKENS))
     task = f"Write the customer's next message, or {END}." if turns else "Write the customer's first message."

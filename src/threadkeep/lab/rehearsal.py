@@ -73,7 +73,7 @@ async def rehearse(
             clocks.enter_context(_clock_at(moment, folder))
         chosen = with_models(models, *watched[:2])
         async with sandbox(load_folder(folder.path), settings, chosen, adapt=stand_ins.put_in) as runtime:
-            chat = Chat(runtime, await begin(runtime, test.user, test.persona, ()))
+            chat = Chat(runtime, await begin(runtime, test.user, test.persona, (), attributes=test.attributes))
             stage = _Stage(runtime, chat, watched, stand_ins, clocks)
             await stage.play(test)
     stage.outcome.seconds = time.monotonic() - started
@@ -186,7 +186,7 @@ class _Stage:
         for run in (await inspect(self._runtime.store, turn.conversation, reply.id)).tool_runs if reply else ():
             self._runs.append(run)
             dialogue.append(f"Tool: {checks.written(run.tool, run.arguments)}: {run.outcome}")
-        dialogue.append(f"Bot:  {reply.text if reply else '(silent)'}")
+        dialogue.append(f"Bot:  {reply.text_with_options if reply else '(silent)'}")
         if reply and reply.wording == "outage":
             self.outcome.give_up(ThreadkeepError("model_unavailable"))
 

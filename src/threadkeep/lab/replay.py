@@ -73,15 +73,16 @@ class Replay:
         else:
             prompt, state = await self._prompt_with_room(message, held_back)
         sizes, parts = Sizes.of(prompt.request, self._last), prompt.parts
-        # A bot with many tools is given a shortlist of them, which only a real turn draws up.
-        shortlist = composer.shortlist_tokens and (
-            turn.billed["tools"] - parts["tools"] if "tools" in turn.billed else composer.shortlist_tokens
-        )
-        sizes = replace(
-            sizes,
-            tokens=sizes.tokens + held_back + shortlist,
-            shared=0 if parts["summary"] or shortlist else parts["rules"] + parts["tools"],
-            fixed=parts["rules"] + parts["tools"] + shortlist,
+        # Only a real turn knows which tools are offered to its user, or which of many are shortlisted.
+        varies = composer.shortlist_tokens or any(tool.only_for for tool in runtime.folder.tools.values())
+        more = turn.billed["tools"] - parts["tools"] if varies and "tools" in turn.billed else composer.shortlist_tokens
+        fixed, steady = parts["rules"] + parts["tools"] + more, not composer.shortlist_tokens
+        sizes = Sizes(
+            tokens=sizes.tokens + held_back + more,
+            front=sizes.front + more,
+            repeated=sizes.repeated + more if sizes.repeated and steady else 0,
+            shared=fixed if steady and not parts["summary"] else 0,
+            fixed=fixed,
             beside=sum(parts.get(part, 0) for part in BESIDE_PARTS) if turn.beside is None else turn.beside,
             most=runtime.memory.budget,
         )

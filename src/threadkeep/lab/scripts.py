@@ -11,6 +11,7 @@ from threadkeep.bot.definition import Table, Text
 from threadkeep.bot.folder import Folder
 from threadkeep.bot.mistakes import did_you_mean, read_toml
 from threadkeep.conversation import OTHER, Status
+from threadkeep.conversations.attributes import checked
 from threadkeep.errors import ThreadkeepError
 from threadkeep.tools.arguments import check
 
@@ -32,6 +33,13 @@ def _moment(value: object) -> dt.datetime:
     return moment
 
 
+def _attributes(given: object) -> dict[str, str]:
+    try:
+        return checked(given)
+    except ThreadkeepError as error:
+        raise ValueError(error.message.removeprefix("attributes: ")) from None
+
+
 def _tables(value: object) -> object:
     if not isinstance(value, dict | list | tuple):
         raise ValueError("should be a table in { braces }, or a list of them")
@@ -51,12 +59,18 @@ class StandIn(Table):
     returns: Any = None
     refuses: Text | None = None
     fails: bool = False
+    options: list[Text] | dict[str, Arguments] = Field(default_factory=list)
+    then: Text | None = None
     question: Text | None = None
 
     @model_validator(mode="after")
     def _has_one_outcome(self) -> Self:
         if (self.returns is not None) + (self.refuses is not None) + self.fails != 1:
             raise ValueError("a stand-in needs exactly one of 'returns', 'refuses' and 'fails = true'")
+        if self.options and not isinstance(self.returns or self.refuses, str):
+            raise ValueError("options go with a sentence in 'returns' or 'refuses'")
+        if self.then and not isinstance(self.options, dict):
+            raise ValueError("'then' needs options as a table, with the arguments for each label")
         return self
 
 
@@ -94,6 +108,7 @@ class Scene(Table):
 
     name: Text
     user: Text = "guest:test"
+    attributes: Annotated[dict[str, str], BeforeValidator(_attributes)] = Field(default_factory=dict)
     persona: str | None = None
     now: Moment = None
     stand_ins: StandIns = Field(default_factory=dict)
@@ -184,6 +199,10 @@ def _unknown_names(folder: Folder, test: Test) -> Iterator[str]:
     for kind, names, known in (
         ("persona", [test.persona], bot.personas),
         ("intent", [each.intent for each in checks], {*bot.intents, OTHER}),
-        ("tool", [*tools, *test.stand_ins], folder.tools),
+        (
+            "tool",
+            [*tools, *test.stand_ins, *(it.then for each in test.stand_ins.values() for it in each)],
+            folder.tools,
+        ),
     ):
         yield from (f"there is no {kind} '{n}'{did_you_mean(n, known)}" for n in names if n and n not in known)

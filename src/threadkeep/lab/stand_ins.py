@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from threadkeep.bot.folder import Folder
-from threadkeep.bot.tools import Failed, Refused, Tool
+from threadkeep.bot.tools import Failed, Refused, Tool, ToolResult
 from threadkeep.lab.checks import fits, written
 from threadkeep.lab.scripts import StandIn
 
@@ -31,11 +31,14 @@ class StandIns:
 
         def run(**given: Any) -> object:
             chosen = choose(given)
-            if chosen.refuses:
-                raise Refused(chosen.refuses)
             if chosen.fails:
                 raise RuntimeError("the stand-in fails, as its test says")
-            return chosen.returns
+            result = chosen.refuses or chosen.returns
+            if chosen.options:
+                result = ToolResult(result, options=chosen.options, then=chosen.then)
+            if chosen.refuses:
+                raise Refused(result)
+            return result
 
         def ask(**given: Any) -> str | None:
             return choose(given).question

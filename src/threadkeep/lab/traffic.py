@@ -133,7 +133,7 @@ def stored_turns(messages: Iterable[Message], traces: Mapping[int, Trace], *, lo
             turns.append(_traced(asked, answers, trace, local))
         else:
             # Beside turns that the bot answered, one with no trace was imported or was a person's, and cost nothing.
-            imported = not traces and any(reply.role == "assistant" for reply in replies)
+            imported = not traces and any(reply.role == "assistant" and not reply.wording for reply in replies)
             turns.append(PastTurn(asked, answers, _guessed_calls(imported, answers)))
     return turns
 
