@@ -46,6 +46,8 @@ class Runtime:
         capable, recall = models.main.capable, self.memory.strategy == "recall"
         self.composers = Composers(folder, self.memory, capable=capable, built_in=self._built_in(folder))
         self.mcp = Servers(folder, self._use_tools)
+        self.situations: dict[str, str | None] = {}
+        """What a model has said that each of the bot's rules is for."""
         self.indexes = Indexes(folder, settings.cache_dir, recall=recall)
 
         self.store = store_at(settings.store)

@@ -35,6 +35,7 @@ from threadkeep.understanding import authored
 from threadkeep.understanding.calls import Calls
 from threadkeep.understanding.capable import CapableReader
 from threadkeep.understanding.certain import certain
+from threadkeep.understanding.instructed import InstructedReader
 from threadkeep.understanding.reading import Reader, Reading, first_look
 from threadkeep.understanding.rules import RulesReader, settled_guess
 from threadkeep.understanding.small.reader import SmallReader
@@ -93,7 +94,10 @@ class _Attempt:
         rules = RulesReader(reading, self.writer, calls, lists=not capable)
         if capable:
             return CapableReader(reading, self.writer, calls, rules, runtime.indexes.embedder)
-        return SmallReader(reading, self.writer, rules, runtime.indexes) if runtime.model_leads else rules
+        reader: Reader = SmallReader(reading, self.writer, rules, runtime.indexes) if runtime.model_leads else rules
+        if runtime.bot.rules and (runtime.model_leads or runtime.models.named):
+            return InstructedReader(reader, reading, self.writer, rules, runtime.indexes.embedder, runtime.situations)
+        return reader
 
     async def _transcript(self) -> list[Message]:
         """With what was recalled from the user's other conversations, since they said that too."""

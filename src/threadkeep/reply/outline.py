@@ -39,6 +39,8 @@ class Outline:
     may_repeat: bool = False
     opening: str = ""
     """What the customer is shown ahead of the model's words."""
+    rule: str = ""
+    """The bot's rule that the reply is to follow."""
 
     def sources(self, asked: str, reply: str) -> tuple[Source, ...]:
         """An article that the reply did not use is no source, unless code chose it as the one thing to answer from."""
@@ -103,5 +105,5 @@ def _given(outline: Outline, context: Context, state: Conversation) -> str:
     given = [f"{each.heading} {each.text}" for each in outline.passages]
     if outline.kind == "talk":
         given += [each.text for each in (*context.earlier, context.message) if each.role != "assistant"]
-        given += [context.recalled, *(run.content for run in state.runs)]
+        given += [outline.rule, context.recalled, *(run.content for run in state.runs)]
     return " ".join(given) or outline.authored

@@ -111,6 +111,7 @@ class Questions:
         typed = any(name not in folder.definition.facts for tool in tools for name in tool.fields)
         asks = folder.definition.handoff or any(tool.confirm for tool in tools)
         used = {"values": typed, "passage": articles, "answer": asks, "match": tools, "meaning": typed}
+        used["rule"] = folder.definition.rules
         found = []
         with suppress(Unusable):
             if tools or articles or asks or fixed_replies(folder):

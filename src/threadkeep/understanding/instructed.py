@@ -1,0 +1,84 @@
+"""Letting the rules in `bot.toml` have their say before the bot turns a message away, or passes it on."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from threadkeep.conversation import Conversation
+from threadkeep.dialogue.moves import HandOver, Move, NoAnswer, Result, Speak
+from threadkeep.errors import ThreadkeepError
+from threadkeep.memory.prompt import Beside
+from threadkeep.reply.outline import Outline
+from threadkeep.reply.writer import Writer
+from threadkeep.search.embedder import Embedder
+from threadkeep.understanding.reading import Reader, Reading
+from threadkeep.understanding.rules import RulesReader
+from threadkeep.understanding.small.questions import Form, Questions, Unusable, answer_to
+
+RULES_TRIED = 3
+_SITUATION_CHARACTERS = 120
+
+
+@dataclass(frozen=True)
+class InstructedReader:
+    """Wraps a reader whose model does not see the rules when it reads a message. `words` has the model write a reply.
+
+    `situations` lasts as long as the worker. It holds, for each rule, the situation that it is for: None for one
+    about tone or the like, which need not be asked about again.
+    """
+
+    reader: Reader
+    reading: Reading
+    writer: Writer
+    words: RulesReader
+    embedder: Embedder | None
+    situations: dict[str, str | None]
+
+    async def read(self, state: Conversation) -> Sequence[Move]:
+        made = await self.reader.read(state)
+        handed_over = [move for move in made if isinstance(move, HandOver)]
+        if self.writer.failure or not (handed_over or any(map(self._turns_away, made))):
+            return made
+        try:
+            if rule := await self._rule():
+                note = self.reading.folder.say("prompt_rule", rule=rule)
+                said = await self.words.word(state, Outline("talk", Beside([note]), rule=rule))
+                if not any(map(self._turns_away, said)):
+                    return [*said, *handed_over] if self.reading.folder.definition.handoff else said
+        except ThreadkeepError as error:
+            self.writer.give_up(error)
+        except Unusable:
+            pass
+        return made
+
+    async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
+        return await self.reader.go_on(state, results)
+
+    def _turns_away(self, move: Move) -> bool:
+        noted = isinstance(move, Speak) and move.text == self.reading.folder.say("noted")
+        return noted or (isinstance(move, NoAnswer) and not move.text)
+
+    async def _rule(self) -> str | None:
+        rules = [rule for rule in self.reading.folder.definition.rules if self.situations.get(rule, True)]
+        for rule in await asyncio.to_thread(self._nearest, rules):
+            if rule not in self.situations:
+                self.situations[rule] = await self._ask("rule", {"when": _SITUATION_CHARACTERS}, rule=rule)
+            if situation := self.situations[rule]:
+                blanks = {"situation": situation, "text": self.reading.message.text}
+                if await self._ask("situation", {"fits": [True, False]}, **blanks):
+                    return rule
+        return None
+
+    def _nearest(self, rules: list[str]) -> list[str]:
+        """Blocking."""
+        if not self.embedder or len(rules) <= 1:
+            return rules
+        scores = self.embedder.embed(rules) @ self.embedder.embed([self.reading.message.text])[0]
+        return [rules[row] for row in (-scores).argsort()[:RULES_TRIED]]
+
+    async def _ask(self, topic: str, form: Form, **blanks: str) -> Any:
+        """The answer to a question whose form has one key."""
+        questions = Questions(self.reading.folder, self.writer.context.composer.budget.rules.budget)
+        request = questions.about(topic, form, **blanks)
+        return answer_to(request, await self.writer.ask(request))[next(iter(form))]
