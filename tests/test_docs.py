@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 
 import threadkeep
+from tests.support import leading
 from tests.support.command import threadkeep as command
+from tests.support.leading import LEADS
+from tests.support.provider import Reply
 from tests.support.server import API_KEY, Server, environment
 from tests.support.shopkeeper import shopkeeper
 from threadkeep import Bot, ScriptedModel, Settings, telemetry
@@ -62,7 +65,7 @@ def knows_the_order(request):
     return "That is about ORD-4471." if isinstance(answer, str) and "ORD-4471" in request.text else answer
 
 
-@examples("python", "(?!# tools.py)")
+@examples("python", r"(?!# \S+\.py)")
 def test_a_python_example_runs(text, provider):
     provider.respond = lambda _: "It has shipped."
     assert ("It has shipped." in run(provider, sys.executable, "-c", text)) == ("print(" in text)
@@ -92,7 +95,37 @@ async def test_a_bot_example_answers(text, open_bot, tmp_path):
 
 
 @examples("python", "# tools.py")
-async def test_the_tools_example_cancels_after_a_yes(text, open_bot, write_bot):
+async def test_a_tools_example_is_offered_to_the_model(text, open_bot, write_bot, model):
+    await (await (await open_bot(write_bot(LEADS, text))).start("ada", attributes={"plan": "gold"})).send("Help me")
+    assert {tool.name for tool in model.requests[0].tools} >= set(re.findall(r"^def (\w+)", text, re.MULTILINE))
+
+
+async def test_the_hooks_example_has_the_first_and_the_last_word(open_bot, write_bot, model):
+    (folder := write_bot(LEADS)).joinpath("hooks.py").write_text(blocks("python", "hooks")[0])
+    say = leading.Customer(await (await open_bot(folder)).start("ada"), model)
+    assert "pharmacist" in await say("How much can I take?", "Take 500 mg.")
+    assert (await say("I can't breathe")).startswith("Call 999")
+
+
+def test_the_tutorials_bot_passes_its_own_tests(provider, monkeypatch):
+    for text, name in re.findall(
+        r"^```\w+\n((?:#|<!--) (spokes/\S+).*?)^```", PAGES["tutorial"], re.DOTALL | re.MULTILINE
+    ):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text, "utf-8")
+    provider.script(
+        Reply(calls=[("check_repair", {"ticket": "R-1042"})]),
+        "It is ready to collect.",
+        Reply(calls=[("book_service", {"day": "2030-03-06"})]),
+        "See you then.",
+    )
+    monkeypatch.setenv("THREADKEEP_MODEL", "compatible:fake")
+    monkeypatch.setenv("THREADKEEP_MODEL_URL", provider.url)
+    assert command("test", "spokes").code == 0
+
+
+async def test_the_tools_example_cancels_after_a_yes(open_bot, write_bot):
+    text = blocks("python", "tools")[0]
     toml = '[intents.cancel]\nexamples = ["cancel my order"]\ntool = "cancel_order"\n[facts.email]\nkind = "email"'
     chat = await (await open_bot(write_bot(toml, text))).start("priya")
     await chat.send("Cancel my order ORD-4471")
@@ -130,7 +163,7 @@ def test_the_reference_tables_are_complete():
     tables |= {"guard": GuardRules, "handoff": HandoffRules, "knowledge": KnowledgeRules}
     keys = {f"{table}.{key}" for table, shape in tables.items() for key in shape.model_fields}
     keys |= Definition.model_fields.keys() - {table.split(".")[0] for table in tables}
-    assert first_column("bots", r"`([\w.]+)`") - {"bot.toml", "tools.py"} == keys
+    assert first_column("bots", r"`([\w.]+)`") - {"bot.toml", "tools.py", "hooks.py"} == keys
 
 
 def test_each_error_is_listed_under_its_status():
