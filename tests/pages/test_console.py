@@ -2,6 +2,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.pages.driving import PHONE, ask, box, button, conversation_of, filter_by, said, sign_in, write
+from tests.support.provider import Failure
 from tests.support.server import API_KEY
 from threadkeep.chatbot import runtime_of
 from threadkeep.server.tokens import Tokens
@@ -98,6 +99,33 @@ async def test_the_overview_leads_to_a_message_that_nothing_fitted(visit, server
     await expect(page.locator(".volume li")).to_have_count(7)
     await page.get_by_role("link", name="Who painted the ceiling").click()
     await expect(said(page)).to_contain_text(["Who painted the ceiling"])
+
+
+async def test_the_review_is_cleared_one_by_one_or_all_at_once(visit, server, provider):
+    provider.respond = lambda _: Failure("rate_limit", retry_after=600)
+    for number in range(3):
+        await conversation_of(server, "unlucky", f"Where is order ORD-447{number}?")
+    page = await sign_in(await visit(f"{server.url}/console#review"))
+    outages = page.locator(".card", has_text="Outages and failed turns")
+    before = int(await outages.locator("h3 .tag").text_content())
+    await button(outages, "Dismiss").first.click()
+    await expect(outages.locator("h3 .tag")).to_have_text(str(before - 1))
+    await expect(outages.get_by_role("link").first).to_be_focused()
+    await button(outages, "Dismiss all…").click()
+    await button(page, "Dismiss them").click()
+    await expect(outages).to_contain_text("Nothing to review.")
+
+
+async def test_the_owner_erases_all_of_a_users_conversations(visit, server):
+    id, _ = [await conversation_of(server, "leaving", status="waiting") for _ in range(2)]
+    page = await sign_in(await visit(f"{server.url}/console#{id}"))
+    await page.get_by_role("heading", name="leaving").wait_for()
+    await button(page, "Erase…").click()
+    await page.get_by_label("What to erase").select_option("all")
+    await button(page, "Erase").click()
+    await expect(page.get_by_text("There is no such conversation.")).to_be_visible()
+    await expect(page.locator(".entry", has_text="leaving")).to_have_count(0)
+    assert await server.chats("leaving") == []
 
 
 async def test_a_link_to_an_erased_conversation_says_so(visit, server):

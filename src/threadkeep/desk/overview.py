@@ -1,15 +1,17 @@
 """How the bot has been doing, counted by when things happened."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
+from itertools import pairwise
 from typing import get_args
 from zoneinfo import ZoneInfo
 
 from threadkeep.conversation import ProblemKind, Usage, now
 from threadkeep.desk.review import latest
 from threadkeep.stores.protocol import Store
-from threadkeep.stores.tallies import PARTS_OF_A_DOLLAR, SLOT_SECONDS, slot_at
+from threadkeep.stores.tallies import PARTS_OF_A_DOLLAR, slot_at
 
 UNMATCHED_SHOWN = 50
 
@@ -55,11 +57,17 @@ def period_start(days: int, zone: ZoneInfo) -> datetime:
 async def overview(store: Store, days: int, zone: ZoneInfo) -> Overview:
     start = period_start(days, zone)
     slots = slot_at(start), slot_at(now())
-    totals = {name: total for name, total in (await store.totals(*slots)).items() if total > 0}
-    by_day = {start.date() + timedelta(day): 0 for day in range(days)}
-    for slot, begun in (await store.by_slot("begun", *slots)).items():
-        day = datetime.fromtimestamp(slot * SLOT_SECONDS, UTC).astimezone(zone).date()
-        by_day[day] = by_day.get(day, 0) + begun
+    sums, begun, unanswered = await asyncio.gather(
+        store.totals(*slots),
+        store.by_slot("begun", *slots),
+        latest(store, "unanswered", start, UNMATCHED_SHOWN, reviewed_too=True),
+    )
+    totals = {name: total for name, total in sums.items() if total > 0}
+    midnights = [start + timedelta(day) for day in range(days + 1)]  # By the zone's clock, so a day may have 23 hours.
+    by_day = {
+        day.date(): sum(begun.get(slot, 0) for slot in range(slot_at(day), slot_at(next_day)))
+        for day, next_day in pairwise(midnights)
+    }
 
     def total(*names: str) -> int:
         return sum(totals.get(name, 0) for name in names)
@@ -67,7 +75,6 @@ async def overview(store: Store, days: int, zone: ZoneInfo) -> Overview:
     outcomes = ("ok", "not_found", "abandoned", "failed", "unknown")
     tools = sorted({tool for outcome in outcomes for tool in _under(totals, outcome)})
     cost = None if total("unpriced") else total("cost") / PARTS_OF_A_DOLLAR
-    unanswered = await latest(store, "unanswered", start, UNMATCHED_SHOWN, reviewed_too=True)
     return Overview(
         conversations=total("begun"),
         turns=total("turns"),

@@ -1,5 +1,6 @@
 """What went wrong, for the team to go through."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ from threadkeep.stores.records import IN_DOUBT, PAGE, problem_label, problem_pos
 QUESTIONS_GROUPED = 2000
 CASES_LISTED = 100
 _CHARACTERS = 300
+_READ_AT_ONCE = 4
+"""Few enough to leave the store's other connections to the customers."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,9 @@ async def latest(
         if reached <= since or (len(found) == limit and found[-1][0].at >= reached):
             break
         before = problem_positions(page[-1])[name]
-    cases = [await _case(store, it, each) for each, it in found if each.at >= since]
+    recent, cases = [(each, it) for each, it in found if each.at >= since], list[Case | None]()
+    for start in range(0, len(recent), _READ_AT_ONCE):
+        cases += await asyncio.gather(*(_case(store, it, each) for each, it in recent[start : start + _READ_AT_ONCE]))
     return sorted((case for case in cases if case and case.at >= since), key=lambda case: case.at, reverse=True)
 
 

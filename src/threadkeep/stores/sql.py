@@ -251,7 +251,7 @@ class SqlStore:
 
     async def by_slot(self, name: str, first: int, last: int) -> dict[int, int]:
         query = select(_tally.slot, _TOTAL).where(_tally.slot.between(first, last), _tally.name == name)
-        return {row.slot: int(row.total) for row in await self._rows(query.group_by(_tally.slot))}
+        return {slot: int(total) for slot, total in await self._rows(query.group_by(_tally.slot))}
 
     async def drop_expired(self) -> None:
         def work(connection: Connection) -> None:

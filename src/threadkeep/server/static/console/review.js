@@ -1,6 +1,6 @@
 /** What went wrong, and what the team can do about it. */
 
-import { fill, h } from "../shared/dom.js";
+import { fill, h, setText } from "../shared/dom.js";
 import { count, moment } from "../shared/format.js";
 import { button } from "../shared/icons.js";
 import { callText } from "../shared/inspector.js";
@@ -26,37 +26,65 @@ const ADVICE = {
   tool_failed: "The tool crashed or timed out. The server’s log has the cause.",
   outage: "The model could not be used, or the turn ended in an error. The server’s log has the cause.",
 };
+const ANSWERABLE = ["unanswered", "not_helped"];
 const FIRST_ROWS = 10;
 
 export const review = () => periodSheet("Review", "v1/review", cards);
 
 function cards({ in_doubt, unanswered, cases, cut }, reload) {
-  const done = async (these) => {
-    const named = these.map(({ conversation, kind, message_id }) => ({ conversation, kind, message_id }));
-    await ownerApi.call("POST", "v1/review", { cases: named });
-    await reload();
-  };
-  const list = (kind, items, all, row) =>
-    card(
-      "whole",
-      [PROBLEMS[kind], all.length > 0 && h("span.tag", {}, count(all.length))],
-      all.length > 0 && h("small", {}, ADVICE[kind]),
-      cut.includes(kind) && h("small", {}, `These are the latest ${count(all.length)}. Older ones appear as you clear them.`),
-      rows(items, (item) => row(item, done)),
-      items.length > 1 && h("div.actions", {}, dismissAllButton(all, done)),
-    );
-  const doubtful = (it) =>
+  const doubt = (it) =>
     item(link(it, h("code", {}, callText(it)), h("small", {}, `${userOf(it)} · ${moment(it.at)}`)), settleButton(it.conversation, it, reload));
+  const lists = { unanswered, ...cases };
   return [
-    in_doubt.length > 0 &&
-      card("whole", "Changes with an unknown outcome", h("small", {}, ADVICE.in_doubt), rows(in_doubt, doubtful)),
-    list("unanswered", unanswered, unanswered.flatMap((it) => it.cases), group),
-    ...Object.entries(cases).map(([kind, items]) => list(kind, items, items, single)),
+    in_doubt.length > 0 && card("whole", "Changes with an unknown outcome", h("small", {}, ADVICE.in_doubt), rows(in_doubt, doubt)),
+    ...Object.entries(lists).map(([kind, items]) => list(kind, items, cut.includes(kind), reload)),
   ];
 }
 
+/** A row that has been dealt with goes by itself, so that the rest of the page stays as it is until the list is empty. */
+function list(kind, items, isCut, reload) {
+  const left = new Set(items.flatMap((it) => it.cases ?? [it]));
+  if (!left.size) return card("whole", PROBLEMS[kind], none("Nothing to review."));
+  const total = h("span.tag", {}, count(left.size));
+
+  async function done(cases, row) {
+    const named = cases.map(({ conversation, kind, message_id }) => ({ conversation, kind, message_id }));
+    await ownerApi.call("POST", "v1/review", { cases: named });
+    for (const it of cases) left.delete(it);
+    if (!left.size) return reload();
+    setText(total, count(left.size));
+    (row.nextElementSibling ?? row.previousElementSibling)?.querySelector("summary, a").focus();
+    row.remove();
+  }
+
+  function row(it) {
+    const dealtWith = () => done(it.cases ?? [it], element);
+    const answer = () => compose(ANSWERS, { title: it.text }, dealtWith);
+    const element = item(
+      it.cases ? group(it) : caseLink(it),
+      ANSWERABLE.includes(kind) && button("small", "Write the answer", answer),
+      button("quiet.small", "Dismiss", () => dealtWith().catch(tell)),
+    );
+    return element;
+  }
+
+  const dismissAll = () =>
+    dialog({
+      title: `Dismiss all ${count(left.size)}?`,
+      text: "They leave this list for the whole team. The conversations stay, and the overview still counts them.",
+      action: "Dismiss them",
+      act: () => done([...left]),
+    });
+  return card(
+    "whole",
+    [PROBLEMS[kind], total],
+    h("small", {}, ADVICE[kind], isCut && ` These are the latest ${count(left.size)}. Older ones appear when you have cleared them.`),
+    rows(items, row),
+    items.length > 1 && h("div.actions", {}, button("quiet.small", "Dismiss all…", dismissAll)),
+  );
+}
+
 function rows(items, row) {
-  if (!items.length) return none("Nothing to review.");
   const list = h("ul.cases", {}, items.slice(0, FIRST_ROWS).map(row));
   const showAll = () => (list.append(...items.slice(FIRST_ROWS).map(row)), more.remove());
   const more = button("small.more", `Show the other ${count(items.length - FIRST_ROWS)}`, showAll);
@@ -76,27 +104,8 @@ function caseLink(it) {
   );
 }
 
-const answerButton = (title, onSaved) => button("small", "Write the answer", () => compose(ANSWERS, { title }, onSaved));
-
-const dismissButton = (cases, done) => button("quiet.small", "Dismiss", () => done(cases).catch(tell));
-
-const dismissAllButton = (cases, done) =>
-  button("quiet.small", "Dismiss all…", () =>
-    dialog({
-      title: `Dismiss all ${count(cases.length)}?`,
-      text: "They leave this list for the whole team. The conversations stay, and the overview still counts them.",
-      action: "Dismiss them",
-      act: () => done(cases),
-    }),
-  );
-
-function group({ text, cases }, done) {
+function group({ text, cases }) {
   const asked = h("div");
   const summary = h("summary", {}, h("span.plain", { dir: "auto" }, text), " ", h("span.tag", {}, `${count(cases.length)}×`));
-  const content = h("details", { ontoggle: () => fill(asked, cases.map(caseLink)) }, summary, asked);
-  return item(content, answerButton(text, () => done(cases)), dismissButton(cases, done));
-}
-
-function single(it, done) {
-  return item(caseLink(it), it.kind === "not_helped" && answerButton(it.text, () => done([it])), dismissButton([it], done));
+  return h("details", { ontoggle: () => fill(asked, cases.map(caseLink)) }, summary, asked);
 }
