@@ -1,5 +1,6 @@
 """What a message would lead to, without storing it or calling a model or a tool."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -46,7 +47,7 @@ async def foresee(
     folder = await offered_to(await runtime.attributes.user_of(conversation), runtime.folder)
     reading = await first_look(folder, runtime.indexes, whole, earlier, message, tokens)
     state, decision = reading.conversation, certain(reading, mail=False)
-    decided = decide(reading) if decision is None else decision
+    decided = await asyncio.to_thread(decide, reading) if decision is None else decision
     outline, made = (decided, ()) if isinstance(decided, Outline) else (Outline(), decided)
     dialogue = Dialogue(reading.folder, message, reading.question)
     effects = [effect for move in made for effect in dialogue.step(state, move)[1]]
@@ -54,7 +55,7 @@ async def foresee(
     beside = outline.beside
     if runtime.models.main.capable:
         beside = (
-            beside_the_message(reading, state, ())
+            await asyncio.to_thread(beside_the_message, reading, state, ())
             if runtime.model_leads
             else replace(beside, results=recent(state.runs, message))
         )

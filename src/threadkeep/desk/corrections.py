@@ -43,9 +43,9 @@ async def set_fact(
         limit = f"at most {MAX_VALUES} values, of 1 to {MAX_CHARACTERS} characters each"
         raise ThreadkeepError("invalid_request", f"A fact has {limit}.")
     typed = [runtime.bot.clean(value.strip()) for value in values]
-    if by and (misfit := next((value for value in typed if not _spelled(rule, value)), None)):
+    if by and (invalid := next((value for value in typed if not _spelled(rule, value)), None)):
         form = f" It must match {rule.pattern.pattern}." if rule.pattern else ""
-        raise ThreadkeepError("invalid_request", f"“{misfit}” is not a valid {rule.label(name)}.{form}")
+        raise ThreadkeepError("invalid_request", f"“{invalid}” is not a valid {rule.label(name)}.{form}")
     new = tuple(dict.fromkeys(_spelled(rule, value) or value for value in typed))
 
     def change(current: Conversation) -> Change:

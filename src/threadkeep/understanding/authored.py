@@ -8,11 +8,12 @@ from threadkeep.conversation import Conversation, ToolRun, Violation, Wording
 from threadkeep.dialogue.moves import Lacking, Move, Ran, Result, Speak
 from threadkeep.memory.asking import asks_for
 from threadkeep.reply.outline import Outline
-from threadkeep.understanding.capture.misfits import other_code
 from threadkeep.understanding.reading import Reading
 
 _FOR_PROGRAMMERS = re.compile(r"^(?:Input|String|List) should (.*?)(?:, [a-z].*)?$")
 """pydantic's messages, which go on to say how parsing failed."""
+_CODE = r"(?<![\w@.$-])#?(?=[A-Za-z-]{0,6}\d{3})[A-Za-z\d][A-Za-z\d-]{3,29}(?![\w@-]|[.,]\d)"
+_READ_CHARACTERS = 2000
 
 
 def told(
@@ -53,7 +54,7 @@ def ask(reading: Reading, state: Conversation, lacking: Lacking, wording: Wordin
         return Speak(say("ask_valid", label=label, cause=cause), wording, missed=again)
     if (fact := state.facts.get(name)) and fact.also:
         return Speak(say("ask_which", label=label, values=" or ".join(fact.values)), wording)
-    if value := other_code(name, rule or FactRule(), reading.message.text, asked=again):
+    if value := _foreign_code(name, rule or FactRule(), reading.message.text, asked=again):
         return Speak(say("not_one_of_ours", label=label, value=value), wording, missed=True)
     if rule:
         text = say("ask_again", label=label) if again else rule.ask or say("ask_fact", label=label)
@@ -80,3 +81,14 @@ def in_place_of(reading: Reading, violation: Violation) -> Speak | None:
         if name in facts and asks_for(name, rule, violation.words):
             return Speak(say("have_fact", label=bot.label(name), value=facts[name].value))
     return None
+
+
+def _foreign_code(name: str, rule: FactRule, text: str, *, asked: bool) -> str | None:
+    """One that lacks the fact's pattern. It must follow the fact's name, or be nearly all of an answer to us."""
+    if not rule.pattern:
+        return None
+    label, text = re.escape(rule.label(name).split()[0]), text[:_READ_CHARACTERS]
+    labelled = rf"\b{label}(?:[ :]+(?:number|no\.?|id|code|is|was))*[ :]*({_CODE})"
+    bare = rf"^\W*(?:(?:it['’]?s|it is|sure|ok|yes|that['’]?s)[ ,:]+)*({_CODE})\W*$"
+    found = re.search(labelled, text, re.IGNORECASE) or (re.search(bare, text, re.IGNORECASE) if asked else None)
+    return found[1] if found else None

@@ -162,7 +162,7 @@ class CapableReader:
         if not self._beside:
             text = " ".join(each.text[:500] for each in (*self._reading.earlier[-2:], self._reading.message))
             if self._reading.search:
-                self._passages[:0] = await asyncio.to_thread(lambda: self._reading.many_candidates)
+                self._passages[:0] = await asyncio.to_thread(lambda: self._reading.candidates)
             beside = beside_the_message(self._reading, state, self._results)
             if self._declined and (question := self._reading.question):
                 beside = replace(beside, notes=[*beside.notes, self._say("prompt_declined", question=question.text)])

@@ -17,7 +17,7 @@ _REPLY_CHARACTERS = 200
 def beside_the_message(reading: Reading, state: Conversation, results: Sequence[Result]) -> Beside:
     """`results` are of the moves that were made before the model was asked."""
     say, intents = reading.folder.say, reading.folder.definition.intents
-    articles = [say("prompt_article", title=each.heading, text=each.text) for each in reading.many_candidates]
+    articles = [say("prompt_article", title=each.heading, text=each.text) for each in reading.candidates]
     notes = [say("prompt_articles_beside")] if articles else []
     if reading.earlier and (sources := reading.earlier[-1].sources):
         notes.append(say("prompt_last_sources", titles="; ".join(source.title for source in sources)))

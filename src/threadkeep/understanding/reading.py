@@ -59,12 +59,7 @@ class Reading:
 
     @cached_property
     def candidates(self) -> Sequence[Passage]:
-        """Those that may bear on the message, for a model to judge."""
-        return self.search(judged=True) if self.search else ()
-
-    @cached_property
-    def many_candidates(self) -> Sequence[Passage]:
-        """Twice as much of them, for a model that reads fast, should its prompt have the room."""
+        """Those that may bear on the message, for a model to judge: twice the share, should its prompt have room."""
         return self.search(judged=True, tokens=2 * self.search.keywords["tokens"]) if self.search else ()
 
 
