@@ -41,6 +41,21 @@ async def test_recall_reaches_the_users_own_conversations_until_any_worker_erase
     assert "today" not in await prompt_for(await two.start("ada"), "Did we do fractions?")
 
 
+async def test_a_worker_reads_no_other_conversation_again_when_one_is_erased(open_bot, write_bot, monkeypatch):
+    folder = write_bot(BY_USER)
+    one, two = await open_bot(folder), await open_bot(folder)
+    kept, erased, _ = [await one.start("ada", messages=said(text)) for text in (SECRET, "A spare tyre.", "Goodbye.")]
+    chat = await two.start("ada")
+    assert "tyre" in await prompt_for(chat)
+    store, read = runtime_of(two).store, []
+    messages = store.messages
+    monkeypatch.setattr(store, "messages", lambda it, *range: read.append(it.id) or messages(it, *range))
+    await erased.erase()
+    assert "gnome" in (prompt := await prompt_for(chat))
+    assert "tyre" not in prompt
+    assert kept.id not in read
+
+
 async def test_by_default_a_conversation_knows_nothing_of_the_others(open_bot):
     bot = await open_bot()
     await bot.start("ada", messages=said(SECRET))

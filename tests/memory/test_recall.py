@@ -47,11 +47,28 @@ def long_chat(request):
         "please deliver it to the place I mentioned",
     ],
 )
-def test_one_turn_is_found_among_500_without_filling_the_room(long_chat, text):
+def test_one_turn_is_found_among_500_however_it_is_asked_for(long_chat, text):
     recalled = long_chat.recall(text, {"chat": 490}, 2000)
     assert f"User: {WISH}" in recalled.text
     assert "[1 Mar 2025]" in recalled.text
-    assert count(recalled.text) < 1000
+
+
+@pytest.mark.parametrize("mark", ["?", ".", ""])
+def test_a_question_needs_no_mark_to_outweigh_small_talk_that_has_one(mark):
+    texts = ["The lamp is green.", "The mug is blue."] * 40
+    texts[10], texts[50] = WISH, "I hope that you enjoy a sunny weekend at the seaside, with all of the family."
+    archive = archive_of(texts, load_embedder())
+    text = f"Did you enjoy your sunny weekend? where should the parcel be left{mark}"
+    assert WISH in archive.recall(text, {"chat": 81}, 35).text
+
+
+def test_a_remark_that_matches_nothing_in_particular_takes_little_room_unless_a_model_searches_for_it():
+    things = ["lamp", "mug", "blanket", "skillet", "rug", "vase", "clock"]
+    archive = archive_of([f"The {things[n % 7]} in size {n} comes in green." for n in range(200)], load_embedder())
+    remark, question = "Green is such a calm colour.", "what did you say comes in green"
+    assert 0 < count(archive.recall(remark, {"chat": 200}, 1500).text) < 500
+    assert count(archive.recall(remark, {"chat": 200}, 1500, thrifty=False).text) > 1200
+    assert count(archive.recall(question, {"chat": 200}, 1500).text) > 1200
 
 
 def test_thanks_recalls_nothing():

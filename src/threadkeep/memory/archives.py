@@ -61,7 +61,10 @@ class Archives:
         self._entries.move_to_end(key)
         async with entry.lock:
             try:
-                if entry.held.keys() - wanted.keys() or entry.archive.embedder is not embedder:
+                for gone in entry.held.keys() - wanted.keys():
+                    entry.archive.remove(gone)
+                    del entry.held[gone]
+                if entry.archive.is_mostly_removed or entry.archive.embedder is not embedder:
                     entry.archive, entry.held = Archive(embedder), {}
                 await self._catch_up(entry, list(wanted.values()))
                 yield entry.archive

@@ -60,13 +60,14 @@ class Context:
         prompt = compose()
         tokens = min(prompt.spare, self.composer.recall_tokens)
         if (others or prompt.window_start > 1) and tokens >= LEAST_RECALL_TOKENS:
-            self.recalled = await self._search(self.message.text, others, prompt.window_start, tokens)
+            self.recalled = await self._search(self.message.text, others, prompt.window_start, tokens, thrifty=True)
         return compose() if self.recalled else prompt
 
     async def look_back(self, query: str) -> str:
         """Search all that recall can reach, in a model's own words."""
         others = await self._archives.others(self.conversation)
-        return await self._search(query, others, self.message.id, int(self.composer.budget.room * LOOK_BACK_SHARE))
+        tokens = int(self.composer.budget.room * LOOK_BACK_SHARE)
+        return await self._search(query, others, self.message.id, tokens, thrifty=False)
 
     async def _outline(self, last: Conversation) -> str:
         """How it ended. It is read anew for each turn and never copied, so that it goes when that conversation does."""
@@ -79,7 +80,9 @@ class Context:
         text = "\n".join([clip(last.summary.text, 2 * share), *lines]).strip()
         return self.composer.folder.say("prompt_previous", date=written(ending[-1].at.date()), text=text)
 
-    async def _search(self, text: str, others: Sequence[Conversation], before: int, tokens: int) -> str:
+    async def _search(
+        self, text: str, others: Sequence[Conversation], before: int, tokens: int, *, thrifty: bool
+    ) -> str:
         own, folder = self.conversation, self.composer.folder
         facts = {each.id: each.facts for each in (*others, own)}
 
@@ -92,7 +95,7 @@ class Context:
 
         ends = {other.id: other.last_id + 1 for other in others} | {own.id: before}
         async with self._archives.open(own, others, self._embedder) as archive:
-            found = await asyncio.to_thread(archive.recall, text, ends, tokens, marks)
+            found = await asyncio.to_thread(archive.recall, text, ends, tokens, marks, thrifty=thrifty)
             foreign = (quote for quote in found.quotes if quote.conversation != own.id)
             self.elsewhere += [archive.messages(quote.conversation)[quote.message_id - 1] for quote in foreign]
         self.quotes += tuple(replace(q, conversation="") if q.conversation == own.id else q for q in found.quotes)

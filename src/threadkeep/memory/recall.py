@@ -5,14 +5,17 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from threadkeep.conversation import Conversation, Message, Quote
 from threadkeep.memory.dates import periods
+from threadkeep.memory.questions import questioning
 from threadkeep.memory.quoting import Notes, Recalled, pack
-from threadkeep.search.embedder import DIMENSIONS, Embedder
+from threadkeep.search.embedder import DIMENSIONS, Embedder, unit
 from threadkeep.search.index import Index, Scores, best, blend, standardised
 from threadkeep.search.sentences import sentences
 from threadkeep.search.spans import spans
@@ -21,16 +24,22 @@ from threadkeep.search.terms import subject_words
 Rows = NDArray[np.int64]
 
 _EMBEDDED_CHARACTERS = 400
-_QUERY_CHARACTERS, _QUERY_SENTENCES = 2000, 4
+_QUERY_CHARACTERS, _QUERY_SENTENCES = 2000, 8
 _WHOLE, _PASSAGE = 800, 420
 _CANDIDATES = 120
 _PASSAGE_BYTES = 400
 
 _RELATED = 0.25  # The cosine that makes a passage a match though it shares no word.
-_ASKING = 10.0  # How much more a sentence counts for ending in a question mark.
+_ASKING = 4.0  # How steeply a sentence's weight rises with `questioning`.
+_MARK = 0.4  # What a question mark stands for, when there is no embedder to judge.
 _SPREAD = 0.75  # The standard deviation that a passage's own score is given.
 
-# What is added to that score.
+# How much is quoted grows from `_LEAST_TOKENS` to all the room, across whichever of these two ranges gives more.
+_LEAST_TOKENS = 250
+_STANDING_OUT, _BEST = (2.2, 3.1), 5  # The mean standard score of the best few passages.
+_QUESTIONING = (0.0, 0.15)
+
+# What is added to a passage's own score.
 _FROM_PREVIOUS, _FROM_NEXT, _FROM_SECOND = 0.45, 0.35, 0.25
 _DAY, _MOST_FOR_DAY = 0.3, 1.5
 _SPEAKER = 1.5
@@ -53,6 +62,13 @@ def embedded_through(conversation: Conversation, embedder: Embedder | None) -> i
     return conversation.indexed if embedder and conversation.embedder == embedder.kind.number else 0
 
 
+class _Match(NamedTuple):
+    scores: Scores
+    """Each row's standard score."""
+    share: float
+    """How much of the room it earns, from 0 to 1."""
+
+
 @dataclass
 class _Transcript:
     messages: list[Message] = field(default_factory=list)
@@ -68,12 +84,16 @@ class Archive:
         self._passages: list[Quote] = []
         self._index = Index()
         self._days, self._by_user, self._lengths, self._shares = array("q"), array("b"), array("f"), array("f")
-        self._text_bytes = 0
+        self._text_bytes = self._removed = 0
 
     @property
     def size(self) -> int:
         """Roughly the bytes held."""
         return self._index.size + self._text_bytes + _PASSAGE_BYTES * len(self._passages)
+
+    @property
+    def is_mostly_removed(self) -> bool:
+        return 2 * self._removed > len(self._passages)
 
     def messages(self, conversation: str) -> Sequence[Message]:
         return self._transcripts.get(conversation, _Transcript()).messages
@@ -95,21 +115,31 @@ class Archive:
             self._lengths.append(end - start)
             self._shares.append((end - start + 1) / (len(message.text) + 1))
 
+    def remove(self, conversation: str) -> None:
+        """Drop its messages. Their rows stay in the index, where no search reaches them."""
+        self._removed += len(self._transcripts.pop(conversation, _Transcript()).rows)
+
     def set_vector(self, conversation: str, message_id: int, data: bytes) -> None:
         """Take what `embed_message` gave. Another embedder's, or one for a message not yet added, is ignored."""
         ours = self.embedder and len(data) == 1 + DIMENSIONS and data[0] == self.embedder.kind.number
         if ours and (rows := self._rows(conversation, message_id, message_id + 1)):
-            vector = np.frombuffer(data, np.int8, offset=1).astype(np.float32)
-            self._index.set_vector(rows[0], vector / np.linalg.norm(vector))
+            self._index.set_vector(rows[0], unit(np.frombuffer(data, np.int8, offset=1).astype(np.float32)))
 
-    def recall(self, text: str, before: Mapping[str, int], tokens: int, notes: Notes = lambda *_: "") -> Recalled:
-        """`before` has the conversations to search, oldest first, each with the first id that is not to be quoted."""
+    def recall(
+        self, text: str, before: Mapping[str, int], tokens: int, notes: Notes = lambda *_: "", *, thrifty: bool = True
+    ) -> Recalled:
+        """`before` has the conversations to search, oldest first, each with the first id that is not to be quoted.
+
+        If `thrifty`, a remark whose matches are weak gets only a part of the `tokens`.
+        """
         rows = np.concatenate([np.array(self._rows(id, 1, end)) for id, end in before.items()])
         if len(text) > _QUERY_CHARACTERS:  # The point of a long message is usually at one of its ends.
             text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
-        if tokens <= 0 or not len(rows) or (own := self._match(text, rows)) is None:
+        if tokens <= 0 or not len(rows) or not (match := self._match(text, rows)):
             return Recalled()
-        ranked = (self._passages[rows[at]] for at in self._rank(text, own, rows))
+        if thrifty and tokens > _LEAST_TOKENS:
+            tokens = _LEAST_TOKENS + int(match.share * (tokens - _LEAST_TOKENS))
+        ranked = (self._passages[rows[at]] for at in self._rank(text, _SPREAD * match.scores, rows))
         return pack(ranked, {id: self.messages(id) for id in before}, tokens, notes)
 
     def _rows(self, conversation: str, first: int, before: int) -> "array[int]":
@@ -117,23 +147,30 @@ class Archive:
         start, end = (bisect_left(rows, id, key=lambda row: self._passages[row].message_id) for id in (first, before))
         return rows[start:end]
 
-    def _match(self, text: str, rows: Rows) -> Scores | None:
-        """Each row's standard score, or None if nothing matches.
+    def _match(self, text: str, rows: Rows) -> _Match | None:
+        """None if nothing matches.
 
-        Each sentence is searched for by itself, and counts for more if it asks, or shares rare words with a passage.
-        So small talk around a question does not drown it. Embedding is most of a turn's CPU, so in a short message
-        only a question gets a vector of its own. The other sentences share the message's, which is needed anyway.
+        A sentence counts for more if it asks something, and if it shares rare words with a passage. So small talk
+        around a question does not drown it.
         """
-        searches = [(each, self._index.by_words(each)[rows]) for each in sentences(text) if subject_words(each)]
-        weighed = [(_weight(sentence, by_words), sentence, by_words) for sentence, by_words in searches]
-        total = None
-        for weight, sentence, by_words in sorted(weighed, key=lambda each: -each[0])[:_QUERY_SENTENCES]:
-            alone = _asks(sentence) or len(text) > _EMBEDDED_CHARACTERS
-            vector = self.embedder.embed([sentence.strip() if alone else text])[0] if self.embedder else None
-            by_meaning = self._index.by_meaning(vector)[rows]
-            if by_words.any() or (by_meaning >= _RELATED).any():
-                total = weight * blend(by_words, by_meaning) + (0 if total is None else total)
-        return None if total is None else _SPREAD * standardised(total)
+        bounds = pairwise(accumulate(map(len, sentences(text)), initial=0))
+        found = {(a, b): self._index.by_words(text[a:b])[rows] for a, b in bounds if subject_words(text[a:b])}
+        if not (parts := sorted(found, key=lambda part: -found[part].max())[:_QUERY_SENTENCES]):
+            return None
+        if self.embedder and self.embedder.reads(text):
+            vectors = self.embedder.embed_parts(text, parts)
+            asks = questioning(self.embedder, vectors)
+        else:
+            vectors, asks = None, np.array([_MARK * text[a:b].rstrip().endswith(("?", "？", "؟")) for a, b in parts])
+        weights = np.array([1 + found[part].max() for part in parts]) ** 2 * np.exp(_ASKING * asks)
+        weights /= weights.sum()
+        by_words = weights @ np.array([standardised(found[part]) for part in parts])
+        by_meaning = self._index.by_meaning(None if vectors is None else unit(weights @ vectors))[rows]
+        if not (found[parts[0]].any() or (by_meaning >= _RELATED).any()):
+            return None
+        scores = standardised(blend(by_words, by_meaning))
+        by_matches = np.interp(scores[best(scores, _BEST)].mean(), _STANDING_OUT, (0, 1))
+        return _Match(scores, float(max(by_matches, np.interp(weights @ asks, _QUESTIONING, (0, 1)))))
 
     def _rank(self, text: str, own: Scores, rows: Rows) -> list[int]:
         days, by_user = np.array(self._days)[rows], np.array(self._by_user, bool)[rows]
@@ -147,14 +184,6 @@ class Archive:
         scores += _WORDY * np.log(np.array(self._shares)[rows]) + _LENGTH * np.array(self._lengths)[rows] / _PASSAGE
         scores[~relevant] = -np.inf
         return [at for at in best(scores, _CANDIDATES) if relevant[at]]
-
-
-def _weight(sentence: str, by_words: Scores) -> float:
-    return float((1 + by_words.max()) ** 2 * (_ASKING if _asks(sentence) else 1))
-
-
-def _asks(sentence: str) -> bool:
-    return sentence.rstrip().endswith(("?", "？", "؟"))
 
 
 def _with_neighbours(own: Scores) -> Scores:

@@ -11,13 +11,13 @@ from threadkeep.memory.identifiers import unsupported
 from threadkeep.memory.prompt import Composer
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.tokens import clip, count, count_request, split
+from threadkeep.search.sentences import sentences
 
 MAX_PICKED = 12
 MAX_QUOTE = 200
 MAX_ALSO_MENTIONED = 6
 
 _FACT_LINE = re.compile(r"^\W*FACT\b\W*([A-Za-z][\w -]{0,39})\W*?:(.*)$", re.MULTILINE | re.IGNORECASE)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ class Summariser:
         patterns = [rule.pattern for rule in folder.definition.facts.values() if rule.pattern]
         held = [value for fact in facts.values() for old in (fact, *fact.history) for value in old.values]
         sources = [earlier, *held, *(piece.text for piece in batch)]
-        sentences = _SENTENCE_END.split(clip(_FACT_LINE.sub("", answer).strip(), 2 * most))
-        if not (text := " ".join(s for s in sentences if s and not unsupported(s, sources, patterns))):
+        written = map(str.strip, sentences(clip(_FACT_LINE.sub("", answer).strip(), 2 * most)))
+        if not (text := " ".join(each for each in written if each and not unsupported(each, sources, patterns))):
             return ""
         text = _opening(text, most)
         given = "\n".join((earlier, *(piece.text for piece in batch if piece.message.role != "assistant")))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-_PAUSES = (("\n\n",), ("\n", ". ", "? ", "! ", "。", "？", "！"), (" ",))
+_PAUSES = (("\n\n",), ("\n", ". ", "? ", "! ", "؟ ", "۔ ", "। ", "。", "？", "！"), (" ",))
 
 
 def spans(text: str, shortest: int, longest: int) -> Iterator[tuple[int, int]]:

@@ -13,6 +13,7 @@ from threadkeep.knowledge.articles import Article
 from threadkeep.knowledge.folder import ArticleFolder
 from threadkeep.knowledge.library import Library
 from threadkeep.knowledge.vectors import cache_file
+from threadkeep.memory import questions
 from threadkeep.search.embedder import Embedder, kind_for, load_embedder
 from threadkeep.understanding.intents import Router
 from threadkeep.understanding.language import detector
@@ -41,6 +42,8 @@ class Indexes:
             return
         if (intents := self._folder.definition.intents) or self._recall:
             self.warnings += self._load_embedder()
+        if self._recall and self.embedder:
+            questions.learn(self.embedder)
         if len(self._folder.definition.languages) > 1:
             detector()
         if intents:
