@@ -3,11 +3,14 @@
 python -m benchmarks.awkward [SECONDS [SEED]]
 
 Each text is a short random unit, repeated to the size, and goes through a whole turn of the shop, led by the model,
-with its upkeep. The units in `KNOWN` come first, and then new ones until the time is up. `{n}` counts up in a unit.
+with its upkeep. As data, each unit is an item of a list. The units in `KNOWN` come first, and then new ones until
+the time is up. `{n}` counts up in a unit.
 """
 
 import asyncio
+import functools
 import itertools
+import json
 import logging
 import random
 import shutil
@@ -21,8 +24,8 @@ from threadkeep import Bot, Completion, Request, Settings, ThreadkeepError, Tool
 from threadkeep.bot.folder import TEMPLATES
 from threadkeep.conversation import Usage
 
-SIZES = {"message": 100_000, "result": 100_000, "reply": 4000}
-"""Characters: the longest message, a result as long, and a reply that fills the default output cap."""
+SIZES = {"message": 100_000, "result": 100_000, "data": 100_000, "reply": 4000}
+"""Characters: the longest message, a result as long in words and as JSON, and a reply at the default output cap."""
 MOST = 4
 PROSE = (
     "The kettle arrived on a wet morning, and the box was a little dented at one corner. We used it twice before "
@@ -30,6 +33,7 @@ PROSE = (
 )
 KNOWN = ["\u0f73", "4 ", "4111 ", "\ufdfa", "a", "1", " ", "\n", ".", "a.", "a@", "A-1 ", "$1 ", "I'm ", "字", "[", "`"]
 KNOWN += ["1,", "4111 4112,", "4539148803436467 ", "4539 1488 0343 6467 a", "\n1\n", "a\n", "${n} ", "{n}\n"]
+KNOWN += ["[]", "{}", '{"a":1}', "0.5", "null", "[" * 150 + "]" * 150]
 ATOMS = [*KNOWN, *"-_/:,'\"()<>*#+=?!\t", "ORD-4417", "http://", "www.", "my name is ", "no ", "order ", "Ada"]
 ATOMS += ["\u0301", "é", "😀", "\u200d", "٤", "12 May", "refund ", "has shipped", "human ", "@b.co", "card ", "…"]
 TOOL = '''
@@ -71,9 +75,14 @@ class Shop:
         """The text opens with the turn's number, so that no cache has seen it."""
         number = next(self._users)
         repeated = (unit.replace("{n}", str(n)) for n in range(1, SIZES[place] // len(unit.replace("{n}", "0")) + 2))
-        text = (f"So {number} a" + "".join(repeated))[: SIZES[place]]
-        self._note.write_text(text if place == "result" else "", encoding="utf-8")
-        self._model.looks_up, self._model.reply = place == "result", text if place == "reply" else "I see."
+        if place == "data":
+            items = [each if is_json(each) else json.dumps(each, ensure_ascii=False) for each in repeated]
+            fitting = sum(size < SIZES[place] for size in itertools.accumulate(len(each) + 1 for each in items))
+            text = f"[{number},{','.join(items[:fitting])}]"
+        else:
+            text = (f"So {number} a" + "".join(repeated))[: SIZES[place]]
+        self._model.looks_up, self._model.reply = place in ("result", "data"), text if place == "reply" else "I see."
+        self._note.write_text(text if self._model.looks_up else "", encoding="utf-8")
         chat, started = await self.bot.start(f"user{number}"), time.process_time()
         try:
             async for _ in chat.stream(text if place == "message" else "What do you make of it all?"):
@@ -82,6 +91,15 @@ class Shop:
             print(f"{place} {unit!r} failed: {error.code}")
         await self.bot.settle()
         return time.process_time() - started
+
+
+@functools.cache
+def is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
 
 
 def units(rng: random.Random) -> Iterator[str]:
@@ -101,7 +119,7 @@ async def search(shop: Shop, seconds: float, seed: str) -> None:
                     ratio = min(ratio, await shop.seconds(place, unit) / prose[place])  # It may have been an import.
                 found[place].append((ratio, unit))
     for place, ratios in found.items():
-        worst = ", ".join(f"{unit!r} {ratio:.1f}×" for ratio, unit in sorted(ratios, reverse=True)[:8])
+        worst = ", ".join(f"{unit[:40]!r} {ratio:.1f}×" for ratio, unit in sorted(ratios, reverse=True)[:8])
         over = sum(ratio > MOST for ratio, _ in ratios)
         print(f"{place}: prose {prose[place] * 1000:.0f} ms; {over} of {len(ratios)} over {MOST}×; worst {worst}")
 

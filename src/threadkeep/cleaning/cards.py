@@ -60,9 +60,21 @@ class _Reading(NamedTuple):
 
 
 def masked(text: str, patterns: Patterns) -> str:
-    surroundings, pieces, done = _Surroundings(text, patterns), [], 0
+    pieces, done = [], 0
+    for start, end, number in _cards(text, _Surroundings(text, patterns)):
+        pieces += [text[done:start], f"[card ending {number[-4:]}]"]
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def _cards(text: str, surroundings: "_Surroundings") -> Iterator[tuple[int, int, str]]:
+    """Each card's start, end and number."""
+    done = 0
     for run in _RUN.finditer(text):
         first, end = run.span()
+        if surroundings.is_a_list_of_cards and (number := _whole_card(run[0])) and surroundings.lists(first, end):
+            yield first, (done := end), number
+            continue
         # Digits in ones, pairs or threes are a list or a phone number, unless they are all that there is.
         starts = [first] * (end - first <= 50) + [opening.start() for opening in _OPENING.finditer(text, first, end)]
         for start in dict.fromkeys(starts):
@@ -72,10 +84,18 @@ def masked(text: str, patterns: Patterns) -> str:
                 continue
             for reading in _readings(_GROUP.finditer(text, start, end), opens_run=start == first):
                 if surroundings.allow(reading):
-                    pieces += [text[done:start], f"[card ending {reading.number[-4:]}]"]
-                    done = reading.groups[-1].end()
+                    yield start, (done := reading.groups[-1].end()), reading.number
                     break
-    return "".join(pieces) + text[done:]
+
+
+def _whole_card(run: str) -> str | None:
+    """The usual case, which is several times quicker to check than all the readings of a run."""
+    digits = run.replace(" ", "").replace("-", "")
+    return (
+        digits
+        if len(digits) <= 16 and digits.isascii() and _ISSUED.fullmatch(digits) and _passes_luhn(digits)
+        else None
+    )
 
 
 def _readings(following: Iterator[re.Match[str]], *, opens_run: bool) -> Iterator[_Reading]:
@@ -129,12 +149,24 @@ class _Surroundings:
 
     def allow(self, reading: _Reading) -> bool:
         start, end = reading.groups[0].start(), reading.groups[-1].end()
-        if _AFTER_A_DECIMAL_POINT.match(self._text, start) or self._in_code_sample(start, end):
-            return False
-        if self._cards >= _MANY_CARDS and not any(each.search(self._text, start, end) for each in self._patterns):
+        if self.is_a_list_of_cards and self.lists(start, end):
             return True
-        self._cards += (is_a_card := self._reads_as_a_card(reading, start, end))
-        return is_a_card
+        if self._is_a_decimal_or_code(start, end) or not self._reads_as_a_card(reading, start, end):
+            return False
+        self._cards += 1
+        return True
+
+    @property
+    def is_a_list_of_cards(self) -> bool:
+        return self._cards >= _MANY_CARDS
+
+    def lists(self, start: int, end: int) -> bool:
+        """Whether, in a list of cards, this number is one more."""
+        ours = any(each.search(self._text, start, end) for each in self._patterns)
+        return not (ours or self._is_a_decimal_or_code(start, end))
+
+    def _is_a_decimal_or_code(self, start: int, end: int) -> bool:
+        return bool(_AFTER_A_DECIMAL_POINT.match(self._text, start)) or self._in_code_sample(start, end)
 
     def _reads_as_a_card(self, reading: _Reading, start: int, end: int) -> bool:
         before, after = self._text[max(0, start - _NEAR) : start], self._text[end : end + _NEAR]

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from pydantic_core import from_json, to_json
+
 from threadkeep.bot.wordings import Wordings
 from threadkeep.conversation import Message, ToolRun
 from threadkeep.models.protocol import Line, ToolCall
@@ -141,7 +143,7 @@ class _Items(NamedTuple):
 def _items(content: str) -> _Items:
     """Text is cut at lines and sentences. Data is cut in the list or the table that holds most of it."""
     try:
-        data = json.loads(content)
+        data = from_json(content)
     except ValueError:
         data = None
     if not (isinstance(data, list | dict) and data):
@@ -160,4 +162,4 @@ def _items(content: str) -> _Items:
 
 
 def _dump(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return to_json(value).decode()

@@ -44,9 +44,11 @@ def returned(value: object, clean: Clean = clean) -> Returned:
         if (value := _parsed(text)) is None:
             is_data = len(text) > MAX_SENTENCE_CHARACTERS or (text.endswith(("}", "]")) and _PRINTED.search(text))
             return Returned(data=text) if is_data else Returned(text)
-    if value is None:
+    elif value is None:
         return Returned()
-    data = clean(_limited(json.dumps(value := _as_json(value), ensure_ascii=False, separators=(",", ":"))))
+    else:
+        value = _as_json(value)
+    data = clean(_limited(json.dumps(value, ensure_ascii=False, separators=(",", ":"))))
     return Returned(clean(_set_out(value)) if len(data) <= MAX_SENTENCE_CHARACTERS else "", data)
 
 
@@ -92,13 +94,17 @@ def _limited(text: str) -> str:
 
 def _parsed(text: str) -> object:
     try:
-        return json.loads(text) if text.startswith(("{", "[")) else None
-    except ValueError:
+        return json.loads(text, parse_constant=lambda _: None) if text.startswith(("{", "[")) else None
+    except (ValueError, RecursionError):
         return None
 
 
 def _as_json(value: Any) -> Any:
     """Rows keep their columns' names, and a decimal keeps its digits."""
+    if type(value) in (str, int):  # A result may hold 200,000 of these.
+        return value
+    if type(value) is list and len(value) <= MAX_ITEMS:
+        return list(map(_as_json, value))
     if value is None or (isinstance(value, str | int | float) and not isinstance(value, Enum)):
         return None if isinstance(value, float) and not math.isfinite(value) else value
     if isinstance(value, bytes | bytearray | memoryview):
