@@ -46,7 +46,7 @@ async def test_an_operator_is_kept_out_of_all_that_is_not_listed_and_sees_no_cos
     for route, methods in create_app(api.bot).openapi()["paths"].items():
         for method, described in methods.items():
             if "security" in described and described["operationId"] not in FOR_OPERATORS:
-                at = route.format(id=path[-32:], user_id="ada", message_id=1, name="Dana")
+                at = route.format(id=path[-32:], user_id="ada", message_id=1, name="Dana", key="k")
                 assert (await dana.request(method, at, json={})).status_code == 403, route
     assert (await dana.post("/v1/tokens", json={"user_id": "ada"})).status_code in (401, 403)
     for at in ("/v1/overview", f"{path}/messages/2/inspection"):

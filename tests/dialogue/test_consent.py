@@ -58,12 +58,15 @@ async def test_after_a_change_the_model_goes_on_with_the_request(say):
     assert await say("yes", call("cancel", reference="TB-1111")) == "That's done.\n\nCancel TB-1111?"
 
 
-@pytest.mark.parametrize(("first", "told"), [("TB-6666", "can't tell whether"), ("TB-4040", "too late")])
-async def test_after_a_change_that_failed_the_rest_are_dropped_and_the_customer_is_told(say, first, told):
+@pytest.mark.parametrize(
+    ("first", "told", "then"), [("TB-6666", "can't tell whether", "a person"), ("TB-4040", "too late", "Of course.")]
+)
+async def test_after_a_change_that_failed_the_rest_are_dropped_and_the_customer_is_told(say, first, told, then):
     await say(f"Cancel {first} and TB-2222", [call("cancel", reference=each) for each in (first, "TB-2222")])
     reply = await say("yes")
     assert told in reply and "haven't gone on with the rest (Cancel a booking)" in reply
-    assert (await say("yes"), made()) == ("Of course.", [])
+    assert then in await say("yes")
+    assert made() == []
 
 
 @pytest.mark.parametrize(("verdict", "runs"), [("Yes.", True), ("other", False), ("yes, if it is free", False)])

@@ -39,7 +39,7 @@ async def test_every_route_keeps_out_whom_it_should(api, stranger, visitor, mode
     """A route that is not listed above is taken to be the owner's, so a new one is closed until it is listed."""
     own, other = await visitor(api), await visitor(api)
     turn = (await own.post(f"{await begin(own)}/messages", json={"text": "I'm Priya."})).json()["conversation"]
-    path = route.format(id=turn["id"], user_id=turn["user"], message_id=2, name="customer_name")
+    path = route.format(id=turn["id"], user_id=turn["user"], message_id=2, name="customer_name", key="k")
 
     async def status(client):
         return (await client.request(method, path, json=BODY)).status_code
