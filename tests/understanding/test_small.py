@@ -39,13 +39,14 @@ async def customer(open_bot, write_bot, provider):
             def respond(request):
                 if not (form := request.body.get("response_format")):
                     return Reply("Let us see.")
-                known = {"gist": "something", "same": True, **answers}
+                known = {"gist": "something", "to": "do", "fit": "same", **answers}
                 return Reply(json.dumps({key: known.get(key) for key in form["json_schema"]["schema"]["properties"]}))
 
             provider.respond = respond
             provider.requests.clear()
             return await chat.send(text)
 
+        say.chat = chat
         return say
 
     return begin
@@ -98,14 +99,33 @@ async def test_a_bare_value_needs_no_model_and_an_unclear_one_is_put_to_it(say, 
 
 
 async def test_a_correction_is_confirmed_again_though_the_model_heard_a_yes(confirming):
-    turn = await confirming("yes, five of us", says="yes", guests="five")
+    turn = await confirming("yes, five of us", says="yes", guests="five", means="5")
     assert not changes(turn)
     assert turn.conversation.question.run.arguments["guests"] == 5
 
 
+@pytest.mark.parametrize(("means", "guests"), [("2", 2), ("6", 6)])
+async def test_a_number_may_be_a_difference_from_the_last_one(confirming, means, guests):
+    turn = await confirming("two more are coming", says="change", guests="two", means=means)
+    assert turn.conversation.question.run.arguments["guests"] == guests
+
+
+async def test_a_message_with_two_requests_has_both_answered(say, provider):
+    def respond(request):
+        asked = request.lines[-1][1]
+        answers = {"gist": "dogs", "wants": "question" if "dogs" in asked else "book", "tells": True, "guests": "four"}
+        return Reply(json.dumps({"to": "do", "fit": "same", **answers}))
+
+    chat = say.chat
+    provider.respond = respond
+    turn = await chat.send("Book a table for four. Also, are dogs welcome?")
+    assert "Dogs are welcome on the terrace only." in turn.reply.text
+    assert held(turn) == {"guests": "4"}
+
+
 @pytest.mark.parametrize(("means", "guests"), [("6", 6), ("unclear", 4)])
 async def test_a_number_that_the_model_overlooked_is_put_to_it_again(confirming, means, guests):
-    turn = await confirming("It is 6, sorry", says="change", wants="book", means=means)
+    turn = await confirming("It is 6, sorry", says="change", wants="chat", means=means)
     assert turn.conversation.question.run.arguments["guests"] == guests
 
 
@@ -142,7 +162,8 @@ async def test_an_aside_is_answered_by_quoting_and_the_confirmation_is_put_again
     [
         {"wants": "question", "tells": False},
         {"wants": "other", "tells": False},
-        {"wants": "book", "same": False, "tells": False},
+        {"wants": "book", "fit": "related", "tells": False},
+        {"wants": "book", "to": "know", "tells": False},
     ],
 )
 async def test_what_it_cannot_do_or_find_is_admitted_and_a_person_is_offered(say, answers):
@@ -157,9 +178,10 @@ async def test_a_person_can_be_asked_for_in_the_middle_of_a_task(confirming):
     assert (turn.conversation.status, changes(turn)) == ("waiting", [])
 
 
-async def test_a_message_about_the_task_that_adds_nothing_can_drop_it(say):
+async def test_a_message_about_the_task_that_adds_nothing_can_drop_it(say, provider):
     await say("a table please", wants="book")
-    assert not (await say("we will cook at home after all", wants="book", says="later")).conversation.tasks
+    provider.script(Reply('{"gist": "cook", "wants": "book"}'))
+    assert not (await say("we will cook at home after all", wants="stop")).conversation.tasks
 
 
 async def test_another_change_in_its_place_is_about_the_same_thing(customer):

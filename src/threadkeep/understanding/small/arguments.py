@@ -11,10 +11,11 @@ from zoneinfo import ZoneInfo
 from threadkeep.conversation import Task
 from threadkeep.dialogue import tasks
 from threadkeep.models.tokens import clip
+from threadkeep.search.terms import stem, subject_words, terms
 from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
 from threadkeep.understanding import cues, values
 from threadkeep.understanding.reading import Reading
-from threadkeep.understanding.small.questions import TEXT_TOKENS, Ask, Questions
+from threadkeep.understanding.small.questions import TEXT_TOKENS, Answer, Ask, Questions
 from threadkeep.understanding.values import Schema
 from threadkeep.understanding.values.numbers import number
 
@@ -23,11 +24,13 @@ ALIKE = 0.75
 WIDER = 4
 """How many words on each side may belong to a day or a time, as "next week" does to "Friday"."""
 DESCRIPTION_TOKENS = 25
+SURE_OF_A_DIFFERENCE = 0.8
 TERSE_WORDS = 4
 """Only of so short a message is the model told what was asked for: it then overlooks the other values."""
 _UNCLEAR = "unclear"
 _MOMENTS = {"date": "day", "time": "time", "date-time": "day and time"}
 _KINDS = {"integer": "number", "number": "number", "boolean": "yes or no", "array": "list"}
+_WISHING = set(terms("like want need"))
 _TAKEN = "\0"
 _WORD = re.compile(r"[^\W_]+(?:[-.,:/][^\W_]+)*")
 
@@ -60,10 +63,17 @@ class Arguments:
         """Those that the model finds. If it is `answering` and none is found, the awaited one is looked for alone."""
         fields, awaited = self._fields(), self.task.awaits or ""
         terse = len(self.reading.message.text.split()) <= TERSE_WORDS
-        given = await self._read(fields, pointed=terse) if fields else {}
+        if not fields or self._only_names_the_task():
+            return {}
+        given = await self._read(fields, pointed=terse)
         if answering and awaited in fields and not (given or terse or self.captured()):
             return await self._read({awaited: fields[awaited]}, pointed=True)
         return given
+
+    def _only_names_the_task(self) -> bool:
+        """As "I'd like to book a table" does, which leaves no words that could be a value."""
+        said = {stem(word) for word in subject_words(self.reading.message.text)} - _WISHING
+        return not (self.task.awaits or self.task.arguments) and said <= set(terms(self._title()))
 
     async def _read(self, fields: Mapping[str, Schema], *, pointed: bool) -> dict[str, Any]:
         """With `pointed`, the model is told what was asked for. A value that is not in the message is left out."""
@@ -91,7 +101,8 @@ class Arguments:
             if (value := await self._value(name, words, schema)) is not None:
                 given[name] = value
             elif name in self.task.arguments and schema.get("type") != "boolean":
-                given[name] = words  # It fails the check, so the value that it was meant to replace is asked for again.
+                # The value that it was meant to replace is asked for again. An optional one has to fail the check.
+                given[name] = None if name in tasks.needs(self.reading.folder, self.task) else words
         for name in (name for name in given if fields[name].get("format") == "date"):
             text = text.replace(copied[name], _TAKEN)
         return given | await self._overlooked(text, {name: fields[name] for name in fields.keys() - given.keys()})
@@ -149,23 +160,40 @@ class Arguments:
         """Where code cannot read the words, or can in two ways, the model says what they mean."""
         boolean = schema.get("type") == "boolean"
         if len(found := self._readings(words, schema)) == 1:
-            return found[0]
+            return await self._counted_on(name, found[0], schema)
         choices = ["yes", "no"] if boolean else [str(each) for each in found or schema.get("enum", ())]
         if not (choices or schema.get("format") in _MOMENTS or _kind(schema) == "number"):
             return None
         meant = await self._meaning(name, words, schema, choices + [_UNCLEAR] * bool(choices and not found))
         return meant if found else next(iter(self._readings(meant or "", schema)), None)
 
+    async def _counted_on(self, name: str, value: Any, schema: Schema) -> Any:
+        """A number that replaces another may be meant as a difference: "one more", "two can't come"."""
+        before, text = str(self.task.arguments.get(name)), self.reading.message.text
+        if not (_kind(schema) == "number" and before.isdecimal() and str(value).isdecimal() and " " in text.strip()):
+            return value
+        totals = [total for total in (int(before) + int(value), int(before) - int(value)) if total > 0]
+        answer = await self._ask_meaning(name, text, schema, list(dict.fromkeys(map(str, (value, *totals)))))
+        meant = self._readings(answer["means"], schema)
+        return meant[0] if meant and answer.is_sure(SURE_OF_A_DIFFERENCE) else value
+
     async def _meaning(self, name: str, words: str, schema: Schema, choices: Sequence[str]) -> Any:
+        return (await self._ask_meaning(name, words, schema, choices))["means"]
+
+    async def _ask_meaning(self, name: str, words: str, schema: Schema, choices: Sequence[str]) -> Answer:
+        say, before = self.reading.folder.say, self.task.arguments.get(name)
+        # Told of the last answer to a yes or a choice, the model repeats it.
+        relative = before is not None and (_kind(schema) == "number" or schema.get("format") in _MOMENTS)
         request = self.questions.about(
             "meaning",
             {"means": choices or None},
             action=self._title(),
             field=self._describe(name, schema),
+            before=say("small_meaning_before", value=before) if relative else "",
             words=words,
-            choices=self.reading.folder.say("small_meaning_choices", choices=", ".join(choices)) if choices else "",
+            choices=say("small_meaning_choices", choices=", ".join(choices)) if choices else "",
         )
-        return (await self.ask(request))["means"]
+        return await self.ask(request)
 
     def _readings(self, words: str, schema: Schema) -> list[Any]:
         bot, theirs = self.reading.folder.definition, self.reading.conversation.timezone
@@ -178,10 +206,11 @@ class Arguments:
         return self.reading.folder.tools[self.task.tool].title if self.task.tool else self.task.intent or ""
 
     def _describe(self, name: str, schema: Schema) -> str:
-        """A description that is a question for the customer is left out: it costs time, and repeats the name."""
+        """A description that is a question costs time, so it is kept only where any words could pass for the value."""
         rule = self.reading.folder.definition.facts.get(name)
         about = schema.get("description") or (rule and rule.description) or ""
-        about = "" if about.endswith("?") else clip(" ".join(about.split()), DESCRIPTION_TOKENS)
+        vague = values.is_text(schema) and not NAMES_AN_IDENTIFIER.search(name)
+        about = "" if about.endswith("?") and not vague else clip(" ".join(about.split()), DESCRIPTION_TOKENS)
         return name + (f" ({kind})" if (kind := _kind(schema)) else "") + (f": {about}" if about else "")
 
 

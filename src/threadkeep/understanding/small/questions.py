@@ -79,7 +79,9 @@ class Questions:
     folder: Folder
     budget: int
 
-    def wish(self, text: str, offered: Sequence[Action], after: Action | None = None) -> Request:
+    def wish(
+        self, text: str, offered: Sequence[Action], after: Action | None = None, only: Sequence[str] = ()
+    ) -> Request:
         """A gist that is written first makes the choice far better, and is what the articles are searched for."""
         say, examples = self.folder.say, []
         for action in offered[:MAX_EXAMPLES]:
@@ -95,7 +97,7 @@ class Questions:
             say("small_wish", name=self.folder.definition.name, actions=listed),
             say("small_wish_examples", actions="\n\n".join(examples)),
             say("small_wish_after", label=after.label, text=text) if after else text,
-            {"gist": GIST_CHARACTERS, "wants": [*(each.label for each in offered), *WISHES]},
+            {"gist": GIST_CHARACTERS, "wants": only or [*(each.label for each in offered), *WISHES]},
         )
 
     def about(self, topic: str, form: Form, **blanks: str) -> Request:
@@ -110,8 +112,8 @@ class Questions:
         tools, articles = list(folder.tools.values()), (folder.path / "knowledge").is_dir()
         typed = any(name not in folder.definition.facts for tool in tools for name in tool.fields)
         asks = folder.definition.handoff or any(tool.confirm for tool in tools)
-        used = {"values": typed, "passage": articles, "answer": asks, "match": tools, "meaning": typed}
-        used["rule"] = folder.definition.rules
+        rules = folder.definition.rules
+        used = {"values": typed, "passage": articles, "answer": asks, "match": tools, "meaning": typed, "rule": rules}
         found = []
         with suppress(Unusable):
             if tools or articles or asks or fixed_replies(folder):

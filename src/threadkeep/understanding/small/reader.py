@@ -1,6 +1,7 @@
 """Which question the small model is asked next, and what move its answer makes."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -21,7 +22,6 @@ from threadkeep.dialogue.moves import (
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.window import last_words
 from threadkeep.models.protocol import Request
-from threadkeep.models.tokens import count, split
 from threadkeep.reply.outline import Outline
 from threadkeep.reply.writer import Writer
 from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
@@ -32,8 +32,10 @@ from threadkeep.understanding.indexes import Indexes
 from threadkeep.understanding.reading import Reading
 from threadkeep.understanding.rules import RulesReader
 from threadkeep.understanding.small.arguments import Arguments
+from threadkeep.understanding.small.nearby import Nearby
 from threadkeep.understanding.small.questions import (
     ANSWERS,
+    WISHES,
     Action,
     Answer,
     Form,
@@ -46,14 +48,15 @@ from threadkeep.understanding.topic import is_about_the_business
 from threadkeep.understanding.verdict import MAX_CHARACTERS
 
 # The probabilities that the model must give its choice.
-SURE_OF_A_CHANGE, SURE_OF_A_LOOKUP, SURE_OF_A_YES = 0.995, 0.85, 0.8
+SURE_OF_AN_ACTION, SURE_OF_A_MATCH, SURE_OF_A_YES = 0.995, 0.7, 0.8
+LIKELY_ENOUGH_TO_STOP = 0.1
 SURE_OF_A_PASSAGE = {"question": 0.8, "other": 0.95}
 LIKE_AN_EXAMPLE = 0.7
 """The classifier's score, where an intent's own example has about 1."""
-NEAR = 0.4
-"""The least score of a passage in a search."""
+ON_THE_SUBJECT = 0.9
+"""The score in a search from which a passage is quoted without asking the model, as when its heading is the gist."""
 MAX_TOOLS = 30
-MAX_PASSAGES, FOUND_TOKENS, READ_TOKENS = 2, 500, 120
+MAX_PASSAGES = 2
 SHORT_WORDS = 4
 CONDITION_CHARACTERS = 12
 """It matters only whether there is one."""
@@ -68,7 +71,8 @@ class Wish:
     label: str
     gist: str
     action: Action | None = None
-    sure: bool = True
+    confidence: float | None = 1.0
+    """None from a server that gives no odds."""
 
 
 class SmallReader:
@@ -78,6 +82,7 @@ class SmallReader:
         self._reading, self._writer, self._rules, self._indexes = reading, writer, rules, indexes
         self._folder, self._say, self._text = reading.folder, reading.folder.say, reading.message.text
         self._questions = Questions(reading.folder, writer.context.composer.budget.rules.budget)
+        self._nearby = Nearby(indexes, list(reading.folder.tools.values()))
         self._task = next(iter(reading.conversation.tasks), None)
         if self._task and reading.message.id - self._task.message_id > decide.MESSAGES_TO_RESUME:
             self._task = None
@@ -122,19 +127,42 @@ class SmallReader:
             return [Resume()]
         if task and question and question.kind == "confirm":
             says = await self._answer()
-            if says in ("yes", "if", "change") and (corrected := await self._correction(task)):
-                return corrected
-            if says in ("yes", "if"):
-                return [Agree()] if says == "yes" else [NoAnswer(self._say("no_conditions"))]
+        if says not in ("yes", "no") and (several := await self._several_requests(says)):
+            return several
+        if task and says in ("yes", "if", "change") and (corrected := await self._correction(task)):
+            return corrected
+        if says == "yes":
+            return [Agree()]
+        if says == "if" and "?" not in self._text:
+            return [NoAnswer(self._say("no_conditions"))]
         known = decide.about_the_conversation(self._reading)
         if known and not (isinstance(known, Outline) and known.kind == "talk"):
             return known
         if not (self._is_a_business() or self._folder.definition.handoff or actions(self._folder, ())):
             return decide.talk(self._reading)
+        return await self._one_request(says, known)
 
-        wish = self._plain_wish() or await self._wish()
+    async def _several_requests(self, says: str | None) -> list[Move]:
+        """Each is read as if it were the whole message. Only that may drop a task, or agree to one."""
+        in_hand = self._task.tool if self._task and says in (None, "change") else None
+        parts = await asyncio.to_thread(self._nearby.requests, self._text, in_hand)
+        moves: list[Move] = []
+        for part in parts if len(parts) > 1 else ():
+            reader = SmallReader(_with_only(self._reading, part), self._writer, self._rules, self._indexes)
+            decision = await reader._one_request("other")
+            moves += [] if isinstance(decision, Outline) else decision
+        if any(isinstance(move, Decline | HandOver | Agree) for move in moves):
+            return []
+        answers = list(dict.fromkeys(move for move in moves if isinstance(move, Speak) and move.sources))
+        if calls := [move for move in moves if isinstance(move, Call)]:
+            return [*answers, *calls]
+        return [*answers, *self._back_to_the_task()] if answers else []
+
+    async def _one_request(self, says: str | None, known: Decision | None = None) -> Decision:
+        """`says` is what the message said to the open confirmation."""
+        task, wish = self._task, self._plain_wish() or await self._wish()
         if wish.label == "human":
-            return [HandOver() if wish.sure else OfferPerson()]
+            return [HandOver() if (wish.confidence or 1) >= SURE_OF_A_YES else OfferPerson()]
         if wish.action and not (task and self._is_for(wish.action, task)):
             return await self._another(wish.action, says)
         if wish.label in ("question", "other") and (found := await self._from_articles(wish)):
@@ -146,13 +174,15 @@ class SmallReader:
         if task and (says == "no" or wish.label == "stop" or (wish.label in _REMARKS and cues.says_no(self._text))):
             return [Decline(task.tool)]
         if task and wish.action:
-            return await self._with_nothing_new(task, wish, says)
+            return await self._with_nothing_new(task, wish)
         return known or await self._with_nothing_to_do(wish)
 
-    async def _with_nothing_new(self, task: Task, wish: Wish, says: str | None) -> list[Move]:
+    async def _with_nothing_new(self, task: Task, wish: Wish) -> list[Move]:
         """A message about the task in hand that adds nothing to it may drop it, or ask about it."""
-        if not says and self._reading.question and await self._answer() == "no":
-            return [Decline(task.tool)]
+        if wish.confidence is None or wish.confidence < SURE_OF_AN_ACTION:
+            answer = await self._ask(self._questions.wish(self._text, await self._offered(), wish.action, only=WISHES))
+            if answer["wants"] == "stop" and answer.is_sure(LIKELY_ENOUGH_TO_STOP):
+                return [Decline(task.tool)]
         asking = await self._from_articles(Wish("question", wish.gist)) if "?" in self._text else []
         return [*asking, Resume()]
 
@@ -197,25 +227,39 @@ class SmallReader:
         return Wish("question", self._text) if intent.articles else None
 
     async def _wish(self) -> Wish:
-        """An action that the model is not sure of is put to it once more, alone."""
-        tools, embedder = list(self._folder.tools.values()), self._indexes.embedder
-        in_hand = self._task.tool if self._task else self._last_lookup()
-        if len(tools) > MAX_TOOLS:
-            near = await asyncio.to_thread(shortlist, tools, self._text, embedder, first=[in_hand or ""], tokens=1500)
-            tools = [self._folder.tools[each.name] for each in near]
-        offered = actions(self._folder, tools)
-        after = next((each for each in offered if each.tool and each.tool.name == in_hand), None)
+        """The model's gist is better than its choice, so a choice in doubt is checked against the gist."""
+        offered, in_hand = await self._offered(), self._in_hand()
+        by_tool = {each.tool.name: each for each in offered if each.tool}
+        after = by_tool.get(in_hand or "")
         answer = await self._ask(self._questions.wish(self._text, offered, after))
         label, gist = answer["wants"], answer["gist"] or self._text
         action = next((each for each in offered if each.label == label), None)
-        if action and action.tool and action is not after:
-            changes = bool(action.tool.confirm)
-            sure = answer.is_sure(SURE_OF_A_CHANGE if changes else SURE_OF_A_LOOKUP)
-            if not sure or (changes and answer.confidence is None):
-                request = self._questions.about("match", {"same": [True, False]}, gist=gist, action=action.description)
-                if not (await self._ask(request))["same"]:
-                    return Wish("other", gist)
-        return Wish(label, gist, action, answer.is_sure(SURE_OF_A_YES))
+        wish, tool = Wish(label, gist, action, answer.confidence), action.tool if action else None
+        if (answer.confidence or 0) >= SURE_OF_AN_ACTION or not (tool or label in ("question", "other")):
+            return wish
+        if not (tool and tool.confirm):
+            better = await asyncio.to_thread(self._nearby.better_lookup, gist, tool)
+            if (lookup := better and by_tool.get(better.name)) and (found := await self._match(gist, lookup)).action:
+                return found
+        taken_at_its_word = answer.confidence is None and not (tool and tool.confirm)
+        return wish if not action or action is after or taken_at_its_word else await self._match(gist, action)
+
+    async def _match(self, gist: str, action: Action) -> Wish:
+        """The model tends to say that anything on the subject is a match, so its odds count too."""
+        form: Form = {"to": ["know", "do"], "fit": ["same", "related", "unrelated"]}
+        answer = await self._ask(self._questions.about("match", form, gist=gist, action=action.description))
+        only_asks = answer["to"] == "know" and action.tool and action.tool.confirm
+        if answer["fit"] == "same" and answer.is_sure(SURE_OF_A_MATCH) and not only_asks:
+            return Wish(action.label, gist, action)
+        return Wish("question" if answer["to"] == "know" else "other", gist)
+
+    async def _offered(self) -> list[Action]:
+        tools, embedder = list(self._folder.tools.values()), self._indexes.embedder
+        if len(tools) > MAX_TOOLS:
+            first = [self._in_hand() or ""]
+            near = await asyncio.to_thread(shortlist, tools, self._text, embedder, first=first, tokens=1500)
+            tools = [self._folder.tools[each.name] for each in near]
+        return actions(self._folder, tools)
 
     async def _answer(self) -> str:
         """Yes, if, no, change or other. It sees only the question and the answer, so nothing else can supply a yes."""
@@ -267,42 +311,29 @@ class SmallReader:
     async def _from_articles(self, wish: Wish) -> list[Move]:
         """The passage is quoted as it stands, so that the model can add nothing to it and agree with no guess."""
         query = f"{wish.gist}: {self._text}"
-        found = await asyncio.to_thread(self._near, (query, wish.gist))
+        earlier = [each.text for each in self._reading.earlier[-4:]] if cues.is_follow_up(self._text) else []
+        found = await asyncio.to_thread(self._nearby.passages, (query, wish.gist), earlier)
         for passage in found[: MAX_PASSAGES if wish.label == "question" else 1]:
-            text = f"{passage.source.title}: {await asyncio.to_thread(self._nearest_part, passage, query)}"
-            answer = await self._ask(
-                self._questions.about("passage", {"tells": [True, False]}, passage=text, gist=wish.gist)
-            )
-            if answer["tells"] and answer.is_sure(SURE_OF_A_PASSAGE[wish.label]):
+            sure = wish.label == "question" and self._indexes.embedder and passage.score >= ON_THE_SUBJECT
+            if sure or await self._tells(passage, query, wish):
                 quoted = self._say("from_article", title=passage.source.title, text=passage.text)
                 return [Speak(quoted, kind="articles", sources=(passage.source,))]
         return []
 
-    def _near(self, queries: Sequence[str]) -> list[Passage]:
-        """Blocking. The model says yes to a far-fetched passage too readily, so it is shown none."""
-        earlier = [each.text for each in self._reading.earlier[-4:]] if cues.is_follow_up(self._text) else []
-        found = [
-            each for query in queries for each in self._indexes.passages(query, earlier, FOUND_TOKENS, judged=True)
-        ]
-        best: dict[str, Passage] = {}
-        for passage in sorted(found, key=lambda each: -each.score):
-            if passage.score >= NEAR or not self._indexes.embedder:
-                best.setdefault(passage.heading, passage)
-        return list(best.values())
-
-    def _nearest_part(self, passage: Passage, query: str) -> str:
-        """Blocking. Reading costs time, so the model is shown only so much."""
-        parts, embedder = split(passage.text, READ_TOKENS), self._indexes.embedder
-        if not embedder or count(passage.text) <= READ_TOKENS:
-            return parts[0]
-        return parts[int((embedder.embed(parts) @ embedder.embed([query])[0]).argmax())]
+    async def _tells(self, passage: Passage, query: str, wish: Wish) -> bool:
+        text = f"{passage.source.title}: {await asyncio.to_thread(self._nearby.part_of, passage, query)}"
+        request = self._questions.about("passage", {"tells": [True, False]}, passage=text, gist=wish.gist)
+        answer = await self._ask(request)
+        return bool(answer["tells"]) and answer.is_sure(SURE_OF_A_PASSAGE[wish.label])
 
     def _back_to_the_task(self) -> list[Move]:
         question = self._reading.question
         return [Resume()] if self._task and not self._task.refused and question and question.kind != "person" else []
 
-    def _last_lookup(self) -> str | None:
-        """The one that the last reply told of, if this message is short enough to lean on it."""
+    def _in_hand(self) -> str | None:
+        """The task's tool, or else the lookup that the last reply told of, if this message leans on it."""
+        if self._task:
+            return self._task.tool
         last = next((each for each in reversed(self._reading.earlier) if each.role == "assistant"), None)
         runs = [run for run in self._reading.conversation.runs if last and run.message_id == last.reply_to]
         return runs[-1].tool if runs and not runs[-1].changes and cues.is_follow_up(self._text) else None
@@ -320,3 +351,14 @@ class SmallReader:
 
     async def _ask(self, request: Request) -> Answer:
         return answer_to(request, await self._writer.unless_down(lambda: self._writer.ask(request)))
+
+
+def _with_only(reading: Reading, part: str) -> Reading:
+    """As if the message were only this part. A fact's value may have been respelled, but it keeps its digits."""
+
+    def is_in_part(value: str) -> bool:
+        return max(re.findall(r"\d+", value), key=len, default=value).casefold() in part.casefold()
+
+    captured = {name: kept for name, found in reading.captured.items() if (kept := tuple(filter(is_in_part, found)))}
+    guess = replace(reading.guess, sure=False)
+    return replace(reading, message=replace(reading.message, text=part), captured=captured, guess=guess)
