@@ -111,6 +111,8 @@ def _write(writer: Any, shards: list[Path], config: dict[str, Any], report: Repo
     import numpy as np
     from safetensors import safe_open
 
+    from threadkeep.models.quantising import q4_k
+
     kinds, tensors = gguf.GGMLQuantizationType, []
     heads = {"attn_q": config["num_attention_heads"], "attn_k": config["num_key_value_heads"]}
     for shard in shards:
@@ -119,7 +121,7 @@ def _write(writer: Any, shards: list[Path], config: dict[str, Any], report: Repo
         for name, shape in shapes.items():
             layer, part = re.findall(r"^(?:model\.layers\.(\d+)\.)?(.+)\.weight$", name)[0]
             coarse = layer and config["hidden_size"] >= SMALL_HIDDEN_SIZE
-            kind = kinds.F32 if len(shape) == 1 else kinds.Q4_0 if coarse else kinds.Q8_0
+            kind = kinds.F32 if len(shape) == 1 else kinds.Q4_K if coarse else kinds.Q8_0
             size = int(np.prod(gguf.quant_shape_to_byte_shape(shape, kind)))
             prefix = f"blk.{layer}." if layer else ""
             writer.add_tensor_info(f"{prefix}{_TENSORS[part]}.weight", shape, np.dtype(np.float32), size, kind)
@@ -134,7 +136,8 @@ def _write(writer: Any, shards: list[Path], config: dict[str, Any], report: Repo
         if rotated:  # llama.cpp rotates neighbouring pairs where the original rotates halves.
             data = data.reshape(rotated, 2, -1, data.shape[1]).swapaxes(1, 2).reshape(data.shape)
         pieces = (data[row : row + ROWS_AT_ONCE].astype(np.float32) for row in range(0, len(data), ROWS_AT_ONCE))
-        writer.write_tensor_data(np.concatenate([gguf.quantize(piece, kind) for piece in pieces]))
+        stored = [q4_k(piece) if kind == kinds.Q4_K else gguf.quantize(piece, kind) for piece in pieces]
+        writer.write_tensor_data(np.concatenate(stored))
 
 
 def _describe(writer: Any, config: dict[str, Any]) -> None:

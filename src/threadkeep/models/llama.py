@@ -62,6 +62,8 @@ def _serve(path: Path, context: int, key: str) -> Any:
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise ValueError(f"{path} is not a GGUF file")
+        while file.read(2**24):  # llama.cpp stops every Python thread while it loads, so it must not wait for a disk.
+            pass
     params = xllamacpp.CommonParams()
     params.model.path = str(path)
     params.n_ctx, params.n_parallel = context, 1
