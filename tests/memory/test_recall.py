@@ -65,10 +65,11 @@ def test_a_question_needs_no_mark_to_outweigh_small_talk_that_has_one(mark):
 def test_a_remark_that_matches_nothing_in_particular_takes_little_room_unless_a_model_searches_for_it():
     things = ["lamp", "mug", "blanket", "skillet", "rug", "vase", "clock"]
     archive = archive_of([f"The {things[n % 7]} in size {n} comes in green." for n in range(200)], load_embedder())
-    remark, question = "Green is such a calm colour.", "what did you say comes in green"
+    remark = "Green is such a calm colour."
     assert 0 < count(archive.recall(remark, {"chat": 200}, 1500).text) < 500
     assert count(archive.recall(remark, {"chat": 200}, 1500, thrifty=False).text) > 1200
-    assert count(archive.recall(question, {"chat": 200}, 1500).text) > 1200
+    for question in ("Which things come in green?", "what size was the green rug"):
+        assert count(archive.recall(question, {"chat": 200}, 1500).text) > 1200
 
 
 def test_thanks_recalls_nothing():

@@ -31,7 +31,7 @@ _PASSAGE_BYTES = 400
 
 _RELATED = 0.25  # The cosine that makes a passage a match though it shares no word.
 _ASKING = 4.0  # How steeply a sentence's weight rises with `questioning`.
-_MARK = 0.4  # What a question mark stands for, when there is no embedder to judge.
+_MARK = 0.4  # What a question mark stands for. It earns room, but adds weight only where there is no embedder.
 _SPREAD = 0.75  # The standard deviation that a passage's own score is given.
 
 # How much is quoted grows from `_LEAST_TOKENS` to all the room, across whichever of these two ranges gives more.
@@ -157,11 +157,11 @@ class Archive:
         found = {(a, b): self._index.by_words(text[a:b])[rows] for a, b in bounds if subject_words(text[a:b])}
         if not (parts := sorted(found, key=lambda part: -found[part].max())[:_QUERY_SENTENCES]):
             return None
+        marks = np.array([_MARK * text[a:b].rstrip().endswith(("?", "？", "؟")) for a, b in parts])
+        vectors, asks = None, marks
         if self.embedder and self.embedder.reads(text):
             vectors = self.embedder.embed_parts(text, parts)
             asks = questioning(self.embedder, vectors)
-        else:
-            vectors, asks = None, np.array([_MARK * text[a:b].rstrip().endswith(("?", "？", "؟")) for a, b in parts])
         weights = np.array([1 + found[part].max() for part in parts]) ** 2 * np.exp(_ASKING * asks)
         weights /= weights.sum()
         by_words = weights @ np.array([standardised(found[part]) for part in parts])
@@ -170,7 +170,8 @@ class Archive:
             return None
         scores = standardised(blend(by_words, by_meaning))
         by_matches = np.interp(scores[best(scores, _BEST)].mean(), _STANDING_OUT, (0, 1))
-        return _Match(scores, float(max(by_matches, np.interp(weights @ asks, _QUESTIONING, (0, 1)))))
+        by_asking = np.interp(weights @ np.where(marks, marks, asks), _QUESTIONING, (0, 1))
+        return _Match(scores, float(max(by_matches, by_asking)))
 
     def _rank(self, text: str, own: Scores, rows: Rows) -> list[int]:
         days, by_user = np.array(self._days)[rows], np.array(self._by_user, bool)[rows]
