@@ -180,7 +180,7 @@ def test_each_error_is_listed_under_its_status():
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_link_leads_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page]):
         assert ((ROOT if page == "README" else ROOT / "docs") / path).exists()
         headings = re.findall(r"^#+ (.*)", PAGES[Path(path).stem or page], re.MULTILINE) if anchor else [""]
-        assert anchor in [heading.lower().replace("`", "").replace(" ", "-") for heading in headings]
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

@@ -46,7 +46,7 @@ class Reloader(Multiprocess):
 
     def _stamps(self) -> dict[Path, int]:
         try:
-            files = (self._folder / "bot.toml", *self._folder.glob("[!.]*.py"))
+            files = (self._folder / "bot.toml", *self._folder.glob("[!.]*.py"), *self._folder.glob("languages/*"))
             return {file: file.stat().st_mtime_ns for file in files}
         except OSError:
             return {}
