@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threadkeep.search.sentences import sentences
-from threadkeep.search.spans import spans
+from threadkeep.search.cutting import sentences, spans
 
 
 @settings(derandomize=True, deadline=None)

@@ -9,7 +9,6 @@ from threadkeep.conversation import OTHER, Conversation, Option, Problem, Questi
 from threadkeep.conversations import outbox, transcript
 from threadkeep.conversations.forgetting import forget
 from threadkeep.conversations.handoff import Handoffs, hand_back
-from threadkeep.conversations.problems import with_problems
 from threadkeep.dialogue import offers
 from threadkeep.dialogue.moves import HandOver, LeaveAddress, LeaveQueue
 from threadkeep.dialogue.runs import slim, with_runs
@@ -22,6 +21,7 @@ from threadkeep.understanding.reading import Reading
 
 Ending = HandOver | LeaveQueue | LeaveAddress
 """The moves that are carried out by this write, because they owe notices."""
+PROBLEMS_KEPT = 20
 
 
 @dataclass(frozen=True)
@@ -170,3 +170,12 @@ def _learned(current: Conversation, begun: Conversation, state: Conversation, us
         topic=state.topic,
         usage=current.usage + usage,
     )
+
+
+def with_problems(conversation: Conversation, problems: Sequence[Problem]) -> Conversation:
+    """A message has each kind once, however often it is tried."""
+    if not problems:
+        return conversation
+    known = {(each.kind, each.message_id) for each in conversation.problems}
+    new = (each for each in problems if (each.kind, each.message_id) not in known)
+    return replace(conversation, problems=(*conversation.problems, *new)[-PROBLEMS_KEPT:])

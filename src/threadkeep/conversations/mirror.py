@@ -6,7 +6,7 @@ from typing import Any
 
 from threadkeep.conversation import Conversation, Status, now
 from threadkeep.conversations import outbox
-from threadkeep.search.spans import spans
+from threadkeep.search.cutting import spans
 from threadkeep.stores.protocol import Change
 
 KEY_PREFIX = "chatwoot-"

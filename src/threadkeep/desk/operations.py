@@ -7,7 +7,7 @@ from threadkeep import telemetry
 from threadkeep.conversation import Conversation, Problem, Question, now
 from threadkeep.conversations import handoff, outbox, transcript
 from threadkeep.conversations.attributes import Values
-from threadkeep.conversations.problems import with_problems
+from threadkeep.conversations.commit import with_problems
 from threadkeep.desk.holding import queued
 from threadkeep.desk.log import logged
 from threadkeep.errors import ThreadkeepError

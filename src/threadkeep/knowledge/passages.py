@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from threadkeep.knowledge.articles import Block
 from threadkeep.models.tokens import count
-from threadkeep.search.spans import spans
+from threadkeep.search.cutting import spans
 
 PASSAGE_TOKENS = 200
 WHOLE_TOKENS = 1000

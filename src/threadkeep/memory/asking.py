@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from threadkeep.bot.definition import FactRule
 from threadkeep.memory.naming import either, subjects, terms
-from threadkeep.search.sentences import sentences
+from threadkeep.search.cutting import sentences
 
 _READ_CHARACTERS = 600
 _REQUEST = either(

@@ -15,10 +15,9 @@ from threadkeep.conversation import Conversation, Message, Quote
 from threadkeep.memory.dates import periods
 from threadkeep.memory.questions import questioning
 from threadkeep.memory.quoting import Notes, Recalled, pack
+from threadkeep.search.cutting import sentences, spans
 from threadkeep.search.embedder import DIMENSIONS, Embedder, unit
 from threadkeep.search.index import Index, Scores, best, blend, standardised
-from threadkeep.search.sentences import sentences
-from threadkeep.search.spans import spans
 from threadkeep.search.terms import subject_words
 
 Rows = NDArray[np.int64]

@@ -12,7 +12,7 @@ from threadkeep.bot.wordings import Wordings
 from threadkeep.conversation import Message, ToolRun
 from threadkeep.models.protocol import Line, ToolCall
 from threadkeep.models.tokens import LINE_OVERHEAD, clip, count, count_line
-from threadkeep.search.spans import spans
+from threadkeep.search.cutting import spans
 
 MESSAGES_SHOWN = 30
 """A result stands beside the new message for this many messages."""

@@ -11,7 +11,7 @@ from threadkeep.memory.identifiers import unsupported
 from threadkeep.memory.prompt import Composer
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.tokens import clip, count, count_request, split
-from threadkeep.search.sentences import sentences
+from threadkeep.search.cutting import sentences
 
 MAX_PICKED = 12
 MAX_QUOTE = 200

@@ -6,7 +6,8 @@ With AVX2, llama.cpp computes on it about half again as fast as on Q4_0. It is t
 import numpy as np
 from numpy.typing import NDArray
 
-Floats, Bytes = NDArray[np.float32], NDArray[np.uint8]
+Floats = NDArray[np.float32]
+Bytes = NDArray[np.uint8]
 
 _GROUPS, _GROUP = 8, 32
 """A block has eight groups of weights, and a row is a whole number of blocks."""

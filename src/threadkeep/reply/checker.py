@@ -7,7 +7,7 @@ from threadkeep.cleaning import Clean
 from threadkeep.conversation import Violation
 from threadkeep.reply.guard import Guard, Stopped
 from threadkeep.reply.outline import Fidelity
-from threadkeep.search.sentences import sentences
+from threadkeep.search.cutting import sentences
 
 _LEAST_REPEAT = 20
 

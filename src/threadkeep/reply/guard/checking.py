@@ -13,7 +13,7 @@ from threadkeep.reply.guard.grounds import Grounds
 from threadkeep.reply.guard.phrases import asserted, phrase, spelt_out
 from threadkeep.reply.guard.recital import Recital
 from threadkeep.reply.guard.status import Statuses
-from threadkeep.search.sentences import Sentences
+from threadkeep.search.cutting import Sentences
 
 _TICKS = re.compile(r"(`+|~~~+)")
 _MATHS = re.compile(r"\\\(.{1,400}?\\\)|\\\[.{1,400}?\\\]|\$\$?(?=\S)[^$]{1,400}(?<=\S)\$")

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from threadkeep.conversation import Conversation, Passage, Task
 from threadkeep.dialogue.moves import (
@@ -26,8 +26,6 @@ from threadkeep.reply.outline import Outline
 from threadkeep.reply.writer import Writer
 from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
 from threadkeep.understanding import authored, cues, decide
-from threadkeep.understanding.built_in import shortlist
-from threadkeep.understanding.escalation import wants_person
 from threadkeep.understanding.indexes import Indexes
 from threadkeep.understanding.reading import Reading
 from threadkeep.understanding.rules import RulesReader
@@ -35,7 +33,6 @@ from threadkeep.understanding.small.arguments import Arguments
 from threadkeep.understanding.small.nearby import Nearby
 from threadkeep.understanding.small.questions import (
     ANSWERS,
-    WISHES,
     Action,
     Answer,
     Form,
@@ -44,18 +41,15 @@ from threadkeep.understanding.small.questions import (
     actions,
     answer_to,
 )
+from threadkeep.understanding.small.wishes import Wish, Wishes
 from threadkeep.understanding.topic import is_about_the_business
 from threadkeep.understanding.verdict import MAX_CHARACTERS
 
 # The probabilities that the model must give its choice.
-SURE_OF_AN_ACTION, SURE_OF_A_MATCH, SURE_OF_A_YES = 0.995, 0.7, 0.8
-LIKELY_ENOUGH_TO_STOP = 0.1
+SURE_OF_A_YES = 0.8
 SURE_OF_A_PASSAGE = {"question": 0.8, "other": 0.95}
-LIKE_AN_EXAMPLE = 0.7
-"""The classifier's score, where an intent's own example has about 1."""
 ON_THE_SUBJECT = 0.9
 """The score in a search from which a passage is quoted without asking the model, as when its heading is the gist."""
-MAX_TOOLS = 30
 MAX_PASSAGES = 2
 SHORT_WORDS = 4
 CONDITION_CHARACTERS = 12
@@ -64,15 +58,6 @@ _REMARKS = {"hello": "hello", "thanks": "welcome", "chat": "noted", "stop": "dec
 """The wording that answers each wish that asks for nothing."""
 
 Decision = decide.Decision
-
-
-@dataclass(frozen=True)
-class Wish:
-    label: str
-    gist: str
-    action: Action | None = None
-    confidence: float | None = 1.0
-    """None from a server that gives no odds."""
 
 
 class SmallReader:
@@ -86,6 +71,7 @@ class SmallReader:
         self._task = next(iter(reading.conversation.tasks), None)
         if self._task and reading.message.id - self._task.message_id > decide.MESSAGES_TO_RESUME:
             self._task = None
+        self._wishes = Wishes(reading, self._task, self._questions, self._ask, self._nearby)
         self._fallen = False
 
     async def read(self, state: Conversation) -> Sequence[Move]:
@@ -160,7 +146,7 @@ class SmallReader:
 
     async def _one_request(self, says: str | None, known: Decision | None = None) -> Decision:
         """`says` is what the message said to the open confirmation."""
-        task, wish = self._task, self._plain_wish() or await self._wish()
+        task, wish = self._task, await self._wishes.read()
         if wish.label == "human":
             return [HandOver() if (wish.confidence or 1) >= SURE_OF_A_YES else OfferPerson()]
         if wish.action and not (task and self._is_for(wish.action, task)):
@@ -179,10 +165,8 @@ class SmallReader:
 
     async def _with_nothing_new(self, task: Task, wish: Wish) -> list[Move]:
         """A message about the task in hand that adds nothing to it may drop it, or ask about it."""
-        if wish.confidence is None or wish.confidence < SURE_OF_AN_ACTION:
-            answer = await self._ask(self._questions.wish(self._text, await self._offered(), wish.action, only=WISHES))
-            if answer["wants"] == "stop" and answer.is_sure(LIKELY_ENOUGH_TO_STOP):
-                return [Decline(task.tool)]
+        if await self._wishes.would_rather_stop(wish):
+            return [Decline(task.tool)]
         asking = await self._from_articles(Wish("question", wish.gist)) if "?" in self._text else []
         return [*asking, Resume()]
 
@@ -209,57 +193,6 @@ class SmallReader:
             return False
         await self._writer.context.prompt(self._reading.conversation, decide.talk(self._reading).beside)
         return decide.was_discussed(self._reading, self._writer.context.recalled)
-
-    def _plain_wish(self) -> Wish | None:
-        """What the cues or the classifier are sure of. A change is always put to the model."""
-        reading, guess = self._reading, self._reading.guess
-        if wants_person(self._text):
-            return Wish("human", self._text)
-        if cues.is_small_talk(self._text) and not any(each.role == "user" for each in reading.earlier):
-            return Wish("hello", self._text)
-        if cues.is_plain_yes(self._text) and not (self._task or reading.question):
-            return Wish("chat", self._text)
-        intent = self._folder.definition.intents.get(guess.intent)
-        if self._task or not (intent and guess.sure and guess.score >= LIKE_AN_EXAMPLE):
-            return None
-        if (tool := self._folder.tools.get(intent.tool or "")) and not tool.confirm:
-            return Wish(tool.name, self._text, actions(self._folder, [tool])[0])
-        return Wish("question", self._text) if intent.articles else None
-
-    async def _wish(self) -> Wish:
-        """The model's gist is better than its choice, so a choice in doubt is checked against the gist."""
-        offered, in_hand = await self._offered(), self._in_hand()
-        by_tool = {each.tool.name: each for each in offered if each.tool}
-        after = by_tool.get(in_hand or "")
-        answer = await self._ask(self._questions.wish(self._text, offered, after))
-        label, gist = answer["wants"], answer["gist"] or self._text
-        action = next((each for each in offered if each.label == label), None)
-        wish, tool = Wish(label, gist, action, answer.confidence), action.tool if action else None
-        if (answer.confidence or 0) >= SURE_OF_AN_ACTION or not (tool or label in ("question", "other")):
-            return wish
-        if not (tool and tool.confirm):
-            better = await asyncio.to_thread(self._nearby.better_lookup, gist, tool)
-            if (lookup := better and by_tool.get(better.name)) and (found := await self._match(gist, lookup)).action:
-                return found
-        taken_at_its_word = answer.confidence is None and not (tool and tool.confirm)
-        return wish if not action or action is after or taken_at_its_word else await self._match(gist, action)
-
-    async def _match(self, gist: str, action: Action) -> Wish:
-        """The model tends to say that anything on the subject is a match, so its odds count too."""
-        form: Form = {"to": ["know", "do"], "fit": ["same", "related", "unrelated"]}
-        answer = await self._ask(self._questions.about("match", form, gist=gist, action=action.description))
-        only_asks = answer["to"] == "know" and action.tool and action.tool.confirm
-        if answer["fit"] == "same" and answer.is_sure(SURE_OF_A_MATCH) and not only_asks:
-            return Wish(action.label, gist, action)
-        return Wish("question" if answer["to"] == "know" else "other", gist)
-
-    async def _offered(self) -> list[Action]:
-        tools, embedder = list(self._folder.tools.values()), self._indexes.embedder
-        if len(tools) > MAX_TOOLS:
-            first = [self._in_hand() or ""]
-            near = await asyncio.to_thread(shortlist, tools, self._text, embedder, first=first, tokens=1500)
-            tools = [self._folder.tools[each.name] for each in near]
-        return actions(self._folder, tools)
 
     async def _answer(self) -> str:
         """Yes, if, no, change or other. It sees only the question and the answer, so nothing else can supply a yes."""
@@ -329,14 +262,6 @@ class SmallReader:
     def _back_to_the_task(self) -> list[Move]:
         question = self._reading.question
         return [Resume()] if self._task and not self._task.refused and question and question.kind != "person" else []
-
-    def _in_hand(self) -> str | None:
-        """The task's tool, or else the lookup that the last reply told of, if this message leans on it."""
-        if self._task:
-            return self._task.tool
-        last = next((each for each in reversed(self._reading.earlier) if each.role == "assistant"), None)
-        runs = [run for run in self._reading.conversation.runs if last and run.message_id == last.reply_to]
-        return runs[-1].tool if runs and not runs[-1].changes and cues.is_follow_up(self._text) else None
 
     def _is_a_business(self) -> bool:
         """Such a bot says only what its tools and articles do. Any other, such as a tutor, talks freely."""

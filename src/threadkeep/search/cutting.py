@@ -1,4 +1,4 @@
-"""Cutting a stream into sentences, at the same places however it arrives."""
+"""Cutting text where a reader would pause: into sentences, or into spans of a given length."""
 
 import re
 from collections.abc import Iterator
@@ -11,9 +11,12 @@ _ABBREVIATION = re.compile(
     r"|Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sept?|Oct|Nov|Dec)|(?:, |\. |by )[A-Z])\. \Z"
 )
 _CONTEXT = 16
+_PAUSES = (("\n\n",), ("\n", ". ", "? ", "! ", "؟ ", "۔ ", "। ", "。", "？", "！"), (" ",))
 
 
 class Sentences:
+    """Cuts a stream at the same places however it arrives."""
+
     def __init__(self) -> None:
         self._pending: list[str] = []
         self._tail = ""
@@ -39,3 +42,20 @@ def sentences(text: str) -> list[str]:
     """Pieces that together are the whole text."""
     cutter = Sentences()
     return [sentence for sentence in (*cutter.feed(text), cutter.rest()) if sentence]
+
+
+def spans(text: str, shortest: int, longest: int) -> Iterator[tuple[int, int]]:
+    """Consecutive (start, end) offsets that cover the text. Only the last may be under `shortest` characters."""
+    start = 0
+    while len(text) - start > longest:
+        end = _pause(text, start + shortest, start + longest)
+        yield start, end
+        start = end
+    yield start, len(text)
+
+
+def _pause(text: str, low: int, high: int) -> int:
+    for marks in _PAUSES:
+        if ends := [at + len(mark) for mark in marks if (at := text.find(mark, low, high)) >= 0]:
+            return min(ends)
+    return high

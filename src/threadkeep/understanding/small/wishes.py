@@ -1,0 +1,109 @@
+"""What a message asks for: one of the bot's actions, an answer, a person, to stop, or nothing."""
+
+import asyncio
+from dataclasses import dataclass
+
+from threadkeep.conversation import Task
+from threadkeep.understanding import cues
+from threadkeep.understanding.built_in import shortlist
+from threadkeep.understanding.escalation import wants_person
+from threadkeep.understanding.reading import Reading
+from threadkeep.understanding.small.nearby import Nearby
+from threadkeep.understanding.small.questions import WISHES, Action, Ask, Form, Questions, actions
+
+# The probabilities that the model must give its choice.
+SURE_OF_AN_ACTION, SURE_OF_A_MATCH, LIKELY_ENOUGH_TO_STOP = 0.995, 0.7, 0.1
+LIKE_AN_EXAMPLE = 0.7
+"""The classifier's score, where an intent's own example has about 1."""
+MAX_TOOLS = 30
+
+
+@dataclass(frozen=True)
+class Wish:
+    label: str
+    gist: str
+    action: Action | None = None
+    confidence: float | None = 1.0
+    """None from a server that gives no odds."""
+
+
+@dataclass(frozen=True)
+class Wishes:
+    reading: Reading
+    task: Task | None
+    questions: Questions
+    ask: Ask
+    nearby: Nearby
+
+    async def read(self) -> Wish:
+        return self._plain_wish() or await self._wish()
+
+    async def would_rather_stop(self, wish: Wish) -> bool:
+        """The model labels most of what is said during a task with that task, so it is asked again without it."""
+        if (wish.confidence or 0) >= SURE_OF_AN_ACTION:
+            return False
+        answer = await self.ask(self.questions.wish(self._text, await self._offered(), wish.action, only=WISHES))
+        return answer["wants"] == "stop" and answer.is_sure(LIKELY_ENOUGH_TO_STOP)
+
+    @property
+    def _text(self) -> str:
+        return self.reading.message.text
+
+    def _plain_wish(self) -> Wish | None:
+        """What the cues or the classifier are sure of. A change is always put to the model."""
+        reading, guess = self.reading, self.reading.guess
+        if wants_person(self._text):
+            return Wish("human", self._text)
+        if cues.is_small_talk(self._text) and not any(each.role == "user" for each in reading.earlier):
+            return Wish("hello", self._text)
+        if cues.is_plain_yes(self._text) and not (self.task or reading.question):
+            return Wish("chat", self._text)
+        intent = self.reading.folder.definition.intents.get(guess.intent)
+        if self.task or not (intent and guess.sure and guess.score >= LIKE_AN_EXAMPLE):
+            return None
+        if (tool := self.reading.folder.tools.get(intent.tool or "")) and not tool.confirm:
+            return Wish(tool.name, self._text, actions(self.reading.folder, [tool])[0])
+        return Wish("question", self._text) if intent.articles else None
+
+    async def _wish(self) -> Wish:
+        """The model's gist is better than its choice, so a choice in doubt is checked against the gist."""
+        offered, in_hand = await self._offered(), self._in_hand()
+        by_tool = {each.tool.name: each for each in offered if each.tool}
+        after = by_tool.get(in_hand or "")
+        answer = await self.ask(self.questions.wish(self._text, offered, after))
+        label, gist = answer["wants"], answer["gist"] or self._text
+        action = next((each for each in offered if each.label == label), None)
+        wish, tool = Wish(label, gist, action, answer.confidence), action.tool if action else None
+        if (answer.confidence or 0) >= SURE_OF_AN_ACTION or not (tool or label in ("question", "other")):
+            return wish
+        if not (tool and tool.confirm):
+            better = await asyncio.to_thread(self.nearby.better_lookup, gist, tool)
+            if (lookup := better and by_tool.get(better.name)) and (found := await self._match(gist, lookup)).action:
+                return found
+        taken_at_its_word = answer.confidence is None and not (tool and tool.confirm)
+        return wish if not action or action is after or taken_at_its_word else await self._match(gist, action)
+
+    async def _match(self, gist: str, action: Action) -> Wish:
+        """The model tends to say that anything on the subject is a match, so its odds count too."""
+        form: Form = {"to": ["know", "do"], "fit": ["same", "related", "unrelated"]}
+        answer = await self.ask(self.questions.about("match", form, gist=gist, action=action.description))
+        only_asks = answer["to"] == "know" and action.tool and action.tool.confirm
+        if answer["fit"] == "same" and answer.is_sure(SURE_OF_A_MATCH) and not only_asks:
+            return Wish(action.label, gist, action)
+        return Wish("question" if answer["to"] == "know" else "other", gist)
+
+    async def _offered(self) -> list[Action]:
+        tools, embedder = list(self.reading.folder.tools.values()), self.nearby.indexes.embedder
+        if len(tools) > MAX_TOOLS:
+            first = [self._in_hand() or ""]
+            near = await asyncio.to_thread(shortlist, tools, self._text, embedder, first=first, tokens=1500)
+            tools = [self.reading.folder.tools[each.name] for each in near]
+        return actions(self.reading.folder, tools)
+
+    def _in_hand(self) -> str | None:
+        """The task's tool, or else the lookup that the last reply told of, if this message leans on it."""
+        if self.task:
+            return self.task.tool
+        last = next((each for each in reversed(self.reading.earlier) if each.role == "assistant"), None)
+        runs = [run for run in self.reading.conversation.runs if last and run.message_id == last.reply_to]
+        return runs[-1].tool if runs and not runs[-1].changes and cues.is_follow_up(self._text) else None
