@@ -29,7 +29,7 @@ def q4_k(rows: Floats) -> Bytes:
         step_codes[:, 4:] & 15 | depth_codes[:, 4:] << 4,
         (levels[:, ::2] | levels[:, 1::2] << 4).reshape(len(weights), -1),
     )
-    return np.concatenate(parts, axis=1).reshape(len(rows), -1)
+    return np.concatenate(parts, axis=1, dtype=np.uint8).reshape(len(rows), -1)
 
 
 def _levels(weights: Floats, steps: Floats, depths: Floats) -> Floats:
