@@ -9,7 +9,8 @@ import psycopg
 import pytest
 import redis
 
-from threadkeep.chatbot import runtime_of
+from threadkeep.chatbot import answers_of, runtime_of
+from threadkeep.server.accounts import Accounts
 from threadkeep.stores.transfer import VERSION, export_lines, import_lines
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("released/*/export.jsonl"))
@@ -55,3 +56,11 @@ async def test_a_released_store_opens_whole_and_goes_on(release, way, store_url,
     await chat.send("What did I say about a gate?")
     assert "[2 Jan 2020]" in model.prompt
     assert "I'll send a voucher." in model.prompt
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+async def test_a_released_store_keeps_its_team_and_their_answers(release, store_url, open_bot):
+    restore(release, store_url)
+    bot = await open_bot("shop", store=store_url)
+    assert await Accounts(runtime_of(bot).store, runtime_of(bot).settings).sign_in("dana", "a long password")
+    assert [each.text for each in await answers_of(bot).all()] == ["We engrave up to twelve letters."]

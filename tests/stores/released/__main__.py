@@ -3,8 +3,11 @@
 import asyncio
 import base64
 import json
+import os
 import subprocess
 import sys
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import redis
@@ -12,7 +15,8 @@ import redis
 from tests.support.databases import Postgres, Redis, program
 from tests.support.puppet import Puppet
 from threadkeep import Bot, Settings, ThreadkeepError
-from threadkeep.chatbot import runtime_of
+from threadkeep.chatbot import answers_of, runtime_of
+from threadkeep.server.accounts import Accounts
 from threadkeep.stores import store_at
 from threadkeep.stores.protocol import Record
 from threadkeep.stores.transfer import export_lines, import_lines
@@ -25,7 +29,7 @@ async def talk(url):
     history = [{"role": "user", "text": "I'm Priya 🙂. Leave parcels behind the blue gate.", "at": "2020-01-02T03:04Z"}]
     history += [{"role": role, "text": "It is a fine day for a walk. " * 30} for role in ("assistant", "user") * 3]
     async with Bot("shop", settings=Settings(store=url, ttl=None), model=model) as bot:
-        chat = await bot.start("priya", messages=history)
+        chat = await bot.start("priya", messages=history, attributes={"plan": "gold"})
         for text in ("Where is ORD-4417?", "sorry, it's ORD-4471", "Is there a warranty?", "Refund my order", "yes"):
             await chat.send(text, key=text)
             await bot.settle()
@@ -36,7 +40,14 @@ async def talk(url):
         model.script(ThreadkeepError("model_refused"))
         await asyncio.gather(other.send("你好"), return_exceptions=True)
         await other.send("I want a human")
-        await runtime_of(bot).store.write_record(None, Record("thread", "7", {"id": other.id}, "guest:1"))
+        store = runtime_of(bot).store
+        await store.write_record(None, Record("thread", "7", {"id": other.id}, "guest:1"))
+        await answers_of(bot).add("Do you engrave lamps?", "We engrave up to twelve letters.", "Dana")
+        accounts = Accounts(store, Settings())
+        _, code = await accounts.invite("Dana", "operator")
+        await accounts.accept("Dana", code, "a long password")
+        for record in [each for kind in ("change", "session") async for each in store.records(kind)]:
+            await store.write_record(record, replace(record, expires_at=None))  # The stores are read years later.
 
 
 async def copy(lines, url):
@@ -49,7 +60,9 @@ async def copy(lines, url):
 
 async def main(folder):
     folder.mkdir()
-    await talk(sqlite := f"sqlite:///{folder}/sqlite.db")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["THREADKEEP_TEST_DIR"] = scratch  # For the shop's own file of refunds.
+        await talk(sqlite := f"sqlite:///{folder}/sqlite.db")
     lines = await copy(None, sqlite)
     (folder / "export.jsonl").write_text("\n".join(lines) + "\n")
     with Postgres() as server:
