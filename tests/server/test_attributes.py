@@ -142,7 +142,8 @@ async def test_a_tool_is_offered_only_to_those_whom_it_is_for(priya, model):
     assert [tool.name for tool in model.requests[-1].tools[:4]] == ["who", "careless", "subscribe", "waive_fee"]
     for attributes in ({"plan": "free"}, {}):  # With none, the check raises.
         await priya.bot.resume("priya", priya.chat.id, attributes=attributes)
-        assert "Waived" not in await priya("yes")
+        assert ("I haven't done anything" in await priya("yes")) == bool(attributes)
+        assert "Waived" not in priya.turn.reply.text
         await priya("Waive the fee", call("waive_fee"), "I've waived the fee.", "I can't do that.")
         assert priya.turn.reply.text == "I can't do that."
         assert "waive_fee" not in [tool.name for tool in model.requests[-1].tools]

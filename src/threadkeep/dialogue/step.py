@@ -166,6 +166,9 @@ class Dialogue:
         question, task = self.answering, next(iter(state.tasks), None)
         if question and question.kind == "person":
             return state, [HandOver("offer_accepted")]
+        if question and question.run and not any(each.tool == question.run.tool for each in state.tasks):
+            # Its task is too old, or its tool is no longer offered to this user.
+            return self._next(state, Speak(self.folder.say("question_closed")))
         if not (
             question and question.run and task and task.tool == question.run.tool and task.message_id < self.message.id
         ):
