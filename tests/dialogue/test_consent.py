@@ -96,6 +96,17 @@ async def test_one_change_confirmed_in_two_conversations_at_once_runs_once(open_
     assert any("another of your conversations" in text for text in replies)
 
 
+async def test_a_change_that_another_conversation_made_is_not_offered(open_bot, write_bot, model):
+    bot = await open_bot(write_bot(LEADS, TOOLS))
+    first, second = await bot.start("ada"), await bot.start("ada")
+    model.script(call("cancel", reference="TB-1111"))
+    await first.send("Cancel TB-1111")
+    await first.send("yes")
+    model.script(call("cancel", reference="TB-1111"))
+    assert not (await second.send("Cancel TB-1111")).conversation.question
+    assert "another of your conversations" in model.prompt
+
+
 @pytest.fixture(params=["capable", "small", "no model"])
 async def asked(request, open_bot, write_bot, provider):
     """Gives a chat that has just been asked to confirm cancelling this booking, under each reader in turn."""
@@ -109,7 +120,7 @@ async def asked(request, open_bot, write_bot, provider):
     def respond(received):
         wants = "cancel my booking" in received.lines[-1][1]
         if form := received.body.get("response_format"):
-            known = {"gist": "it", "same": True, "says": "other", "wants": "cancel" if wants else "chat"}
+            known = {"gist": "it", "to": "do", "fit": "same", "says": "other", "wants": "cancel" if wants else "chat"}
             return json.dumps({key: known.get(key) for key in form["json_schema"]["schema"]["properties"]})
         return Reply(calls=[("cancel", {})]) if wants and request.param == "capable" else "I see."
 

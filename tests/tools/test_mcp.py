@@ -174,7 +174,14 @@ async def test_a_schema_from_another_language_is_checked_as_well(web, open_chat,
 
 
 async def test_a_small_model_meets_the_same_checks(web, open_bot, write_bot, provider):
-    answers = {"gist": "a table", "same": True, "wants": "reserve", "day": "2031-05-02", "guests": "twenty"}
+    answers = {
+        "gist": "a table",
+        "to": "do",
+        "fit": "same",
+        "wants": "reserve",
+        "day": "2031-05-02",
+        "guests": "twenty",
+    }
 
     def respond(request):
         keys = request.body["response_format"]["json_schema"]["schema"]["properties"]

@@ -47,6 +47,8 @@ class Runner:
         run = await self._attempt(tool, check, run) if check else replace(run, outcome="ok")
         if run.outcome != "ok":
             return run
+        if await self._made_elsewhere(tool, run, await self._held_claim(tool, run)):
+            return replace(run, outcome="refused", result=self.folder.say("made_elsewhere"))
         own = run.result if callable(tool.confirm) and not run.needs_words else ""
         return replace(run, result=question(self.folder, tool, typed(tool, run.arguments), from_model, own))
 
@@ -68,7 +70,7 @@ class Runner:
 
     async def _key(self, tool: Tool, run: ToolRun) -> str:
         """A new one begins with the conversation's id, so that the change can be found by it."""
-        held = await self.store.read_record("change", self._claim_name(tool, run))
+        held = await self._held_claim(tool, run)
         earlier = key_to_reuse(tool, run, await self._runs_with(held) or self.conversation.runs)
         return earlier or f"{self.conversation.id}-{run.message_id}"
 
@@ -79,14 +81,20 @@ class Runner:
         """
         mine, name = self.conversation, self._claim_name(tool, run)
         while True:
-            held = await self.store.read_record("change", name)
-            if held and held.value["conversation"] != mine.id:
-                runs = await self._runs_with(held)
-                if runs is None or is_blocked(tool, made_before(tool, run, runs)):
-                    return False
+            if await self._made_elsewhere(tool, run, held := await self._held_claim(tool, run)):
+                return False
             claim = Record("change", name, {"conversation": mine.id}, mine.user, now() + CLAIM_LASTS)
             if await self.store.write_record(held, claim):
                 return True
+
+    async def _held_claim(self, tool: Tool, run: ToolRun) -> Record | None:
+        return await self.store.read_record("change", self._claim_name(tool, run))
+
+    async def _made_elsewhere(self, tool: Tool, run: ToolRun, claim: Record | None) -> bool:
+        if not claim or claim.value["conversation"] == self.conversation.id:
+            return False
+        runs = await self._runs_with(claim)
+        return runs is None or is_blocked(tool, made_before(tool, run, runs))
 
     def _claim_name(self, tool: Tool, run: ToolRun) -> str:
         values = comparable(tool, run.arguments)
