@@ -18,7 +18,7 @@ from threadkeep import tool
 def free_slots(day: dt.date) -> str:
     """See what is free."""
     open("ran", "a").close()
-    return f"It is {dt.datetime.now(dt.UTC):%Y-%m-%d %H:%M} in Greenwich."
+    return f"It is {dt.datetime.now(dt.UTC):%Y-%m-%d %H:%M} in Greenwich, and {dt.datetime.now():%H:%M} here."
 
 def _ask(day, guests):
     open("asked", "a").close()
@@ -145,7 +145,7 @@ def test_a_test_signs_its_user_in_with_attributes(play, bot):
 
 def test_the_prompt_and_the_tools_see_the_tests_clock_in_the_bots_zone(play, hosted):
     turns = (
-        'say = "free?", contains = "2026-03-01 20:30"',
+        'say = "free?", contains = "2026-03-01 20:30 in Greenwich, and 09:30 here"',
         'say = "free?", now = 2026-03-05T08:00:00Z, contains = "05 08:00"',
     )
     run = play("now = 2026-03-02T09:30:00\n" + script(*turns))

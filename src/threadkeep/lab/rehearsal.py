@@ -88,8 +88,9 @@ def _test_dir() -> Iterator[None]:
 
 
 def _clock_at(moment: datetime, folder: Folder) -> time_machine.travel:
-    """It stops the wall clock of the whole process, so the bot's tools see it too. Timeouts go by another clock."""
-    return time_machine.travel(moment.replace(tzinfo=moment.tzinfo or folder.definition.zone).timestamp(), tick=False)
+    """It stops the whole process's wall clock, in the bot's zone, so the tools see it too. Timeouts go by another."""
+    zone = folder.definition.zone
+    return time_machine.travel(moment.replace(tzinfo=moment.tzinfo or zone).astimezone(zone), tick=False)
 
 
 class _Stage:
