@@ -74,7 +74,8 @@ async def test_a_backend_settles_a_change_and_has_the_bot_say_so_once(api, model
     assert [each.text for each in (await say.chat.messages())[4:]] == ["Payment PAY-5521 has arrived."]
     assert await say("Which one?", "It was PAY-5521.") == "It was PAY-5521."
     for key in ("nonsense", f"{state.id}-99"):
-        assert (await api.post(f"/v1/changes/{key}/outcome", json={"happened": True})).status_code == 404
+        refused = await api.post(f"/v1/changes/{key}/outcome", json={"happened": True})
+        assert (refused.status_code, refused.json()["error"]["message"]) == (404, "No change has that key.")
 
 
 async def test_a_user_can_neither_settle_nor_announce(api, model):

@@ -74,9 +74,12 @@ class Conversations:
     def is_over(self, conversation: Conversation) -> bool:
         return conversation.outlived(self.ttl) if self.ttl_is_chosen else conversation.expired
 
-    async def read(self, user: str | None, id: str) -> Conversation:
+    async def find(self, user: str | None, id: str) -> Conversation | None:
         conversation = await self.store.read(user, id) if _ID.fullmatch(id) else None
-        if conversation is None or self.is_over(conversation):
+        return conversation if conversation and not self.is_over(conversation) else None
+
+    async def read(self, user: str | None, id: str) -> Conversation:
+        if not (conversation := await self.find(user, id)):
             raise ThreadkeepError("not_found")
         return conversation
 

@@ -95,8 +95,8 @@ async def settle(
 async def settle_by_key(runtime: Runtime, key: str, *, happened: bool, note: str = "") -> Conversation:
     """The same, by the key that the tool was given. It may be said again, or put right. Returns the last to try it."""
     note = runtime.bot.clean(checked_note(note).strip())
-    first = await runtime.conversations.read(None, key.partition("-")[0])
-    theirs = [each async for each in each_conversation(runtime.store, label("user", first.user))]
+    first = await runtime.conversations.find(None, key.partition("-")[0])
+    theirs = [each async for each in each_conversation(runtime.store, label("user", first.user))] if first else []
     if not (attempts := [(run.at or now(), it) for it in theirs for run in it.runs if run.key == key]):
         raise ThreadkeepError("not_found", "No change has that key.")
 
