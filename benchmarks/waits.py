@@ -12,9 +12,12 @@ class Waits:
         self.seconds: list[float] = []
 
     async def until_loaded(self, bot: Bot) -> None:
-        started = time.monotonic()
-        await runtime_of(bot).models.loaded.wait()
-        print(f"Ready in {time.monotonic() - started:.0f} s", flush=True)
+        started, models = time.monotonic(), runtime_of(bot).models
+        await models.loaded.wait()
+        ready = time.monotonic() - started
+        for model in models.local:
+            await model.warmed()
+        print(f"Ready in {ready:.0f} s, and fully warm in {time.monotonic() - started:.0f} s", flush=True)
 
     async def reply(self, chat: Chat, text: str) -> str:
         started = time.monotonic()

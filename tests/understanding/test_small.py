@@ -39,7 +39,7 @@ async def customer(open_bot, write_bot, provider):
             def respond(request):
                 if not (form := request.body.get("response_format")):
                     return Reply("Let us see.")
-                known = {"gist": "something", "to": "do", "fit": "same", **answers}
+                known = {"gist": "something", "to": "do", "fit": "same", "agrees": "outright", **answers}
                 return Reply(json.dumps({key: known.get(key) for key in form["json_schema"]["schema"]["properties"]}))
 
             provider.respond = respond
@@ -138,7 +138,8 @@ async def test_a_correction_that_cannot_be_read_is_asked_for_again(confirming):
     ("answers", "runs", "waits"),
     [
         ({"says": "yes"}, True, False),
-        ({"says": "yes", "condition": "si"}, False, True),
+        ({"says": "yes", "agrees": "conditionally"}, False, True),
+        ({"says": "yes", "agrees": "who knows"}, False, True),
         ({"says": "no", "wants": "chat"}, False, False),
         ({"says": "other", "wants": "stop"}, False, False),
         ({"says": "other", "wants": "book"}, False, True),

@@ -69,6 +69,11 @@ class LocalModel:
             with suppress(ThreadkeepError):  # The turn that needs this front will meet the error, and report it.
                 await self._sharing.run(Form(server, front).fill, lambda: urgent)
 
+    async def warmed(self) -> None:
+        """Returns when all the fronts that `load` was given have been read."""
+        if self._warmer:
+            await asyncio.shield(self._warmer)
+
     async def close(self) -> None:
         if self._warmer:
             self._warmer.cancel()

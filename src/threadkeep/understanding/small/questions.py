@@ -112,8 +112,8 @@ class Questions:
         tools, articles = list(folder.tools.values()), (folder.path / "knowledge").is_dir()
         typed = any(name not in folder.definition.facts for tool in tools for name in tool.fields)
         asks = folder.definition.handoff or any(tool.confirm for tool in tools)
-        rules = folder.definition.rules
-        used = {"values": typed, "passage": articles, "answer": asks, "match": tools, "meaning": typed, "rule": rules}
+        used = {"values": typed, "passage": articles, "match": tools, "answer": asks, "condition": asks}
+        used |= {"meaning": typed, "rule": folder.definition.rules}
         found = []
         with suppress(Unusable):
             if tools or articles or asks or fixed_replies(folder):

@@ -35,7 +35,6 @@ from threadkeep.understanding.small.questions import (
     ANSWERS,
     Action,
     Answer,
-    Form,
     Questions,
     Unusable,
     actions,
@@ -46,14 +45,12 @@ from threadkeep.understanding.topic import is_about_the_business
 from threadkeep.understanding.verdict import MAX_CHARACTERS
 
 # The probabilities that the model must give its choice.
-SURE_OF_A_YES = 0.8
+SURE_OF_A_YES, SURE_OF_NO_CONDITION = 0.8, 0.95
 SURE_OF_A_PASSAGE = {"question": 0.8, "other": 0.95}
 ON_THE_SUBJECT = 0.9
 """The score in a search from which a passage is quoted without asking the model, as when its heading is the gist."""
 MAX_PASSAGES = 2
 SHORT_WORDS = 4
-CONDITION_CHARACTERS = 12
-"""It matters only whether there is one."""
 _REMARKS = {"hello": "hello", "thanks": "welcome", "chat": "noted", "stop": "declined"}
 """The wording that answers each wish that asks for nothing."""
 
@@ -199,13 +196,19 @@ class SmallReader:
         question = self._reading.question
         asked = self._say("offer_person") if question and question.kind == "person" else question and question.text
         asked = asked or last_words(self._reading.earlier)
-        form: Form = {"condition": CONDITION_CHARACTERS, "says": ANSWERS}
-        answer = await self._ask(self._questions.about("answer", form, question=asked, text=self._text))
-        if answer["says"] == "yes" and answer["condition"]:
-            return "if"
-        doubtful = not answer.is_sure(SURE_OF_A_YES) or len(self._text) > MAX_CHARACTERS
+        answer = await self._ask(self._questions.about("answer", {"says": ANSWERS}, question=asked, text=self._text))
         says: str = answer["says"]
-        return "other" if says == "yes" and doubtful else "no" if says == "later" else says
+        if says != "yes":
+            return "no" if says == "later" else says
+        if await self._sets_a_condition():
+            return "if"
+        return "yes" if answer.is_sure(SURE_OF_A_YES) and len(self._text) <= MAX_CHARACTERS else "other"
+
+    async def _sets_a_condition(self) -> bool:
+        """A doubt counts as one: that costs the customer a second yes, where the other mistake makes a change."""
+        request = self._questions.about("condition", {"agrees": ["outright", "conditionally"]}, text=self._text)
+        answer = await self._ask(request)
+        return not (answer["agrees"] == "outright" and answer.is_sure(SURE_OF_NO_CONDITION))
 
     async def _correction(self, task: Task, wish: Wish | None = None) -> list[Move]:
         """A call with what the message adds to the task or changes in it, if anything."""
