@@ -177,7 +177,7 @@ async def test_a_small_model_meets_the_same_checks(web, open_bot, write_bot, pro
     answers = {
         "gist": "a table",
         "to": "do",
-        "fit": "same",
+        "satisfied": "yes",
         "wants": "reserve",
         "day": "2031-05-02",
         "guests": "twenty",

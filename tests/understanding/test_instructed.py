@@ -21,7 +21,8 @@ async def patient(open_bot, write_bot, provider):
             asked = request.body["messages"][-1]["content"]
             if not (form := request.body.get("response_format")):
                 return Reply("Call 999 now." if "This rule applies" in asked else "I cannot say.")
-            known = {"wants": wants, "when": "chest pain" if "999" in asked else None, "fits": "numb" in asked}
+            about = "situation" if "999" in asked else "job"
+            known = {"wants": wants, "about": about, "when": "chest pain", "fits": "numb" in asked}
             keys = form["json_schema"]["schema"]["properties"]
             return Reply(json.dumps({key: known.get(key, keys[key].get("enum", [None])[-1]) for key in keys}))
 

@@ -39,7 +39,7 @@ async def customer(open_bot, write_bot, provider):
             def respond(request):
                 if not (form := request.body.get("response_format")):
                     return Reply("Let us see.")
-                known = {"gist": "something", "to": "do", "fit": "same", "agrees": "outright", **answers}
+                known = {"gist": "something", "to": "do", "satisfied": "yes", "agrees": "outright", **answers}
                 return Reply(json.dumps({key: known.get(key) for key in form["json_schema"]["schema"]["properties"]}))
 
             provider.respond = respond
@@ -114,7 +114,7 @@ async def test_a_message_with_two_requests_has_both_answered(say, provider):
     def respond(request):
         asked = request.lines[-1][1]
         answers = {"gist": "dogs", "wants": "question" if "dogs" in asked else "book", "tells": True, "guests": "four"}
-        return Reply(json.dumps({"to": "do", "fit": "same", **answers}))
+        return Reply(json.dumps({"to": "do", "satisfied": "yes", **answers}))
 
     chat = say.chat
     provider.respond = respond
@@ -127,6 +127,32 @@ async def test_a_message_with_two_requests_has_both_answered(say, provider):
 async def test_a_number_that_the_model_overlooked_is_put_to_it_again(confirming, means, guests):
     turn = await confirming("It is 6, sorry", says="change", wants="chat", means=means)
     assert turn.conversation.question.run.arguments["guests"] == guests
+
+
+@pytest.mark.parametrize(("means", "weekdays"), [("viernes", [4]), ("unclear", [])])
+async def test_a_day_that_the_model_overlooked_is_put_to_it_again(say, means, weekdays):
+    turn = await say("so, mesa el viernes a nombre de Ada", wants="book", name="Ada", means=means)
+    assert [date.fromisoformat(day).weekday() for name, day in held(turn).items() if name == "day"] == weekdays
+
+
+async def test_a_day_in_passing_does_not_undo_a_yes(confirming):
+    turn = await confirming("go on, her birthday is tomorrow", says="yes", means="tomorrow")
+    assert [run.arguments["day"] for run in changes(turn)] == ["2031-05-02"]
+
+
+@pytest.mark.parametrize(("gist", "begins"), [("book a table", True), ("order some food", False)])
+async def test_a_sure_choice_of_a_change_is_checked_when_the_gist_is_far_from_it(say, provider, gist, begins):
+    answers = {"gist": gist, "wants": "book", "to": "do", "satisfied": "no", "tells": False, "day": None}
+    provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.999}))
+    assert bool((await say.chat.send("risotto please")).conversation.tasks) == begins
+
+
+@pytest.mark.parametrize(("odds", "runs"), [(0.99, True), (0.9, False)])
+async def test_a_doubt_about_a_condition_counts_as_one(confirming, provider, odds, runs):
+    provider.respond = lambda request: Reply(
+        json.dumps({"says": "yes", "agrees": "outright", "day": None, "_confidence": odds})
+    )
+    assert bool(changes(await confirming.chat.send("vale, si usted lo dice"))) == runs
 
 
 async def test_a_correction_that_cannot_be_read_is_asked_for_again(confirming):
@@ -163,7 +189,7 @@ async def test_an_aside_is_answered_by_quoting_and_the_confirmation_is_put_again
     [
         {"wants": "question", "tells": False},
         {"wants": "other", "tells": False},
-        {"wants": "book", "fit": "related", "tells": False},
+        {"wants": "book", "satisfied": "no", "tells": False},
         {"wants": "book", "to": "know", "tells": False},
     ],
 )

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from threadkeep.conversation import Conversation
 from threadkeep.dialogue.moves import HandOver, Move, NoAnswer, Result, Speak
@@ -14,7 +13,7 @@ from threadkeep.reply.writer import Writer
 from threadkeep.search.embedder import Embedder
 from threadkeep.understanding.reading import Reader, Reading
 from threadkeep.understanding.rules import RulesReader
-from threadkeep.understanding.small.questions import Form, Questions, Unusable, answer_to
+from threadkeep.understanding.small.questions import Answer, Form, Questions, Unusable, answer_to
 
 RULES_TRIED = 3
 _SITUATION_CHARACTERS = 120
@@ -63,10 +62,13 @@ class InstructedReader:
         rules = [rule for rule in self.reading.folder.definition.rules if self.situations.get(rule, True)]
         for rule in await asyncio.to_thread(self._nearest, rules):
             if rule not in self.situations:
-                self.situations[rule] = await self._ask("rule", {"when": _SITUATION_CHARACTERS}, rule=rule)
+                kind = await self._ask(
+                    "rule", {"about": ["job", "situation"], "when": _SITUATION_CHARACTERS}, rule=rule
+                )
+                self.situations[rule] = kind["when"] if kind["about"] == "situation" else None
             if situation := self.situations[rule]:
                 blanks = {"situation": situation, "text": self.reading.message.text}
-                if await self._ask("situation", {"fits": [True, False]}, **blanks):
+                if (await self._ask("situation", {"fits": [True, False]}, **blanks))["fits"]:
                     return rule
         return None
 
@@ -77,8 +79,7 @@ class InstructedReader:
         scores = self.embedder.embed(rules) @ self.embedder.embed([self.reading.message.text])[0]
         return [rules[row] for row in (-scores).argsort()[:RULES_TRIED]]
 
-    async def _ask(self, topic: str, form: Form, **blanks: str) -> Any:
-        """The answer to a question whose form has one key."""
+    async def _ask(self, topic: str, form: Form, **blanks: str) -> Answer:
         questions = Questions(self.reading.folder, self.writer.context.composer.budget.rules.budget)
         request = questions.about(topic, form, **blanks)
-        return answer_to(request, await self.writer.ask(request))[next(iter(form))]
+        return answer_to(request, await self.writer.ask(request))

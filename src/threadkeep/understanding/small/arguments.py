@@ -17,13 +17,14 @@ from threadkeep.understanding import cues, values
 from threadkeep.understanding.reading import Reading
 from threadkeep.understanding.small.questions import TEXT_TOKENS, Answer, Ask, Questions
 from threadkeep.understanding.values import Schema
-from threadkeep.understanding.values.numbers import number
+from threadkeep.understanding.values.numbers import in_digits, number
 
 ALIKE = 0.75
 """How close the model's copy must be to the customer's words. It tends to mend their spelling."""
 WIDER = 4
 """How many words on each side may belong to a day or a time, as "next week" does to "Friday"."""
 DESCRIPTION_TOKENS = 25
+MAX_SEARCHED_WORDS = 60
 SURE_OF_A_DIFFERENCE = 0.8
 TERSE_WORDS = 4
 """Only of so short a message is the model told what was asked for: it then overlooks the other values."""
@@ -108,19 +109,24 @@ class Arguments:
         return given | await self._overlooked(text, {name: fields[name] for name in fields.keys() - given.keys()})
 
     async def _overlooked(self, rest: str, unfilled: Mapping[str, Schema]) -> dict[str, Any]:
-        """A number that served no argument is put to the model again, if there is just one that it could be for."""
-        counts = [(name, schema) for name, schema in unfilled.items() if _kind(schema) == "number"]
-        found = [
-            {name: value}
-            for name, schema in counts
-            for word in _WORD.findall(rest)
-            for value in self._readings(word, schema)
-        ]
-        if len(counts) != 1 or len(found) != 1:
-            return {}
-        name, schema = counts[0]
-        choices = [str(found[0][name]), _UNCLEAR]
-        return {} if await self._meaning(name, self.reading.message.text, schema, choices) == _UNCLEAR else found[0]
+        """A day or a number that served no argument is put to the model again, if it could be for just one."""
+        given = {}
+        for kind in ("day", "number"):
+            names = [name for name, schema in unfilled.items() if _kind(schema) == kind]
+            # A day in passing, as in "yes, her birthday is on Sunday", corrects nothing.
+            if len(names) != 1 or (kind == "day" and names[0] in self.task.arguments):
+                continue
+            name, schema = names[0], unfilled[names[0]]
+            words = [word for word in _words_for(kind, rest) if self._readings(word, schema)]
+            if len(words) != 1:
+                continue
+            taken, left = self._take(words[0], rest, schema, {})
+            if len(found := self._readings(taken or "", schema)) != 1:
+                continue
+            said = words[0] if kind == "day" else str(found[0])
+            if await self._meaning(name, self.reading.message.text, schema, [said, _UNCLEAR]) != _UNCLEAR:
+                given[name], rest = found[0], left
+        return given
 
     def _fields(self) -> dict[str, Schema]:
         """Those that only a model can find. A proof is looked for only once it has been asked for."""
@@ -247,6 +253,14 @@ def _find(copy: str, text: str) -> tuple[int, int] | None:
 
     best = max((span for span in spans if _TAKEN not in text[slice(*span)]), key=likeness, default=None)
     return best if best and likeness(best) >= ALIKE else None
+
+
+def _words_for(kind: str, text: str) -> list[str]:
+    """A short name of a day is an ordinary word in some language ("so", "sat"), and so is an ordinal ("second")."""
+    words = _WORD.findall(text)
+    if kind != "day":
+        return words
+    return [word for word in words[:MAX_SEARCHED_WORDS] if len(word) > 4 and in_digits(word, "en") == word]
 
 
 def _widenings(text: str, start: int, end: int) -> list[str]:

@@ -43,10 +43,14 @@ class Nearby:
             return parts[0]
         return parts[int((embedder.embed(parts) @ embedder.embed([query])[0]).argmax())]
 
+    def is_far(self, gist: str, tool: Tool) -> bool:
+        return self._scores(gist).get(tool.name, 1) < NEAR
+
     def better_lookup(self, gist: str, chosen: Tool | None) -> Tool | None:
         """A lookup that is nearer than what the model chose: that tool, or with None the articles."""
         scores = self._scores(gist)
-        best = max(self.tools, key=lambda tool: scores.get(tool.name, 0), default=None)
+        rivals = [tool for tool in self.tools if not (chosen and tool.confirm)]
+        best = max(rivals, key=lambda tool: scores.get(tool.name, 0), default=None)
         if not best or best.confirm or scores.get(best.name, 0) < NEAR_A_GIST:
             return None
         if chosen:

@@ -113,7 +113,7 @@ class Questions:
         typed = any(name not in folder.definition.facts for tool in tools for name in tool.fields)
         asks = folder.definition.handoff or any(tool.confirm for tool in tools)
         used = {"values": typed, "passage": articles, "match": tools, "answer": asks, "condition": asks}
-        used |= {"meaning": typed, "rule": folder.definition.rules}
+        used |= {"meaning": typed, "rule": folder.definition.rules, "situation": folder.definition.rules}
         found = []
         with suppress(Unusable):
             if tools or articles or asks or fixed_replies(folder):

@@ -12,7 +12,7 @@ from threadkeep.understanding.small.nearby import Nearby
 from threadkeep.understanding.small.questions import WISHES, Action, Ask, Form, Questions, actions
 
 # The probabilities that the model must give its choice.
-SURE_OF_AN_ACTION, SURE_OF_A_MATCH, LIKELY_ENOUGH_TO_STOP = 0.995, 0.7, 0.1
+SURE_OF_AN_ACTION, SURE_OF_A_MATCH, LIKELY_ENOUGH_TO_STOP = 0.995, 0.5, 0.1
 LIKE_AN_EXAMPLE = 0.7
 """The classifier's score, where an intent's own example has about 1."""
 MAX_TOOLS = 30
@@ -74,7 +74,10 @@ class Wishes:
         label, gist = answer["wants"], answer["gist"] or self._text
         action = next((each for each in offered if each.label == label), None)
         wish, tool = Wish(label, gist, action, answer.confidence), action.tool if action else None
-        if (answer.confidence or 0) >= SURE_OF_AN_ACTION or not (tool or label in ("question", "other")):
+        sure = (answer.confidence or 0) >= SURE_OF_AN_ACTION
+        if sure and tool and tool.confirm and action is not after:
+            sure = not await asyncio.to_thread(self.nearby.is_far, gist, tool)
+        if sure or not (tool or label in ("question", "other")):
             return wish
         if not (tool and tool.confirm):
             better = await asyncio.to_thread(self.nearby.better_lookup, gist, tool)
@@ -84,11 +87,11 @@ class Wishes:
         return wish if not action or action is after or taken_at_its_word else await self._match(gist, action)
 
     async def _match(self, gist: str, action: Action) -> Wish:
-        """The model tends to say that anything on the subject is a match, so its odds count too."""
-        form: Form = {"to": ["know", "do"], "fit": ["same", "related", "unrelated"]}
+        """Asked whether the two are the same, the model says so of anything on the subject."""
+        form: Form = {"to": ["know", "do"], "satisfied": ["yes", "no"]}
         answer = await self.ask(self.questions.about("match", form, gist=gist, action=action.description))
         only_asks = answer["to"] == "know" and action.tool and action.tool.confirm
-        if answer["fit"] == "same" and answer.is_sure(SURE_OF_A_MATCH) and not only_asks:
+        if answer["satisfied"] == "yes" and answer.is_sure(SURE_OF_A_MATCH) and not only_asks:
             return Wish(action.label, gist, action)
         return Wish("question" if answer["to"] == "know" else "other", gist)
 
