@@ -22,7 +22,7 @@ from tests.support.server import Server
 from threadkeep.bot.definition import FactRule
 from threadkeep.memory.asking import asks_for
 
-WARMING_SECONDS = 60
+WARMING_SECONDS = 90
 CUSTOMERS = zip(
     ("Priya", "Marcus", "Ines", "Oluwaseun", "Mei", "Bob", "Siobhan", "Dmitri", "Fatima", "Joaquín"),
     (4471, 4417, 3108, 5023, 1209, 8830, 7052, 2946, 6118, 9375),

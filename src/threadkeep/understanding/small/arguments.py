@@ -110,11 +110,11 @@ class Arguments:
 
     async def _overlooked(self, rest: str, unfilled: Mapping[str, Schema]) -> dict[str, Any]:
         """A day or a number that served no argument is put to the model again, if it could be for just one."""
-        given = {}
+        given, missing = {}, set(tasks.needs(self.reading.folder, self.task)) - self.task.arguments.keys()
         for kind in ("day", "number"):
             names = [name for name, schema in unfilled.items() if _kind(schema) == kind]
-            # A day in passing, as in "yes, her birthday is on Sunday", corrects nothing.
-            if len(names) != 1 or (kind == "day" and names[0] in self.task.arguments):
+            # Days are often named in passing, so one is only taken to spare a question.
+            if len(names) != 1 or (kind == "day" and names[0] not in missing):
                 continue
             name, schema = names[0], unfilled[names[0]]
             words = [word for word in _words_for(kind, rest) if self._readings(word, schema)]
