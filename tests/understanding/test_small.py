@@ -1,7 +1,7 @@
 """The small model's reader, on a compatible server whose answers each test gives."""
 
 import json
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
@@ -133,6 +133,25 @@ async def test_a_number_that_the_model_overlooked_is_put_to_it_again(confirming,
 async def test_a_day_that_the_model_overlooked_is_put_to_it_again(say, means, weekdays):
     turn = await say("so, mesa el viernes a nombre de Ada", wants="book", name="Ada", means=means)
     assert [date.fromisoformat(day).weekday() for name, day in held(turn).items() if name == "day"] == weekdays
+
+
+@pytest.mark.parametrize("form", ["%A %d %B", "%A the %d of %B", "%A, %B %d", "%A %d %B %Y"])
+@pytest.mark.parametrize("time", ["7pm", "at 7pm"])
+async def test_the_numbers_of_a_day_belong_to_it_though_the_model_left_them_out(confirming, form, time):
+    day = datetime.now(UTC).date() + timedelta(20)
+    turn = await confirming(f"rather {day:{form}} at 7pm", says="change", day=f"{day:%A}", time=time, means=day.day)
+    assert held(turn) == {"day": str(day), "time": "19:00", "guests": "4", "name": "Ada"}
+
+
+async def test_a_number_beside_a_day_stays_with_the_argument_that_it_was_given_for(say):
+    soon = datetime.now(UTC).date() + timedelta(3)
+    count = (soon + timedelta(14)).day
+    turn = await say(f"a table {soon:%A} {count} of us", wants="book", day=f"{soon:%A}", guests=count)
+    assert held(turn) == {"day": str(soon), "guests": str(count)}
+
+
+async def test_a_number_in_passing_is_not_put_to_the_model(say):
+    assert held(await say("a table for our anniversary, 12 years", wants="book", means="12")) == {}
 
 
 async def test_a_day_in_passing_does_not_undo_a_yes(confirming):

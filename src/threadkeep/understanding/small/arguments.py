@@ -88,7 +88,7 @@ class Arguments:
             awaited=say("small_values_awaited", name=awaited) if awaited in fields and pointed else "",
             text=text,
         )
-        copied, given = await self.ask(request), {}
+        copied, given, days = await self.ask(request), {}, []
         # Each stretch of the message serves one argument: the 7 of "at 7" is not also the number of guests.
         order = sorted(fields, key=lambda name: (_precedence(fields[name]), name != awaited))
         for name in (name for name in order if copied[name]):
@@ -96,7 +96,9 @@ class Arguments:
             if schema.get("type") == "boolean":
                 words: str | None = self.reading.message.text
             else:
-                words, text = self._take(copied[name], text, schema, fields)
+                others = [copied[other] or "" for other in fields if other != name]
+                words, text = self._take(copied[name], text, schema, fields, " ".join(others))
+                days += _WORD.findall(words or "") if _kind(schema) == "day" else []
             if not words or (NAMES_AN_IDENTIFIER.search(name) and name != awaited and not re.search(r"\d", words)):
                 continue
             if (value := await self._value(name, words, schema)) is not None:
@@ -104,17 +106,22 @@ class Arguments:
             elif name in self.task.arguments and schema.get("type") != "boolean":
                 # The value that it was meant to replace is asked for again. An optional one has to fail the check.
                 given[name] = None if name in tasks.needs(self.reading.folder, self.task) else words
-        for name in (name for name in given if fields[name].get("format") == "date"):
-            text = text.replace(copied[name], _TAKEN)
+        text = _WORD.sub(lambda word: _TAKEN if word[0] in days else word[0], text)
         return given | await self._overlooked(text, {name: fields[name] for name in fields.keys() - given.keys()})
 
     async def _overlooked(self, rest: str, unfilled: Mapping[str, Schema]) -> dict[str, Any]:
-        """A day or a number that served no argument is put to the model again, if it could be for just one."""
-        given, missing = {}, set(tasks.needs(self.reading.folder, self.task)) - self.task.arguments.keys()
-        for kind in ("day", "number"):
+        """A day or a number that served no argument is put to the model again, if it could be for just one.
+
+        The model seldom turns one down, and many are named in passing. So a day must be needed, and a number expected.
+        """
+        task, given = self.task, {}
+        wanted = {
+            "day": set(tasks.needs(self.reading.folder, task)) - task.arguments.keys(),
+            "number": {task.awaits or "", *task.arguments},
+        }
+        for kind in wanted:
             names = [name for name, schema in unfilled.items() if _kind(schema) == kind]
-            # Days are often named in passing, so one is only taken to spare a question.
-            if len(names) != 1 or (kind == "day" and names[0] not in missing):
+            if len(names) != 1 or names[0] not in wanted[kind]:
                 continue
             name, schema = names[0], unfilled[names[0]]
             words = [word for word in _words_for(kind, rest) if self._readings(word, schema)]
@@ -141,8 +148,13 @@ class Arguments:
             and not (tool and name in tool.proofs and name != task.awaits)
         }
 
-    def _take(self, copy: str, text: str, schema: Schema, fields: Mapping[str, Schema]) -> tuple[str | None, str]:
-        """The customer's own words for the model's copy of them, and the text that is left for other arguments."""
+    def _take(
+        self, copy: str, text: str, schema: Schema, fields: Mapping[str, Schema], claimed: str = ""
+    ) -> tuple[str | None, str]:
+        """The customer's own words for the model's copy of them, and the text that is left for other arguments.
+
+        A day takes in the numbers beside it, as in "Friday 15 March", unless they are `claimed` for another argument.
+        """
         span = _find(copy, text)
         if not span and _is_counted(schema) and (meant := self._readings(copy, schema)):
             span = next(
@@ -153,14 +165,11 @@ class Arguments:
         start, end = span
         if (form := schema.get("format")) not in _MOMENTS:
             return text[start:end], text[:start] + _TAKEN + text[end:]
-        wider = next((each for each in _widenings(text, start, end) if self._adds(each, text[start:end], schema)), None)
+        widenings = _widenings(text, start, end, barred=claimed if form == "date" else text)
+        wider = next((each for each in widenings if len(self._readings(each, schema)) == 1), None)
         # "Tomorrow at 7" may be copied whole for both a day and a time.
         shared = form == "date" and sum(each.get("format") == "date" for each in fields.values()) == 1
         return wider or text[start:end], text if shared else text[:start] + _TAKEN + text[end:]
-
-    def _adds(self, wider: str, words: str, schema: Schema) -> bool:
-        found = self._readings(wider, schema)
-        return len(found) == 1 and found != self._readings(words, schema)
 
     async def _value(self, name: str, words: str, schema: Schema) -> Any:
         """Where code cannot read the words, or can in two ways, the model says what they mean."""
@@ -263,14 +272,19 @@ def _words_for(kind: str, text: str) -> list[str]:
     return [word for word in words[:MAX_SEARCHED_WORDS] if len(word) > 4 and in_digits(word, "en") == word]
 
 
-def _widenings(text: str, start: int, end: int) -> list[str]:
-    """The words with their neighbours in the same clause, longest first."""
+def _widenings(text: str, start: int, end: int, barred: str) -> list[str]:
+    """The words with their neighbours in the same clause, longest first, up to a number that is in `barred`."""
+
+    def is_barred(word: str) -> bool:
+        is_number = number(word, ["en"]) is not None or re.search(r"\d", word)
+        return bool(is_number and set(_WORD.findall(word.casefold())) & set(_WORD.findall(barred.casefold())))
 
     def until_a_number(words: Iterable[str]) -> list[str]:
-        return list(takewhile(lambda word: number(word, ["en"]) is None and not re.search(r"\d", word), words))
+        return list(takewhile(lambda word: not is_barred(word), words))
 
     before = until_a_number(re.split(r"[,.;!?\0]", text[:start])[-1].split()[:-3:-1])[::-1]
-    after = until_a_number(re.split(r"[,;!?\0]|\.(?!m)", text[end:])[0].split()[:WIDER])
+    rest = re.sub(r"^,(?= (?:\w+ )?\d)", "", text[end:])  # The comma of "Friday, March 15" ends no clause.
+    after = until_a_number(re.split(r"[,;!?\0]|\.(?!m)", rest)[0].split()[:WIDER])
     found = [
         " ".join((*before[left:], text[start:end], *after[:right]))
         for left in range(len(before) + 1)
