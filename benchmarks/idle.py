@@ -78,7 +78,7 @@ def main(*kinds: str) -> None:
             database = None if kind == "sqlite" else stack.enter_context(Postgres() if kind == "postgres" else Redis())
             url = database.new_url() if database else f"sqlite:///{folder}/store.db"
             settings = {"store": url, "model": "compatible:mock", "model_url": model}
-            server = stack.enter_context(Server(folder, **settings))
+            server = stack.enter_context(Server(folder, visitor_limit="off", **settings))
             (folder / "bot.toml").write_text('name = "Other"\n[memory]\nstrategy = "window"')
             other = Bot(folder, settings=Settings(**settings))
             asyncio.run(measure(kind, server, other, [database.process_id] if database else []))
