@@ -46,6 +46,18 @@ async def test_a_quiet_store_is_not_asked_about_each_conversation_again(open_bot
         await eventually(lambda: heard == ["Hello."])
 
 
+async def test_a_listener_who_comes_after_the_last_poll_hears_what_was_written_before_it(open_bot, store_url):
+    bot, other = await open_bot(store=store_url), await open_bot(store=store_url)
+    chat, conversations = await bot.start("ada"), runtime_of(bot).conversations
+    feed = conversations.feed(seen := await chat.state())
+    busy = conversations.feed(await (await bot.start("bob")).state())
+    waiting = asyncio.create_task(busy.after(busy.latest))
+    await (await other.resume("ada", chat.id)).reply_as("Sam", "Hello.")
+    await conversations.poll()
+    assert (await feed.after(seen, 20)).last_id > seen.last_id
+    assert waiting.cancel()
+
+
 @pytest.mark.parametrize("kind", ["postgres", "redis", "pgbouncer"])
 async def test_a_listener_hears_another_worker_after_a_restart_of_the_store(open_bot, request, kind, eventually):
     pooled = kind == "pgbouncer"

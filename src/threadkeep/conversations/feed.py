@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from threadkeep.conversation import Conversation, Message, Trace, now
 from threadkeep.conversations import mirror
@@ -24,8 +24,8 @@ Decision = Callable[[Conversation], Change | None]
 class Feed:
     """The newest state of one conversation that this worker has seen, for as long as anyone holds the feed."""
 
-    def __init__(self, conversation: Conversation) -> None:
-        self.latest = conversation
+    def __init__(self, conversation: Conversation, on_listener: Callable[["Feed"], None]) -> None:
+        self.latest, self._on_listener = conversation, on_listener
         self.tail: list[Message] = []
         """The end of the transcript, as last read or written here. Messages never change, so it is never wrong."""
         self.gone = False
@@ -46,6 +46,7 @@ class Feed:
         """A newer state than `seen`, or the same one once the time is up."""
         if not self.gone and self.latest.revision <= seen.revision:
             self.listeners += 1
+            self._on_listener(self)
             try:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(seconds):
@@ -65,9 +66,13 @@ class Conversations:
         """Only a TTL that the owner has set reaches back to what was stored under another. A script that is run
         without the server's settings must not delete by the default."""
         self._feeds: WeakValueDictionary[str, Feed] = WeakValueDictionary()
+        self._newly_watched: WeakSet[Feed] = WeakSet()
+        self._polled_at: str | None = None
+        """The store's write mark at the last whole poll. While it stands, only a newly watched feed can be behind."""
 
     def feed(self, conversation: Conversation) -> Feed:
-        feed = self._feeds.get(conversation.id) or self._feeds.setdefault(conversation.id, Feed(conversation))
+        if not (feed := self._feeds.get(conversation.id)):
+            feed = self._feeds[conversation.id] = Feed(conversation, self._newly_watched.add)
         feed.publish(conversation)
         return feed
 
@@ -138,12 +143,16 @@ class Conversations:
 
     async def poll(self) -> None:
         """Bring in other workers' changes to all that anyone here waits on."""
-        if not (watched := [feed for feed in self._feeds.values() if feed.listeners]):
+        if not any(feed.listeners for feed in self._feeds.values()):
             return
         mark = await self.store.write_mark()  # Read first, so that it changes with any write that is missed below.
-        if feeds := {feed.latest.id: feed for feed in watched if feed.checked_at != mark}:
+        maybe_behind = list(self._newly_watched if mark == self._polled_at else self._feeds.values())
+        self._newly_watched.clear()
+        self._polled_at = None
+        if feeds := {feed.latest.id: feed for feed in maybe_behind if feed.listeners and feed.checked_at != mark}:
             revisions = await self.store.revisions(feeds)
             for id, feed in feeds.items():
                 if revisions.get(id) != feed.latest.revision:
                     feed.publish(await self.store.read(None, id))
                 feed.checked_at = mark
+        self._polled_at = mark
