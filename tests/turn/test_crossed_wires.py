@@ -74,7 +74,7 @@ async def test_a_change_can_be_changed_back(own, model):
 
 async def test_a_change_that_never_started_is_not_in_doubt(own):
     await own.set_fact("amount", "two")
-    assert "couldn't do that" in await reply(own, "reserve some mugs", "yes")
+    assert "couldn't use that" in await reply(own, "reserve some mugs", "yes")
 
 
 @pytest.mark.parametrize("text", ["never mind", "I want a refund", "get me a human"])
