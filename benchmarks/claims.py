@@ -23,7 +23,7 @@ def grounds_for(business: dict, case: dict) -> Grounds:
     changes = {tool["name"]: tool["description"] for tool in business["tools"] if tool["changes"]}
     runs = []
     for ran in case["ran"]:
-        sentence, data = returned(ran["result"])
+        sentence, data, *_ = returned(ran["result"])
         runs.append(ToolRun(ran["tool"], {}, "ok", sentence, ran["tool"] in changes, data=data))
     return Grounds([case["user"]], runs=runs, changes=changes, people=True)
 

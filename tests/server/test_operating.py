@@ -116,7 +116,7 @@ async def test_a_turn_is_traced_without_its_text(chat):
     tracing.add_span_processor(SimpleSpanProcessor(exporter))
     trace.set_tracer_provider(tracing)
     await chat.send("Turnips")
-    tracing.shutdown()
+    exporter.shutdown()  # The provider cannot be unset, and one that is shut down warns in every later test.
     model, turn = exporter.get_finished_spans()
     assert (turn.attributes["threadkeep.conversation"], model.parent.span_id) == (chat.id, turn.context.span_id)
     assert "Turnips" not in model.to_json() + turn.to_json()
