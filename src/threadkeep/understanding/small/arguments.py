@@ -1,7 +1,7 @@
 """The values that a message gives for a task. The model points at the customer's words, and code reads them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import takewhile
@@ -274,17 +274,15 @@ def _words_for(kind: str, text: str) -> list[str]:
 
 def _widenings(text: str, start: int, end: int, barred: str) -> list[str]:
     """The words with their neighbours in the same clause, longest first, up to a number that is in `barred`."""
+    barred_words = set(_WORD.findall(barred.casefold()))
 
-    def is_barred(word: str) -> bool:
+    def may_join(word: str) -> bool:
         is_number = number(word, ["en"]) is not None or re.search(r"\d", word)
-        return bool(is_number and set(_WORD.findall(word.casefold())) & set(_WORD.findall(barred.casefold())))
+        return not is_number or barred_words.isdisjoint(_WORD.findall(word.casefold()))
 
-    def until_a_number(words: Iterable[str]) -> list[str]:
-        return list(takewhile(lambda word: not is_barred(word), words))
-
-    before = until_a_number(re.split(r"[,.;!?\0]", text[:start])[-1].split()[:-3:-1])[::-1]
+    before = list(takewhile(may_join, re.split(r"[,.;!?\0]", text[:start])[-1].split()[:-3:-1]))[::-1]
     rest = re.sub(r"^,(?= (?:\w+ )?\d)", "", text[end:])  # The comma of "Friday, March 15" ends no clause.
-    after = until_a_number(re.split(r"[,;!?\0]|\.(?!m)", rest)[0].split()[:WIDER])
+    after = list(takewhile(may_join, re.split(r"[,;!?\0]|\.(?!m)", rest)[0].split()[:WIDER]))
     found = [
         " ".join((*before[left:], text[start:end], *after[:right]))
         for left in range(len(before) + 1)
