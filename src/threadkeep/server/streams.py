@@ -91,10 +91,11 @@ class EventStream(EventSourceResponse):
         return _frame(self._runtime, event)
 
     async def _keep_alive(self) -> None:
-        until = self._until or asyncio.Event()
+        """Streams keep to a common beat, since waking the process costs more than sending one of them its comment."""
+        until, beat = self._until or asyncio.Event(), KEEPALIVE_SECONDS / 10
         while not until.is_set():
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(KEEPALIVE_SECONDS):
+                async with asyncio.timeout(KEEPALIVE_SECONDS - time.monotonic() % beat):
                     await until.wait()
             await self._frames.put(None if until.is_set() else KEEPALIVE_COMMENT)
 
