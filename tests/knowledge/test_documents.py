@@ -157,3 +157,10 @@ def test_a_bold_line_is_a_heading_in_a_word_file_that_has_no_others(heading):
     document.add_paragraph().add_run(heading).bold = True
     document.add_paragraph("It is free.")
     assert sections("gym.docx", saved(document)) == [(f"Gym/{heading}", "It is free.")]
+
+
+def test_a_pdfs_merged_row_is_a_subheading_and_a_row_of_equal_cells_is_not():
+    style = [("GRID", (0, 0), (-1, -1), 1, "black"), ("SPAN", (0, 1), (1, 1))]
+    table = platypus.Table([["Items", "Price"], ["Bulk", ""], ["10", "10"]], style=style)
+    [(_, text)] = sections("a.pdf", pdf(table))
+    assert text.endswith("| Items | Price |\n|---|---|\n| Bulk |\n| 10 | 10 |")

@@ -53,6 +53,11 @@ HTML = [
         '<tr><td>EU</td><td rowspan="2">$5</td><td>$9</td></tr><tr><td>UK</td><td><img alt="No"></td></tr></table>',
         "| To | Price Slow | Price Fast |\n|---|---|---|\n| EU | $5 | $9 |\n| UK | $5 | No |",
     ),
+    (
+        '<table><tr><th>Items</th><th>Price</th></tr><tr><td colspan="2">Bulk</td></tr>'
+        "<tr><td>10</td><td>10</td></table>",
+        "| Items | Price |\n|---|---|\n| Bulk |\n| 10 | 10 |",
+    ),
 ]
 MARKDOWN = [
     ("---\nlast-updated: 2024-05-01\nauthor: Ann\n---\nFree", "Free"),

@@ -221,3 +221,9 @@ def test_a_linked_pdf_is_saved_and_another_part_of_the_site_is_left_alone(site, 
 @pytest.mark.parametrize(("arguments", "cause"), [(["help.test"], "such as https://"), (["x", "no"], "no bot.toml")])
 def test_a_mistake_in_the_command_is_named(site, arguments, cause):
     assert cause in threadkeep("learn", *arguments).code
+
+
+def test_a_page_that_is_nested_too_deeply_is_skipped_and_the_rest_is_saved(site):
+    site.pages["/help/returns"] = "<div>" * 1200 + "Within 30 days."
+    assert learn(site).code == 0
+    assert saved().keys() == {"help.html", "help/cars/parking.html"}

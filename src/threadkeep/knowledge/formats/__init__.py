@@ -1,5 +1,7 @@
 """Each kind of file, read into an article. A reader raises `ValueError` with the cause if it cannot do that."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePath
 
 from threadkeep.knowledge.articles import Article
@@ -22,7 +24,7 @@ def read(data: bytes, file: str, url: str = "") -> Article:
     from threadkeep.knowledge.formats import html, markdown, plain, questions
 
     suffix, name = PurePath(file).suffix.lower(), in_words(PurePath(file).stem)
-    try:
+    with refusing_deep_nesting():
         match suffix:
             case ".pdf":
                 from threadkeep.knowledge.formats import pdf
@@ -40,6 +42,12 @@ def read(data: bytes, file: str, url: str = "") -> Article:
                 return plain.read(decode(data), name, url)
             case _:
                 return markdown.read(decode(data), name, url, mdx=suffix == ".mdx", depth=file.count("/"))
+
+
+@contextmanager
+def refusing_deep_nesting() -> Iterator[None]:
+    try:
+        yield
     except RecursionError:
         raise ValueError("its elements are nested too deeply") from None
 

@@ -101,7 +101,8 @@ def _lines(page: Page) -> Iterator[_Line]:
                 for column, cell in enumerate(row):
                     merged = cells[-1] if cells else above[column] if above else ""
                     cells.append(merged if cell is None else escape(cell))
-                yield _Line(above := tuple(cells), page.page_number, 0, 0, 0, "ruled")
+                above, is_one_cell = tuple(cells), set(row[1:]) == {None}
+                yield _Line(above[:1] if is_one_cell else above, page.page_number, 0, 0, 0, "ruled")
     yield from _line(run, page)
 
 
@@ -263,7 +264,10 @@ def _table(rows: list[_Line]) -> str:
     """The header that a table repeats on each page is given once."""
     kept = [rows[0], *(row for row in rows[1:] if row.cells != rows[0].cells)]
     columns = max((row.spans for row in kept), key=len)
-    return "<table>" + "".join("<tr><td>" + "<td>".join(_placed(row, columns)) for row in kept) + "</table>"
+    grid = [_placed(row, columns) for row in kept]
+    width = max(map(len, grid))
+    lines = (f"<tr><td colspan={width if len(cells) == 1 else 1}>{'<td>'.join(cells)}" for cells in grid)
+    return f"<table>{''.join(lines)}</table>"
 
 
 def _placed(row: _Line, columns: tuple[_Span, ...]) -> Sequence[str]:

@@ -31,10 +31,14 @@ def rows(table: Tag, text_of: Callable[[Tag], str]) -> list[Block]:
     if not any(header):
         return [Block(_line(row), "row", 0, "\n" if at else "\n\n") for at, row in enumerate(body)]
     found, depth = [Block(f"{_line(header)}\n{'|---' * len(header)}|", "row")], 1
-    for row in body:
-        if is_subheading := len(row) > 1 and len(set(row)) == 1:
+    for line, row in zip(lines[heads:], grid[heads:], strict=True):
+        if not any(row):
+            continue
+        if len(line(("td", "th"), recursive=False)) == 1 and len(set(row)) == 1 < len(row):  # A subheading.
+            found.append(Block(_line(row[:1]), "row", 1, "\n"))
             depth = 2
-        found.append(Block(_line(row[:1]), "row", 1, "\n") if is_subheading else Block(_line(row), "row", depth, "\n"))
+        else:
+            found.append(Block(_line(row), "row", depth, "\n"))
     return found
 
 

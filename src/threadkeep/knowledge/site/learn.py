@@ -175,7 +175,9 @@ class _Run:
         data, links = response.body, tuple[str, ...]()
         if suffix == ".html":
             charset = re.search(r"charset=\"?([\w-]+)", response.headers["content-type"])
-            page = saving.web_page(data, address, charset and charset[1], response.headers.get("x-robots-tag", ""))
+            robots = response.headers.get("x-robots-tag", "")
+            with formats.refusing_deep_nesting():
+                page = saving.web_page(data, address, charset and charset[1], robots)
             data, links = page.text, tuple(dict.fromkeys(self._within([*page.links, page.canonical])))
             if not data or self._is_a_copy(address, normal(page.canonical)):
                 return "", links
