@@ -97,3 +97,11 @@ async def test_all_else_that_went_wrong_is_listed_and_a_change_in_doubt_is_settl
     (folder / "tests/saved.toml").write_bytes((await dana.get(f"{stopped}/test")).content)
     [(_, script)] = read_scripts(load_folder(folder))
     assert (script.turns[0].say, script.turns[0].tools) == ("Where is my order ORD-1111?", ("track",))
+
+
+async def test_an_edit_cannot_give_two_answers_one_title(open_api):
+    api = await open_api()
+    await api.post("/v1/answers", json={"title": "Dogs?", "text": "Yes."})
+    at = "/v1/answers/" + (await api.post("/v1/answers", json={"title": "Cats?", "text": "No."})).json()["id"]
+    assert (await api.put(at, json={"title": "dogs?", "text": "No."})).status_code == 409
+    assert (await api.put(at, json={"title": "cats?", "text": "Yes."})).status_code == 200

@@ -10,6 +10,7 @@ from threadkeep.conversation import now
 from threadkeep.errors import ThreadkeepError
 from threadkeep.knowledge.articles import Article
 from threadkeep.stores.protocol import Record, Store
+from threadkeep.stores.records import ANSWERS_CHANGED, mark_answers_changed
 from threadkeep.understanding.indexes import Indexes
 
 MAX_TEXTS = 2000
@@ -41,9 +42,9 @@ class Shelf:
 
     async def add(self, title: str, text: str, by: str) -> Written:
         value, others = _value(title, text, by), await self.all()
-        if twin := next((it for it in others if it.title.casefold() == value["title"].casefold()), None):
+        if twin := _titled(others, value["title"]):
             if twin.text != value["text"]:
-                raise ThreadkeepError("conflict", f"“{twin.title}” has already been written, by {twin.by}.")
+                raise _already_written(twin)
             await self._changed()
             return twin  # The same request, sent again.
         if len(others) >= MAX_TEXTS:
@@ -53,8 +54,10 @@ class Shelf:
     async def edit(self, id: str, title: str, text: str, by: str, revision: str | None) -> Written:
         if not (record := await self._store.read_record(self._kind, id)):
             raise ThreadkeepError("not_found", "That has been removed.")
-        seen = replace(record, revision=revision or record.revision)
-        return await self._write(seen, replace(record, value=_value(title, text, by)))
+        seen, value = replace(record, revision=revision or record.revision), _value(title, text, by)
+        if twin := _titled([other for other in await self.all() if other.id != id], value["title"]):
+            raise _already_written(twin)
+        return await self._write(seen, replace(record, value=value))
 
     async def remove(self, id: str) -> None:
         while record := await self._store.read_record(self._kind, id):
@@ -80,7 +83,7 @@ class Answers(Shelf):
 
     async def put_in_use(self) -> None:
         async with self._loading:
-            if (mark := await self._mark()) and mark.revision != self._in_use:
+            if (mark := await self._store.read_record(ANSWERS_CHANGED, "")) and mark.revision != self._in_use:
                 answers = await self.all()
                 await asyncio.to_thread(lambda: self._indexes.use_written(list(map(_article, answers))))
                 self._in_use = mark.revision
@@ -89,12 +92,8 @@ class Answers(Shelf):
         """As one Markdown file, ready for the bot's `knowledge/` folder."""
         return "\n".join(["# Answers\n", *(f"## {each.title}\n\n{each.text}\n" for each in await self.all())])
 
-    async def _mark(self) -> Record | None:
-        return await self._store.read_record("answers_changed", "")
-
     async def _changed(self) -> None:
-        while not await self._store.write_record(await self._mark(), Record("answers_changed", "")):
-            pass
+        await mark_answers_changed(self._store)
         await self.put_in_use()
 
 
@@ -104,6 +103,14 @@ def _value(title: str, text: str, by: str) -> dict[str, str]:
         limits = f"a title of 1 to {MAX_TITLE} characters, and a text of 1 to {MAX_TEXT:,}"
         raise ThreadkeepError("invalid_request", f"It needs {limits}.")
     return {"title": title, "text": text, "by": by, "at": now().isoformat()}
+
+
+def _titled(texts: list[Written], title: str) -> Written | None:
+    return next((each for each in texts if each.title.casefold() == title.casefold()), None)
+
+
+def _already_written(twin: Written) -> ThreadkeepError:
+    return ThreadkeepError("conflict", f"“{twin.title}” has already been written, by {twin.by}.")
 
 
 def _written(record: Record) -> Written:

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from threadkeep.conversation import Conversation
 from threadkeep.errors import ThreadkeepError
-from threadkeep.stores.protocol import Record
+from threadkeep.stores.protocol import Record, Store
 
 T = TypeVar("T")
 
@@ -20,6 +20,7 @@ Place = tuple[str, str]
 """A label, and a position under it."""
 
 EVERY = "all"
+ANSWERS_CHANGED = "answers_changed"
 IN_DOUBT = "in_doubt"
 PAGE = 200
 ID_STARTS = 20
@@ -104,6 +105,12 @@ def id_at(position: str) -> str:
 
 def revised(record: Record) -> Record:
     return replace(record, revision=secrets.token_hex(8))
+
+
+async def mark_answers_changed(store: Store) -> None:
+    """Tell every worker to read the answers that the team has written again."""
+    while not await store.write_record(await store.read_record(ANSWERS_CHANGED, ""), Record(ANSWERS_CHANGED, "")):
+        pass
 
 
 def too_new(format: str) -> ThreadkeepError:

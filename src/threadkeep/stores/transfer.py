@@ -16,7 +16,7 @@ from threadkeep.conversation import Conversation, Message, now
 from threadkeep.errors import ThreadkeepError
 from threadkeep.stores.protocol import Change, Derived, Kind, Record, Store
 from threadkeep.stores.reading import each_message
-from threadkeep.stores.records import label, position
+from threadkeep.stores.records import ANSWERS_CHANGED, label, mark_answers_changed, position
 
 VERSION = 2
 LOST = "[This message was lost.]"
@@ -165,6 +165,8 @@ async def _take_header(store: Store, header: Header) -> None:
         # Of two versions, the one that expires later was written later.
         if not here or (here.expires_at and record.expires_at and here.expires_at < record.expires_at):
             await store.write_record(here, record)
+    if any(record.kind == ANSWERS_CHANGED for record in records):
+        await mark_answers_changed(store)
 
 
 def _with_time_to_live(conversation: Conversation, ttl: timedelta | None) -> Conversation:
