@@ -17,7 +17,8 @@ services:
         condition: service_healthy
     init: true
     restart: unless-stopped
-    stop_grace_period: 70s  # A reply that is being written may take THREADKEEP_MODEL_TIMEOUT to finish.
+    # It stops as soon as its replies are finished. One from the embedded model may take 600 seconds.
+    stop_grace_period: 610s
 
   postgres:
     image: postgres:17

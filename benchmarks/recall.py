@@ -15,8 +15,9 @@ from itertools import groupby
 from pathlib import Path
 
 from threadkeep import Bot, Chat, ScriptedModel, Settings
-from threadkeep.lab.questions import Question, held
+from threadkeep.lab.transcripts import Question
 
+WHOLE, PASSAGE = 800, 400
 ADVERSARIAL = 5
 SMALL_TALK = (
     "Hi there! {} Thanks so much!",
@@ -40,6 +41,24 @@ BOTS = {
     "each sitting a conversation": '[memory]\nscope = "user"',
 }
 Case = tuple[list[dict], list[Question]]
+
+
+async def held(chat: Chat, question: Question) -> list[bool]:
+    """For evidence that is whole messages, whether this question's prompt has each. Its own words never count."""
+    prompt = "\n".join(line.text for line in (await chat.preview(question.text)).prompt)
+    prompt = plain(prompt).removesuffix(plain(question.text))
+    return [holds(prompt, plain(text)) for text in question.evidence]
+
+
+def holds(prompt: str, text: str) -> bool:
+    """All of the text or, if it is long, a passage of it."""
+    if len(text) <= WHOLE:
+        return text in prompt
+    return any(text[at : at + PASSAGE] in prompt for at in range(len(text) - PASSAGE + 1))
+
+
+def plain(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def locomo(data: Path) -> Iterator[Case]:

@@ -59,3 +59,7 @@ class ThreadkeepError(Exception):
         self.retry_after = retry_after
         self.hint = hint
         super().__init__(f"{self.message} ({hint})" if hint else self.message)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """For pickle, which would otherwise take the text for the code."""
+        return ThreadkeepError, (self.code, self.message), {**self.__dict__, "args": self.args}

@@ -135,7 +135,7 @@ class Settings(BaseSettings):
     model_key: SecretStr | None = None
     model_tools: bool | None = None
     model_price: ModelPrice = None
-    model_timeout: float = Field(60, gt=0)
+    model_timeout: float = Field(60, gt=0, allow_inf_nan=False)
     fast_model: ModelName | None = None
     fast_model_price: ModelPrice = None
     fallback_model: ModelName | None = None
@@ -151,7 +151,7 @@ class Settings(BaseSettings):
         "sqlite:///threadkeep.db", repr=False
     )
     ttl: Duration = timedelta(days=90)
-    lease: float = Field(15, ge=1)
+    lease: float = Field(15, ge=1, allow_inf_nan=False)
 
     api_key: SecretStr | None = None
     origins: Annotated[tuple[WebUrl, ...], NoDecode, _commas] = ()

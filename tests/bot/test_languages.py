@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ from threadkeep.bot.folder import load_folder
 from threadkeep.bot.languages import BUILT_IN as FILES
 from threadkeep.bot.wordings import BUILT_IN, blanks, is_for_a_model
 from threadkeep.chatbot import runtime_of
+from threadkeep.lab.scripts import StandIn
+from threadkeep.lab.stand_ins import StandIns
 from threadkeep.search.embedder import ENGLISH, MULTILINGUAL
 
 TRANSLATED = ["es", "fr", "de", "pt", "ar"]
@@ -181,3 +184,39 @@ def test_a_mistake_in_a_languages_file_is_named(folder, text, cause):
 def test_a_language_is_named_by_its_code(write_bot):
     with pytest.raises(ThreadkeepError, match="'spanish' is not a language's code"):
         load_folder(write_bot('name = "A"\nlanguages = ["Spanish"]'))
+
+
+async def test_the_rate_limit_is_explained_in_the_customers_language(open_api, folder):
+    api = await open_api(folder, rate_limit="1/minute")
+    path = f"/v1/conversations/{(await api.bot.start('ada')).id}/messages"
+    for _ in range(2):
+        answer = await api.post(path, json={"text": "Mi gato se ha subido a la mesa otra vez"})
+    assert answer.json()["error"]["message"] == load_folder(folder).speaking("es").say("error_rate_limited")
+
+
+def test_replacing_a_tool_keeps_each_languages_words(write_bot):
+    spanish_first = SHOP.replace('"en", "es"', '"es", "en"')
+    folder = load_folder(with_language(write_bot(spanish_first, TOOLS), "es", SPANISH))
+    folder = StandIns({"cancel": [StandIn(returns="Done.")]}).put_in(folder)
+    confirmations = [folder.speaking(code).tools["cancel"].confirm for code in ("es", "en")]
+    assert confirmations == ["¿Cancelo {order_id}?", "Cancel {order_id}?"]
+
+
+@pytest.mark.parametrize(
+    ("languages", "zone", "text", "day"),
+    [
+        ('["en"]', "UTC", "03/04", "2031-03-04"),
+        ('["en-GB"]', "UTC", "03/04", "2031-04-03"),
+        ('["en"]', "America/Los_Angeles", "tomorrow", "2030-12-11"),
+    ],
+)
+async def test_a_day_is_read_by_the_bots_region_and_the_customers_clock(
+    open_api, write_bot, time_machine, languages, zone, text, day
+):
+    time_machine.move_to(datetime(2030, 12, 11, 2, tzinfo=UTC))
+    toml = f'name = "Inn"\nlanguages = {languages}\n[intents.book]\nexamples = ["book a room"]\ntool = "book"'
+    tools = 'from datetime import date\ndef book(day: date) -> str:\n    """Book a room."""\n    return f"For {day}."'
+    api = await open_api(write_bot(toml, tools))
+    chat = await api.bot.resume("ada", (await api.post("/v1/conversations", json={"timezone": zone})).json()["id"])
+    await chat.send("book a room")
+    assert [str(run.arguments["day"]) for run in (await chat.send(text)).conversation.runs] == [day]

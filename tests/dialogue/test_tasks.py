@@ -101,3 +101,9 @@ async def test_a_bare_number_after_a_side_question_goes_on_with_the_refund(shop)
     for text in ("I want a refund", "What is your returns policy?"):
         await chat.send(text)
     assert "Shall I refund $89.00 for order ORD-4471" in (await chat.send("4471")).reply.text
+
+
+async def test_the_task_that_is_dropped_has_the_value_whole(say):
+    await say("Two tables", [call("book", day=FRIDAY, guests=4), call("book", day=SATURDAY, guests=2)])
+    await say("Olvida la de dos", call("drop_task", value="2"))
+    assert [task.arguments["guests"] for task in say.turn.conversation.tasks] == [4]

@@ -8,7 +8,7 @@ import pytest
 from tests.support.command import threadkeep
 from tests.support.provider import Failure
 from threadkeep import Bot
-from threadkeep.lab.questions import mentions
+from threadkeep.search.terms import mentions
 
 CHATTER = [
     {"role": ("user", "assistant")[n % 2], "content": f"The weather on day {n} was mild, with a breeze. " * 4}

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threadkeep.conversation import Message
+from threadkeep.conversation import Fact, Message, now
 from threadkeep.memory.dates import periods
+from threadkeep.memory.facts import superseded
 from threadkeep.memory.recall import Archive, embed_message
 from threadkeep.models.tokens import count
 from threadkeep.search.embedder import load_embedder
@@ -106,3 +107,14 @@ def test_recall_keeps_to_its_room_and_quotes_only_older_messages(texts, before, 
     for quote in recalled.quotes:
         assert quote.message_id < before
         assert texts[quote.message_id - 1][quote.start : quote.end] in recalled.text
+
+
+def test_a_day_with_no_year_is_never_in_the_future():
+    day = date(2025, 12, 25).toordinal()
+    assert periods("What did I say on 25 December?", date(2026, 12, 10)) == [(day, day)]
+
+
+@pytest.mark.parametrize(("text", "stale"), [("I cannot come", []), ("Ann's table", ["name"]), ("Ann or Beth", [])])
+def test_a_message_is_superseded_only_by_a_whole_value(text, stale):
+    facts = {"name": Fact("Beth", 5, now(), history=(Fact("Ann", 1, now()),))}
+    assert list(superseded(facts, Message(3, "user", text, now()))) == stale

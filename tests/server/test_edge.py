@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import pickle
 
 import httpx2
 import pytest
@@ -12,7 +13,8 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from tests.support.server import API_KEY, Server
-from threadkeep import create_app
+from threadkeep import ThreadkeepError, create_app
+from threadkeep.server.starting import own_page
 
 
 @pytest.mark.parametrize("prefix", ["", "/help"], ids=["served", "mounted"])
@@ -73,3 +75,29 @@ def test_a_client_that_is_still_sending_learns_why_it_was_refused(tmp_path, prov
             connection.request("POST", path, b" " * 30_000_000, headers)
             assert json.load(connection.getresponse())["error"]["code"] == code
             connection.close()
+
+
+async def test_half_an_emoji_is_no_server_error(api):
+    headers = {"Content-Type": "application/json", "Idempotency-Key": "one"}
+    history = json.dumps({"messages": [{"role": "user", "text": "Hi \ud83d"}]})
+    assert (await api.post("/v1/conversations", content=history, headers=headers)).status_code == 200
+    merge = await api.post("/v1/me/merge", content=json.dumps({"guest_token": "\ud83d"}), headers=headers)
+    assert not merge.is_server_error
+
+
+@pytest.mark.parametrize(
+    ("page", "ours"),
+    [
+        ("https://xn--bcher-kva.test/help", True),
+        ("https://Bücher.test:443/help", True),
+        ("http://bücher.test/help", False),
+        ("https://other.test\\@bücher.test/", False),
+    ],
+)
+def test_an_email_links_only_to_a_page_of_the_owners_however_it_is_spelled(page, ours):
+    assert own_page(f"{page}#top", ["https://bücher.test"]) == (page if ours else None)
+
+
+def test_an_error_can_cross_to_another_process():
+    error = pickle.loads(pickle.dumps(ThreadkeepError("rate_limited", retry_after=3, hint="busy")))
+    assert (error.code, error.retry_after, str(error)) == ("rate_limited", 3, f"{error.message} (busy)")

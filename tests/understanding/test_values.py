@@ -112,3 +112,7 @@ def test_any_words_give_a_valid_value_or_none(words):
         for found in readings(" ".join(words), kind):
             assert kind.fromisoformat(found)
     assert all(isinstance(found, int) for found in readings("".join(words), int))
+
+
+def test_a_phone_number_beside_a_day_is_not_its_year():
+    assert readings("March 5 4155550123", date) == []

@@ -108,7 +108,7 @@ class Notices:
         if notice.body.get("type") == CUSTOMER_WROTE:
             text = say("mail_answered", operator=notice.body["operator"], link=link)
             return say("mail_answered_subject", name=name), text
-        facts = "".join(f"{self.bot.label(key)}: {fact.value}\n" for key, fact in conversation.facts.items())
+        facts = "".join(f"{self.bot.label(key)}: {', '.join(it.values)}\n" for key, it in conversation.facts.items())
         text = say("mail_waiting", reason=notice.body["reason"], facts=facts, link=link)
         return say("mail_waiting_subject", name=name), text
 

@@ -153,17 +153,20 @@ class Definition(Table):
     @field_validator("languages")
     @classmethod
     def _are_languages(cls, languages: tuple[str, ...]) -> tuple[str, ...]:
-        """A region, as in pt-BR, is dropped: a message does not show it."""
-        codes = tuple(dict.fromkeys(map(language_of, languages)))
-        if unknown := [code for code in codes if not (code.isalpha() and exists(code))]:
+        if unknown := [code for code in map(language_of, languages) if not (code.isalpha() and exists(code))]:
             raise ValueError(f"'{unknown[0]}' is not a language's code, such as en or es")
-        return codes
+        return tuple(tag.strip().replace("_", "-") for tag in languages)
 
     @field_validator("timezone")
     @classmethod
     def _is_a_timezone(cls, timezone: str) -> str:
         Hours((), timezone)
         return timezone
+
+    @property
+    def language_codes(self) -> tuple[str, ...]:
+        """Without the region of a tag such as pt-BR, since a message does not show it."""
+        return tuple(dict.fromkeys(map(language_of, self.languages)))
 
     @property
     def zone(self) -> ZoneInfo:

@@ -1,6 +1,6 @@
 """Finding a bot's folder, loading it, and checking that its parts agree."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,18 +32,22 @@ class Folder:
 
     @property
     def value_languages(self) -> tuple[str, ...]:
-        """Those in which to read a date or a number, the likeliest first."""
-        return tuple(dict.fromkeys((self.language.code, *self.definition.languages)))
+        """Those in which to read a date or a number, the likeliest first, each with any region that the bot gives."""
+        return tuple(sorted(self.definition.languages, key=lambda tag: language_of(tag) != self.language.code))
+
+    @property
+    def has_articles(self) -> bool:
+        return (self.path / "knowledge").is_dir()
 
     def speaking(self, language: str | None) -> "Folder":
         """The same bot in this language or, if it does not serve that one, in its first."""
-        return self.by_language.get(language or "") or self.by_language[self.definition.languages[0]]
+        return self.by_language.get(language or "") or self.by_language[self.definition.language_codes[0]]
 
-    def with_tools(self, tools: Mapping[str, Tool]) -> "Folder":
-        """The same bot with other tools, in all of its languages."""
+    def with_tools(self, replacements: Callable[["Folder"], Mapping[str, Tool]]) -> "Folder":
+        """The same bot with some tools replaced. `replacements` is called for the bot in each of its languages."""
         folders: dict[str, Folder] = {}
         for code, each in self.by_language.items():
-            folders[code] = replace(each, tools=_tools_in(each.language, tools), by_language=folders)
+            folders[code] = replace(each, tools={**each.tools, **replacements(each)}, by_language=folders)
         return folders[self.language.code]
 
     def without_tools(self, names: Collection[str]) -> "Folder":
@@ -94,7 +98,7 @@ def _in_each_language(
     folders: dict[str, Folder] = {}
     wordings: dict[str | None, Wordings] = {}
     first = Translation()
-    for code in definition.languages:
+    for code in definition.language_codes:
         with _blaming(file := path / "languages" / f"{code}.toml"):
             _check_translation(own := read_translation(file), definition, tools)
             words = read_translation(BUILT_IN / file.name)
@@ -109,9 +113,9 @@ def _in_each_language(
         wordings.setdefault(None, say)
         language = Language(code, words.page, words.phrases, words.tools)
         folders[code] = Folder(
-            path, _definition_in(words, definition, say), say, _tools_in(language, tools), hooks, language, folders
+            path, _definition_in(words, definition, say), say, language.translated(tools), hooks, language, folders
         )
-    return folders[definition.languages[0]]
+    return folders[definition.language_codes[0]]
 
 
 @contextmanager
@@ -132,14 +136,6 @@ def _definition_in(words: Translation, definition: Definition, say: Wordings) ->
     replies = {name: definition.intents[name].model_copy(update=dict(each)) for name, each in words.intents.items()}
     opening = {name: value for name in ("greeting", "suggestions") if (value := getattr(words, name))}
     return definition.model_copy(update={**opening, "facts": facts, "intents": definition.intents | replies})
-
-
-def _tools_in(language: Language, tools: Mapping[str, Tool]) -> Mapping[str, Tool]:
-    return dict(tools) | {
-        name: replace(tools[name], translated_title=each.title, confirm=each.confirm or tools[name].confirm)
-        for name, each in language.tools.items()
-        if name in tools
-    }
 
 
 def _check_translation(words: Translation, definition: Definition, tools: Mapping[str, Tool]) -> None:

@@ -14,7 +14,7 @@ _THREAD = "thread"
 
 async def find(runtime: Runtime, name: str) -> Conversation | None:
     record = await runtime.store.read_record(_THREAD, name)
-    return await live(runtime, record.value["id"]) if record else None
+    return await runtime.conversations.find(None, record.value["id"]) if record else None
 
 
 async def find_or_begin(runtime: Runtime, name: str, begin: Callable[[], Awaitable[Conversation]]) -> Conversation:
@@ -24,7 +24,7 @@ async def find_or_begin(runtime: Runtime, name: str, begin: Callable[[], Awaitab
     expiry, soon = (now() + 2 * ttl + timedelta(days=1), now() + 1.5 * ttl) if ttl else (None, None)
     while True:
         record = await runtime.store.read_record(_THREAD, name)
-        if record and (found := await live(runtime, record.value["id"])):
+        if record and (found := await runtime.conversations.find(None, record.value["id"])):
             if record.user != found.user or (record.expires_at and (not soon or record.expires_at < soon)):
                 await runtime.store.write_record(record, replace(record, user=found.user, expires_at=expiry))
             return found
@@ -32,11 +32,6 @@ async def find_or_begin(runtime: Runtime, name: str, begin: Callable[[], Awaitab
         if await runtime.store.write_record(record, Record(_THREAD, name, {"id": begun.id}, begun.user, expiry)):
             return begun
         await privacy.erase(runtime, begun)
-
-
-async def live(runtime: Runtime, id: str) -> Conversation | None:
-    found = await runtime.store.read(None, id)
-    return None if not found or runtime.conversations.is_over(found) else found
 
 
 def with_question_unseen(conversation: Conversation) -> Conversation:

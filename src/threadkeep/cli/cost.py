@@ -75,7 +75,7 @@ def _assumptions(folder: "Folder", measured: "Measured | None", given: Mapping[s
     if not measured:
         if folder.tools and "calls_per_turn" not in given:
             yield "Each turn counts as one call, but a lookup makes two: set --calls-per-turn, or use --from-store."
-        if (folder.tools or (folder.path / "knowledge").is_dir()) and "notes_tokens" not in given:
+        if (folder.tools or folder.has_articles) and "notes_tokens" not in given:
             yield "Articles and tools' results are not counted: set --notes-tokens, or use --from-store."
         return
     yield from measured.notes

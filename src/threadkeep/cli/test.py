@@ -112,7 +112,7 @@ def _refuse_shared_names(tests: "list[tuple[Path, Test]]") -> None:
 async def _save(folder: "Folder", id: str) -> None:
     from threadkeep.desk.scripting import as_script
 
-    async with open_store() as store:
+    async with open_store(create=False) as store:
         if not (conversation := await store.read(None, id)):
             raise ThreadkeepError("not_found", f"THREADKEEP_STORE has no conversation {id}")
         script = await as_script(store, conversation)

@@ -82,7 +82,8 @@ class Handoffs:
     def _in_words(self, moment: datetime, conversation: Conversation) -> str:
         local = moment.astimezone(ZoneInfo(conversation.timezone)) if conversation.timezone else moment
         zone = f"{local:%Z}" if f"{local:%Z}".isalpha() else f"UTC{local.isoformat()[-6:]}"
-        language = conversation.language if conversation.language in self.bot.languages else self.bot.languages[0]
+        served = self.bot.language_codes
+        language = conversation.language if conversation.language in served else served[0]
         weekday, month = (format_date(local, pattern, language) for pattern in ("EEEE", "MMMM"))
         say = self.say.speaking(language)
         return say("opening", time=f"{local:%H:%M}", zone=zone, weekday=weekday, day=local.day, month=month)

@@ -18,7 +18,7 @@ from threadkeep.understanding.cues import is_plain_yes
 from threadkeep.understanding.escalation import wants_person
 from threadkeep.understanding.language import language_after
 
-Admit = Callable[[str], Awaitable[None]]
+Admit = Callable[[Conversation], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Queue:
         page: str | None = None,
         prepare: Callable[[Conversation], Conversation] = lambda conversation: conversation,
     ) -> Receipt:
-        """`admit` is given the user and may refuse a new message. It is never asked about a resend.
+        """`admit` may refuse a new message. It is never asked about a resend.
 
         `answers`, `settle`, `position` and `page` are the message's own. `prepare` is a channel's change to the
         conversation, made in the write that stores a new message.
@@ -70,7 +70,7 @@ class Queue:
                 state = replace(prepare(conversation), language=language)
                 await self._check_room(state, text)
                 if admit:
-                    await admit(conversation.user)
+                    await admit(state)
                     admit = None
                 change = transcript.append(_with_new_turn(state, text), "user", text, key=key, **details)
                 ticket = self._ticket(change.messages[0])

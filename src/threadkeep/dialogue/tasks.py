@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from threadkeep.bot.folder import Folder
@@ -73,9 +74,11 @@ def matching(tasks: Sequence[Task], call: Call, message: Message) -> Task | None
 
 
 def named(tasks: Sequence[Task], tool: str | None, value: str) -> Task | None:
-    """The first that is for the tool and has the value among its arguments. Either may be left open."""
-    for_tool = (task for task in tasks if tool in (None, task.tool))
-    return next((task for task in for_tool if value.casefold() in str(task.arguments).casefold()), None)
+    """The first that is for the tool and has the value, whole or else in part. Either may be left open."""
+    value, for_tool = value.casefold(), [task for task in tasks if tool in (None, task.tool)]
+    held = [(task, [str(each).casefold() for each in task.arguments.values()]) for task in for_tool]
+    whole = (task for task, values in held if value in values)
+    return next(chain(whole, (task for task, values in held if value in "\n".join(values))), None)
 
 
 def put(tasks: Sequence[Task], task: Task, *, first: bool = False) -> tuple[Task, ...]:

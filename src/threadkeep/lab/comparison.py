@@ -9,14 +9,14 @@ from threadkeep.desk import privacy
 from threadkeep.errors import ThreadkeepError
 from threadkeep.lab.bill import FULL, Cache, Tariff, TurnBill, bills
 from threadkeep.lab.forecast import STRATEGIES
-from threadkeep.lab.questions import Question, mentions
 from threadkeep.lab.replay import Replay, Replayed
 from threadkeep.lab.sandbox import SETUP_FAILURES, Watched, sandbox, with_models
 from threadkeep.lab.traffic import Shares
-from threadkeep.lab.transcripts import Transcript
+from threadkeep.lab.transcripts import Question, Transcript
 from threadkeep.memory.results import recent
 from threadkeep.models.choose import Models
 from threadkeep.preview import foresee
+from threadkeep.search.terms import mentions
 from threadkeep.settings import Settings
 
 FAILURES_IN_A_ROW = 3

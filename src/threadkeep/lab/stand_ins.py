@@ -17,8 +17,9 @@ class StandIns:
     """The calls that no stand-in fitted. The real tool never runs for them either."""
 
     def put_in(self, folder: Folder) -> Folder:
-        replaced = {name: self._standing_in(folder.tools[name], each) for name, each in self.by_tool.items()}
-        return folder.with_tools({**folder.tools, **replaced}) if replaced else folder
+        return folder.with_tools(
+            lambda it: {name: self._standing_in(it.tools[name], each) for name, each in self.by_tool.items()}
+        )
 
     def _standing_in(self, tool: Tool, choices: Sequence[StandIn]) -> Tool:
         def choose(given: Mapping[str, Any]) -> StandIn:

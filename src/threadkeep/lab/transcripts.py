@@ -16,9 +16,9 @@ from threadkeep.bot.definition import Text
 from threadkeep.bot.mistakes import did_you_mean, explain
 from threadkeep.conversation import ToolRun, Trace
 from threadkeep.errors import ThreadkeepError
-from threadkeep.lab.questions import Question, mentions
 from threadkeep.lab.traffic import TOOL_CALL_TOKENS, Call, PastChat, PastTurn, size_of, stored_turns
 from threadkeep.models.tokens import LINE_OVERHEAD, count
+from threadkeep.search.terms import mentions
 from threadkeep.stores.records import decode
 from threadkeep.stores.transfer import Entry
 
@@ -26,6 +26,13 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 MAX_BYTES = 200_000_000
 _ROLES = {"human": "user", "ai": "assistant", "operator": "assistant", "function": "tool", "developer": "system"}
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    evidence: Sequence[str]
+    """The texts that the prompt should hold: whole messages, or a few words."""
 
 
 @dataclass(frozen=True)

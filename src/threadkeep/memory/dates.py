@@ -18,7 +18,8 @@ def periods(text: str, today: date) -> list[tuple[int, int]]:
         if name.lower() == "may" and not (before or after or year):
             continue
         month = _MONTHS.split("|").index(name.lower()) + 1 if name.isascii() else 0
-        named.append((int(year or today.year - (month > today.month)), month, int(before or after or 0)))
+        day = int(before or after or 0)
+        named.append((int(year or today.year - ((month, day) > (today.month, today.day))), month, day))
     found = []
     for year, month, day in named[:MAX_PERIODS]:
         try:

@@ -8,6 +8,7 @@ from typing import Any
 
 from threadkeep.bot.definition import Definition
 from threadkeep.conversation import Conversation, Fact, Message, now
+from threadkeep.search.terms import mentions
 
 MAX_HISTORY = 20
 MAX_VALUES = 5
@@ -85,11 +86,11 @@ def as_of(facts: Facts, moment: datetime) -> Facts:
 
 def superseded(facts: Facts, message: Message) -> Iterator[str]:
     """The facts for which this message gives only a value that has since been replaced."""
-    text = message.text.casefold()
+    text = [message.text]
     for name, fact in facts.items():
         stale = [old for old in fact.history if old.value not in fact.values]
-        gives_stale = any(old.message_id == message.id or old.value.casefold() in text for old in stale)
-        if gives_stale and fact.value.casefold() not in text:
+        gives_stale = any(old.message_id == message.id or mentions(text, old.value) for old in stale)
+        if gives_stale and not mentions(text, fact.value):
             yield name
 
 

@@ -268,7 +268,7 @@ def _guidance(folder: Folder) -> list[str]:
     applies = {
         "prompt_lead": True,
         "prompt_lead_changes": any(tool.confirm for tool in folder.tools.values()),
-        "prompt_lead_business": folder.tools or (folder.path / "knowledge").is_dir(),
+        "prompt_lead_business": folder.tools or folder.has_articles,
         "prompt_lead_nobody": not bot.handoff,
     }
     return [folder.say(name) for name, wanted in applies.items() if wanted]

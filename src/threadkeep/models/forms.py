@@ -12,6 +12,7 @@ import httpx2
 
 from threadkeep.conversation import Usage
 from threadkeep.errors import ThreadkeepError
+from threadkeep.models.markup import escaped, unescaped
 from threadkeep.models.protocol import Completion, Request
 
 CONFIDENCE = "_confidence"
@@ -31,8 +32,7 @@ class Form:
         self._confidence = 1.0
 
     async def fill(self) -> Completion:
-        # llama.cpp reads a template's token in a message as the start of a real turn; a joiner keeps it text.
-        lines = [{"role": line.role, "content": line.text.replace("<|", "<\u2060|")} for line in self._request.lines]
+        lines = [{"role": line.role, "content": escaped(line.text)} for line in self._request.lines]
         prompt = (await self._post("/apply-template", {"messages": lines}))["prompt"]
         answer: dict[str, Any] = {}
         for name, field in (self._request.schema or {})["properties"].items():
@@ -62,7 +62,7 @@ class Form:
     async def _quote(self, prompt: str, longest: int | None) -> str | None:
         """Stopping at the value's last token saves the one that would say that the answer is over."""
         piece = await self._write(prompt, _VALUE, 1 + longest // 4 if longest else VALUE_TOKENS, _ENDS)
-        text: str = piece["content"] if longest or piece["stop_type"] != "limit" else ""
+        text = unescaped(piece["content"]) if longest or piece["stop_type"] != "limit" else ""
         return (text.removeprefix(' "') if text.startswith(' "') else text.strip(" ,}")) or None
 
     async def _write(self, prompt: str, grammar: str, most: int, ends: Sequence[str] = ()) -> Any:

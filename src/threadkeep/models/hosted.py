@@ -38,7 +38,7 @@ class HostedModel:
     capable: bool = True
     price: Price | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
-    """More parameters for a compatible server, given directly or under `extra_body`."""
+    """More parameters for a compatible server."""
 
     def __post_init__(self) -> None:
         self.provider, _, self._model_name = self.name.partition(":")
@@ -104,8 +104,7 @@ class HostedModel:
         return self._completion(request, response)
 
     def _new_chat(self) -> ChatCompletions:
-        options = {**self.options, **self.options.get("extra_body", {})}
-        options.pop("extra_body", None)
+        options = dict(self.options)
         if _NAMED_LIKE_OPENAIS.match(self._model_name):
             from threadkeep.models.wire import least_effort
 

@@ -1,6 +1,7 @@
 """The words of a text that are worth searching by, in any script."""
 
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 
 import regex
@@ -70,3 +71,17 @@ def stem(word: str) -> str:
     script = _STEMMED.match(word)
     # A stemmer may not be shared between threads, and costs little to make.
     return str(Stemmer.Stemmer(script and script.lastgroup, 0).stemWord(word))
+
+
+def mentions(texts: Iterable[str], words: str) -> int:
+    """How many of the texts have these words whole, in any letter case: "Ed" is in "Ed's", and not in "asked".
+
+    Unicode's rules for the edges of words keep "I'm" and "4.5" in one piece, and serve scripts that have no spaces.
+    """
+    sought = _spelling(words)
+    pattern = regex.compile(rf"\b{regex.escape(sought)}(?:'s)?\b", regex.WORD)
+    return sum(sought in text and bool(pattern.search(text)) for text in map(_spelling, texts))
+
+
+def _spelling(text: str) -> str:
+    return " ".join(folded(text).replace("’", "'").replace(":", " : ").split())

@@ -3,9 +3,8 @@
 import asyncio
 import ipaddress
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
-import httpx2
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
@@ -30,8 +29,7 @@ from threadkeep.server import (
 from threadkeep.server.access import Authenticate, Gate
 from threadkeep.server.edge import Edge, PrivateSpans, respond_with
 from threadkeep.server.pages import page_routes
-
-OUR_HEADERS = ("Threadkeep-User", "Threadkeep-Expected-User", "Threadkeep-Conversation", "Threadkeep-Task")
+from threadkeep.server.starting import origin_of
 
 
 def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI:
@@ -67,10 +65,10 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     app.add_middleware(Edge, gate=gate)
     app.add_middleware(
         CORSMiddleware,
-        allow_origins=list(filter(None, map(_as_browsers_send_it, settings.origins))),
+        allow_origins=_usable_origins(settings.origins),
         allow_methods=["GET", "POST", "PUT", "DELETE"],
         allow_headers=["*"],  # OpenAI's SDKs add headers of their own.
-        expose_headers=["Retry-After", "X-Should-Retry", *OUR_HEADERS],
+        expose_headers=["Retry-After", "X-Should-Retry"],
     )
     if settings.trusted_proxies:
         app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=list(settings.trusted_proxies))
@@ -91,12 +89,9 @@ def _warn_of_unusable(proxies: tuple[str, ...]) -> None:
             )
 
 
-def _as_browsers_send_it(origin: str) -> str | None:
-    """In lower case and ASCII, without a path or the scheme's usual port. None if no browser could send it."""
-    with suppress(httpx2.InvalidURL):
-        if (url := httpx2.URL(origin)).host and "*" not in origin:
-            return f"{url.scheme}://{url.netloc.decode()}"
-    telemetry.log.warning(
-        "THREADKEEP_ORIGINS: %r matches no site. Write each one in full, such as https://www.shop.example.", origin
-    )
-    return None
+def _usable_origins(sites: tuple[str, ...]) -> list[str]:
+    for site in (site for site in sites if not origin_of(site)):
+        telemetry.log.warning(
+            "THREADKEEP_ORIGINS: %r matches no site. Write each one in full, such as https://www.shop.example.", site
+        )
+    return list(filter(None, map(origin_of, sites)))

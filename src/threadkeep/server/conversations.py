@@ -1,6 +1,7 @@
 """The routes of a user's chat."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated, Any
@@ -69,7 +70,7 @@ async def start_conversation(
     )
     if idempotency_key is None:
         return shapes.Conversation.of(runtime, await start())
-    asked = body.model_dump_json(include={"persona", "messages"})
+    asked = json.dumps(body.model_dump(include={"persona", "messages"}), default=str)
     return shapes.Conversation.of(runtime, await starting.once(runtime, user, idempotency_key, asked, start))
 
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 
 from fastapi import Request
 
+from threadkeep.conversation import Conversation
 from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.server.access import Caller
@@ -19,8 +20,8 @@ GUESSES = Rate(10, 900)
 GUESSES_BY_ADDRESS, GUESSES_BY_NAME = Rate(50, 900), Rate(100, 3600)
 
 
-async def count_message(runtime: Runtime, user: str) -> None:
-    await _count(runtime, label("messages", user), runtime.settings.rate_limit)
+async def count_message(runtime: Runtime, conversation: Conversation) -> None:
+    await _count(runtime, label("messages", conversation.user), runtime.settings.rate_limit, conversation.language)
 
 
 async def count_action(runtime: Runtime, caller: Caller) -> None:
@@ -51,9 +52,10 @@ async def guess(runtime: Runtime, request: Request, name: str) -> AsyncIterator[
         await runtime.store.count(counter, -1, rate.seconds)
 
 
-async def _count(runtime: Runtime, name: str, rate: Rate | None) -> None:
+async def _count(runtime: Runtime, name: str, rate: Rate | None, language: str | None = None) -> None:
     if rate and (count := await runtime.store.count(name, 1, rate.seconds)).total > rate.limit:
-        raise ThreadkeepError("rate_limited", runtime.say("error_rate_limited"), retry_after=count.seconds_left)
+        message = runtime.say.speaking(language)("error_rate_limited")
+        raise ThreadkeepError("rate_limited", message, retry_after=count.seconds_left)
 
 
 def _address(request: Request) -> str:

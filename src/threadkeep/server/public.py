@@ -50,7 +50,7 @@ async def read_profile(runtime: TheRuntime, gate: TheGate, language: str | None 
         email=runtime.settings.smtp_url is not None,
         host_sign_in=gate.authenticate is not None,
         language=folder.language.code,
-        languages=list(bot.languages),
+        languages=list(bot.language_codes),
         direction="rtl" if folder.language.right_to_left else "ltr",
         text=dict(folder.language.page),
     )

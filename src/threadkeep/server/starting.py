@@ -3,7 +3,8 @@
 import contextlib
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
-from urllib.parse import urldefrag, urlsplit
+
+import httpx2
 
 from threadkeep.conversation import Conversation, now
 from threadkeep.conversations.transcript import checked_name
@@ -27,7 +28,7 @@ async def once(
         if earlier := await runtime.store.read_record(_STARTED, name):
             if earlier.value["request"] != digest:
                 raise ThreadkeepError("conflict", "This idempotency key was already used for another conversation.")
-            if (found := await runtime.store.read(user, earlier.value["id"])) and not found.expired:
+            if found := await runtime.conversations.find(user, earlier.value["id"]):
                 return found
         begun = await begin()
         record = Record(_STARTED, name, {"id": begun.id, "request": digest}, user, now() + KEY_LIFETIME)
@@ -38,13 +39,14 @@ async def once(
 
 def own_page(page: str | None, sites: list[str]) -> str | None:
     """The page's address, if it is on one of these sites. An email in the owner's name must link to no other."""
-    if page and len(page) <= MAX_PAGE_CHARACTERS and page.isprintable() and " " not in page:
-        with contextlib.suppress(ValueError):
-            if _origin(page) in map(_origin, sites):
-                return urldefrag(page).url
+    if not page or len(page) > MAX_PAGE_CHARACTERS or not page.isprintable() or " " in page:
+        return None
+    return page.partition("#")[0] if (origin := origin_of(page)) and origin in map(origin_of, sites) else None
+
+
+def origin_of(address: str) -> str | None:
+    """As a browser sends it: in lower case and ASCII, without a path or the scheme's usual port."""
+    with contextlib.suppress(httpx2.InvalidURL):
+        if (url := httpx2.URL(address)).host and not url.userinfo and "*" not in url.host:
+            return f"{url.scheme}://{url.netloc.decode()}"
     return None
-
-
-def _origin(url: str) -> tuple[str, str]:
-    scheme, host, *_ = urlsplit(url.lower())
-    return scheme, host.removesuffix(":443" if scheme == "https" else ":80")

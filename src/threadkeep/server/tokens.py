@@ -89,6 +89,8 @@ class Tokens:
             claims = jwt.decode(token, self._key(kind, secret), ["HS256"], audience=kind, issuer=_ISSUER)
             return claims | {"attributes": unseal(claims["attributes"], secret) if "attributes" in claims else {}}
 
+        if not token.isascii():
+            return None
         with contextlib.suppress(jwt.PyJWTError):
             return read(await self._own_secret())
         with contextlib.suppress(jwt.PyJWTError):

@@ -18,7 +18,7 @@ _TEXT = {"type": "string"}
 def built_in_tools(folder: Folder, *, recall: bool) -> list[ToolSchema]:
     """Those that this bot has a use for. A small budget has room for only the first few."""
     bot, tools = folder.definition, folder.tools.values()
-    articles, fixed = (folder.path / "knowledge").is_dir(), fixed_replies(folder)
+    articles, fixed = folder.has_articles, fixed_replies(folder)
     needed = {name: _TEXT for intent in fixed[:MAX_LISTED] for name in bot.intents[intent].needs}
     offered: dict[str, tuple[object, dict[str, Any]]] = {
         "find_tools": (tools, {"query": _TEXT}),

@@ -76,7 +76,7 @@ def _captured_for(reading: Reading, task: Task, *, elsewhere: bool) -> dict[str,
 
 def _typed_for(reading: Reading, task: Task) -> dict[str, Any]:
     """A date, a number or the like that ends a short message, if it can belong to only one of the task's arguments."""
-    words, moment = reading.message.text.split(), reading.message.at.astimezone(reading.folder.definition.zone)
+    words, moment = reading.message.text.split(), reading.local_time
     schemas = {name: schema for name, schema in _schemas(reading, task).items() if not values.is_text(schema)}
     if (
         len(words) > MAX_VALUE_WORDS

@@ -44,7 +44,7 @@ class Indexes:
             self.warnings += self._load_embedder()
         if self._recall and self.embedder:
             questions.learn(self.embedder)
-        if len(self._folder.definition.languages) > 1:
+        if len(self._folder.definition.language_codes) > 1:
             detector()
         if intents:
             examples = {name: each.examples for name, each in intents.items()}
@@ -93,7 +93,7 @@ class Indexes:
         if not self._embedder_tried:
             self._embedder_tried = True
             try:
-                self.embedder = load_embedder(kind_for(self._folder.definition.languages))
+                self.embedder = load_embedder(kind_for(self._folder.definition.language_codes))
             except Exception as error:
                 return [f"The embedder could not be loaded ({type(error).__name__}): searching by words."]
         return []

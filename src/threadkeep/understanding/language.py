@@ -15,7 +15,7 @@ _SERVED, _CURRENT = 12, 5
 
 def language_after(folder: Folder, conversation: Conversation, text: str) -> str | None:
     """The conversation's language after this message: the bot's first, if the message is in none that it serves."""
-    served, current = folder.definition.languages, folder.speaking(conversation.language).language.code
+    served, current = folder.definition.language_codes, folder.speaking(conversation.language).language.code
     if len(served) == 1:
         return None
     if known_in := [code for code in served if folder.speaking(code).language.meaning(text)]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Protocol
+from zoneinfo import ZoneInfo
 
 from threadkeep.bot.definition import Definition
 from threadkeep.bot.folder import Folder
@@ -32,7 +33,7 @@ class Reader(Protocol):
         """The first moves. It is not asked when they are certain."""
 
     async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
-        """Given what came of each of the last moves, the next ones. None ends the turn."""
+        """Given what came of each of the last moves, the next ones. An empty list ends the turn."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,12 @@ class Reading:
     search: partial[list[Passage]] | None
     """None when the bot has no articles, or this is small talk."""
     at: datetime = field(default_factory=now)
+
+    @property
+    def local_time(self) -> datetime:
+        """When the message was sent: in the bot's time zone or, if it sets none, in the customer's."""
+        bot, theirs = self.folder.definition, self.conversation.timezone
+        return self.message.at.astimezone(ZoneInfo(theirs) if theirs and not bot.timezone else bot.zone)
 
     @cached_property
     def passages(self) -> Sequence[Passage] | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -12,6 +12,7 @@ from pydantic import Field
 
 from threadkeep.bot.definition import Table, Text
 from threadkeep.bot.mistakes import read_toml
+from threadkeep.bot.tools import Tool
 from threadkeep.search.terms import folded
 
 BUILT_IN = Path(__file__).parent
@@ -77,6 +78,13 @@ class Language:
     @property
     def right_to_left(self) -> bool:
         return Locale.parse(self.code).text_direction == "rtl"
+
+    def translated(self, tools: Mapping[str, Tool]) -> Mapping[str, Tool]:
+        return dict(tools) | {
+            name: replace(tools[name], translated_title=each.title, confirm=each.confirm or tools[name].confirm)
+            for name, each in self.tools.items()
+            if name in tools
+        }
 
     def meaning(self, text: str) -> Meaning | None:
         """What a message means if it holds only phrases of one meaning, and perhaps a please or a thank-you."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from threadkeep.begin import PastMessage
-from threadkeep.channels import threads
 from threadkeep.conversation import Conversation, Message, now
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Record
@@ -46,7 +45,11 @@ async def at(runtime: Runtime, name: str) -> list[Place]:
     """The places that have this history, newest first. Many chats open with the same words."""
     record, found = await runtime.store.read_record(_PLACES, name), []
     for id, after, confirming in record.value["places"] if record else ():
-        if (conversation := await threads.live(runtime, id)) and record and record.user in (None, conversation.user):
+        if (
+            (conversation := await runtime.conversations.find(None, id))
+            and record
+            and record.user in (None, conversation.user)
+        ):
             place = Place(conversation, after, confirming)
             found.append(replace(place, followed_by=await runtime.store.message_with_key(conversation, place.key())))
     return found

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from threadkeep import telemetry
 from threadkeep.bot.folder import Folder
+from threadkeep.bot.tools import Tool
 from threadkeep.errors import ThreadkeepError
 
 if TYPE_CHECKING:
@@ -19,8 +20,8 @@ class Servers:
     """`use` is given the folder anew whenever its tools change, and may refuse it as `invalid_setup`."""
 
     def __init__(self, folder: Folder, use: Callable[[Folder], None]) -> None:
-        self._loaded = self._folder = folder
-        self._use = use
+        self._folder, self._use = folder, use
+        self._usable: Mapping[str, Tool] = {}
         self._offered: dict[str, Mapping[str, Any]] = {}
         self._connections: dict[str, Connection] = {}
         for name, rules in folder.definition.mcp.items():
@@ -35,8 +36,7 @@ class Servers:
 
     async def catch_up(self) -> None:
         """Ask each server again that has a tool which cannot be used, since nothing else would call it."""
-        now, stand_ins = self._folder.tools, self._loaded.tools
-        lacking = (it for it in self._connections.values() if any(now[t] is stand_ins[t] for t in it.rules.tools))
+        lacking = (each for each in self._connections.values() if each.rules.tools.keys() - self._usable.keys())
         await asyncio.gather(*(each.try_to_connect(min(TURN_WAITS_SECONDS, each.rules.timeout)) for each in lacking))
 
     async def close(self) -> None:
@@ -46,7 +46,7 @@ class Servers:
         """A tool that cannot be used as the bot's author described it is left as its stand-in."""
         from threadkeep.tools.mcp.tool import as_tool
 
-        connection, tools = self._connections[server], dict(self._folder.tools)
+        connection, tools = self._connections[server], dict(self._usable)
         offered = {name: listed[it] for name, r in connection.rules.tools.items() if (it := r.name or name) in listed}
         if offered == self._offered.get(server):
             return
@@ -55,10 +55,10 @@ class Servers:
             try:
                 tools[name] = as_tool(connection, name, listed)
             except ValueError as error:
-                tools[name] = self._loaded.tools[name]
+                tools.pop(name, None)
                 telemetry.log.error("mcp.%s.tools.%s cannot be used: %s", server, name, error)
         try:
-            self._use(folder := self._folder.with_tools(tools))
-            self._folder = folder
+            self._use(self._folder.with_tools(lambda each: each.language.translated(tools)))
+            self._usable = tools
         except ThreadkeepError as error:
             telemetry.log.error("The tools of mcp.%s cannot be used: %s", server, error.message)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import takewhile
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from threadkeep.conversation import Task
 from threadkeep.dialogue import tasks
@@ -211,11 +210,7 @@ class Arguments:
         return await self.ask(request)
 
     def _readings(self, words: str, schema: Schema) -> list[Any]:
-        bot, theirs = self.reading.folder.definition, self.reading.conversation.timezone
-        zone = ZoneInfo(theirs) if theirs and not bot.timezone else bot.zone
-        return values.readings(
-            words, schema, self.reading.message.at.astimezone(zone), self.reading.folder.value_languages
-        )
+        return values.readings(words, schema, self.reading.local_time, self.reading.folder.value_languages)
 
     def _title(self) -> str:
         return self.reading.folder.tools[self.task.tool].title if self.task.tool else self.task.intent or ""

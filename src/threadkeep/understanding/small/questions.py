@@ -109,7 +109,7 @@ class Questions:
     def fronts(self) -> list[Request]:
         """A request for each question that this bot is going to ask, the most needed first, to be read ahead."""
         folder, form = self.folder, {"ready": [True, False]}
-        tools, articles = list(folder.tools.values()), (folder.path / "knowledge").is_dir()
+        tools, articles = list(folder.tools.values()), folder.has_articles
         typed = any(name not in folder.definition.facts for tool in tools for name in tool.fields)
         asks = folder.definition.handoff or any(tool.confirm for tool in tools)
         used = {"values": typed, "passage": articles, "match": tools, "answer": asks, "condition": asks}

@@ -87,10 +87,10 @@ def _choice(words: str, choices: Sequence[Any], languages: Sequence[str]) -> lis
 
 
 def _phone(words: str, languages: Sequence[str]) -> list[str]:
-    """In international form where the country is known, from the number or a language such as "en-GB"."""
+    """In international form where the country is known, from the number or a first language such as "en-GB"."""
     import phonenumbers
 
-    region = next((tag[-2:].upper() for tag in languages if "-" in tag), None)
+    region = languages[0][-2:].upper() if re.search(r"-[A-Za-z]{2}$", languages[0]) else None
     found = phonenumbers.PhoneNumberMatcher(words, region, leniency=phonenumbers.Leniency.POSSIBLE)
     if numbers := [phonenumbers.format_number(each.number, phonenumbers.PhoneNumberFormat.E164) for each in found]:
         return numbers if len(numbers) == 1 else []

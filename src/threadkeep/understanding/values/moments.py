@@ -117,7 +117,9 @@ def _day(text: str, today: date, language: str, languages: Sequence[str]) -> dat
     unit, count = shifts[0] if shifts else (None, 0)
     base: date = today + relativedelta(**{f"{unit}s": count}) if unit else today
     if numbers:
-        british = language == "en" and languages[0].lower() not in ("en", "en-us")
+        british = language == "en" and any(
+            tag.lower().startswith("en-") and tag[3:].upper() != "US" for tag in languages
+        )
         parts = _parts(numbers, months, "DMY" if british else _locale(language).info["date_order"])
         fixed = {"year": {"year": base.year}, "month": {"year": base.year, "month": base.month}}.get(unit or "", {})
         found = _next(today, fixed | parts) if parts and "last" not in tokens and (fixed or not unit) else None
@@ -146,7 +148,7 @@ def _parts(numbers: Sequence[int], months: Sequence[int], order: str) -> dict[st
 
 def _next(today: date, parts: dict[str, int]) -> date | None:
     if "year" in parts:
-        with suppress(ValueError, TypeError):
+        with suppress(ValueError, TypeError, OverflowError):
             return date(**parts)
         return None
     days = (today + timedelta(ahead) for ahead in range(366))
