@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from threadkeep.conversation import Conversation, Message, Status, Turn
-from threadkeep.conversations.events import Draft, Event
-from threadkeep.conversations.following import follow_conversation
+from threadkeep.conversations.events import Draft, Event, follow_conversation
 from threadkeep.conversations.queue import Receipt
 from threadkeep.desk import corrections, holding, operations, privacy
 from threadkeep.preview import Preview, preview

@@ -142,7 +142,7 @@ class Bot:
     async def set_outcome(self, key: str, *, happened: bool) -> Chat:
         """Say how a change came out, by the `key` that its tool was given. Returns the conversation that made it."""
         await self.open()
-        return Chat(self._runtime, await corrections.settle_by_key(self._runtime, key, happened=happened))
+        return Chat(self._runtime, await corrections.set_outcome_by_key(self._runtime, key, happened=happened))
 
     async def export_user(self, user: str) -> dict[str, Any]:
         """All that is held about a user, ready for JSON."""

@@ -142,6 +142,11 @@ class Fact:
     def values(self) -> tuple[str, ...]:
         return (self.value, *self.also)
 
+    @property
+    def all_values(self) -> tuple[str, ...]:
+        """Those that it has now, and then all that it has had."""
+        return tuple(value for version in (self, *self.history) for value in version.values)
+
 
 @dataclass(frozen=True, slots=True)
 class Usage:
@@ -191,6 +196,11 @@ class ToolRun:
     """True when a change that had gone through was later reported to have failed."""
 
     @property
+    def in_doubt(self) -> bool:
+        """Whether it is a change that may or may not have been made."""
+        return self.changes and self.outcome == "unknown"
+
+    @property
     def needs_words(self) -> bool:
         return self.data is not None and not self.worded
 
@@ -224,7 +234,7 @@ class Question:
     kind: Literal["fact", "confirm", "person"]
     fact: str | None = None
     run: ToolRun | None = None
-    """None for a confirmation that other messages have come after, and that a yes can only have asked again."""
+    """The change to confirm. None once other messages have come between: a yes then makes the bot ask again."""
     asked_in: int = 0
     """The id of the reply that asked. Messages written before it cannot be its answer."""
     text: str = ""
@@ -508,6 +518,13 @@ class Conversation:
     @property
     def kept_since(self) -> datetime:
         return max(self.updated_at, self.restored_at or self.updated_at)
+
+    def changes_for(self, message_id: int | None) -> list[ToolRun]:
+        """The changes that ran in that message's turn."""
+        return [run for run in self.runs if run.changes and run.message_id == message_id]
+
+    def is_queued(self, message_id: int | None) -> bool:
+        return any(ticket.message_id == message_id for ticket in self.queue)
 
     def expiry(self, ttl: timedelta | None) -> datetime | None:
         """When it expires under this TTL."""

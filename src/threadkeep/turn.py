@@ -17,7 +17,7 @@ from threadkeep.conversation import OTHER, Conversation, Message, ToolRun, Trace
 from threadkeep.conversations import bursts, commit, hooked
 from threadkeep.conversations.events import Draft, Event
 from threadkeep.conversations.forgetting import forget_elsewhere
-from threadkeep.conversations.lease import Joined, Lease, Overtaken, Unwanted
+from threadkeep.conversations.lease import Joined, Lease, Overtaken, StoppedByUser
 from threadkeep.conversations.queue import Receipt
 from threadkeep.dialogue import moves, step
 from threadkeep.dialogue.moves import Move, Result
@@ -80,7 +80,7 @@ class _Attempt:
                 results = [await self._make(move) for move in made]
                 changes += [it for each in results for it in each if isinstance(it, moves.Ran) and it.run.changes]
                 made = await reader.go_on(self._state, results)
-        except Unwanted:
+        except StoppedByUser:
             self._reply.keep_what_shows()
             stopped = moves.Speak(self._reading.folder.say("stopped"), kind="stopped")
             for move in (*authored.told(self._reading, self._state, changes, lists=False), stopped):
@@ -113,7 +113,7 @@ class _Attempt:
         runtime, results = self._runtime, list[Result]()
         for effect in effects:
             match effect:
-                case step.LookUp() | step.Confirm() | step.Change():
+                case step.LookUp() | step.Confirm() | step.RunChange():
                     results += await self._carry_out(await self._run(effect))
                 case moves.Search(query):
                     search = partial(
@@ -139,7 +139,7 @@ class _Attempt:
                     run = await runner.look_up(effect.run)
                 case step.Confirm():
                     run = await runner.word_question(effect.run, effect.task.from_model)
-                case step.Change():
+                case step.RunChange():
                     run = await runner.change(effect.run, self._record)
         except Missing as missing:
             self._state, following = self._dialogue.after_missing(self._state, effect, str(missing))

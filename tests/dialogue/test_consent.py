@@ -192,7 +192,7 @@ def test_whatever_the_moves_a_change_spends_the_question_that_the_last_reply_ask
             state, effects = dialogue.step(state, move)
             while tools := [each for each in effects if isinstance(each, step.ToolEffect)]:
                 [effect] = tools
-                changes = isinstance(effect, step.Change)
+                changes = isinstance(effect, step.RunChange)
                 if changes:
                     assert move == moves.Agree() and effect.run.id == question.id and effect.run.id not in spent
                     assert (effect.run.tool, effect.run.arguments) == (question.run.tool, question.run.arguments)

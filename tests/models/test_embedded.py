@@ -7,8 +7,8 @@ from tests.support.events import begin
 from tests.support.server import Server
 from threadkeep import Settings, ThreadkeepError
 from threadkeep.models.convert import gguf_file
-from threadkeep.models.cores import usable_cores
 from threadkeep.models.forms import CONFIDENCE
+from threadkeep.models.llama import usable_cores
 from threadkeep.models.local import LocalModel
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.sharing import Sharing, waiting, watched_until

@@ -12,7 +12,7 @@ from tests.support.provider import Raw, Reply
 from threadkeep import Request, Settings, ThreadkeepError
 from threadkeep.models.choose import Models
 from threadkeep.models.hosted import HostedModel
-from threadkeep.models.markup import Answer
+from threadkeep.models.markup import VisibleText
 from threadkeep.models.protocol import Line, ToolSchema
 
 TOOLS = (ToolSchema("find", "Find it.", {"type": "object", "properties": {"id": {"type": "string"}}}),)
@@ -242,16 +242,16 @@ async def test_reasoning_with_only_a_closing_tag_is_held_back_once_it_is_expecte
 
 @pytest.mark.parametrize("text", ["Close it with `</think>`.", "a <|> b, x < y, <b>bold</b> and [A]", "1 <"])
 def test_text_that_only_looks_like_markup_stays(text):
-    assert Answer.of(text).text == text
+    assert VisibleText.of(text).text == text
 
 
 @given(st.lists(st.sampled_from([*MARKED, UNMARKED, " `", "<", "a "]), max_size=4).map("".join), st.integers(1, 9))
 def test_the_answer_does_not_depend_on_where_the_stream_is_cut(text, size):
-    answer = Answer()
+    answer = VisibleText()
     for start in range(0, len(text), size):
         answer.feed(text[start : start + size])
     answer.feed("", last=True)
-    assert answer.text == Answer.of(text).text
+    assert answer.text == VisibleText.of(text).text
 
 
 async def test_a_client_that_cannot_be_built_is_a_stated_problem(caplog):

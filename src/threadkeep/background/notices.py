@@ -52,7 +52,7 @@ class Notices:
         if claimed[0] in conversation.outbox:
             failure = await self._attempt(conversation, claimed, seconds)
             await self.conversations.update(
-                conversation, lambda current: Change(self._settled(current, claimed, failure)), renew=False
+                conversation, lambda current: Change(self._after_attempt(current, claimed, failure)), renew=False
             )
 
     async def _attempt(self, conversation: Conversation, batch: Sequence[Notice], seconds: float) -> NotSent | None:
@@ -67,7 +67,9 @@ class Notices:
             return failure
         return None
 
-    def _settled(self, conversation: Conversation, batch: Sequence[Notice], failure: NotSent | None) -> Conversation:
+    def _after_attempt(
+        self, conversation: Conversation, batch: Sequence[Notice], failure: NotSent | None
+    ) -> Conversation:
         channel, ids = batch[0].channel, {each.id for each in batch}
         if failure and not failure.final:
             pause = max(min(2 ** (batch[0].attempts - 1), LONGEST_PAUSE), min(failure.pause, LONGEST_ASKED_PAUSE))

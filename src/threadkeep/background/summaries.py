@@ -66,7 +66,7 @@ class Summaries:
             raise ThreadkeepError("model_timeout") from None
         finally:
             with contextlib.suppress(ThreadkeepError):
-                await self._settle(conversation, reply_id, meter.usage)
+                await self._release(conversation, reply_id, meter.usage)
 
     def _folded(
         self,
@@ -87,7 +87,7 @@ class Summaries:
         )
         return Change(state, derived=[Derived("summary", new.through, new.text.encode())])
 
-    async def _settle(self, conversation: Conversation, reply_id: int, spent: Usage) -> None:
+    async def _release(self, conversation: Conversation, reply_id: int, spent: Usage) -> None:
         """Release the claim, and put the cost on the conversation and on the reply that set the work off."""
         stored = await self.conversations.store.derived(conversation, "trace", reply_id, reply_id)
         traces = [

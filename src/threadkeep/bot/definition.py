@@ -172,10 +172,13 @@ class Definition(Table):
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone or (self.handoff.timezone if self.handoff else "UTC"))
 
+    @property
+    def patterns(self) -> list[re.Pattern[str]]:
+        return [rule.pattern for rule in self.facts.values() if rule.pattern]
+
     def clean(self, text: str) -> str:
         """The text as this bot may store it."""
-        patterns = [rule.pattern for rule in self.facts.values() if rule.pattern]
-        return clean(text, mask_cards=self.mask_cards, patterns=patterns)
+        return clean(text, mask_cards=self.mask_cards, patterns=self.patterns)
 
     def intent_of(self, tool: str, likely: str | None = None) -> str | None:
         """The intent that runs this tool: the `likely` one, if several do."""

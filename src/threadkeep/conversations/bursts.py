@@ -60,6 +60,6 @@ def _joins(conversation: Conversation, members: list[Message], message: Message)
     straddles = question and question.kind != "fact" and members[0].id < question.asked_in < message.id
     stale_button = any(each.answers not in (None, question and question.id) for each in together)
     # A turn that is being tried again knows its change by its last message.
-    has_changed = any(run.changes and run.message_id == members[-1].id for run in conversation.runs)
+    has_changed = conversation.changes_for(members[-1].id)
     too_long = sum(len(each.text) + 1 for each in together) > MAX_CHARACTERS
     return message.settle is not None and unanswered and not (straddles or stale_button or has_changed or too_long)

@@ -1,11 +1,15 @@
 """What a listener hears of a conversation."""
 
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from threadkeep.bot.wordings import Wordings
 from threadkeep.conversation import Conversation, Message
+from threadkeep.conversations.commit import error_for
+from threadkeep.conversations.feed import Conversations
 from threadkeep.errors import ThreadkeepError
+from threadkeep.stores.reading import each_message
 
 
 @dataclass(frozen=True)
@@ -42,3 +46,25 @@ class Draft:
         if more := text[len(self._shown) :]:
             self.listener(Event("delta", more))
         self._shown = text
+
+
+async def follow_conversation(
+    conversations: Conversations, say: Wordings, conversation: Conversation, after: int
+) -> AsyncGenerator[Event]:
+    """The stored messages after this id, then all that happens, on any worker, until the conversation is gone."""
+    feed, told = conversations.feed(conversation), None
+    while True:
+        async for message in each_message(conversations.store, conversation, after):
+            yield Event("message", message=message)
+        after = max(after, conversation.last_id)
+        if not told or _visible(told) != _visible(conversation):
+            yield Event("status", conversation=conversation)
+        for id in sorted(conversation.failures.keys() - (told or conversation).failures.keys()):
+            yield Event("error", error=error_for(say, conversation, conversation.failures[id]), message_id=id)
+        told, conversation = conversation, await feed.after(conversation)
+
+
+def _visible(it: Conversation) -> object:
+    waiting = [ticket.message_id for ticket in it.queue]
+    mail = it.address, it.undelivered, it.last_id - it.unread
+    return it.status, it.handoff, it.facts, it.summary, it.question, it.failures, it.runs, waiting, mail

@@ -90,7 +90,7 @@ class Conversations:
 
     async def write(self, before: Conversation | None, change: Change, *, renew: bool = True) -> Change | None:
         """The change as it was stored, or None if someone else wrote first. Only `renew` restarts the TTL."""
-        after = mirror.with_owed(before, change) if before and before.thread else change.conversation
+        after = mirror.with_notices_of(before, change) if before and before.thread else change.conversation
         after = replace(after, updated_at=now()) if renew else after
         after = replace(after, revision=after.revision + 1, expires_at=after.expiry(self.ttl))
         stored = Change(after, change.messages, change.derived)

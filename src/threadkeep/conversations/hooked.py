@@ -19,7 +19,7 @@ _TOLD_OF_A_CHANGE = {"ok": "done", "unknown": "outcome_unknown"}
 async def first_moves(hooks: Hooks, reading: Reading) -> Sequence[Move] | None:
     """None lets the message pass. So does a hook that fails, since the customer must still get an answer."""
     state, message = reading.conversation, reading.message
-    if any(run.changes and run.message_id == message.id for run in state.runs):
+    if state.changes_for(message.id):
         return None  # The turn is being tried again, and has a change to tell of.
     match await hooks.ask("on_message", message.text, state):
         case str(text):

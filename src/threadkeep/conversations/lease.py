@@ -19,7 +19,7 @@ class Overtaken(Exception):
     """A takeover or a correction came while the turn ran. What it had prepared no longer applies."""
 
 
-class Unwanted(Exception):
+class StoppedByUser(Exception):
     """The user has pressed Stop. What the turn has said and done so far stands, and no model is asked for more."""
 
 
@@ -59,13 +59,13 @@ class Lease:
         """Do the work, but stop it at once if the conversation is taken over, corrected, erased or stopped."""
         if self._is_stopped(self._feed.latest):
             work.close()
-            raise Unwanted
+            raise StoppedByUser
 
         async def watch() -> None:
             conversation = begun
             while conversation.version == begun.version:
                 if self._is_stopped(conversation):
-                    raise Unwanted
+                    raise StoppedByUser
                 conversation = await self._feed.after(conversation)
 
         working, watching = asyncio.create_task(work), asyncio.create_task(watch())

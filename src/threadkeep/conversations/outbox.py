@@ -1,4 +1,4 @@
-"""A conversation's outbox: the notices that it owes the outside world. These are pure changes of state."""
+"""A conversation's outbox: the notices that it has yet to send. These are pure changes of state."""
 
 import secrets
 from collections.abc import Callable, Mapping

@@ -105,7 +105,7 @@ class Queue:
     async def until_answered(self, receipt: Receipt) -> Conversation:
         """The conversation, once the turn that this message already has is over, on whichever worker."""
         feed, conversation = self.conversations.feed(receipt.conversation), receipt.conversation
-        while any(ticket.message_id == receipt.message.id for ticket in conversation.queue):
+        while conversation.is_queued(receipt.message.id):
             newer = await feed.after(conversation, self.settings.lease)
             conversation = newer if newer is not conversation else await self.conversations.read(newer.user, newer.id)
         return conversation

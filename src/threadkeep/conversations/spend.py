@@ -72,7 +72,7 @@ class Spending:
             finally:
                 if caps and (dollars := sum(self._dollars(model, usage) if usage else most for usage in used)):
                     self._dearest[model.name] = max(dollars, self._dearest.get(model.name, 0))
-                    await _to_its_end(self._charge(caps, round(dollars * _UNITS_PER_DOLLAR)))
+                    await _shielded(self._charge(caps, round(dollars * _UNITS_PER_DOLLAR)))
 
     def _most(self, model: Model, request: Request) -> float:
         rounds = sum(bool(line.calls) for line in request.lines)  # Each goes back with its reasoning.
@@ -112,7 +112,7 @@ class Spending:
         try:
             yield await asyncio.shield(adding) - units
         finally:
-            await _to_its_end(give_back())
+            await _shielded(give_back())
 
     async def _charge(self, caps: list[_Cap], units: int) -> None:
         for cap in caps:
@@ -184,7 +184,7 @@ def _usage_of(failure: BaseException, *, began: bool) -> Usage | None:
     return Usage() if turned_away else None
 
 
-async def _to_its_end(bookkeeping: Awaitable[None]) -> None:
+async def _shielded(bookkeeping: Awaitable[None]) -> None:
     """Neither a cancelled turn stops the counting, nor does a failure to count cost a reply that was paid for."""
 
     async def reported() -> None:

@@ -77,22 +77,22 @@ async def set_fact(
     return conversation
 
 
-async def settle(
+async def set_outcome(
     runtime: Runtime, known: Conversation, message_id: int, by: str, *, happened: bool, note: str = ""
 ) -> Conversation:
     """Say how the change that a message agreed to came out. One that did not happen may be asked for again."""
     note = runtime.bot.clean(checked_note(note).strip())
 
     def decide(current: Conversation) -> Change:
-        open_ = (run for run in current.runs if run.changes and run.outcome == "unknown")
+        open_ = (run for run in current.runs if run.in_doubt)
         if not (run := next((run for run in open_ if run.message_id == message_id), None)):
             raise ThreadkeepError("conflict", "That change is not in doubt. A colleague may have settled it.")
-        return _settled(runtime, current, run, by, happened, note)
+        return _with_outcome(runtime, current, run, by, happened, note)
 
     return (await runtime.conversations.update(known, decide, renew=False)).conversation
 
 
-async def settle_by_key(runtime: Runtime, key: str, *, happened: bool, note: str = "") -> Conversation:
+async def set_outcome_by_key(runtime: Runtime, key: str, *, happened: bool, note: str = "") -> Conversation:
     """The same, by the key that the tool was given. It may be said again, or put right. Returns the last to try it."""
     note = runtime.bot.clean(checked_note(note).strip())
     first = await runtime.conversations.find(None, key.partition("-")[0])
@@ -103,14 +103,14 @@ async def settle_by_key(runtime: Runtime, key: str, *, happened: bool, note: str
     def decide(current: Conversation) -> Change | None:
         run = [each for each in current.runs if each.key == key][-1]
         agrees = run.outcome != "unknown" and happened == (run.outcome == "ok")
-        return None if agrees else _settled(runtime, current, run, BACKEND, happened, note)
+        return None if agrees else _with_outcome(runtime, current, run, BACKEND, happened, note)
 
     last = max(attempts, key=itemgetter(0))[1]
     return (await runtime.conversations.update(last, decide, renew=False)).conversation
 
 
-def _settled(runtime: Runtime, current: Conversation, run: ToolRun, by: str, happened: bool, note: str) -> Change:
-    if run.outcome == "unknown" and any(ticket.message_id == run.message_id for ticket in current.queue):
+def _with_outcome(runtime: Runtime, current: Conversation, run: ToolRun, by: str, happened: bool, note: str) -> Change:
+    if run.outcome == "unknown" and current.is_queued(run.message_id):
         raise ThreadkeepError("conflict", "That change is still running.")
     told = runtime.say.speaking(current.language)("done" if happened else "tool_failed")
     settled = replace(run, outcome="ok" if happened else "failed", result=told, undone=run.outcome == "ok")

@@ -80,7 +80,7 @@ async def review(store: Store, embedder: Embedder | None, since: datetime) -> Re
         Doubt(it.id, run.message_id or 0, it.user, run.at or it.updated_at, run.tool, run.arguments)
         async for it in each_conversation(store, IN_DOUBT)
         for run in it.runs
-        if run.changes and run.outcome == "unknown" and all(run.message_id != each.message_id for each in it.queue)
+        if run.in_doubt and not it.is_queued(run.message_id)
     ]
     return Review(doubts, groups, cases, [kind for kind, limit in most.items() if len(found[kind]) > limit])
 

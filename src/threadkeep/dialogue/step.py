@@ -1,6 +1,6 @@
 """The dialogue step: given a move, the conversation's next state and the effects that are permitted.
 
-It never reads a customer's or a model's words. `Change` is made in one place only, from a confirmation that the
+It never reads a customer's or a model's words. `RunChange` is made in one place only, from a confirmation that the
 message is entitled to answer.
 """
 
@@ -31,18 +31,18 @@ class Confirm:
     task: Task
     run: ToolRun
     waited: bool = False
-    """Whether it waited for its turn, so that the next one's comes if it is not asked after all."""
+    """True if the task was queued behind another. If its check refuses, the next task is taken up."""
 
 
 @dataclass(frozen=True)
-class Change:
+class RunChange:
     """Run a change. Its run's id is that of the confirmation which it spends."""
 
     task: Task
     run: ToolRun
 
 
-ToolEffect = LookUp | Confirm | Change
+ToolEffect = LookUp | Confirm | RunChange
 Effect = ToolEffect | Move | moves.Result
 """A move that is left for the turn to carry out, or a result for the reader, passes through as it is."""
 Step = tuple[Conversation, Sequence[Effect]]
@@ -95,7 +95,7 @@ class Dialogue:
         if isinstance(effect, Confirm) and run.outcome == "ok":
             return self._ask_for_consent(state, effect, run.result)
         state = with_runs(state, [run])
-        if isinstance(effect, Change):
+        if isinstance(effect, RunChange):
             return self._after_change(state, ran)
         if run.outcome == "denied" or (run.outcome == "refused" and isinstance(effect, Confirm)):
             # Another proof, or another time, may yet do.
@@ -106,7 +106,7 @@ class Dialogue:
 
     def after_missing(self, state: Conversation, effect: ToolEffect, name: str) -> Step:
         """A tool wants one more value before it will run."""
-        if isinstance(effect, Change):
+        if isinstance(effect, RunChange):
             state = with_runs(state, [replace(effect.run, changes=True, outcome="refused")])
         return self._lack(state, effect.task, [name], {})
 
@@ -161,7 +161,7 @@ class Dialogue:
         return replace(state, tasks=waiting, question=question), [Waiting(effect.task)]
 
     def _agree(self, state: Conversation) -> Step:
-        if made := [run for run in state.runs if run.changes and run.message_id == self.message.id]:
+        if made := state.changes_for(self.message.id):
             return self._after_change(state, Ran(made[-1]))  # This turn is being tried again.
         question, task = self.answering, next(iter(state.tasks), None)
         if question and question.kind == "person":
@@ -174,7 +174,7 @@ class Dialogue:
         ):
             return self.step(state, moves.Resume())  # The confirmation has lapsed, so it is asked again.
         run = replace(question.run, id=question.id, message_id=self.message.id, at=now())
-        return _labelled(replace(state, tasks=state.tasks[1:], question=None), task.intent), [Change(task, run)]
+        return _labelled(replace(state, tasks=state.tasks[1:], question=None), task.intent), [RunChange(task, run)]
 
     def _after_change(self, state: Conversation, ran: Ran) -> Step:
         say, run = self.folder.say, ran.run

@@ -11,7 +11,7 @@ from threadkeep.bot.definition import KnowledgeRules
 from threadkeep.errors import ThreadkeepError
 from threadkeep.knowledge import formats
 from threadkeep.knowledge.articles import Article
-from threadkeep.knowledge.site.record import address_of
+from threadkeep.knowledge.site.manifest import address_of
 
 Stamp = tuple[int, int, int]
 

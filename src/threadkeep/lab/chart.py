@@ -7,18 +7,18 @@ COLORS = {"full": "#c2410c", "window": "#8a8a8a", "summary": "#0d9488", "recall"
 
 Series = Mapping[str, Sequence[float]]
 
-_BLOCKS = " ▁▂▃▄▅▆▇█"
+_BLOCKS, _COLUMNS = " ▁▂▃▄▅▆▇█", 50
 _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 480, 250, 70, 44, 220
 
 
-def bars(series: Series, width: int = 50, height: int = 2) -> dict[str, list[str]]:
-    """Rows of blocks for each series, all on one scale."""
-    thinned = {name: _thinned(values, width) for name, values in series.items()}
+def bars(series: Series) -> dict[str, list[str]]:
+    """Two rows of blocks for each series, all on one scale."""
+    thinned = {name: _thinned(values, _COLUMNS) for name, values in series.items()}
     top = max(max(values) for values in thinned.values()) or 1
     return {
         name: [
-            "".join(_BLOCKS[min(8, max(row == 0, round(value / top * 8 * height) - 8 * row))] for value in values)
-            for row in reversed(range(height))
+            "".join(_BLOCKS[min(8, max(row == 0, round(value / top * 16) - 8 * row))] for value in values)
+            for row in (1, 0)
         ]
         for name, values in thinned.items()
     }

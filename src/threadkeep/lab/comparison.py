@@ -118,7 +118,7 @@ async def _is_kept(replay: Replay, question: Question) -> bool:
     _, prompt, _, quotes = await foresee(runtime, before, message)
     remembered = [
         before.summary.text,
-        *(value for fact in before.facts.values() for each in (fact, *fact.history) for value in each.values),
+        *(value for fact in before.facts.values() for value in fact.all_values),
         *(run.content for run in recent(before.runs, message)),
         *(each.text for each in await runtime.recent(before) if each.id >= prompt.window_start),
     ]

@@ -58,7 +58,7 @@ def is_newer(fact: Fact | None, message: Message) -> bool:
     return fact.at > message.at if fact.message_id is None else fact.message_id > message.id
 
 
-def news(facts: Facts, found: Captured, message: Message, asked: str | None = None) -> Captured:
+def values_to_apply(facts: Facts, found: Captured, message: Message, asked: str | None = None) -> Captured:
     """The values that should take effect. One that an operator corrected does so only if it was `asked` for."""
     kept = {}
     for name, values in found.items():

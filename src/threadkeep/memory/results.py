@@ -21,7 +21,7 @@ _TEXT_ITEM = (80, 400)
 
 
 @dataclass(frozen=True)
-class Answer:
+class CallResult:
     """What a model is told of one of its calls: a run's result from item `start` on, and then `text`."""
 
     call: ToolCall
@@ -35,7 +35,7 @@ class Round:
     """What a model said earlier in this turn, with the answers to its calls or the `fault` that the guard found."""
 
     said: str
-    answers: Sequence[Answer] = ()
+    answers: Sequence[CallResult] = ()
     fault: str = ""
 
 
@@ -113,7 +113,7 @@ def cut(run: ToolRun, tokens: int, say: Wordings, start: int = 1) -> str:
     return f"{opening}{clip(items[start - 1], room)}{closing}\n{mark(start)}"
 
 
-def _told(answer: Answer, tokens: int, say: Wordings) -> str:
+def _told(answer: CallResult, tokens: int, say: Wordings) -> str:
     if not answer.run:
         return clip(answer.text, max(tokens, 2))
     return f"{cut(answer.run, tokens - count(answer.text) - 1, say, answer.start)}\n{answer.text}".strip()

@@ -58,8 +58,8 @@ class Summariser:
         Identifiers that the user gave and the summariser dropped are put back, unless a fact already holds them.
         """
         folder, most = self.composer.folder, self.composer.budget.summary
-        patterns = [rule.pattern for rule in folder.definition.facts.values() if rule.pattern]
-        held = [value for fact in facts.values() for old in (fact, *fact.history) for value in old.values]
+        patterns = folder.definition.patterns
+        held = [value for fact in facts.values() for value in fact.all_values]
         sources = [earlier, *held, *(piece.text for piece in batch)]
         written = map(str.strip, sentences(clip(_FACT_LINE.sub("", answer).strip(), 2 * most)))
         if not (text := " ".join(each for each in written if each and not unsupported(each, sources, patterns))):

@@ -23,7 +23,7 @@ _VALUE = r'" null" | " " "-"? [0-9]+ ("." [0-9]+)? [,}] | " \"" [^"\\\x00-\x1f]+
 _ENDS = ('",', '"}', " null")
 
 
-class Form:
+class FormFiller:
     """One request whose schema has only choices (`enum`), and strings that may be null. `maxLength` is kept roughly."""
 
     def __init__(self, server: httpx2.AsyncClient, request: Request) -> None:

@@ -149,7 +149,7 @@ class HostedModel:
                 return
 
     async def _attempt(self, request: Request, dialect: Dialect, *, streamed: bool) -> AsyncGenerator[str | Response]:
-        response, answer = Response(), markup.Answer(wary=self._wary_for > 0)
+        response, answer = Response(), markup.VisibleText(wary=self._wary_for > 0)
         if self._chat and not dialect.responses:
             events = self._chat.ask(request, response, dialect, streamed=streamed)
         else:
@@ -171,9 +171,9 @@ class HostedModel:
     def _completion(self, request: Request, response: Response) -> Completion:
         text, usage, truncated = response.text, self._usage(request, response), response.ending == "length"
         if self._open:
-            answer = markup.Answer.of(text)
+            answer = markup.VisibleText.of(text)
             if truncated and self._wary_for > 1 and not (answer.ended_thought or response.reasoning):
-                answer = markup.Answer()  # The cap came before the closing tag, so all of it is reasoning.
+                answer = markup.VisibleText()  # The cap came before the closing tag, so all of it is reasoning.
             self._wary_for = WARY_ANSWERS if answer.began_in_thought else max(0, self._wary_for - 1)
             text = answer.text
         billed = usage if response.output else None

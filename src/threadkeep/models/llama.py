@@ -1,14 +1,16 @@
 """Running llama.cpp inside this process, for itself or for its workers."""
 
+import os
 import secrets
 import threading
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from threadkeep.models.convert import gguf_file
-from threadkeep.models.cores import usable_cores
 
 MAX_CONTEXT = 32768
 CACHE_MIB = 768
@@ -74,3 +76,23 @@ def _serve(path: Path, context: int, key: str) -> Any:
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores if cores <= 4 else min(cores // 2, 16)
     params.ui, params.api_keys, params.verbosity = False, [key], -1
     return xllamacpp.Server(params)
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    """A container sees all of its host's cores, and llama.cpp crawls when it has more threads than its quota feeds."""
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 2
+    return max(1, int(min([visible, *_quotas(root)])))
+
+
+def _quotas(root: Path) -> Iterator[float]:
+    """In cores. No quota is "max" in version 2 of Linux's control groups, and -1 in version 1."""
+    groups, own = root / "sys/fs/cgroup", Path()
+    with suppress(OSError):
+        own = Path((root / "proc/self/cgroup").read_text().partition("0::/")[2].strip())
+    for group in (own, *own.parents):
+        with suppress(OSError, ValueError):
+            quota, period = (groups / group / "cpu.max").read_text().split()
+            yield int(quota) / int(period)
+    with suppress(OSError, ValueError):
+        if (allowed := int((groups / "cpu/cpu.cfs_quota_us").read_text())) > 0:
+            yield allowed / int((groups / "cpu/cpu.cfs_period_us").read_text())

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx2
 
 from threadkeep.errors import ThreadkeepError
-from threadkeep.models.forms import Form
+from threadkeep.models.forms import FormFiller
 from threadkeep.models.hosted import HostedModel
 from threadkeep.models.llama import Llama, State
 from threadkeep.models.protocol import Completion, Request
@@ -67,7 +67,7 @@ class LocalModel:
     async def _warm(self, server: httpx2.AsyncClient, fronts: Sequence[Request], *, urgent: bool) -> None:
         for front in fronts:
             with suppress(ThreadkeepError):  # The turn that needs this front will meet the error, and report it.
-                await self._sharing.run(Form(server, front).fill, lambda: urgent)
+                await self._sharing.run(FormFiller(server, front).fill, lambda: urgent)
 
     async def warmed(self) -> None:
         """Returns when all the fronts that `load` was given have been read."""
@@ -91,7 +91,7 @@ class LocalModel:
             raise ThreadkeepError("model_not_found", hint=self.problem)
         chat, server = self._clients
         if request.schema:
-            return await self._sharing.run(lambda: Form(server, request).fill(), waiting())
+            return await self._sharing.run(lambda: FormFiller(server, request).fill(), waiting())
         if request.purpose == "summary":
             return await self._sharing.run(lambda: chat.complete(request, lambda _: None), lambda: False)
         return await self._reply(chat, request, on_text or (lambda _: None))

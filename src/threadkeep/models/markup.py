@@ -37,7 +37,7 @@ def unescaped(text: str) -> str:
     return text.replace("\u2060", "")
 
 
-class Answer:
+class VisibleText:
     """The part of one response that is meant to be read, found as its pieces arrive.
 
     Some templates open the reasoning themselves, so that only its closing tag is ever seen. Until then it cannot be
@@ -54,7 +54,7 @@ class Answer:
         self._before, self._pending = "  ", ""
 
     @classmethod
-    def of(cls, text: str) -> "Answer":
+    def of(cls, text: str) -> "VisibleText":
         answer = cls()
         answer.feed(text, last=True)
         return answer

@@ -18,7 +18,7 @@ _left: ContextVar[asyncio.Event | None] = ContextVar("left", default=None)
 
 @contextmanager
 def watched_until(left: asyncio.Event) -> Iterator[None]:
-    """Tasks that are started within work for someone who waits for them, until `left` is set."""
+    """Tasks that are started in this block count as urgent, since someone waits for them, until `left` is set."""
     token = _left.set(left)
     try:
         yield

@@ -49,7 +49,7 @@ class Checker:
     def _take(self, safe: str) -> None:
         fence = "```" * (self._passed.count("```") % 2)  # A sentence inside a code sample is cleaned as code.
         for sentence in sentences(self._clean(fence + safe).removeprefix(fence)):
-            if self._fidelity.is_left_by(sentence):
+            if self._fidelity.strays(sentence):
                 raise Enough if self._fidelity.is_met_by(self.text) else Stopped(Violation("off_plan", sentence))
             if len(sentence) < _LEAST_REPEAT or sentence.strip() not in self._said:
                 self._passed += sentence

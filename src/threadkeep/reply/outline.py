@@ -85,7 +85,7 @@ class Fidelity:
             return bool(said & news)
         return len(said & news) >= LEAST_OF_A_LOOKUP * len(news) and self._source & self._asked <= said
 
-    def is_left_by(self, sentence: str) -> bool:
+    def strays(self, sentence: str) -> bool:
         """Whether it echoes the last reply, or brings a promise, a number or too many words of its own."""
         if not self._watched:
             return False

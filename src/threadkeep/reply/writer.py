@@ -54,7 +54,7 @@ class Writer:
         self.context, self.model = context, models.main
         self.models, self._reply, self._work, self._watch = models, reply, work, watch
         self._deadline: float | None = None
-        self._less = 0
+        self._budget_cut = 0
         self.failure: ThreadkeepError | None = None
 
     @property
@@ -99,7 +99,7 @@ class Writer:
 
     async def write(self, state: Conversation, outline: Outline) -> Completion:
         """The model's checked words and its calls. Raises Stopped if it has no calls and its words broke a rule."""
-        prompt = self._work.prompt = await self.context.prompt(state, outline.beside, self._less)
+        prompt = self._work.prompt = await self.context.prompt(state, outline.beside, self._budget_cut)
         shown = "\n".join(line.text for line in prompt.request.lines)
         self._work.passages = tuple(each for each in outline.passages if each.text[:200] in shown)
         try:
@@ -108,11 +108,11 @@ class Writer:
             self.note(stopped.violation)
             raise
         except ThreadkeepError as error:
-            if error.code != "model_overflow" or self._less:
+            if error.code != "model_overflow" or self._budget_cut:
                 raise
         # Take enough off the budget to halve the part of this prompt that can be cut.
         budget = self.context.composer.budget
-        self._less = max(1, budget.room - max((prompt.tokens - budget.fixed) // 2, min(budget.room, 60)))
+        self._budget_cut = max(1, budget.room - max((prompt.tokens - budget.fixed) // 2, min(budget.room, 60)))
         return await self.write(state, outline)
 
     def check(self, state: Conversation, outline: Outline, text: str) -> str:
@@ -194,7 +194,7 @@ class Writer:
         operators = [
             message.text for message in context.earlier if message.role == "operator" or message.wording == "code"
         ]
-        just_run = {run.tool for run in state.runs if run.changes and run.message_id == context.message.id}
+        just_run = {run.tool for run in state.changes_for(context.message.id)}
         asking = (outline.asks, state.question and state.question.fact)
         return Grounds(
             sources=[*told, context.message.text, bot.greeting or ""],

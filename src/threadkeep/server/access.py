@@ -111,7 +111,7 @@ async def _runtime(gate: TheGate) -> Runtime:
     return gate.runtime
 
 
-async def _anyone_or_operator(
+async def _any_caller(
     request: Request,
     gate: TheGate,
     _: Annotated[object, Depends(HTTPBearer(auto_error=False))],
@@ -134,63 +134,63 @@ async def _anyone_or_operator(
 
 
 TheRuntime = Annotated[Runtime, Depends(_runtime)]
-AnyoneOrOperator = Annotated[Caller, Depends(_anyone_or_operator)]
+AnyCaller = Annotated[Caller, Depends(_any_caller)]
 
 
-async def _anyone(caller: AnyoneOrOperator) -> Caller:
-    """A user or the owner. A route is closed to operators unless it asks for them."""
+async def _user_or_owner(caller: AnyCaller) -> Caller:
+    """A route is closed to operators unless it asks for them."""
     if caller.on_team and not caller.owner:
         raise ThreadkeepError("forbidden")
     return caller
 
 
-async def _team(caller: AnyoneOrOperator) -> Caller:
+async def _team(caller: AnyCaller) -> Caller:
     if not caller.on_team:
         raise ThreadkeepError("forbidden", "Only the owner and operators may do this.")
     return caller
 
 
-Anyone = Annotated[Caller, Depends(_anyone)]
+UserOrOwner = Annotated[Caller, Depends(_user_or_owner)]
 Team = Annotated[Caller, Depends(_team)]
 
 
-async def _owner(caller: Anyone) -> Caller:
+async def _owner(caller: UserOrOwner) -> Caller:
     if not caller.owner:
         raise ThreadkeepError("forbidden")
     return caller
 
 
-async def _user(caller: Anyone) -> str:
+async def _user(caller: UserOrOwner) -> str:
     if caller.user is None:
         raise ThreadkeepError("invalid_request", "Name the user in a Threadkeep-User header.")
     return caller.user
 
 
-async def _conversation(id: str, caller: Anyone, runtime: TheRuntime) -> Conversation:
+async def _conversation(id: str, caller: UserOrOwner, runtime: TheRuntime) -> Conversation:
     return await runtime.conversations.read(caller.user, id)
 
 
-async def _readable(id: str, caller: AnyoneOrOperator, runtime: TheRuntime) -> Conversation:
+async def _conversation_for_any_caller(id: str, caller: AnyCaller, runtime: TheRuntime) -> Conversation:
     return await _conversation(id, caller, runtime)
 
 
-Readable = Annotated[Conversation, Depends(_readable)]
+ConversationForAnyCaller = Annotated[Conversation, Depends(_conversation_for_any_caller)]
 Owner = Annotated[Caller, Depends(_owner)]
 TheUser = Annotated[str, Depends(_user)]
-Theirs = Annotated[Conversation, Depends(_conversation)]
+ConversationForUser = Annotated[Conversation, Depends(_conversation)]
 
 
-async def _conversation_for_owner(conversation: Theirs, _: Owner) -> Conversation:
+async def _conversation_for_owner(conversation: ConversationForUser, _: Owner) -> Conversation:
     """In this order, so that someone else's conversation is a 404 on every route."""
     return conversation
 
 
-async def _conversation_for_team(conversation: Readable, _: Team) -> Conversation:
+async def _conversation_for_team(conversation: ConversationForAnyCaller, _: Team) -> Conversation:
     return conversation
 
 
-Owned = Annotated[Conversation, Depends(_conversation_for_owner)]
-Worked = Annotated[Conversation, Depends(_conversation_for_team)]
+ConversationForOwner = Annotated[Conversation, Depends(_conversation_for_owner)]
+ConversationForTeam = Annotated[Conversation, Depends(_conversation_for_team)]
 
 
 async def operator_of(runtime: Runtime, caller: Caller, given: str | None, expects: Expected | None) -> Operator:

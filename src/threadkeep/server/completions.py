@@ -4,9 +4,9 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Header, Request
 from fastapi.responses import JSONResponse
@@ -21,28 +21,27 @@ from threadkeep.conversations.transcript import checked_name
 from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.server import limits
-from threadkeep.server.access import Anyone, TheRuntime
-from threadkeep.server.streams import EventStream, open_stream
+from threadkeep.server.access import TheRuntime, UserOrOwner
+from threadkeep.server.streams import ALSO_A_STREAM, EventStream, opening_stream
 
 _STARTED = int(time.time())
 _PLACEHOLDER = re.compile(r"\{\{\w+\}\}")
-_ALSO_A_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 
 router = APIRouter(prefix="/v1")
 
 
 @router.get("/models")
-async def list_models(_: Anyone, runtime: TheRuntime) -> Json:
+async def list_models(_: UserOrOwner, runtime: TheRuntime) -> Json:
     """List the bot, as the one model."""
     model = {"id": _model(runtime), "object": "model", "created": _STARTED, "owned_by": "threadkeep"}
     return {"object": "list", "data": [model | {"name": runtime.bot.name}]}
 
 
-@router.post("/chat/completions", response_model=None, responses=_ALSO_A_STREAM)
+@router.post("/chat/completions", response_model=None, responses=ALSO_A_STREAM)
 async def complete_chat(
     request: Request,
     body: CompletionRequest,
-    caller: Anyone,
+    caller: UserOrOwner,
     runtime: TheRuntime,
     threadkeep_conversation: Annotated[str | None, Header(description="The caller's own id for the chat.")] = None,
     threadkeep_task: Annotated[str | None, Header(description="Marks a request for a title or the like.")] = None,
@@ -52,8 +51,7 @@ async def complete_chat(
     headers = request.headers
     user = _name("user id", caller.user or headers.get("x-openwebui-user-id") or body.named_user)
     chat = _name("id of the chat", threadkeep_conversation or headers.get("x-openwebui-chat-id"))
-    presences = await open_stream(runtime, user) if body.stream else []
-    try:
+    async with opening_stream(runtime, user if body.stream else None) as presence:
         if is_task(body, _name("task", threadkeep_task)):
             answering = runtime.start_turn(answer_task(runtime, body, user, chat))
         else:
@@ -69,28 +67,24 @@ async def complete_chat(
                 admit=partial(limits.count_message, runtime),
                 admit_conversation=partial(limits.count_action, runtime, caller),
             ).start()
-    except BaseException:
-        for presence in presences:
-            await presence.leave()
-        raise
     if not body.stream:
         return JSONResponse(Completion(_model(runtime)).whole(await asyncio.shield(answering)))
     with_usage = bool(body.stream_options and body.stream_options.include_usage)
-    return _Chunks(runtime, answering, presences, with_usage=with_usage)
+    return _Chunks(runtime, answering, presence, with_usage=with_usage)
 
 
 class _Chunks(EventStream):
     """A chunk cannot be taken back, and until a reply is stored any of it may be. So it is sent in one piece."""
 
     def __init__(
-        self, runtime: Runtime, answering: asyncio.Task[Answer], presences: Sequence[Presence], *, with_usage: bool
+        self, runtime: Runtime, answering: asyncio.Task[Answer], presence: Presence | None, *, with_usage: bool
     ) -> None:
         async def events() -> AsyncGenerator[Event]:
             yield Event("status")
             await asyncio.shield(answering)
             yield Event("message")
 
-        super().__init__(runtime, events(), presences)
+        super().__init__(runtime, events(), presence)
         self._completion, self._answering, self._with_usage = Completion(_model(runtime)), answering, with_usage
 
     def frame(self, event: Event) -> bytes:

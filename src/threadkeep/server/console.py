@@ -11,7 +11,7 @@ from threadkeep.desk import attendance, corrections, finding, holding, log
 from threadkeep.desk.inspection import Inspection, inspect
 from threadkeep.desk.scripting import as_script
 from threadkeep.server import shapes
-from threadkeep.server.access import Team, TheRuntime, Worked, operator_of
+from threadkeep.server.access import ConversationForTeam, Team, TheRuntime, operator_of
 from threadkeep.server.conversations import MAX_ID, MessageId
 
 WAITING_SHOWN = 200
@@ -62,7 +62,7 @@ async def read_queue(caller: Team, runtime: TheRuntime, operator: str | None = N
 
 @router.post("/conversations/{id}/replies")
 async def reply_as_operator(
-    conversation: Worked,
+    conversation: ConversationForTeam,
     body: shapes.NewReply,
     caller: Team,
     runtime: TheRuntime,
@@ -75,28 +75,28 @@ async def reply_as_operator(
 
 
 @router.post("/conversations/{id}/read", status_code=204)
-async def mark_read(conversation: Worked, body: Read, caller: Team, runtime: TheRuntime) -> None:
+async def mark_read(conversation: ConversationForTeam, body: Read, caller: Team, runtime: TheRuntime) -> None:
     """Say that the operator who has it has seen the messages up to this one."""
     await holding.mark_read(runtime, conversation, caller.named(body.operator), body.message_id)
 
 
 @router.get("/conversations/{id}/log")
 async def read_log(
-    conversation: Worked, runtime: TheRuntime, after: Annotated[int, Query(ge=0, le=MAX_ID)] = 0
+    conversation: ConversationForTeam, runtime: TheRuntime, after: Annotated[int, Query(ge=0, le=MAX_ID)] = 0
 ) -> list[LogEntry]:
     """Read who did what, and the private notes, oldest first. `after` skips that many."""
     return await log.read_log(runtime.store, conversation, after)
 
 
 @router.post("/conversations/{id}/notes")
-async def add_note(conversation: Worked, body: NewNote, caller: Team, runtime: TheRuntime) -> LogEntry:
+async def add_note(conversation: ConversationForTeam, body: NewNote, caller: Team, runtime: TheRuntime) -> LogEntry:
     """Add a note that only the team sees."""
     return await log.add_note(runtime, conversation, caller.named(body.operator), body.text)
 
 
 @router.put("/conversations/{id}/facts/{name}")
 async def set_fact(
-    conversation: Worked, name: str, body: shapes.NewFact, caller: Team, runtime: TheRuntime
+    conversation: ConversationForTeam, name: str, body: shapes.NewFact, caller: Team, runtime: TheRuntime
 ) -> shapes.Conversation:
     """Set or correct a fact."""
     by, values = caller.named(body.operator), [body.value, *body.also]
@@ -106,7 +106,7 @@ async def set_fact(
 
 @router.delete("/conversations/{id}/facts/{name}")
 async def forget_fact(
-    conversation: Worked,
+    conversation: ConversationForTeam,
     name: str,
     caller: Team,
     runtime: TheRuntime,
@@ -120,22 +120,24 @@ async def forget_fact(
 
 @router.post("/conversations/{id}/messages/{message_id}/outcome")
 async def settle_change(
-    conversation: Worked, message_id: MessageId, body: Settlement, caller: Team, runtime: TheRuntime
+    conversation: ConversationForTeam, message_id: MessageId, body: Settlement, caller: Team, runtime: TheRuntime
 ) -> shapes.Conversation:
     """Say whether the change that this message agreed to happened, when its outcome is unknown."""
     by = caller.named(body.operator)
-    state = await corrections.settle(runtime, conversation, message_id, by, happened=body.happened, note=body.note)
+    state = await corrections.set_outcome(runtime, conversation, message_id, by, happened=body.happened, note=body.note)
     return shapes.Conversation.of(runtime, state)
 
 
 @router.get("/conversations/{id}/messages/{message_id}/inspection")
-async def inspect_reply(conversation: Worked, message_id: MessageId, caller: Team, runtime: TheRuntime) -> Inspection:
+async def inspect_reply(
+    conversation: ConversationForTeam, message_id: MessageId, caller: Team, runtime: TheRuntime
+) -> Inspection:
     """See what the model was given for a reply, and why."""
     inspection = await inspect(runtime.store, conversation, message_id)
     return inspection if caller.owner else inspection.without_costs()
 
 
 @router.get("/conversations/{id}/test", response_class=Response)
-async def save_as_test(conversation: Worked, runtime: TheRuntime) -> Response:
+async def save_as_test(conversation: ConversationForTeam, runtime: TheRuntime) -> Response:
     """Get it as a scripted conversation, for the bot's `tests/` folder."""
     return Response(await as_script(runtime.store, conversation), media_type="application/toml")

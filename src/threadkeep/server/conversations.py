@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Header, Path, Query, Request
 from pydantic import AwareDatetime
@@ -12,32 +12,30 @@ from pydantic import AwareDatetime
 from threadkeep.begin import begin
 from threadkeep.conversation import Status
 from threadkeep.conversations.attributes import checked
-from threadkeep.conversations.events import Draft
-from threadkeep.conversations.following import follow_conversation
+from threadkeep.conversations.events import Draft, follow_conversation
 from threadkeep.conversations.queue import Receipt
 from threadkeep.desk import finding, holding, operations, privacy
 from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.server import limits, shapes, starting
 from threadkeep.server.access import (
-    Anyone,
-    AnyoneOrOperator,
+    AnyCaller,
     Caller,
-    Readable,
+    ConversationForAnyCaller,
+    ConversationForUser,
     TheGate,
-    Theirs,
     TheRuntime,
     TheUser,
+    UserOrOwner,
     operator_of,
 )
-from threadkeep.server.streams import EventStream, open_stream
+from threadkeep.server.streams import ALSO_A_STREAM, EventStream, opening_stream
 from threadkeep.stores.records import position
 from threadkeep.turn import answer, follow_turn
 
 PAGE = 100
 MAX_ID = 2_000_000_000
 MessageId = Annotated[int, Path(ge=1, le=MAX_ID)]
-_ALSO_A_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 
 router = APIRouter(prefix="/v1/conversations")
 
@@ -45,7 +43,7 @@ router = APIRouter(prefix="/v1/conversations")
 @router.post("")
 async def start_conversation(
     request: Request,
-    caller: Anyone,
+    caller: UserOrOwner,
     user: TheUser,
     runtime: TheRuntime,
     body: shapes.NewConversation | None = None,
@@ -76,7 +74,7 @@ async def start_conversation(
 
 @router.get("")
 async def list_conversations(
-    caller: AnyoneOrOperator,
+    caller: AnyCaller,
     runtime: TheRuntime,
     user: str | None = None,
     status: Status | None = None,
@@ -111,23 +109,23 @@ async def list_conversations(
 
 
 @router.get("/{id}")
-async def read_conversation(conversation: Readable, runtime: TheRuntime) -> shapes.Conversation:
+async def read_conversation(conversation: ConversationForAnyCaller, runtime: TheRuntime) -> shapes.Conversation:
     """Read its status, facts and summary."""
     return shapes.Conversation.of(runtime, conversation)
 
 
 @router.delete("/{id}", status_code=204)
-async def erase_conversation(conversation: Theirs, runtime: TheRuntime) -> None:
+async def erase_conversation(conversation: ConversationForUser, runtime: TheRuntime) -> None:
     """Erase it."""
     await privacy.erase(runtime, conversation)
 
 
-@router.post("/{id}/messages", response_model=shapes.Turn, responses=_ALSO_A_STREAM)
+@router.post("/{id}/messages", response_model=shapes.Turn, responses=ALSO_A_STREAM)
 async def send_message(
     request: Request,
-    conversation: Theirs,
+    conversation: ConversationForUser,
     body: shapes.NewMessage,
-    caller: Anyone,
+    caller: UserOrOwner,
     runtime: TheRuntime,
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> shapes.Turn | EventStream:
@@ -147,9 +145,9 @@ async def send_message(
     return await _respond(request, runtime, caller, accept)
 
 
-@router.post("/{id}/messages/{message_id}/retry", response_model=shapes.Turn, responses=_ALSO_A_STREAM)
+@router.post("/{id}/messages/{message_id}/retry", response_model=shapes.Turn, responses=ALSO_A_STREAM)
 async def retry_message(
-    request: Request, conversation: Theirs, message_id: MessageId, caller: Anyone, runtime: TheRuntime
+    request: Request, conversation: ConversationForUser, message_id: MessageId, caller: UserOrOwner, runtime: TheRuntime
 ) -> shapes.Turn | EventStream:
     """Finish a message's failed turn, or get the reply that it already has."""
     found = await runtime.store.messages(conversation, message_id - 1, 1)
@@ -162,14 +160,14 @@ async def retry_message(
 
 
 @router.post("/{id}/stop")
-async def stop_reply(conversation: Theirs, runtime: TheRuntime) -> shapes.Conversation:
+async def stop_reply(conversation: ConversationForUser, runtime: TheRuntime) -> shapes.Conversation:
     """End the replies that are being written or awaited. A tool that is running finishes, and is reported."""
     return shapes.Conversation.of(runtime, await operations.stop(runtime, conversation))
 
 
 @router.get("/{id}/messages")
 async def list_messages(
-    conversation: Readable, runtime: TheRuntime, after: Annotated[int, Query(ge=0, le=MAX_ID)] = 0
+    conversation: ConversationForAnyCaller, runtime: TheRuntime, after: Annotated[int, Query(ge=0, le=MAX_ID)] = 0
 ) -> shapes.Messages:
     """Read the transcript, oldest first, 100 messages a page."""
     messages = await runtime.store.messages(conversation, after, PAGE)
@@ -177,30 +175,35 @@ async def list_messages(
     return shapes.Messages.model_validate({"messages": messages, "next": after + PAGE if more else None})
 
 
-@router.get("/{id}/events", response_model=None, responses=_ALSO_A_STREAM)
+@router.get("/{id}/events", response_model=None, responses=ALSO_A_STREAM)
 async def follow_events(
     request: Request,
-    conversation: Readable,
-    caller: AnyoneOrOperator,
+    conversation: ConversationForAnyCaller,
+    caller: AnyCaller,
     gate: TheGate,
     runtime: TheRuntime,
     last_event_id: Annotated[int, Header(ge=0, le=MAX_ID)] = 0,
 ) -> EventStream:
     """Follow it as events, from its first message or from `Last-Event-ID`."""
-    presences = await open_stream(runtime, caller.user)
     events = follow_conversation(runtime.conversations, runtime.say, conversation, last_event_id)
-    return EventStream(runtime, events, presences, request.app.state.stopping, partial(gate.confirm, request, caller))
+    confirm = partial(gate.confirm, request, caller)
+    async with opening_stream(runtime, caller.user) as presence:
+        return EventStream(runtime, events, presence, request.app.state.stopping, confirm)
 
 
 @router.post("/{id}/seen")
-async def mark_seen(conversation: Theirs, body: shapes.Seen, runtime: TheRuntime) -> shapes.Conversation:
+async def mark_seen(conversation: ConversationForUser, body: shapes.Seen, runtime: TheRuntime) -> shapes.Conversation:
     """Say that the user has seen the messages up to this one, which are then neither unread nor emailed."""
     return shapes.Conversation.of(runtime, await operations.mark_seen(runtime, conversation, body.message_id))
 
 
 @router.put("/{id}/address")
 async def set_address(
-    request: Request, conversation: Theirs, body: shapes.NewAddress, caller: Anyone, runtime: TheRuntime
+    request: Request,
+    conversation: ConversationForUser,
+    body: shapes.NewAddress,
+    caller: UserOrOwner,
+    runtime: TheRuntime,
 ) -> shapes.Conversation:
     """Have operators' replies emailed to this address if the user does not see them."""
     await limits.count_action(runtime, caller)
@@ -209,7 +212,9 @@ async def set_address(
 
 
 @router.delete("/{id}/address")
-async def withdraw_address(conversation: Theirs, caller: Anyone, runtime: TheRuntime) -> shapes.Conversation:
+async def withdraw_address(
+    conversation: ConversationForUser, caller: UserOrOwner, runtime: TheRuntime
+) -> shapes.Conversation:
     """Stop those emails, and forget the address."""
     await limits.count_action(runtime, caller)
     return shapes.Conversation.of(runtime, await operations.set_address(runtime, conversation, None))
@@ -217,7 +222,7 @@ async def withdraw_address(conversation: Theirs, caller: Anyone, runtime: TheRun
 
 @router.post("/{id}/status")
 async def set_status(
-    conversation: Readable, body: shapes.NewStatus, caller: AnyoneOrOperator, runtime: TheRuntime
+    conversation: ConversationForAnyCaller, body: shapes.NewStatus, caller: AnyCaller, runtime: TheRuntime
 ) -> shapes.Conversation:
     """Set its status: `waiting` or `resolved` for a user, any for the team."""
     await limits.count_action(runtime, caller)
@@ -234,14 +239,14 @@ async def set_status(
 
 
 @router.delete("/{id}/handoff")
-async def leave_queue(conversation: Theirs, runtime: TheRuntime) -> shapes.Conversation:
+async def leave_queue(conversation: ConversationForUser, runtime: TheRuntime) -> shapes.Conversation:
     """Stop waiting for a person, and go back to the bot."""
     return shapes.Conversation.of(runtime, await operations.withdraw(runtime, conversation))
 
 
 @router.post("/{id}/feedback")
 async def give_feedback(
-    conversation: Theirs, body: shapes.Feedback, caller: Anyone, runtime: TheRuntime
+    conversation: ConversationForUser, body: shapes.Feedback, caller: UserOrOwner, runtime: TheRuntime
 ) -> shapes.Conversation:
     """Answer "Did this help?": yes resolves it, and no offers a person."""
     await limits.count_action(runtime, caller)
@@ -263,10 +268,5 @@ async def _respond(
         turn = await asyncio.shield(runtime.start_turn(answer(runtime, await accept(), Draft(None))))
         conversation = shapes.Conversation.of(runtime, turn.conversation)
         return shapes.Turn.model_validate({"message": turn.message, "reply": turn.reply, "conversation": conversation})
-    presences = await open_stream(runtime, caller.user)
-    try:
-        return EventStream(runtime, follow_turn(runtime, await accept()), presences)
-    except BaseException:
-        for presence in presences:
-            await presence.leave()
-        raise
+    async with opening_stream(runtime, caller.user) as presence:
+        return EventStream(runtime, follow_turn(runtime, await accept()), presence)

@@ -10,14 +10,14 @@ from threadkeep import telemetry
 from threadkeep.desk import corrections, holding
 from threadkeep.preview import preview
 from threadkeep.server import shapes
-from threadkeep.server.access import Owned, Owner, TheRuntime
+from threadkeep.server.access import ConversationForOwner, Owner, TheRuntime
 
 router = APIRouter()
 
 
 @router.post("/v1/conversations/{id}/announcements")
 async def announce(
-    conversation: Owned,
+    conversation: ConversationForOwner,
     body: shapes.Announcement,
     runtime: TheRuntime,
     idempotency_key: Annotated[str | None, Header()] = None,
@@ -29,12 +29,14 @@ async def announce(
 @router.post("/v1/changes/{key}/outcome")
 async def set_outcome(_: Owner, key: str, body: shapes.NewOutcome, runtime: TheRuntime) -> shapes.Conversation:
     """Say how a change came out, by the key that its tool was given, and get the conversation that made it."""
-    conversation = await corrections.settle_by_key(runtime, key, happened=body.happened, note=body.note)
+    conversation = await corrections.set_outcome_by_key(runtime, key, happened=body.happened, note=body.note)
     return shapes.Conversation.of(runtime, conversation)
 
 
 @router.post("/v1/conversations/{id}/preview")
-async def preview_message(conversation: Owned, body: shapes.NewMessage, runtime: TheRuntime) -> shapes.Preview:
+async def preview_message(
+    conversation: ConversationForOwner, body: shapes.NewMessage, runtime: TheRuntime
+) -> shapes.Preview:
     """See what a message would lead to, without storing it or calling a model or a tool."""
     return shapes.Preview.model_validate(await preview(runtime, conversation, body.text))
 

@@ -15,6 +15,7 @@ from threadkeep.conversations.commit import error_for
 from threadkeep.desk.holding import Expected
 from threadkeep.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
+from threadkeep.server.tokens import LONGEST_LIFETIME
 
 FAILURES_SHOWN = 20
 PAGE_CHARACTERS = 300
@@ -23,7 +24,7 @@ _WEB_PAGE = re.compile(r"(https?://)(?:[^/@\s]*+@)?([^?#\s]++)(?=[?#]|$)")
 
 class NewToken(BaseModel):
     user_id: str | StrictInt | None = None
-    expires_in: int = Field(86400, ge=1, le=400 * 86400, description="Seconds; only with `user_id`.")
+    expires_in: int = Field(86400, ge=1, le=LONGEST_LIFETIME.days * 86400, description="Seconds; only with `user_id`.")
     attributes: dict[str, str] = Field({}, description="What you know of that user, such as a name or a plan.")
 
 

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from typing import Any
 
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from starlette.types import Receive, Scope, Send
@@ -18,31 +19,39 @@ from threadkeep.server import shapes
 
 KEEPALIVE_SECONDS = 10
 IDLE_CONFIRM_SECONDS = 60
+ALSO_A_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
+"""The OpenAPI `responses` of a route that can answer with events."""
 
 
-async def open_stream(runtime: Runtime, user: str | None) -> list[Presence]:
-    """Count one more open stream for the user, or refuse it."""
+@contextlib.asynccontextmanager
+async def opening_stream(runtime: Runtime, user: str | None) -> AsyncIterator[Presence | None]:
+    """Count one more open stream for the user, or refuse it. The block hands the count to an `EventStream`."""
     if user is None:
-        return []
+        yield None
+        return
     presence = Presence(runtime.store, "streams", user)
-    if await presence.enter() > runtime.settings.stream_limit:
+    open_now = await presence.enter()
+    try:
+        if open_now > runtime.settings.stream_limit:
+            raise ThreadkeepError("rate_limited", "Too many streams are open. Close one and try again.", retry_after=5)
+        yield presence
+    except BaseException:
         await presence.leave()
-        raise ThreadkeepError("rate_limited", "Too many streams are open. Close one and try again.", retry_after=5)
-    return [presence]
+        raise
 
 
 class EventStream(EventSourceResponse):
-    """Ends with the events, when `until` is set, or when `confirm` raises. `presences` are left however it ends."""
+    """Ends with the events, when `until` is set, or when `confirm` raises. `presence` is left however it ends."""
 
     def __init__(
         self,
         runtime: Runtime,
         events: AsyncGenerator[Event],
-        presences: Sequence[Presence],
+        presence: Presence | None,
         until: asyncio.Event | None = None,
         confirm: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        self._runtime, self._presences = runtime, presences
+        self._runtime, self._presence = runtime, presence
         self._events, self._until, self._confirm = events, until, confirm
         self._frames: asyncio.Queue[bytes | None] = asyncio.Queue(64)
         # Without the second header, a stock nginx holds the stream back until it ends.
@@ -55,8 +64,8 @@ class EventStream(EventSourceResponse):
         finally:
             for task in tasks:
                 task.cancel()
-            for presence in self._presences:
-                await presence.leave()
+            if self._presence:
+                await self._presence.leave()
 
     async def _drain(self) -> AsyncGenerator[bytes]:
         """One confirmation covers the frames that were waiting when it began. A keep-alive gives nothing away."""

@@ -35,7 +35,7 @@ class Tokens:
         return await self._issue("user", GUEST_PREFIX + secrets.token_hex(12), LONGEST_LIFETIME)
 
     async def for_user(self, user: User, lifetime: timedelta) -> str:
-        """It names the last ending that it came after, so that no two workers' clocks are compared.
+        """The token records when the user's tokens were last ended, so checking it compares no two workers' clocks.
 
         The attributes are encrypted, because the page that holds the token must not learn the private ones.
         """

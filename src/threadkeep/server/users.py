@@ -11,7 +11,7 @@ from threadkeep.conversations.transcript import checked_name
 from threadkeep.desk import operations, privacy
 from threadkeep.errors import ThreadkeepError
 from threadkeep.server import limits, shapes
-from threadkeep.server.access import Anyone, Owner, TheGate, TheRuntime, TheUser, bearer
+from threadkeep.server.access import Owner, TheGate, TheRuntime, TheUser, UserOrOwner, bearer
 
 router = APIRouter(prefix="/v1")
 
@@ -64,7 +64,7 @@ async def sign_in(request: Request, gate: TheGate) -> shapes.Token:
     return shapes.Token(token=await gate.accounts.sign_in_with_key())
 
 
-async def _subject(user_id: str, caller: Anyone) -> str:
+async def _subject(user_id: str, caller: UserOrOwner) -> str:
     if caller.user not in (None, user_id):
         raise ThreadkeepError("not_found", "There is no such user.")
     return user_id
@@ -74,7 +74,7 @@ Subject = Annotated[str, Depends(_subject)]
 
 
 @router.get("/users/{user_id:path}")
-async def export_user(user: Subject, caller: Anyone, runtime: TheRuntime) -> dict[str, Any]:
+async def export_user(user: Subject, caller: UserOrOwner, runtime: TheRuntime) -> dict[str, Any]:
     """Export all that is held about a user."""
     return await privacy.export_user(runtime, user, for_owner=caller.user is None)
 

@@ -24,7 +24,7 @@ ANSWERS_CHANGED = "answers_changed"
 IN_DOUBT = "in_doubt"
 PAGE = 200
 ID_STARTS = 20
-"""Where in a position."""
+"""The index at which the conversation's id begins in a `position`."""
 _LABELLED = attrgetter("user", "status", "intents", "facts", "runs", "problems", "unmatched")
 """All that `places` depends on."""
 
@@ -59,9 +59,9 @@ def labels(conversation: Conversation | None) -> set[str]:
         return set()
     found = {EVERY, label("user", conversation.user), label("status", conversation.status)}
     found.update(label("intent", intent) for intent in conversation.intents)
-    found.update(IN_DOUBT for run in conversation.runs if run.changes and run.outcome == "unknown")
+    found.update(IN_DOUBT for run in conversation.runs if run.in_doubt)
     for fact in conversation.facts.values():
-        found.update(fact_label(value) for version in (fact, *fact.history) for value in version.values)
+        found.update(fact_label(value) for value in fact.all_values)
     return found
 
 

@@ -33,7 +33,7 @@ from threadkeep.stores.records import (
 )
 
 FORMATS = ("1", "2", "3")
-"""Each only adds keys. The third's are filled from what is stored."""
+"""The storage formats, oldest first. Each only adds keys. Opening an older store builds the third's from its data."""
 CONNECTIONS = 32
 SCANNED_AT_ONCE = 2000
 """Redis does nothing else while a script runs."""

@@ -33,7 +33,7 @@ def tallies(before: Conversation | None, change: Change) -> dict[tuple[int, str]
 
 
 def _standing(it: Conversation) -> Iterator[Tally]:
-    """These move to the last time that they held, so their sum since any moment counts each conversation once."""
+    """A conversation counts once under each name, at the latest time that it applied. A write moves the count."""
     yield it.created_at, "begun", 1
     yield it.updated_at, "active", 1
     # Release 1.0 did not note the times.

@@ -59,7 +59,7 @@ def _part(message_id: int) -> int:
 
 def _about(conversation: Conversation) -> list[str]:
     facts = conversation.facts.values()
-    values = [value for fact in facts for version in (fact, *fact.history) for value in version.values]
+    values = [value for fact in facts for value in fact.all_values]
     unspaced = ("".join(filter(str.isalnum, value)) for value in values if any(map(str.isdigit, value)))
     return [conversation.user.replace(GUEST_PREFIX, "visitor guest "), *conversation.intents, *values, *unspaced]
 

@@ -9,7 +9,7 @@ from threadkeep.bot.tools import Tool
 from threadkeep.conversation import Conversation, Message
 from threadkeep.dialogue.moves import Call, Found, Lacking, Ran, Result, Waiting
 from threadkeep.memory.identifiers import Sources, invented_in_argument, is_stated
-from threadkeep.memory.results import Answer
+from threadkeep.memory.results import CallResult
 from threadkeep.models.protocol import ToolCall
 from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
 from threadkeep.understanding.capture.spelling import spelling_of
@@ -45,23 +45,23 @@ class Calls:
         await self._check(state, None, values)
         return Call(None, values, intent, from_model=True)
 
-    def answer(self, call: ToolCall, results: Sequence[Result]) -> Answer:
+    def answer(self, call: ToolCall, results: Sequence[Result]) -> CallResult:
         """What came of a call. Any further results are of the tasks that it made way for."""
         say, intents = self._reading.folder.say, self._reading.folder.definition.intents
         match next(iter(results), None):
             case Ran(run) if run.outcome in ("refused", "denied"):
-                return Answer(call, say("prompt_refused"), run)
+                return CallResult(call, say("prompt_refused"), run)
             case Ran(run, intent):
-                return Answer(call, (intent and intents[intent].instructions) or "", run)
+                return CallResult(call, (intent and intents[intent].instructions) or "", run)
             case Lacking(_, names, errors):
                 causes = "; ".join(f"{name}: {errors.get(name, 'missing')}" for name in names)
-                return Answer(call, say("prompt_lacking", causes=causes))
+                return CallResult(call, say("prompt_lacking", causes=causes))
             case Waiting():
-                return Answer(call, say("prompt_waiting"))
+                return CallResult(call, say("prompt_waiting"))
             case Found(passages, quoted):
                 found = "\n\n".join(say("prompt_article", title=each.heading, text=each.text) for each in passages)
-                return Answer(call, found or quoted or say("prompt_nothing_found"))
-        return Answer(call, say("prompt_call_done"))
+                return CallResult(call, found or quoted or say("prompt_nothing_found"))
+        return CallResult(call, say("prompt_call_done"))
 
     async def _check(self, state: Conversation, tool: Tool | None, arguments: Mapping[str, Any]) -> None:
         if fault := self._fault(state, tool, arguments):
@@ -72,14 +72,8 @@ class Calls:
 
     def _fault(self, state: Conversation, tool: Tool | None, arguments: Mapping[str, Any]) -> str | None:
         """An identifier comes from a person, a trusted fact or a tool's result. A proof never comes from a result."""
-        patterns = [rule.pattern for rule in self._reading.folder.definition.facts.values() if rule.pattern]
-        trusted = [
-            value
-            for fact in state.facts.values()
-            if not fact.picked
-            for old in (fact, *fact.history)
-            for value in old.values
-        ]
+        patterns = self._reading.folder.definition.patterns
+        trusted = [value for fact in state.facts.values() if not fact.picked for value in fact.all_values]
         customer = [message.text for message in self._said if message.role == "user"]
         latest = " ".join(customer[-3:])[-2000:]  # A bare "4471" stands for ORD-4471.
         customer += [mention.value for pattern in patterns for mention in spelling_of(pattern).mentions(latest)]

@@ -10,7 +10,7 @@ from threadkeep.dialogue import moves, tasks
 from threadkeep.dialogue.moves import Call, Move, Result, Speak
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.prompt import Beside
-from threadkeep.memory.results import Answer, Round
+from threadkeep.memory.results import CallResult, Round
 from threadkeep.models.protocol import Completion, ToolCall, ToolSchema
 from threadkeep.reply.guard import Stopped
 from threadkeep.reply.outline import Outline
@@ -46,7 +46,7 @@ class CapableReader:
         self._latest: list[Result] = []
         self._unread = False
         """Whether the model has yet to see the message, or the answer to a call of its own that made no move."""
-        self._declined = self._ended = self._fallen = False
+        self._declined = self._ended = self._using_rules = False
 
     async def read(self, state: Conversation) -> Sequence[Move]:
         try:
@@ -59,7 +59,7 @@ class CapableReader:
         return first or await self._lead(state)
 
     async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
-        if self._fallen:
+        if self._using_rules:
             return await self._rules.go_on(state, results)
         if self._ended:
             return []
@@ -104,7 +104,7 @@ class CapableReader:
         self._writer.note(violation := Violation("tool_rounds", ""))
         return self._give_up(state, violation)
 
-    async def _move(self, state: Conversation, outline: Outline, call: ToolCall) -> Move | Answer:
+    async def _move(self, state: Conversation, outline: Outline, call: ToolCall) -> Move | CallResult:
         """A call that changes nothing and needs no effect is answered here. Raises BadCall."""
         given = {name: str(value) for name, value in call.arguments.items() if value is not None}
         match built_in_name(self._folder, call.name):
@@ -129,10 +129,12 @@ class CapableReader:
             case "forget" if given.get("fact") in state.facts:
                 return moves.Forget(given["fact"])
             case "read_result" if run := next((run for run in state.runs if run.id == given.get("id")), None):
-                return Answer(call, run=run, start=int(start) if (start := given.get("start", "")).isdecimal() else 1)
+                return CallResult(
+                    call, run=run, start=int(start) if (start := given.get("start", "")).isdecimal() else 1
+                )
             case "find_tools" if self._beside:
                 self._beside = replace(self._beside, tools=await self._tools(state, given.get("query", "")))
-                return Answer(call, ", ".join(tool.name for tool in self._beside.tools or ()))
+                return CallResult(call, ", ".join(tool.name for tool in self._beside.tools or ()))
             case "fixed_reply" | "forget" | "read_result":
                 raise BadCall("there is none of that name")
         return await self._calls.move(state, call)
@@ -204,7 +206,7 @@ class CapableReader:
         """The rules read the message only if nothing has been done about it yet. A change is told whatever failed."""
         self._writer.give_up(error)
         if all(isinstance(each, moves.Found) for each in self._results):
-            self._fallen = True
+            self._using_rules = True
             return await self._rules.read(state)
         if not (self._writer.in_outage or _changes(self._results) or _is_confirming(state)):
             raise error

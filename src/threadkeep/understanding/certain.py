@@ -32,7 +32,7 @@ def certain(reading: Reading, *, mail: bool) -> Sequence[Move] | None:
     state, message = reading.conversation, reading.message
     if state.with_person:
         return _while_a_person_has_it(reading, mail)
-    if any(run.changes and run.message_id == message.id for run in state.runs):
+    if state.changes_for(message.id):
         return [Agree()]  # The turn is being tried again, and has made its change.
     return _option(reading) or _way_out(reading) or _answer(reading) or _bare_value(reading) or _fixed_reply(reading)
 

@@ -79,7 +79,7 @@ class InstructedReader:
         scores = self.embedder.embed(rules) @ self.embedder.embed([self.reading.message.text])[0]
         return [rules[row] for row in (-scores).argsort()[:RULES_TRIED]]
 
-    async def _ask(self, topic: str, form: Form, **blanks: str) -> Answer:
+    async def _ask(self, name: str, form: Form, **blanks: str) -> Answer:
         questions = Questions(self.reading.folder, self.writer.context.composer.budget.rules.budget)
-        request = questions.about(topic, form, **blanks)
+        request = questions.about(name, form, **blanks)
         return answer_to(request, await self.writer.ask(request))

@@ -17,9 +17,8 @@ from safetensors import SafetensorError
 
 from threadkeep.conversation import OTHER
 from threadkeep.search.embedder import Embedder, Vectors
-from threadkeep.understanding.classifier import Fit, kernel, likeness, train
+from threadkeep.understanding.classifier import Fit, Letters, kernel, likeness, train
 from threadkeep.understanding.cues import is_small_talk, without_introduction
-from threadkeep.understanding.letters import Letters
 
 MAX_CHARACTERS = 2000
 """Of a message; the embedder reads about as far."""

@@ -13,7 +13,7 @@ from threadkeep.bot.folder import Folder
 from threadkeep.conversation import OTHER, Conversation, Message, Passage, Question, now
 from threadkeep.dialogue import offers, tasks
 from threadkeep.dialogue.moves import Move, Result
-from threadkeep.memory.facts import Captured, current_values, news, with_fact
+from threadkeep.memory.facts import Captured, current_values, values_to_apply, with_fact
 from threadkeep.memory.window import anchor, in_reading_order, last_words
 from threadkeep.understanding.capture import capture
 from threadkeep.understanding.cues import is_small_talk
@@ -109,7 +109,7 @@ def look(
     # A task goes on waiting for its value through a side question, so a bare one is still an answer to it.
     awaited = [_request_for(bot, task.awaits) for task in waiting[:1] if task.awaits]
     found = capture(bot.facts, text, question="\n".join((last_words(earlier), *awaited)), known=current_values(facts))
-    captured = news(facts, found, message, conversation.question.fact if conversation.question else None)
+    captured = values_to_apply(facts, found, message, conversation.question.fact if conversation.question else None)
     for name, values in captured.items():
         facts = with_fact(facts, name, values, message.id)
 

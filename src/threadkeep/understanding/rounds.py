@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from threadkeep.bot.wordings import Wordings
 from threadkeep.dialogue.moves import Move, Result
-from threadkeep.memory.results import Answer, Round
+from threadkeep.memory.results import CallResult, Round
 from threadkeep.models.protocol import Completion, ToolCall
 from threadkeep.understanding.calls import MAX_CALLS_A_ROUND, BadCall, Calls
 
@@ -15,9 +15,9 @@ class Rounds:
         self.done: list[Round] = []
         self.said = ""
         """The checked words that came with the last calls."""
-        self._open: list[Answer | ToolCall] = []
+        self._open: list[CallResult | ToolCall] = []
 
-    async def begin(self, answer: Completion, read: Callable[[ToolCall], Awaitable[Move | Answer]]) -> list[Move]:
+    async def begin(self, answer: Completion, read: Callable[[ToolCall], Awaitable[Move | CallResult]]) -> list[Move]:
         """The moves that its calls make. If they make none, the round is already over."""
         self.said, made = answer.text, list[Move]()
         for at, call in enumerate(answer.calls):
@@ -26,9 +26,9 @@ class Rounds:
                     raise BadCall(f"a round may have {MAX_CALLS_A_ROUND} calls at most")
                 move = await read(call)
             except BadCall as cause:
-                move = Answer(call, self._say("prompt_bad_call", cause=cause))
-            self._open.append(move if isinstance(move, Answer) else call)
-            made += [] if isinstance(move, Answer) else [move]
+                move = CallResult(call, self._say("prompt_bad_call", cause=cause))
+            self._open.append(move if isinstance(move, CallResult) else call)
+            made += [] if isinstance(move, CallResult) else [move]
         if not made:
             self.end(())
         return made
@@ -36,6 +36,6 @@ class Rounds:
     def end(self, results: Sequence[Sequence[Result]]) -> list[ToolCall]:
         """Give the round's moves their results, and return their calls: none, if the moves were not the model's."""
         each, called, self._open = iter(results), self._open, []
-        if answers := [it if isinstance(it, Answer) else self._calls.answer(it, next(each)) for it in called]:
+        if answers := [it if isinstance(it, CallResult) else self._calls.answer(it, next(each)) for it in called]:
             self.done.append(Round(self.said, answers))
         return [call for call in called if isinstance(call, ToolCall)]

@@ -8,14 +8,14 @@ from threadkeep.models.tokens import count_request
 from threadkeep.reply.writer import Writer
 from threadkeep.understanding.reading import Reading
 
-MAX_CHARACTERS = 600
+MAX_YES_CHARACTERS = 600
 """A longer message says more than yes."""
 
 
 async def verdict(reading: Reading, writer: Writer) -> bool | None:
     """The call sees only the question and the answer, so no article or result can supply a yes. None is neither."""
     question, answer, composer = reading.question, reading.message.text, writer.context.composer
-    if not (question and question.run) or len(answer) > MAX_CHARACTERS:
+    if not (question and question.run) or len(answer) > MAX_YES_CHARACTERS:
         return None
     shown = json.dumps({"question": question.text or last_words(reading.earlier), "answer": answer}, ensure_ascii=False)
     lines = (Line("system", reading.folder.say("prompt_verdict")), Line("user", shown))

@@ -144,9 +144,9 @@ class Inbound:
     def _telling(self, text: str, conversation: Conversation) -> Conversation:
         """It waits out the settle time, so that five photos or a flood of messages are told once."""
         body = {"type": "text", "text": text}
-        if conversation.with_person or mirror.owes(conversation, body):
+        if conversation.with_person or mirror.has_notice(conversation, body):
             return conversation
-        return mirror.owing(conversation, body, now() + timedelta(seconds=self.runtime.settings.chatwoot_settle))
+        return mirror.with_notice(conversation, body, now() + timedelta(seconds=self.runtime.settings.chatwoot_settle))
 
     async def _operator_wrote(self, conversation: Conversation, message: TheirMessage) -> None:
         runtime, status = self.runtime, message.conversation.status

@@ -1,4 +1,4 @@
-"""Carrying out what a conversation owes Chatwoot, in order."""
+"""Sending a conversation's notices to Chatwoot, in order."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ class Outbound:
             asks = question and question.asked_in == message.id and part.stop == len(whole)
             offered = buttons(folder.language, state.thread_of(it).channel, question) if question and asks else ()
             return await api.post(text, notice.id, offered)
-        if any(run.changes and run.message_id == message.reply_to for run in it.runs):
+        if it.changes_for(message.reply_to):
             return await api.post(self.runtime.say("note_unsent", text=text), notice.id, private=True)
         return 0
 

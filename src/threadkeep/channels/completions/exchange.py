@@ -65,7 +65,7 @@ class Exchange:
         if not last or last.text != self.runtime.bot.clean(text):
             return None
         unanswered = last.id in conversation.failures or any(it.message_id == last.id for it in conversation.queue)
-        changed = any(run.changes and run.message_id == last.id for run in conversation.runs)
+        changed = conversation.changes_for(last.id)
         return last if self.is_retry or unanswered or (changed and not conversation.question) else None
 
     async def _by_history(self) -> Receipt:

@@ -15,7 +15,7 @@ from threadkeep.knowledge import formats
 from threadkeep.knowledge.articles import absolute
 from threadkeep.knowledge.site import saving, sitemaps
 from threadkeep.knowledge.site.client import FetchError, Response, Site, normal
-from threadkeep.knowledge.site.record import NAME, Page, Record, read_record
+from threadkeep.knowledge.site.manifest import NAME, Manifest, Page, read_manifest
 
 MAX_SITE_BYTES = 1_000_000_000
 _FAILURES_IN_A_ROW = 10
@@ -70,7 +70,7 @@ def learn(address: str, knowledge: Path, *, max_pages: int, rate: float, progres
 class _Run:
     def __init__(self, site: Site, folder: Path, drafts: Path) -> None:
         self._site, self._folder, self._drafts = site, folder, drafts
-        self._before, self._now = read_record(folder).pages, dict[str, Page]()
+        self._before, self._now = read_manifest(folder).pages, dict[str, Page]()
         self._taken = {path.relative_to(folder).as_posix().lower() for path in folder.rglob("*")}
         self._written: dict[str, Path] = {}
         self._report, self._bytes = Report(folder), 0
@@ -103,9 +103,9 @@ class _Run:
             causes = [*self._report.failed, *self._report.skipped, "it has no pages with text"]
             raise FetchError(causes[0].removeprefix(f"{site.start}: "))
         if not (self._report.failed or self._report.cut_short):
-            self._doubt_a_great_loss()
+            self._refuse_if_most_pages_vanished()
 
-    def _doubt_a_great_loss(self) -> None:
+    def _refuse_if_most_pages_vanished(self) -> None:
         """A maintenance page has no links, and so makes a whole site seem gone."""
         saved = [address for address, page in self._before.items() if page.file and self._is_wanted(address)]
         lost = [address for address in saved if address not in self._now]
@@ -121,9 +121,9 @@ class _Run:
         kept = {address: page for address, page in self._before.items() if unsure or not self._site.holds(address)}
         pages = kept | self._now
         files, before = {page.file for page in pages.values()}, {page.file for page in self._before.values()}
-        # The record comes first, so that no file is ever there without it. It vouches for no text until that is there.
+        # The manifest comes first, so that it lists every file. It vouches for no text until that is there.
         pending = {address: Page(file=page.file) for address, page in pages.items() if page.file in self._written}
-        self._record(self._before | pending)
+        self._write_manifest(self._before | pending)
         for file, draft in self._written.items():
             (self._folder / file).parent.mkdir(parents=True, exist_ok=True)
             draft.replace(self._folder / file)
@@ -131,14 +131,14 @@ class _Run:
             if (path := self._folder / file).resolve().is_relative_to(self._folder.resolve()):
                 path.unlink(missing_ok=True)
                 report.removed += 1
-        self._record(pages)
+        self._write_manifest(pages)
         report.added, report.changed = len(self._written.keys() - before), len(self._written.keys() & before)
         report.unchanged = len({page.file for page in self._now.values()} - {"", *self._written})
         return report
 
-    def _record(self, pages: dict[str, Page]) -> None:
-        if pages != read_record(self._folder).pages:
-            (self._drafts / NAME).write_text(Record(pages=pages).model_dump_json(exclude_defaults=True), "utf-8")
+    def _write_manifest(self, pages: dict[str, Page]) -> None:
+        if pages != read_manifest(self._folder).pages:
+            (self._drafts / NAME).write_text(Manifest(pages=pages).model_dump_json(exclude_defaults=True), "utf-8")
             (self._drafts / NAME).replace(self._folder / NAME)
 
     def _is_wanted(self, address: str) -> bool:

@@ -32,13 +32,12 @@ def unsupported(
     found = [
         *addresses.find(text, held, examples_are_free=not prices_and_dates, lesson=lesson),
         *citations.find(text, held),
+        *codes.declared(text, held, patterns),
     ]
     if numbered:
-        found += codes.declared(text, held, patterns)
         found += figures.find(text, held, needed=prices_and_dates)
         found += codes.find(text, held, strict=prices_and_dates, bare=not lesson)
     else:
-        found += codes.declared(text, held, patterns)
         found += figures.periods(text, held) if prices_and_dates else ()
     return list(_unsupported(text, found))
 
@@ -65,7 +64,7 @@ def invented_in_argument(value: str, sources: Sources, patterns: Collection[re.P
 
 def is_stated(value: str, sources: Sources) -> bool:
     """Whether a source holds this very value, or this date written another way."""
-    return sources.spell(plain(value)) or figures.is_given_date(value, sources)
+    return sources.has(plain(value)) or figures.is_given_date(value, sources)
 
 
 def _unsupported(text: str, found: Sequence[Mention]) -> Iterator[str]:

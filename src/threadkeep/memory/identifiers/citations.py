@@ -51,7 +51,7 @@ def find(text: str, sources: Sources) -> Iterator[Mention]:
     if not _HINT.search(text):
         return
     for match in _NUMBERED.finditer(text):
-        yield Mention(*match.span(match.lastgroup or 0), sources.spell(match[match.lastgroup or 0]))
+        yield Mention(*match.span(match.lastgroup or 0), sources.has(match[match.lastgroup or 0]))
     if "[" in text and not _ABOUT_LISTS.search(text):
         for match in _FOOTNOTE.finditer(text):
             yield Mention(*match.span("mark"), match["mark"] in sources.text)

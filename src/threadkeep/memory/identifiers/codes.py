@@ -65,7 +65,7 @@ def declared(text: str, sources: Sources, patterns: Collection[re.Pattern[str]])
             start, end = head.start() if head else match.start(), tail.end() if tail else match.end()
             if match[0].startswith("#"):
                 start = match.start()
-            yield Mention(start, end, sources.spell(text[start:end]))
+            yield Mention(start, end, sources.has(text[start:end]))
 
 
 def find(text: str, sources: Sources, *, strict: bool, bare: bool = True) -> Iterator[Mention]:
@@ -75,9 +75,9 @@ def find(text: str, sources: Sources, *, strict: bool, bare: bool = True) -> Ite
     """
     for match in chain(_PHONE.finditer(text), _GROUPED.finditer(text) if strict else ()):
         if sum(map(str.isalnum, match[0])) >= 8:
-            yield Mention(*match.span(), sources.spell(match[0]))
+            yield Mention(*match.span(), sources.has(match[0]))
     for match in _LABELLED.finditer(text):
-        yield Mention(*match.span(match.lastgroup or 0), sources.spell(match[match.lastgroup or 0]))
+        yield Mention(*match.span(match.lastgroup or 0), sources.has(match[match.lastgroup or 0]))
     for match in _TOKEN.finditer(text) if bare else ():
         word = match[0][:MAX_CODE]
         if strict:
@@ -85,4 +85,4 @@ def find(text: str, sources: Sources, *, strict: bool, bare: bool = True) -> Ite
         else:
             is_code = _CODE.fullmatch(word) and not (_TECHNICAL.fullmatch(word) or _FILE_TYPE.match(text, match.end()))
         if is_code:
-            yield Mention(*match.span(), sources.spell(match[0]))
+            yield Mention(*match.span(), sources.has(match[0]))

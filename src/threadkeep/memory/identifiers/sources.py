@@ -43,7 +43,7 @@ class Sources(tuple[str, ...]):
     def text(self) -> str:
         return "\n".join(map(plain, self)).lower()
 
-    def spell(self, identifier: str) -> bool:
+    def has(self, identifier: str) -> bool:
         """Whether some source has exactly these letters and digits, however they are separated."""
         identifier = identifier.lower()
         at = self.text.find(identifier)

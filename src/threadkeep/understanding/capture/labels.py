@@ -27,7 +27,7 @@ _QUESTION_END = 2000
 
 
 @dataclass(frozen=True)
-class Topic:
+class FactContext:
     """One fact, in the state of the conversation in which a message arrives."""
 
     name: str

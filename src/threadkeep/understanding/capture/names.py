@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from threadkeep.memory.naming import either
-from threadkeep.understanding.capture.labels import Topic
+from threadkeep.understanding.capture.labels import FactContext
 from threadkeep.understanding.capture.lexicon import (
     NAMES,
     NEVER,
@@ -59,15 +59,15 @@ _SLANG = re.compile(r"^[b-df-hj-np-tv-xz]+$|(.)\1\1|^soo$")
 _TOKEN = re.compile(r"[^\s,;:!?()\"/\\|。，、！]+|\S|\n")
 
 
-def find_names(text: str, topic: Topic) -> list[str]:
+def find_names(text: str, context: FactContext) -> list[str]:
     if len(text) > 2 * _EDGE:
         text = f"{text[:_EDGE]} … {text[-_EDGE:]}"
     text = re.sub(r"[^\S\n]+", " ", text.replace("’", "'")).strip()
-    known = (topic.known or "").lower().split()
-    name = next(_stated(text, known), None) or _surname(text, topic)
+    known = (context.known or "").lower().split()
+    name = next(_stated(text, known), None) or _surname(text, context)
     if not name:
-        guesses = [*_answers(text, topic), *_introductions(text)]
-        name = max((guess for guess in guesses if _improves(guess, known, topic.asked)), key=len, default=[])
+        guesses = [*_answers(text, context), *_introductions(text)]
+        name = max((guess for guess in guesses if _improves(guess, known, context.asked)), key=len, default=[])
     if not name or {part.lower() for part in name} < set(known):
         return []
     return [" ".join(_capitalise(part, first=index == 0) for index, part in enumerate(name))]
@@ -87,22 +87,22 @@ def _stated(text: str, known: list[str]) -> Iterator[list[str]]:
             yield name
 
 
-def _surname(text: str, topic: Topic) -> list[str]:
+def _surname(text: str, context: FactContext) -> list[str]:
     """The known first name with the last name that was given, or asked for, by itself."""
-    first = (topic.known or "").split()
+    first = (context.known or "").split()
     if len(first) > 1:
         return []
     cue = _LAST_NAME.search(text)
     if cue and text[: cue.start()].lower().endswith("my "):
         last, _ = _read(text, cue.end())
-    elif first and topic.asked and re.search(r"last name|surname|family name", topic.question, re.IGNORECASE):
+    elif first and context.asked and re.search(r"last name|surname|family name", context.question, re.IGNORECASE):
         last, _ = _read(text, 0)
     else:
         return []
     return [*first, *last] if last and last[0].title() not in first else []
 
 
-def _answers(text: str, topic: Topic) -> Iterator[list[str]]:
+def _answers(text: str, context: FactContext) -> Iterator[list[str]]:
     """Names that stand alone: in answer to the question, or in full and unmistakable."""
     beside_email = "@" in text and EMAIL.search(text)
     for item in _ITEM.finditer(text):
@@ -114,7 +114,7 @@ def _answers(text: str, topic: Topic) -> Iterator[list[str]]:
         full = bool(rest) and can_be_name(first) and all(map(can_be_surname, rest))
         if full and (_IS_MY_NAME.match(text, item.end()) or (alone and beside_email)):
             yield name
-        elif topic.asked and not (_INTRODUCED.search(item[0]) and _is_no_name(name[0])):
+        elif context.asked and not (_INTRODUCED.search(item[0]) and _is_no_name(name[0])):
             by_surname = len(rest) == 1 and (not is_word(rest[0]) or (name[0].istitle() and rest[0] in SURNAMES))
             if (can_be_name(first) or by_surname) and (alone or rest or not is_word(first)):
                 yield name

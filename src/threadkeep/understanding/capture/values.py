@@ -7,7 +7,7 @@ from itertools import islice
 from phonenumbers import Leniency, PhoneNumberMatcher
 
 from threadkeep.memory.naming import either
-from threadkeep.understanding.capture.labels import REACH, Topic
+from threadkeep.understanding.capture.labels import REACH, FactContext
 from threadkeep.understanding.capture.spelling import Mention, spelling_of
 
 EMAIL = re.compile(r"(?<![\w.%+-])\w[\w.%+'-]{0,63}@(?:[^\W_][\w-]{0,62}\.){1,8}[^\W\d_]{2,24}(?![\w@])")
@@ -53,25 +53,25 @@ _SOMEONE_ELSES = _cue(
 )
 
 
-def find_identifiers(pattern: re.Pattern[str], text: str, topic: Topic) -> list[str]:
+def find_identifiers(pattern: re.Pattern[str], text: str, context: FactContext) -> list[str]:
     mentions = spelling_of(pattern).mentions(text)
     if len(mentions) > MAX_MENTIONS:
         mentions = [mention for mention in mentions if mention.evident or mention.exact][:MAX_MENTIONS]
-    names_one = any(mention.value == topic.known or mention.evident for mention in mentions)
-    denies_one = any(_denied(text, m) and topic.label(text, m.start, m.end) != "rival" for m in mentions)
-    corrects = denies_one and (names_one or not (topic.known or topic.rival_asked))
+    names_one = any(mention.value == context.known or mention.evident for mention in mentions)
+    denies_one = any(_denied(text, m) and context.label(text, m.start, m.end) != "rival" for m in mentions)
+    corrects = denies_one and (names_one or not (context.known or context.rival_asked))
     meant: list[Mention] = []
     for mention in mentions:
         continues = bool(meant) and _continues(text, meant[-1], mention)
-        if mention.evident or _is_meant(text, mention, topic, in_context=corrects or continues):
+        if mention.evident or _is_meant(text, mention, context, expected=corrects or continues):
             meant.append(mention)
     return _standing(text, meant)
 
 
-def find_emails(text: str, topic: Topic) -> list[str]:
+def find_emails(text: str, context: FactContext) -> list[str]:
     matches = islice(EMAIL.finditer(text), MAX_MENTIONS) if "@" in text else ()
     mentions = (Mention(*match.span(), match[0].lower(), evident=True) for match in matches)
-    return _standing(text, (m for m in mentions if topic.asked or not _SOMEONE_ELSES.search(_before(text, m))))
+    return _standing(text, (m for m in mentions if context.asked or not _SOMEONE_ELSES.search(_before(text, m))))
 
 
 def _whole_numbers(text: str) -> Iterator[tuple[int, str]]:
@@ -87,36 +87,36 @@ def _whole_numbers(text: str) -> Iterator[tuple[int, str]]:
                 yield from ((run.start() + part.start() + start, number) for start, number in _whole_numbers(part[0]))
 
 
-def find_phones(text: str, topic: Topic) -> list[str]:
+def find_phones(text: str, context: FactContext) -> list[str]:
     meant = []
     for start, number in islice(_whole_numbers(text), MAX_MENTIONS):
         mention = Mention(start, start + len(number), number, evident=bool(_EVIDENT_PHONE.fullmatch(number)))
-        label, before = topic.label(text, mention.start, mention.end), _before(text, mention)
+        label, before = context.label(text, mention.start, mention.end), _before(text, mention)
         if label == "rival" or _DATE.match(number) or _SOMEONE_ELSES.search(before):
             continue
-        corrects = topic.known and topic.raised and _CORRECTS.search(before)
-        if label or mention.evident or topic.asked or corrects or before.lower().endswith("my number is "):
+        corrects = context.known and context.raised and _CORRECTS.search(before)
+        if label or mention.evident or context.asked or corrects or before.lower().endswith("my number is "):
             meant.append(mention)
     return _standing(text, meant)
 
 
-def _is_meant(text: str, mention: Mention, topic: Topic, *, in_context: bool) -> bool:
+def _is_meant(text: str, mention: Mention, context: FactContext, *, expected: bool) -> bool:
     """Whether a value whose form says little is this fact all the same."""
-    label = topic.label(text, mention.start, mention.end)
+    label = context.label(text, mention.start, mention.end)
     if label == "rival" or _is_quantity(text, mention):
         return False
-    if label or in_context:
+    if label or expected:
         return True
     if mention.value.isalpha():  # A pattern such as [A-Z0-9]{6} also fits a word in capitals.
-        return topic.asked and mention.value == text.strip(" .")
-    if topic.asked:
+        return context.asked and mention.value == text.strip(" .")
+    if context.asked:
         return True
-    if topic.rival_asked:
+    if context.rival_asked:
         return False
-    if mention.exact and (not topic.known or len(mention.value) > 5):
+    if mention.exact and (not context.known or len(mention.value) > 5):
         return True
     alone = len(text) <= mention.end - mention.start + 8 and not any(map(str.isalpha, text[mention.end :]))
-    return bool(topic.known) and bool(_CORRECTS.search(_before(text, mention)) or (alone and topic.raised))
+    return bool(context.known) and bool(_CORRECTS.search(_before(text, mention)) or (alone and context.raised))
 
 
 def _continues(text: str, previous: Mention, mention: Mention) -> bool:

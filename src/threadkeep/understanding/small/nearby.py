@@ -1,4 +1,4 @@
-"""What the embedder finds near a text. It takes milliseconds, so it narrows what the model is asked. All blocks."""
+"""What the embedder finds near a text. It is quick, so it narrows what the model is asked. Every method blocks."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -42,7 +42,7 @@ from threadkeep.understanding.small.questions import (
 )
 from threadkeep.understanding.small.wishes import Wish, Wishes
 from threadkeep.understanding.topic import is_about_the_business
-from threadkeep.understanding.verdict import MAX_CHARACTERS
+from threadkeep.understanding.verdict import MAX_YES_CHARACTERS
 
 # The probabilities that the model must give its choice.
 SURE_OF_A_YES, SURE_OF_NO_CONDITION = 0.8, 0.95
@@ -69,7 +69,7 @@ class SmallReader:
         if self._task and reading.message.id - self._task.message_id > decide.MESSAGES_TO_RESUME:
             self._task = None
         self._wishes = Wishes(reading, self._task, self._questions, self._ask, self._nearby)
-        self._fallen = False
+        self._using_rules = False
 
     async def read(self, state: Conversation) -> Sequence[Move]:
         try:
@@ -87,12 +87,12 @@ class SmallReader:
 
     async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
         latest = [result for each in results for result in each]
-        if self._fallen or any(isinstance(each, Ran) and each.run.needs_words for each in latest):
+        if self._using_rules or any(isinstance(each, Ran) and each.run.needs_words for each in latest):
             return await self._rules.go_on(state, results)
         return authored.told(self._reading, state, latest, lists=True)
 
     async def _fall_through(self, state: Conversation) -> Sequence[Move]:
-        self._fallen = True
+        self._using_rules = True
         return await self._rules.read(state)
 
     def _could_misplace_a_value(self) -> bool:
@@ -202,7 +202,7 @@ class SmallReader:
             return "no" if says == "later" else says
         if await self._sets_a_condition():
             return "if"
-        return "yes" if answer.is_sure(SURE_OF_A_YES) and len(self._text) <= MAX_CHARACTERS else "other"
+        return "yes" if answer.is_sure(SURE_OF_A_YES) and len(self._text) <= MAX_YES_CHARACTERS else "other"
 
     async def _sets_a_condition(self) -> bool:
         """A doubt counts as one: that costs the customer a second yes, where the other mistake makes a change."""

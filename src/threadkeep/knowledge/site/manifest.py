@@ -19,16 +19,16 @@ class Page(BaseModel, frozen=True):
     links: tuple[str, ...] = ()
 
 
-class Record(BaseModel):
+class Manifest(BaseModel):
     pages: dict[str, Page] = {}
     """By address."""
 
 
-def read_record(folder: Path) -> Record:
+def read_manifest(folder: Path) -> Manifest:
     try:
-        return Record.model_validate_json((folder / NAME).read_bytes())
+        return Manifest.model_validate_json((folder / NAME).read_bytes())
     except FileNotFoundError:
-        return Record()
+        return Manifest()
     except ValidationError:
         raise ValueError(f"{folder / NAME} is damaged; delete it, and learn the site again") from None
 
@@ -36,10 +36,10 @@ def read_record(folder: Path) -> Record:
 def address_of(knowledge: Path, file: str) -> str:
     """Where a file under `knowledge/` was fetched from; empty if it was not."""
     site, _, within = file.partition("/")
-    record = knowledge / site / NAME
-    return _addresses(record, record.stat().st_mtime_ns).get(within, "") if within and record.exists() else ""
+    manifest = knowledge / site / NAME
+    return _addresses(manifest, manifest.stat().st_mtime_ns).get(within, "") if within and manifest.exists() else ""
 
 
 @lru_cache(8)
-def _addresses(record: Path, _version: int) -> dict[str, str]:
-    return {page.file: address for address, page in read_record(record.parent).pages.items()}
+def _addresses(manifest: Path, _version: int) -> dict[str, str]:
+    return {page.file: address for address, page in read_manifest(manifest.parent).pages.items()}
