@@ -28,11 +28,21 @@ SMALL_TALK = (
     "oh nice, haha, good to know, anyway I was wondering, {}",
     "Good morning! Sorry to bother you again. {} Could you help me with that?",
 )
+HELD_OUT_SMALL_TALK = (
+    "Ugh, the train is late again so I have time to kill. {}",
+    "{} My memory is terrible these days, lol.",
+    "Right, dinner's in the oven. Before I forget: {} Cheers.",
+    "That made me laugh! Totally different subject. {}",
+    "Evening. Couldn't sleep, and this popped into my head. {} Silly, I know.",
+    "My brother and I have a bet going and I'd love to win it. {} Ta!",
+)
+"""Nothing is tuned on these."""
 MANNERS = {
     "bare": lambda text, number: text,
     "in small talk": lambda text, number: SMALL_TALK[number % len(SMALL_TALK)].format(text),
     "no question mark": lambda text, number: text.rstrip("? "),
     "both": lambda text, number: SMALL_TALK[number % len(SMALL_TALK)].format(text.rstrip("? ") + "."),
+    "held-out small talk": lambda text, number: HELD_OUT_SMALL_TALK[number % len(HELD_OUT_SMALL_TALK)].format(text),
 }
 BOTS = {
     "recall": "",
