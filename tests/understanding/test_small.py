@@ -281,3 +281,20 @@ async def test_a_greeting_and_a_sure_lookup_need_no_model(open_bot, provider):
 async def test_when_the_model_is_down_the_bot_offers_what_it_can_do(say, provider):
     provider.script(*[Failure("overloaded", retry_after=0.01)] * 3)
     assert (await say("a table please")).conversation.question.choices == ("free_times", "book")
+
+
+@pytest.mark.parametrize(("second", "offers_a_person"), [("other", True), ("thanks", False)])
+async def test_a_wish_to_stop_with_no_task_open_may_be_a_request_to_undo(say, provider, second, offers_a_person):
+    provider.script(Reply('{"gist": "cancel booking", "wants": "stop"}'))
+    turn = await say("call off what we arranged", wants=second, tells=False)
+    assert (bool(turn.conversation.question), "changed anything" in turn.reply.text) == (
+        offers_a_person,
+        not offers_a_person,
+    )
+
+
+async def test_a_date_that_the_model_makes_up_gives_way_to_the_day_that_was_named(confirming, provider):
+    values = {"day": "no wait, thursday", "time": None, "guests": None, "name": None, "outside": None}
+    provider.script(*(Reply(json.dumps(each)) for each in ({"says": "change"}, values, {"means": "2024-03-21"})))
+    day = date.fromisoformat(held(await confirming("no wait, thursday", means="thursday"))["day"])
+    assert (day.weekday(), day > datetime.now(UTC).date()) == (3, True)

@@ -123,8 +123,7 @@ class Arguments:
             if len(names) != 1 or names[0] not in wanted[kind]:
                 continue
             name, schema = names[0], unfilled[names[0]]
-            words = [word for word in _words_for(kind, rest) if self._readings(word, schema)]
-            if len(words) != 1:
+            if len(words := self._named(kind, rest, schema)) != 1:
                 continue
             taken, left = self._take(words[0], rest, schema, {})
             if len(found := self._readings(taken or "", schema)) != 1:
@@ -179,6 +178,11 @@ class Arguments:
         if not (choices or schema.get("format") in _MOMENTS or _kind(schema) == "number"):
             return None
         meant = await self._meaning(name, words, schema, choices + [_UNCLEAR] * bool(choices and not found))
+        year = re.match(r"\d{4}(?=-)", meant or "") if not choices else None
+        if year and year[0] not in words and self._counts_from(name, words, schema) is None:
+            # It does not know today's date, so it has made that one up. It may only pick a day that the words name.
+            named = self._named("day", words, schema)
+            meant = await self._meaning(name, words, schema, [*named, _UNCLEAR]) if named else None
         return meant if found else next(iter(self._readings(meant or "", schema)), None)
 
     async def _counted_on(self, name: str, value: Any, schema: Schema) -> Any:
@@ -195,19 +199,31 @@ class Arguments:
         return (await self._ask_meaning(name, words, schema, choices))["means"]
 
     async def _ask_meaning(self, name: str, words: str, schema: Schema, choices: Sequence[str]) -> Answer:
-        say, before = self.reading.folder.say, self.task.arguments.get(name)
-        # Told of the last answer to a yes or a choice, the model repeats it.
-        relative = before is not None and (_kind(schema) == "number" or schema.get("format") in _MOMENTS)
+        say, before = self.reading.folder.say, self._counts_from(name, words, schema)
         request = self.questions.about(
             "meaning",
             {"means": choices or None},
             action=self._title(),
             field=self._describe(name, schema),
-            before=say("small_meaning_before", value=before) if relative else "",
+            before=say("small_meaning_before", value=before) if before is not None else "",
             words=words,
             choices=say("small_meaning_choices", choices=", ".join(choices)) if choices else "",
         )
         return await self.ask(request)
+
+    def _counts_from(self, name: str, words: str, schema: Schema) -> Any:
+        """The argument's last value, if the words may be relative to it, as "an hour earlier" is.
+
+        Told of the last answer to a yes or a choice, the model repeats it. Told of the last day, it counts from there
+        even to a day that the words name, and it cannot count weekdays.
+        """
+        kind = _kind(schema)
+        relative = kind in ("number", *_MOMENTS.values()) and not (kind == "day" and self._named(kind, words, schema))
+        return self.task.arguments.get(name) if relative else None
+
+    def _named(self, kind: str, text: str, schema: Schema) -> list[str]:
+        """The words of the text that are a day, or a number, all by themselves."""
+        return [word for word in _words_for(kind, text) if self._readings(word, schema)]
 
     def _readings(self, words: str, schema: Schema) -> list[Any]:
         return values.readings(words, schema, self.reading.local_time, self.reading.folder.value_languages)

@@ -1,6 +1,7 @@
 """What a message asks for: one of the bot's actions, an answer, a person, to stop, or nothing."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from threadkeep.conversation import Task
@@ -9,7 +10,7 @@ from threadkeep.understanding.built_in import shortlist
 from threadkeep.understanding.escalation import wants_person
 from threadkeep.understanding.reading import Reading
 from threadkeep.understanding.small.nearby import Nearby
-from threadkeep.understanding.small.questions import WISHES, Action, Ask, Form, Questions, actions
+from threadkeep.understanding.small.questions import WISHES, Action, Answer, Ask, Form, Questions, actions
 
 # The probabilities that the model must give its choice.
 SURE_OF_AN_ACTION, SURE_OF_A_MATCH, LIKELY_ENOUGH_TO_STOP = 0.995, 0.5, 0.1
@@ -71,6 +72,8 @@ class Wishes:
         by_tool = {each.tool.name: each for each in offered if each.tool}
         after = by_tool.get(in_hand or "")
         answer = await self.ask(self.questions.wish(self._text, offered, after))
+        if answer["wants"] == "stop" and not self.task:
+            answer = await self._with_nothing_to_stop(answer, offered, after)
         label, gist = answer["wants"], answer["gist"] or self._text
         action = next((each for each in offered if each.label == label), None)
         wish, tool = Wish(label, gist, action, answer.confidence), action.tool if action else None
@@ -85,6 +88,12 @@ class Wishes:
                 return found
         taken_at_its_word = answer.confidence is None and not (tool and tool.confirm)
         return wish if not action or action is after or taken_at_its_word else await self._match(gist, action)
+
+    async def _with_nothing_to_stop(self, first: Answer, offered: Sequence[Action], after: Action | None) -> Answer:
+        """With no task open, the customer may want something undone, and "all right" would sound as if it had been."""
+        labels = [*(each.label for each in offered), "other", "thanks", "chat"]
+        again = await self.ask(self.questions.wish(self._text, offered, after, only=labels))
+        return first if again["wants"] in ("thanks", "chat") else again
 
     async def _match(self, gist: str, action: Action) -> Wish:
         """Asked whether the two are the same, the model says so of anything on the subject."""
