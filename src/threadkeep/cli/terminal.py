@@ -79,10 +79,12 @@ def show_progress(models: "Models") -> None:
 
     console, said = Console(stderr=True), None
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("", total=None)
+        # A step whose length is unknown gets a bar that pulses, and not one that stands at 0%.
+        pulsing, measured = progress.add_task("", total=None), progress.add_task("", total=1, visible=False)
         while any(not (each.state.url or each.state.problem) for each in models.local):
             state = models.progress
-            progress.update(bar, description=state.step, total=1, completed=state.fraction or 0)
+            progress.update(pulsing, description=state.step, visible=not state.fraction)
+            progress.update(measured, description=state.step, visible=bool(state.fraction), completed=state.fraction)
             line = state.step + (f": {state.fraction // 0.1 * 10:.0f}%" if state.fraction else "")
             if line != said and not console.is_terminal:
                 print(said := line, flush=True)

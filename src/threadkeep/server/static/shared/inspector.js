@@ -143,12 +143,14 @@ function guardEvent({ rule, words }) {
   return h("div.item", {}, h("code", {}, rule), words && h("blockquote", { dir: "auto" }, words));
 }
 
+const PURPOSES = { reply: "For the reply", intent: "To understand the message", summary: "For the summary" };
+
 function modelCall({ purpose, model, usage, milliseconds, answer, error }, at, costs) {
   const figures = [`${count(usage.input)} in`, `${count(usage.output)} out`, `${count(milliseconds)} ms`];
   return h(
     "div.item",
     {},
-    h("p.call", {}, `${at + 1}. ${purpose === "reply" ? "For the reply" : "A side question"}`, error && h("span.tag.warning", {}, words(error))),
+    h("p.call", {}, `${at + 1}. ${PURPOSES[purpose] ?? words(purpose)}`, error && h("span.tag.warning", {}, words(error))),
     h("small", {}, [model, ...figures, costs && usage.cost !== null && cost(usage.cost)].filter(Boolean).join(" · ")),
     answer && h("blockquote.plain", {}, answer),
   );
