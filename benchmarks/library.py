@@ -18,13 +18,15 @@ import numpy as np
 from threadkeep.bot.definition import KnowledgeRules
 from threadkeep.knowledge.folder import ArticleFolder
 from threadkeep.knowledge.library import Library
-from threadkeep.search.embedder import DIMENSIONS, load_embedder
+from threadkeep.search.embedder import DIMENSIONS, ENGLISH, load_embedder
 
 PASSAGES = 20_000
 QUESTIONS = Path(__file__).with_name("docs-questions-tuning.jsonl")
 
 
 class RandomVectors:
+    kind = ENGLISH
+
     def __init__(self) -> None:
         self.texts, self._chance = 0, np.random.default_rng(0)
 
