@@ -42,7 +42,7 @@ async def page(folder: Path) -> None:
     server = Server(folder, command=[Path("scripts/start").absolute()])
     expect.set_options(timeout=600_000)
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"))
         for name, number in CUSTOMERS:
             window, order = await browser.new_page(reduced_motion="reduce"), f"ORD-{number}"
             with server:
