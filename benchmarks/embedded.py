@@ -6,7 +6,6 @@ python -m benchmarks.embedded abcd DATA_DIR [MOST]  twenty real chats through th
 
 import asyncio
 import json
-import shutil
 import sys
 import tempfile
 import time
@@ -16,7 +15,7 @@ from pathlib import Path
 from playwright.async_api import async_playwright, expect
 
 from benchmarks.waits import Waits
-from tests.pages.driving import ask
+from tests.pages.driving import ask, installed_browser
 from tests.support.events import STREAM, begin, events_of
 from tests.support.server import Server
 from threadkeep.bot.definition import FactRule
@@ -42,7 +41,7 @@ async def page(folder: Path) -> None:
     server = Server(folder, command=[Path("scripts/start").absolute()])
     expect.set_options(timeout=600_000)
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"))
+        browser = await playwright.chromium.launch(executable_path=installed_browser())
         for name, number in CUSTOMERS:
             window, order = await browser.new_page(reduced_motion="reduce"), f"ORD-{number}"
             with server:

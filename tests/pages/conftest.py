@@ -1,22 +1,19 @@
-import shutil
-
 import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
+from tests.pages.driving import installed_browser
 from tests.pages.shop import Shop
 from tests.pages.site import serve_bot, serve_site
 from tests.pages.windows import Windows
 from tests.support.mail import MailServer
 
-BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
-"""The first takes half as much CPU as the others."""
 FLAGS = ["--disable-background-networking", "--test-third-party-cookie-phaseout", "--disable-site-isolation-trials"]
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def windows():
-    if not (executable := next(filter(None, map(shutil.which, BROWSERS)), None)):
+    if not (executable := installed_browser()):
         pytest.skip("chromium is not installed")
     expect.set_options(timeout=20_000)
     async with async_playwright() as playwright:

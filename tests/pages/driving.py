@@ -1,6 +1,7 @@
 """What a person does on the pages."""
 
 import asyncio
+import shutil
 import threading
 
 from axe_playwright_python.async_playwright import Axe
@@ -8,7 +9,13 @@ from playwright.async_api import expect
 
 from tests.support.server import API_KEY
 
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+"""The first takes half as much CPU as the others."""
 PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
+
+
+def installed_browser():
+    return next(filter(None, map(shutil.which, BROWSERS)), None)
 
 
 def button(page, name):
