@@ -105,6 +105,7 @@ async def test_a_reply_in_another_conversation_is_marked_until_it_is_read_on_any
     await expect(said(laptop)).to_have_text(["Hello from the first"])
     await button(laptop, "Conversations").click()
     await button(laptop, "New conversation").click()
+    await expect(said(laptop)).to_have_count(0)
     await ask(laptop, "Good morning")
     async with server.client() as owner:
         await owner.post(f"/v1/conversations/{id}/replies", json={"text": "Here I am."})
