@@ -91,14 +91,16 @@ async def test_a_reply_made_without_the_model_is_marked(visit, server, provider)
     await expect(page.get_by_text("the AI is unavailable")).to_be_visible()
 
 
-async def test_feedback_resolves_a_conversation_or_offers_a_person(visit, server):
+async def test_feedback_says_what_it_does_and_is_no_answer_to_the_bots_own_question(visit, server, provider):
+    provider.script("Hello. Would you still like the table?")
     page = await visit(server.url)
-    feedback = page.get_by_role("group", name="Did this help?")
     await ask(page, "Hello there")
-    await button(feedback, "Yes").click()
+    await expect(page.locator(".prompts button:visible")).to_have_text(["Solved, end the chat", "This didn’t help"])
+    assert "?" not in await page.locator(".prompts").inner_text()
+    await button(page, "Solved, end the chat").click()
     await expect(page.locator(".standing")).to_contain_text("Resolved")
     await ask(page, "Hello again")
-    await button(feedback, "No").click()
+    await button(page, "This didn’t help").click()
     await button(page.get_by_role("group", name="Your answer"), "Yes").click()
     await expect(page.locator(".standing")).to_contain_text("Waiting for a person")
     await button(page, "Back to the bot").click()

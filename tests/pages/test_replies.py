@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.pages.driving import ask, box, button, replies, write
+from tests.pages.driving import Held, ask, box, button, replies, write
 from tests.support.provider import Failure, Reply
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -63,3 +63,24 @@ async def test_in_an_outage_the_choices_are_buttons(visit, server, provider):
     await ask(page, "I want a refund for order ORD-5023, my email is priya@example.com")
     await page.get_by_role("group", name="Your answer").get_by_role("button", name="refund").click()
     await expect(replies(page).last).to_contain_text("$64.00")
+
+
+async def test_focus_and_selection_stay_while_a_reply_streams_and_when_it_ends(visit, server, provider):
+    provider.script(Reply("Hello there.\n\n```\n" + "Some more. \n" * 60 + "```\n\nThe end.", chunks=60, pause=0.03))
+    page = await visit(server.url)
+    await write(page, "Tell me a story")
+    await button(page.locator(".draft"), "Copy").focus()
+    await page.locator(".draft p").first.evaluate("it => getSelection().selectAllChildren(it)")
+    await expect(replies(page)).to_contain_text(["The end."])
+    await expect(button(page, "Copy")).to_be_focused()
+    assert await page.evaluate("getSelection().toString().trim()") == "Hello there."
+    assert await page.locator("pre").text_content() == "\n".join(["Some more. "] * 60)
+
+
+async def test_focus_goes_to_the_box_when_stop_goes_away(visit, server, provider):
+    provider.script(held := Held("Hello."))
+    page = await visit(server.url)
+    await write(page, "Hello there")
+    await button(page, "Stop").focus()
+    held.release()
+    await expect(box(page)).to_be_focused()

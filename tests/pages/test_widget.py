@@ -1,7 +1,19 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.pages.driving import ask, box, button, conversation_of, opened, replies, said, sign_in, token_for, write
+from tests.pages.driving import (
+    PHONE,
+    ask,
+    box,
+    button,
+    conversation_of,
+    opened,
+    replies,
+    said,
+    sign_in,
+    token_for,
+    write,
+)
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -121,3 +133,24 @@ async def test_a_reply_in_another_conversation_is_marked_until_it_is_read_on_any
     await phone.get_by_role("button", name="1 unread").click()
     await expect(phone.locator(".from-operator")).to_contain_text("Here I am.")
     await expect(laptop.locator(".unread")).to_be_hidden()
+
+
+async def test_on_a_phone_the_hosts_page_stays_still_behind_the_open_widget(visit, server, shop):
+    async def swipe_over(part):
+        x, y = await page.locator(part).evaluate("it => [180, it.getBoundingClientRect().top + 20]")
+        await devtools.send("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [{"x": x, "y": y}]})
+        for step in range(1, 6):
+            moved = [{"x": x, "y": y + step * (40 if y < 300 else -40)}]
+            await devtools.send("Input.dispatchTouchEvent", {"type": "touchMove", "touchPoints": moved})
+        await devtools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        return await page.evaluate("new Promise(requestAnimationFrame).then(() => scrollY)")
+
+    page = await visit(shop.page(server.url), **PHONE)
+    devtools = await page.context.new_cdp_session(page)
+    await page.evaluate("document.body.style.height = '5000px'; scrollTo(0, 1000)")
+    await ask(await opened(page), "Hello there")
+    assert [await swipe_over(part) for part in (".talk .bar", ".scroller", ".small-print", ".small-print")] == [
+        1000
+    ] * 4
+    await button(page, "Close the chat").click()
+    assert await swipe_over(".launcher") > 1000

@@ -10,7 +10,7 @@ from tests.pages.driving import assert_accessible, button, replies, token_for
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 AS_WRITTEN = [
-    *("5*2 + 3*4 = 22", "x**2 + y**2", "__init__ and _private_ and a_b_c", "5~10 or 20~30", "~5 to ~10"),
+    *("5*2 + 3*4 = 22", "x**2 + y**2", "__init__ and _private and a_b_c", "5~10 or 20~30", "~5 to ~10"),
     *("(a+b)*(c+d)*(e+f)", "2 * 3 * 4", "f(*args, **kwargs)", "*.py or *.js", "a *= 2; b *= 3", "/* note */"),
     *(
         r"C:\*.txt, \\host\share, \d+\.\d+",
@@ -19,13 +19,14 @@ AS_WRITTEN = [
         "[1]: https://a.example",
     ),
     *("$5 or $10", "$5-$10", "between $5 and 10$", "$HOME/$USER", "$$ or $$$", "> 5 is large", "+ 30", "<b>x</b>"),
-    "it`s John`s",
+    *("it`s John`s", "_id or _rev", "my_var_ and x._y_", "_config_.yml", "Name: ____", "ملف_جديد_ هنا", "a<br>b"),
 ]
 MEANT = {
     "**Bold**, *slanted*, ***both*** and ~~struck~~": ["Bold", "slanted", "both", "both", "struck"],
     "**5*2 = 10** and (**$5**)": ["5*2 = 10", "$5"],
     "**Note:** *a **b** `c*` d*": ["Note:", "a b c* d", "b"],
     "这是**重点**内容": ["重点"],
+    "It is _very_ (_très_) good. _Note: read this._ __Two words__": ["very", "très", "Note: read this.", "Two words"],
 }
 RENDER = """async texts => {
     const { markdown } = await import("./static/shared/markdown.js");
@@ -34,6 +35,8 @@ RENDER = """async texts => {
         marked: [...it.querySelectorAll("strong, em, del")].map(each => each.textContent),
         numbers: [...it.querySelectorAll("li")].map(each => each.value),
         formulas: it.querySelectorAll(".formula").length,
+        cells: [...it.querySelectorAll(".cell")].map(cell => [...cell.childNodes].map(
+            part => part.nodeName === "BR" ? "\\n" : part.dataset?.tex ?? part.textContent).join("")),
     }));
 }"""
 SEARCHES_FROM_A_BRACKET = r"""async text => {
@@ -53,7 +56,11 @@ $$
 \frac{a}{b}
 - \sqrt{c}
 $$
-This is $\notacommand$.
+This is $\notacommand$, and this is long: $\frac{a + b + c + d + e + f + g + h + i + j + k + l + m + n + o}{2}$.
+\begin{align}
+2x + 1 &= 5 \\
+x &= 2
+\end{align}
 
 ```python
 def total(items): return sum(item.price * item.quantity for item in items if item.in_stock)  # one long line
@@ -76,9 +83,26 @@ async def test_markdown_keeps_every_character_that_is_not_plainly_formatting(vis
     assert not any(each["formulas"] for each in await page.evaluate(RENDER, AS_WRITTEN))
     assert [each["marked"] for each in await page.evaluate(RENDER, list(MEANT))] == list(MEANT.values())
     formulas = ["$5 = ab$", "the $n$th", "$a_1 * b_2 * c$", r"\[a \\[2pt] b\]", r"$$\text{\$5}$$"]
+    formulas += ["So:\n\\begin{align*}\na &= b \\\\\n- c &= d\n\\end{align*}", r"A = \begin{pmatrix}1\end{pmatrix}."]
     assert [each["formulas"] for each in await page.evaluate(RENDER, formulas)] == [1] * len(formulas)
-    steps, table = await page.evaluate(RENDER, ["2. two\n7. seven", "| a | b |\n|---|---|\n| |x| | last |"])
+    steps, table = await page.evaluate(RENDER, ["2. two\n7. seven", "| a | b |\n|---|---|\n| 1 | 2 | last |"])
     assert (steps["numbers"], "last" in table["text"]) == ([2, 7], True)
+
+
+async def test_a_cell_can_hold_bars_and_line_breaks(visit, server):
+    rows = {
+        "| $|x|$ | $P(A | B)$ |": ["|x|", "P(A | B)"],
+        r"|\(|x|\)|`a || b`|": ["|x|", "a || b"],
+        r"| $\|v\| = |x|$ | b |": [r"\|v\| = |x|", "b"],
+        "| |x| | P(A|B) |": ["|x|", "P(A|B)"],
+        "|$5|$10|": ["$5", "$10"],
+        r"| a \| b | $5 or 6$ |": ["a | b", "$5 or 6$"],
+        "| one<br>two<BR />three | `<br>` |": ["one\ntwo\nthree", "<br>"],
+    }
+    page = await visit(server.url)
+    tables = await page.evaluate(RENDER, [f"Look:\n{row}\n|---|---|\n{row}\n\nThe end." for row in rows])
+    assert [each["cells"] for each in tables] == [cells * 2 for cells in rows.values()]
+    assert all(each["text"].endswith("\nThe end.") for each in tables)
 
 
 async def test_no_reply_breaks_the_parser_or_sends_it_searching_to_the_end_again_and_again(visit, server):
@@ -108,9 +132,9 @@ async def test_maths_code_and_tables_fit_a_phone_and_an_operators_text_is_as_typ
 
     await page.evaluate("id => location.hash = `threadkeep=${id}`", id)
     reply = replies(page)
-    await expect(reply.locator("math")).to_have_count(3)
+    await expect(reply.locator("math")).to_have_count(5)
     await expect(reply).to_contain_text(r"for $5 or $10.")
-    await expect(reply).to_contain_text(r"This is $\notacommand$.")
+    await expect(reply).to_contain_text(r"This is $\notacommand$,")
     await expect(reply.locator(".hljs-keyword").first).to_have_text("def")
     for name in ("Code", "Table"):
         assert await reply.get_by_role("group", name=name).evaluate("it => it.scrollWidth > it.clientWidth")

@@ -205,6 +205,7 @@ export class Chat {
   }
 
   #draw() {
+    const focused = this.element.querySelector(".talk :focus");
     const { thread, transcript } = this;
     const state = thread.feed?.state;
     const messages = thread.feed?.ordered ?? [];
@@ -223,6 +224,7 @@ export class Chat {
     this.#person.disabled = withPerson(state);
     this.#history.show({ ...state, id: thread.id, unread: thread.reading?.unread });
     this.#drawHeader();
+    if (focused && !focused.isConnected && !this.element.matches(":focus-within")) this.focus();
     this.#hooks.onDraw?.();
   }
 

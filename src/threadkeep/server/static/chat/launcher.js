@@ -47,7 +47,7 @@ class Widget {
   constructor(profile, root, script) {
     this.#profile = profile;
     this.#root = root;
-    this.#panel = h("div.panel", { role: "dialog", "aria-label": profile.name });
+    this.#panel = h("div.panel", { role: "dialog", tabindex: -1, "aria-label": profile.name });
     // On a phone it covers the page, so there it opens only when asked.
     this.#panel.hidden = !(linkedConversation() || (this.#wasOpen.get() && matchMedia("(min-width: 521px)").matches));
     addEventListener("hashchange", () => linkedConversation() && this.open());

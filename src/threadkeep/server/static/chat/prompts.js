@@ -44,9 +44,10 @@ export class Prompts {
       yesOrNo ? [answer("primary", say.yes), answer("outline", say.no)] : choices.map((it) => answer("outline", it));
     if (yesOrNo || choices.length) return [`answer ${question_id}`, () => group("answers", say.yourAnswer, answers())];
     if (question || last?.options?.length || !(last?.reply_to || last?.role === "operator")) return null;
-    const vote = (label, helped) => button("quiet.small", label, () => act("POST", "feedback", { helped }));
-    const label = say.didThisHelp;
-    return ["feedback", () => group("feedback", label, label, vote(say.yes, true), vote(say.no, false))];
+    const vote = (label, helped) =>
+      button("quiet.small", [icon(helped ? "done" : "thumbDown"), label], () => act("POST", "feedback", { helped }));
+    // The reply may end in a question of its own, so these ask none, and each says what it does.
+    return ["feedback", () => group("feedback", say.didThisHelp, vote(say.solved, true), vote(say.notHelpful, false))];
   }
 }
 

@@ -1,6 +1,6 @@
 /** What a thread's transcript shows besides its stored messages: the greeting, failures, options, the draft, the unsent. */
 
-import { draftRow, errorRow, messageRow, thinkingRow } from "../shared/bubbles.js";
+import { errorRow, messageRow, thinkingRow } from "../shared/bubbles.js";
 import { h } from "../shared/dom.js";
 import { button } from "../shared/icons.js";
 import { say } from "../shared/text.js";
@@ -36,11 +36,13 @@ export function rowsOf(thread, messages, { names, greeting, onEdit, onRetry, onP
   });
   const [waiting, options] = [awaited(thread, messages), openOptions(thread, messages)];
   const picks = options.length > 0 && [`options ${messages.at(-1).id}`, () => optionsRow(options, onPick)];
+  const draft = waiting.map((id) => ({ id, text: thread.drafts.get(id) })).find(({ text }) => text);
   return {
     messages,
+    draft,
     before: [greeting && ["greeting", () => messageRow({ role: "assistant", text: greeting }, names)]],
     under: (message) => !waiting.includes(message.id) && failure(thread, message.id, messages, retry),
-    after: [picks, ...ending(thread, waiting, names, retry, onEdit)],
+    after: [picks, ...ending(thread, waiting, draft, names, retry, onEdit)],
   };
 }
 
@@ -57,13 +59,9 @@ function failure(thread, id, messages, retry) {
   return [`failure ${id} ${message}`, () => errorRow(message, actions)];
 }
 
-function ending(thread, waiting, names, retry, onEdit) {
-  const { feed, unsent, drafts } = thread;
-  const draft = waiting.map((id) => drafts.get(id)).find(Boolean);
-  const rows = [
-    draft && [`draft ${draft}`, () => draftRow(draft)],
-    ...unsent.map(({ key, text }) => [key, () => messageRow({ role: "user", text }, names)]),
-  ];
+function ending(thread, waiting, draft, names, retry, onEdit) {
+  const { feed, unsent } = thread;
+  const rows = unsent.map(({ key, text }) => [key, () => messageRow({ role: "user", text }, names)]);
   if (unsent[0]?.error) return [...rows, notSent(thread, unsent[0], retry, onEdit)];
   if (draft) return rows;
   if (feed?.problem && (waiting.length || !feed.state)) {

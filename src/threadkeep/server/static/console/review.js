@@ -21,7 +21,7 @@ export const PROBLEMS = {
 const ADVICE = {
   in_doubt: "A tool crashed or timed out while making these. Look in your own system, and say what came of each.",
   unanswered: "Questions that mean the same are grouped. Write the answer once, and the bot uses it at once.",
-  not_helped: "The customer said no to “Did this help?”.",
+  not_helped: "The customer pressed “This didn’t help”.",
   stopped: "The model wrote something that it had no grounds for, and the customer was given another reply.",
   tool_failed: "The tool crashed or timed out. The server’s log has the cause.",
   outage: "The model could not be used, or the turn ended in an error. The server’s log has the cause.",

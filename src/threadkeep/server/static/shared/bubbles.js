@@ -29,12 +29,12 @@ export function messageRow(message, names, onInspect) {
   );
 }
 
-export function draftRow(text) {
-  return h(
-    "li.row.from-assistant.draft",
-    { "aria-busy": "true" },
-    h("div.bubble.prose", { dir: "auto" }, markdown(text)),
-  );
+/** A reply that is still being written. */
+export function draftRow(text, names) {
+  const row = messageRow({ role: "assistant", text }, names);
+  row.classList.add("draft");
+  row.ariaBusy = "true";
+  return row;
 }
 
 export function thinkingRow(name) {

@@ -20,11 +20,12 @@ export function codeBlock(source) {
   if (language && text.length <= MAX_COLOURED)
     withHighlighter((highlighter) => {
       if (!highlighter.getLanguage(language)) return;
-      fill(code, DOMPurify.sanitize(highlighter.highlight(text, { language }).value, COLOURS_ONLY));
+      const { value } = highlighter.highlight(code.textContent, { language }); // It may have grown meanwhile.
+      fill(code, DOMPurify.sanitize(value, COLOURS_ONLY));
     });
   return h(
     "div.code",
-    { dir: "ltr" },
+    { dir: "ltr", "data-language": language },
     h("div.code-bar", {}, h("span.clipped", {}, language), copyButton("quiet.small", code)),
     h("pre.wide", { role: "group", "aria-label": say.code, tabindex: 0 }, code),
   );

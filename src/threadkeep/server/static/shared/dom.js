@@ -22,18 +22,36 @@ const made = new WeakMap();
 
 /**
  * Make `parent` hold one element for each `[key, make]`, in order.
- * An element whose key is unchanged is left alone, so it keeps its focus and its selected text.
+ * An element whose key is unchanged, or that `make` gives again, is left alone. It keeps its focus and its selected text.
  */
 export function sync(parent, items) {
   const before = made.get(parent) ?? new Map();
   const after = new Map(items.filter(Boolean).map(([key, make]) => [key, before.get(key) ?? make()]));
-  for (const [key, element] of before) if (!after.has(key)) element.remove();
+  const staying = new Set(after.values());
+  for (const element of before.values()) if (!staying.has(element)) element.remove();
   let next = parent.firstChild;
   for (const element of after.values()) {
     if (element === next) next = next.nextSibling;
     else parent.insertBefore(element, next);
   }
   made.set(parent, after);
+}
+
+/** Make `element` look like `model`. A part that is already there stays, with its focus, selection and scrolling. */
+export function patch(element, model) {
+  for (const { name } of [...element.attributes]) if (!model.hasAttribute(name)) element.removeAttribute(name);
+  for (const { name, value } of model.attributes) if (element.getAttribute(name) !== value) element.setAttribute(name, value);
+  const old = [...element.childNodes];
+  for (const part of [...model.childNodes]) {
+    const kept = old.shift();
+    if (!kept) element.append(part);
+    else if (kept.isEqualNode(part)) continue;
+    else if (kept instanceof Text && part.nodeValue?.startsWith(kept.data)) kept.appendData(part.data.slice(kept.length));
+    else if (kept.cloneNode().isEqualNode(part.cloneNode())) patch(kept, part);
+    else kept.replaceWith(part);
+  }
+  for (const rest of old) rest.remove();
+  return element;
 }
 
 /** Setting the same text again would make a screen reader repeat it. */

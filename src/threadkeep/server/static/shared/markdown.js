@@ -18,6 +18,7 @@ const ALLOWED = {
   RETURN_DOM_FRAGMENT: true,
 };
 export const OUTWARD = { target: "_blank", rel: "noopener noreferrer" };
+const LINE_BREAK = /(<br ?\/?>)/i;
 const WEB_ADDRESS = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?)\]'])/;
 
 /** What a model or the bot's author wrote. */
@@ -26,13 +27,24 @@ export function markdown(text) {
   for (const link of fragment.querySelectorAll("a")) Object.assign(link, OUTWARD);
   for (const source of fragment.querySelectorAll("var")) source.replaceWith(formula(source));
   for (const code of fragment.querySelectorAll("pre > code")) code.parentNode.replaceWith(codeBlock(code));
-  for (const cell of fragment.querySelectorAll("th, td")) cell.append(h("span.cell", {}, ...cell.childNodes));
+  for (const cell of fragment.querySelectorAll("th, td")) {
+    breakLines(cell);
+    cell.append(h("span.cell", {}, ...cell.childNodes));
+  }
   for (const table of fragment.querySelectorAll("table")) {
     const scroller = h("div.wide", { role: "group", "aria-label": say.table, tabindex: 0 });
     table.replaceWith(scroller);
     scroller.append(table);
   }
   return fragment;
+}
+
+/** `<br>` is the only way to write a line break in a table, so there it is one, except in code. */
+function breakLines(element) {
+  for (const child of [...element.childNodes]) {
+    if (child instanceof Text) child.replaceWith(...child.data.split(LINE_BREAK).map((part, at) => (at % 2 ? h("br") : part)));
+    else if (child.matches("strong, em, del, a")) breakLines(child);
+  }
 }
 
 /** What an operator wrote, exactly as typed, with its web addresses as links. */

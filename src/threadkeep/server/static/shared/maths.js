@@ -21,6 +21,7 @@ export function formula(source) {
   const displayMode = source.className === "displayed";
   const scrolls = { role: "group", "aria-label": say.formula, tabindex: 0 };
   const element = h(displayMode ? "span.formula.wide" : "span.formula", displayMode ? scrolls : {}, source.textContent);
+  element.dataset.tex = source.title; // So that `patch` never takes it for another formula.
   withTemml((temml) => {
     try {
       // In TeX a bare % begins a comment, which would hide the rest of the line.

@@ -59,6 +59,8 @@ export const say = {
   yes: "Yes",
   no: "No",
   didThisHelp: "Did this help?",
+  solved: "Solved, end the chat",
+  notHelpful: "This didn’t help",
 
   // When something goes wrong
   unreachable: "The server cannot be reached. Check your connection.",

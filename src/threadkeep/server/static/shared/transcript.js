@@ -1,7 +1,7 @@
 /** The scrolling list of a conversation's rows. It stays at the end unless the reader has scrolled away. */
 
-import { messageRow } from "./bubbles.js";
-import { h, sync } from "./dom.js";
+import { draftRow, messageRow } from "./bubbles.js";
+import { h, patch, sync } from "./dom.js";
 import { button } from "./icons.js";
 import { markdown } from "./markdown.js";
 import { say } from "./text.js";
@@ -21,6 +21,8 @@ export class Transcript {
   #pinned = true;
   #top = 0;
   #announced = null;
+  /** `{ id, row }`: the row of the reply that is being written, and the message that it answers. */
+  #draft = null;
 
   /** `own` is the role of whoever is reading, and `onEnd` hears that they have scrolled back to the end. */
   constructor({ names, own, onInspect, onEnd }) {
@@ -36,9 +38,12 @@ export class Transcript {
     return this.#pinned && !document.hidden && this.#scroller.clientHeight > 0;
   }
 
-  /** `before`, `after` `under(message)` and the list `between(message)` are further rows, as `sync` takes them. */
+  /**
+   * `draft` is `{ id, text }`: the reply so far to the message `id`.
+   * `before`, `after`, `under(message)` and the list `between(message)` are further rows, as `sync` takes them.
+   */
   show(content) {
-    const { messages, before = [], under, between, after = [] } = content;
+    const { messages, draft, before = [], under, between, after = [] } = content;
     const { names, onInspect } = this.#options;
     const showEarlier = () => {
       this.#shown += PAGE;
@@ -48,10 +53,11 @@ export class Transcript {
     const rows = messages
       .slice(-this.#shown)
       .flatMap((message) => [
-        [`${message.id} ${message.at}`, () => messageRow(message, names, onInspect)],
+        [`${message.id} ${message.at}`, () => this.#inPlaceOfDraft(message.reply_to, messageRow(message, names, onInspect))],
         under(message),
         ...(between?.(message) ?? []),
       ]);
+    if (draft) rows.push([`draft ${draft.id} ${draft.text}`, () => this.#grow(draft)]);
     this.#content = content;
     sync(this.#rows, [...(messages.length > this.#shown ? [earlier] : before), ...rows, ...after]);
   }
@@ -88,6 +94,20 @@ export class Transcript {
     row.scrollIntoView({ block: "center" });
     this.#pinned = false;
     this.#scrolled();
+  }
+
+  #grow({ id, text }) {
+    const row = this.#inPlaceOfDraft(id, draftRow(text, this.#options.names));
+    this.#draft = { id, row };
+    return row;
+  }
+
+  /** A reply keeps one row from its first words on, so that it can be read, selected and used while it grows. */
+  #inPlaceOfDraft(id, row) {
+    const draft = this.#draft;
+    if (!draft || draft.id !== id) return row;
+    this.#draft = null;
+    return patch(draft.row, row);
   }
 
   /** Only scrolling up unpins it: rows that grow also move the end away. */
