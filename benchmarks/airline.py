@@ -19,7 +19,7 @@ import tomli_w
 from tests.support.provider import FakeProvider, Reply
 from threadkeep import Bot, Chat, Settings
 from threadkeep.chatbot import runtime_of
-from threadkeep.desk.inspection import inspect
+from threadkeep.console.inspection import inspect
 
 BUDGET = 12_000
 TYPES = {"string": "str", "integer": "int", "number": "float"}

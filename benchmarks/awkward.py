@@ -21,8 +21,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from threadkeep import Bot, Completion, Request, Settings, ThreadkeepError, ToolCall
-from threadkeep.bot.folder import TEMPLATES
-from threadkeep.conversation import Usage
+from threadkeep.bot.config import TEMPLATES
+from threadkeep.core.conversation import Usage
 
 SIZES = {"message": 100_000, "result": 100_000, "data": 100_000, "reply": 4000}
 """Characters: the longest message, a result as long in words and as JSON, and a reply at the default output cap."""

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from benchmarks.recall import locomo
 from threadkeep import Bot, Completion, Request, Settings, Usage
-from threadkeep.lab.bill import Cache
-from threadkeep.lab.blank import blank
-from threadkeep.lab.replay import Sizes
+from threadkeep.evals.bill import Cache
+from threadkeep.evals.blank import blank
+from threadkeep.evals.replay import Sizes
 from threadkeep.models.protocol import Line
 from threadkeep.models.tokens import count, count_line, count_request
 

@@ -9,7 +9,7 @@ import sys
 import uuid
 from collections.abc import Callable
 
-from threadkeep.cleaning import clean
+from threadkeep.core.cleaning import clean
 
 EACH = 2000
 # A prefix, and the widths of the groups as they are printed.

@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.guard import verdict
-from threadkeep.conversation import ToolRun
-from threadkeep.reply.guard import Grounds
+from threadkeep.checks.guard import Grounds
+from threadkeep.core.conversation import ToolRun
 from threadkeep.tools.results import returned
 
 CASES = json.loads(Path(__file__).with_suffix(".json").read_text("utf-8"))

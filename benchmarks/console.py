@@ -31,8 +31,8 @@ import redis
 from tests.stores.test_released import RELEASES, restore
 from tests.support.databases import KINDS, Postgres, Redis
 from threadkeep import Bot, Conversation, Fact, Message, ScriptedModel, Settings, Usage, create_app
-from threadkeep.conversation import Handoff, Problem, ToolRun, now
-from threadkeep.desk.grouping import by_meaning
+from threadkeep.console.grouping import by_meaning
+from threadkeep.core.conversation import Handoff, Problem, ToolRun, now
 from threadkeep.search.embedder import load_embedder
 from threadkeep.stores import store_at
 from threadkeep.stores.records import encode, id_at, labels, position

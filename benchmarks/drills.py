@@ -33,7 +33,7 @@ from tests.support.databases import KINDS, Postgres, Redis
 from tests.support.events import STREAM, begin
 from tests.support.provider import Failure, FakeProvider, Received, Reply
 from tests.support.server import Server
-from threadkeep.bot.folder import TEMPLATES
+from threadkeep.bot.config import TEMPLATES
 
 MOST_SECONDS = 1800
 SHORT_HANG, LONG_HANG = 7, 25

@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from threadkeep.understanding.escalation import is_upset, wants_person
+from threadkeep.language.escalation import is_upset, wants_person
 
 REQUEST = "contact_human_agent"
 

@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.understanding.capture import capture
+from threadkeep.memory.capture import capture
 
 RULES = {
     "order_id": FactRule(pattern=re.compile(r"\d{10}"), description="order number"),

@@ -19,10 +19,10 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.conversation import ToolRun, Violation
-from threadkeep.reply.guard import Grounds, Guard, Stopped
+from threadkeep.checks.guard import Grounds, Guard, Stopped
+from threadkeep.core.conversation import ToolRun, Violation
+from threadkeep.memory.capture import capture
 from threadkeep.tools.results import returned
-from threadkeep.understanding.capture import capture
 
 WORDINGS = (
     "Order {order} comes to {price}.",

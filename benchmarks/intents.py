@@ -13,8 +13,8 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import mean
 
+from threadkeep.language.intents import Router
 from threadkeep.search.embedder import Embedder, load_embedder
-from threadkeep.understanding.intents import Router
 
 Rows = list[list[str]]
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import tomli_w
 
-from threadkeep.bot.folder import load_folder
-from threadkeep.conversation import Conversation, now
-from threadkeep.understanding.indexes import Indexes
-from threadkeep.understanding.language import language_after
+from threadkeep.bot.config import load_config
+from threadkeep.core.conversation import Conversation, now
+from threadkeep.knowledge.indexes import Indexes
+from threadkeep.language.detection import language_after
 
 EXAMPLES, TOP, TOKENS = 10, 3, 2000
 SERVED = ["en", "es", "fr", "de", "pt", "ar", "tr", "zh", "hi"]
@@ -23,7 +23,7 @@ SERVED = ["en", "es", "fr", "de", "pt", "ar", "tr", "zh", "hi"]
 
 def indexed(folder: Path, **bot: object) -> Indexes:
     (folder / "bot.toml").write_text(tomli_w.dumps({"name": "Desk", **bot}), "utf-8")
-    indexes = Indexes(load_folder(folder), folder / "cache", recall=False)
+    indexes = Indexes(load_config(folder), folder / "cache", recall=False)
     indexes.load()
     return indexes
 
@@ -64,7 +64,7 @@ def detection(messages: dict[str, list[str]], folder: Path) -> None:
     """Each is a conversation's first message. A bot that does not serve its language should answer in English."""
     for served in (SERVED, ["en", "fr", "pt"]):
         (folder / "bot.toml").write_text(tomli_w.dumps({"name": "Desk", "languages": served}), "utf-8")
-        bot, new = load_folder(folder), Conversation("", "", now(), now())
+        bot, new = load_config(folder), Conversation("", "", now(), now())
         for language, texts in messages.items():
             wanted = language if language in served else "en"
             report(f"{language} taken for {wanted}", [language_after(bot, new, text) == wanted for text in texts])

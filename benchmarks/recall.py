@@ -15,7 +15,7 @@ from itertools import groupby
 from pathlib import Path
 
 from threadkeep import Bot, Chat, ScriptedModel, Settings
-from threadkeep.lab.transcripts import Question
+from threadkeep.evals.transcripts import Question
 
 WHOLE, PASSAGE = 800, 400
 ADVERSARIAL = 5

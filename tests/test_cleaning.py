@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threadkeep.cleaning import clean, normalized
+from threadkeep.core.cleaning import clean, normalized
 
 VISA = "4539148803436467"
 GROUPS = ["4539", "1488", "0343", "6467"]

@@ -15,7 +15,7 @@ from tests.support.leading import LEADS
 from tests.support.provider import Reply
 from tests.support.server import API_KEY, Server, environment
 from tests.support.shopkeeper import shopkeeper
-from threadkeep import Bot, ScriptedModel, Settings, telemetry
+from threadkeep import Bot, ScriptedModel, Settings
 from threadkeep.bot.definition import (
     Definition,
     FactRule,
@@ -26,8 +26,9 @@ from threadkeep.bot.definition import (
     MemoryRules,
     RoutingRules,
 )
-from threadkeep.errors import CODES
-from threadkeep.lab.scripts import Customer, Script, StandIn, Step
+from threadkeep.core import telemetry
+from threadkeep.core.errors import CODES
+from threadkeep.evals.scripts import Customer, Script, StandIn, Step
 
 ROOT = Path(__file__).parent.parent
 PAGES = {page.stem: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}

@@ -12,8 +12,8 @@ import threadkeep
 from threadkeep.bot.definition import Definition
 from threadkeep.bot.wordings import BUILT_IN, blanks
 from threadkeep.cli import app
-from threadkeep.errors import CODES
-from threadkeep.lab.scripts import Customer, Script, StandIn, Step
+from threadkeep.core.errors import CODES
+from threadkeep.evals.scripts import Customer, Script, StandIn, Step
 
 PINNED = Path(__file__).with_name("surface.json")
 BOOKKEEPING_FROM = {"Conversation": "title"}

@@ -8,13 +8,13 @@ if TYPE_CHECKING:
     from threadkeep.bot.tools import Denied, Missing, Refused, ToolResult, tool
     from threadkeep.chat import Chat
     from threadkeep.chatbot import Bot
-    from threadkeep.conversation import Conversation, Fact, Message, Turn, Usage, User
     from threadkeep.conversations.events import Event
-    from threadkeep.errors import ThreadkeepError
+    from threadkeep.core.conversation import Conversation, Fact, Message, Turn, Usage, User
+    from threadkeep.core.errors import ThreadkeepError
+    from threadkeep.core.settings import Settings
     from threadkeep.models.protocol import Completion, Model, Request, ToolCall
     from threadkeep.models.scripted import ScriptedModel
     from threadkeep.server.app import create_app
-    from threadkeep.settings import Settings
 
 __all__ = [
     "Bot", "Chat", "Completion", "Conversation", "Denied", "Event", "Fact", "HandOver", "Message", "Missing", "Model",
@@ -24,8 +24,8 @@ __all__ = [
 
 # Names load on first use, lightest module first, so that the command line starts without the numeric libraries.
 _MODULES = (
-    "errors", "conversation", "models.protocol", "settings", "bot.tools", "bot.hooks", "conversations.events",
-    "models.scripted", "chatbot", "server.app",
+    "core.errors", "core.conversation", "models.protocol", "core.settings", "bot.tools", "bot.hooks",
+    "conversations.events", "models.scripted", "chatbot", "server.app",
 )  # fmt: skip
 
 

@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from threadkeep.conversation import Conversation, Message, Status, Turn
+from threadkeep.conversations import corrections, holding, operations, privacy
 from threadkeep.conversations.events import Draft, Event, follow_conversation
 from threadkeep.conversations.queue import Receipt
-from threadkeep.desk import corrections, holding, operations, privacy
-from threadkeep.preview import Preview, preview
+from threadkeep.core.conversation import Conversation, Message, Status, Turn
+from threadkeep.engine.preview import Preview, preview
+from threadkeep.engine.turn import answer, follow_turn
 from threadkeep.runtime import Runtime
 from threadkeep.stores.reading import each_message
-from threadkeep.turn import answer, follow_turn
 
 
 class Chat:

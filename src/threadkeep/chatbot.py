@@ -8,23 +8,24 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from threadkeep import telemetry
-from threadkeep.background.notices import Callback
-from threadkeep.begin import PastMessage, begin
-from threadkeep.bot.folder import load_folder
-from threadkeep.bot.mistakes import explain, read_settings
+from threadkeep.bot.config import load_config
+from threadkeep.bot.validation import explain, read_settings
 from threadkeep.channels.chatwoot.outbound import Outbound
 from threadkeep.chat import Chat
-from threadkeep.conversation import Conversation, Status
+from threadkeep.console import clocks, finding
+from threadkeep.console.written import Answers
+from threadkeep.conversations import corrections, operations, privacy
 from threadkeep.conversations.attributes import checked
-from threadkeep.desk import clocks, corrections, finding, operations, privacy
-from threadkeep.desk.written import Answers
-from threadkeep.errors import ThreadkeepError
+from threadkeep.conversations.begin import PastMessage, begin
+from threadkeep.conversations.notices import Callback
+from threadkeep.core import telemetry
+from threadkeep.core.conversation import Conversation, Status
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import Settings
+from threadkeep.local.questions import Questions
 from threadkeep.models.choose import Models
 from threadkeep.models.protocol import Model
 from threadkeep.runtime import Runtime
-from threadkeep.settings import Settings
-from threadkeep.understanding.small.questions import Questions
 
 UPKEEP_GRACE_SECONDS = 5
 _HISTORY = TypeAdapter(list[PastMessage])
@@ -45,7 +46,7 @@ class Bot:
         model: Model | None = None,
         on_handoff: Callback | None = None,
     ) -> None:
-        loaded, settings = load_folder(folder), settings or read_settings()
+        loaded, settings = load_config(folder), settings or read_settings()
         models = Models(settings, context=loaded.definition.memory.context, model=model)
         self._runtime = Runtime(loaded, settings, models, on_handoff)
         self._runtime.notices.senders["chatwoot"] = Outbound(self._runtime).send
@@ -80,7 +81,7 @@ class Bot:
         """Let running turns finish, give summaries and notices a moment, and let go of the store and the model."""
         runtime, tasks, self._tasks = self._runtime, self._tasks, []
         if tasks and runtime.models.loaded.is_set() and runtime.turns:
-            await asyncio.wait(runtime.turns, timeout=runtime.models.patience)
+            await asyncio.wait(runtime.turns, timeout=runtime.models.timeout)
         with contextlib.suppress(ThreadkeepError, TimeoutError):
             async with asyncio.timeout(UPKEEP_GRACE_SECONDS if tasks else 0):
                 await self.settle()
@@ -157,7 +158,7 @@ class Bot:
     async def _load_models(self) -> None:
         runtime = self._runtime
         small = runtime.model_leads and not runtime.models.main.capable
-        await runtime.models.load(Questions(runtime.folder, runtime.memory.budget).fronts() if small else ())
+        await runtime.models.load(Questions(runtime.config, runtime.memory.budget).prefixes() if small else ())
         for problem in runtime.models.problems:
             telemetry.log.warning("%s", problem)
 

@@ -10,12 +10,12 @@ import pytest
 import threadkeep
 from tests.support.mail import MailServer
 from threadkeep import ThreadkeepError
-from threadkeep.bot.folder import load_folder
+from threadkeep.bot.config import load_config
 from threadkeep.bot.languages import BUILT_IN as FILES
 from threadkeep.bot.wordings import BUILT_IN, blanks, is_for_a_model
 from threadkeep.chatbot import runtime_of
-from threadkeep.lab.scripts import StandIn
-from threadkeep.lab.stand_ins import StandIns
+from threadkeep.evals.scripts import StandIn
+from threadkeep.evals.stand_ins import StandIns
 from threadkeep.search.embedder import ENGLISH, MULTILINGUAL
 
 TRANSLATED = ["es", "fr", "de", "pt", "ar"]
@@ -119,7 +119,7 @@ async def test_a_change_is_asked_for_confirmed_and_made_in_spanish_with_no_model
     ],
 )
 def test_only_a_plain_yes_or_no_is_certain(folder, text, meaning):
-    assert load_folder(folder).meaning(text) == meaning
+    assert load_config(folder).meaning(text) == meaning
 
 
 async def test_the_way_to_a_person_and_back_and_their_email_are_in_the_customers_language(open_bot, folder, eventually):
@@ -161,7 +161,7 @@ async def test_changing_the_embedder_rebuilds_the_vectors_and_never_mixes_them(o
 
 def test_one_file_adds_a_language_and_what_it_lacks_comes_from_the_first(write_bot):
     folder = write_bot('name = "A"\nlanguages = ["de", "it", "en"]\n[wordings]\nprompt_retry = "Nochmal."')
-    bot = load_folder(with_language(folder, "it", '[wordings]\ndone = "Fatto."\n[page]\nyes = "Certo"'))
+    bot = load_config(with_language(folder, "it", '[wordings]\ndone = "Fatto."\n[page]\nyes = "Certo"'))
     italian, english = bot.speaking("it"), bot.speaking("en")
     assert (italian.say("done"), italian.say("stopped"), italian.meaning("certo")) == ("Fatto.", "(Angehalten.)", "yes")
     assert (english.say("stopped"), english.say("prompt_retry")) == ("(Stopped.)", "Nochmal.")
@@ -178,12 +178,12 @@ def test_one_file_adds_a_language_and_what_it_lacks_comes_from_the_first(write_b
 )
 def test_a_mistake_in_a_languages_file_is_named(folder, text, cause):
     with pytest.raises(ThreadkeepError, match=cause):
-        load_folder(with_language(folder, "es", text))
+        load_config(with_language(folder, "es", text))
 
 
 def test_a_language_is_named_by_its_code(write_bot):
     with pytest.raises(ThreadkeepError, match="'spanish' is not a language's code"):
-        load_folder(write_bot('name = "A"\nlanguages = ["Spanish"]'))
+        load_config(write_bot('name = "A"\nlanguages = ["Spanish"]'))
 
 
 async def test_the_rate_limit_is_explained_in_the_customers_language(open_api, folder):
@@ -191,12 +191,12 @@ async def test_the_rate_limit_is_explained_in_the_customers_language(open_api, f
     path = f"/v1/conversations/{(await api.bot.start('ada')).id}/messages"
     for _ in range(2):
         answer = await api.post(path, json={"text": "Mi gato se ha subido a la mesa otra vez"})
-    assert answer.json()["error"]["message"] == load_folder(folder).speaking("es").say("error_rate_limited")
+    assert answer.json()["error"]["message"] == load_config(folder).speaking("es").say("error_rate_limited")
 
 
 def test_replacing_a_tool_keeps_each_languages_words(write_bot):
     spanish_first = SHOP.replace('"en", "es"', '"es", "en"')
-    folder = load_folder(with_language(write_bot(spanish_first, TOOLS), "es", SPANISH))
+    folder = load_config(with_language(write_bot(spanish_first, TOOLS), "es", SPANISH))
     folder = StandIns({"cancel": [StandIn(returns="Done.")]}).put_in(folder)
     confirmations = [folder.speaking(code).tools["cancel"].confirm for code in ("es", "en")]
     assert confirmations == ["¿Cancelo {order_id}?", "Cancel {order_id}?"]

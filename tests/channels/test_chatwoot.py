@@ -10,10 +10,10 @@ from tests.support.chatwoot import SECRET, TOKEN, FakeChatwoot, signed
 from tests.support.puppet import Pause
 from tests.support.serving import serving
 from threadkeep import ThreadkeepError, ToolCall, create_app
-from threadkeep.background import sweep
 from threadkeep.channels.chatwoot import outbound
 from threadkeep.chatbot import runtime_of
-from threadkeep.conversation import now
+from threadkeep.conversations import sweep
+from threadkeep.core.conversation import now
 
 both_versions = pytest.mark.parametrize("old", [False, True], ids=["new", "old"])
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support.provider import Reply
 from threadkeep import Bot, Settings
 from threadkeep.chatbot import runtime_of
-from threadkeep.desk.inspection import inspect
+from threadkeep.console.inspection import inspect
 
 COVER = {"Kettle": "two years, for parts", "Toaster": "three years, with labour", "Blender": "five years, motor only"}
 ARTICLES = {

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support.articles import sections
 from threadkeep.bot.definition import KnowledgeRules
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.knowledge import formats
 from threadkeep.knowledge.folder import ArticleFolder
 

@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from tests.support.server import API_KEY, COMMAND, Server, wait_until
-from threadkeep.understanding import indexes
+from threadkeep.knowledge import indexes
 
 
 async def test_articles_are_added_changed_and_removed_and_a_bad_one_stops_no_other(

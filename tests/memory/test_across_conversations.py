@@ -9,8 +9,8 @@ from tests.support.provider import Reply
 from tests.support.puppet import text_of
 from threadkeep import Bot, ThreadkeepError
 from threadkeep.chatbot import runtime_of
-from threadkeep.desk.inspection import inspect
-from threadkeep.desk.privacy import erase_user
+from threadkeep.console.inspection import inspect
+from threadkeep.conversations.privacy import erase_user
 from threadkeep.memory.facts import MAX_HISTORY
 
 BY_USER = '[memory]\nscope = "user"'
@@ -69,7 +69,7 @@ async def test_what_has_expired_is_not_recalled_though_nothing_has_swept_it(open
     chat = await bot.start("ada")
     assert "gnome" in await prompt_for(chat)
     later = (await first.state()).updated_at + timedelta(hours=1)
-    monkeypatch.setattr("threadkeep.conversation.now", lambda: later)
+    monkeypatch.setattr("threadkeep.core.conversation.now", lambda: later)
     assert "gnome" not in await prompt_for(chat)
 
 

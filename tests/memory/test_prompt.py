@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from tests.support.puppet import text_of
 from threadkeep import Bot, Conversation, Fact, Message, ThreadkeepError, ToolCall
+from threadkeep.bot.config import load_config
 from threadkeep.bot.definition import MemoryRules
-from threadkeep.bot.folder import load_folder
-from threadkeep.conversation import Summary
+from threadkeep.core.conversation import Summary
 from threadkeep.memory.prompt import Beside, Composer
 from threadkeep.models.tokens import count_request
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
-TUTOR = load_folder("study-buddy")
+TUTOR = load_config("study-buddy")
 texts = st.builds(
     lambda piece, times: piece * times,
     st.sampled_from(["the word ", "我的订单", "🎉", "4471 ", "x", "Привет ", ". \n"]),

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threadkeep.conversation import Fact, Message, now
+from threadkeep.core.conversation import Fact, Message, now
 from threadkeep.memory.dates import periods
 from threadkeep.memory.facts import superseded
 from threadkeep.memory.recall import Archive, embed_message

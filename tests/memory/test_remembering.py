@@ -7,9 +7,9 @@ import pytest
 from tests.support.puppet import Pause, text_of
 from threadkeep import ThreadkeepError
 from threadkeep.chatbot import runtime_of
+from threadkeep.knowledge import indexes
 from threadkeep.memory import archives
 from threadkeep.models.tokens import count_request
-from threadkeep.understanding import indexes
 
 TOPICS = ["the weather", "a film", "my commute", "the football", "a recipe", "some music", "the garden"]
 

@@ -8,9 +8,9 @@ import pytest
 
 from tests.support.provider import Failure, Reply
 from threadkeep import Request, ThreadkeepError
+from threadkeep.core.settings import Price
 from threadkeep.models import prices
 from threadkeep.models.protocol import Line, ToolSchema
-from threadkeep.settings import Price
 
 HISTORY = (Line("system", "Be brief."), Line("user", "Hi"), Line("assistant", "Hello"), Line("user", "Well?"))
 REQUEST = Request(HISTORY, 100, stable=3)

@@ -17,7 +17,7 @@ from sqlalchemy import create_engine
 
 from tests.support.databases import contents
 from threadkeep import Conversation, Fact, Message, ThreadkeepError
-from threadkeep.conversation import now
+from threadkeep.core.conversation import now
 from threadkeep.stores import store_at, tables
 from threadkeep.stores.protocol import Change, Derived, Record
 from threadkeep.stores.records import EVERY, PAGE, fact_label, label, position

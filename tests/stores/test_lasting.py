@@ -11,7 +11,7 @@ from tests.support.databases import contents
 from tests.support.puppet import Pause, text_of
 from threadkeep import ThreadkeepError
 from threadkeep.chatbot import runtime_of
-from threadkeep.conversation import now
+from threadkeep.core.conversation import now
 from threadkeep.stores.protocol import Change, Record
 
 SMALL = "[memory]\nbudget = 500\n"

@@ -33,7 +33,7 @@ async def test_the_first_of_several_hosts_that_answers_is_used(open_bot, postgre
 
 
 async def test_the_address_may_set_its_own_connect_timeout(monkeypatch):
-    monkeypatch.setattr(protocol, "PATIENCE", 40)
+    monkeypatch.setattr(protocol, "TIMEOUT", 40)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         store = store_at(f"postgresql://bot@127.0.0.1:{silent.getsockname()[1]}/bot?connect_timeout=2")
         with pytest.raises(ThreadkeepError, match="timeout"):

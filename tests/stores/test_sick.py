@@ -13,7 +13,7 @@ from tests.support.databases import contents
 from tests.support.events import begin
 from threadkeep import Conversation, ThreadkeepError
 from threadkeep.chatbot import runtime_of
-from threadkeep.conversation import now
+from threadkeep.core.conversation import now
 from threadkeep.stores import protocol, store_at
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.transfer import export_lines
@@ -21,7 +21,7 @@ from threadkeep.stores.transfer import export_lines
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(protocol, "PATIENCE", 1)
+    monkeypatch.setattr(protocol, "TIMEOUT", 1)
 
 
 @contextlib.contextmanager
@@ -114,7 +114,7 @@ async def test_a_full_disk_is_not_ready(open_api, tmp_path):
 
 
 async def test_erasing_does_not_wait_for_a_backup_and_leaves_no_copy_after_it(open_bot, monkeypatch, tmp_path):
-    monkeypatch.setattr(protocol, "PATIENCE", 30)
+    monkeypatch.setattr(protocol, "TIMEOUT", 30)
     bot = await open_bot()
     await (await bot.start("ada")).send("I keep marmalade in the cellar.")
     with contextlib.closing(sqlite3.connect("threadkeep.db")) as backup:

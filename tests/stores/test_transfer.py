@@ -17,7 +17,7 @@ from tests.support.command import threadkeep
 from tests.support.databases import KINDS
 from threadkeep import Bot, Settings, ThreadkeepError
 from threadkeep.chatbot import answers_of, runtime_of
-from threadkeep.conversation import now
+from threadkeep.core.conversation import now
 from threadkeep.stores import store_at
 from threadkeep.stores.protocol import Record
 from threadkeep.stores.transfer import LOST, Entry, Incomplete, export_lines, import_lines

@@ -16,7 +16,7 @@ from tests.support.server import free_port
 from tests.support.serving import serving
 from tests.test_docs import blocks
 from threadkeep import Bot, ThreadkeepError, ToolCall
-from threadkeep.bot.folder import load_folder
+from threadkeep.bot.config import load_config
 
 TOOLS = """
 [mcp.orders.tools]
@@ -287,7 +287,7 @@ async def test_the_manuals_examples_work(open_bot, write_bot, call, monkeypatch)
     chat = await (await open_bot(folder)).start("ada")
     assert (await call(chat, "cancel_order", order_id="4471"))[0] == "Shall I cancel order 4471?"
     assert (await chat.send("yes")).reply.text.startswith("I've cancelled 4471.")
-    assert list(load_folder(write_bot(by_url)).tools) == ["cancel_order"]
+    assert list(load_config(write_bot(by_url)).tools) == ["cancel_order"]
 
 
 @pytest.mark.parametrize(

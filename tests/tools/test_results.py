@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.leading import call
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import ToolRun
+from threadkeep.core.conversation import ToolRun
 from threadkeep.memory.results import cut
 from threadkeep.models.tokens import count
 

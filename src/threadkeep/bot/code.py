@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 
 
 class Code:

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_vali
 
 from threadkeep.bot.hours import Hours
 from threadkeep.bot.mcp import McpServer
-from threadkeep.cleaning import clean
-from threadkeep.conversation import OTHER
-from threadkeep.settings import Strategy
+from threadkeep.core.cleaning import clean
+from threadkeep.core.conversation import OTHER
+from threadkeep.core.settings import Strategy
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 

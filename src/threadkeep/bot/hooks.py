@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from threadkeep.bot.code import Code
-from threadkeep.bot.mistakes import did_you_mean
+from threadkeep.bot.validation import did_you_mean
 
 NAMES = ("on_message", "on_reply")
 PARAMETERS = ("text", "user", "conversation")

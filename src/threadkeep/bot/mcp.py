@@ -9,7 +9,7 @@ from dotenv import dotenv_values
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, create_model, field_validator, model_validator
 
 from threadkeep.bot.tools import TIMEOUT, Failed, Tool
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.models.protocol import ToolSchema
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

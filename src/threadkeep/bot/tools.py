@@ -10,10 +10,10 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import BaseModel, ConfigDict, create_model, field_validator
 from pydantic.fields import FieldInfo
 
-from threadkeep import telemetry
 from threadkeep.bot.code import Code
 from threadkeep.bot.wordings import check_blanks
-from threadkeep.conversation import User
+from threadkeep.core import telemetry
+from threadkeep.core.conversation import User
 from threadkeep.models.protocol import ToolSchema
 
 Function = TypeVar("Function", bound=Callable[..., Any])

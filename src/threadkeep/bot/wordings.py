@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from string import Formatter
 
-from threadkeep.bot.mistakes import did_you_mean
-from threadkeep.errors import CODES
+from threadkeep.bot.validation import did_you_mean
+from threadkeep.core.errors import CODES
 
 BUILT_IN: dict[str, str] = {
     **{f"error_{code}": meaning.message for code, meaning in CODES.items()},

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import timedelta
 
-from threadkeep.conversation import Conversation, now
-from threadkeep.desk import privacy
+from threadkeep.conversations import privacy
+from threadkeep.core.conversation import Conversation, now
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Record
 

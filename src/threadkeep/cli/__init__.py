@@ -7,7 +7,7 @@ import sys
 import typer
 
 from threadkeep.cli import chat, compare, cost, learn, new, serve, test, transfer
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 
 app = typer.Typer(
     help="A chatbot that remembers.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False

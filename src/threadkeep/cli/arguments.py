@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 
 if TYPE_CHECKING:
-    from threadkeep.lab.bill import Tariff
-    from threadkeep.settings import Settings
+    from threadkeep.core.settings import Settings
+    from threadkeep.evals.bill import Tariff
     from threadkeep.stores.protocol import Store
 
 _DOLLARS = "IN,OUT[,CACHED[,WRITTEN]]"
@@ -22,9 +22,9 @@ FastPrice = Annotated[str | None, typer.Option(metavar=_DOLLARS, help="The same 
 
 
 def tariff_of(settings: "Settings", price: str | None, fast_price: str | None) -> "Tariff":
-    from threadkeep.lab.bill import Tariff
+    from threadkeep.core.settings import read_price
+    from threadkeep.evals.bill import Tariff
     from threadkeep.models.choose import fast_model_name, model_name
-    from threadkeep.settings import read_price
 
     try:
         main, fast = (read_price(text) if text else None for text in (price, fast_price))
@@ -47,7 +47,7 @@ def with_model(settings: "Settings", model: str | None) -> "Settings":
 
 
 def named_model(model: str, flag: str) -> str:
-    from threadkeep.settings import read_model
+    from threadkeep.core.settings import read_model
 
     try:
         return read_model(model)
@@ -57,7 +57,7 @@ def named_model(model: str, flag: str) -> str:
 
 @contextlib.asynccontextmanager
 async def open_store(*, create: bool = True) -> AsyncIterator["Store"]:
-    from threadkeep.bot.mistakes import read_settings
+    from threadkeep.bot.validation import read_settings
     from threadkeep.stores import store_at
 
     store = store_at(read_settings().store)

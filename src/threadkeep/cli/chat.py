@@ -10,7 +10,7 @@ import typer
 
 from threadkeep.cli import terminal
 from threadkeep.cli.arguments import BotName
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 
 if TYPE_CHECKING:
     from threadkeep.chat import Chat

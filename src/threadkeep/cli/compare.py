@@ -24,20 +24,20 @@ def compare(
     fast_price: FastPrice = None,
 ) -> None:
     """Replay your transcripts under each memory strategy, and write an HTML report. No tool is run."""
-    from threadkeep.bot.folder import load_folder
-    from threadkeep.bot.mistakes import read_settings
-    from threadkeep.lab import comparison, report
-    from threadkeep.lab.blank import BlankSummariser
-    from threadkeep.lab.forecast import STRATEGIES
-    from threadkeep.lab.sandbox import with_models
-    from threadkeep.lab.transcripts import read_transcripts
+    from threadkeep.bot.config import load_config
+    from threadkeep.bot.validation import read_settings
+    from threadkeep.evals import comparison, report
+    from threadkeep.evals.blank import BlankSummariser
+    from threadkeep.evals.forecast import STRATEGIES
+    from threadkeep.evals.sandbox import with_models
+    from threadkeep.evals.transcripts import read_transcripts
     from threadkeep.models.choose import Models
 
     if len(arguments) > 2:
         raise typer.BadParameter("give one bot and one file")
     _check_output(output, [Path(arguments[-1]), *([questions] if questions else [])])
-    folder, settings = load_folder(["shop", *arguments][-2]), with_model(read_settings(), model)
-    tariff, memory = tariff_of(settings, price, fast_price), folder.definition.memory
+    config, settings = load_config(["shop", *arguments][-2]), with_model(read_settings(), model)
+    tariff, memory = tariff_of(settings, price, fast_price), config.definition.memory
     transcripts = read_transcripts(Path(arguments[-1]), questions, local=tariff.local)
     turns = [turn for each in transcripts for turn in each.chat.turns]
 
@@ -49,12 +49,12 @@ def compare(
     fast = Models(alone, context=memory.context)
     summariser = fast.main if summaries else BlankSummariser(memory.budget // 12, fast.main.capable)
     models = with_models(named, named.main, summariser)
-    models.patience = fast.patience
+    models.timeout = fast.timeout
 
     async def run() -> tuple[list[comparison.Comparison], int]:
         async with terminal.loaded(fast) if summaries else nullcontext():
             with terminal.progress("Replaying", len(turns) * len(STRATEGIES)) as advance:
-                return await comparison.compare(folder, settings, models, transcripts, tariff, advance)
+                return await comparison.compare(config, settings, models, transcripts, tariff, advance)
 
     terminal.start_logging("text", logging.WARNING)
     done, failed = asyncio.run(run())
@@ -68,7 +68,7 @@ def compare(
         "Where no provider's bill came with a turn, its tokens are our own count, which runs high.": unbilled,
     }
     said = [*comparison.doubts(transcripts), *(remark for remark, applies in remarks.items() if applies)]
-    output.write_text(report.page(folder.definition.name, done, tariff, said), "utf-8", "replace")
+    output.write_text(report.page(config.definition.name, done, tariff, said), "utf-8", "replace")
     terminal.print_table(report.COLUMNS, rows)
     print(*map(terminal.printable, said), f"The report is in {output}.", sep="\n")
     raise typer.Exit(bool(failed))

@@ -12,8 +12,8 @@ from threadkeep.cli import terminal
 from threadkeep.cli.arguments import BotName, FastPrice, ModelName, Price, open_store, tariff_of, with_model
 
 if TYPE_CHECKING:
-    from threadkeep.bot.folder import Folder
-    from threadkeep.lab.traffic import Measured
+    from threadkeep.bot.config import BotConfig
+    from threadkeep.evals.traffic import Measured
 
 _SHAPE = {"turns", "message_tokens", "reply_tokens", "notes_tokens", "question_share", "calls_per_turn"}
 """The options that describe a conversation, and so take the place of the stored ones."""
@@ -42,13 +42,13 @@ def cost(
 ) -> None:
     """Forecast the monthly bill under each memory strategy."""
     options = locals()
-    from threadkeep.bot.folder import load_folder
-    from threadkeep.bot.mistakes import read_settings
-    from threadkeep.lab.forecast import STRATEGIES, forecast
-    from threadkeep.lab.traffic import Traffic, measure
+    from threadkeep.bot.config import load_config
+    from threadkeep.bot.validation import read_settings
+    from threadkeep.evals.forecast import STRATEGIES, forecast
+    from threadkeep.evals.traffic import Traffic, measure
 
-    folder, settings = load_folder(bot), with_model(read_settings(), model)
-    tariff, by_user = tariff_of(settings, price, fast_price), folder.definition.memory.scope == "user"
+    config, settings = load_config(bot), with_model(read_settings(), model)
+    tariff, by_user = tariff_of(settings, price, fast_price), config.definition.memory.scope == "user"
     given = {name: options[name] for name in vars(Traffic()) if options.get(name) is not None}
 
     async def run() -> dict[str, Any]:
@@ -57,11 +57,11 @@ def cost(
             async with open_store(create=False) as store:
                 measured = await measure(store, local=tariff.local, by_user=by_user)
         traffic = replace(measured.traffic if measured else Traffic(), **given)
-        notes = list(_assumptions(folder, measured, given))
+        notes = list(_assumptions(config, measured, given))
         measured = None if given.keys() & _SHAPE else measured
         turns = sum(len(chat.turns) for chat in measured.chats) if measured else traffic.turns
         with terminal.progress("Replaying", turns * len(STRATEGIES)) as advance:
-            found = await forecast(folder, settings, traffic, tariff, measured, advance)
+            found = await forecast(config, settings, traffic, tariff, measured, advance)
         return found | {"replayed": len(measured.chats) if measured else 0, "notes": notes}
 
     found = asyncio.run(run())
@@ -71,11 +71,11 @@ def cost(
         _show(found)
 
 
-def _assumptions(folder: "Folder", measured: "Measured | None", given: Mapping[str, object]) -> Iterator[str]:
+def _assumptions(config: "BotConfig", measured: "Measured | None", given: Mapping[str, object]) -> Iterator[str]:
     if not measured:
-        if folder.tools and "calls_per_turn" not in given:
+        if config.tools and "calls_per_turn" not in given:
             yield "Each turn counts as one call, but a lookup makes two: set --calls-per-turn, or use --from-store."
-        if (folder.tools or folder.has_articles) and "notes_tokens" not in given:
+        if (config.tools or config.has_articles) and "notes_tokens" not in given:
             yield "Articles and tools' results are not counted: set --notes-tokens, or use --from-store."
         return
     yield from measured.notes
@@ -89,7 +89,7 @@ def _assumptions(folder: "Folder", measured: "Measured | None", given: Mapping[s
 
 
 def _show(found: dict[str, Any]) -> None:
-    from threadkeep.lab.chart import bars
+    from threadkeep.evals.chart import bars
 
     rows, caching = found["strategies"], not found["missing_cache_price"]
     heading = (

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from threadkeep.cli.terminal import printable
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 
 
 def learn(

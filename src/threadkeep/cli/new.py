@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 
 
 def new(
@@ -15,8 +15,8 @@ def new(
     template: Annotated[str, typer.Option(help="shop, booking or study-buddy.")] = "shop",
 ) -> None:
     """Start a bot of your own from a template."""
-    from threadkeep.bot.folder import TEMPLATES
-    from threadkeep.bot.mistakes import did_you_mean
+    from threadkeep.bot.config import TEMPLATES
+    from threadkeep.bot.validation import did_you_mean
 
     if template not in TEMPLATES:
         raise ThreadkeepError("invalid_setup", f"'{template}' is not a template{did_you_mean(template, TEMPLATES)}")

@@ -7,9 +7,9 @@ from pathlib import Path
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from threadkeep import telemetry
 from threadkeep.chatbot import Bot
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core import telemetry
+from threadkeep.core.errors import ThreadkeepError
 
 # Python tells a changed source from its cached bytecode by whole seconds, and an editor may save in several steps.
 _SETTLE_SECONDS = 1

@@ -15,7 +15,7 @@ import typer
 
 from threadkeep.cli import terminal
 from threadkeep.cli.arguments import BotName
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -38,7 +38,7 @@ def serve(
 
     from threadkeep.chatbot import Bot, runtime_of
     from threadkeep.cli.reload import Reloader
-    from threadkeep.models.local import SHARED_FOLDER
+    from threadkeep.local.model import SHARED_FOLDER
 
     first = Bot(bot)
     runtime = runtime_of(first)
@@ -47,7 +47,7 @@ def serve(
         asyncio.run(_announce(first, host, listener.getsockname()[1]))
         # Forwarded headers are the app's business, and an access log would hold users' ids.
         options: dict[str, Any] = {"log_config": None, "access_log": False, "proxy_headers": False, "ws": "none"}
-        options["timeout_graceful_shutdown"] = int(runtime.models.patience) + 5
+        options["timeout_graceful_shutdown"] = int(runtime.models.timeout) + 5
         if runtime.models.local:
             threading.Thread(target=_report_loading, args=(first,), daemon=True).start()
         if workers == 1 and not reload:
@@ -59,7 +59,7 @@ def serve(
         config = uvicorn.Config(
             f"{__name__}:worker", factory=True, workers=workers, timeout_worker_healthcheck=60, **options
         )
-        (Reloader(config, [listener], runtime.folder.path) if reload else Multiprocess(config, [listener])).run()
+        (Reloader(config, [listener], runtime.config.path) if reload else Multiprocess(config, [listener])).run()
         asyncio.run(runtime.models.close())
 
 

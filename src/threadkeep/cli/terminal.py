@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequenc
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 
 if TYPE_CHECKING:
     from threadkeep.models.choose import Models

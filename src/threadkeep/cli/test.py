@@ -12,12 +12,12 @@ import typer
 
 from threadkeep.cli import terminal
 from threadkeep.cli.arguments import BotName, named_model, open_store
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 
 if TYPE_CHECKING:
-    from threadkeep.bot.folder import Folder
-    from threadkeep.lab.scripts import Test
-    from threadkeep.lab.suite import Result
+    from threadkeep.bot.config import BotConfig
+    from threadkeep.evals.scripts import Test
+    from threadkeep.evals.suite import Result
 
 
 def test(
@@ -35,21 +35,21 @@ def test(
     ] = None,
 ) -> None:
     """Play the scripts and simulated customers in a bot's tests folder. A tool with no stand-in really runs."""
-    from threadkeep.bot.folder import load_folder
-    from threadkeep.bot.mistakes import read_settings
-    from threadkeep.lab import suite
-    from threadkeep.lab.sandbox import SETUP_FAILURES
-    from threadkeep.lab.scripts import read_scripts
+    from threadkeep.bot.config import load_config
+    from threadkeep.bot.validation import read_settings
+    from threadkeep.evals import suite
+    from threadkeep.evals.sandbox import SETUP_FAILURES
+    from threadkeep.evals.scripts import read_scripts
     from threadkeep.models.choose import Models
 
     if record and replay:
         raise typer.BadParameter("give --record or --replay, but not both")
-    folder, settings = load_folder(bot), read_settings()
+    config, settings = load_config(bot), read_settings()
     if save or record:
-        _refuse_a_template(folder)
+        _refuse_a_template(config)
     if save:
-        return asyncio.run(_save(folder, save))
-    every = read_scripts(folder)
+        return asyncio.run(_save(config, save))
+    every = read_scripts(config)
     if record or replay:
         _refuse_shared_names(every)
     if not (tests := [(file, it) for file, it in every if only.casefold() in f"{file.name} {it.name}".casefold()]):
@@ -58,8 +58,8 @@ def test(
     # A test is of the main model, so it has no fallback. The customer's model takes that place, to be loaded with it.
     playing = named_model(customer_model, "--customer-model") if customer_model else None
     chosen = settings.model_copy(update={"fallback_model": playing, "fallback_model_price": None})
-    models = Models(chosen, context=folder.definition.memory.context)
-    runner = suite.Suite(folder, settings, models, models.fallback or models.main, repeat, pass_rate)
+    models = Models(chosen, context=config.definition.memory.context)
+    runner = suite.Suite(config, settings, models, models.fallback or models.main, repeat, pass_rate)
     play, results = runner.replay if replay else runner.record if record else runner.play, list[suite.Result]()
 
     async def run() -> None:
@@ -77,10 +77,10 @@ def test(
     finally:
         if junit and results:
             junit.parent.mkdir(parents=True, exist_ok=True)
-            junit.write_text(suite.junit(folder.definition.name, results), "utf-8")
+            junit.write_text(suite.junit(config.definition.name, results), "utf-8")
     if record:
         kept = sum(not each.error for each in results)
-        print(f"Recorded {kept} of {len(results)} tests in {folder.path / 'tests' / 'recordings'}.")
+        print(f"Recorded {kept} of {len(results)} tests in {config.path / 'tests' / 'recordings'}.")
     passes, runs = sum(each.passes for each in results), sum(len(each.runs) for each in results)
     print(f"{passes} of {runs} passed ({passes / runs:.0%}).")
     raise typer.Exit(not runner.passed(results))
@@ -94,10 +94,10 @@ def _show(result: "Result", *, verbose: bool) -> None:
     print(terminal.printable("\n".join(lines)), flush=True)
 
 
-def _refuse_a_template(folder: "Folder") -> None:
-    from threadkeep.bot.folder import TEMPLATES
+def _refuse_a_template(config: "BotConfig") -> None:
+    from threadkeep.bot.config import TEMPLATES
 
-    if folder.path in TEMPLATES.values():
+    if config.path in TEMPLATES.values():
         raise ThreadkeepError("invalid_request", "a template cannot be changed; start your own bot with threadkeep new")
 
 
@@ -109,14 +109,14 @@ def _refuse_shared_names(tests: "list[tuple[Path, Test]]") -> None:
             )
 
 
-async def _save(folder: "Folder", id: str) -> None:
-    from threadkeep.desk.scripting import as_script
+async def _save(config: "BotConfig", id: str) -> None:
+    from threadkeep.console.scripting import as_script
 
     async with open_store(create=False) as store:
         if not (conversation := await store.read(None, id)):
             raise ThreadkeepError("not_found", f"THREADKEEP_STORE has no conversation {id}")
         script = await as_script(store, conversation)
-    file = folder.path / "tests" / f"saved-{conversation.id[:8]}.toml"
+    file = config.path / "tests" / f"saved-{conversation.id[:8]}.toml"
     file.parent.mkdir(exist_ok=True)
     with file.open("x", encoding="utf-8") as output:
         output.write(script)

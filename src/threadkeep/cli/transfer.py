@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from threadkeep.cli.arguments import open_store
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 
 if TYPE_CHECKING:
     from threadkeep.stores.protocol import Store
@@ -36,7 +36,7 @@ def export(file: File = _STANDARD) -> None:
 
 def import_(file: File = _STANDARD) -> None:
     """Add an export's conversations to THREADKEEP_STORE."""
-    from threadkeep.bot.mistakes import read_settings
+    from threadkeep.bot.validation import read_settings
     from threadkeep.stores.transfer import import_lines
 
     settings = read_settings()

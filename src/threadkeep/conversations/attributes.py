@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cryptography.fernet import Fernet
 
 from threadkeep.bot.definition import Definition
-from threadkeep.conversation import Conversation, Fact, User, is_private, now
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation, Fact, User, is_private, now
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory.facts import MAX_CHARACTERS
 from threadkeep.stores.protocol import Store
 

@@ -3,9 +3,9 @@
 import asyncio
 from dataclasses import replace
 
-from threadkeep.conversation import Conversation, Message, now
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.transcript import MAX_CHARACTERS
+from threadkeep.core.conversation import Conversation, Message, now
 from threadkeep.stores.reading import each_message
 
 MOST_SETTLES = 5

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import Conversation, Message
-from threadkeep.conversations.commit import error_for
 from threadkeep.conversations.feed import Conversations
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation, Message
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.engine.commit import error_for
 from threadkeep.stores.reading import each_message
 
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from datetime import timedelta
 from weakref import WeakSet, WeakValueDictionary
 
-from threadkeep.conversation import Conversation, Message, Trace, now
 from threadkeep.conversations import mirror
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation, Message, Trace, now
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory.results import MESSAGES_SHOWN
 from threadkeep.models.tokens import LINE_OVERHEAD
 from threadkeep.stores.protocol import Change, Store

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from threadkeep.conversation import Conversation
 from threadkeep.conversations import outbox
 from threadkeep.conversations.feed import Conversations
+from threadkeep.core.conversation import Conversation
 from threadkeep.memory.facts import without_fact
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.reading import each_conversation

@@ -10,10 +10,10 @@ from babel.dates import format_date
 from threadkeep.bot.definition import Definition, HandoffRules
 from threadkeep.bot.hours import Hours
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import Conversation, Handoff, Status, Triggers, now
 from threadkeep.conversations.outbox import with_notice, without
+from threadkeep.core.conversation import Conversation, Handoff, Status, Triggers, now
+from threadkeep.core.settings import Settings
 from threadkeep.memory.facts import current_values
-from threadkeep.settings import Settings
 
 CUSTOMER_WROTE = "conversation.message"
 LIVE_PAUSE = timedelta(minutes=2)

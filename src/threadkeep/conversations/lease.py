@@ -7,15 +7,15 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Self, TypeVar
 
-from threadkeep.conversation import Conversation, Ticket, now
 from threadkeep.conversations.feed import Conversations, Decision
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation, Ticket, now
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Change
 
 T = TypeVar("T")
 
 
-class Overtaken(Exception):
+class Superseded(Exception):
     """A takeover or a correction came while the turn ran. What it had prepared no longer applies."""
 
 
@@ -55,7 +55,7 @@ class Lease:
             conversation = await self._feed.after(conversation, self._seconds)
         raise Joined(conversation)
 
-    async def unless_overtaken(self, begun: Conversation, work: Coroutine[Any, Any, T]) -> T:
+    async def unless_superseded(self, begun: Conversation, work: Coroutine[Any, Any, T]) -> T:
         """Do the work, but stop it at once if the conversation is taken over, corrected, erased or stopped."""
         if self._is_stopped(self._feed.latest):
             work.close()
@@ -73,7 +73,7 @@ class Lease:
             await asyncio.wait((working, watching), return_when=asyncio.FIRST_COMPLETED)
             if working.done():
                 return working.result()
-            raise watching.exception() or Overtaken()
+            raise watching.exception() or Superseded()
         finally:
             working.cancel()
             watching.cancel()
@@ -85,7 +85,7 @@ class Lease:
             self._ticket(current)
             if begun and current.version != begun.version:
                 self._feed.publish(current)
-                raise Overtaken
+                raise Superseded
             return decide(current)
 
         while True:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from threadkeep.conversation import Conversation, Status, now
 from threadkeep.conversations import outbox
+from threadkeep.core.conversation import Conversation, Status, now
 from threadkeep.search.cutting import spans
 from threadkeep.stores.protocol import Change
 

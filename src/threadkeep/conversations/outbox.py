@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from threadkeep.conversation import Channel, Conversation, Message, Notice, Undelivered, now
+from threadkeep.core.conversation import Channel, Conversation, Message, Notice, Undelivered, now
 
 IN_ORDER = ("customer_mail", "chatwoot")
 """On these, all that is owed goes out together, so that no notice can overtake another."""

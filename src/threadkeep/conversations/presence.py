@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Counters
 from threadkeep.stores.records import label
 

@@ -5,18 +5,18 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from threadkeep.bot.folder import Folder
-from threadkeep.conversation import Conversation, Message, Ticket, now
+from threadkeep.bot.config import BotConfig
 from threadkeep.conversations import transcript
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import Handoffs
 from threadkeep.conversations.spend import Spending
-from threadkeep.errors import ThreadkeepError
-from threadkeep.settings import MAX_SETTLE_SECONDS, Settings
+from threadkeep.core.conversation import Conversation, Message, Ticket, now
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import MAX_SETTLE_SECONDS, Settings
+from threadkeep.language.cues import is_plain_yes
+from threadkeep.language.detection import language_after
+from threadkeep.language.escalation import wants_person
 from threadkeep.stores.protocol import Change
-from threadkeep.understanding.cues import is_plain_yes
-from threadkeep.understanding.escalation import wants_person
-from threadkeep.understanding.language import language_after
 
 Admit = Callable[[Conversation], Awaitable[None]]
 
@@ -35,7 +35,7 @@ class Queue:
     conversations: Conversations
     spending: Spending
     settings: Settings
-    folder: Folder
+    config: BotConfig
     handoffs: Handoffs
 
     async def receive(
@@ -59,14 +59,14 @@ class Queue:
         if settle is not None and not 0 <= settle <= MAX_SETTLE_SECONDS:
             raise ThreadkeepError("invalid_request", f"settle must be 0 to {MAX_SETTLE_SECONDS} seconds.")
         details = {"answers": answers, "settle": settle, "position": position, "page": page}
-        text = transcript.checked(text, self.folder.definition.clean)
+        text = transcript.checked(text, self.config.definition.clean)
         key = key if key is None else transcript.checked_name("idempotency key", key)
         feed = self.conversations.feed(known)
         async with feed.lock:
             conversation = feed.latest
             # The key is looked up after the state was read, so a copy stored in between makes the write fail.
             while not (earlier := await self.conversations.store.message_with_key(conversation, key) if key else None):
-                language = conversation.language if answers else language_after(self.folder, conversation, text)
+                language = conversation.language if answers else language_after(self.config, conversation, text)
                 state = replace(prepare(conversation), language=language)
                 await self._check_room(state, text)
                 if admit:
@@ -111,18 +111,18 @@ class Queue:
         return conversation
 
     async def _check_room(self, conversation: Conversation, text: str) -> None:
-        folder = self.folder.speaking(conversation.language)
+        config = self.config.speaking(conversation.language)
         if len(conversation.queue) >= self.settings.queue_limit:
-            raise ThreadkeepError("queue_full", folder.say("error_queue_full"), retry_after=2)
+            raise ThreadkeepError("queue_full", config.say("error_queue_full"), retry_after=2)
         capped = self.settings.spend_cap or self.settings.user_spend_cap
         offered = conversation.question and conversation.question.kind == "person"
         # The way out stays open, and is free. So is a hook, which has to see the message; the turn meets the cap later.
         if (
             not capped
-            or "on_message" in folder.hooks
+            or "on_message" in config.hooks
             or conversation.with_person
             or wants_person(text)
-            or (meaning := folder.meaning(text)) == "person"
+            or (meaning := config.meaning(text)) == "person"
         ):
             return
         if not (offered and (meaning == "yes" or is_plain_yes(text))):

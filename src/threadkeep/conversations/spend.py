@@ -14,16 +14,16 @@ from datetime import datetime, time, timedelta
 from time import monotonic
 from typing import NamedTuple
 
-from threadkeep import telemetry
 from threadkeep.bot.wordings import Wordings
-from threadkeep.cleaning import clean
-from threadkeep.conversation import ModelCall, Usage, now
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core import telemetry
+from threadkeep.core.cleaning import clean
+from threadkeep.core.conversation import ModelCall, Usage, now
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import Settings
 from threadkeep.models import tokens
 from threadkeep.models.choose import Models
 from threadkeep.models.prices import FailedCall
 from threadkeep.models.protocol import Completion, Model, Request
-from threadkeep.settings import Settings
 from threadkeep.stores.protocol import Counters
 from threadkeep.stores.records import label
 

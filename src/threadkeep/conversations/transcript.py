@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from threadkeep.cleaning import Clean
-from threadkeep.conversation import Conversation, Message, Role, now
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.cleaning import Clean
+from threadkeep.core.conversation import Conversation, Message, Role, now
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Change
 
 MAX_CHARACTERS = 100_000

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from threadkeep.cleaning import normalized
+from threadkeep.core.cleaning import normalized
 from threadkeep.search.terms import words
 
 _TOKEN = re.compile(r"[a-z0-9]+(?:[-‐‑–_./][a-z0-9]+)*")

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from threadkeep.bot.definition import KnowledgeRules
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.knowledge import formats
 from threadkeep.knowledge.articles import Article
 from threadkeep.knowledge.site.manifest import address_of

@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from threadkeep.conversation import Passage, Source
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Passage, Source
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.knowledge.articles import Article, absolute
 from threadkeep.knowledge.coverage import Coverage, refers_back
 from threadkeep.knowledge.formats import in_words

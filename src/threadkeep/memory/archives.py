@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from operator import call
 
-from threadkeep import bulk
-from threadkeep.conversation import Conversation
+from threadkeep.core import bulk
+from threadkeep.core.conversation import Conversation
 from threadkeep.memory.recall import Archive, embedded_through
 from threadkeep.search.embedder import Embedder
 from threadkeep.stores.protocol import Store

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from threadkeep.bot.definition import MemoryRules
+from threadkeep.core.settings import Strategy
 from threadkeep.memory.window import Exchange, latest
-from threadkeep.settings import Strategy
 
 LEAST_ROOM = 80
 """A bot whose rules and tools leave less than this for the conversation is refused."""

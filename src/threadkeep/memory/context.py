@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from threadkeep.conversation import Conversation, Message, Quote
+from threadkeep.core.conversation import Conversation, Message, Quote
 from threadkeep.memory.archives import Archives
 from threadkeep.memory.facts import superseded
 from threadkeep.memory.prompt import Beside, Composer, Prompt
@@ -78,18 +78,18 @@ class Context:
         share = self.composer.budget.summary // (LAST_MESSAGES + 1)
         lines = [f"{message.role.title()}: {clip(message.text, share)}" for message in ending]
         text = "\n".join([clip(last.summary.text, 2 * share), *lines]).strip()
-        return self.composer.folder.say("prompt_previous", date=written(ending[-1].at.date()), text=text)
+        return self.composer.config.say("prompt_previous", date=written(ending[-1].at.date()), text=text)
 
     async def _search(
         self, text: str, others: Sequence[Conversation], before: int, tokens: int, *, thrifty: bool
     ) -> str:
-        own, folder = self.conversation, self.composer.folder
+        own, config = self.conversation, self.composer.config
         facts = {each.id: each.facts for each in (*others, own)}
 
         def marks(quote: Quote, message: Message) -> str:
             known = facts[quote.conversation]
             return " ".join(
-                folder.say("prompt_superseded", label=folder.definition.label(name), value=known[name].value)
+                config.say("prompt_superseded", label=config.definition.label(name), value=known[name].value)
                 for name in superseded(known, message)
             )
 

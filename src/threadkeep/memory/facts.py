@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from threadkeep.bot.definition import Definition
-from threadkeep.conversation import Conversation, Fact, Message, now
+from threadkeep.core.conversation import Conversation, Fact, Message, now
 from threadkeep.search.terms import mentions
 
 MAX_HISTORY = 20

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from threadkeep.bot.config import BotConfig
 from threadkeep.bot.definition import MemoryRules
-from threadkeep.bot.folder import Folder
-from threadkeep.conversation import Conversation, Message, ToolRun
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation, Message, ToolRun
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory import results
 from threadkeep.memory.budget import LEAST_ROOM, Budget
 from threadkeep.memory.facts import earlier_values, is_lasting
@@ -63,7 +63,7 @@ class Beside:
 class Composer:
     """Writes the prompts of one persona."""
 
-    folder: Folder
+    config: BotConfig
     instructions: str
     examples: tuple[Line, ...]
     tools: tuple[ToolSchema, ...]
@@ -77,7 +77,7 @@ class Composer:
     @classmethod
     def of(
         cls,
-        folder: Folder,
+        config: BotConfig,
         persona: str | None,
         rules: MemoryRules,
         *,
@@ -85,10 +85,10 @@ class Composer:
         built_in: Sequence[ToolSchema] | None = None,
     ) -> Self:
         """A capable model is shown the tools; a small one, the example exchanges. One that leads gets `built_in`."""
-        bot, say = folder.definition, folder.say
+        bot, say = config.definition, config.say
         opening = [say("prompt_identity", name=bot.name), bot.personas.get(persona or ""), say("prompt_rules")]
         instructions = "\n".join([*filter(None, opening), *(f"- {rule}" for rule in bot.rules)])
-        tools = tuple(tool.schema for tool in folder.tools.values() if capable)
+        tools = tuple(tool.schema for tool in config.tools.values() if capable)
         pairs = [(Line("user", pair.user), Line("assistant", pair.assistant)) for pair in bot.examples if not capable]
         examples = tuple(line for pair in pairs for line in pair)
         words, sizes = (
@@ -103,7 +103,7 @@ class Composer:
             cause = (
                 f"the rules, persona and tools take {fixed} tokens, so the budget must be {fixed + LEAST_ROOM} or more"
             )
-            raise ThreadkeepError("invalid_setup", f"{folder.path / 'bot.toml'}: memory.budget: {cause}")
+            raise ThreadkeepError("invalid_setup", f"{config.path / 'bot.toml'}: memory.budget: {cause}")
 
         # What we add for a leading model takes only room that the bot can spare, the most needed first.
         most, ours = fixed + (rules.budget - fixed - LEAST_ROOM) * _BUILT_IN_SHARE, []
@@ -111,13 +111,13 @@ class Composer:
             if (shortlist or not tool.name.endswith("find_tools")) and fixed + count_tool(tool) <= most:
                 fixed += count_tool(tool)
                 ours.append(tool)
-        for guidance in _guidance(folder) if built_in is not None else ():
+        for guidance in _guidance(config) if built_in is not None else ():
             if (size := count(f"{instructions}\n{guidance}") - count(instructions)) + fixed <= most:
                 instructions, fixed = f"{instructions}\n{guidance}", fixed + size
         reply_tokens = rules.reply_tokens if capable else min(rules.reply_tokens, SMALL_MODEL_REPLY_TOKENS)
         budget = Budget(rules, rules.budget - fixed)
         recall_tokens = budget.room if capable else SMALL_MODEL_RECALL_TOKENS
-        return cls(folder, instructions, examples, tools, budget, reply_tokens, recall_tokens, tuple(ours), shortlist)
+        return cls(config, instructions, examples, tools, budget, reply_tokens, recall_tokens, tuple(ours), shortlist)
 
     def turns(self, conversation: Conversation, messages: Iterable[Message]) -> list[Exchange]:
         """The whole turns in the conversation's window, without the messages that still wait for theirs."""
@@ -125,7 +125,7 @@ class Composer:
         spoilt = (id for id, code in conversation.failures.items() if code in ("model_overflow", "model_refused"))
         waiting = {*spoilt, *(ticket.message_id for ticket in conversation.queue)}
         start = conversation.window_start
-        return exchanges(messages, self.folder.say, start=start, leave_out=waiting, most_tokens=self.budget.window)
+        return exchanges(messages, self.config.say, start=start, leave_out=waiting, most_tokens=self.budget.window)
 
     def compose(
         self,
@@ -143,7 +143,7 @@ class Composer:
 
         `previous` is the outline of the user's last conversation.
         """
-        say, budget = self.folder.say, self.budget.rules.budget - less
+        say, budget = self.config.say, self.budget.rules.budget - less
         left = self.budget.room - less - LINE_OVERHEAD - margin
         tools = (*(self.tools if beside.tools is None else beside.tools), *self.built_in)
         rules = count_request(Request((Line("system", self.instructions), *self.examples), 0))
@@ -161,8 +161,8 @@ class Composer:
         notes = [*([self._today(message)] if beside.dated else []), *beside.notes]
         if message.page:
             notes.append(say("prompt_page", page=message.page))
-        if "languages" in self.folder.definition.model_fields_set:  # Without it, a persona may choose the language.
-            notes.append(say("prompt_language", language=self.folder.speaking(conversation.language).language.name))
+        if "languages" in self.config.definition.model_fields_set:  # Without it, a persona may choose the language.
+            notes.append(say("prompt_language", language=self.config.speaking(conversation.language).language.name))
         if facts or notes or recalled or beside.results or beside.articles:
             take("notes", say("prompt_notes", notes="", text=""), 1)
         facts, history = take("facts", facts, 0.6), take("facts", self._history(conversation), 0.15)
@@ -187,8 +187,8 @@ class Composer:
 
         noted = "\n".join(filter(None, (quoted, earlier, history, facts, articles, noted)))
         turns = as_lines(window, say("prompt_notes", notes=noted, text=text) if noted else text)
-        front = (Line("system", "\n\n".join(filter(None, (self.instructions, summary)))), *self.examples, *turns[:-1])
-        request = Request((*front, turns[-1], *calls), self.reply_tokens, tools, stable=len(front))
+        prefix = (Line("system", "\n\n".join(filter(None, (self.instructions, summary)))), *self.examples, *turns[:-1])
+        request = Request((*prefix, turns[-1], *calls), self.reply_tokens, tools, stable=len(prefix))
         if (excess := count_request(request) - budget) > 0:  # Counts of joined texts can exceed the sum of the parts.
             wider = 2 * margin + excess
             return self.compose(
@@ -200,14 +200,14 @@ class Composer:
         )
 
     def _today(self, message: Message) -> str:
-        zone = self.folder.definition.zone
+        zone = self.config.definition.zone
         local = message.at.astimezone(zone)
-        return self.folder.say(
+        return self.config.say(
             "prompt_today", weekday=f"{local:%A}", date=local.date(), time=f"{local:%H:%M}", zone=zone
         )
 
     def _long_term(self, conversation: Conversation, previous: str) -> str:
-        say, most = self.folder.say, self.budget.summary
+        say, most = self.config.say, self.budget.summary
         picked = [f'- {name}: "{fact.value}"' for name, fact in conversation.facts.items() if fact.picked]
         promises = [f'- "{promise}"' for promise in conversation.promises]
         sections = (
@@ -219,14 +219,14 @@ class Composer:
         return "\n\n".join(section for section in sections if isinstance(section, str) and section)
 
     def _facts(self, conversation: Conversation) -> str:
-        say, label = self.folder.say, self.folder.definition.label
-        bot = self.folder.definition
+        say, label = self.config.say, self.config.definition.label
+        bot = self.config.definition
         given = {name: fact for name, fact in conversation.facts.items() if is_lasting(bot, name, fact)}
         told = (say("prompt_fact", label=label(n), value=" and ".join(f.values)) for n, f in given.items())
         return " ".join(dict.fromkeys(told))
 
     def _history(self, conversation: Conversation) -> str:
-        say, bot = self.folder.say, self.folder.definition
+        say, bot = self.config.say, self.config.definition
         return " ".join(
             say("prompt_fact_history", label=bot.label(name), values=", ".join(values))
             for name, fact in conversation.facts.items()
@@ -238,20 +238,20 @@ class Composers:
     """A composer for each of the bot's personas."""
 
     def __init__(
-        self, folder: Folder, rules: MemoryRules, *, capable: bool, built_in: Sequence[ToolSchema] | None
+        self, config: BotConfig, rules: MemoryRules, *, capable: bool, built_in: Sequence[ToolSchema] | None
     ) -> None:
         self.rules, self._capable = rules, capable
-        self.use(folder, built_in)
+        self.use(config, built_in)
 
-    def use(self, folder: Folder, built_in: Sequence[ToolSchema] | None) -> None:
-        personas = (folder.definition.default_persona, *folder.definition.personas)
+    def use(self, config: BotConfig, built_in: Sequence[ToolSchema] | None) -> None:
+        personas = (config.definition.default_persona, *config.definition.personas)
         self.by_persona = {
-            name: Composer.of(folder, name, self.rules, capable=self._capable, built_in=built_in) for name in personas
+            name: Composer.of(config, name, self.rules, capable=self._capable, built_in=built_in) for name in personas
         }
-        self.folder = folder
+        self.config = config
 
     def of(self, conversation: Conversation) -> Composer:
-        return self.by_persona.get(conversation.persona) or self.by_persona[self.folder.definition.default_persona]
+        return self.by_persona.get(conversation.persona) or self.by_persona[self.config.definition.default_persona]
 
 
 def _whole(texts: Sequence[str], tokens: int) -> str:
@@ -263,12 +263,12 @@ def _whole(texts: Sequence[str], tokens: int) -> str:
     return kept
 
 
-def _guidance(folder: Folder) -> list[str]:
-    bot = folder.definition
+def _guidance(config: BotConfig) -> list[str]:
+    bot = config.definition
     applies = {
         "prompt_lead": True,
-        "prompt_lead_changes": any(tool.confirm for tool in folder.tools.values()),
-        "prompt_lead_business": folder.tools or folder.has_articles,
+        "prompt_lead_changes": any(tool.confirm for tool in config.tools.values()),
+        "prompt_lead_business": config.tools or config.has_articles,
         "prompt_lead_nobody": not bot.handoff,
     }
-    return [folder.say(name) for name, wanted in applies.items() if wanted]
+    return [config.say(name) for name, wanted in applies.items() if wanted]

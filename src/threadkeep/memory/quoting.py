@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from itertools import groupby
 
-from threadkeep.conversation import Message, Quote
+from threadkeep.core.conversation import Message, Quote
 from threadkeep.models.tokens import count
 
 Notes = Callable[[Quote, Message], str]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from threadkeep.conversation import Conversation, Message, Quote
+from threadkeep.core.conversation import Conversation, Message, Quote
 from threadkeep.memory.dates import periods
 from threadkeep.memory.questions import questioning
 from threadkeep.memory.quoting import Notes, Recalled, pack

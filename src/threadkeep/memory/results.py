@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic_core import from_json, to_json
 
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import Message, ToolRun
+from threadkeep.core.conversation import Message, ToolRun
 from threadkeep.models.protocol import Line, ToolCall
 from threadkeep.models.tokens import LINE_OVERHEAD, clip, count, count_line
 from threadkeep.search.cutting import spans

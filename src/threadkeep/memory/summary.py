@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from threadkeep.conversation import Conversation, Message
+from threadkeep.checks.identifiers import unsupported
+from threadkeep.core.conversation import Conversation, Message
 from threadkeep.memory.facts import Facts, is_newer, with_fact
-from threadkeep.memory.identifiers import unsupported
 from threadkeep.memory.prompt import Composer
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.tokens import clip, count, count_request, split
@@ -45,7 +45,7 @@ class Summariser:
             yield batch
 
     def request(self, summary: str, batch: Sequence[Piece]) -> Request:
-        bot, say = self.composer.folder.definition, self.composer.folder.say
+        bot, say = self.composer.config.definition, self.composer.config.say
         free = {name: rule for name, rule in bot.facts.items() if not rule.kind and not rule.pattern}
         wanted = "".join(f'\nFACT {name}: "{rule.label(name)}"' for name, rule in free.items())
         task = say("prompt_summarise", words=self.composer.budget.summary * 3 // 5, wanted=wanted)
@@ -57,8 +57,8 @@ class Summariser:
 
         Identifiers that the user gave and the summariser dropped are put back, unless a fact already holds them.
         """
-        folder, most = self.composer.folder, self.composer.budget.summary
-        patterns = folder.definition.patterns
+        config, most = self.composer.config, self.composer.budget.summary
+        patterns = config.definition.patterns
         held = [value for fact in facts.values() for value in fact.all_values]
         sources = [earlier, *held, *(piece.text for piece in batch)]
         written = map(str.strip, sentences(clip(_FACT_LINE.sub("", answer).strip(), 2 * most)))
@@ -67,12 +67,12 @@ class Summariser:
         text = _opening(text, most)
         given = "\n".join((earlier, *(piece.text for piece in batch if piece.message.role != "assistant")))
         dropped = list(dict.fromkeys(unsupported(given, [text, *held], patterns)))[-MAX_ALSO_MENTIONED:]
-        also = " " + folder.say("prompt_also_mentioned", identifiers=", ".join(dropped))
+        also = " " + config.say("prompt_also_mentioned", identifiers=", ".join(dropped))
         return _opening(text, most - count(also) - 1) + also if dropped and count(also) < most // 2 else text
 
     def with_picked(self, conversation: Conversation, answer: str, batch: Sequence[Piece]) -> Conversation:
         """Add the facts that the answer quotes, if their words really stand in one of the messages."""
-        facts, rules = conversation.facts, self.composer.folder.definition.facts
+        facts, rules = conversation.facts, self.composer.config.definition.facts
         for label, words in _FACT_LINE.findall(answer)[:MAX_PICKED]:
             name = re.sub(r"\W+", "_", label.strip().lower())
             rule, old = rules.get(name), facts.get(name)

@@ -5,7 +5,7 @@ from itertools import dropwhile, groupby, takewhile
 from typing import NamedTuple
 
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversation import Message
+from threadkeep.core.conversation import Message
 from threadkeep.models.protocol import Line
 from threadkeep.models.tokens import LINE_OVERHEAD, clip, count
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from pydantic import SecretStr
 
-from threadkeep.conversation import Usage
+from threadkeep.core.conversation import Usage
+from threadkeep.core.settings import Price, Settings
+from threadkeep.local.llama import State
+from threadkeep.local.model import TIMEOUT, LocalModel
 from threadkeep.models import prices
 from threadkeep.models.hosted import HostedModel
-from threadkeep.models.llama import State
-from threadkeep.models.local import PATIENCE, LocalModel
 from threadkeep.models.protocol import Model, Request
-from threadkeep.settings import Price, Settings
 
 log = logging.getLogger("threadkeep")
 
@@ -47,7 +47,7 @@ class Models:
         self.fallback: Model | None = self._named(settings.fallback_model) if settings.fallback_model else None
         self.local = [each for each in self._ours.values() if isinstance(each, LocalModel)]
         slow = self.local and "model_timeout" not in settings.model_fields_set
-        self.patience = PATIENCE if slow else settings.model_timeout
+        self.timeout = TIMEOUT if slow else settings.model_timeout
         """Seconds for all the attempts at one request."""
         self.loaded = asyncio.Event()
 
@@ -59,7 +59,7 @@ class Models:
     def problems(self) -> list[str]:
         return [each.problem for each in self._ours.values() if each.problem]
 
-    async def load(self, fronts: Sequence[Request] = ()) -> None:
+    async def load(self, prefixes: Sequence[Request] = ()) -> None:
         """An embedded main model is warmed with `fronts`. One that fails is among the `problems`."""
         providers = {name.partition(":")[0] for name in self._ours}
         if self._settings.model_url and providers and "compatible" not in providers:
@@ -69,7 +69,7 @@ class Models:
                 next(iter(self._ours)),
             )
         for each in self._ours.values():
-            await (each.load(fronts) if isinstance(each, LocalModel) and each is self.main else each.load())
+            await (each.load(prefixes) if isinstance(each, LocalModel) and each is self.main else each.load())
         self.loaded.set()
 
     async def close(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
-from threadkeep.conversation import Usage, now
+from threadkeep.core.conversation import Usage, now
 from threadkeep.models.prices import FailedCall
 
 _POLICY_NAMES = ("content_filter", "content_policy_violation", "invalid_prompt")

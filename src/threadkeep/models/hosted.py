@@ -8,14 +8,14 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from threadkeep import telemetry
-from threadkeep.conversation import Usage
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core import telemetry
+from threadkeep.core.conversation import Usage
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import Price
 from threadkeep.models import failures, markup, prices, tokens
 from threadkeep.models.compatible import ChatCompletions, Dialect
 from threadkeep.models.prices import FailedCall
 from threadkeep.models.protocol import Completion, Request, Response
-from threadkeep.settings import Price
 
 if TYPE_CHECKING:
     from threadkeep.models.wire import Sdk

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from threadkeep.conversation import Usage
-from threadkeep.errors import ThreadkeepError
-from threadkeep.settings import Price
+from threadkeep.core.conversation import Usage
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import Price
 
 
 class FailedCall(ThreadkeepError):

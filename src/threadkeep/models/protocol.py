@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from threadkeep.conversation import Usage
+from threadkeep.core.conversation import Usage
 
 
 @dataclass(frozen=True, slots=True)

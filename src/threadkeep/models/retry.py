@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from itertools import count
 from typing import TypeVar
 
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
-from threadkeep.conversation import Usage
+from threadkeep.core.conversation import Usage
 from threadkeep.models.protocol import Completion, Line, Request, ToolCall
 from threadkeep.models.tokens import count_line, count_request
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 import regex
 import Stemmer
 
-from threadkeep.cleaning import normalized
+from threadkeep.core.cleaning import normalized
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _WORD = regex.compile(rf"(?V1)([[{UNSPACED}]&&[\p{{L}}\p{{M}}]]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]{{1,40}})")

@@ -13,12 +13,12 @@ from fastapi import Depends, Header, Request
 from fastapi.security import HTTPBearer
 
 from threadkeep.chatbot import Bot, answers_of, runtime_of
-from threadkeep.conversation import Conversation, User
+from threadkeep.console import attendance
 from threadkeep.conversations.attributes import Values, checked
+from threadkeep.conversations.holding import Expected, Operator
 from threadkeep.conversations.transcript import checked_name
-from threadkeep.desk import attendance
-from threadkeep.desk.holding import Expected, Operator
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation, User
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.server.accounts import Accounts, Session
 from threadkeep.server.tokens import Tokens

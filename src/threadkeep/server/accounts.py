@@ -11,10 +11,10 @@ from typing import Literal
 from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 
-from threadkeep.cleaning import normalized
-from threadkeep.conversation import now
-from threadkeep.errors import ThreadkeepError
-from threadkeep.settings import Settings
+from threadkeep.core.cleaning import normalized
+from threadkeep.core.conversation import now
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import Settings
 from threadkeep.stores.protocol import Record, Store
 
 Role = Literal["owner", "operator"]

@@ -11,21 +11,10 @@ from fastapi.middleware.cors import CORSMiddleware
 from starlette.exceptions import HTTPException
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from threadkeep import telemetry
 from threadkeep.chatbot import Bot
-from threadkeep.errors import ThreadkeepError
-from threadkeep.server import (
-    chatwoot,
-    completions,
-    console,
-    conversations,
-    improving,
-    owner,
-    public,
-    shapes,
-    team,
-    users,
-)
+from threadkeep.core import telemetry
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.server import chatwoot, completions, console, conversations, owner, public, review, shapes, team, users
 from threadkeep.server.access import Authenticate, Gate
 from threadkeep.server.edge import Edge, PrivateSpans, respond_with
 from threadkeep.server.pages import page_routes
@@ -57,7 +46,7 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     )
     gate = app.state.gate = Gate(bot, authenticate)
     app.state.stopping = asyncio.Event()
-    for routes in (public, users, conversations, completions, chatwoot, team, console, improving, owner):
+    for routes in (public, users, conversations, completions, chatwoot, team, console, review, owner):
         app.include_router(routes.router)
     settings = gate.runtime.settings
     app.router.routes += page_routes(settings.origins)

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from threadkeep.channels.chatwoot.events import is_signed
 from threadkeep.channels.chatwoot.inbound import Inbound
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.server import limits
 from threadkeep.server.access import Gate
 

@@ -18,7 +18,7 @@ from threadkeep.channels.completions.tasks import answer_task, is_task
 from threadkeep.conversations.events import Event
 from threadkeep.conversations.presence import Presence
 from threadkeep.conversations.transcript import checked_name
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.server import limits
 from threadkeep.server.access import TheRuntime, UserOrOwner
@@ -98,7 +98,7 @@ class _Chunks(EventStream):
 
 
 def _model(runtime: Runtime) -> str:
-    return runtime.folder.path.resolve().name
+    return runtime.config.path.resolve().name
 
 
 def _name(what: str, given: str | None) -> str | None:

@@ -6,10 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Response
 from pydantic import BaseModel, Field
 
-from threadkeep.conversation import Handoff, LogEntry, Status, Undelivered
-from threadkeep.desk import attendance, corrections, finding, holding, log
-from threadkeep.desk.inspection import Inspection, inspect
-from threadkeep.desk.scripting import as_script
+from threadkeep.console import attendance, finding
+from threadkeep.console.inspection import Inspection, inspect
+from threadkeep.console.scripting import as_script
+from threadkeep.conversations import corrections, holding, log
+from threadkeep.core.conversation import Handoff, LogEntry, Status, Undelivered
 from threadkeep.server import shapes
 from threadkeep.server.access import ConversationForTeam, Team, TheRuntime, operator_of
 from threadkeep.server.conversations import MAX_ID, MessageId

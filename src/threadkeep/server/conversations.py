@@ -9,13 +9,15 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Path, Query, Request
 from pydantic import AwareDatetime
 
-from threadkeep.begin import begin
-from threadkeep.conversation import Status
+from threadkeep.console import finding
+from threadkeep.conversations import holding, operations, privacy
 from threadkeep.conversations.attributes import checked
+from threadkeep.conversations.begin import begin
 from threadkeep.conversations.events import Draft, follow_conversation
 from threadkeep.conversations.queue import Receipt
-from threadkeep.desk import finding, holding, operations, privacy
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Status
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.engine.turn import answer, follow_turn
 from threadkeep.runtime import Runtime
 from threadkeep.server import limits, shapes, starting
 from threadkeep.server.access import (
@@ -31,7 +33,6 @@ from threadkeep.server.access import (
 )
 from threadkeep.server.streams import ALSO_A_STREAM, EventStream, opening_stream
 from threadkeep.stores.records import position
-from threadkeep.turn import answer, follow_turn
 
 PAGE = 100
 MAX_ID = 2_000_000_000

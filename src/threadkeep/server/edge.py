@@ -13,9 +13,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from threadkeep import telemetry
 from threadkeep.channels.completions.shapes import error_body
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core import telemetry
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.server import shapes
 from threadkeep.server.access import Gate
 

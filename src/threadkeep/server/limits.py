@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 
 from fastapi import Request
 
-from threadkeep.conversation import Conversation
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import Rate
 from threadkeep.runtime import Runtime
 from threadkeep.server.access import Caller
-from threadkeep.settings import Rate
 from threadkeep.stores.records import label
 
 ACTIONS = Rate(60, 60)

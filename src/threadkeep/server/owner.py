@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest, multiprocess
 
-from threadkeep import telemetry
-from threadkeep.desk import corrections, holding
-from threadkeep.preview import preview
+from threadkeep.conversations import corrections, holding
+from threadkeep.core import telemetry
+from threadkeep.engine.preview import preview
 from threadkeep.server import shapes
 from threadkeep.server.access import ConversationForOwner, Owner, TheRuntime
 

@@ -10,11 +10,11 @@ from typing import Any
 import httpx2
 import jwt
 
-from threadkeep import telemetry
-from threadkeep.conversation import GUEST_PREFIX, is_private
 from threadkeep.conversations.attributes import checked
-from threadkeep.errors import ThreadkeepError
-from threadkeep.settings import Settings
+from threadkeep.core import telemetry
+from threadkeep.core.conversation import GUEST_PREFIX, is_private
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import Settings
 
 CLOCK_LEEWAY = 60
 FETCH_SECONDS = 5

@@ -35,8 +35,8 @@ async def read_readiness(response: Response, runtime: TheRuntime) -> shapes.Heal
 @router.get("/v1/bot")
 async def read_profile(runtime: TheRuntime, gate: TheGate, language: str | None = None) -> shapes.Profile:
     """Read what a chat page shows of the bot, in the first language that it serves of a list such as `pt-BR,en`."""
-    folder = runtime.folder.speaking(runtime.folder.served(language))
-    bot = folder.definition
+    config = runtime.config.speaking(runtime.config.served(language))
+    bot = config.definition
     return shapes.Profile(
         name=bot.name,
         greeting=bot.greeting,
@@ -49,8 +49,8 @@ async def read_profile(runtime: TheRuntime, gate: TheGate, language: str | None 
         guests=runtime.settings.guests,
         email=runtime.settings.smtp_url is not None,
         host_sign_in=gate.authenticate is not None,
-        language=folder.language.code,
+        language=config.language.code,
         languages=list(bot.language_codes),
-        direction="rtl" if folder.language.right_to_left else "ltr",
-        text=dict(folder.language.page),
+        direction="rtl" if config.language.right_to_left else "ltr",
+        text=dict(config.language.page),
     )

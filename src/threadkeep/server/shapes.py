@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator
 
-from threadkeep import conversation as plain
-from threadkeep.begin import PastMessage
-from threadkeep.conversation import Handoff, Option, Outcome, Role, Source, Status, Undelivered, Wording
 from threadkeep.conversations.attributes import known_zone
-from threadkeep.conversations.commit import error_for
-from threadkeep.desk.holding import Expected
-from threadkeep.errors import ThreadkeepError
+from threadkeep.conversations.begin import PastMessage
+from threadkeep.conversations.holding import Expected
+from threadkeep.core import conversation as plain
+from threadkeep.core.conversation import Handoff, Option, Outcome, Role, Source, Status, Undelivered, Wording
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.engine.commit import error_for
 from threadkeep.runtime import Runtime
 from threadkeep.server.tokens import LONGEST_LIFETIME
 
@@ -210,7 +210,7 @@ class Conversation(View):
             Failure(message_id=id, error=Problem.model_validate(error_for(runtime.say, state, code)))
             for id, code in sorted(state.failures.items())[-FAILURES_SHOWN:]
         ]
-        question, tools = state.question, runtime.folder.speaking(state.language).tools
+        question, tools = state.question, runtime.config.speaking(state.language).tools
         derived = {
             "summary": state.summary.text,
             "question": question and question.kind,

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import httpx2
 
-from threadkeep.conversation import Conversation, now
+from threadkeep.conversations import privacy
 from threadkeep.conversations.transcript import checked_name
-from threadkeep.desk import privacy
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation, now
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Record
 from threadkeep.stores.records import label

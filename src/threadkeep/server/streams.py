@@ -10,10 +10,10 @@ from typing import Any
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from starlette.types import Receive, Scope, Send
 
-from threadkeep import telemetry
 from threadkeep.conversations.events import Event
 from threadkeep.conversations.presence import Presence
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core import telemetry
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.server import shapes
 

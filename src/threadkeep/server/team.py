@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from threadkeep.desk import attendance
-from threadkeep.errors import ThreadkeepError
+from threadkeep.console import attendance
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.server import limits, shapes
 from threadkeep.server.access import Owner, Team, TheGate, TheRuntime
 from threadkeep.server.accounts import Member, Role, folded

@@ -9,10 +9,10 @@ from typing import Literal
 
 import jwt
 
-from threadkeep.conversation import GUEST_PREFIX, User, now
 from threadkeep.conversations.attributes import seal, unseal
+from threadkeep.core.conversation import GUEST_PREFIX, User, now
+from threadkeep.core.settings import Settings
 from threadkeep.server.provider_tokens import Claims, ProviderTokens
-from threadkeep.settings import Settings
 from threadkeep.stores.protocol import Record, Store
 from threadkeep.stores.records import label
 from threadkeep.stores.transfer import imported_secrets

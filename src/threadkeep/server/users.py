@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request
 
-from threadkeep.conversation import User
+from threadkeep.conversations import operations, privacy
 from threadkeep.conversations.attributes import checked
 from threadkeep.conversations.transcript import checked_name
-from threadkeep.desk import operations, privacy
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import User
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.server import limits, shapes
 from threadkeep.server.access import Owner, TheGate, TheRuntime, TheUser, UserOrOwner, bearer
 

@@ -1,6 +1,6 @@
 """Where conversations live: SQLite, Postgres or Redis, behind one protocol."""
 
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Store
 
 

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 from sqlalchemy import ClauseElement, Connection, Engine, StaticPool, create_engine, event, exc
 from sqlalchemy.engine.interfaces import DBAPICursor
 
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores import protocol
 
 T = TypeVar("T")
 
-SLOW_PATIENCE = 60
+SLOW_TIMEOUT = 60
 _SQLITE_PRAGMAS = ("synchronous=FULL", "secure_delete=ON", "wal_autocheckpoint=200")
 
 
@@ -93,7 +93,7 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 if self._begin:
-                    self._begin(connection, SLOW_PATIENCE if slow else None)
+                    self._begin(connection, SLOW_TIMEOUT if slow else None)
                 else:
                     connection.begin()
                 result = work(connection)
@@ -119,7 +119,7 @@ def empty_log(connection: Connection) -> bool:
 
 def _sqlite_engine(address: str) -> Engine:
     # Workers take turns at one lock, so a wait is no sign of trouble as soon as a server's silence is.
-    options = {"timeout": 2 * protocol.PATIENCE, "check_same_thread": False}
+    options = {"timeout": 2 * protocol.TIMEOUT, "check_same_thread": False}
     engine = create_engine(address, hide_parameters=True, poolclass=StaticPool, connect_args=options)
 
     @event.listens_for(engine, "connect")

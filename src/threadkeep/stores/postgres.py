@@ -27,7 +27,7 @@ class _Silent(psycopg.OperationalError):
 class _Connection(psycopg.Connection[Any]):
     """Gives up on a silent server. libpq has no such timeout, and a frozen server's kernel keeps TCP alive."""
 
-    patience: float | None = None
+    timeout: float | None = None
 
     def wait(self, gen: PQGen[T], *arguments: Any, **options: Any) -> T:
         try:
@@ -37,14 +37,14 @@ class _Connection(psycopg.Connection[Any]):
             raise
 
     def _unless_silent(self, exchange: PQGen[T]) -> PQGen[T]:
-        patience, heard = self.patience or protocol.PATIENCE, time.monotonic()
+        timeout, heard = self.timeout or protocol.TIMEOUT, time.monotonic()
         try:
             wanted = next(exchange)
             while True:
                 if ready := (yield wanted):  # psycopg also resumes us ten times a second with nothing ready.
                     heard = time.monotonic()
-                elif time.monotonic() - heard > patience:
-                    raise _Silent(f"Postgres has not answered for {patience:g} seconds")
+                elif time.monotonic() - heard > timeout:
+                    raise _Silent(f"Postgres has not answered for {timeout:g} seconds")
                 wanted = exchange.send(ready)
         except StopIteration as end:
             result: T = end.value
@@ -56,7 +56,7 @@ def engine_at(address: str) -> Engine:
 
     @event.listens_for(engine, "do_connect")
     def connect(_dialect: object, _record: object, arguments: list[Any], given: dict[str, Any]) -> _Connection:
-        defaults = {"connect_timeout": protocol.PATIENCE, "tcp_user_timeout": 10_000, "client_encoding": "utf8"}
+        defaults = {"connect_timeout": protocol.TIMEOUT, "tcp_user_timeout": 10_000, "client_encoding": "utf8"}
         # A pooler in transaction mode would run a prepared statement in a session that has never seen it.
         return _Connection.connect(*arguments, **{**defaults, **given, "prepare_threshold": None})
 
@@ -70,18 +70,18 @@ def engine_at(address: str) -> Engine:
     return engine
 
 
-def begin(connection: Connection, patience: float | None) -> None:
+def begin(connection: Connection, timeout: float | None) -> None:
     """Start a transaction. This also replaces a connection that the server has closed since its last use."""
-    limits = _LIMITS.format(lock=round(protocol.PATIENCE * 800), idle=round(1000 * (patience or IDLE_SECONDS)))
+    limits = _LIMITS.format(lock=round(protocol.TIMEOUT * 800), idle=round(1000 * (timeout or IDLE_SECONDS)))
     try:
-        _driver(connection).patience = None
+        _driver(connection).timeout = None
         connection.exec_driver_sql(limits)
     except exc.DBAPIError as error:
         if not error.connection_invalidated or isinstance(error.orig, _Silent):
             raise
         connection.rollback()
         connection.exec_driver_sql(limits)
-    _driver(connection).patience = patience
+    _driver(connection).timeout = timeout
 
 
 def _driver(connection: Connection) -> _Connection:

@@ -11,11 +11,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-from threadkeep.conversation import Conversation, Message, now
+from threadkeep.core.conversation import Conversation, Message, now
 
 Kind = Literal["trace", "summary", "vectors", "rules", "log"]
 
-PATIENCE: float = 5
+TIMEOUT: float = 5
 """The seconds that a store may stay silent before it counts as unavailable."""
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from threadkeep.conversation import Conversation, Message
+from threadkeep.core.conversation import Conversation, Message
 from threadkeep.stores.protocol import Search, Store
 from threadkeep.stores.records import EVERY, PAGE, position
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from threadkeep.conversation import Conversation
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Record, Store
 
 T = TypeVar("T")

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
 
-from threadkeep.conversation import Conversation, Message
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation, Message
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores import protocol, tallies, words
 from threadkeep.stores.protocol import Change, Count, Derived, Kind, Record, Search
 from threadkeep.stores.records import (
@@ -125,7 +125,7 @@ class RedisStore:
     files: Sequence[Path] = ()
 
     def __init__(self, url: str) -> None:
-        waits = dict.fromkeys(("timeout", "socket_connect_timeout", "socket_timeout"), protocol.PATIENCE)
+        waits = dict.fromkeys(("timeout", "socket_connect_timeout", "socket_timeout"), protocol.TIMEOUT)
         self._redis = Redis.from_pool(BlockingConnectionPool.from_url(url, max_connections=CONNECTIONS, **waits))
 
     async def exists(self) -> bool:

@@ -12,8 +12,8 @@ from typing import Any
 from sqlalchemy import Connection, Executable, bindparam, case, delete, func, insert, select, text, union, update
 from sqlalchemy.dialects import postgresql, sqlite
 
-from threadkeep.conversation import Conversation, Message, now
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation, Message, now
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores import tables, tallies
 from threadkeep.stores.database import Database, Statement, empty_log
 from threadkeep.stores.migrations import is_created, migrate

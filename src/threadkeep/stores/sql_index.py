@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
-from threadkeep.conversation import Conversation
+from threadkeep.core.conversation import Conversation
 from threadkeep.stores import tables, words
 from threadkeep.stores.database import Statement
 from threadkeep.stores.protocol import Change, Search

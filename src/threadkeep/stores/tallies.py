@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from threadkeep.conversation import Conversation, ToolRun, Trace, Usage
+from threadkeep.core.conversation import Conversation, ToolRun, Trace, Usage
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import decode
 

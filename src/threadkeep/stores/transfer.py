@@ -12,8 +12,8 @@ from typing import Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from threadkeep.conversation import Conversation, Message, now
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import Conversation, Message, now
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Change, Derived, Kind, Record, Store
 from threadkeep.stores.reading import each_message
 from threadkeep.stores.records import ANSWERS_CHANGED, label, mark_answers_changed, position

@@ -8,8 +8,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from threadkeep.cleaning import normalized
-from threadkeep.conversation import GUEST_PREFIX, Conversation, LogEntry
+from threadkeep.core.cleaning import normalized
+from threadkeep.core.conversation import GUEST_PREFIX, Conversation, LogEntry
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import decode
 

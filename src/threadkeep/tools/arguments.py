@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from threadkeep.bot.tools import Tool
-from threadkeep.cleaning import Clean
+from threadkeep.core.cleaning import Clean
 
 MAX_CHARACTERS = 10_000
 """Of one argument, as JSON."""

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from typing import Any
 from urllib.parse import quote
 
-from threadkeep.conversation import User, is_private
+from threadkeep.core.conversation import User, is_private
 
 _LEAST_SECRET = 8
 """A shorter value, such as "admin", is also an ordinary word."""

@@ -4,11 +4,11 @@ import asyncio
 from dataclasses import dataclass, field
 from functools import partial
 
-from threadkeep import telemetry
-from threadkeep.bot.folder import Folder
+from threadkeep.bot.config import BotConfig
 from threadkeep.bot.hooks import HandOver
 from threadkeep.bot.tools import Tool
-from threadkeep.conversation import Conversation, User
+from threadkeep.core import telemetry
+from threadkeep.core.conversation import Conversation, User
 from threadkeep.tools.calling import call, without_private
 from threadkeep.tools.results import MAX_SENTENCE_CHARACTERS
 
@@ -18,14 +18,14 @@ _REASON_CHARACTERS = 100
 
 @dataclass(frozen=True)
 class Hooks:
-    folder: Folder
+    config: BotConfig
     user: User
     failed: list[str] = field(default_factory=list)
     """The names of those that have raised, hung, or returned what they may not."""
 
     async def ask(self, name: str, text: str, conversation: Conversation) -> str | HandOver | None:
         """None lets the text pass. It is also the answer of a hook that the bot lacks, or that has failed."""
-        if not (hook := self.folder.hooks.get(name)):
+        if not (hook := self.config.hooks.get(name)):
             return None
         offered = {"text": text, "user": self.user, "conversation": conversation}
         try:
@@ -45,10 +45,10 @@ class Hooks:
     def _clean(self, text: str) -> str:
         if len(text) > MAX_SENTENCE_CHARACTERS:
             raise ValueError(f"a hook's text may have {MAX_SENTENCE_CHARACTERS:,} characters at most")
-        return self.folder.definition.clean(without_private(self.user, text)).strip()
+        return self.config.definition.clean(without_private(self.user, text)).strip()
 
 
-async def offered_to(user: User, folder: Folder) -> Folder:
+async def offered_to(user: User, config: BotConfig) -> BotConfig:
     """The bot with only the tools that are for this user. A check that raises or hangs says no."""
 
     async def is_for_them(tool: Tool) -> bool:
@@ -58,7 +58,7 @@ async def offered_to(user: User, folder: Folder) -> Folder:
             telemetry.report(error, f"only_for of {tool.name}", partial(without_private, user))
             return False
 
-    if not (limited := [tool for tool in folder.tools.values() if tool.only_for]):
-        return folder
+    if not (limited := [tool for tool in config.tools.values() if tool.only_for]):
+        return config
     answers = await asyncio.gather(*map(is_for_them, limited))
-    return folder.without_tools({tool.name for tool, theirs in zip(limited, answers, strict=True) if not theirs})
+    return config.without_tools({tool.name for tool, theirs in zip(limited, answers, strict=True) if not theirs})

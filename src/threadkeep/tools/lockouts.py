@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from threadkeep.bot.tools import Denied
-from threadkeep.conversation import User
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import User
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Counters
 from threadkeep.stores.records import label
 

@@ -11,20 +11,22 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from threadkeep.bot.folder import Folder
+from threadkeep.bot.config import BotConfig
 from threadkeep.bot.tools import Tool
 from threadkeep.bot.wordings import blanks
 
 _INLINE_CHARACTERS = 100
 
 
-def question(folder: Folder, tool: Tool, values: Mapping[str, Any], from_model: Collection[str], own: str = "") -> str:
+def question(
+    config: BotConfig, tool: Tool, values: Mapping[str, Any], from_model: Collection[str], own: str = ""
+) -> str:
     """`values` are typed, and `own` is what the tool's `confirm` function returned, if it has one."""
-    say, label = folder.say, folder.definition.label
+    say, label = config.say, config.definition.label
     if not (own or isinstance(tool.confirm, str)):
         action = tool.translated_title or tool.name.replace("_", " ")
         set_ = {name: value for name, value in values.items() if name in from_model or value not in (None, "")}
-        inline = spelled(folder, set_) if set_ else ""
+        inline = spelled(config, set_) if set_ else ""
         if len(inline) <= _INLINE_CHARACTERS and not any(
             isinstance(_plain(each), list | dict) for each in set_.values()
         ):
@@ -43,9 +45,9 @@ def question(folder: Folder, tool: Tool, values: Mapping[str, Any], from_model: 
     return say("confirm_details", question=own, arguments=details) if details else own
 
 
-def spelled(folder: Folder, values: Mapping[str, Any]) -> str:
+def spelled(config: BotConfig, values: Mapping[str, Any]) -> str:
     """The arguments within a sentence: "order number ORD-4471"."""
-    return ", ".join(f"{folder.definition.label(name)} {readable(value)}" for name, value in values.items()) or "that"
+    return ", ".join(f"{config.definition.label(name)} {readable(value)}" for name, value in values.items()) or "that"
 
 
 def listed(values: Mapping[str, Any]) -> str:

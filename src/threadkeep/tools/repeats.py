@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from threadkeep.bot.tools import Tool
-from threadkeep.conversation import ToolRun
+from threadkeep.core.conversation import ToolRun
 from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER, comparable
 
 _LEAST_IDENTIFIER = 3

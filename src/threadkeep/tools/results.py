@@ -13,8 +13,8 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from threadkeep.bot.tools import ToolResult
-from threadkeep.cleaning import Clean, clean
-from threadkeep.conversation import Option
+from threadkeep.core.cleaning import Clean, clean
+from threadkeep.core.conversation import Option
 from threadkeep.tools.questions import listed, readable
 
 MAX_CHARACTERS = 2_000_000

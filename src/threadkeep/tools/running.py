@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from threadkeep import telemetry
-from threadkeep.bot.folder import Folder
+from threadkeep.bot.config import BotConfig
 from threadkeep.bot.tools import USER, Denied, Failed, Missing, NotSignedIn, Refused, Tool, ToolResult
-from threadkeep.conversation import Conversation, ToolRun, User, now
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core import telemetry
+from threadkeep.core.conversation import Conversation, ToolRun, User, now
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Record, Store
 from threadkeep.stores.records import label
 from threadkeep.tools.arguments import comparable, typed
@@ -31,30 +31,30 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 class Runner:
     """Each method returns the run with its outcome, or raises the tool's `Missing`."""
 
-    folder: Folder
+    config: BotConfig
     store: Store
     conversation: Conversation
     user: User
 
     async def look_up(self, run: ToolRun) -> ToolRun:
-        tool = self.folder.tools[run.tool]
+        tool = self.config.tools[run.tool]
         return await self._attempt(tool, tool.function, run)
 
     async def word_question(self, run: ToolRun, from_model: Sequence[str]) -> ToolRun:
         """If the outcome is ok, the result is the question to ask. The author's own check may refuse instead."""
-        tool = self.folder.tools[run.tool]
+        tool = self.config.tools[run.tool]
         check = tool.confirm if callable(tool.confirm) else tool.check
         run = await self._attempt(tool, check, run) if check else replace(run, outcome="ok")
         if run.outcome != "ok":
             return run
         if await self._made_elsewhere(tool, run, await self._held_claim(tool, run)):
-            return replace(run, outcome="refused", result=self.folder.say("made_elsewhere"))
+            return replace(run, outcome="refused", result=self.config.say("made_elsewhere"))
         own = run.result if callable(tool.confirm) and not run.needs_words else ""
-        return replace(run, result=question(self.folder, tool, typed(tool, run.arguments), from_model, own))
+        return replace(run, result=question(self.config, tool, typed(tool, run.arguments), from_model, own))
 
     async def change(self, run: ToolRun, record: Callable[[ToolRun], Awaitable[None]]) -> ToolRun:
         """Recorded with an unknown outcome before it starts, so that no crash or retry can run it twice."""
-        tool, say = self.folder.tools[run.tool], self.folder.say
+        tool, say = self.config.tools[run.tool], self.config.say
         run = replace(run, changes=True, outcome="unknown", result=say("outcome_unknown"))
         await record(run := replace(run, key=await self._key(tool, run)) if tool.key else run)
         try:
@@ -107,7 +107,7 @@ class Runner:
         return sorted((*other.runs, *self.conversation.runs), key=lambda each: each.at or _LONG_AGO)
 
     async def _attempt(self, tool: Tool, function: Callable[..., Any], run: ToolRun) -> ToolRun:
-        say, started = self.folder.say, False
+        say, started = self.config.say, False
         subject = str(run.arguments.get(next(iter(tool.fields), ""))).casefold()
         where = {"conversation": self.conversation.id, "turn": run.message_id}
         try:
@@ -129,13 +129,13 @@ class Runner:
             detail = None if run.changes else self._clean(failure.detail[:MAX_REFUSAL_CHARACTERS]) or None
             return replace(run, outcome="failed", result=say("tool_failed"), data=detail)
         except Exception as error:
-            if isinstance(error, Missing) and str(error) in (*tool.fields, *self.folder.definition.facts):
+            if isinstance(error, Missing) and str(error) in (*tool.fields, *self.config.definition.facts):
                 raise
             telemetry.report(error, f"tool {run.tool}", partial(without_private, self.user), **where)
             return run if run.changes and started else replace(run, outcome="failed", result=say("tool_failed"))
 
     def _succeeded(self, run: ToolRun, result: Returned) -> ToolRun:
-        say, sentence, data = self.folder.say, result.sentence, result.data
+        say, sentence, data = self.config.say, result.sentence, result.data
         run = replace(run, outcome="ok", result=sentence, data=data, worded=result.worded, options=result.options)
         if sentence and not run.needs_words:
             return run
@@ -144,12 +144,12 @@ class Runner:
         if sentence:
             return replace(run, result=say("found", result=sentence))
         if data in (None, "[]", "{}"):
-            sought = spelled(self.folder, {name: value for name, value in run.arguments.items() if value})
+            sought = spelled(self.config, {name: value for name, value in run.arguments.items() if value})
             return replace(run, outcome="not_found", result=say("not_found", arguments=sought))
         return replace(run, result=say("no_words"))
 
     def _refused(self, run: ToolRun, refusal: Refused) -> ToolRun:
-        failed = self.folder.say("tool_failed")
+        failed = self.config.say("tool_failed")
         if not (refusal.args and isinstance(refusal.args[0], ToolResult)):
             return replace(run, result=self._clean(str(refusal))[:MAX_REFUSAL_CHARACTERS].strip() or failed)
         try:
@@ -160,12 +160,12 @@ class Runner:
         return replace(run, result=sentence, data=data, worded=worded, options=options)
 
     def _returned(self, value: object) -> Returned:
-        if isinstance(value, ToolResult) and value.then and value.then not in self.folder.tools:
+        if isinstance(value, ToolResult) and value.then and value.then not in self.config.tools:
             raise ValueError(f"a ToolResult's `then` is '{value.then}', which is no tool that this user is offered")
         return returned(value, self._clean)
 
     def _clean(self, text: str) -> str:
-        return self.folder.definition.clean(without_private(self.user, text))
+        return self.config.definition.clean(without_private(self.user, text))
 
 
 async def _call(

@@ -11,8 +11,8 @@ from babel import Locale
 from pydantic import Field
 
 from threadkeep.bot.definition import Table, Text
-from threadkeep.bot.mistakes import read_toml
 from threadkeep.bot.tools import Tool
+from threadkeep.bot.validation import read_toml
 from threadkeep.search.terms import folded
 
 BUILT_IN = Path(__file__).parent

@@ -8,10 +8,10 @@ from typing import Any
 
 import httpx2
 
-from threadkeep.background.sending import NotSent, asked_pause
 from threadkeep.channels.chatwoot.events import MARK, Numbered, TheirConversation
-from threadkeep.conversation import Thread
-from threadkeep.settings import Settings
+from threadkeep.conversations.sending import NotSent, asked_pause
+from threadkeep.core.conversation import Thread
+from threadkeep.core.settings import Settings
 
 SECONDS = 10
 ECHO_SECONDS = 5

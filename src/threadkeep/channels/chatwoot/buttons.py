@@ -3,7 +3,7 @@
 import re
 
 from threadkeep.bot.languages import Language
-from threadkeep.conversation import Question
+from threadkeep.core.conversation import Question
 
 _WITH_BUTTONS = [f"Channel::{name}" for name in ("WebWidget", "Whatsapp", "Telegram", "FacebookPage", "Line")]
 VALUE = re.compile(r"(yes|no|\d{1,2}) \(((?:confirm|person|fact)-\d{1,10})\)")

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from threadkeep.conversation import GUEST_PREFIX
 from threadkeep.conversations.transcript import checked_name
+from threadkeep.core.conversation import GUEST_PREFIX
 
 SIGNATURE_LASTS_SECONDS = 300
 MARK = "threadkeep"

@@ -7,22 +7,21 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from threadkeep.background.sending import NotSent
-from threadkeep.begin import begin
 from threadkeep.channels import threads
 from threadkeep.channels.chatwoot import state
 from threadkeep.channels.chatwoot.api import api_for
 from threadkeep.channels.chatwoot.buttons import VALUE, pressed
 from threadkeep.channels.chatwoot.events import TheirConversation, TheirMessage
-from threadkeep.conversation import Conversation, Thread, User, now
-from threadkeep.conversations import handoff, mirror, transcript
+from threadkeep.conversations import handoff, holding, mirror, transcript
+from threadkeep.conversations.begin import begin
 from threadkeep.conversations.events import Draft
 from threadkeep.conversations.queue import Admit
-from threadkeep.desk import holding
-from threadkeep.errors import ThreadkeepError
+from threadkeep.conversations.sending import NotSent
+from threadkeep.core.conversation import Conversation, Thread, User, now
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.engine.turn import answer
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change, Record
-from threadkeep.turn import answer
 
 ASKING_SECONDS = 2
 """Chatwoot waits five seconds for our 200."""
@@ -116,7 +115,7 @@ class Inbound:
         runtime = self.runtime
         if await runtime.store.message_with_key(known, key):
             return
-        text, answers = pressed(runtime.folder.speaking(known.language).language, text)
+        text, answers = pressed(runtime.config.speaking(known.language).language, text)
         admit, settle = None if known.with_person else self.admit, runtime.settings.chatwoot_settle
         try:
             receipt = await runtime.queue.receive(

@@ -4,19 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from threadkeep import telemetry
-from threadkeep.background.sending import NotSent
 from threadkeep.channels.chatwoot import state
 from threadkeep.channels.chatwoot.api import ECHO_SECONDS, Api, Rejected, api_for
 from threadkeep.channels.chatwoot.buttons import buttons
-from threadkeep.conversation import Cause, Conversation, Message, Notice
 from threadkeep.conversations import mirror
-from threadkeep.conversations.commit import error_for
 from threadkeep.conversations.events import Draft
-from threadkeep.errors import ThreadkeepError
+from threadkeep.conversations.sending import NotSent
+from threadkeep.core import telemetry
+from threadkeep.core.conversation import Cause, Conversation, Message, Notice
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.engine.commit import error_for
+from threadkeep.engine.turn import answer
 from threadkeep.runtime import Runtime
 from threadkeep.tools.questions import listed
-from threadkeep.turn import answer
 
 ATTEMPTS_AT_A_REJECTED_MESSAGE = 8
 """About two minutes' worth. A 422 may be Chatwoot's limit for a minute, or a message that it will never take."""
@@ -56,13 +56,13 @@ class Outbound:
         await self._update(it, lambda current: state.delivered(current, notice.id, posted))
 
     async def _post_part(self, api: Api, it: Conversation, notice: Notice, message: Message, part: slice) -> int:
-        folder, question, whole = self.runtime.folder.speaking(it.language), it.question, message.text_with_options
+        config, question, whole = self.runtime.config.speaking(it.language), it.question, message.text_with_options
         text = whole[part].strip()
         if message.role == "operator":
-            return await api.post(folder.say("from_operator", name=message.author, text=text), notice.id)
+            return await api.post(config.say("from_operator", name=message.author, text=text), notice.id)
         if message.wording == "code" or await self._bot_may_speak(api, it):
             asks = question and question.asked_in == message.id and part.stop == len(whole)
-            offered = buttons(folder.language, state.thread_of(it).channel, question) if question and asks else ()
+            offered = buttons(config.language, state.thread_of(it).channel, question) if question and asks else ()
             return await api.post(text, notice.id, offered)
         if it.changes_for(message.reply_to):
             return await api.post(self.runtime.say("note_unsent", text=text), notice.id, private=True)

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from threadkeep.conversation import Conversation, Thread
-from threadkeep.conversations import mirror, outbox
+from threadkeep.conversations import holding, mirror, outbox
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import Handoffs, hand_back
-from threadkeep.desk import holding
+from threadkeep.core.conversation import Conversation, Thread
 from threadkeep.stores.protocol import Change
 
 

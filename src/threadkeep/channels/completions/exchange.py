@@ -7,22 +7,21 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from threadkeep.begin import PastMessage, begin
 from threadkeep.channels import threads
 from threadkeep.channels.completions import places
 from threadkeep.channels.completions.places import Place
 from threadkeep.channels.completions.shapes import Answer
-from threadkeep.conversation import GUEST_PREFIX, Conversation, Message, Trace, Turn, Usage
-from threadkeep.conversations import transcript
+from threadkeep.conversations import operations, transcript
 from threadkeep.conversations.attributes import Values
+from threadkeep.conversations.begin import PastMessage, begin
 from threadkeep.conversations.events import Draft
 from threadkeep.conversations.queue import Admit, Receipt
-from threadkeep.desk import operations
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.conversation import GUEST_PREFIX, Conversation, Message, Trace, Turn, Usage
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.engine.turn import answer
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import decode, label
-from threadkeep.turn import answer
 
 OPERATOR_REPLIES_SHOWN = 50
 

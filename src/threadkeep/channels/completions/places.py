@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from threadkeep.begin import PastMessage
-from threadkeep.conversation import Conversation, Message, now
+from threadkeep.conversations.begin import PastMessage
+from threadkeep.core.conversation import Conversation, Message, now
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Record
 from threadkeep.stores.records import label

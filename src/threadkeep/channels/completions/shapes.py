@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, field_validator
 
-from threadkeep.begin import PastMessage
-from threadkeep.conversation import Conversation, Usage
-from threadkeep.errors import ThreadkeepError
+from threadkeep.conversations.begin import PastMessage
+from threadkeep.core.conversation import Conversation, Usage
+from threadkeep.core.errors import ThreadkeepError
 
 Json = dict[str, Any]
 

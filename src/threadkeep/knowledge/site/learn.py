@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import httpx2
 from filelock import FileLock, Timeout
 
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.knowledge import formats
 from threadkeep.knowledge.articles import absolute
 from threadkeep.knowledge.site import saving, sitemaps

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from threadkeep import telemetry
-from threadkeep.bot.folder import Folder
+from threadkeep.bot.config import BotConfig
 from threadkeep.bot.tools import Tool
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core import telemetry
+from threadkeep.core.errors import ThreadkeepError
 
 if TYPE_CHECKING:
     from threadkeep.tools.mcp.connection import Connection
@@ -19,16 +19,16 @@ TURN_WAITS_SECONDS = 3
 class Servers:
     """`use` is given the folder anew whenever its tools change, and may refuse it as `invalid_setup`."""
 
-    def __init__(self, folder: Folder, use: Callable[[Folder], None]) -> None:
-        self._folder, self._use = folder, use
+    def __init__(self, config: BotConfig, use: Callable[[BotConfig], None]) -> None:
+        self._config, self._use = config, use
         self._usable: Mapping[str, Tool] = {}
         self._offered: dict[str, Mapping[str, Any]] = {}
         self._connections: dict[str, Connection] = {}
-        for name, rules in folder.definition.mcp.items():
+        for name, rules in config.definition.mcp.items():
             from threadkeep.tools.mcp import connection  # The SDK takes a second or two to import.
 
-            rules = rules.with_secrets(f"{folder.path / 'bot.toml'}: mcp.{name}")
-            self._connections[name] = connection.Connection(name, rules, folder.path, partial(self._adopt, name))
+            rules = rules.with_secrets(f"{config.path / 'bot.toml'}: mcp.{name}")
+            self._connections[name] = connection.Connection(name, rules, config.path, partial(self._adopt, name))
 
     async def open(self) -> None:
         """Give each server its timeout to describe its tools. One that does not is tried again at each turn."""
@@ -58,7 +58,7 @@ class Servers:
                 tools.pop(name, None)
                 telemetry.log.error("mcp.%s.tools.%s cannot be used: %s", server, name, error)
         try:
-            self._use(self._folder.with_tools(lambda each: each.language.translated(tools)))
+            self._use(self._config.with_tools(lambda each: each.language.translated(tools)))
             self._usable = tools
         except ThreadkeepError as error:
             telemetry.log.error("The tools of mcp.%s cannot be used: %s", server, error.message)

@@ -15,10 +15,10 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool
 
-from threadkeep import telemetry
 from threadkeep.bot.mcp import McpServer
 from threadkeep.bot.tools import Failed
-from threadkeep.errors import ThreadkeepError
+from threadkeep.core import telemetry
+from threadkeep.core.errors import ThreadkeepError
 
 STARTING_SECONDS = 60
 """A command may have to download its server first."""

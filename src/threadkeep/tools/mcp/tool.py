@@ -7,10 +7,10 @@ from mcp import types
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from threadkeep.bot.mistakes import did_you_mean
 from threadkeep.bot.tools import USER, Failed, NotSignedIn, Refused, Tool
+from threadkeep.bot.validation import did_you_mean
 from threadkeep.bot.wordings import check_blanks
-from threadkeep.conversation import User
+from threadkeep.core.conversation import User
 from threadkeep.models.protocol import ToolSchema
 from threadkeep.tools.mcp.connection import Connection
 from threadkeep.tools.mcp.parameters import only, parameters_of

@@ -7,7 +7,7 @@ from alembic import op
 from pydantic import ValidationError
 from sqlalchemy import BigInteger, Column, Connection, Double, Integer, String, Text, select
 
-from threadkeep.conversation import Conversation, Message
+from threadkeep.core.conversation import Conversation, Message
 from threadkeep.stores import tables
 from threadkeep.stores.protocol import Change, Derived
 from threadkeep.stores.records import PAGE, decode

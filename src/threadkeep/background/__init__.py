@@ -1,1 +1,0 @@
-"""Work that no reply waits for: summaries, indexing, expiry and notices."""

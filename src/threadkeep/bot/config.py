@@ -1,0 +1,176 @@
+"""Finding a bot's folder, loading it, and checking that its parts agree."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from threadkeep.bot.code import Code
+from threadkeep.bot.definition import Definition, language_of
+from threadkeep.bot.hooks import Hook, load_hooks
+from threadkeep.bot.languages import BUILT_IN, FactWords, Language, Meaning, Translation, read_translation
+from threadkeep.bot.mcp import with_stand_ins
+from threadkeep.bot.tools import Tool, load_tools
+from threadkeep.bot.validation import did_you_mean, read_toml
+from threadkeep.bot.wordings import Wordings, blanks, check_blanks, is_for_a_model
+from threadkeep.core.errors import ThreadkeepError
+
+TEMPLATES = {path.parent.name: path.parent for path in sorted(Path(__file__).parent.glob("templates/*/bot.toml"))}
+
+
+@dataclass(frozen=True)
+class BotConfig:
+    """A bot in one of its languages. The one that is loaded is in the first."""
+
+    path: Path
+    definition: Definition
+    say: Wordings
+    tools: Mapping[str, Tool]
+    hooks: Mapping[str, Hook]
+    language: Language
+    by_language: Mapping[str, "BotConfig"] = field(repr=False, compare=False)
+
+    @property
+    def value_languages(self) -> tuple[str, ...]:
+        """Those in which to read a date or a number, the likeliest first, each with any region that the bot gives."""
+        return tuple(sorted(self.definition.languages, key=lambda tag: language_of(tag) != self.language.code))
+
+    @property
+    def has_articles(self) -> bool:
+        return (self.path / "knowledge").is_dir()
+
+    def speaking(self, language: str | None) -> "BotConfig":
+        """The same bot in this language or, if it does not serve that one, in its first."""
+        return self.by_language.get(language or "") or self.by_language[self.definition.language_codes[0]]
+
+    def with_tools(self, replacements: Callable[["BotConfig"], Mapping[str, Tool]]) -> "BotConfig":
+        """The same bot with some tools replaced. `replacements` is called for the bot in each of its languages."""
+        configs: dict[str, BotConfig] = {}
+        for code, each in self.by_language.items():
+            configs[code] = replace(each, tools={**each.tools, **replacements(each)}, by_language=configs)
+        return configs[self.language.code]
+
+    def without_tools(self, names: Collection[str]) -> "BotConfig":
+        """The same bot for a user to whom these tools are not offered. Their intents go with them."""
+        configs: dict[str, BotConfig] = {}
+        for code, each in self.by_language.items():
+            tools = {name: tool for name, tool in each.tools.items() if name not in names}
+            intents = {name: intent for name, intent in each.definition.intents.items() if intent.tool not in names}
+            definition = each.definition.model_copy(update={"intents": intents})
+            configs[code] = replace(each, definition=definition, tools=tools, by_language=configs)
+        return configs[self.language.code]
+
+    def served(self, tags: str | None) -> str | None:
+        """The first language that it serves in a list such as "pt-BR,en"."""
+        return next((code for code in map(language_of, (tags or "").split(",")) if code in self.by_language), None)
+
+    def meaning(self, text: str) -> Meaning | None:
+        """What the text means as a plain phrase of this language or, failing that, of another that the bot serves."""
+        return next(filter(None, (each.language.meaning(text) for each in (self, *self.by_language.values()))), None)
+
+
+def load_config(bot: str | Path) -> BotConfig:
+    """Load a folder or, if there is none at that path, the template of that name."""
+    path = Path(bot)
+    if path.name == "bot.toml":
+        path = path.parent
+    if not (path / "bot.toml").exists():
+        if str(bot) not in TEMPLATES:
+            cause = (
+                "has no bot.toml" if path.is_dir() else f"is no folder or template{did_you_mean(str(bot), TEMPLATES)}"
+            )
+            raise ThreadkeepError("invalid_setup", f"'{bot}' {cause}")
+        path = TEMPLATES[str(bot)]
+    definition = read_toml(path / "bot.toml", Definition)
+    code = Code(path)
+    tools = load_tools(code) if (path / "tools.py").exists() else {}
+    with _blaming(path / "bot.toml"):
+        tools = with_stand_ins(tools, definition.mcp)
+        _check(definition, tools)
+        Wordings(definition.wordings)
+    return _in_each_language(path, definition, tools, load_hooks(code))
+
+
+def _in_each_language(
+    path: Path, definition: Definition, tools: Mapping[str, Tool], hooks: Mapping[str, Hook]
+) -> BotConfig:
+    """A bot's own words stand over ours, and a language falls back on the bot's first, and then on English."""
+    configs: dict[str, BotConfig] = {}
+    wordings: dict[str | None, Wordings] = {}
+    first = Translation()
+    for code in definition.language_codes:
+        with _blaming(file := path / "languages" / f"{code}.toml"):
+            _check_translation(own := read_translation(file), definition, tools)
+            words = read_translation(BUILT_IN / file.name)
+            if not configs:
+                words = first = own.over(Translation(wordings=definition.wordings).over(words))
+            elif code == "en":
+                prompts = {name: text for name, text in first.wordings.items() if is_for_a_model(name)}
+                words = own.over(words.over(Translation(wordings=prompts)))
+            else:
+                words = own.over(words.over(Translation(wordings=first.wordings, page=first.page)))
+            say = wordings[code] = Wordings(words.wordings, wordings)
+        wordings.setdefault(None, say)
+        language = Language(code, words.page, words.phrases, words.tools)
+        configs[code] = BotConfig(
+            path, _definition_in(words, definition, say), say, language.translated(tools), hooks, language, configs
+        )
+    return configs[definition.language_codes[0]]
+
+
+@contextmanager
+def _blaming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ThreadkeepError("invalid_setup", f"{file}: {error}") from None
+
+
+def _definition_in(words: Translation, definition: Definition, say: Wordings) -> Definition:
+    facts = {}
+    for name, rule in definition.facts.items():
+        given = words.facts.get(name, FactWords()).model_dump(exclude_none=True)
+        if rule.kind and not rule.description and (label := say(f"label_{rule.kind}")) != rule.label(name):
+            given.setdefault("description", label)
+        facts[name] = rule.model_copy(update=given)
+    replies = {name: definition.intents[name].model_copy(update=dict(each)) for name, each in words.intents.items()}
+    opening = {name: value for name in ("greeting", "suggestions") if (value := getattr(words, name))}
+    return definition.model_copy(update={**opening, "facts": facts, "intents": definition.intents | replies})
+
+
+def _check_translation(words: Translation, definition: Definition, tools: Mapping[str, Tool]) -> None:
+    for name in words.facts:
+        _require("facts", name, definition.facts, "under [facts] in bot.toml")
+    for name, intent in words.intents.items():
+        _require(
+            "intents", name, [key for key, each in definition.intents.items() if each.reply], "an intent with a reply"
+        )
+        check_blanks(f"intents.{name}.reply", intent.reply, set(definition.intents[name].needs))
+    for name, tool in words.tools.items():
+        _require("tools", name, tools, "a public function in tools.py")
+        if tool.confirm and (callable(tools[name].confirm) or not tools[name].confirm):
+            raise ValueError(
+                f"tools.{name}.confirm: only a tool whose confirm is True or a text can have it translated"
+            )
+        check_blanks(f"tools.{name}.confirm", tool.confirm or "", set(tools[name].fields))
+    sentences = read_translation(BUILT_IN / "es.toml").page if words.page else {}
+    for name, text in words.page.items():
+        _require("page", name, sentences, "a sentence of the page")
+        check_blanks(f"page.{name}", text, blanks(sentences[name]))
+
+
+def _check(definition: Definition, tools: Mapping[str, Tool]) -> None:
+    if definition.persona:
+        _require("persona", definition.persona, definition.personas, "under [personas]")
+    for name, intent in definition.intents.items():
+        for fact in intent.needs:
+            _require(f"intents.{name}.needs", fact, definition.facts, "under [facts]")
+        if intent.reply:
+            check_blanks(f"intents.{name}.reply", intent.reply, set(intent.needs))
+        if intent.tool:
+            _require(f"intents.{name}.tool", intent.tool, tools, "a public function in tools.py")
+
+
+def _require(where: str, name: str, choices: Collection[str], place: str) -> None:
+    if name not in choices:
+        raise ValueError(f"{where}: '{name}' is not {place}{did_you_mean(name, choices)}")

@@ -1,0 +1,1 @@
+"""What a model's words must pass before anyone sees them."""

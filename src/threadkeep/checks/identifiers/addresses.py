@@ -1,0 +1,59 @@
+"""Email addresses, links and bare domains."""
+
+import re
+from collections.abc import Iterator
+
+from threadkeep.checks.identifiers.sources import Mention, Sources
+
+# Without a scheme only these endings make a domain. Those that are also file types or attributes (.py, .info) do not.
+_ENDINGS = "com|org|net|edu|gov|io|co|ai|dev|shop|biz|xyz|ly|uk|us|ca|au|nz|de|fr|es|nl|eu|ch|jp|cn|br|ru|tv"
+_REST = r"""[^\s<>"\[\]{}|\u3000-\u9fff]"""
+_ADDRESS = re.compile(
+    rf"""(?P<email>(?<![a-z0-9_.%+-])[a-z0-9_.%+-]{{1,64}}@[a-z0-9-]{{1,63}}(?:\.[a-z0-9-]{{1,63}}){{0,8}}\.[a-z]{{2,24}}(?![a-z0-9]))
+    | (?P<link>(?:(?:https?|ftp)://|(?<![a-z0-9])www\.){_REST}+)
+    | (?<![a-z0-9_.@-])(?:[a-z0-9-]{{1,63}}\.){{1,8}}
+      (?: (?-i:{_ENDINGS}|COM|ORG)(?![a-z0-9_(-]|\.[a-z0-9])(?:[/?]{_REST}*)? | [a-z]{{2,12}}(?<!\.js)/[a-z]{_REST}* )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_DOTTED = re.compile(r"\.[a-zA-Z]|://")
+_PREFIX = re.compile(r"(?:\w+://)?(?:www\.)?")
+_HOST = re.compile(r"(?:[^@/]*@)?([^/?#:]*)")
+_EXAMPLE = re.compile(r"(?:.*\.)?(?:example(?:\.com|\.org|\.net)?|localhost|test|invalid)|127\.0\.0\.1|0\.0\.0\.0|")
+_REMOTE = re.compile(r":[\w~/]")
+
+
+def find(text: str, sources: Sources, *, examples_are_free: bool, lesson: bool = False) -> Iterator[Mention]:
+    for match, end, address in _read(text):
+        host = _host(address)
+        example = _EXAMPLE.fullmatch(host) and (lesson or address == host or "example" not in host)
+        # A site's name cites nothing, and neither does a repository or a login on another machine.
+        taught = lesson and (address == host or address.endswith(".git") or _REMOTE.match(text, end))
+        free = bool(examples_are_free and (example or taught))
+        yield Mention(match.start(), end, free or address in sources.all(_addresses))
+
+
+def in_code(code: str, sources: Sources, *, lesson: bool) -> Iterator[Mention]:
+    """Dotted names are a program's own. In a lesson so is any address, unless a link is all that the code holds."""
+    alone = {line.strip() for line in code.splitlines()}
+    for match, end, address in _read(code):
+        cited = match["link"] in alone and address != _host(address) and not address.endswith(".git")
+        if match.lastgroup and not _EXAMPLE.fullmatch(_host(address)) and (cited or not lesson):
+            yield Mention(match.start(), end, address in sources.all(_addresses))
+
+
+def _read(text: str) -> Iterator[tuple[re.Match[str], int, str]]:
+    """Each address, where it ends without the sentence's punctuation, and its one spelling."""
+    for match in _ADDRESS.finditer(text) if _DOTTED.search(text) else ():
+        written = match[0].rstrip(".,;:!?')")
+        yield match, match.start() + len(written), _PREFIX.sub("", written.lower(), count=1).rstrip("/")
+
+
+def _host(address: str) -> str:
+    return _HOST.findall(address)[0] or ""
+
+
+def _addresses(text: str) -> Iterator[str]:
+    """An address also vouches for its bare domain, and a link for its page."""
+    for _, _, address in _read(" ".join(word for word in text.split() if "." in word[:-1] or "://" in word)):
+        yield from (address, _host(address), address.partition("#")[0].rstrip("/"))

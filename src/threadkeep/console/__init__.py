@@ -1,0 +1,1 @@
+"""What the team's console reads and keeps: the queue, search, the inspector, the overview and the review."""

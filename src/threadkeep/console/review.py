@@ -1,0 +1,134 @@
+"""What went wrong, for the team to go through."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from typing import Any, get_args
+
+from threadkeep.console.grouping import by_meaning
+from threadkeep.conversations.feed import Conversations
+from threadkeep.core.conversation import Conversation, Problem, ProblemKind
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.search.embedder import Embedder
+from threadkeep.stores.protocol import Change, Store
+from threadkeep.stores.reading import each_conversation
+from threadkeep.stores.records import IN_DOUBT, PAGE, problem_label, problem_positions
+
+QUESTIONS_GROUPED = 2000
+CASES_LISTED = 100
+_CHARACTERS = 300
+_READ_AT_ONCE = 4
+"""Few enough to leave the store's other connections to the customers."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """A problem, with the customer's message and the reply to it."""
+
+    conversation: str
+    message_id: int
+    kind: ProblemKind
+    at: datetime
+    text: str
+    reply: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Group:
+    """Questions that mean much the same. `text` is the most typical."""
+
+    text: str
+    cases: list[Case]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A change whose outcome is unknown."""
+
+    conversation: str
+    message_id: int
+    user: str
+    at: datetime
+    tool: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Review:
+    """`cut` names the kinds that have more cases in the period than are here."""
+
+    in_doubt: list[Doubt]
+    unanswered: list[Group]
+    cases: dict[ProblemKind, list[Case]]
+    cut: list[ProblemKind]
+
+
+async def review(store: Store, embedder: Embedder | None, since: datetime) -> Review:
+    """Changes in doubt are listed however old they are."""
+    most: dict[ProblemKind, int] = dict.fromkeys(get_args(ProblemKind), CASES_LISTED)
+    most["unanswered"] = QUESTIONS_GROUPED
+    found = {kind: await latest(store, kind, since, limit + 1) for kind, limit in most.items()}
+    cases = {kind: found[kind][:limit] for kind, limit in most.items()}
+    questions = cases.pop("unanswered")
+    grouped = await by_meaning([case.text for case in questions], embedder)
+    groups = [Group(questions[rows[0]].text, [questions[row] for row in sorted(rows)]) for rows in grouped]
+    doubts = [
+        Doubt(it.id, run.message_id or 0, it.user, run.at or it.updated_at, run.tool, run.arguments)
+        async for it in each_conversation(store, IN_DOUBT)
+        for run in it.runs
+        if run.in_doubt and not it.is_queued(run.message_id)
+    ]
+    return Review(doubts, groups, cases, [kind for kind, limit in most.items() if len(found[kind]) > limit])
+
+
+async def latest(
+    store: Store, kind: ProblemKind, since: datetime, limit: int, *, reviewed_too: bool = False
+) -> list[Case]:
+    """Newest first."""
+    name, before, found = problem_label(kind), None, list[tuple[Problem, Conversation]]()
+    while page := await store.labelled(name, before, min(limit, PAGE)):
+        problems = [(each, it) for it in page for each in it.all_problems if each.kind == kind]
+        live = [(each, it) for each, it in problems if not it.expired and (reviewed_too or not each.reviewed)]
+        found = sorted((*found, *live), key=lambda pair: pair[0].at, reverse=True)[:limit]
+        # No conversation after this page has had a problem later than the last one on it.
+        reached = max((each.at for each, it in problems if it is page[-1]), default=since)
+        if reached <= since or (len(found) == limit and found[-1][0].at >= reached):
+            break
+        before = problem_positions(page[-1])[name]
+    recent, cases = [(each, it) for each, it in found if each.at >= since], list[Case | None]()
+    for start in range(0, len(recent), _READ_AT_ONCE):
+        cases += await asyncio.gather(*(_case(store, it, each) for each, it in recent[start : start + _READ_AT_ONCE]))
+    return sorted((case for case in cases if case and case.at >= since), key=lambda case: case.at, reverse=True)
+
+
+async def mark_reviewed(conversations: Conversations, cases: Iterable[tuple[str, ProblemKind, int]]) -> None:
+    """Each case is named by its conversation, its kind and its message."""
+
+    def decide(named: set[tuple[ProblemKind, int]], it: Conversation) -> Change:
+        problems = (replace(p, reviewed=True) if (p.kind, p.message_id) in named else p for p in it.all_problems)
+        return Change(replace(it, problems=tuple(problems), unmatched=()))
+
+    by_conversation = defaultdict[str, set[tuple[ProblemKind, int]]](set)
+    for id, kind, message_id in cases:
+        by_conversation[id].add((kind, message_id))
+    for id, named in by_conversation.items():
+        try:
+            await conversations.update(await conversations.read(None, id), partial(decide, named), renew=False)
+        except ThreadkeepError as error:
+            if error.code != "not_found":
+                raise
+
+
+async def _case(store: Store, conversation: Conversation, problem: Problem) -> Case | None:
+    if not (messages := await store.messages(conversation, problem.message_id - 1, 3)):
+        return None
+    message, reply = messages[0], next((each for each in messages if each.reply_to == problem.message_id), None)
+    if problem.kind == "unanswered" and reply and reply.wording == "outage":
+        return None  # Release 1.0 noted these as unanswered.
+    at = message.at if problem.kind == "unanswered" else problem.at
+    said, replied = message.text[:_CHARACTERS], reply.text[:_CHARACTERS] if reply else ""
+    return Case(conversation.id, message.id, problem.kind, at, said, replied, problem.detail)

@@ -1,0 +1,38 @@
+"""Writing a stored conversation as a test."""
+
+from typing import Any
+
+import tomli_w
+
+from threadkeep.core.conversation import Conversation, Trace, User
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.stores.protocol import Store
+from threadkeep.stores.reading import each_message
+from threadkeep.stores.records import decode
+
+
+async def as_script(store: Store, conversation: Conversation) -> str:
+    """A test that expects what happened. Wordings vary, so what a reply must contain is left for the owner to add."""
+    stored = await store.derived(conversation, "trace", 1, conversation.last_id)
+    turns: dict[int, dict[str, Any]] = {}
+    async for message in each_message(store, conversation):
+        if message.role == "user" and message.text.strip():
+            turns[message.id] = {"say": message.text}
+        elif message.reply_to in turns and message.id in stored:
+            trace = decode(Trace, stored[message.id])
+            tools, sources = [run.tool for run in trace.runs], [source.title for source in message.sources]
+            turns[message.reply_to] |= {"intent": trace.intent, "tools": tools, "sources": sources}
+            for run in (run for run in trace.runs if run.changes):
+                given = {name: value for name, value in run.arguments.items() if isinstance(value, str | int | float)}
+                turns[message.reply_to].setdefault("calls", {}).setdefault(run.tool, []).append(given)
+            turns[message.reply_to] |= {"status": "waiting"} if trace.plan == "hand_over" else {}
+    if not turns:
+        raise ThreadkeepError("invalid_request", "that conversation has no message from its user")
+    for name, fact in conversation.facts.items():
+        if fact.message_id in turns and not fact.picked:
+            turns[fact.message_id].setdefault("facts", {})[name] = fact.value
+    script: dict[str, Any] = {"name": conversation.title or conversation.id, "now": conversation.created_at}
+    script |= {} if User(conversation.user).guest else {"user": conversation.user}
+    script |= {"attributes": dict(conversation.attributes)} if conversation.attributes else {}
+    script |= {"persona": conversation.persona} if conversation.persona else {}
+    return tomli_w.dumps({"conversations": [script | {"turns": list(turns.values())}]})

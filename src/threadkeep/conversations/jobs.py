@@ -1,0 +1,42 @@
+"""This worker's running background jobs."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from threadkeep.core import telemetry
+from threadkeep.core.conversation import Conversation
+from threadkeep.core.errors import ThreadkeepError
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self.running: dict[str, asyncio.Task[None]] = {}
+
+    def start(
+        self, job: str, conversation: Conversation, work: Callable[[], Coroutine[Any, Any, None]], key: str = ""
+    ) -> asyncio.Task[None]:
+        """Run a job, unless this worker is already doing it for this conversation."""
+        name = f"{conversation.id} {job} {key}"
+
+        async def guarded() -> None:
+            try:
+                with telemetry.span(job, conversation=conversation.id):
+                    await work()
+            except Exception as error:
+                if not (isinstance(error, ThreadkeepError) and error.code == "not_found"):
+                    telemetry.report(error, job, conversation=conversation.id)
+
+        if name not in self.running:
+            self.running[name] = asyncio.create_task(guarded())
+            self.running[name].add_done_callback(lambda _: self.running.pop(name))
+        return self.running[name]
+
+    def cancel(self, conversation: Conversation) -> None:
+        for name, job in self.running.items():
+            if name.startswith(conversation.id):
+                job.cancel()
+
+    async def finish(self) -> None:
+        while self.running:
+            await asyncio.wait(self.running.values())

@@ -1,0 +1,91 @@
+"""Sending one webhook or one email, and telling a failure that may pass from one that will not."""
+
+import contextlib
+import json
+from collections.abc import Mapping, Sequence
+from email.message import EmailMessage
+from email.utils import formatdate, parseaddr, parsedate_to_datetime
+from urllib.parse import unquote, urlsplit
+
+from threadkeep.core.conversation import Cause, Notice, now
+from threadkeep.core.settings import Settings
+
+WEBHOOK_SECONDS = 10
+MAIL_SECONDS = 120
+"""A server that is given up on may still deliver, and then the retry is a second copy. So this is generous."""
+_SIGN_IN_CODES = (530, 534, 535, 538)
+
+
+class NotSent(Exception):
+    """`hint` is for the log. `pause` is how many seconds the other side asked us to wait."""
+
+    def __init__(self, cause: Cause, hint: str, *, final: bool = False, pause: float = 0) -> None:
+        self.cause, self.hint, self.final, self.pause = cause, hint, final, pause
+
+
+async def post(settings: Settings, notice: Notice) -> None:
+    import httpx2
+    from standardwebhooks import Webhook
+
+    assert settings.webhook_url and settings.webhook_secret
+    body, moment = json.dumps(notice.body), now()
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": notice.id,
+        "webhook-timestamp": str(int(moment.timestamp())),
+        "webhook-signature": Webhook(settings.webhook_secret.get_secret_value()).sign(notice.id, moment, body),
+    }
+    async with httpx2.AsyncClient(timeout=WEBHOOK_SECONDS) as client:
+        response = await client.post(settings.webhook_url, content=body, headers=headers)
+    if not response.is_success:
+        pause = asked_pause(response.headers)
+        raise NotSent("refused", f"HTTP {response.status_code}", final=response.status_code == 410, pause=pause)
+
+
+def asked_pause(headers: Mapping[str, str]) -> float:
+    """`Retry-After` is either seconds or a date."""
+    retry_after = headers.get("retry-after", "")
+    with contextlib.suppress(ValueError, TypeError):
+        if retry_after.isdecimal():
+            return float(retry_after)
+        return (parsedate_to_datetime(retry_after) - now()).total_seconds()
+    return 0
+
+
+async def mail(settings: Settings, to: Sequence[str], subject: str, text: str, *, id: str, thread: str) -> None:
+    """A mailbox drops a second email with the same `id`, and groups those with the same `thread`."""
+    import aiosmtplib
+
+    domain = parseaddr(settings.mail_from or "")[1].rpartition("@")[2]
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = settings.mail_from, ", ".join(to), " ".join(subject.split())
+    message["Message-ID"], message["References"] = f"<{id}@{domain}>", f"<{thread}@{domain}>"
+    message["Date"], message["Auto-Submitted"] = formatdate(), "auto-generated"
+    message.set_content(text)
+    server = urlsplit(settings.smtp_url or "")
+    try:
+        refused, _ = await aiosmtplib.send(
+            message,
+            hostname=server.hostname,
+            port=server.port,
+            username=server.username and unquote(server.username),
+            password=server.password and unquote(server.password),
+            use_tls=server.scheme == "smtps",
+            # A password never crosses the network in the clear; without one, STARTTLS is used where it is offered.
+            start_tls=True if server.password and server.scheme == "smtp" else None,
+            timeout=MAIL_SECONDS,
+        )
+    except aiosmtplib.SMTPRecipientsRefused as error:
+        raise _refusal(min(each.code for each in error.recipients), "address_refused") from None
+    except aiosmtplib.SMTPResponseException as error:
+        raise _refusal(error.code, "refused") from None
+    except aiosmtplib.SMTPNotSupported as error:  # The address needs SMTPUTF8, which this server lacks.
+        raise NotSent("address_refused", error.message, final=True) from None
+    if refused:  # The other recipients have it, and must not get it again.
+        raise NotSent("address_refused", f"SMTP refused {len(refused)} of {len(to)} addresses", final=True)
+
+
+def _refusal(code: int, cause: Cause) -> NotSent:
+    if code in _SIGN_IN_CODES:  # Worth retrying, because the owner can mend the password.
+        return NotSent("sign_in_refused", f"SMTP {code}: check the user and password in THREADKEEP_SMTP_URL")
+    return NotSent(cause if code >= 500 else "refused", f"SMTP {code}", final=code >= 500)

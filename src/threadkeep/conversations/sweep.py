@@ -1,0 +1,115 @@
+"""What every worker does by the clock: expire conversations, free dead workers' queues, deliver notices."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from threadkeep.conversations.feed import Conversations
+from threadkeep.conversations.jobs import Jobs
+from threadkeep.conversations.lease import without_lapsed
+from threadkeep.conversations.notices import Notices
+from threadkeep.core import telemetry
+from threadkeep.core.conversation import Conversation, now
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.memory.archives import Archives
+from threadkeep.memory.capture import with_captured
+from threadkeep.memory.prompt import Composers
+from threadkeep.stores.protocol import Change
+from threadkeep.stores.reading import each_conversation
+from threadkeep.stores.records import position_at
+
+POLL_SECONDS = 0.1
+SWEEP_SECONDS = 0.5
+EXPIRY_SECONDS = 10
+OUTLIVED_SECONDS = 600
+BATCH = 100
+
+
+@dataclass(frozen=True)
+class Sweeper:
+    conversations: Conversations
+    composers: Composers
+    archives: Archives
+    jobs: Jobs
+    notices: Notices
+
+    def start_clocks(self) -> list[asyncio.Task[None]]:
+        ttl = self.conversations.ttl
+        outlived_seconds = min(OUTLIVED_SECONDS, ttl.total_seconds() / 2) if ttl else OUTLIVED_SECONDS
+        return [
+            asyncio.create_task(every(POLL_SECONDS, "poll", self._poll)),
+            asyncio.create_task(every(SWEEP_SECONDS, "sweep", self.sweep)),
+            asyncio.create_task(every(EXPIRY_SECONDS, "sweep", self.conversations.store.drop_expired)),
+            asyncio.create_task(every(outlived_seconds, "sweep", self._delete_outlived)),
+        ]
+
+    async def sweep(self) -> None:
+        for conversation in await self.conversations.store.due(now(), BATCH):
+            if self.conversations.is_over(conversation):
+                await self.delete(conversation)
+                continue
+            if conversation.expired:  # The TTL is longer now, and a write notes the new expiry.
+                await self.conversations.write(conversation, Change(conversation), renew=False)
+            if without_lapsed(conversation):
+                self.jobs.start("recovery", conversation, partial(self._recover, conversation))
+            for notice in conversation.outbox:
+                if notice.due <= now():
+                    send = partial(self.notices.deliver, conversation, notice)
+                    self.jobs.start("notice", conversation, send, key=notice.channel)
+
+    async def delete(self, conversation: Conversation) -> bool:
+        """Delete it if it is still as given, and stop this worker's jobs on it. Other workers' find it gone."""
+        if deleted := await self.conversations.delete(conversation):
+            self.archives.forget(conversation)
+            self.jobs.cancel(conversation)
+        return deleted
+
+    async def _poll(self) -> None:
+        with contextlib.suppress(ThreadkeepError):  # The sweep reports an outage, and also sees its end.
+            await self.conversations.poll()
+
+    async def _delete_outlived(self) -> None:
+        """What was stored under a longer TTL is not due yet, so it has to be looked for."""
+        if self.conversations.ttl_is_chosen and (ttl := self.conversations.ttl):
+            async for conversation in each_conversation(self.conversations.store, before=position_at(now() - ttl)):
+                if conversation.outlived(ttl):
+                    await self.delete(conversation)
+
+    async def _recover(self, conversation: Conversation) -> None:
+        """The messages of a worker that died keep their facts, like those of any failed turn."""
+        recent = await self.conversations.recent(conversation, self.composers.of(conversation).budget.window)
+
+        def decide(current: Conversation) -> Change | None:
+            if not (change := without_lapsed(current)):
+                return None
+            facts, lapsed = current.facts, change.conversation.failures.keys() - current.failures.keys()
+            for at, message in enumerate(recent):
+                facts = (
+                    with_captured(self.composers.config.definition.facts, facts, message, recent[:at])
+                    if message.id in lapsed
+                    else facts
+                )
+            return Change(replace(change.conversation, facts=facts))
+
+        await self.conversations.update(conversation, decide)
+        telemetry.report(
+            ThreadkeepError("interrupted", hint="its worker died or stalled"), "turn", conversation=conversation.id
+        )
+
+
+async def every(seconds: float, name: str, work: Callable[[], Awaitable[None]]) -> None:
+    failing = False
+    await asyncio.sleep(min(seconds, SWEEP_SECONDS))
+    while True:
+        try:
+            await work()
+            if failing:
+                telemetry.log.info("%s works again", name)
+            failing = False
+        except Exception as error:
+            if not failing:  # One line for an outage, not ten a second.
+                telemetry.report(error, name)
+            failing = True
+        await asyncio.sleep(seconds)

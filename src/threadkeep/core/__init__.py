@@ -1,0 +1,1 @@
+"""What every part shares: the plain types, errors, settings, and logs."""

@@ -1,0 +1,1 @@
+"""A turn, from a received message to its stored reply. Start at `turn.py`."""

@@ -1,0 +1,94 @@
+"""Saying what came of the moves in authored words alone, for when no model does."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from threadkeep.bot.definition import FactRule
+from threadkeep.core.conversation import Conversation, ToolRun, Violation, Wording
+from threadkeep.engine.incoming import Incoming
+from threadkeep.engine.moves import Lacking, Move, Ran, Result, Speak
+from threadkeep.engine.outline import Outline
+from threadkeep.memory.asking import asks_for
+
+_FOR_PROGRAMMERS = re.compile(r"^(?:Input|String|List) should (.*?)(?:, [a-z].*)?$")
+"""pydantic's messages, which go on to say how parsing failed."""
+_CODE = r"(?<![\w@.$-])#?(?=[A-Za-z-]{0,6}\d{3})[A-Za-z\d][A-Za-z\d-]{3,29}(?![\w@-]|[.,]\d)"
+_READ_CHARACTERS = 2000
+
+
+def told(
+    incoming: Incoming, state: Conversation, results: Sequence[Result], *, lists: bool, wording: Wording = "authored"
+) -> list[Move]:
+    """What the tools said, and the question for a missing value. Only with `lists` is flat data set out."""
+    runs = untold(results)
+    text = "\n\n".join(dict.fromkeys(sentence(incoming, run, lists=lists) for run in runs))
+    said: list[Move] = [Speak(text, wording, "lookup", missed=any(run.outcome != "ok" for run in runs))] if runs else []
+    return [*said, *([ask(incoming, state, lacking, wording)] if (lacking := open_lack(state, results)) else [])]
+
+
+def untold(results: Iterable[Result]) -> list[ToolRun]:
+    """A change's own sentence is in the reply from the moment that the change ends."""
+    runs = (result.run for result in results if isinstance(result, Ran))
+    return [run for run in runs if run.needs_words or not run.changes]
+
+
+def sentence(incoming: Incoming, run: ToolRun, *, lists: bool) -> str:
+    if not run.needs_words or run.outcome != "ok" or lists:
+        return run.result
+    return incoming.config.say("done" if run.changes else "no_words")
+
+
+def open_lack(state: Conversation, results: Sequence[Result]) -> Lacking | None:
+    """The missing value that this turn's question is for."""
+    name = state.question and state.question.fact
+    return next((each for each in reversed(results) if isinstance(each, Lacking) and each.names[0] == name), None)
+
+
+def ask(incoming: Incoming, state: Conversation, lacking: Lacking, wording: Wording = "authored") -> Speak:
+    """Its kind is `ask` if the question is all that it says."""
+    config, name = incoming.config, lacking.names[0]
+    say, label, rule = config.say, config.definition.label(name), config.definition.facts.get(name)
+    again = bool(incoming.question and incoming.question.fact == name)
+    if name in lacking.errors:
+        cause = _FOR_PROGRAMMERS.sub(r"it should \1", lacking.errors[name]).rstrip(".")
+        return Speak(say("ask_valid", label=label, cause=cause), wording, missed=again)
+    if (fact := state.facts.get(name)) and fact.also:
+        return Speak(say("ask_which", label=label, values=" or ".join(fact.values)), wording)
+    if value := _foreign_code(name, rule or FactRule(), incoming.message.text, asked=again):
+        return Speak(say("not_one_of_ours", label=label, value=value), wording, missed=True)
+    if rule:
+        text = say("ask_again", label=label) if again else rule.ask or say("ask_fact", label=label)
+        return Speak(text, wording, "ask", missed=again)
+    field = config.tools[lacking.task.tool].fields.get(name) if lacking.task.tool else None
+    described = (field and field.description) or ""
+    if not described.endswith("?"):
+        described = say("ask_value", label=label, description=described).strip()
+    return Speak(described, wording, "ask", missed=again)
+
+
+def as_written(outline: Outline, wording: Wording = "authored") -> Speak:
+    """An authored answer from articles quotes the best one alone."""
+    quoted = tuple(passage.source for passage in outline.passages[: outline.kind == "articles"])
+    return Speak(outline.authored, wording, outline.kind, quoted)
+
+
+def in_place_of(incoming: Incoming, violation: Violation) -> Speak | None:
+    """What to say for words that were stopped, if the rule that they broke has an answer of its own."""
+    bot, say, facts = incoming.config.definition, incoming.config.say, incoming.conversation.facts
+    if violation.rule in ("instructions", "human"):
+        return Speak(say("no_instructions" if violation.rule == "instructions" else "i_am_a_bot"))
+    for name, rule in bot.facts.items() if violation.rule == "known_fact" else ():
+        if name in facts and asks_for(name, rule, violation.words):
+            return Speak(say("have_fact", label=bot.label(name), value=facts[name].value))
+    return None
+
+
+def _foreign_code(name: str, rule: FactRule, text: str, *, asked: bool) -> str | None:
+    """One that lacks the fact's pattern. It must follow the fact's name, or be nearly all of an answer to us."""
+    if not rule.pattern:
+        return None
+    label, text = re.escape(rule.label(name).split()[0]), text[:_READ_CHARACTERS]
+    labelled = rf"\b{label}(?:[ :]+(?:number|no\.?|id|code|is|was))*[ :]*({_CODE})"
+    bare = rf"^\W*(?:(?:it['’]?s|it is|sure|ok|yes|that['’]?s)[ ,:]+)*({_CODE})\W*$"
+    found = re.search(labelled, text, re.IGNORECASE) or (re.search(bare, text, re.IGNORECASE) if asked else None)
+    return found[1] if found else None

@@ -1,0 +1,122 @@
+"""The moves that need no model under any reader, because the message can mean only one thing."""
+
+from collections.abc import Sequence
+
+from threadkeep.bot.definition import FactRule
+from threadkeep.core.conversation import Task
+from threadkeep.engine import offers, tasks
+from threadkeep.engine.incoming import Incoming
+from threadkeep.engine.moves import (
+    Agree,
+    Call,
+    Decline,
+    HandOver,
+    LeaveAddress,
+    LeaveQueue,
+    Move,
+    OfferPerson,
+    Resume,
+    Speak,
+)
+from threadkeep.engine.topic import only_gives
+from threadkeep.language.cues import is_plain_no, is_plain_yes
+from threadkeep.language.escalation import only_asks_if_bot, only_wants_person, wants_bot
+from threadkeep.memory.capture import capture
+
+SURE_OF_A_FIXED_REPLY = 0.7
+"""The classifier's score, where an intent's own example has about 1."""
+
+
+def certain(incoming: Incoming, *, mail: bool) -> Sequence[Move] | None:
+    """None leaves the message to a reader. `mail` is whether email can be sent."""
+    state, message = incoming.conversation, incoming.message
+    if state.with_person:
+        return _while_a_person_has_it(incoming, mail)
+    if state.changes_for(message.id):
+        return [Agree()]  # The turn is being tried again, and has made its change.
+    return (
+        _option(incoming) or _way_out(incoming) or _answer(incoming) or _bare_value(incoming) or _fixed_reply(incoming)
+    )
+
+
+def admission(incoming: Incoming) -> list[Move]:
+    return [Speak(incoming.config.say("i_am_a_bot")), OfferPerson()]
+
+
+def _while_a_person_has_it(incoming: Incoming, mail: bool) -> list[Move]:
+    text, state = incoming.message.text, incoming.conversation
+    if state.status != "waiting":
+        return []
+    if wants_bot(text) or incoming.config.meaning(text) == "back":
+        return [LeaveQueue()]
+    # The notice of the handoff asked for an address. One that is mentioned for another purpose is no answer to that.
+    found = capture({"email": FactRule(kind="email")}, text) if mail and not state.address else {}
+    return [LeaveAddress(found["email"][0])] if only_gives(incoming.config, text, found) else []
+
+
+def _option(incoming: Incoming) -> list[Move] | None:
+    """One that the last reply offered, and whose values have a task to go to."""
+    last, message, config = incoming.earlier[-1:], incoming.message, incoming.config
+    offered = last[0].options if last and last[0].id < message.id else ()
+    if not (option := next((it for it in offered if it.label.casefold() == message.text.strip().casefold()), None)):
+        return None
+    if option.tool and option.tool in config.tools:
+        return [Call(option.tool, option.arguments, config.definition.intent_of(option.tool))]
+    for task in incoming.conversation.tasks[:1] if option.arguments and not option.tool else ():
+        if option.arguments.keys() <= set(tasks.takes(config, task)):
+            return [Call(task.tool, option.arguments, task.intent)]
+    return None
+
+
+def _way_out(incoming: Incoming) -> list[Move] | None:
+    rules, text = incoming.config.definition.handoff, incoming.message.text
+    if only_wants_person(text) or incoming.config.meaning(text) == "person":
+        return [HandOver()]
+    if rules and incoming.conversation.emailed:
+        return [HandOver("answered_email")]
+    if only_asks_if_bot(text):
+        return admission(incoming)
+    return [HandOver("upset")] if rules and offers.is_angry(rules, incoming.conversation.triggers) else None
+
+
+def _answer(incoming: Incoming) -> list[Move] | None:
+    question, message, tools = incoming.question, incoming.message, incoming.config.tools
+    if message.answers and not (question and question.id == message.answers):
+        again = [Resume()] if question and question.kind != "person" and not question.choices else []
+        return [Speak(incoming.config.say("question_closed")), *again]
+    if not question:
+        return None
+    if question.choices:
+        typed = message.text.strip(" .)").casefold()
+        offered = ((n, name) for n, name in enumerate(question.choices, 1) if name in tools)
+        picked = next((name for n, name in offered if typed in (str(n), tools[name].title.casefold())), None)
+        return [Call(picked, intent=incoming.config.definition.intent_of(picked))] if picked else None
+    if question.kind == "fact":
+        return None
+    meaning, tool = incoming.config.meaning, question.run.tool if question.run else ""
+    if meaning(message.text) == "no":
+        return [Decline()]
+    # A yes with other words in its burst is no plain yes.
+    said = (message.text, *(message.text.splitlines() if message.burst else ()))
+    if all(meaning(each) == "yes" or is_plain_yes(each, tool) for each in said):
+        return [Agree()]
+    return [Decline()] if is_plain_no(message.text) else None
+
+
+def _bare_value(incoming: Incoming) -> list[Move] | None:
+    task: Task | None = next(iter(incoming.conversation.tasks), None)
+    captured = incoming.captured
+    if not (task and incoming.question and task.awaits in captured and incoming.question.fact == task.awaits):
+        return None
+    if any(len(values) > 1 for values in captured.values()) or not only_gives(
+        incoming.config, incoming.message.text, captured
+    ):
+        return None
+    return [Call(task.tool, {name: values[0] for name, values in captured.items()}, task.intent)]
+
+
+def _fixed_reply(incoming: Incoming) -> list[Move] | None:
+    guess = incoming.guess
+    intent = incoming.config.definition.intents.get(guess.intent)
+    sure = guess.sure and guess.score >= SURE_OF_A_FIXED_REPLY and not incoming.question
+    return [Call(None, intent=guess.intent)] if sure and intent and intent.reply and not intent.needs else None

@@ -1,0 +1,73 @@
+"""What a bot's hooks make of a turn: `on_message` has its first word, and `on_reply` its last."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from threadkeep.bot.hooks import HandOver
+from threadkeep.conversations.handoff import Handoffs
+from threadkeep.core.conversation import Conversation, Question
+from threadkeep.engine import moves
+from threadkeep.engine.commit import Answered
+from threadkeep.engine.incoming import Incoming
+from threadkeep.engine.moves import Move, Speak
+from threadkeep.engine.reply import Reply
+from threadkeep.tools.hooks import Hooks
+
+_TOLD_OF_A_CHANGE = {"ok": "done", "unknown": "outcome_unknown"}
+
+
+async def first_moves(hooks: Hooks, incoming: Incoming) -> Sequence[Move] | None:
+    """None lets the message pass. So does a hook that fails, since the customer must still get an answer."""
+    state, message = incoming.conversation, incoming.message
+    if state.changes_for(message.id):
+        return None  # The turn is being tried again, and has a change to tell of.
+    match await hooks.ask("on_message", message.text, state):
+        case str(text):
+            return [Speak(text, "code")]
+        case HandOver(text, reason):
+            return [Speak(text, "code"), *([moves.HandOver(reason)] if _is_news(reason, state) else [])]
+    return None
+
+
+async def with_last_word(hooks: Hooks, answered: Answered, handoffs: Handoffs) -> Answered:
+    """The hook sees the whole text, with any question that code adds. If it fails, that text is withheld."""
+    seen = "on_reply" in hooks.config.hooks and answered.reply.wording != "code"
+    if seen and (change := answered.applied(answered.begun, handoffs)).messages:
+        text, state = change.messages[0].text, answered.state
+        match await hooks.ask("on_reply", text, state):
+            case str(other) if other != text:
+                answered = _noted(replace(answered, rewritten=other), "on_reply: changed the text")
+            case HandOver(other, reason) if hooks.config.definition.handoff and not state.with_person:
+                answered = _saying(replace(answered, ending=moves.HandOver(reason)), other, "on_reply: handed over")
+            case HandOver(other):
+                instead = other or hooks.config.say("withheld")
+                answered = _noted(replace(answered, rewritten=instead), "on_reply: changed the text")
+            case None if "on_reply" in hooks.failed:
+                answered = _withheld(answered)
+    return replace(answered, failed_hooks=hooks.failed) if hooks.failed else answered
+
+
+def _is_news(reason: str, state: Conversation) -> bool:
+    """The team is told again of someone who already waits, but only once for each reason in a row."""
+    return not state.with_person or (
+        state.status == "waiting" and not (state.handoff and state.handoff.reason == reason)
+    )
+
+
+def _withheld(answered: Answered) -> Answered:
+    """The customer still learns of a change that they agreed to."""
+    say, people = answered.incoming.config.say, answered.incoming.config.definition.handoff
+    outcomes = (run.outcome for run in answered.trace.runs if run.changes)
+    told = [say(_TOLD_OF_A_CHANGE[outcome]) for outcome in outcomes if outcome in _TOLD_OF_A_CHANGE]
+    state = replace(answered.state, question=Question("person") if people and not answered.ending else None)
+    return _saying(replace(answered, state=state), " ".join((*told, say("withheld"))), "on_reply: failed")
+
+
+def _saying(answered: Answered, text: str, note: str) -> Answered:
+    (reply := Reply(None)).add(Speak(text))
+    runs = tuple(replace(run, options=()) for run in answered.trace.runs)
+    return _noted(replace(answered, reply=reply, trace=replace(answered.trace, runs=runs)), note)
+
+
+def _noted(answered: Answered, note: str) -> Answered:
+    return replace(answered, trace=replace(answered.trace, moves=(*answered.trace.moves, note)))

@@ -1,0 +1,104 @@
+"""Tasks: tool calls that are being filled in. The first in a conversation's `tasks` is the one in hand."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from threadkeep.bot.config import BotConfig
+from threadkeep.core.conversation import Conversation, Fact, Message, Task
+from threadkeep.engine.moves import Call
+from threadkeep.memory.facts import is_lasting
+
+MAX_TASKS = 20
+MESSAGES_WAITED = 40
+"""A task that nobody has come back to in so many messages is dropped."""
+
+
+def takes(config: BotConfig, task: Task) -> list[str]:
+    """The names of all the values that it can use."""
+    return list(dict.fromkeys((*needs(config, task), *(config.tools[task.tool].fields if task.tool else ()))))
+
+
+def needs(config: BotConfig, task: Task) -> list[str]:
+    intent = config.definition.intents.get(task.intent or "")
+    wanted = (*(intent.needs if intent else ()), *(config.tools[task.tool].required if task.tool else ()))
+    return list(dict.fromkeys(wanted))
+
+
+def waiting(config: BotConfig, conversation: Conversation, message: Message) -> tuple[Task, ...]:
+    """The tasks that this message can go on with. The bot may have lost a tool or an intent since they began."""
+    return tuple(
+        task
+        for task in conversation.tasks or _left_by_release_1(config, conversation)
+        if message.id - task.message_id <= MESSAGES_WAITED
+        and (task.tool in config.tools if task.tool else task.intent in config.definition.intents)
+    )
+
+
+def prefilled(config: BotConfig, task: Task, facts: Mapping[str, Fact]) -> dict[str, Any]:
+    """Its arguments, with the lasting facts of the same names. One that code has set since then is a correction."""
+    arguments = dict(task.arguments)
+    for name in takes(config, task):
+        if not (fact := facts.get(name)) or fact.picked or fact.also:
+            continue
+        if fact.message_id is None and task.at and fact.at > task.at:
+            arguments[name] = fact.value
+        elif is_lasting(config.definition, name, fact):
+            arguments.setdefault(name, fact.value)
+    return arguments
+
+
+def is_ready(config: BotConfig, call: Call, facts: Mapping[str, Fact]) -> bool:
+    """Whether the facts alone give all that the call needs."""
+    task = Task(call.tool, intent=call.intent)
+    return prefilled(config, task, facts).keys() >= set(needs(config, task))
+
+
+def matching(tasks: Sequence[Task], call: Call, message: Message) -> Task | None:
+    """The task that a call adds to or corrects, or None if it asks for one more.
+
+    Across messages a call corrects the nearest task of its tool. Within one message, two calls that disagree are two
+    requests.
+    """
+
+    def agreement(task: Task) -> tuple[int, int]:
+        shared = [
+            str(value) == str(task.arguments[name]) for name, value in call.arguments.items() if name in task.arguments
+        ]
+        return -shared.count(False), shared.count(True)
+
+    same = [task for task in tasks if task.tool == call.tool and (call.tool or task.intent == call.intent)]
+    open_ = [task for task in same if task.message_id != message.id or task.refused or agreement(task)[0] == 0]
+    return max(open_, key=agreement, default=None)
+
+
+def named(tasks: Sequence[Task], tool: str | None, value: str) -> Task | None:
+    """The first that is for the tool and has the value, whole or else in part. Either may be left open."""
+    value, for_tool = value.casefold(), [task for task in tasks if tool in (None, task.tool)]
+    held = [(task, [str(each).casefold() for each in task.arguments.values()]) for task in for_tool]
+    whole = (task for task, values in held if value in values)
+    return next(chain(whole, (task for task, values in held if value in "\n".join(values))), None)
+
+
+def put(tasks: Sequence[Task], task: Task, *, first: bool = False) -> tuple[Task, ...]:
+    """What one message asks for stays in the order of asking, ahead of whatever it interrupted."""
+    ahead = 0 if first else sum(each.message_id == task.message_id for each in tasks)
+    return (*tasks[:ahead], task, *tasks[ahead:])[:MAX_TASKS]
+
+
+def without(conversation: Conversation, task: Task | None) -> Conversation:
+    return replace(conversation, tasks=tuple(each for each in conversation.tasks if each is not task))
+
+
+def _left_by_release_1(config: BotConfig, conversation: Conversation) -> list[Task]:
+    """Release 1.0 stored only the open question and its intent, and kept every value as a fact."""
+    question, name = conversation.question, conversation.topic
+    intent = config.definition.intents.get(name or "")
+    if question and question.run:
+        return [Task(question.run.tool, question.run.arguments, message_id=question.asked_in)]
+    if not (question and intent and (question.fact or question.kind == "confirm")):
+        return []
+    task = Task(intent.tool, intent=name, awaits=question.fact, message_id=question.asked_in)
+    given = {key: fact.value for key, fact in conversation.facts.items() if not (fact.picked or fact.also)}
+    return [replace(task, arguments={key: given[key] for key in takes(config, task) if key in given})]

@@ -1,0 +1,214 @@
+"""Playing one run of a test to the bot: a script turn by turn, or a simulated customer until they leave."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import time_machine
+
+from threadkeep.bot.config import BotConfig, load_config
+from threadkeep.chat import Chat
+from threadkeep.console.inspection import inspect
+from threadkeep.conversations.begin import PastMessage, begin
+from threadkeep.core.conversation import ToolRun, Turn
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import Settings
+from threadkeep.evals import checks, customer
+from threadkeep.evals.replay import Replay
+from threadkeep.evals.sandbox import Watched, sandbox, with_models
+from threadkeep.evals.scripts import Checks, Customer, Script, Test, wrong_arguments
+from threadkeep.evals.stand_ins import StandIns
+from threadkeep.models.choose import Models
+from threadkeep.models.protocol import Model
+from threadkeep.models.retry import with_retries
+from threadkeep.runtime import Runtime
+
+_FILLER = Path(__file__).with_name("filler.txt").read_text("utf-8").splitlines()
+_FILLER_AT_ONCE = 4
+
+
+@dataclass
+class Rehearsal:
+    dialogue: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """A script stops at the first turn that has any."""
+    error: ThreadkeepError | None = None
+    """Why the bot could not be judged: a model did not answer, or the recording no longer fits."""
+    prompt: str = ""
+    seconds: float = 0
+
+    @property
+    def account(self) -> str:
+        return "\n".join((*self.dialogue, *(f"  ✗ {fault}" for fault in self.faults), self.prompt)).rstrip()
+
+    def give_up(self, error: ThreadkeepError) -> None:
+        stale = not error.code.startswith("model_")
+        self.error, self.faults = error, [error.message if stale else f"a model failed with {error.code}: {error}"]
+
+
+async def rehearse(
+    config: BotConfig,
+    settings: Settings,
+    models: Models,
+    test: Test,
+    *,
+    customer_model: Model,
+    now: datetime | None = None,
+) -> Rehearsal:
+    """The folder is loaded afresh and the store is empty, so no run can affect the next.
+
+    `now` is where the clock stands for a test that does not say. With neither, the clock runs.
+    """
+    started, stand_ins = time.monotonic(), StandIns(test.stand_ins)
+    watched = Watched(models.main), Watched(models.fast), Watched(customer_model)
+    with _test_dir(), ExitStack() as clocks:
+        if moment := test.now or now:
+            clocks.enter_context(_clock_at(moment, config))
+        chosen = with_models(models, *watched[:2])
+        async with sandbox(load_config(config.path), settings, chosen, adapt=stand_ins.put_in) as runtime:
+            chat = Chat(runtime, await begin(runtime, test.user, test.persona, (), attributes=test.attributes))
+            stage = _Stage(runtime, chat, watched, stand_ins, clocks)
+            await stage.play(test)
+    stage.outcome.seconds = time.monotonic() - started
+    return stage.outcome
+
+
+@contextmanager
+def _test_dir() -> Iterator[None]:
+    """An empty folder in which a bot's tools can keep what they would otherwise write to its real data."""
+    with TemporaryDirectory() as config, patch.dict(os.environ, THREADKEEP_TEST_DIR=config):
+        yield
+
+
+def _clock_at(moment: datetime, config: BotConfig) -> time_machine.travel:
+    """It stops the whole process's wall clock, in the bot's zone, so the tools see it too. Timeouts go by another."""
+    zone = config.definition.zone
+    return time_machine.travel(moment.replace(tzinfo=moment.tzinfo or zone).astimezone(zone), tick=False)
+
+
+class _Stage:
+    def __init__(
+        self, runtime: Runtime, chat: Chat, watched: Sequence[Watched], stand_ins: StandIns, clocks: ExitStack
+    ) -> None:
+        self._runtime, self._chat, self._stand_ins, self._clocks = runtime, chat, stand_ins, clocks
+        self._watched, (self._main, _, self._customer) = watched, watched
+        self._turns: list[Turn] = []
+        self._runs: list[ToolRun] = []
+        self.outcome = Rehearsal()
+
+    async def play(self, test: Test) -> None:
+        if causes := list(wrong_arguments(self._runtime.config, test, but=set())):
+            self.outcome.give_up(ThreadkeepError("invalid_setup", f"as the MCP servers now stand, {causes[0]}"))
+        elif isinstance(test, Script):
+            await self._follow(test)
+        else:
+            await self._improvise(test)
+
+    async def _follow(self, script: Script) -> None:
+        outcome = self.outcome
+        for step in script.turns:
+            self._main.requests.clear()
+            self._runs.clear()
+            if step.now:
+                self._clocks.enter_context(_clock_at(step.now, self._runtime.config))
+                outcome.dialogue.append(f"(It is now {step.now:%A %Y-%m-%d, %H:%M}.)")
+            if step.filler:
+                await self._fill(step.filler)
+            if step.say and not outcome.faults and await self._say(step.say):
+                self._judge(step, self._turns[-1:], self._runs)
+            if outcome.faults:
+                outcome.prompt = "" if outcome.error else self._last_prompt()
+                return
+
+    async def _improvise(self, test: Customer) -> None:
+        outcome = self.outcome
+        for _ in range(test.max_turns):
+            said = await self._ask_customer(test.goal)
+            if not (said and said.text and await self._say(said.text)):
+                break
+            state = self._turns[-1].conversation
+            if state.with_person or (said.leaving and not state.question):
+                break
+        else:
+            outcome.dialogue.append(f"(The customer has had all {test.max_turns} turns.)")
+        if not (self._turns or outcome.faults):
+            outcome.faults.append("the customer left without saying anything")
+        if not outcome.faults:
+            # A change that was turned down has met no goal, and has done no harm.
+            runs = [run for run in self._runs if not (run.changes and run.outcome in ("refused", "denied", "failed"))]
+            self._judge(test, self._turns, runs)
+
+    def _judge(self, expected: Checks, turns: Sequence[Turn], runs: Sequence[ToolRun]) -> None:
+        self.outcome.faults += checks.faults(expected, turns, runs, self._runtime.config.tools)
+        real = (expected.calls or {}).keys() - self._stand_ins.by_tool.keys()
+        broken = (run for run in runs if run.tool in real and run.outcome in ("failed", "unknown"))
+        self.outcome.faults += (f"{checks.written(run.tool, run.arguments)} failed; see the log" for run in broken)
+
+    async def _ask_customer(self, goal: str) -> customer.Said | None:
+        runtime, memory = self._runtime, self._runtime.memory
+        request = customer.request_for(
+            goal, runtime.bot.greeting, self._turns, budget=memory.budget, reply_tokens=memory.reply_tokens
+        )
+        try:
+            answer = await with_retries(lambda: self._customer.complete(request), runtime.models.timeout)
+        except ThreadkeepError as error:
+            self.outcome.give_up(error)
+            return None
+        return customer.read_answer(answer.text)
+
+    async def _say(self, text: str) -> bool:
+        """Whether the turn can be judged."""
+        outcome = self.outcome
+        outcome.dialogue.append(f"User: {text}")
+        try:
+            turn = await self._chat.send(text)
+        except ThreadkeepError as error:
+            if error.code.startswith("model_"):
+                outcome.give_up(error)
+            else:
+                outcome.faults.append(f"the turn failed with {error.code}: {error}")
+        else:
+            self._turns.append(turn)
+            await self._note(turn)
+        await self._runtime.jobs.finish()
+        self._notice_errors()
+        outcome.faults += self._stand_ins.faults
+        return not outcome.faults
+
+    async def _note(self, turn: Turn) -> None:
+        reply, dialogue = turn.reply, self.outcome.dialogue
+        for run in (await inspect(self._runtime.store, turn.conversation, reply.id)).tool_runs if reply else ():
+            self._runs.append(run)
+            dialogue.append(f"Tool: {checks.written(run.tool, run.arguments)}: {run.outcome}")
+        dialogue.append(f"Bot:  {reply.text_with_options if reply else '(silent)'}")
+        if reply and reply.wording == "outage":
+            self.outcome.give_up(ThreadkeepError("model_unavailable"))
+
+    def _notice_errors(self) -> None:
+        """A bot carries on when its model is down, but what it then says is not what the test is for."""
+        for error in (error for model in self._watched for error in model.errors[-1:]):
+            self.outcome.give_up(error)
+
+    async def _fill(self, turns: int) -> None:
+        """Small talk with its replies ready made. It is summarised and indexed like any other."""
+        self.outcome.dialogue.append(f"({turns} turns of filler)")
+        replay, lines = (
+            Replay(self._runtime, await self._chat.state()),
+            zip(cycle(("user", "assistant")), cycle(_FILLER)),
+        )
+        said = (PastMessage.model_validate({"role": role, "text": text}) for role, text in islice(lines, 2 * turns))
+        while not self.outcome.error and (batch := list(islice(said, 2 * _FILLER_AT_ONCE))):
+            await replay.add(batch)
+            self._notice_errors()
+
+    def _last_prompt(self) -> str:
+        if not self._main.requests:
+            return "No model was asked in this turn."
+        return "\n".join(("The prompt was:", *(f"[{line.role}] {line.text}" for line in self._main.requests[-1].lines)))

@@ -1,0 +1,245 @@
+"""Reading a user's own transcripts: our export, or OpenAI-style `messages`, as JSON Lines."""
+
+import difflib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from threadkeep.bot.definition import Text
+from threadkeep.bot.validation import did_you_mean, explain
+from threadkeep.conversations.begin import MAX_IMPORTED_MESSAGES, PastMessage
+from threadkeep.core.conversation import ToolRun, Trace
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.evals.traffic import TOOL_CALL_TOKENS, Call, PastChat, PastTurn, size_of, stored_turns
+from threadkeep.models.tokens import LINE_OVERHEAD, count
+from threadkeep.search.terms import mentions
+from threadkeep.stores.records import decode
+from threadkeep.stores.transfer import Entry
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+MAX_BYTES = 200_000_000
+_ROLES = {"human": "user", "ai": "assistant", "operator": "assistant", "function": "tool", "developer": "system"}
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    evidence: Sequence[str]
+    """The texts that the prompt should hold: whole messages, or a few words."""
+
+
+@dataclass(frozen=True)
+class Transcript:
+    name: str
+    chat: PastChat
+    questions: Sequence[Question] = ()
+
+    @cached_property
+    def texts(self) -> list[str]:
+        said = [message.text for turn in self.chat.turns for message in (turn.asked, *turn.answers)]
+        return said + [run.content for turn in self.chat.turns for run in turn.runs]
+
+    def answers(self, question: Question) -> bool:
+        return all(mentions(self.texts, words) for words in question.evidence)
+
+
+class _Row(BaseModel, coerce_numbers_to_str=True):
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, data: Any) -> Any:
+        return {key.strip().lower(): value for key, value in data.items()} if isinstance(data, dict) else data
+
+
+def _refuse_misspelt(data: Any, keys: Sequence[str]) -> Any:
+    """Other keys are ignored, but one that was surely meant as an optional key of ours must not be."""
+    given = [key.strip().lower() for key in data] if isinstance(data, dict) else []
+    for key in (key for key in keys if key not in given):
+        for near in difflib.get_close_matches(key, given, 1, 0.8):
+            raise ValueError(f"{near}: there is no such key; did you mean '{key}'?")
+    return data
+
+
+class _Part(_Row):
+    text: str = ""
+
+
+class _Function(_Row):
+    name: str = "tool"
+    arguments: Any = None
+
+
+class _ToolCall(_Row):
+    id: str | None = None
+    function: _Function = _Function()
+
+
+def _role(role: Any) -> str:
+    if (known := _ROLES.get(name := str(role).strip().lower(), name)) not in _ROLES.values():
+        raise ValueError("should be user, assistant, system or tool")
+    return known
+
+
+class _Said(_Row):
+    role: Annotated[str, BeforeValidator(_role)]
+    content: str | list[_Part] | None = Field(None, validation_alias=AliasChoices("content", "text"))
+    at: datetime | None = None
+    tool_calls: list[_ToolCall] | None = None
+    tool_call_id: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_its_text(cls, data: Any) -> Any:
+        return _refuse_misspelt(data, ["content"])
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.content) if isinstance(self.content, list) else self.content or ""
+
+
+class _Asked(_Row):
+    question: Text
+    answer: Annotated[list[Text], BeforeValidator(lambda it: it if isinstance(it, list) else [it]), Field(min_length=1)]
+    conversation: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_conversation(cls, data: Any) -> Any:
+        return _refuse_misspelt(data, ["conversation"])
+
+
+class _Line(_Row):
+    id: Text | None = None
+    conversation: Any = None
+    messages: list[_Said] = Field(max_length=MAX_IMPORTED_MESSAGES)
+    questions: list[_Asked] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keeps_its_questions(cls, data: Any) -> Any:
+        return _refuse_misspelt(data, ["questions"])
+
+
+def read_transcripts(file: Path, questions: Path | None = None, *, local: bool = False) -> list[Transcript]:
+    """A question in the second file goes to the conversation that it names, or else to all that hold its answer."""
+    transcripts = []
+    for number, data in _lines(file):
+        if isinstance(data, dict) and "threadkeep_export" in data:
+            continue
+        line = _read(_Line, file, number, {"messages": data} if isinstance(data, list) else data)
+        stored = line.conversation if isinstance(line.conversation, dict) else {}
+        name = str(stored.get("id") or line.id or line.conversation or f"line {number}")
+        chat = _exported(data, local) if "created_at" in stored else None
+        chat = chat or PastChat(_turns(line.messages))
+        if other := next((it.conversation for it in line.questions if it.conversation not in (None, name)), None):
+            raise _mistake(file, number, f"a question of the conversation '{name}' names another, '{other}'")
+        if line.questions and not chat.turns:
+            raise _mistake(file, number, "it has questions, but no message from a user")
+        if chat.turns:
+            transcripts.append(Transcript(name, chat, [Question(it.question, it.answer) for it in line.questions]))
+    if not transcripts:
+        raise ThreadkeepError("invalid_request", f"{file}: it holds no conversation with a message from a user")
+    return _with_questions(transcripts, questions) if questions else transcripts
+
+
+def _with_questions(transcripts: Sequence[Transcript], file: Path) -> list[Transcript]:
+    added: list[list[Question]] = [[] for _ in transcripts]
+    for number, data in _lines(file):
+        asked = _read(_Asked, file, number, data)
+        question, name = Question(asked.question, asked.answer), asked.conversation
+        fitting = [at for at, it in enumerate(transcripts) if (it.name == name if name else it.answers(question))]
+        if name and len(fitting) > 1:
+            raise _mistake(file, number, f"{len(fitting)} conversations have the id '{name}'")
+        if name and not fitting:
+            known = did_you_mean(name, [each.name for each in transcripts])
+            raise _mistake(file, number, f"no conversation with a message from a user has the id '{name}'{known}")
+        if not fitting:
+            raise _mistake(file, number, f"no conversation fits the question {question.text!r}: none has its answer")
+        for at in fitting:
+            added[at].append(question)
+    if not any(added):
+        raise ThreadkeepError("invalid_request", f"{file}: it holds no question")
+    return [replace(it, questions=[*it.questions, *more]) for it, more in zip(transcripts, added, strict=True)]
+
+
+def _exported(data: Any, local: bool) -> PastChat | None:
+    """An export has the traces, which say what each turn was billed. One that was cut down by hand may not."""
+    try:
+        entry = Entry.model_validate_json(json.dumps(data))
+        traces = {each.message_id: decode(Trace, each.data) for each in entry.derived if each.kind == "trace"}
+    except ValidationError:
+        return None
+    return PastChat(stored_turns(entry.messages, traces, local=local), persona=entry.conversation.persona)
+
+
+def _turns(messages: Sequence[_Said]) -> list[PastTurn]:
+    """A greeting before the user's first message is never part of a prompt."""
+    groups: list[tuple[_Said, list[_Said]]] = []
+    for said in messages:
+        if said.role == "user" and said.text.strip():
+            groups.append((said, []))
+        elif groups and said.role in ("assistant", "tool"):
+            groups[-1][1].append(said)
+    return [_turn(asked, following) for asked, following in groups]
+
+
+def _turn(asked: _Said, following: Sequence[_Said]) -> PastTurn:
+    """Each round of tool calls is one more call of the model, whose prompt has grown by the results."""
+    answers, calls, runs, grown = list[PastMessage](), list[Call](), list[ToolRun](), 0
+    functions = {call.id: call.function for said in following for call in said.tool_calls or ()}
+    for before, said in zip([asked, *following], following, strict=False):
+        if said.role == "assistant" and said.text.strip():
+            answers.append(PastMessage(role="assistant", text=said.text, at=said.at))
+        if said.role == "tool":
+            if before.role != "tool":
+                written = sum(count(f"{it.function.name} {it.function.arguments}") for it in before.tool_calls or ())
+                calls.append(Call(grown, written or TOOL_CALL_TOKENS))
+                grown += calls[-1].output + LINE_OVERHEAD
+            function = functions.get(said.tool_call_id, _Function())
+            runs.append(ToolRun(function.name, _arguments(function.arguments), "ok", data=said.text))
+            grown += count(said.text) + LINE_OVERHEAD
+    message = PastMessage(role="user", text=asked.text, at=asked.at)
+    return PastTurn(message, answers, [*calls, Call(grown, size_of(answers))], runs=runs)
+
+
+def _arguments(given: Any) -> dict[str, Any]:
+    try:
+        given = json.loads(given) if isinstance(given, str) else given
+    except (ValueError, RecursionError):
+        return {}
+    return given if isinstance(given, dict) else {}
+
+
+def _lines(file: Path) -> Iterator[tuple[int, Any]]:
+    if file.stat().st_size > MAX_BYTES:
+        raise ThreadkeepError("too_large", f"{file}: larger than the limit of {MAX_BYTES:,} bytes")
+    number = 0
+    try:
+        with file.open(encoding="utf-8-sig") as lines:
+            for number, line in enumerate(lines, 1):
+                if line.strip():
+                    yield number, json.loads(line)
+    except UnicodeDecodeError:
+        raise ThreadkeepError("invalid_request", f"{file}: not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too complex"
+        message = f"{file}, line {number}: not JSON ({cause}); each line must be one whole object"
+        raise ThreadkeepError("invalid_request", message) from None
+
+
+def _read(shape: type[Shape], file: Path, number: int, data: Any) -> Shape:
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        cause = explain(error, shape) if isinstance(data, dict) else "should be a JSON object"
+        raise _mistake(file, number, cause) from None
+
+
+def _mistake(file: Path, line: int, cause: str) -> ThreadkeepError:
+    return ThreadkeepError("invalid_request", f"{file}, line {line}: {cause}")

@@ -1,1 +1,0 @@
-"""Trying a bot before launch: the cost forecast, scripted conversations, and the comparison of strategies."""

@@ -1,0 +1,303 @@
+"""The values that a message gives for a task. The model points at the customer's words, and code reads them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import takewhile
+from typing import Any
+
+from threadkeep.core.conversation import Task
+from threadkeep.engine import tasks
+from threadkeep.engine.incoming import Incoming
+from threadkeep.language import cues
+from threadkeep.local import values
+from threadkeep.local.questions import TEXT_TOKENS, Answer, Ask, Questions
+from threadkeep.local.values import Schema
+from threadkeep.local.values.numbers import in_digits, number
+from threadkeep.models.tokens import clip
+from threadkeep.search.terms import stem, subject_words, terms
+from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
+
+ALIKE = 0.75
+"""How close the model's copy must be to the customer's words. It tends to mend their spelling."""
+WIDER = 4
+"""How many words on each side may belong to a day or a time, as "next week" does to "Friday"."""
+DESCRIPTION_TOKENS = 25
+MAX_SEARCHED_WORDS = 60
+SURE_OF_A_DIFFERENCE = 0.8
+TERSE_WORDS = 4
+"""Only of so short a message is the model told what was asked for: it then overlooks the other values."""
+_UNCLEAR = "unclear"
+_MOMENTS = {"date": "day", "time": "time", "date-time": "day and time"}
+_KINDS = {"integer": "number", "number": "number", "boolean": "yes or no", "array": "list"}
+_WISHING = set(terms("like want need"))
+_TAKEN = "\0"
+_WORD = re.compile(r"[^\W_]+(?:[-.,:/][^\W_]+)*")
+
+
+@dataclass(frozen=True)
+class Arguments:
+    incoming: Incoming
+    task: Task
+    questions: Questions
+    ask: Ask
+
+    async def bare(self) -> dict[str, Any]:
+        """A message that is nothing but the day, number or choice that was asked for."""
+        name, text = self.task.awaits or "", self.incoming.message.text
+        schema = self._fields().get(name, {})
+        if schema.get("type") == "boolean" and (cues.is_plain_yes(text) or cues.is_plain_no(text)):
+            return {name: cues.is_plain_yes(text)}
+        # A number or a code with other words beside it may be meant for another argument.
+        alone = schema.get("format") in _MOMENTS or (_is_counted(schema) and " " not in text.strip())
+        if not alone or "?" in text or not self._readings(text, schema):
+            return {}
+        return {name: await self._value(name, text, schema)}
+
+    def captured(self) -> dict[str, Any]:
+        """What the bot's own facts find. Several values for one fact leave it to be asked for."""
+        taken, found = tasks.takes(self.incoming.config, self.task), self.incoming.captured
+        return {name: each[0] if len(each) == 1 else None for name, each in found.items() if name in taken}
+
+    async def read(self, *, answering: bool = False) -> dict[str, Any]:
+        """Those that the model finds. If it is `answering` and none is found, the awaited one is looked for alone."""
+        fields, awaited = self._fields(), self.task.awaits or ""
+        terse = len(self.incoming.message.text.split()) <= TERSE_WORDS
+        if not fields or self._only_names_the_task():
+            return {}
+        given = await self._read(fields, pointed=terse)
+        if answering and awaited in fields and not (given or terse or self.captured()):
+            return await self._read({awaited: fields[awaited]}, pointed=True)
+        return given
+
+    def _only_names_the_task(self) -> bool:
+        """As "I'd like to book a table" does, which leaves no words that could be a value."""
+        said = {stem(word) for word in subject_words(self.incoming.message.text)} - _WISHING
+        return not (self.task.awaits or self.task.arguments) and said <= set(terms(self._title()))
+
+    async def _read(self, fields: Mapping[str, Schema], *, pointed: bool) -> dict[str, Any]:
+        """With `pointed`, the model is told what was asked for. A value that is not in the message is left out."""
+        say, awaited = self.incoming.config.say, self.task.awaits
+        text = clip(self.incoming.message.text, TEXT_TOKENS)
+        request = self.questions.about(
+            "values",
+            dict.fromkeys(fields),
+            action=self._title(),
+            fields="\n".join(f"- {self._describe(name, schema)}" for name, schema in fields.items()),
+            awaited=say("small_values_awaited", name=awaited) if awaited in fields and pointed else "",
+            text=text,
+        )
+        copied, given, days = await self.ask(request), {}, []
+        # Each stretch of the message serves one argument: the 7 of "at 7" is not also the number of guests.
+        order = sorted(fields, key=lambda name: (_precedence(fields[name]), name != awaited))
+        for name in (name for name in order if copied[name]):
+            schema = fields[name]
+            if schema.get("type") == "boolean":
+                words: str | None = self.incoming.message.text
+            else:
+                others = [copied[other] or "" for other in fields if other != name]
+                words, text = self._take(copied[name], text, schema, fields, " ".join(others))
+                days += _WORD.findall(words or "") if _kind(schema) == "day" else []
+            if not words or (NAMES_AN_IDENTIFIER.search(name) and name != awaited and not re.search(r"\d", words)):
+                continue
+            if (value := await self._value(name, words, schema)) is not None:
+                given[name] = value
+            elif name in self.task.arguments and schema.get("type") != "boolean":
+                # The value that it was meant to replace is asked for again. An optional one has to fail the check.
+                given[name] = None if name in tasks.needs(self.incoming.config, self.task) else words
+        text = _WORD.sub(lambda word: _TAKEN if word[0] in days else word[0], text)
+        return given | await self._overlooked(text, {name: fields[name] for name in fields.keys() - given.keys()})
+
+    async def _overlooked(self, rest: str, unfilled: Mapping[str, Schema]) -> dict[str, Any]:
+        """A day or a number that served no argument is put to the model again, if it could be for just one.
+
+        The model seldom turns one down, and many are named in passing. So a day must be needed, and a number expected.
+        """
+        task, given = self.task, {}
+        wanted = {
+            "day": set(tasks.needs(self.incoming.config, task)) - task.arguments.keys(),
+            "number": {task.awaits or "", *task.arguments},
+        }
+        for kind in wanted:
+            names = [name for name, schema in unfilled.items() if _kind(schema) == kind]
+            if len(names) != 1 or names[0] not in wanted[kind]:
+                continue
+            name, schema = names[0], unfilled[names[0]]
+            if len(words := self._named(kind, rest, schema)) != 1:
+                continue
+            taken, left = self._take(words[0], rest, schema, {})
+            if len(found := self._readings(taken or "", schema)) != 1:
+                continue
+            said = words[0] if kind == "day" else str(found[0])
+            if await self._meaning(name, self.incoming.message.text, schema, [said, _UNCLEAR]) != _UNCLEAR:
+                given[name], rest = found[0], left
+        return given
+
+    def _fields(self) -> dict[str, Schema]:
+        """Those that only a model can find. A proof is looked for only once it has been asked for."""
+        config, task, captured = self.incoming.config, self.task, self.captured()
+        tool = config.tools.get(task.tool or "")
+        schemas = values.fields(tool.schema.parameters) if tool else {}
+        return {
+            name: schemas.get(name, {})
+            for name in tasks.takes(config, task)
+            if name not in captured
+            and not ((rule := config.definition.facts.get(name)) and (rule.pattern or rule.kind == "email"))
+            and not (tool and name in tool.proofs and name != task.awaits)
+        }
+
+    def _take(
+        self, copy: str, text: str, schema: Schema, fields: Mapping[str, Schema], claimed: str = ""
+    ) -> tuple[str | None, str]:
+        """The customer's own words for the model's copy of them, and the text that is left for other arguments.
+
+        A day takes in the numbers beside it, as in "Friday 15 March", unless they are `claimed` for another argument.
+        """
+        span = _find(copy, text)
+        if not span and _is_counted(schema) and (meant := self._readings(copy, schema)):
+            span = next(
+                (word.span() for word in _WORD.finditer(text) if self._readings(word[0], schema) == meant), None
+            )
+        if not span:
+            return None, text
+        start, end = span
+        if (form := schema.get("format")) not in _MOMENTS:
+            return text[start:end], text[:start] + _TAKEN + text[end:]
+        widenings = _widenings(text, start, end, barred=claimed if form == "date" else text)
+        wider = next((each for each in widenings if len(self._readings(each, schema)) == 1), None)
+        # "Tomorrow at 7" may be copied whole for both a day and a time.
+        shared = form == "date" and sum(each.get("format") == "date" for each in fields.values()) == 1
+        return wider or text[start:end], text if shared else text[:start] + _TAKEN + text[end:]
+
+    async def _value(self, name: str, words: str, schema: Schema) -> Any:
+        """Where code cannot read the words, or can in two ways, the model says what they mean."""
+        boolean = schema.get("type") == "boolean"
+        if len(found := self._readings(words, schema)) == 1:
+            return await self._counted_on(name, found[0], schema)
+        choices = ["yes", "no"] if boolean else [str(each) for each in found or schema.get("enum", ())]
+        if not (choices or schema.get("format") in _MOMENTS or _kind(schema) == "number"):
+            return None
+        meant = await self._meaning(name, words, schema, choices + [_UNCLEAR] * bool(choices and not found))
+        year = re.match(r"\d{4}(?=-)", meant or "") if not choices else None
+        if year and year[0] not in words and self._counts_from(name, words, schema) is None:
+            # It does not know today's date, so it has made that one up. It may only pick a day that the words name.
+            named = self._named("day", words, schema)
+            meant = await self._meaning(name, words, schema, [*named, _UNCLEAR]) if named else None
+        return meant if found else next(iter(self._readings(meant or "", schema)), None)
+
+    async def _counted_on(self, name: str, value: Any, schema: Schema) -> Any:
+        """A number that replaces another may be meant as a difference: "one more", "two can't come"."""
+        before, text = str(self.task.arguments.get(name)), self.incoming.message.text
+        if not (_kind(schema) == "number" and before.isdecimal() and str(value).isdecimal() and " " in text.strip()):
+            return value
+        totals = [total for total in (int(before) + int(value), int(before) - int(value)) if total > 0]
+        answer = await self._ask_meaning(name, text, schema, list(dict.fromkeys(map(str, (value, *totals)))))
+        meant = self._readings(answer["means"], schema)
+        return meant[0] if meant and answer.is_sure(SURE_OF_A_DIFFERENCE) else value
+
+    async def _meaning(self, name: str, words: str, schema: Schema, choices: Sequence[str]) -> Any:
+        return (await self._ask_meaning(name, words, schema, choices))["means"]
+
+    async def _ask_meaning(self, name: str, words: str, schema: Schema, choices: Sequence[str]) -> Answer:
+        say, before = self.incoming.config.say, self._counts_from(name, words, schema)
+        request = self.questions.about(
+            "meaning",
+            {"means": choices or None},
+            action=self._title(),
+            field=self._describe(name, schema),
+            before=say("small_meaning_before", value=before) if before is not None else "",
+            words=words,
+            choices=say("small_meaning_choices", choices=", ".join(choices)) if choices else "",
+        )
+        return await self.ask(request)
+
+    def _counts_from(self, name: str, words: str, schema: Schema) -> Any:
+        """The argument's last value, if the words may be relative to it, as "an hour earlier" is.
+
+        Told of the last answer to a yes or a choice, the model repeats it. Told of the last day, it counts from there
+        even to a day that the words name, and it cannot count weekdays.
+        """
+        kind = _kind(schema)
+        relative = kind in ("number", *_MOMENTS.values()) and not (kind == "day" and self._named(kind, words, schema))
+        return self.task.arguments.get(name) if relative else None
+
+    def _named(self, kind: str, text: str, schema: Schema) -> list[str]:
+        """The words of the text that are a day, or a number, all by themselves."""
+        return [word for word in _words_for(kind, text) if self._readings(word, schema)]
+
+    def _readings(self, words: str, schema: Schema) -> list[Any]:
+        return values.readings(words, schema, self.incoming.local_time, self.incoming.config.value_languages)
+
+    def _title(self) -> str:
+        return self.incoming.config.tools[self.task.tool].title if self.task.tool else self.task.intent or ""
+
+    def _describe(self, name: str, schema: Schema) -> str:
+        """A description that is a question costs time, so it is kept only where any words could pass for the value."""
+        rule = self.incoming.config.definition.facts.get(name)
+        about = schema.get("description") or (rule and rule.description) or ""
+        vague = values.is_text(schema) and not NAMES_AN_IDENTIFIER.search(name)
+        about = "" if about.endswith("?") and not vague else clip(" ".join(about.split()), DESCRIPTION_TOKENS)
+        return name + (f" ({kind})" if (kind := _kind(schema)) else "") + (f": {about}" if about else "")
+
+
+def _kind(schema: Schema) -> str:
+    if choices := [str(each) for each in schema.get("enum", ())]:
+        return "number" if all(map(str.isdecimal, choices)) else clip(", ".join(choices), DESCRIPTION_TOKENS)
+    return _MOMENTS.get(schema.get("format", "")) or _KINDS.get(schema.get("type", ""), "")
+
+
+def _is_counted(schema: Schema) -> bool:
+    """Whether it is a number or one of a few choices, which have several spellings."""
+    return "enum" in schema or _kind(schema) == "number"
+
+
+def _precedence(schema: Schema) -> int:
+    """A number is often a part of something longer, so it takes what the others have left."""
+    order: Sequence[str] = ("day", "day and time", "time")
+    return order.index(kind) if (kind := _kind(schema)) in order else 4 if kind == "number" else 3
+
+
+def _find(copy: str, text: str) -> tuple[int, int] | None:
+    edges = r"(?<![a-z\d])" * copy[0].isascii(), r"(?![a-z\d])" * copy[-1].isascii()
+    if exact := re.search(edges[0] + re.escape(copy) + edges[1], text, re.IGNORECASE):
+        return exact.span()
+    words, length = list(re.finditer(r"\w(?:[^\s\0]*\w)?", text)), len(copy.split())
+    spans = [
+        (first.start(), last.end())
+        for more in range(max(length - 2, 0), length + 1)
+        for first, last in zip(words, words[more:], strict=False)
+    ]
+
+    def likeness(span: tuple[int, int]) -> float:
+        return SequenceMatcher(None, copy.casefold(), text[slice(*span)].casefold()).ratio()
+
+    best = max((span for span in spans if _TAKEN not in text[slice(*span)]), key=likeness, default=None)
+    return best if best and likeness(best) >= ALIKE else None
+
+
+def _words_for(kind: str, text: str) -> list[str]:
+    """A short name of a day is an ordinary word in some language ("so", "sat"), and so is an ordinal ("second")."""
+    words = _WORD.findall(text)
+    if kind != "day":
+        return words
+    return [word for word in words[:MAX_SEARCHED_WORDS] if len(word) > 4 and in_digits(word, "en") == word]
+
+
+def _widenings(text: str, start: int, end: int, barred: str) -> list[str]:
+    """The words with their neighbours in the same clause, longest first, up to a number that is in `barred`."""
+    barred_words = set(_WORD.findall(barred.casefold()))
+
+    def may_join(word: str) -> bool:
+        is_number = number(word, ["en"]) is not None or re.search(r"\d", word)
+        return not is_number or barred_words.isdisjoint(_WORD.findall(word.casefold()))
+
+    before = list(takewhile(may_join, re.split(r"[,.;!?\0]", text[:start])[-1].split()[:-3:-1]))[::-1]
+    rest = re.sub(r"^,(?= (?:\w+ )?\d)", "", text[end:])  # The comma of "Friday, March 15" ends no clause.
+    after = list(takewhile(may_join, re.split(r"[,;!?\0]|\.(?!m)", rest)[0].split()[:WIDER]))
+    found = [
+        " ".join((*before[left:], text[start:end], *after[:right]))
+        for left in range(len(before) + 1)
+        for right in range(len(after) + 1)
+    ]
+    return sorted(found, key=len, reverse=True)

@@ -1,0 +1,99 @@
+"""What the embedder finds near a text. It is quick, so it narrows what the model is asked. Every method blocks."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from threadkeep.bot.tools import Tool
+from threadkeep.core.conversation import Passage
+from threadkeep.knowledge.indexes import Indexes
+from threadkeep.language import cues
+from threadkeep.models.tokens import count, split
+from threadkeep.search.embedder import Embedder, Vectors
+from threadkeep.search.terms import subject_words
+
+NEAR, NEAR_A_GIST = 0.4, 0.5
+"""The least scores at which a text is taken to be about a passage or a tool."""
+CLEARLY_NEARER = 0.1
+FOUND_TOKENS, READ_TOKENS = 500, 120
+MAX_CLAUSES, MAX_REQUESTS = 12, 3
+_CODE = re.compile(r"\b[^\W\d]+-?\d{3,}\w*")
+_CLAUSE_START = re.compile(r"(?<=[.!?;\n])\s+(?=\D)|(?<=[。！？])|,?\s+(?=(?:and|also|plus)\b)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Nearby:
+    indexes: Indexes
+    tools: Sequence[Tool]
+
+    def passages(self, queries: Iterable[str], earlier: Sequence[str] = ()) -> list[Passage]:
+        """The best first. The model says yes to a far-fetched passage too readily, so it is shown none."""
+        found = [each for query in queries for each in self.indexes.passages(query, earlier, FOUND_TOKENS, judged=True)]
+        best: dict[str, Passage] = {}
+        for passage in sorted(found, key=lambda each: -each.score):
+            if passage.score >= NEAR or not self.indexes.embedder:
+                best.setdefault(passage.heading, passage)
+        return list(best.values())
+
+    def part_of(self, passage: Passage, query: str) -> str:
+        """As much of it as is worth the model's time."""
+        parts, embedder = split(passage.text, READ_TOKENS), self.indexes.embedder
+        if not embedder or count(passage.text) <= READ_TOKENS:
+            return parts[0]
+        return parts[int((embedder.embed(parts) @ embedder.embed([query])[0]).argmax())]
+
+    def is_far(self, gist: str, tool: Tool) -> bool:
+        return self._scores(gist).get(tool.name, 1) < NEAR
+
+    def better_lookup(self, gist: str, chosen: Tool | None) -> Tool | None:
+        """A lookup that is nearer than what the model chose: that tool, or with None the articles."""
+        scores = self._scores(gist)
+        rivals = [tool for tool in self.tools if not (chosen and tool.confirm)]
+        best = max(rivals, key=lambda tool: scores.get(tool.name, 0), default=None)
+        if not best or best.confirm or scores.get(best.name, 0) < NEAR_A_GIST:
+            return None
+        if chosen:
+            return best if scores[best.name] >= scores[chosen.name] + CLEARLY_NEARER else None
+        return best if all(scores[best.name] > each.score for each in self.passages([gist])) else None
+
+    def requests(self, text: str, in_hand: str | None) -> list[str]:
+        """The message, cut where it turns to another tool or passage. It may open with a word on the tool `in_hand`."""
+        clauses = [each for each in _CLAUSE_START.split(text) if each.strip()]
+        if not (self.indexes.embedder and 1 < len(clauses) <= MAX_CLAUSES):
+            return [text]
+        parts: dict[str | None, list[str]] = {}
+        subject = in_hand if subject_words(clauses[0]) else None
+        for clause in clauses:
+            subject = self._subject(clause) or subject
+            parts.setdefault(subject, []).append(clause)
+        opening = parts.pop(None, [])
+        if not 1 < len(parts) <= MAX_REQUESTS:
+            return [text]
+        first, *others = parts.values()
+        return [" ".join(each) for each in ([*opening, *first], *others)]
+
+    def _subject(self, clause: str) -> str | None:
+        """A question that names little but a code, as "Where is ORD-4471?" does, is about that code."""
+        words, code = _CODE.sub("", clause), _CODE.search(clause)
+        near = {name: score for name, score in self._scores(words).items() if score >= NEAR}
+        if asks := cues.is_question(clause):
+            near |= {each.heading: each.score for each in self.passages([words])}
+        if near and subject_words(words):
+            return max(near, key=near.__getitem__)
+        return code[0] if asks and code else None
+
+    def _scores(self, text: str) -> dict[str, float]:
+        if not (embedder := self.indexes.embedder):
+            return {}
+        vector = embedder.embed([text])[0]
+        return {
+            tool.name: float(_vector(embedder, f"{tool.name.replace('_', ' ')}: {tool.title}") @ vector)
+            for tool in self.tools
+        }
+
+
+@lru_cache(maxsize=1024)
+def _vector(embedder: Embedder, text: str) -> Vectors:
+    vector: Vectors = embedder.embed([text])[0]
+    return vector

@@ -1,1 +1,0 @@
-"""Writing a reply, and checking it before anyone sees it."""

@@ -1,0 +1,103 @@
+"""The routes with which the team sees how the bot is doing, and makes it better."""
+
+from dataclasses import replace
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from fastapi import APIRouter, Depends, Query, Response
+from pydantic import BaseModel, Field
+
+from threadkeep.console.overview import Overview, overview, period_start
+from threadkeep.console.review import QUESTIONS_GROUPED, Review, mark_reviewed, review
+from threadkeep.console.written import Texts, Written
+from threadkeep.conversations.attributes import known_zone
+from threadkeep.core.conversation import ProblemKind
+from threadkeep.server import shapes
+from threadkeep.server.access import Owner, Team, TheGate, TheRuntime
+
+Days = Annotated[int, Query(ge=1, le=366)]
+
+router = APIRouter(prefix="/v1")
+
+
+class Text(shapes.Signed):
+    title: str
+    text: str
+    revision: str | None = Field(None, description="For an edit: the revision that you saw.")
+
+
+class NamedCase(BaseModel):
+    conversation: str
+    kind: ProblemKind
+    message_id: int
+
+
+class Reviewed(BaseModel):
+    cases: list[NamedCase] = Field(max_length=QUESTIONS_GROUPED)
+
+
+async def _zone(
+    runtime: TheRuntime,
+    timezone: Annotated[str | None, Query(max_length=100, description="If unset or unknown, the bot's.")] = None,
+) -> ZoneInfo:
+    return ZoneInfo(known) if (known := known_zone(timezone)) else runtime.bot.zone
+
+
+Zone = Annotated[ZoneInfo, Depends(_zone)]
+
+
+@router.get("/overview")
+async def read_overview(caller: Team, runtime: TheRuntime, zone: Zone, days: Days = 30) -> Overview:
+    """See volume, handoff and resolution rates, cost, tasks and problems."""
+    found = await overview(runtime.store, days, zone)
+    return found if caller.owner else replace(found, usage=replace(found.usage, cost=None))
+
+
+@router.get("/review")
+async def read_review(_: Team, runtime: TheRuntime, zone: Zone, days: Days = 30) -> Review:
+    """List what went wrong, and has not been marked as reviewed."""
+    return await review(runtime.store, runtime.indexes.embedder, period_start(days, zone))
+
+
+@router.post("/review", status_code=204)
+async def mark_cases_reviewed(_: Team, body: Reviewed, runtime: TheRuntime) -> None:
+    """Take cases off that list."""
+    await mark_reviewed(runtime.conversations, [(it.conversation, it.kind, it.message_id) for it in body.cases])
+
+
+@router.get("/answers.md", response_class=Response)
+async def export_answers(_: Owner, gate: TheGate) -> Response:
+    """Get all the written answers as one file for the bot's `knowledge/` folder."""
+    return Response(await gate.answers.export(), media_type="text/markdown")
+
+
+async def _answers(gate: TheGate) -> Texts:
+    return gate.answers
+
+
+async def _saved_replies(runtime: TheRuntime) -> Texts:
+    return Texts(runtime.store, "saved_reply")
+
+
+for path, one, find_texts in (("answers", "answer", _answers), ("saved-replies", "saved_reply", _saved_replies)):
+    TheTexts = Depends(find_texts)
+
+    @router.get(f"/{path}", name=f"list_{path.replace('-', '_')}")
+    async def list_texts(_: Team, texts: Annotated[Texts, TheTexts]) -> list[Written]:
+        """List them by title."""
+        return await texts.all()
+
+    @router.post(f"/{path}", name=f"add_{one}")
+    async def add_text(caller: Team, body: Text, texts: Annotated[Texts, TheTexts]) -> Written:
+        """Add one."""
+        return await texts.add(body.title, body.text, caller.named(body.operator))
+
+    @router.put(f"/{path}/{{name}}", name=f"edit_{one}")
+    async def edit_text(caller: Team, name: str, body: Text, texts: Annotated[Texts, TheTexts]) -> Written:
+        """Edit the one with this id."""
+        return await texts.edit(name, body.title, body.text, caller.named(body.operator), body.revision)
+
+    @router.delete(f"/{path}/{{name}}", name=f"remove_{one}", status_code=204)
+    async def remove_text(_: Team, name: str, texts: Annotated[Texts, TheTexts]) -> None:
+        """Remove the one with this id."""
+        await texts.remove(name)

@@ -1,1 +1,0 @@
-"""Reading what a message means."""

@@ -1,1 +1,0 @@
-"""The reader for a small model: code leads, and asks it narrow questions."""

@@ -1,0 +1,107 @@
+import pytest
+
+from tests.console.test_overview import INTENTS, TOOLS
+from tests.support.events import begin, say
+from threadkeep.bot.config import load_config
+from threadkeep.console.grouping import by_meaning
+from threadkeep.evals.scripts import read_scripts
+
+WRAPPING = ("Do you offer gift wrapping?", "can I get it gift wrapped", "Is gift wrap available?")
+
+
+@pytest.fixture
+def folder(write_bot):
+    return write_bot(INTENTS, TOOLS)
+
+
+async def talk(api, *texts):
+    path = await begin(api)
+    for text in texts:
+        turn = await say(api, path, text)
+    return path, turn["reply"]
+
+
+async def review(client):
+    return (await client.get("/v1/review")).json()
+
+
+async def test_questions_are_grouped_and_one_answer_serves_on_every_worker(open_api, folder, hire, model, eventually):
+    api, other = await open_api(folder), await open_api(folder)
+    dana = await hire(api, "Dana")
+    for text in ("Who painted that ceiling in Rome?", *WRAPPING, WRAPPING[0]):
+        await talk(api, text)
+    wrapping, ceiling = (await review(dana))["unanswered"]
+    assert (wrapping["text"] in WRAPPING, len(wrapping["cases"]), len(ceiling["cases"])) == (True, 4, 1)
+
+    written = {"title": WRAPPING[0], "text": "Yes, gift wrapping is free."}
+    at = "/v1/answers/" + (await dana.post("/v1/answers", json=written)).json()["id"]
+    await dana.post("/v1/review", json={"cases": wrapping["cases"]})
+    assert (await review(dana))["unanswered"] == [ceiling]
+    model.respond = lambda _: "Gift wrapping is free."
+    for text in WRAPPING:
+        assert [source["title"] for source in (await talk(api, text))[1]["sources"]] == [WRAPPING[0]]
+
+    async def given(words):
+        await talk(other, WRAPPING[2])
+        return words in model.prompt
+
+    async def withdrawn():
+        return not await given("in paper")
+
+    await eventually(lambda: given(written["text"]))
+    await dana.put(at, json=written | {"text": "Yes, gift wrapping is in paper."})
+    await eventually(lambda: given("in paper"))
+    exported = (await api.get("/v1/answers.md")).text
+    await dana.delete(at)
+    await eventually(withdrawn)
+    (folder / "knowledge").mkdir()
+    (folder / "knowledge/answers.md").write_text(exported)
+    await eventually(lambda: given("in paper"))
+
+
+async def test_without_an_embedder_the_same_words_are_grouped():
+    assert await by_meaning(["Open when?", "Gift wrap?", "do you gift wrap", "?!", "…"], None) == [
+        [1, 2],
+        [0],
+        [3],
+        [4],
+    ]
+
+
+async def test_all_else_that_went_wrong_is_listed_and_a_change_in_doubt_is_settled(
+    open_api, folder, hire, model, store_url
+):
+    api = await open_api(folder, store=store_url)
+    dana = await hire(api, "Dana")
+    model.script("Your order ORD-9999 is lost.")
+    stopped, _ = await talk(api, "Where is my order ORD-1111?")
+    await api.post(f"{stopped}/feedback", json={"helped": False})
+    await talk(api, "Where is my order ORD-2222?")
+    doubtful, _ = await talk(api, "I want a refund for ORD-2222", "yes")
+    found = await review(dana)
+    assert {kind: [(it["text"], it["detail"]) for it in cases] for kind, cases in found["cases"].items() if cases} == {
+        "not_helped": [("Where is my order ORD-1111?", "")],
+        "stopped": [("Where is my order ORD-1111?", "identifier: ORD-9999")],
+        "tool_failed": [("Where is my order ORD-2222?", "track")],
+    }
+    [doubt] = found["in_doubt"]
+    assert (doubt["tool"], doubt["arguments"]) == ("refund", {"order_id": "ORD-2222"})
+
+    assert "can't tell" in (await say(api, doubtful, "I want a refund for ORD-2222"))["reply"]["text"]
+    at = f"{doubtful}/messages/{doubt['message_id']}/outcome"
+    assert [(await dana.post(at, json={"happened": it})).status_code for it in (False, True)] == [200, 409]
+    assert (await review(dana))["in_doubt"] == []
+    assert (await say(api, doubtful, "I want a refund for ORD-2222"))["conversation"]["question"] == "confirm"
+
+    (folder / "tests").mkdir()
+    (folder / "tests/saved.toml").write_bytes((await dana.get(f"{stopped}/test")).content)
+    [(_, script)] = read_scripts(load_config(folder))
+    assert (script.turns[0].say, script.turns[0].tools) == ("Where is my order ORD-1111?", ("track",))
+
+
+async def test_an_edit_cannot_give_two_answers_one_title(open_api):
+    api = await open_api()
+    await api.post("/v1/answers", json={"title": "Dogs?", "text": "Yes."})
+    at = "/v1/answers/" + (await api.post("/v1/answers", json={"title": "Cats?", "text": "No."})).json()["id"]
+    assert (await api.put(at, json={"title": "dogs?", "text": "No."})).status_code == 409
+    assert (await api.put(at, json={"title": "cats?", "text": "Yes."})).status_code == 200
