@@ -15,11 +15,13 @@ class Rounds:
         self.done: list[Round] = []
         self.said = ""
         """The checked words that came with the last calls."""
+        self._reasoning = ""
         self._open: list[CallResult | ToolCall] = []
 
     async def begin(self, answer: Completion, read: Callable[[ToolCall], Awaitable[Move | CallResult]]) -> list[Move]:
         """The moves that its calls make. If they make none, the round is already over."""
         self.said, made = answer.text, list[Move]()
+        self._reasoning = answer.reasoning
         for at, call in enumerate(answer.calls):
             try:
                 if at >= MAX_CALLS_A_ROUND:
@@ -37,5 +39,5 @@ class Rounds:
         """Give the round's moves their results, and return their calls: none, if the moves were not the model's."""
         each, called, self._open = iter(results), self._open, []
         if answers := [it if isinstance(it, CallResult) else self._calls.answer(it, next(each)) for it in called]:
-            self.done.append(Round(self.said, answers))
+            self.done.append(Round(self.said, answers, reasoning=self._reasoning))
         return [call for call in called if isinstance(call, ToolCall)]

@@ -37,6 +37,7 @@ class Round:
     said: str
     answers: Sequence[CallResult] = ()
     fault: str = ""
+    reasoning: str = ""
 
 
 def recent(runs: Sequence[ToolRun], message: Message) -> list[ToolRun]:
@@ -84,7 +85,8 @@ def as_lines(rounds: Sequence[Round], tokens: int, say: Wordings) -> list[Line]:
     shares = iter(_shares(sizes, tokens))
     lines = []
     for round in rounds:
-        lines.append(Line("assistant", round.said, tuple(answer.call for answer in round.answers)))
+        calls = tuple(answer.call for answer in round.answers)
+        lines.append(Line("assistant", round.said, calls, reasoning=round.reasoning))
         lines += [Line("tool", _told(answer, next(shares), say), answers=answer.call) for answer in round.answers]
         lines += [Line("user", round.fault)] if round.fault else []
     return lines

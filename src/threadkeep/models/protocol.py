@@ -29,6 +29,8 @@ class Line:
     text: str
     calls: tuple[ToolCall, ...] = ()
     answers: ToolCall | None = None
+    reasoning: str = ""
+    """The `reasoning` of the completion that an assistant's line repeats."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,7 @@ class Request:
     tools: tuple[ToolSchema, ...] = ()
     stable: int = 0
     """How many leading lines the next request will repeat: where a cache breakpoint belongs."""
-    purpose: Literal["reply", "summary", "intent"] = "reply"
+    purpose: Literal["reply", "summary", "intent", "check"] = "reply"
     schema: Mapping[str, Any] | None = None
     """A JSON schema to hold the answer to. Not every model can, so the prompt must ask for it too."""
 
@@ -52,6 +54,8 @@ class Completion:
     calls: tuple[ToolCall, ...] = ()
     truncated: bool = False
     """True when the text stopped at `max_tokens`."""
+    reasoning: str = ""
+    """What the provider wants back beside these calls. It is opaque: store it, and copy it to the assistant's line."""
 
 
 Ending = Literal["whole", "length", "refused", "cut"]
