@@ -1,17 +1,20 @@
-"""PDF and Word files, made by ReportLab and python-docx."""
+"""PDF and Word files, made by Chromium, ReportLab and python-docx."""
 
 import io
+import re
 
 import docx
 import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from PIL import Image
+from playwright.sync_api import sync_playwright
 from reportlab import platypus
 from reportlab.lib.styles import getSampleStyleSheet
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
+from tests.pages.driving import installed_browser
 from tests.support.articles import sections
 from threadkeep.knowledge import formats
 
@@ -98,6 +101,42 @@ def test_a_pdfs_columns_are_read_one_after_the_other():
     assert text.split() == " ".join([*(f"Part {number}. {LONG}" for number in range(4)), "The end."]).split()
 
 
+def test_a_pdfs_numbered_clauses_are_no_table():
+    clauses = [("2.1", "Pay in 30 days."), ("2.2", "If you are late:"), ("(a)", "we remind you")]
+    [(_, text)] = sections("a.pdf", pdf(platypus.Table(clauses, colWidths=[50, 200])))
+    assert "\n\n".join(map(" ".join, clauses)) in text
+
+
+RIGHT_TO_LEFT = [
+    "يمكنك إرجاع المنتج خلال 30 يومًا (من تاريخ الاستلام).",
+    "الرسوم 12.50 دولار أو 15% من السعر، والتوصيل خلال 3-5 أيام.",
+    "لا نقبل جهاز Acme KT-200 (UK) بعد ١٤ يوما أو بعد 2026/03/15.",
+    'اتصل على 020-7946-0958 أو <span dir="ltr">+20 100 123 4567</span> أو اكتب إلى help@shop.test الآن.',
+    "ניתן להחזיר תוך 3-5 ימים (ללא עלות), עם 15% הנחה.",
+    '<span dir="ltr">Our shop is called متجر النور in Cairo (since 1999).</span>',
+]
+
+
+def printed(page):
+    if not installed_browser():
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=installed_browser()).new_page()
+        tab.set_content(page)
+        return tab.pdf(margin={"top": "4cm"})
+
+
+def test_a_right_to_left_pdf_is_read_in_the_order_in_which_it_was_written():
+    rows = "<tr><th>البلد<th>السعر<tr><td>مصر<td>25 جنيه<tr><td>UK<td>7.5"
+    page = '<body dir="rtl"><h1>سياسة الإرجاع</h1>' + "".join(f"<p>{line}</p>" for line in RIGHT_TO_LEFT)
+    page += f'<table border="1" style="border-collapse: collapse">{rows}</table><ol><li>غلّف المنتج</ol>'
+    page += f'<table cellpadding="14">{rows}</table>'
+    table = "| البلد | السعر |\n|---|---|\n| مصر | 25 جنيه |\n| UK | 7.5 |"
+    [(heading, text)] = sections("a.pdf", printed(page))
+    assert heading == "سياسة الإرجاع"
+    assert text.split("\n\n") == [*(re.sub("<.*?>", "", line) for line in RIGHT_TO_LEFT), table, "1. غلّف المنتج", table]
+
+
 def test_a_file_that_cannot_be_read_is_named_with_the_cause_and_stops_no_other(folder_of):
     files = {
         "broken.docx": b"PK",
@@ -164,3 +203,72 @@ def test_a_pdfs_merged_row_is_a_subheading_and_a_row_of_equal_cells_is_not():
     table = platypus.Table([["Items", "Price"], ["Bulk", ""], ["10", "10"]], style=style)
     [(_, text)] = sections("a.pdf", pdf(table))
     assert text.endswith("| Items | Price |\n|---|---|\n| Bulk |\n| 10 | 10 |")
+
+
+def with_lists(*levels, uses=("",)):
+    """A document with one list definition, whose uses have the ids 91, 92 and so on."""
+    document = docx.Document()
+    rules = document.part.numbering_part.element
+    written = "".join(
+        f'<w:lvl w:ilvl="{at}"><w:start w:val="1"/><w:numFmt w:val="{form}"/>{"".join(more)}'
+        f'<w:lvlText w:val="{text}"/></w:lvl>'
+        for at, (form, text, *more) in enumerate(levels)
+    )
+    rules.insert(0, parse_xml(f'<w:abstractNum {nsdecls("w")} w:abstractNumId="90">{written}</w:abstractNum>'))
+    for use, more in enumerate(uses, 91):
+        rules.append(parse_xml(f'<w:num {nsdecls("w")} w:numId="{use}"><w:abstractNumId w:val="90"/>{more}</w:num>'))
+    return document
+
+
+def add_item(document, text, level=0, use=91):
+    item = document.add_paragraph(text)
+    rule = item._p.get_or_add_pPr().get_or_add_numPr()
+    rule.get_or_add_ilvl().val = level
+    rule.get_or_add_numId().val = use
+    return item
+
+
+def terms_of_sale():
+    document = with_lists(("decimal", "%1."), ("decimal", "%1.%2"), ("lowerLetter", "(%3)"), ("bullet", "o"))
+    for level, text in [(0, "Orders"), (1, "We confirm each."), (0, "Payment"), (1, "Pay in 30 days.")]:
+        add_item(document, text, level)
+    document.add_paragraph("Note: weekends count.")
+    for level, text in [(1, "If you are late:"), (2, "we remind you"), (3, "twice"), (2, "we stop"), (1, "No cash.")]:
+        add_item(document, text, level)
+    return saved(document)
+
+
+def test_words_clauses_have_the_numbers_that_word_shows_also_after_a_note():
+    [(_, text)] = sections("terms.docx", terms_of_sale())
+    assert text.split("\n\n") == [
+        "1. Orders\n   1.1 We confirm each.\n2. Payment\n   2.1 Pay in 30 days.",
+        "Note: weekends count.",
+        "2.2 If you are late:\n   (a) we remind you\n      - twice\n   (b) we stop\n2.3 No cash.",
+    ]
+
+
+def test_a_word_list_begins_again_only_where_its_author_said_so():
+    again = '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="1"/></w:lvlOverride>'
+    document = with_lists(("decimal", "Step %1:"), uses=("", "", again))
+    add_item(document, "Unplug")
+    deleted = add_item(document, "")
+    deleted._p.pPr.append(parse_xml(f'<w:rPr {nsdecls("w")}><w:del w:id="1"/></w:rPr>'))
+    for use, text in [(92, "Empty"), (93, "Fill"), (93, "Boil"), (0, "Enjoy")]:
+        add_item(document, text, use=use)
+    [(_, text)] = sections("a.docx", saved(document))
+    assert text.split() == "Step 1: Unplug Step 2: Empty Step 1: Fill Step 2: Boil Enjoy".split()
+
+
+def test_a_heading_has_the_number_that_its_style_gives_it():
+    document = with_lists(
+        ("upperRoman", "Article %1", '<w:pStyle w:val="Heading1"/>'),
+        ("decimalZero", "Section %1.%2", '<w:pStyle w:val="Heading2"/>', "<w:isLgl/>"),
+    )
+    for name in ("Heading 1", "Heading 2"):
+        document.styles[name].element.get_or_add_pPr().get_or_add_numPr().get_or_add_numId().val = 91
+    document.add_heading("Terms", 0)
+    for name in ("Scope", "Orders", "Prices", "Payment"):
+        document.add_heading(name, 1)
+    document.add_heading("Cards", 2)
+    document.add_paragraph("We take them.")
+    assert sections("a.docx", saved(document)) == [("Terms/Article IV Payment/Section 4.01 Cards", "We take them.")]

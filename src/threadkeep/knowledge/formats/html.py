@@ -172,10 +172,13 @@ class _Reader:
         for child, parts in items:
             marker = f"{number}. " if tag.name == "ol" else "- "
             number += child.name == "li"
+            only_nests = child.contents[:1] == child(("ol", "ul"), recursive=False)[:1]
+            is_marked = tag.get("type") != "none" and not only_nests
             for at, block in enumerate(_flat(parts)):
                 text = textwrap.indent(block.text, " " * len(marker))
-                if opens := at == 0 and child.name == "li":
-                    text = marker + text[len(marker) :]
+                opens = child.name == "li" and (block.depth == 0 if only_nests else at == 0)
+                if opens or only_nests:
+                    text = marker * is_marked + text[len(marker) :]
                 kind = block.kind if block.kind in ("code", "row") else "item"
                 found.append(Block(text, kind, 0 if opens else max(1, block.depth), "\n" if found else "\n\n"))
         yield found

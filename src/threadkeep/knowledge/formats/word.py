@@ -7,9 +7,11 @@ from typing import Any
 
 import docx
 import mammoth
+from docx.opc.constants import RELATIONSHIP_TYPE
+from docx.oxml import OxmlElement
 
 from threadkeep.knowledge.articles import Article
-from threadkeep.knowledge.formats import html
+from threadkeep.knowledge.formats import html, numbering
 
 MAX_UNPACKED_BYTES = 200_000_000
 _LOCKED = b"\xd0\xcf\x11\xe0"
@@ -40,14 +42,37 @@ def read(data: bytes, name: str, url: str) -> Article:
 
 
 def _as_html(data: bytes) -> str:
+    document = docx.Document(io.BytesIO(data))
+    _remove_unseen(document)
+    _write_numbers(document)
+    shown = io.BytesIO()
+    document.save(shown)
+    page = str(mammoth.convert_to_html(shown, style_map=_STYLES, convert_image=lambda _: []).value)
+    # Footnotes are the one list whose numbers are not in its text.
+    return re.sub(r'<ol>(?!<li id="(?:foot|end)note-)', '<ol type="none">', page)
+
+
+def _remove_unseen(document: Any) -> None:
     """Mammoth leaves out comments, running heads and tracked deletions, but not what is hidden or struck twice."""
-    document, shown = docx.Document(io.BytesIO(data)), io.BytesIO()
     on = "[not(@w:val='0' or @w:val='false')]"
     unseen = f"w:rPr/w:vanish{on} or w:rPr/w:dstrike{on}"
     styles = set(document.styles.element.xpath(f"w:style[{unseen}]/@w:styleId"))
-    body: Any = document.element.body
-    for run in body.xpath(".//w:r"):
+    for run in document.element.body.xpath(".//w:r"):
         if run.xpath(unseen) or styles.intersection(run.xpath("w:rPr/w:rStyle/@w:val | ../w:pPr/w:pStyle/@w:val")):
             run.getparent().remove(run)
-    document.save(shown)
-    return str(mammoth.convert_to_html(shown, style_map=_STYLES, convert_image=lambda _: []).value)
+
+
+def _write_numbers(document: Any) -> None:
+    """Make each automatic number a part of its paragraph's text, since Mammoth would number every list from 1."""
+    if not any(link.reltype == RELATIONSHIP_TYPE.NUMBERING for link in document.part.rels.values()):
+        return
+    rules = document.part.numbering_part.element
+    for paragraph, label in numbering.labels(document.element.body, document.styles.element, rules):
+        runs = paragraph.xpath(".//w:r[w:t]")
+        if not runs:
+            continue
+        run: Any = OxmlElement("w:r")
+        run.text = f"{label} "
+        if runs[0].xpath("w:rPr/w:b[not(@w:val='0')]"):  # A bold line may be a heading.
+            run.get_or_add_rPr().get_or_add_b()
+        paragraph.get_or_add_pPr().addnext(run)
