@@ -66,7 +66,10 @@ MARKDOWN = [
     ("{{< note >}}Free{{< /note >}} {% comment %}staff only{% endcomment %}", "Free"),
     (":::tip[Good to know]\nFree\n:::", "Good to know:\n\nFree"),
     ('!!! note "Mind"\n\n    Free', "Mind\n\nFree"),
-    ("> [!WARNING]\n> Hot", "Warning: Hot"),
+    ("> [!WARNING]\n> Hot", "Warning\n\nHot"),
+    ('[Buy](/a){.wide} [it](/b){ .md-button #b } [now](/c){:target="_blank"} `x`{lang=c}', "Buy it now `x`"),
+    ('![Photo](a.png){ width=50% }\n\n**Free**{.red} too {title="A b" .c}\n{: .note }\n\n{.wide}', "Free too"),
+    ("Sum a_{i=1} over {.5}, {:name} or up{job='a'}", "Sum a_{i=1} over {.5}, {:name} or up{job='a'}"),
     ("It is ~~$9~~ **$7** ![A photo of it](a.png)\n\n![Photo](b.png)", "It is $7"),
     ("Type <order number> or {name}, then `<b>`.", "Type <order number> or {name}, then `<b>`."),
     ("<div>\n    <p>Free</p>\n    <p>Fast</p>\n</div>", "Free\n\nFast"),
@@ -131,7 +134,9 @@ def test_a_help_centres_page_gives_its_article_alone():
     "front", ["title: 'Returns: a guide'", "title: Returns: a guide", "title: >\n  Returns: a guide"]
 )
 def test_the_title_is_that_of_the_front_matter_and_an_anchor_is_no_part_of_a_heading(front):
-    [section] = formats.read(f"---\nlast-updated: 1\n{front}\n---\n## Cost {{#fee}}\nFree".encode(), "a.md").sections
+    [section] = formats.read(
+        f"---\nlast-updated: 1\n{front}\n---\n## Cost {{ .wide #fee }}\nFree".encode(), "a.md"
+    ).sections
     assert (section.headings, section.link) == (("Returns: a guide", "Cost"), "#fee")
 
 
@@ -154,24 +159,96 @@ def test_articles_are_read_as_people_save_them(library_of, name, content):
     assert (found.source.title, found.source.file, found.text) == ("Parking", name, "It is free.")
 
 
+ACCENTED = "The café’s crème costs £5 – or €4."
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_utf_8_and_marked_unicode_are_read(encoding):
+    assert sections("a.csv", f"question,answer\r\nPrice?,{ACCENTED}\r\n".encode(encoding)) == [("Price?", ACCENTED)]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.md", "a.txt", "a.html"])
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman"])
+def test_a_file_in_another_encoding_is_refused_with_its_line_and_the_way_to_save_it(library_of, name, encoding):
+    with pytest.raises(ThreadkeepError, match=f"{name}: line 2 is not UTF-8 text; save it as UTF-8"):
+        library_of({name: f"question,answer\rPrice?,{ACCENTED}".encode(encoding)})
+
+
+def test_a_page_is_read_in_the_encoding_that_it_names():
+    assert sections("a.html", f'<meta charset="iso-8859-1"><p>{ACCENTED}'.encode("cp1252")) == [("A", ACCENTED)]
+
+
 @pytest.mark.parametrize(
-    ("encoding", "answer"),
+    ("column", "shown", "withheld"),
     [
-        *((name, "The café’s crème costs £5 – or €6.") for name in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
-        ("cp1251", "Вернуть товар можно в течение 30 дней."),
-        ("cp932", "30日以内なら返品できます。"),
+        ("status", "published", "draft"),
+        ("Article Status", "", " Internal "),
+        ("Status", "Live", "Needs legal review"),
+        ("Status", "Veröffentlicht", "Entwurf"),
+        ("visibility", "public", "agents_only"),
+        ("audience", "students", "Staff"),
+        ("state", "Ohio", "archived"),
+        ("Order status", "shipped", "draft"),
+        ("draft", "FALSE", "TRUE"),
+        ("Internal?", "", "x"),
+        ("is_private", "0", "1"),
+        ("Internal only", "no", "yes"),
+        ("published", "2026-01-01", "no"),
+        ("isPublic", "x", ""),
+        ("tags", "internal drives", '"billing, internal"'),
+        ("category", "Private lessons", "Staff only"),
+        ("", "", "DRAFT"),
     ],
 )
-def test_excels_and_notepads_encodings_are_read(encoding, answer):
-    assert sections("a.csv", f"question,answer\r\nPrice?,{answer}\r\n".encode(encoding)) == [("Price?", answer)]
+def test_a_row_that_is_marked_as_not_for_customers_is_left_out_and_named(column, shown, withheld):
+    article = formats.read(f"{column},question,answer\n{shown},Open?,Yes\n{withheld},Code?,1234".encode(), "a.csv")
+    assert [section.headings[-1] for section in article.sections] == ["Open?"]
+    [problem] = article.problems
+    assert problem.startswith("left out for") and problem.endswith("line 3")
+
+
+@pytest.mark.parametrize("row", ["[Draft] Code?,1234", "Code?,INTERNAL: 1234", "(staff only) Code?,1234"])
+def test_a_mark_may_be_typed_before_the_question_or_the_answer(row):
+    assert sections("a.csv", f"question,answer\nWhich beer?,Draft\n{row}") == [("Which beer?", "Draft")]
+
+
+@pytest.mark.parametrize("front", ["draft: yes", "published: false", "status: Draft", "visibility: internal"])
+def test_a_page_whose_front_matter_marks_it_is_left_out(front):
+    assert sections("a.md", f"---\n{front}\n---\nSecret") == []
+    assert sections("a.md", "---\ntitle: Draft\nstatus: new\ndraft: false\n---\nBeer") == [("Draft", "Beer")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'SKU,Name,Price,Internal notes\nKT-2,Kettle,"4,50",Poor seller\nTS-1,Toaster,,\n',
+        "Prices, spring\r\n\r\nSKU;Name;Price;Cost per item\r\n;;;\r\nKT-2;Kettle;4,50;1,10\r\nTS-1;Toaster;;\r\n",
+    ],
+)
+def test_each_row_of_a_catalogue_is_an_article_without_what_is_for_the_staff(content):
+    assert sections("shop.csv", content) == [("Shop/Kettle", "SKU: KT-2\nPrice: 4,50"), ("Shop/Toaster", "SKU: TS-1")]
+
+
+def test_a_shops_variants_have_their_products_name_and_status():
+    export = """Handle,Title,Body (HTML),Type,Variant Price,Status
+disk,Disk,<p>Fast</p>,Internal,40,sold out\ndisk,,,,70,\nmug,Mug,,,9,draft\nmug,,,,12,"""
+    assert sections("shop.csv", export) == [
+        ("Shop/Disk", "Handle: disk\nBody (HTML): Fast\nType: Internal\nVariant Price: 40\nStatus: sold out"),
+        ("Shop/Disk", "Handle: disk\nVariant Price: 70\nStatus: sold out"),
+    ]
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         ("x,y\n1,2", "it needs a header row"),
-        (b"\x89PNG\0\0\0\r\x01\x02", "it is not text"),
+        (b"\x89PNG\0\0\0\r\x01\x02", "line 1 is not UTF-8 text"),
+        ("question,answer".encode("utf-16-le"), "it is not text"),
         ("question,answer\nWhy?,Yes, it is", "line 2 has more cells"),
+        ("Kettle,49\nToaster,35", "it needs a header row"),
+        ("Can I park here?,Yes\nIs it free?,No", "it needs a header row"),
+        ("question,solution,notes\nWhy?,Because,Ask Ann", "line 1: name one column 'question' and another 'answer'"),
+        ("name,price\nKettle,1,200", "line 2 has more cells"),
         ("question,answer,tags\nHere?,Yes,a\nAbroad?,Yes, but not to the UK.", "line 3: 'Yes, but not to the UK.'"),
         ("question,answer,tags\nPrice?,It is $1,200 a year", "line 2: 'It is $1,200 a year'"),
         ('question,answer\nA?,"Yes\nB?,No\nC?,Maybe\n', "line 2 has a quote that is never closed"),

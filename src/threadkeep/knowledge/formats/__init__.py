@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
 
+import webencodings
+
 from threadkeep.knowledge.articles import Article
 
 TEXT = {".md", ".markdown", ".txt", ".html", ".htm", ".csv", ".tsv"}
 BINARY = {".pdf", ".docx"}
 SUFFIXES = {*TEXT, ".mdx", *BINARY}
 MAX_TEXT_BYTES, MAX_BINARY_BYTES = 5_000_000, 50_000_000
-
-# What Excel and Notepad save: Unicode, or the code page of the machine's language.
-_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1250 cp1251 cp1252 cp1253 cp1255 cp1256 cp932 cp949 gb18030"
+_HOW_TO_SAVE = "save it as UTF-8 (in Excel, as 'CSV UTF-8')"
 
 
 def most_bytes(suffix: str) -> int:
@@ -21,7 +21,7 @@ def most_bytes(suffix: str) -> int:
 
 def read(data: bytes, file: str, url: str = "") -> Article:
     """`url` is the article's address on the web, unless it names its own."""
-    from threadkeep.knowledge.formats import html, markdown, plain, questions
+    from threadkeep.knowledge.formats import html, markdown, plain, spreadsheet
 
     suffix, name = PurePath(file).suffix.lower(), in_words(PurePath(file).stem)
     with refusing_deep_nesting():
@@ -35,9 +35,9 @@ def read(data: bytes, file: str, url: str = "") -> Article:
 
                 return word.read(data, name, url)
             case ".html" | ".htm":
-                return html.read(decode(data), name, url)
+                return html.read(decode(data, html.encoding_of(data)), name, url)
             case ".csv" | ".tsv":
-                return questions.read(decode(data), name)
+                return spreadsheet.read(decode(data), name)
             case ".txt":
                 return plain.read(decode(data), name, url)
             case _:
@@ -56,10 +56,13 @@ def in_words(name: str) -> str:
     return name.replace("_", " ").replace("-", " ").capitalize()
 
 
-def decode(data: bytes) -> str:
-    import chardet
-
-    encoding = chardet.detect(data, include_encodings=_ENCODINGS.split(), max_bytes=len(data) + 1)["encoding"]
-    if not encoding or "\0" in (text := data.decode(encoding)):
-        raise ValueError("it is not text; save it as UTF-8")
+def decode(data: bytes, encoding: str = "utf-8") -> str:
+    """The text of bytes in this encoding, or in the one that their byte order mark names. Nothing is guessed."""
+    try:
+        text: str = webencodings.decode(data, encoding, errors="strict")[0]
+    except UnicodeDecodeError as error:
+        line = len(error.object[: error.start + 1].splitlines())
+        raise ValueError(f"line {line} is not {error.encoding.upper()} text; {_HOW_TO_SAVE}") from None
+    if "\0" in text:
+        raise ValueError(f"it is not text; {_HOW_TO_SAVE}")
     return text.replace("\r\n", "\n").replace("\r", "\n")

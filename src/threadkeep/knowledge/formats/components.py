@@ -23,8 +23,15 @@ _TAG = re.compile(
 )
 _TEMPLATE_TAG = re.compile(r"\{(?:%-?|\{[<%])\s*+(?P<end>end|/)?(?P<name>[\w-]++)(?P<rest>[^{}]*?)(?:%|[>%]\})\}")
 _COMMENT = re.compile(
-    r"<!--.*?(?:-->|\Z)|\{\s*/\*.*?\*/\s*\}|\{%-?\s*comment\s*-?%\}.*?(?:endcomment\s*-?%\}|\Z)|\{:[ .][^{}\n]*\}",
+    r"<!--.*?(?:-->|\Z)|\{\s*/\*.*?\*/\s*\}|\{%-?\s*comment\s*-?%\}.*?(?:endcomment\s*-?%\}|\Z)",
     re.DOTALL,
+)
+# An attribute list of kramdown, MkDocs or Pandoc. {n=1} could be prose, so it counts only right after a link or code.
+_NAME = r"[.#][^\W\d][\w:-]*+"
+_PAIR = r"""[\w-]++=(?:"[^"\n]*+"|'[^'\n]*+'|[^\s{}]++)"""
+_ATTRIBUTES = re.compile(
+    r"\{:(?:[ .#]|[\w-]++=|toc|no_toc)[^{}\n]*+\}"
+    rf"|(?:(?<=[)\]`])|(?=\{{(?: *+{_PAIR})*+ *+(?:{_NAME})))\{{(?: *+(?:{_NAME}|{_PAIR}))++ *+\}}"
 )
 _CODE = r"(?ms)^[ >]*(```+|~~~+).*?^[ >]*\1|`[^`\n]*`"
 _VERBATIM = re.compile(r"<(pre|script|style|textarea)\b(?!.{0,40}\{`).*?</\1>", re.DOTALL)
@@ -33,7 +40,6 @@ _IMPORT = r"""import\s+(?:[\w*\s,]*+(?:\{[^{}]*+\}\s*+from\s*+)?)["'][^"'\n]+["'
 _MODULE_LINE = re.compile(rf"{_IMPORT}|export\s+(?:(?:const|let|var)\s+\w+\s*=|default\s|function\s|\{{)", re.MULTILINE)
 _CALLOUT = re.compile(r""":{3,} *\{?\.?(?P<kind>[\w-]*)\}?(?:\[(?P<title>.*)\])?(?:\{.*\})? *(?P<words>.*)""")
 _TAB = re.compile(r'===[+!]? +"(.*)"')
-_ALERT = re.compile(r"\[!(\w+)\][+-]?")
 _TITLES = ("title", "label", "summary", "question", "header", "heading", "name", "path", "query", "body")
 _NEEDS_NO_END = set("a br col dd div dt hr img input li link meta p source td th tr wbr".split())
 
@@ -69,7 +75,6 @@ def notes(text: str, mdx: bool) -> dict[str, Any]:
 def plugin(parser: MarkdownIt) -> None:
     parser.block.ruler.at("html_block", _block, {"alt": ["paragraph", "reference", "blockquote"]})
     parser.inline.ruler.at("html_inline", _inline)
-    parser.inline.ruler.before("link", "alert", _alert)
 
 
 def _block(state: StateBlock, line: int, end_line: int, silent: bool) -> bool:
@@ -140,21 +145,12 @@ def _inline(state: StateInline, silent: bool) -> bool:
     return True
 
 
-def _alert(state: StateInline, silent: bool) -> bool:
-    if state.pos or not (alert := _ALERT.match(state.src)):
-        return False
-    if not silent:
-        state.pending += f"{alert[1].capitalize()}:"
-    state.pos = alert.end()
-    return True
-
-
 def _markup(source: str, at: int, notes: Mapping[str, Any], within_a_line: bool = False) -> tuple[int, str] | None:
     """Where the piece of markup that starts here ends, and the HTML that it stands for."""
     if not source.startswith(("<", "{"), at):
         return None
-    if comment := _COMMENT.match(source, at):
-        return comment.end(), ""
+    if unseen := _COMMENT.match(source, at) or _ATTRIBUTES.match(source, at):
+        return unseen.end(), ""
     if verbatim := _VERBATIM.match(source, at):
         return verbatim.end(), verbatim[0]
     if tag := _TEMPLATE_TAG.match(source, at):
@@ -171,7 +167,7 @@ def _markup(source: str, at: int, notes: Mapping[str, Any], within_a_line: bool 
         if tag["empty"]:  # With no text of its own, a badge such as <Required /> means what it is called.
             return tag.end(), f"({name.lower()})" if within_a_line and name.istitle() and not tag["rest"] else ""
         return tag.end(), _component(tag, inline=within_a_line)
-    if notes["mdx"] and not source.startswith("{#", at) and (expression := _EXPRESSION.match(source, at)):
+    if notes["mdx"] and (expression := _EXPRESSION.match(source, at)):
         text = _literal(expression[0])
         return expression.end(), f"<pre>{escape(text)}</pre>" if "\n" in text else escape(text)
     return None

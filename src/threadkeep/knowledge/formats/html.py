@@ -7,7 +7,9 @@ from itertools import groupby
 from typing import NamedTuple
 from urllib.parse import unquote
 
+import webencodings
 from bs4 import BeautifulSoup, Tag
+from bs4.dammit import EncodingDetector
 from bs4.element import NavigableString
 
 from threadkeep.knowledge.articles import Article, Block, Section, absolute, joined, outline
@@ -49,7 +51,7 @@ _Part = list[Block] | _Heading | _Fold
 
 def read(text: str, name: str, url: str, *, title: str = "") -> Article:
     """The title is `title`, or else the first-level heading, the page's own title, or `name`."""
-    page = _parse(text)
+    page = parse(text)
     if (canonical := page.find("link", rel="canonical", href=re.compile("^https?://"))) is not None:
         url = str(canonical["href"])
     name = (page.title and " ".join(page.title.get_text().split())) or name
@@ -61,7 +63,13 @@ def read(text: str, name: str, url: str, *, title: str = "") -> Article:
 
 def blocks(text: str) -> tuple[Block, ...]:
     """A fragment's text, as one section."""
-    return _flat(_Reader("").parts(content(_parse(text))))
+    return _flat(_Reader("").parts(content(parse(text))))
+
+
+def encoding_of(data: bytes, sent_as: str = "") -> str:
+    """The encoding that a page's server or its own `meta` tag names, and otherwise UTF-8."""
+    named = (sent_as, EncodingDetector.find_declared_encoding(data, is_html=True) or "")
+    return next(filter(webencodings.lookup, named), "utf-8")
 
 
 def is_contact(href: str) -> bool:
@@ -74,7 +82,7 @@ def contact(href: str, words: str) -> str:
     return "" if re.sub(r"\W", "", address) in re.sub(r"\W", "", words) else f" ({address})"
 
 
-def _parse(text: str) -> BeautifulSoup:
+def parse(text: str) -> BeautifulSoup:
     return BeautifulSoup(f"<!doctype html>{text}", "lxml", huge_tree=True)
 
 

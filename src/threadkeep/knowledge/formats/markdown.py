@@ -1,19 +1,20 @@
 """Markdown and MDX, as site generators extend them."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
 import yaml
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from mdit_py_plugins.admon import admon_plugin
+from mdit_py_plugins.anchors import anchors_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
 from threadkeep.knowledge.articles import Article, absolute
-from threadkeep.knowledge.formats import components, html
+from threadkeep.knowledge.formats import components, drafts, html
 
 _FRONT_MATTER = re.compile(
     r"""\A\s*(---|\+\+\+)[ \t]*\n((?:[ \t]*(?:#.*)?\n)*["']?[\w.-]+(?: [\w.-]+){0,2}["']? ?[:=](?s:.*?)\n|)"""
@@ -21,7 +22,7 @@ _FRONT_MATTER = re.compile(
     re.MULTILINE,
 )
 _SETTING = re.compile(r"""^([\w-]+) ?[:=] *["']?(.*?)["']? *$""", re.MULTILINE)
-_OWN_ID = re.compile(r"\s*\{:? *#([^\s{}]+)[^{}]*\}\s*$")
+_OWN_ID = re.compile(r"\{:? *(?:\.[\w-]+ +)*#([^\s{}]+)[^{}]*\}\s*$")
 
 
 def read(text: str, name: str, url: str, *, mdx: bool, depth: int) -> Article:
@@ -30,13 +31,13 @@ def read(text: str, name: str, url: str, *, mdx: bool, depth: int) -> Article:
     whole, problems = text, components.unclosed_comments(text)
     if front := _FRONT_MATTER.match(text):
         text, settings = text[front.end() :], _settings(front[2])
-    if settings.get("draft", "").lower() == "true":
-        return Article((), problems=("it is a draft",))
+    mark = drafts.mark(settings.items())
+    if mark:
+        return Article((), problems=(f"its front matter says '{mark}'",))
     mdx = mdx or components.is_mdx(text)
     parser, notes = _parser(mdx), components.notes(text, mdx)
     tokens = parser.parse(text := components.without_long_comments(text), notes)
     problems += _surplus_cells(tokens, text, whole)
-    _name_headings(tokens)
     page = parser.renderer.render(tokens, parser.options, notes)
     # Links between source files say nothing certain about the published site's, so none is resolved.
     article = html.read(page, name, "", title=" ".join(settings.get("title", "").split()))
@@ -59,8 +60,10 @@ def _settings(front: str) -> dict[str, str]:
 
 @cache
 def _parser(mdx: bool) -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark", {"maxNesting": 100, "alerts": True}).enable(["table", "strikethrough"])
     parser.use(admon_plugin).use(footnote_plugin, inline=False).use(components.plugin)
+    parser.use(anchors_plugin, max_level=6)
+    parser.core.ruler.before("inline", "own_ids", _take_own_ids)
     # A paragraph is marked at its ends and not wrapped, since a tag may open in one and close in another.
     for edge in ("paragraph_open", "paragraph_close"):
         parser.add_render_rule(edge, lambda *_: "<p></p>")
@@ -82,17 +85,10 @@ def _surplus_cells(tokens: list[Token], parsed: str, whole: str) -> tuple[str, .
     return ()
 
 
-def _name_headings(tokens: list[Token]) -> None:
-    """Give each heading the id that it names, or else the one that GitHub and most site generators would."""
-    seen: Counter[str] = Counter()
-    for at, token in enumerate(tokens):
-        if token.type != "heading_open":
-            continue
-        words = [part for part in tokens[at + 1].children or () if part.type in ("text", "code_inline")]
-        if words and words[-1].type == "text" and (own := _OWN_ID.search(words[-1].content)):
-            words[-1].content = words[-1].content[: own.start()]
-            token.attrSet("id", own[1])
-            continue
-        slug = re.sub(r"[^\w -]", "", "".join(part.content for part in words).strip().lower()).replace(" ", "-")
-        token.attrSet("id", f"{slug}-{seen[slug]}" if seen[slug] else slug)
-        seen[slug] += 1
+def _take_own_ids(state: StateCore) -> None:
+    """Give a heading such as "Cost {#fee}" the id that it names."""
+    for heading, words in pairwise(state.tokens):
+        own = heading.type == "heading_open" and _OWN_ID.search(words.content)
+        if own:
+            words.content = words.content[: own.start()].rstrip()
+            heading.attrSet("id", own[1])

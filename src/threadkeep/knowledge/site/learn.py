@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.knowledge import formats
 from threadkeep.knowledge.articles import absolute
+from threadkeep.knowledge.formats import html
 from threadkeep.knowledge.site import saving, sitemaps
 from threadkeep.knowledge.site.client import FetchError, Response, Site, normal
 from threadkeep.knowledge.site.manifest import NAME, Manifest, Page, read_manifest
@@ -176,8 +177,9 @@ class _Run:
         if suffix == ".html":
             charset = re.search(r"charset=\"?([\w-]+)", response.headers["content-type"])
             robots = response.headers.get("x-robots-tag", "")
+            source = formats.decode(data, html.encoding_of(data, charset[1] if charset else ""))
             with formats.refusing_deep_nesting():
-                page = saving.web_page(data, address, charset and charset[1], robots)
+                page = saving.web_page(source, address, robots)
             data, links = page.text, tuple(dict.fromkeys(self._within([*page.links, page.canonical])))
             if not data or self._is_a_copy(address, normal(page.canonical)):
                 return "", links

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from bs4 import BeautifulSoup, Comment, Doctype
 
 from threadkeep.knowledge.articles import absolute
+from threadkeep.knowledge.formats import html
 from threadkeep.knowledge.formats.page import content
 
 _KEPT_ATTRIBUTES = {"href", "id", "name", "alt", "start", "colspan", "rowspan"}
@@ -24,9 +25,9 @@ class WebPage(NamedTuple):
     canonical: str
 
 
-def web_page(body: bytes, address: str, encoding: str | None, robots: str) -> WebPage:
+def web_page(source: str, address: str, robots: str) -> WebPage:
     """`robots` is the X-Robots-Tag header."""
-    page = BeautifulSoup(body, "lxml", from_encoding=encoding, huge_tree=True)
+    page = html.parse(source)
     base = absolute(address, str(page.base.get("href", ""))) if page.base else address
     named = page("meta", attrs={"name": re.compile("^(robots|threadkeep)$", re.IGNORECASE)})
     wishes = set(re.findall(r"\w+", " ".join([robots, *(str(meta.get("content")) for meta in named)]).lower()))
