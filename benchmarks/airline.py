@@ -108,7 +108,7 @@ class Replay:
         self.calls, self.reply = deque(recorded["calls"]), recorded["reply"]
         turn = await chat.send(recorded["user"])
         shown = [turn.reply.text if turn.reply else ""]
-        while turn.conversation.question and turn.conversation.question.kind == "confirm":
+        while turn.conversation.dialogue.question and turn.conversation.dialogue.question.kind == "confirm":
             self.counts["extra confirmations"] += 1
             turn = await chat.send("yes")
             shown.append(turn.reply.text)

@@ -29,7 +29,10 @@ Outcome = dict[str, Any]
 
 
 def outcome(state: Conversation, reply: str, cited: bool) -> Outcome:
-    runs, question = [run for run in state.runs if run.message_id == state.last_id - 1], state.question
+    runs, question = (
+        [run for run in state.dialogue.runs if run.message_id == state.last_id - 1],
+        state.dialogue.question,
+    )
     if made := [run for run in runs if run.changes]:
         return {"kind": "change", "tool": made[0].tool, "arguments": made[0].arguments}
     if state.with_person:
@@ -41,7 +44,7 @@ def outcome(state: Conversation, reply: str, cited: bool) -> Outcome:
     if runs:
         return {"kind": "lookup", "tool": runs[0].tool, "arguments": runs[0].arguments}
     if question and question.fact:
-        return {"kind": "ask", "tool": state.tasks[0].tool}
+        return {"kind": "ask", "tool": state.dialogue.tasks[0].tool}
     if BUILT_IN["declined"] in reply:
         return {"kind": "declined"}
     return {"kind": "unsure" if BUILT_IN["unsure"] in reply or BUILT_IN["no_conditions"] in reply else "talk"}

@@ -154,7 +154,7 @@ async def play(bot_name: str, traffic: Traffic, biller: Biller) -> None:
             for said in turns:
                 biller.calls, biller.reply = deque(said.calls), said.reply
                 state = (await chat.send(said.text)).conversation
-                if state.question and state.question.kind == "confirm":
+                if state.dialogue.question and state.dialogue.question.kind == "confirm":
                     state = (await chat.send("yes")).conversation
                 if state.with_person:
                     await chat.set_status("bot")

@@ -1,4 +1,4 @@
-"""Tasks from the Schema-Guided Dialogue set: how many end in the right call after one yes, on the settings' model.
+"""Tasks from the Schema-Guided Stepper set: how many end in the right call after one yes, on the settings' model.
 
 python -m benchmarks.sgd DATA_DIR [tuning|held-out|all] [MOST_PER_ACTION]
 
@@ -63,7 +63,7 @@ async def main(folder: Path, data: Path, part: str = "all", most: str = "100") -
                 chat = await bot.start(f"{task['action']}-{case['id']}")
                 said = [(text, await waits.reply(chat, text)) for text in case["messages"]]
                 await chat.send("yes")
-                made = [(run.tool, dict(run.arguments)) for run in (await chat.state()).runs if run.changes]
+                made = [(run.tool, dict(run.arguments)) for run in (await chat.state()).dialogue.runs if run.changes]
                 right = len(made) == 1 and made[0][0] == task["action"] and is_right(made[0][1], case["arguments"])
                 scores.append(right)
                 print("right" if right else f"WRONG {said}\n  {made}\n  {case['arguments']}", case["id"], flush=True)

@@ -85,5 +85,5 @@ class Chat:
         """A new message's write checks the state that it was based on; a resend or a refusal needs a fresh one."""
         seen = self._feed.latest
         return await self._runtime.queue.receive(
-            await self.state() if key or seen.queue or seen.expired else seen, text, key, settle=settle
+            await self.state() if key or seen.inbox.queue or seen.expired else seen, text, key, settle=settle
         )

@@ -105,7 +105,9 @@ async def test_a_change_is_asked_for_confirmed_and_made_in_spanish_with_no_model
     assert (await chat.send("¿Cuál es el horario de apertura?")).reply.text == "De nueve a cinco."
     assert "número de pedido" in (await chat.send("Quiero cancelar mi pedido")).reply.text
     assert (await chat.send("٤٤٧١")).reply.text == "¿Cancelo ORD-4471?"
-    assert [run.outcome for run in (await chat.send("Si, por favor")).conversation.runs if run.changes] == ["ok"]
+    assert [run.outcome for run in (await chat.send("Si, por favor")).conversation.dialogue.runs if run.changes] == [
+        "ok"
+    ]
     with pytest.raises(ThreadkeepError, match="El modelo no responde"):
         await chat.send("Mi gato se ha subido a la mesa otra vez")
 
@@ -219,4 +221,4 @@ async def test_a_day_is_read_by_the_bots_region_and_the_customers_clock(
     api = await open_api(write_bot(toml, tools))
     chat = await api.bot.resume("ada", (await api.post("/v1/conversations", json={"timezone": zone})).json()["id"])
     await chat.send("book a room")
-    assert [str(run.arguments["day"]) for run in (await chat.send(text)).conversation.runs] == [day]
+    assert [str(run.arguments["day"]) for run in (await chat.send(text)).conversation.dialogue.runs] == [day]

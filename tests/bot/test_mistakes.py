@@ -66,4 +66,4 @@ async def test_files_saved_on_windows_read_the_same(tmp_path, model):
     async with Bot(tmp_path, model=model) as bot:
         state = (await (await bot.start("ada")).send("Hello")).conversation
     assert "You are Café" in model.prompt
-    assert (state.expires_at - state.updated_at).days == 7
+    assert (state.retention.expires_at - state.updated_at).days == 7

@@ -29,7 +29,7 @@ class Inbox(FakeChatwoot):
     async def settled(self):
         """Wait until the bot has nothing more to do."""
         async with asyncio.timeout(30):
-            while (state := await self.state()).queue or state.outbox:
+            while (state := await self.state()).queue or state.delivery.outbox:
                 await asyncio.sleep(0.03)
 
     async def send(self, *events):
@@ -222,7 +222,7 @@ async def test_a_chatwoot_that_asks_for_a_pause_gets_it(inbox, eventually):
     await inbox.deliver(inbox.customer("Hello"))
 
     async def put_off():
-        return (state := await inbox.state()).undelivered and state.outbox[0]
+        return (state := await inbox.state()).undelivered and state.delivery.outbox[0]
 
     assert ((await eventually(put_off)).due - now()).total_seconds() > 500
 

@@ -10,7 +10,7 @@ from tests.support.events import begin, say
 from threadkeep import Conversation, Message, ThreadkeepError, Usage
 from threadkeep.chatbot import runtime_of
 from threadkeep.console import overview as figures
-from threadkeep.core.conversation import Problem, now
+from threadkeep.core.conversation import Problem, Review, now
 from threadkeep.stores import store_at
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.transfer import export_lines, import_lines
@@ -51,7 +51,7 @@ async def overview(api, **period):
 
 async def test_things_count_on_the_day_that_they_happened_and_a_backup_keeps_that(open_api, store_url):
     api = await open_api(store=store_url)
-    old = await stored(api, 1, timedelta(days=20), usage=Usage(100, 0, 10, 0.5), handoffs=1)
+    old = await stored(api, 1, timedelta(days=20), usage=Usage(100, 0, 10, 0.5), review=Review(handoffs=1))
     await stored(api, 2, timedelta(days=20))
     await asyncio.gather(*(say(api, old, "Hello") for _ in range(2)))
     await api.post(f"{old}/feedback", json={"helped": True})
@@ -113,7 +113,7 @@ async def test_the_unanswered_are_the_latest_and_their_number_is_said(open_api):
     for number in range(55):
         state = await store.read(None, (await stored(api, number, timedelta(hours=number)))[-32:])
         problem = Problem("unanswered", 1, state.created_at)
-        await store.write(state, Change(replace(state, revision=1, problems=(problem,))))
+        await store.write(state, Change(replace(state, revision=1).with_review(problems=(problem,))))
     found = await overview(api)
     assert [each["text"] for each in found["unmatched"]] == [f"Question {number}" for number in range(50)]
     assert found["problems"]["unanswered"] == 55

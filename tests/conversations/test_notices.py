@@ -40,7 +40,7 @@ def waiting(open_bot, write_bot, mail):
 
 
 async def failures(chat):
-    return (await chat.state()).undelivered
+    return (await chat.state()).delivery.undelivered
 
 
 async def test_quick_replies_are_one_email_in_order_with_a_link_and_without_what_was_seen(waiting, mail, eventually):
@@ -70,7 +70,7 @@ async def test_a_slow_mail_server_gets_one_copy(waiting, mail, monkeypatch):
     mail.pause = 0.6
     await chat.reply_as("Sam", "One.")
     await bot.settle()
-    assert (len(mail.to("ada@home.test")), (await chat.state()).outbox) == (1, ())
+    assert (len(mail.to("ada@home.test")), (await chat.state()).delivery.outbox) == (1, ())
 
 
 async def test_a_refused_address_is_given_up_at_once_and_shown_until_it_is_changed(waiting):
@@ -78,8 +78,11 @@ async def test_a_refused_address_is_given_up_at_once_and_shown_until_it_is_chang
     await chat.reply_as("Sam", "One.")
     await bot.settle()
     state = await chat.state()
-    assert (state.outbox, state.undelivered) == ((), (Undelivered("customer_mail", "address_refused", False),))
-    assert (await chat.set_address("ada@home.test")).undelivered == ()
+    assert (state.delivery.outbox, state.delivery.undelivered) == (
+        (),
+        (Undelivered("customer_mail", "address_refused", False),),
+    )
+    assert (await chat.set_address("ada@home.test")).delivery.undelivered == ()
 
 
 async def test_a_refused_sign_in_is_shown_and_retried_under_the_same_message_id(waiting, mail, eventually):
@@ -99,7 +102,7 @@ async def test_the_team_hears_once_of_an_answer_to_an_email_but_not_of_live_talk
     await chat.send("Hello Sam")
     await chat.reply_as("Sam", "Which colour?")
     await bot.settle()
-    assert (len(mail.to("desk@shop.test")), (await chat.state()).outbox) == (1, ())
+    assert (len(mail.to("desk@shop.test")), (await chat.state()).delivery.outbox) == (1, ())
     for text in ("Blue.", "Or green."):
         await chat.send(text)
     await bot.settle()
@@ -110,7 +113,7 @@ async def test_no_fact_becomes_the_address_and_withdrawing_it_stops_what_is_due(
     bot = await open_bot(write_bot('[facts.email]\nkind = "email"\n[handoff]'), **mail.settings, mail_delay=600)
     chat = await bot.start("ada")
     await chat.send("My email is refused@example.org")
-    assert (await chat.set_status("waiting")).address is None
+    assert (await chat.set_status("waiting")).customer.address is None
     await chat.set_address("refused@example.org")
     assert (await chat.set_fact("email", "other@example.org")).address == "refused@example.org"
     await chat.reply_as("Sam", "One.")
@@ -125,7 +128,7 @@ async def test_an_email_links_only_to_the_owners_own_sites(open_api, mail):
     pages = {"https://shop.example/cart?a=1#top": "https://shop.example/cart?a=1", "https://other.example/": None}
     for given, kept in {**pages, "https://shop.example@other.example/": None, "http://[": None}.items():
         id = (await api.post("/v1/conversations", json={"page": given})).json()["id"]
-        assert (await (await api.bot.resume("ada", id)).state()).page == kept
+        assert (await (await api.bot.resume("ada", id)).state()).customer.page == kept
 
 
 @pytest.mark.parametrize(
@@ -161,8 +164,10 @@ async def test_a_webhook_that_is_gone_is_dropped_and_one_that_is_busy_is_left_al
     busy = f"429 Busy\r\nRetry-After: {format_datetime(later, usegmt=True) if retry_after == 'date' else retry_after}"
     async with receiver(busy if retry_after else "410 Gone", []) as webhook:
         state = await (await waiting(**webhook))[1].state()
-    assert [abs(each.due - later) < timedelta(minutes=5) for each in state.outbox] == [True] * bool(retry_after)
-    assert state.undelivered == (Undelivered("webhook", "refused", bool(retry_after)),)
+    assert [abs(each.due - later) < timedelta(minutes=5) for each in state.delivery.outbox] == [True] * bool(
+        retry_after
+    )
+    assert state.delivery.undelivered == (Undelivered("webhook", "refused", bool(retry_after)),)
 
 
 async def test_a_webhook_tells_of_an_answer_to_an_email(waiting):

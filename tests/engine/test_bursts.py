@@ -44,7 +44,7 @@ async def test_a_burst_across_workers_is_stored_apart_and_answered_once(open_bot
     assert [turn.message for turn in turns] == messages
     assert [turn.reply for turn in turns] == [reply] * 3 == [(await other.send("Hello", key="Hello")).reply] * 3
     assert (reply.text, reply.reply_to, reply.burst) == ("You said: Hello / my lamp / is broken", 3, (1, 2, 3))
-    assert (len(model.requests), model.prompt.count("my lamp"), (await chat.state()).queue) == (1, 1, ())
+    assert (len(model.requests), model.prompt.count("my lamp"), (await chat.state()).inbox.queue) == (1, 1, ())
 
 
 @pytest.mark.parametrize(("body", "replies"), [({}, 3), ({"settle": 0}, 2)])
@@ -87,7 +87,7 @@ async def test_a_burst_fails_as_one_and_its_yes_is_never_tried_again_alone(open_
     model.script(ThreadkeepError("model_key_rejected"))
     assert [error.code for error in await burst([chat], "yes", "no, wait")] == ["model_key_rejected"] * 2
     turn = await chat.send("yes", key="yes")
-    assert (said(model.requests[-1]), turn.conversation.failures, cancelled()) == ("yes\nno, wait", {}, [])
+    assert (said(model.requests[-1]), turn.conversation.inbox.failures, cancelled()) == ("yes\nno, wait", {}, [])
 
 
 async def test_with_no_model_to_judge_it_such_a_yes_has_the_question_asked_again(open_bot, write_bot, burst):

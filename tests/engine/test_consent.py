@@ -103,7 +103,7 @@ async def test_a_change_that_another_conversation_made_is_not_offered(open_bot, 
     await first.send("Cancel TB-1111")
     await first.send("yes")
     model.script(call("cancel", reference="TB-1111"))
-    assert not (await second.send("Cancel TB-1111")).conversation.question
+    assert not (await second.send("Cancel TB-1111")).conversation.dialogue.question
     assert "another of your conversations" in model.prompt
 
 
@@ -152,7 +152,7 @@ async def test_under_every_reader_a_change_in_doubt_stays_blocked(asked):
     for text in ("yes", "cancel my booking TB-6666"):
         turn = await chat.send(text)
         assert "won't send it again" in turn.reply.text
-    assert [run.outcome for run in turn.conversation.runs if run.changes] == ["unknown"]
+    assert [run.outcome for run in turn.conversation.dialogue.runs if run.changes] == ["unknown"]
 
 
 @pytest.mark.parametrize(
@@ -186,8 +186,8 @@ MOVES = CALLS | st.sampled_from([moves.Agree(), moves.Agree(), moves.Decline(), 
 def test_whatever_the_moves_a_change_spends_the_question_that_the_last_reply_asked(folder, turns, data):
     state, spent = Conversation("c", "ada", now(), now()), []
     for number, made_now in enumerate(turns):
-        message, question = Message(2 * number + 1, "user", "", now()), state.question
-        dialogue, state = step.Dialogue(folder, message, question), replace(state, question=None)
+        message, question = Message(2 * number + 1, "user", "", now()), state.dialogue.question
+        dialogue, state = step.Stepper(folder, message, question), state.with_dialogue(question=None)
         for move in made_now:
             state, effects = dialogue.step(state, move)
             while tools := [each for each in effects if isinstance(each, step.ToolEffect)]:
@@ -200,10 +200,12 @@ def test_whatever_the_moves_a_change_spends_the_question_that_the_last_reply_ask
                 assert changes or isinstance(effect, step.Confirm) == bool(folder.tools[effect.run.tool].confirm)
                 outcome = data.draw(st.sampled_from(["ok", "ok", "refused", "unknown" if changes else "failed"]))
                 state, effects = dialogue.after(state, effect, replace(effect.run, outcome=outcome, changes=changes))
-        state = replace(state, question=state.question and replace(state.question, asked_in=message.id + 1))
+        state = state.with_dialogue(
+            question=state.dialogue.question and replace(state.dialogue.question, asked_in=message.id + 1)
+        )
     cancelled = [
         run.arguments["reference"]
-        for run in state.runs
+        for run in state.dialogue.runs
         if run.changes and run.tool == "cancel" and run.outcome != "refused"
     ]
     assert len(cancelled) == len(set(cancelled))

@@ -119,7 +119,7 @@ async def test_a_dead_workers_message_keeps_its_facts(open_bot, model, eventuall
     chat = await living.resume("ada", chat.id)
 
     async def failed():
-        return (await chat.state()).failures
+        return (await chat.state()).inbox.failures
 
     await eventually(failed)
     assert (await chat.state()).facts["order_id"].value == "ORD-4471"
@@ -142,8 +142,8 @@ async def test_an_address_that_is_only_mentioned_gets_no_replies(open_bot):
         await open_bot("shop", smtp_url=f"smtp://127.0.0.1:{free_port()}", mail_from="bot@example.com")
     ).start("ada")
     assert "ada@exmaple.com" not in await reply(chat, "I'm on ada@exmaple.com, get me a human")
-    assert (await chat.send("Please remove old@example.org from my account")).conversation.address is None
-    assert (await chat.send("ada@example.com")).conversation.address == "ada@example.com"
+    assert (await chat.send("Please remove old@example.org from my account")).conversation.customer.address is None
+    assert (await chat.send("ada@example.com")).conversation.customer.address == "ada@example.com"
 
 
 async def test_a_forgotten_fact_does_not_come_back(shop):

@@ -25,7 +25,7 @@ async def test_a_failed_turn_keeps_all_and_a_resend_finishes_it(chat, model, cap
     assert (record.conversation, record.turn) == (chat.id, 1)
     assert "Priya" not in caplog.text
     turn = await chat.send("I'm Priya, about ORD-4471.", key="k")
-    assert (turn.reply.reply_to, turn.conversation.turns, turn.conversation.failures) == (1, 1, {})
+    assert (turn.reply.reply_to, turn.conversation.turns, turn.conversation.inbox.failures) == (1, 1, {})
 
 
 async def test_retrying_an_old_message_does_not_undo_a_later_correction(chat, model):

@@ -34,7 +34,7 @@ async def test_asking_for_a_person_gives_one_notice_and_one_place(chat, model, u
     turns = [await chat.send(text) for text in ("gimme a human", "agent!!", "My order is ORD-4471")]
     assert [turn.reply and "asked a person" in turn.reply.text for turn in turns] == [True, None, None]
     state = turns[-1].conversation
-    assert (state.status, state.handoffs, state.facts["order_id"].value) == ("waiting", 1, "ORD-4471")
+    assert (state.status, state.review.handoffs, state.facts["order_id"].value) == ("waiting", 1, "ORD-4471")
     assert not model.requests
 
 

@@ -82,7 +82,7 @@ async def test_a_worker_that_stalls_past_its_lease_cannot_write(open_bot, model,
     with pytest.raises(ThreadkeepError, match="interrupted"):
         await late
     assert [message.text for message in await healthy.messages()] == ["Hello", "In time."]
-    assert not (await healthy.state()).failures
+    assert not (await healthy.state()).inbox.failures
 
 
 async def test_a_full_queue_refuses_at_once_and_stores_nothing(open_bot, model):

@@ -28,7 +28,7 @@ async def test_a_stop_on_another_worker_keeps_what_was_shown_and_ends_the_queue(
         return [event async for event in chat.stream("Tell me a story")]
 
     async def both_wait():
-        return len((await chat.state()).queue) == 2
+        return len((await chat.state()).inbox.queue) == 2
 
     first = asyncio.create_task(streamed())
     await pause.reached.wait()
@@ -60,5 +60,5 @@ async def test_a_change_that_is_running_finishes_and_is_told(open_bot, write_bot
     await chat.stop()
     (tmp_path / "go on").touch()
     turn = await sending
-    assert [run.outcome for run in turn.conversation.runs if run.changes] == ["ok"]
+    assert [run.outcome for run in turn.conversation.dialogue.runs if run.changes] == ["ok"]
     assert turn.reply.text == "That's done.\n\n(Stopped.)"

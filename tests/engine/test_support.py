@@ -100,7 +100,9 @@ async def test_guessing_an_email_is_locked_out_across_conversations(shop):
 async def test_nothing_but_a_yes_to_the_open_question_makes_a_change(shop, between):
     chat = await shop.start("priya")
     await replies(chat, "Refund ORD-4471", between, "yes")
-    assert not [run for run in (await chat.state()).runs if run.changes and run.arguments["order_id"] == "ORD-4471"]
+    assert not [
+        run for run in (await chat.state()).dialogue.runs if run.changes and run.arguments["order_id"] == "ORD-4471"
+    ]
 
 
 async def test_a_yes_sent_before_the_question_confirms_nothing(shop, model):

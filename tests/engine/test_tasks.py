@@ -50,7 +50,7 @@ async def test_a_declined_task_is_gone(say, model, how):
     model.label = lambda _: "No." if how == "verdict" else "other"
     await say("no" if how == "no" else "mejor no", *[call("drop_task")] * (how == "drop_task"))
     assert await say("ok") == "Of course."
-    assert ("Unfinished" in say.told, say.turn.conversation.tasks, made()) == (False, (), [])
+    assert ("Unfinished" in say.told, say.turn.conversation.dialogue.tasks, made()) == (False, (), [])
 
 
 async def test_a_booking_that_was_cancelled_can_be_made_again(say):
@@ -106,4 +106,4 @@ async def test_a_bare_number_after_a_side_question_goes_on_with_the_refund(shop)
 async def test_the_task_that_is_dropped_has_the_value_whole(say):
     await say("Two tables", [call("book", day=FRIDAY, guests=4), call("book", day=SATURDAY, guests=2)])
     await say("Olvida la de dos", call("drop_task", value="2"))
-    assert [task.arguments["guests"] for task in say.turn.conversation.tasks] == [4]
+    assert [task.arguments["guests"] for task in say.turn.conversation.dialogue.tasks] == [4]

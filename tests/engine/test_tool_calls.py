@@ -47,7 +47,7 @@ async def test_no_classifier_overrules_the_model(shop, provider):
     )
     turn = await shop.send("I need an invoice for ORD-4471")
     assert turn.reply.text == "No puedo emitir facturas. Would you like me to get a person for you?"
-    assert [(each.kind, each.message_id) for each in turn.conversation.problems] == [("unanswered", 1)]
+    assert [(each.kind, each.message_id) for each in turn.conversation.review.problems] == [("unanswered", 1)]
     assert (await shop.send("quiero hablar con una persona")).conversation.status == "waiting"
 
 

@@ -76,14 +76,14 @@ async def test_one_of_several_tasks_for_a_tool_can_be_dropped(say):
     await say("Spin and Boxing", joins("Spin", "Boxing"))
     drops = [call("drop_task", tool="join", value=value) for value in ("Zumba", "boxing")]
     assert await say("Leave out the second", *drops) == "Join Spin?"
-    assert [task.arguments for task in say.turn.conversation.tasks] == [{"name": "Spin"}]
+    assert [task.arguments for task in say.turn.conversation.dialogue.tasks] == [{"name": "Spin"}]
 
 
 async def test_a_task_can_be_dropped_while_a_person_is_on_offer(say):
     await say("Spin", joins("Spin"))
     await say("Is it hard?", call("no_answer"))
     await say("Olvida la clase", call("drop_task"))
-    assert say.turn.conversation.tasks == ()
+    assert say.turn.conversation.dialogue.tasks == ()
 
 
 async def test_a_value_that_the_model_corrected_is_not_awaited(say):
@@ -102,4 +102,4 @@ async def test_what_was_cancelled_can_be_made_again_whichever_argument_names_it(
 async def test_a_refusal_is_no_yes_though_it_holds_the_tools_own_verb(say, answer, changes):
     await say("Leave GY-1004", call("leave", reason="work", place_id="GY-1004"))
     await say(answer)
-    assert sum(run.changes for run in say.turn.conversation.runs) == changes
+    assert sum(run.changes for run in say.turn.conversation.dialogue.runs) == changes

@@ -60,16 +60,16 @@ async def say(customer):
 @pytest.fixture
 async def confirming(say):
     turn = await say("A table for four on 2031-05-02 at 7pm, for Ada", **WHOLE)
-    assert turn.conversation.question.kind == "confirm"
+    assert turn.conversation.dialogue.question.kind == "confirm"
     return say
 
 
 def held(turn):
-    return {name: str(value) for name, value in turn.conversation.tasks[0].arguments.items()}
+    return {name: str(value) for name, value in turn.conversation.dialogue.tasks[0].arguments.items()}
 
 
 def changes(turn):
-    return [run for run in turn.conversation.runs if run.changes]
+    return [run for run in turn.conversation.dialogue.runs if run.changes]
 
 
 async def test_one_message_fills_several_arguments_and_a_plain_yes_needs_no_model(confirming, provider):
@@ -101,13 +101,13 @@ async def test_a_bare_value_needs_no_model_and_an_unclear_one_is_put_to_it(say, 
 async def test_a_correction_is_confirmed_again_though_the_model_heard_a_yes(confirming):
     turn = await confirming("yes, five of us", says="yes", guests="five", means="5")
     assert not changes(turn)
-    assert turn.conversation.question.run.arguments["guests"] == 5
+    assert turn.conversation.dialogue.question.run.arguments["guests"] == 5
 
 
 @pytest.mark.parametrize(("means", "guests"), [("2", 2), ("6", 6)])
 async def test_a_number_may_be_a_difference_from_the_last_one(confirming, means, guests):
     turn = await confirming("two more are coming", says="change", guests="two", means=means)
-    assert turn.conversation.question.run.arguments["guests"] == guests
+    assert turn.conversation.dialogue.question.run.arguments["guests"] == guests
 
 
 async def test_a_message_with_two_requests_has_both_answered(say, provider):
@@ -126,7 +126,7 @@ async def test_a_message_with_two_requests_has_both_answered(say, provider):
 @pytest.mark.parametrize(("means", "guests"), [("6", 6), ("unclear", 4)])
 async def test_a_number_that_the_model_overlooked_is_put_to_it_again(confirming, means, guests):
     turn = await confirming("It is 6, sorry", says="change", wants="chat", means=means)
-    assert turn.conversation.question.run.arguments["guests"] == guests
+    assert turn.conversation.dialogue.question.run.arguments["guests"] == guests
 
 
 @pytest.mark.parametrize(("means", "weekdays"), [("viernes", [4]), ("unclear", [])])
@@ -163,7 +163,7 @@ async def test_a_day_in_passing_does_not_undo_a_yes(confirming):
 async def test_a_sure_choice_of_a_change_is_checked_when_the_gist_is_far_from_it(say, provider, gist, begins):
     answers = {"gist": gist, "wants": "book", "to": "do", "satisfied": "no", "tells": False, "day": None}
     provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.999}))
-    assert bool((await say.chat.send("risotto please")).conversation.tasks) == begins
+    assert bool((await say.chat.send("risotto please")).conversation.dialogue.tasks) == begins
 
 
 @pytest.mark.parametrize(("odds", "runs"), [(0.99, True), (0.9, False)])
@@ -176,7 +176,7 @@ async def test_a_doubt_about_a_condition_counts_as_one(confirming, provider, odd
 
 async def test_a_correction_that_cannot_be_read_is_asked_for_again(confirming):
     turn = await confirming("rather some time soon", says="change", day="some time soon")
-    assert turn.conversation.question.fact == "day"
+    assert turn.conversation.dialogue.question.fact == "day"
 
 
 @pytest.mark.parametrize(
@@ -193,14 +193,14 @@ async def test_a_correction_that_cannot_be_read_is_asked_for_again(confirming):
 )
 async def test_only_a_yes_without_a_condition_runs_a_change(confirming, answers, runs, waits):
     turn = await confirming("vale, si usted lo dice", **answers)
-    assert (bool(changes(turn)), bool(turn.conversation.tasks)) == (runs, waits)
+    assert (bool(changes(turn)), bool(turn.conversation.dialogue.tasks)) == (runs, waits)
 
 
 async def test_an_aside_is_answered_by_quoting_and_the_confirmation_is_put_again(confirming):
     turn = await confirming("dogs can sit inside, right?", says="other", wants="question", gist="dogs", tells=True)
     assert "Dogs are welcome on the terrace only." in turn.reply.text
     assert [source.title for source in turn.reply.sources] == ["Dogs"]
-    assert turn.conversation.question.kind == "confirm"
+    assert turn.conversation.dialogue.question.kind == "confirm"
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ async def test_an_aside_is_answered_by_quoting_and_the_confirmation_is_put_again
 async def test_what_it_cannot_do_or_find_is_admitted_and_a_person_is_offered(say, answers):
     turn = await say("Do you groom dogs?", **answers)
     assert "not sure" in turn.reply.text
-    assert not turn.conversation.tasks
+    assert not turn.conversation.dialogue.tasks
     assert (await say("sí, por favor", wants="chat", says="yes")).conversation.status == "waiting"
 
 
@@ -227,14 +227,14 @@ async def test_a_person_can_be_asked_for_in_the_middle_of_a_task(confirming):
 async def test_a_message_about_the_task_that_adds_nothing_can_drop_it(say, provider):
     await say("a table please", wants="book")
     provider.script(Reply('{"gist": "cook", "wants": "book"}'))
-    assert not (await say("we will cook at home after all", wants="stop")).conversation.tasks
+    assert not (await say("we will cook at home after all", wants="stop")).conversation.dialogue.tasks
 
 
 async def test_another_change_in_its_place_is_about_the_same_thing(customer):
     change = '@tool(confirm=True)\ndef {}(reference: str): "Do it."\n'
     say = await customer(tools="from threadkeep import tool\n" + change.format("cancel") + change.format("pause"))
     await say("cancel B-12", wants="cancel", reference="B-12")
-    run = (await say("could you pause it instead?", says="other", wants="pause")).conversation.question.run
+    run = (await say("could you pause it instead?", says="other", wants="pause")).conversation.dialogue.question.run
     assert (run.tool, run.arguments) == ("pause", {"reference": "B-12"})
 
 
@@ -280,14 +280,14 @@ async def test_a_greeting_and_a_sure_lookup_need_no_model(open_bot, provider):
 
 async def test_when_the_model_is_down_the_bot_offers_what_it_can_do(say, provider):
     provider.script(*[Failure("overloaded", retry_after=0.01)] * 3)
-    assert (await say("a table please")).conversation.question.choices == ("free_times", "book")
+    assert (await say("a table please")).conversation.dialogue.question.choices == ("free_times", "book")
 
 
 @pytest.mark.parametrize(("second", "offers_a_person"), [("other", True), ("thanks", False)])
 async def test_a_wish_to_stop_with_no_task_open_may_be_a_request_to_undo(say, provider, second, offers_a_person):
     provider.script(Reply('{"gist": "cancel booking", "wants": "stop"}'))
     turn = await say("call off what we arranged", wants=second, tells=False)
-    assert (bool(turn.conversation.question), "changed anything" in turn.reply.text) == (
+    assert (bool(turn.conversation.dialogue.question), "changed anything" in turn.reply.text) == (
         offers_a_person,
         not offers_a_person,
     )

@@ -123,7 +123,7 @@ async def test_a_model_can_look_back_into_another_conversation_and_use_the_numbe
         Reply("It has shipped."),
     )
     turn = await (await bot.start("ada")).send("And that other thing?")
-    assert [run.result for run in turn.conversation.runs] == ["ORD-4471 has shipped."]
+    assert [run.result for run in turn.conversation.dialogue.runs] == ["ORD-4471 has shipped."]
 
 
 def test_the_scope_needs_recall(write_bot, model):

@@ -27,17 +27,17 @@ async def test_an_address_is_chosen_shown_changed_and_withdrawn(visit, site, sho
     await write(page, "Please remove old.partner@example.org from my account")
     await expect(page.locator(".from-user[data-id]")).to_have_count(1)
     await eventually(lambda: answered(chat))
-    assert (await chat.state()).address is None
+    assert (await chat.state()).customer.address is None
     await give_address(page, "vic@home.test")
     await give_address(page, "vic@work.test", "Change")
-    assert (await chat.state()).address == "vic@work.test"
+    assert (await chat.state()).customer.address == "vic@work.test"
     await button(page, "Stop emails").click()
     await button(page, "Email me replies that I miss").wait_for()
-    assert (await chat.state()).address is None
+    assert (await chat.state()).customer.address is None
 
 
 async def answered(chat):
-    return not (await chat.state()).queue
+    return not (await chat.state()).inbox.queue
 
 
 async def test_only_what_was_not_seen_is_emailed_and_the_link_leads_back(visit, site, shop, eventually):

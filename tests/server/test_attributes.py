@@ -134,7 +134,7 @@ async def test_a_private_one_reaches_no_prompt_log_store_or_export(priya, model,
     stored = [file.read_bytes().decode("latin-1") for file in tmp_path.glob("*.db*")]
     assert stored and "401 for [hidden]" in caplog.text
     assert SECRET not in "".join((repr(model.requests), caplog.text, repr(priya.turn), *exports, *stored))
-    assert priya.turn.conversation.sealed not in "".join(exports)
+    assert priya.turn.conversation.customer.sealed not in "".join(exports)
 
 
 async def test_a_tool_is_offered_only_to_those_whom_it_is_for(priya, model):
@@ -153,7 +153,7 @@ async def test_no_model_offers_such_a_tool_either(open_bot, write_bot, model):
     bot = await open_bot(write_bot('name = "Plain"' + TOML, TOOLS))
     for plan, question in (("gold", "confirm"), ("free", None)):
         turn = await (await bot.start(plan, attributes={"plan": plan})).send("waive the fee")
-        assert (turn.conversation.question and turn.conversation.question.kind) == question
+        assert (turn.conversation.dialogue.question and turn.conversation.dialogue.question.kind) == question
 
 
 @pytest.mark.parametrize(

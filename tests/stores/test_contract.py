@@ -31,8 +31,9 @@ async def store(store_url):
     await store.close()
 
 
-async def create(store, user="ada", messages=0, **fields):
+async def create(store, user="ada", messages=0, expires_at=None, **fields):
     conversation = Conversation(secrets.token_hex(16), user, now(), now(), revision=1, last_id=messages, **fields)
+    conversation = conversation.with_retention(expires_at=expires_at)
     texts = [Message(id, "user", f"héllo 你好 {id}", now(), key=f"key {id}") for id in range(1, messages + 1)]
     assert await store.write(None, Change(conversation, texts))
     return conversation

@@ -76,7 +76,7 @@ async def test_a_longer_ttl_saves_old_conversations_and_the_default_deletes_none
         await script.resume("ada", kept.id)
     bot = await open_bot(ttl="365d")
     state = await (lapsed := await bot.start("bob")).state()
-    await runtime_of(bot).store.write(state, Change(replace(state, revision=2, expires_at=now())))
+    await runtime_of(bot).store.write(state, Change(replace(state, revision=2).with_retention(expires_at=now())))
     await bot.settle()
     assert {each.id async for each in bot.find()} == {kept.id, lapsed.id}
 

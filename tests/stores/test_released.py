@@ -35,6 +35,17 @@ def holds(now, then):
     return len(now) == len(then) and all(map(holds, now, then)) if isinstance(then, list) else now == then
 
 
+def as_before_2(entry):
+    """Until 2.0 a conversation's fields were in no groups, and some had other names."""
+    flat = dict(entry["conversation"])
+    for group in ("retention", "inbox", "memory", "dialogue", "review", "customer", "delivery"):
+        flat |= flat[group]
+    unanswered = [each["message_id"] for each in flat["problems"] if each["at"] == flat["updated_at"]]
+    return entry | {
+        "conversation": flat | {"matter": flat["topic"], "strain": flat["triggers"], "unmatched": unanswered}
+    }
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 @pytest.mark.parametrize("way", ["store", "export"])
 async def test_a_released_store_opens_whole_and_goes_on(release, way, store_url, open_bot, model):
@@ -45,7 +56,7 @@ async def test_a_released_store_opens_whole_and_goes_on(release, way, store_url,
     if way == "export":
         await import_lines(runtime_of(bot).store, written)
     found = [json.loads(line) async for line in export_lines(runtime_of(bot).store)]
-    assert holds(found[1:], [json.loads(line) for line in written[1:]])
+    assert holds(list(map(as_before_2, found[1:])), [json.loads(line) for line in written[1:]])
     assert holds(found[0], json.loads(written[0]) | {"threadkeep_export": VERSION})
 
     assert [each.user async for each in bot.find(status="waiting")] == ["guest:1"]

@@ -82,7 +82,7 @@ async def test_a_full_redis_is_not_ready_but_opens_exports_erases_and_expires(op
     async with await open_bot(store=url) as first:
         await (await first.start("ada")).send("Hello")
     store = store_at(url)
-    await store.write(None, Change(Conversation("0" * 32, "eve", now(), now(), expires_at=now())))
+    await store.write(None, Change(Conversation("0" * 32, "eve", now(), now()).with_retention(expires_at=now())))
     with redis_client.Redis.from_url(url) as client:
         client.config_set("maxmemory", 1)
         try:

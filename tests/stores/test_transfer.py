@@ -66,7 +66,7 @@ async def test_an_export_moves_everything_between_any_stores(open_bot, write_bot
     ("lines", "cause"),
     [
         (["not json"], "line 1"),
-        (['{"threadkeep_export": 3, "signing_secret": "s"}'], "newer release"),
+        (['{"threadkeep_export": 99, "signing_secret": "s"}'], "newer release"),
         (['{"threadkeep_export": 1, "signing_secret": "s"}', "", '{"messages": []}'], "line 3"),
     ],
 )
@@ -179,12 +179,14 @@ async def test_an_old_backup_is_not_deleted_as_soon_as_it_is_restored(open_bot, 
     header, line = await exported(bot)
     entry, then = Entry.model_validate_json(line), now() - timedelta(days=100)
     expires_at = then + timedelta(days=90) if expired else None
-    entry.conversation = replace(entry.conversation, created_at=then, updated_at=then, expires_at=expires_at)
+    entry.conversation = replace(entry.conversation, created_at=then, updated_at=then).with_retention(
+        expires_at=expires_at
+    )
     other, ttl = await open_bot(store=store_url, ttl="90d"), None if expired else timedelta(days=90)
     assert "1 had outlived their TTL" in await imported(other, [header, entry.model_dump_json()], ttl)
     await other.settle()
     state = await (await other.resume("ada", chat.id)).state()
-    assert (state.updated_at, (state.expires_at - now()).days) == (then, 89)
+    assert (state.updated_at, (state.retention.expires_at - now()).days) == (then, 89)
 
 
 async def test_users_tokens_from_both_stores_work_after_an_import_into_a_running_server(open_api, store_url):

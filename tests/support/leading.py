@@ -76,7 +76,7 @@ class Customer:
 
     @property
     def question(self):
-        return self.turn.conversation.question and self.turn.conversation.question.kind
+        return self.turn.conversation.dialogue.question and self.turn.conversation.dialogue.question.kind
 
     @property
     def told(self):

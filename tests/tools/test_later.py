@@ -70,7 +70,12 @@ async def test_a_backend_settles_a_change_and_has_the_bot_say_so_once(api, model
         path, once = f"/v1/conversations/{found['id']}/announcements", {"Idempotency-Key": "evt-1"}
         await api.post(path, json={"text": "Payment PAY-5521 has arrived."}, headers=once)
     state = await say.chat.state()
-    assert (state.status, state.question, state.runs[-1].outcome, state.logged) == ("bot", None, "ok", 1)
+    assert (state.status, state.dialogue.question, state.dialogue.runs[-1].outcome, state.review.logged) == (
+        "bot",
+        None,
+        "ok",
+        1,
+    )
     assert [each.text for each in (await say.chat.messages())[4:]] == ["Payment PAY-5521 has arrived."]
     assert await say("Which one?", "It was PAY-5521.") == "It was PAY-5521."
     for key in ("nonsense", f"{state.id}-99"):

@@ -105,7 +105,7 @@ def call(model):
 
 def told(turn):
     return turn.reply.text, next(
-        (it.outcome for it in turn.conversation.runs if it.message_id == turn.message.id), None
+        (it.outcome for it in turn.conversation.dialogue.runs if it.message_id == turn.message.id), None
     )
 
 
@@ -194,7 +194,7 @@ async def test_a_small_model_meets_the_same_checks(web, open_bot, write_bot, pro
     chat = await bot.start("42")
     assert "maximum = 8" in (await chat.send("A table for twenty on 2031-05-02")).reply.text
     answers["guests"] = "four"
-    assert ((await chat.send("four")).conversation.question.kind, calls()) == ("confirm", [])
+    assert ((await chat.send("four")).conversation.dialogue.question.kind, calls()) == ("confirm", [])
     await chat.send("yes")
     assert calls() == [{"day": "2031-05-02", "guests": 4, "seat": None}]
 

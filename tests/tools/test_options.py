@@ -72,7 +72,7 @@ async def test_one_label_for_two_things_is_no_button(customer_of):
 async def test_a_result_that_cannot_be_shown_fails_with_its_cause(customer_of, caplog, kind):
     say = await customer_of(tools=TOOLS)
     await say("Go", call("odd", kind=kind), "That failed.")
-    assert say.turn.conversation.runs[-1].outcome == "failed" and "a ToolResult's" in caplog.text
+    assert say.turn.conversation.dialogue.runs[-1].outcome == "failed" and "a ToolResult's" in caplog.text
 
 
 async def test_any_value_makes_a_label(customer_of):

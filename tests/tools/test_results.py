@@ -50,7 +50,7 @@ async def test_a_long_result_is_cut_at_whole_items_and_can_be_read_on_in_a_later
     shown, mark = say.told.split("\n")
     items = json.loads(shown)["items"]
     assert f"items 1 to {len(items)} of 3000 are shown, and {3000 - len(items)} are left out" in mark
-    assert len(say.turn.conversation.runs[0].data) < 3000
+    assert len(say.turn.conversation.dialogue.runs[0].data) < 3000
     reply = await say("And the last?", call("read_result", id="1.1", start=3000), "IT-02999, after IT-01500.")
     assert (reply, "IT-02999" in say.told) == ("IT-02999, after IT-01500.", True)
 

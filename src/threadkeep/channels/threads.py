@@ -36,5 +36,5 @@ async def find_or_begin(runtime: Runtime, name: str, begin: Callable[[], Awaitab
 
 def with_question_unseen(conversation: Conversation) -> Conversation:
     """The next message was written without the open confirmation in view, so a yes can only have it asked again."""
-    question = conversation.question
-    return replace(conversation, question=question and replace(question, run=None))
+    question = conversation.dialogue.question
+    return conversation.with_dialogue(question=question and replace(question, run=None))

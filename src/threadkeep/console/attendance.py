@@ -38,7 +38,7 @@ async def requeue_abandoned(runtime: Runtime) -> None:
     def decide(operator: str, current: Conversation) -> Change | None:
         if holder(current) != operator:
             return None
-        opening = runtime.say.speaking(current.language)("operator_gone", operator=operator)
+        opening = runtime.say.speaking(current.customer.language)("operator_gone", operator=operator)
         return logged(queued(runtime, current, "operator_gone", opening), "operator_gone", operator)
 
     taken = each_conversation(runtime.store, label("status", "human"))

@@ -146,6 +146,6 @@ async def _earlier_results(store: Store, conversation: Conversation, trace: Trac
     if not trace.results:
         return []
     earlier = await store.derived(conversation, "trace", max(1, reply_id - MESSAGES_SHOWN), reply_id - 1)
-    runs = {run.id: run for run in conversation.runs}
+    runs = {run.id: run for run in conversation.dialogue.runs}
     runs |= {run.id: run for data in earlier.values() for run in decode(Trace, data).runs}
     return [runs[id] for id in trace.results if id in runs]

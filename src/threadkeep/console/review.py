@@ -79,7 +79,7 @@ async def review(store: Store, embedder: Embedder | None, since: datetime) -> Re
     doubts = [
         Doubt(it.id, run.message_id or 0, it.user, run.at or it.updated_at, run.tool, run.arguments)
         async for it in each_conversation(store, IN_DOUBT)
-        for run in it.runs
+        for run in it.dialogue.runs
         if run.in_doubt and not it.is_queued(run.message_id)
     ]
     return Review(doubts, groups, cases, [kind for kind, limit in most.items() if len(found[kind]) > limit])
@@ -91,7 +91,7 @@ async def latest(
     """Newest first."""
     name, before, found = problem_label(kind), None, list[tuple[Problem, Conversation]]()
     while page := await store.labelled(name, before, min(limit, PAGE)):
-        problems = [(each, it) for it in page for each in it.all_problems if each.kind == kind]
+        problems = [(each, it) for it in page for each in it.review.problems if each.kind == kind]
         live = [(each, it) for each, it in problems if not it.expired and (reviewed_too or not each.reviewed)]
         found = sorted((*found, *live), key=lambda pair: pair[0].at, reverse=True)[:limit]
         # No conversation after this page has had a problem later than the last one on it.
@@ -109,8 +109,8 @@ async def mark_reviewed(conversations: Conversations, cases: Iterable[tuple[str,
     """Each case is named by its conversation, its kind and its message."""
 
     def decide(named: set[tuple[ProblemKind, int]], it: Conversation) -> Change:
-        problems = (replace(p, reviewed=True) if (p.kind, p.message_id) in named else p for p in it.all_problems)
-        return Change(replace(it, problems=tuple(problems), unmatched=()))
+        problems = (replace(p, reviewed=True) if (p.kind, p.message_id) in named else p for p in it.review.problems)
+        return Change(it.with_review(problems=tuple(problems)))
 
     by_conversation = defaultdict[str, set[tuple[ProblemKind, int]]](set)
     for id, kind, message_id in cases:

@@ -33,6 +33,6 @@ async def as_script(store: Store, conversation: Conversation) -> str:
             turns[fact.message_id].setdefault("facts", {})[name] = fact.value
     script: dict[str, Any] = {"name": conversation.title or conversation.id, "now": conversation.created_at}
     script |= {} if User(conversation.user).guest else {"user": conversation.user}
-    script |= {"attributes": dict(conversation.attributes)} if conversation.attributes else {}
+    script |= {"attributes": dict(conversation.customer.attributes)} if conversation.customer.attributes else {}
     script |= {"persona": conversation.persona} if conversation.persona else {}
     return tomli_w.dumps({"conversations": [script | {"turns": list(turns.values())}]})

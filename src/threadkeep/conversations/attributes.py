@@ -76,11 +76,15 @@ class Attributes:
         return lambda conversation: self._with(conversation, plain, sealed)
 
     async def user_of(self, conversation: Conversation) -> User:
-        private = unseal(conversation.sealed, await self._store.signing_secret()) if conversation.sealed else {}
-        return User(conversation.user, {**conversation.attributes, **private})
+        private = (
+            unseal(conversation.customer.sealed, await self._store.signing_secret())
+            if conversation.customer.sealed
+            else {}
+        )
+        return User(conversation.user, {**conversation.customer.attributes, **private})
 
     def _with(self, conversation: Conversation, plain: Values, sealed: str) -> Conversation:
-        if (plain, sealed) == (conversation.attributes, conversation.sealed):
+        if (plain, sealed) == (conversation.customer.attributes, conversation.customer.sealed):
             return conversation
         facts = {name: fact for name, fact in conversation.facts.items() if not fact.signed_in}
         for name, value in self._as_facts(plain).items():
@@ -88,8 +92,8 @@ class Attributes:
             facts[name] = (
                 old if old and old.signed_in and old.value == value else Fact(value, None, now(), signed_in=True)
             )
-        timezone = known_zone(plain.get("timezone")) or conversation.timezone
-        return replace(conversation, attributes=plain, sealed=sealed, facts=facts, timezone=timezone)
+        timezone = known_zone(plain.get("timezone")) or conversation.customer.timezone
+        return replace(conversation, facts=facts).with_customer(attributes=plain, sealed=sealed, timezone=timezone)
 
     def _as_facts(self, plain: Values) -> dict[str, str]:
         """A name, an email address or a phone number also fills the bot's one fact of that kind."""

@@ -60,10 +60,12 @@ async def begin(
         raise ThreadkeepError("invalid_request", f"This bot has no such persona{known}")
     _check_size(history)
     persona, facts = persona or runtime.bot.default_persona, await _remembered(runtime, user)
-    new = Conversation(secrets.token_hex(16), user, now(), now(), persona, facts=facts, page=page, timezone=timezone)
-    new = (await runtime.attributes.given(attributes))(replace(new, language=runtime.config.served(language)))
+    new = Conversation(secrets.token_hex(16), user, now(), now(), persona, facts=facts)
+    new = (await runtime.attributes.given(attributes))(
+        new.with_customer(page=page, timezone=timezone, language=runtime.config.served(language))
+    )
     # It is stored before its history is read, so that erasing the user finds it and stops the import.
-    stored = await runtime.conversations.write(None, Change(replace(new, importing=bool(history))))
+    stored = await runtime.conversations.write(None, Change(new.with_retention(importing=bool(history))))
     assert stored
     if not history:
         return stored.conversation
@@ -109,7 +111,7 @@ async def _import(runtime: Runtime, conversation: Conversation, history: Sequenc
             message := Message(len(messages) + 1, past.role, runtime.bot.clean(past.text), past.at or now())
         )
         if message.id in asked[-_ROUTED:]:  # So that a follow-up to the history stays with its topic.
-            state = replace(state, language=language_after(runtime.config, state, message.text))
+            state = state.with_customer(language=language_after(runtime.config, state, message.text))
             state = look(runtime.config, runtime.indexes, state, earlier, message).conversation
         if message.role == "user":
             facts = with_captured(runtime.bot.facts, facts, message, earlier)
@@ -123,10 +125,12 @@ async def _import(runtime: Runtime, conversation: Conversation, history: Sequenc
         await bulk.each(batch, take)
         conversation = await write(Change(replace(conversation, last_id=len(messages)), messages[-len(batch) :]))
     title = transcript.title_of(messages[asked[0] - 1].text) if asked else ""
-    whole = replace(
-        conversation, facts=facts, intent=state.intent, topic=state.topic, language=state.language, title=title
+    whole = (
+        replace(conversation, facts=facts, intent=state.intent, title=title)
+        .with_dialogue(topic=state.dialogue.topic)
+        .with_customer(language=state.customer.language)
     )
-    return await write(Change(replace(whole, turns=len(asked), importing=False)))
+    return await write(Change(replace(whole, turns=len(asked)).with_retention(importing=False)))
 
 
 def _batches(history: Sequence[PastMessage]) -> Iterator[Sequence[PastMessage]]:

@@ -39,9 +39,9 @@ def ids(message: Message) -> tuple[int, ...]:
 
 def dequeued(conversation: Conversation, message: Message) -> Conversation:
     """The turn is over for all of them. The others find their tickets gone, and take its outcome for their own."""
-    queue = tuple(ticket for ticket in conversation.queue if ticket.message_id not in ids(message))
-    failures = {id: code for id, code in conversation.failures.items() if id not in ids(message)}
-    return replace(conversation, queue=queue, failures=failures)
+    queue = tuple(ticket for ticket in conversation.inbox.queue if ticket.message_id not in ids(message))
+    failures = {id: code for id, code in conversation.inbox.failures.items() if id not in ids(message)}
+    return conversation.with_inbox(queue=queue, failures=failures)
 
 
 def _as_one(members: list[Message]) -> Message:
@@ -54,8 +54,10 @@ def _as_one(members: list[Message]) -> Message:
 
 def _joins(conversation: Conversation, members: list[Message], message: Message) -> bool:
     """A failed message joins too, so that a yes is never tried again without the words that followed it."""
-    question, together = conversation.question, (*members, message)
-    unanswered = message.id in conversation.failures or any(it.message_id == message.id for it in conversation.queue)
+    question, together = conversation.dialogue.question, (*members, message)
+    unanswered = message.id in conversation.inbox.failures or any(
+        it.message_id == message.id for it in conversation.inbox.queue
+    )
     # Words from before a question must not become part of its answer.
     straddles = question and question.kind != "fact" and members[0].id < question.asked_in < message.id
     stale_button = any(each.answers not in (None, question and question.id) for each in together)

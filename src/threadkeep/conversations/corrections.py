@@ -84,7 +84,7 @@ async def set_outcome(
     note = runtime.bot.clean(checked_note(note).strip())
 
     def decide(current: Conversation) -> Change:
-        open_ = (run for run in current.runs if run.in_doubt)
+        open_ = (run for run in current.dialogue.runs if run.in_doubt)
         if not (run := next((run for run in open_ if run.message_id == message_id), None)):
             raise ThreadkeepError("conflict", "That change is not in doubt. A colleague may have settled it.")
         return _with_outcome(runtime, current, run, by, happened, note)
@@ -97,11 +97,11 @@ async def set_outcome_by_key(runtime: Runtime, key: str, *, happened: bool, note
     note = runtime.bot.clean(checked_note(note).strip())
     first = await runtime.conversations.find(None, key.partition("-")[0])
     theirs = [each async for each in each_conversation(runtime.store, label("user", first.user))] if first else []
-    if not (attempts := [(run.at or now(), it) for it in theirs for run in it.runs if run.key == key]):
+    if not (attempts := [(run.at or now(), it) for it in theirs for run in it.dialogue.runs if run.key == key]):
         raise ThreadkeepError("not_found", "No change has that key.")
 
     def decide(current: Conversation) -> Change | None:
-        run = [each for each in current.runs if each.key == key][-1]
+        run = [each for each in current.dialogue.runs if each.key == key][-1]
         agrees = run.outcome != "unknown" and happened == (run.outcome == "ok")
         return None if agrees else _with_outcome(runtime, current, run, BACKEND, happened, note)
 
@@ -112,10 +112,10 @@ async def set_outcome_by_key(runtime: Runtime, key: str, *, happened: bool, note
 def _with_outcome(runtime: Runtime, current: Conversation, run: ToolRun, by: str, happened: bool, note: str) -> Change:
     if run.outcome == "unknown" and current.is_queued(run.message_id):
         raise ThreadkeepError("conflict", "That change is still running.")
-    told = runtime.say.speaking(current.language)("done" if happened else "tool_failed")
+    told = runtime.say.speaking(current.customer.language)("done" if happened else "tool_failed")
     settled = replace(run, outcome="ok" if happened else "failed", result=told, undone=run.outcome == "ok")
     settled = replace(settled, data=None, worded=False, whole_in=None)
-    state = replace(current, runs=tuple(settled if each is run else each for each in current.runs))
+    state = current.with_dialogue(runs=tuple(settled if each is run else each for each in current.dialogue.runs))
     text = f"{run.tool} {'went through' if happened else 'did not happen'}. {note}"
     return logged(Change(state), "settled", by, text.strip())
 

@@ -59,12 +59,22 @@ async def follow_conversation(
         after = max(after, conversation.last_id)
         if not told or _visible(told) != _visible(conversation):
             yield Event("status", conversation=conversation)
-        for id in sorted(conversation.failures.keys() - (told or conversation).failures.keys()):
-            yield Event("error", error=error_for(say, conversation, conversation.failures[id]), message_id=id)
+        for id in sorted(conversation.inbox.failures.keys() - (told or conversation).inbox.failures.keys()):
+            yield Event("error", error=error_for(say, conversation, conversation.inbox.failures[id]), message_id=id)
         told, conversation = conversation, await feed.after(conversation)
 
 
 def _visible(it: Conversation) -> object:
-    waiting = [ticket.message_id for ticket in it.queue]
-    mail = it.address, it.undelivered, it.last_id - it.unread
-    return it.status, it.handoff, it.facts, it.summary, it.question, it.failures, it.runs, waiting, mail
+    waiting = [ticket.message_id for ticket in it.inbox.queue]
+    mail = it.customer.address, it.delivery.undelivered, it.last_id - it.customer.unread
+    return (
+        it.status,
+        it.handoff,
+        it.facts,
+        it.summary,
+        it.dialogue.question,
+        it.inbox.failures,
+        it.dialogue.runs,
+        waiting,
+        mail,
+    )

@@ -90,9 +90,9 @@ class Conversations:
 
     async def write(self, before: Conversation | None, change: Change, *, renew: bool = True) -> Change | None:
         """The change as it was stored, or None if someone else wrote first. Only `renew` restarts the TTL."""
-        after = mirror.with_notices_of(before, change) if before and before.thread else change.conversation
+        after = mirror.with_notices_of(before, change) if before and before.delivery.thread else change.conversation
         after = replace(after, updated_at=now()) if renew else after
-        after = replace(after, revision=after.revision + 1, expires_at=after.expiry(self.ttl))
+        after = replace(after, revision=after.revision + 1).with_retention(expires_at=after.expiry(self.ttl))
         stored = Change(after, change.messages, change.derived)
         if not await self.store.write(before, stored):
             return None
@@ -103,8 +103,8 @@ class Conversations:
 
     async def recent(self, conversation: Conversation, window_tokens: int) -> list[Message]:
         """The messages from the window's start, but no more than could ever fit in it."""
-        most = window_tokens // LINE_OVERHEAD + 2 * len(conversation.queue) + 2
-        after = max(conversation.window_start - 1, conversation.last_id - most)
+        most = window_tokens // LINE_OVERHEAD + 2 * len(conversation.inbox.queue) + 2
+        after = max(conversation.memory.window_start - 1, conversation.last_id - most)
         feed, wanted = self.feed(conversation), conversation.last_id - after
         held = [message for message in feed.tail if after < message.id <= conversation.last_id]
         feed.tail = held if len(held) == wanted else await self.store.messages(conversation, after, wanted)
@@ -112,12 +112,12 @@ class Conversations:
 
     async def with_whole_results(self, conversation: Conversation) -> Conversation:
         """A long result is stored once, in its reply's trace. This puts back those that a prompt can still show."""
-        apart = [run.whole_in for run in conversation.runs if run.whole_in]
+        apart = [run.whole_in for run in conversation.dialogue.runs if run.whole_in]
         if not (apart := [id for id in apart if conversation.last_id - id <= MESSAGES_SHOWN]):
             return conversation
         traces = await self.store.derived(conversation, "trace", min(apart), max(apart))
         whole = {run.id: run for id in set(apart) & traces.keys() for run in decode(Trace, traces[id]).runs}
-        return replace(conversation, runs=tuple(whole.get(run.id, run) for run in conversation.runs))
+        return conversation.with_dialogue(runs=tuple(whole.get(run.id, run) for run in conversation.dialogue.runs))
 
     async def update(self, known: Conversation, decide: Decision, *, renew: bool = True) -> Change:
         """Apply a decision to the current state, again if that changes meanwhile. A decision of None writes nothing."""

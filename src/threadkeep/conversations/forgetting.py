@@ -13,7 +13,7 @@ from threadkeep.stores.records import label
 
 def forget(conversation: Conversation, name: str) -> Conversation:
     """An address that is forgotten gets no email."""
-    if (fact := conversation.facts.get(name)) and fact.value == conversation.address:
+    if (fact := conversation.facts.get(name)) and fact.value == conversation.customer.address:
         conversation = outbox.with_address(conversation, None)
     return without_fact(conversation, name)
 
@@ -27,5 +27,9 @@ async def forget_elsewhere(conversations: Conversations, known: Conversation, na
 
 def corrected(conversation: Conversation) -> Conversation:
     """After a fact was changed from outside, a reply in flight is written again and an open confirmation lapses."""
-    question = None if conversation.question and conversation.question.run else conversation.question
-    return replace(conversation, question=question, version=conversation.version + 1)
+    question = (
+        None
+        if conversation.dialogue.question and conversation.dialogue.question.run
+        else conversation.dialogue.question
+    )
+    return replace(conversation, version=conversation.version + 1).with_dialogue(question=question)

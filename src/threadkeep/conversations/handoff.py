@@ -31,20 +31,20 @@ class Handoffs:
     def hand_over(self, conversation: Conversation, reason: str) -> tuple[Conversation, str]:
         """Put it in the queue, and word the one notice that the user gets."""
         say, rules, settings = (
-            self.say.speaking(conversation.language),
+            self.say.speaking(conversation.customer.language),
             self.bot.handoff or HandoffRules(),
             self.settings,
         )
         notice = say("handed_over")
         if opening := Hours(rules.hours, rules.timezone).next_opening(now()):
             notice = say("handed_over_closed", opening=self._in_words(opening, conversation))
-        if settings.smtp_url and not conversation.thread:
-            address = conversation.address
+        if settings.smtp_url and not conversation.delivery.thread:
+            address = conversation.customer.address
             notice += " " + (say("address_noted", address=address) if address else say("ask_address"))
-        handoffs = conversation.handoffs + (conversation.handoff is None)
+        handoffs = conversation.review.handoffs + (conversation.handoff is None)
         since = conversation.handoff.since if conversation.handoff and conversation.status == "waiting" else now()
-        waiting = replace(moved(conversation, "waiting"), handoff=Handoff(reason, since), handoffs=handoffs)
-        waiting = self._announce(replace(waiting, emailed=False), "conversation.handoff", reason)
+        waiting = replace(moved(conversation, "waiting"), handoff=Handoff(reason, since)).with_review(handoffs=handoffs)
+        waiting = self._announce(waiting.with_customer(emailed=False), "conversation.handoff", reason)
         if settings.smtp_url and settings.operator_emails:
             waiting = with_notice(waiting, "operator_mail", {"reason": reason})
         return waiting, notice
@@ -55,10 +55,10 @@ class Handoffs:
 
     def customer_wrote(self, conversation: Conversation) -> Conversation:
         """Tell the team, once: at once if the customer has been away, and otherwise if no operator answers soon."""
-        request, settings, emailed = conversation.handoff, self.settings, conversation.emailed
+        request, settings, emailed = conversation.handoff, self.settings, conversation.customer.emailed
         if request:
             request = replace(request, unread=conversation.last_id)
-            conversation = replace(conversation, handoff=request, emailed=False)
+            conversation = replace(conversation, handoff=request).with_customer(emailed=False)
         if conversation.status != "human" or not request or request.unanswered:
             return conversation
         was_away = emailed or now() - conversation.updated_at > LIVE_PAUSE
@@ -80,10 +80,12 @@ class Handoffs:
         return with_notice(conversation, "callback", body) if self.calls_back else conversation
 
     def _in_words(self, moment: datetime, conversation: Conversation) -> str:
-        local = moment.astimezone(ZoneInfo(conversation.timezone)) if conversation.timezone else moment
+        local = (
+            moment.astimezone(ZoneInfo(conversation.customer.timezone)) if conversation.customer.timezone else moment
+        )
         zone = f"{local:%Z}" if f"{local:%Z}".isalpha() else f"UTC{local.isoformat()[-6:]}"
         served = self.bot.language_codes
-        language = conversation.language if conversation.language in served else served[0]
+        language = conversation.customer.language if conversation.customer.language in served else served[0]
         weekday, month = (format_date(local, pattern, language) for pattern in ("EEEE", "MMMM"))
         say = self.say.speaking(language)
         return say("opening", time=f"{local:%H:%M}", zone=zone, weekday=weekday, day=local.day, month=month)
@@ -97,16 +99,22 @@ def _event(conversation: Conversation, event: str, reason: str | None) -> dict[s
 
 def hand_back(conversation: Conversation, status: Status = "bot") -> Conversation:
     """The bot starts afresh: what led to the handoff does not count toward another."""
-    triggers = Triggers(cap_offered=conversation.triggers.cap_offered and status == "bot")
-    emailed = conversation.emailed and status == "resolved"
-    return replace(moved(conversation, status), handoff=None, topic=None, triggers=triggers, emailed=emailed)
+    triggers = Triggers(cap_offered=conversation.dialogue.triggers.cap_offered and status == "bot")
+    emailed = conversation.customer.emailed and status == "resolved"
+    return (
+        replace(moved(conversation, status), handoff=None)
+        .with_dialogue(topic=None, triggers=triggers)
+        .with_customer(emailed=emailed)
+    )
 
 
 def moved(conversation: Conversation, status: Status) -> Conversation:
     begins = status in ("waiting", "human") and not conversation.with_person
     if event := "handoff" if begins else "resolved" if status == "resolved" else None:
-        conversation = replace(conversation, last={**conversation.last, event: now()})
-    return replace(attended(conversation), status=status, version=conversation.version + 1, question=None, tasks=())
+        conversation = conversation.with_review(last={**conversation.review.last, event: now()})
+    return replace(attended(conversation), status=status, version=conversation.version + 1).with_dialogue(
+        question=None, tasks=()
+    )
 
 
 def attended(conversation: Conversation) -> Conversation:

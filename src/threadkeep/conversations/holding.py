@@ -88,7 +88,7 @@ async def reply_as(
         state = with_promise(_read(handoff.attended(taken.conversation)), text)
         change = transcript.append(state, "operator", text, author=operator.name, key=key)
         state, sent = change.conversation, change.messages[0]
-        if state.address:
+        if state.customer.address:
             state = outbox.with_reply(state, sent, timedelta(seconds=runtime.settings.mail_delay))
         return Change(state, change.messages, taken.derived)
 
@@ -108,9 +108,9 @@ async def announce(runtime: Runtime, known: Conversation, text: str, key: str | 
         if sent := await _sent_before(runtime.store, current, key, text, None):
             return None
         # An "ok" that is meant for this message must not answer the question before it.
-        question = current.question
+        question = current.dialogue.question
         question = replace(question, run=None) if question and question.kind != "person" else None
-        change = transcript.append(replace(current, question=question), "assistant", text, wording="code", key=key)
+        change = transcript.append(current.with_dialogue(question=question), "assistant", text, wording="code", key=key)
         sent = change.messages[0]
         return change
 
@@ -138,11 +138,15 @@ def taken_over(conversation: Conversation, operator: str, *, in_console: bool = 
     taken = handoff.moved(conversation, "human")
     request = taken.handoff or Handoff("owner", now())
     request = replace(request, operator=operator, in_console=in_console, taken_from=holder(conversation))
-    return replace(taken, handoff=request, handoffs=conversation.handoffs + (conversation.handoff is None))
+    return replace(taken, handoff=request).with_review(
+        handoffs=conversation.review.handoffs + (conversation.handoff is None)
+    )
 
 
 def with_promise(conversation: Conversation, text: str) -> Conversation:
-    return replace(conversation, promises=(*conversation.promises, text[:PROMISE_CHARACTERS])[-PROMISES_KEPT:])
+    return conversation.with_memory(
+        promises=(*conversation.memory.promises, text[:PROMISE_CHARACTERS])[-PROMISES_KEPT:]
+    )
 
 
 def holder(conversation: Conversation) -> str | None:
@@ -193,7 +197,7 @@ def _read(conversation: Conversation) -> Conversation:
 
 async def _unanswered(store: Store, conversation: Conversation) -> list[Message]:
     """The last things that the customer asked since anyone answered, apart from those that still await their turn."""
-    waiting, found = {ticket.message_id for ticket in conversation.queue}, list[Message]()
+    waiting, found = {ticket.message_id for ticket in conversation.inbox.queue}, list[Message]()
     for message in reversed(
         await store.messages(conversation, max(0, conversation.last_id - _LOOKED_BACK), _LOOKED_BACK)
     ):
@@ -210,12 +214,10 @@ async def _unanswered(store: Store, conversation: Conversation) -> list[Message]
 def _back_with_the_bot(runtime: Runtime, conversation: Conversation, receipts: list[Receipt]) -> Change:
     """The mood of those messages is not counted, or it would hand the conversation straight over again."""
     tickets = {receipt.message.id: receipt.ticket for receipt in receipts if receipt.ticket}
-    state = replace(
-        conversation,
-        queue=(*conversation.queue, *tickets.values()),
-        failures={id: code for id, code in conversation.failures.items() if id not in tickets},
-        triggers=replace(conversation.triggers, through=conversation.last_id),
-    )
+    state = conversation.with_inbox(
+        queue=(*conversation.inbox.queue, *tickets.values()),
+        failures={id: code for id, code in conversation.inbox.failures.items() if id not in tickets},
+    ).with_dialogue(triggers=replace(conversation.dialogue.triggers, through=conversation.last_id))
     return transcript.append(
-        state, "assistant", runtime.say.speaking(state.language)("handed_back"), wording="authored"
+        state, "assistant", runtime.say.speaking(state.customer.language)("handed_back"), wording="authored"
     )

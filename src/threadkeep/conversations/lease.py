@@ -49,8 +49,8 @@ class Lease:
     async def wait_for_turn(self, *, may_be_joined: bool) -> Conversation:
         """The conversation, once all earlier messages have had their turn."""
         conversation = self._feed.latest
-        while not may_be_joined or any(ticket.holder == self._holder for ticket in conversation.queue):
-            if self._ticket(conversation) == conversation.queue[0]:
+        while not may_be_joined or any(ticket.holder == self._holder for ticket in conversation.inbox.queue):
+            if self._ticket(conversation) == conversation.inbox.queue[0]:
                 return conversation
             conversation = await self._feed.after(conversation, self._seconds)
         raise Joined(conversation)
@@ -98,10 +98,10 @@ class Lease:
                 await asyncio.sleep(0.25)
 
     def _is_stopped(self, conversation: Conversation) -> bool:
-        return any(ticket.stopped and ticket.holder == self._holder for ticket in conversation.queue)
+        return any(ticket.stopped and ticket.holder == self._holder for ticket in conversation.inbox.queue)
 
     def _ticket(self, conversation: Conversation) -> Ticket:
-        for ticket in conversation.queue:
+        for ticket in conversation.inbox.queue:
             if ticket.holder == self._holder and ticket.until > now():
                 return ticket
         raise ThreadkeepError("interrupted", hint="the lease ran out")
@@ -110,7 +110,9 @@ class Lease:
         def extend(current: Conversation) -> Change:
             mine = self._ticket(current)
             longer = replace(mine, until=now() + timedelta(seconds=self._seconds))
-            return Change(replace(current, queue=tuple(longer if each == mine else each for each in current.queue)))
+            return Change(
+                current.with_inbox(queue=tuple(longer if each == mine else each for each in current.inbox.queue))
+            )
 
         while True:
             await asyncio.sleep(self._seconds / 4)
@@ -121,7 +123,9 @@ class Lease:
 def without_lapsed(conversation: Conversation) -> Change | None:
     """Mark as failed the messages whose worker died or stalled, so that the queue moves and Retry works."""
     moment = now()
-    if not (lapsed := {ticket.message_id: "interrupted" for ticket in conversation.queue if ticket.until <= moment}):
+    if not (
+        lapsed := {ticket.message_id: "interrupted" for ticket in conversation.inbox.queue if ticket.until <= moment}
+    ):
         return None
-    queue = tuple(ticket for ticket in conversation.queue if ticket.message_id not in lapsed)
-    return Change(replace(conversation, queue=queue, failures={**conversation.failures, **lapsed}))
+    queue = tuple(ticket for ticket in conversation.inbox.queue if ticket.message_id not in lapsed)
+    return Change(conversation.with_inbox(queue=queue, failures={**conversation.inbox.failures, **lapsed}))

@@ -1,7 +1,5 @@
 """A conversation's log: who did what to it, and the team's private notes. Neither the customer nor a model sees it."""
 
-from dataclasses import replace
-
 from threadkeep.conversations import transcript
 from threadkeep.core.conversation import Action, Conversation, LogEntry, now
 from threadkeep.core.errors import ThreadkeepError
@@ -14,20 +12,20 @@ MAX_NOTE_CHARACTERS = 10_000
 
 def logged(change: Change, kind: Action, by: str | None, text: str = "") -> Change:
     """The entry stands before any messages that the change adds."""
-    state = replace(change.conversation, logged=change.conversation.logged + 1)
+    state = change.conversation.with_review(logged=change.conversation.review.logged + 1)
     entry = LogEntry(kind, by, now(), state.last_id - len(change.messages), text)
-    return Change(state, change.messages, (*change.derived, Derived("log", state.logged, encode(entry))))
+    return Change(state, change.messages, (*change.derived, Derived("log", state.review.logged, encode(entry))))
 
 
 async def read_log(store: Store, conversation: Conversation, after: int = 0) -> list[LogEntry]:
-    stored = await store.derived(conversation, "log", after + 1, conversation.logged)
+    stored = await store.derived(conversation, "log", after + 1, conversation.review.logged)
     return [decode(LogEntry, data) for _, data in sorted(stored.items())]
 
 
 async def add_note(runtime: Runtime, known: Conversation, by: str, text: str) -> LogEntry:
     """One that is sent again, as after a lost answer, is kept once."""
     text = transcript.checked(checked_note(text), runtime.bot.clean)
-    for last in await read_log(runtime.store, known, max(0, known.logged - 1)):
+    for last in await read_log(runtime.store, known, max(0, known.review.logged - 1)):
         if (last.kind, last.by, last.text, last.after) == ("note", by, text, known.last_id):
             return last
     change = await runtime.conversations.update(known, lambda it: logged(Change(it), "note", by, text), renew=False)

@@ -23,7 +23,7 @@ def with_notices_of(before: Conversation, change: Change) -> Conversation:
         if message.role != "user" and not (message.key or "").startswith(KEY_PREFIX):
             for start, end in _parts(after, message.text_with_options):
                 after = with_notice(after, {"type": "message", "message_id": message.id, "start": start, "end": end})
-    if failed := sorted(after.failures.keys() - before.failures.keys()):
+    if failed := sorted(after.inbox.failures.keys() - before.inbox.failures.keys()):
         after = with_notice(after, {"type": "failure", "message_ids": failed})
     if after.status == "waiting" != before.status:
         after = with_notice(after, {"type": "note"})
@@ -33,14 +33,17 @@ def with_notices_of(before: Conversation, change: Change) -> Conversation:
 
 
 def _parts(conversation: Conversation, text: str) -> Iterable[tuple[int, int]]:
-    if conversation.thread and conversation.thread.channel in _TAKE_ANY_LENGTH:
+    if conversation.delivery.thread and conversation.delivery.thread.channel in _TAKE_ANY_LENGTH:
         return [(0, len(text))]
     return spans(text, PART_CHARACTERS // 2, PART_CHARACTERS)
 
 
 def is_behind(conversation: Conversation) -> bool:
     """Whether Chatwoot has yet to hear of a change of status."""
-    return conversation.thread is not None and conversation.thread.status != THEIR_STATUS[conversation.status]
+    return (
+        conversation.delivery.thread is not None
+        and conversation.delivery.thread.status != THEIR_STATUS[conversation.status]
+    )
 
 
 def has_notice(conversation: Conversation, body: Mapping[str, Any]) -> bool:

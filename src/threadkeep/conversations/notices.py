@@ -46,10 +46,12 @@ class Notices:
         claimed = [replace(each, due=until, attempts=each.attempts + 1) for each in batch]
 
         def claim(current: Conversation) -> Change | None:
-            return Change(_swapped(current, claimed)) if all(each in current.outbox for each in batch) else None
+            return (
+                Change(_swapped(current, claimed)) if all(each in current.delivery.outbox for each in batch) else None
+            )
 
         conversation = (await self.conversations.update(conversation, claim, renew=False)).conversation
-        if claimed[0] in conversation.outbox:
+        if claimed[0] in conversation.delivery.outbox:
             failure = await self._attempt(conversation, claimed, seconds)
             await self.conversations.update(
                 conversation, lambda current: Change(self._after_attempt(current, claimed, failure)), renew=False
@@ -81,7 +83,7 @@ class Notices:
         if channel in outbox.IN_ORDER:
             conversation = outbox.all_due(conversation, channel, due)
         if channel == "customer_mail" and conversation.status != "bot" and not failure:
-            conversation = replace(conversation, emailed=True)
+            conversation = conversation.with_customer(emailed=True)
         undelivered = Undelivered(channel, failure.cause, retrying=not failure.final) if failure else None
         return outbox.with_outcome(conversation, channel, undelivered)
 
@@ -96,9 +98,9 @@ class Notices:
                 words = self._to_operators(conversation, notice)
                 await mail(settings, settings.operator_emails, *words, id=notice.id, thread=f"team.{conversation.id}")
             case "customer_mail" if settings.smtp_url:
-                if conversation.address:
+                if conversation.customer.address:
                     words = self._to_customer(conversation, batch)
-                    await mail(settings, [conversation.address], *words, id=notice.id, thread=conversation.id)
+                    await mail(settings, [conversation.customer.address], *words, id=notice.id, thread=conversation.id)
             case channel if channel in self.senders:
                 await self.senders[channel](conversation, batch)
             case _:
@@ -116,14 +118,14 @@ class Notices:
 
     def _to_customer(self, conversation: Conversation, replies: Sequence[Notice]) -> tuple[str, str]:
         signed = {"name": self.bot.name, "operator": ", ".join(dict.fromkeys(it.body["operator"] for it in replies))}
-        say = self.say.speaking(conversation.language)
+        say = self.say.speaking(conversation.customer.language)
         text = say("mail_reply", text="\n\n".join(each.body["text"] for each in replies), **signed)
         public_url = self.settings.public_url
-        if page := conversation.page or (public_url and public_url.rstrip("/") + "/"):
+        if page := conversation.customer.page or (public_url and public_url.rstrip("/") + "/"):
             text += f"\n{page}#threadkeep={conversation.id}"
         return say("mail_reply_subject", **signed), text
 
 
 def _swapped(conversation: Conversation, notices: Sequence[Notice]) -> Conversation:
     newer = {each.id: each for each in notices}
-    return replace(conversation, outbox=tuple(newer.get(each.id, each) for each in conversation.outbox))
+    return conversation.with_delivery(outbox=tuple(newer.get(each.id, each) for each in conversation.delivery.outbox))

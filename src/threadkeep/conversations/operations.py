@@ -22,7 +22,7 @@ _ADDRESS = re.compile(r"[\w!#$%&'*+/=^`{|}~-]+(\.[\w!#$%&'*+/=^`{|}~-]+)*@[\w-]+
 
 async def ask_for_person(runtime: Runtime, known: Conversation) -> Conversation:
     if not runtime.bot.handoff:
-        raise ThreadkeepError("conflict", runtime.say.speaking(known.language)("nobody"))
+        raise ThreadkeepError("conflict", runtime.say.speaking(known.customer.language)("nobody"))
     change = await runtime.conversations.update(
         known, lambda it: None if it.with_person else queued(runtime, it, "button")
     )
@@ -34,7 +34,7 @@ async def resolve(runtime: Runtime, known: Conversation) -> Conversation:
     def decide(current: Conversation) -> Change | None:
         if current.status == "resolved":
             return None
-        return logged(Change(runtime.handoffs.resolve(replace(current, emailed=False))), "resolved", None)
+        return logged(Change(runtime.handoffs.resolve(current.with_customer(emailed=False))), "resolved", None)
 
     return (await runtime.conversations.update(known, decide)).conversation
 
@@ -50,7 +50,7 @@ async def withdraw(runtime: Runtime, known: Conversation) -> Conversation:
         return transcript.append(
             handoff.hand_back(current),
             "assistant",
-            runtime.say.speaking(current.language)("back_with_bot"),
+            runtime.say.speaking(current.customer.language)("back_with_bot"),
             wording="authored",
         )
 
@@ -61,8 +61,8 @@ async def stop(runtime: Runtime, known: Conversation) -> Conversation:
     """Have every message that awaits a reply do without the model, on whichever worker it is."""
 
     def decide(current: Conversation) -> Change | None:
-        queue = tuple(replace(ticket, stopped=True) for ticket in current.queue)
-        return None if queue == current.queue else Change(replace(current, queue=queue))
+        queue = tuple(replace(ticket, stopped=True) for ticket in current.inbox.queue)
+        return None if queue == current.inbox.queue else Change(current.with_inbox(queue=queue))
 
     return (await runtime.conversations.update(known, decide)).conversation
 
@@ -74,13 +74,13 @@ async def not_helped(runtime: Runtime, known: Conversation) -> Conversation:
 
     def decide(current: Conversation) -> Change:
         current = with_problems(current, [Problem("not_helped", id, now()) for id in asked])
-        if current.with_person or (current.question and current.question.kind != "fact"):
+        if current.with_person or (current.dialogue.question and current.dialogue.question.kind != "fact"):
             return Change(current)
-        say = runtime.say.speaking(current.language)
+        say = runtime.say.speaking(current.customer.language)
         text = say("not_helped")
         if runtime.bot.handoff:
             text += " " + say("offer_person")
-            current = replace(current, question=Question("person", asked_in=current.last_id + 1))
+            current = current.with_dialogue(question=Question("person", asked_in=current.last_id + 1))
         return transcript.append(replace(current, status="bot"), "assistant", text, wording="authored")
 
     return (await runtime.conversations.update(known, decide)).conversation
@@ -97,7 +97,7 @@ async def set_address(
             raise ThreadkeepError("invalid_request", "Enter one email address, such as name@example.com.")
 
     def decide(current: Conversation) -> Change:
-        return Change(outbox.with_address(replace(current, page=page or current.page), address))
+        return Change(outbox.with_address(current.with_customer(page=page or current.customer.page), address))
 
     return (await runtime.conversations.update(known, decide)).conversation
 

@@ -16,29 +16,29 @@ def with_notice(
     conversation: Conversation, channel: Channel, body: Mapping[str, Any], due: datetime | None = None
 ) -> Conversation:
     notice = Notice(f"msg_{secrets.token_hex(12)}", channel, body, due or now())
-    return replace(conversation, outbox=(*conversation.outbox, notice))
+    return conversation.with_delivery(outbox=(*conversation.delivery.outbox, notice))
 
 
 def without(conversation: Conversation, unwanted: Callable[[Notice], bool]) -> Conversation:
-    return replace(conversation, outbox=tuple(each for each in conversation.outbox if not unwanted(each)))
+    return conversation.with_delivery(outbox=tuple(each for each in conversation.delivery.outbox if not unwanted(each)))
 
 
 def with_outcome(conversation: Conversation, channel: Channel, failure: Undelivered | None) -> Conversation:
     """Keep only the latest failure on each channel, and none once something has got through."""
-    others = tuple(each for each in conversation.undelivered if each.channel != channel)
-    return replace(conversation, undelivered=(*others, failure) if failure else others)
+    others = tuple(each for each in conversation.delivery.undelivered if each.channel != channel)
+    return conversation.with_delivery(undelivered=(*others, failure) if failure else others)
 
 
 def on(conversation: Conversation, channel: Channel) -> list[Notice]:
-    return [each for each in conversation.outbox if each.channel == channel]
+    return [each for each in conversation.delivery.outbox if each.channel == channel]
 
 
 def all_due(conversation: Conversation, channel: Channel, due: datetime) -> Conversation:
     """Unless another worker has claimed some of them meanwhile: to bring those forward would send them twice."""
     if any(each.attempts and each.due > due for each in on(conversation, channel)):
         return conversation
-    outbox = (replace(each, due=due) if each.channel == channel else each for each in conversation.outbox)
-    return replace(conversation, outbox=tuple(outbox))
+    outbox = (replace(each, due=due) if each.channel == channel else each for each in conversation.delivery.outbox)
+    return conversation.with_delivery(outbox=tuple(outbox))
 
 
 def with_reply(conversation: Conversation, reply: Message, delay: timedelta) -> Conversation:
@@ -50,13 +50,13 @@ def with_reply(conversation: Conversation, reply: Message, delay: timedelta) -> 
 
 def seen_through(conversation: Conversation, message_id: int) -> Conversation:
     """What the customer has seen is neither counted as unread nor emailed."""
-    unread = min(conversation.unread, max(0, conversation.last_id - message_id))
+    unread = min(conversation.customer.unread, max(0, conversation.last_id - message_id))
     return without(
-        replace(conversation, unread=unread),
+        conversation.with_customer(unread=unread),
         lambda notice: notice.channel == "customer_mail" and notice.body.get("message_id", 0) <= message_id,
     )
 
 
 def with_address(conversation: Conversation, address: str | None) -> Conversation:
-    conversation = with_outcome(replace(conversation, address=address), "customer_mail", None)
+    conversation = with_outcome(conversation.with_customer(address=address), "customer_mail", None)
     return conversation if address else without(conversation, lambda notice: notice.channel == "customer_mail")

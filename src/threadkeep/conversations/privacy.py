@@ -19,17 +19,21 @@ async def export_user(runtime: Runtime, user: str, *, for_owner: bool = True) ->
         traces = await store.derived(conversation, "trace", 1, conversation.last_id)
         told = [run for _, data in sorted(traces.items()) for run in decode(Trace, data).runs]
         known = {(run.id, run.outcome) for run in told if run.id}
-        runs = [*told, *(run for run in conversation.runs if run not in told and (run.id, run.outcome) not in known)]
+        runs = [
+            *told,
+            *(run for run in conversation.dialogue.runs if run not in told and (run.id, run.outcome) not in known),
+        ]
+        customer = conversation.customer
+        known_of_them = {"page": customer.page, "timezone": customer.timezone, "attributes": customer.attributes}
         conversations.append(
             {
-                **{name: getattr(conversation, name) for name in ("id", "created_at", "status", "facts", "address")},
-                **{
-                    name: value for name in ("page", "timezone", "attributes") if (value := getattr(conversation, name))
-                },
+                **{name: getattr(conversation, name) for name in ("id", "created_at", "status", "facts")},
+                "address": customer.address,
+                **{name: value for name, value in known_of_them.items() if value},
                 "summary": conversation.summary.text,
                 "messages": [message async for message in each_message(store, conversation)],
                 "tool_runs": runs if for_owner else [replace(run, data=None) for run in runs],
-                **({"log": await read_log(store, conversation)} if for_owner and conversation.logged else {}),
+                **({"log": await read_log(store, conversation)} if for_owner and conversation.review.logged else {}),
             }
         )
     held = {"user": user, "conversations": to_jsonable_python(conversations)}

@@ -66,15 +66,19 @@ class Queue:
             conversation = feed.latest
             # The key is looked up after the state was read, so a copy stored in between makes the write fail.
             while not (earlier := await self.conversations.store.message_with_key(conversation, key) if key else None):
-                language = conversation.language if answers else language_after(self.config, conversation, text)
-                state = replace(prepare(conversation), language=language)
+                language = (
+                    conversation.customer.language if answers else language_after(self.config, conversation, text)
+                )
+                state = prepare(conversation).with_customer(language=language)
                 await self._check_room(state, text)
                 if admit:
                     await admit(state)
                     admit = None
                 change = transcript.append(_with_new_turn(state, text), "user", text, key=key, **details)
                 ticket = self._ticket(change.messages[0])
-                queued = replace(self.handoffs.customer_wrote(change.conversation), queue=(*conversation.queue, ticket))
+                queued = self.handoffs.customer_wrote(change.conversation).with_inbox(
+                    queue=(*conversation.inbox.queue, ticket)
+                )
                 if stored := await self.conversations.write(conversation, Change(queued, change.messages)):
                     return Receipt(stored.conversation, change.messages[0], ticket)
                 conversation = await self.conversations.read(known.user, known.id)
@@ -84,19 +88,19 @@ class Queue:
 
     async def receive_again(self, conversation: Conversation, message: Message) -> Receipt:
         """Queue a stored message again if, and only if, its turn failed."""
-        if message.id in conversation.failures:
+        if message.id in conversation.inbox.failures:
             await self._check_room(conversation, message.text)
         ticket = self._ticket(message)
 
         def requeue(current: Conversation) -> Change | None:
-            if message.id not in current.failures:
+            if message.id not in current.inbox.failures:
                 return None
-            behind = sorted((*current.queue[1:], ticket), key=lambda each: each.message_id)
-            failures = {id: code for id, code in current.failures.items() if id != message.id}
-            return Change(replace(current, queue=(*current.queue[:1], *behind), failures=failures))
+            behind = sorted((*current.inbox.queue[1:], ticket), key=lambda each: each.message_id)
+            failures = {id: code for id, code in current.inbox.failures.items() if id != message.id}
+            return Change(current.with_inbox(queue=(*current.inbox.queue[:1], *behind), failures=failures))
 
         conversation = (await self.conversations.update(conversation, requeue)).conversation
-        return Receipt(conversation, message, ticket if ticket in conversation.queue else None)
+        return Receipt(conversation, message, ticket if ticket in conversation.inbox.queue else None)
 
     def receipts(self, conversation: Conversation, messages: Sequence[Message]) -> list[Receipt]:
         """For stored messages that are to have another turn. The caller adds their tickets to the queue."""
@@ -111,11 +115,11 @@ class Queue:
         return conversation
 
     async def _check_room(self, conversation: Conversation, text: str) -> None:
-        config = self.config.speaking(conversation.language)
-        if len(conversation.queue) >= self.settings.queue_limit:
+        config = self.config.speaking(conversation.customer.language)
+        if len(conversation.inbox.queue) >= self.settings.queue_limit:
             raise ThreadkeepError("queue_full", config.say("error_queue_full"), retry_after=2)
         capped = self.settings.spend_cap or self.settings.user_spend_cap
-        offered = conversation.question and conversation.question.kind == "person"
+        offered = conversation.dialogue.question and conversation.dialogue.question.kind == "person"
         # The way out stays open, and is free. So is a hook, which has to see the message; the turn meets the cap later.
         if (
             not capped
@@ -126,7 +130,7 @@ class Queue:
         ):
             return
         if not (offered and (meaning == "yes" or is_plain_yes(text))):
-            await self.spending.check(conversation.user, conversation.language)
+            await self.spending.check(conversation.user, conversation.customer.language)
 
     def _ticket(self, message: Message) -> Ticket:
         return Ticket(message.id, secrets.token_hex(8), now() + timedelta(seconds=self.settings.lease))

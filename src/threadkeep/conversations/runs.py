@@ -13,11 +13,11 @@ DATA_KEPT = 2000
 def with_runs(conversation: Conversation, runs: Sequence[ToolRun]) -> Conversation:
     """A run takes the place of its own earlier record."""
     new = {run.id: run for run in runs}
-    every = [new.pop(run.id, run) for run in conversation.runs]
+    every = [new.pop(run.id, run) for run in conversation.dialogue.runs]
     every += new.values()
     lookups, changes = ([index for index, run in enumerate(every) if run.changes == kind] for kind in (False, True))
     kept = sorted((*lookups[-LOOKUPS_KEPT:], *changes[-CHANGES_KEPT:]))
-    return replace(conversation, runs=tuple(every[index] for index in kept))
+    return conversation.with_dialogue(runs=tuple(every[index] for index in kept))
 
 
 def slim(run: ToolRun, whole_in: int | None = None) -> ToolRun:

@@ -38,13 +38,15 @@ class Summaries:
         reply_id, claimed = conversation.last_id, now() + timedelta(seconds=self.models.timeout)
 
         def claim(current: Conversation) -> Change | None:
-            taken = current.folding_until and current.folding_until > now()
+            taken = current.memory.folding_until and current.memory.folding_until > now()
             return (
-                None if taken or current.summary.through >= through else Change(replace(current, folding_until=claimed))
+                None
+                if taken or current.summary.through >= through
+                else Change(current.with_memory(folding_until=claimed))
             )
 
         conversation = (await self.conversations.update(conversation, claim, renew=False)).conversation
-        if conversation.folding_until != claimed:
+        if conversation.memory.folding_until != claimed:
             return
         summariser, text = Summariser(self.composers.of(conversation)), conversation.summary.text
         meter, clean = self.spending.meter(conversation.user), summariser.composer.config.definition.clean
@@ -79,10 +81,8 @@ class Summaries:
     ) -> Change:
         if current.summary != old:
             raise ThreadkeepError("conflict", hint="another worker wrote the summary")
-        state = replace(
-            summariser.with_picked(current, answer, batch),
-            summary=new,
-            window_start=max(current.window_start, new.through + 1),
+        state = replace(summariser.with_picked(current, answer, batch), summary=new).with_memory(
+            window_start=max(current.memory.window_start, new.through + 1),
             folding_until=now() + timedelta(seconds=self.models.timeout),
         )
         return Change(state, derived=[Derived("summary", new.through, new.text.encode())])
@@ -95,7 +95,7 @@ class Summaries:
         ]
 
         def release(current: Conversation) -> Change:
-            return Change(replace(current, folding_until=None, usage=current.usage + spent), derived=traces)
+            return Change(replace(current, usage=current.usage + spent).with_memory(folding_until=None), derived=traces)
 
         await self.conversations.update(conversation, release, renew=False)
 

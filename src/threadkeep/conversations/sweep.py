@@ -54,7 +54,7 @@ class Sweeper:
                 await self.conversations.write(conversation, Change(conversation), renew=False)
             if without_lapsed(conversation):
                 self.jobs.start("recovery", conversation, partial(self._recover, conversation))
-            for notice in conversation.outbox:
+            for notice in conversation.delivery.outbox:
                 if notice.due <= now():
                     send = partial(self.notices.deliver, conversation, notice)
                     self.jobs.start("notice", conversation, send, key=notice.channel)
@@ -84,7 +84,7 @@ class Sweeper:
         def decide(current: Conversation) -> Change | None:
             if not (change := without_lapsed(current)):
                 return None
-            facts, lapsed = current.facts, change.conversation.failures.keys() - current.failures.keys()
+            facts, lapsed = current.facts, change.conversation.inbox.failures.keys() - current.inbox.failures.keys()
             for at, message in enumerate(recent):
                 facts = (
                     with_captured(self.composers.config.definition.facts, facts, message, recent[:at])

@@ -33,5 +33,5 @@ def title_of(text: str) -> str:
 
 def append(conversation: Conversation, role: Role, text: str, **details: Any) -> Change:
     message = Message(conversation.last_id + 1, role, text, now(), **details)
-    unread = 0 if role == "user" else conversation.unread + 1
-    return Change(replace(conversation, last_id=message.id, unread=unread), (message,))
+    unread = 0 if role == "user" else conversation.customer.unread + 1
+    return Change(replace(conversation, last_id=message.id).with_customer(unread=unread), (message,))

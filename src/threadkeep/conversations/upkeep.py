@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 
 from threadkeep.conversations.jobs import Jobs
@@ -30,8 +29,8 @@ class Upkeep:
         if self._composers.rules.strategy == "window":
             return
         composer = self._composers.of(conversation)
-        before = composer.budget.fold_before(composer.turns(conversation, recent)) or conversation.window_start
-        through = min([before, *(ticket.message_id for ticket in conversation.queue)]) - 1
+        before = composer.budget.fold_before(composer.turns(conversation, recent)) or conversation.memory.window_start
+        through = min([before, *(ticket.message_id for ticket in conversation.inbox.queue)]) - 1
         if through > conversation.summary.through:
             self._jobs.start("summary", conversation, partial(self._summaries.fold, conversation, through))
         if self._composers.rules.scope == "user":  # The user's next conversation has none of this in its window.
@@ -70,7 +69,7 @@ class Upkeep:
         def add(vectors: Sequence[Derived], current: Conversation) -> Change | None:
             if not vectors[0].message_id - 1 <= embedded_through(current, embedder) < vectors[-1].message_id:
                 return None  # Another worker has been at it.
-            indexed = replace(current, indexed=vectors[-1].message_id, embedder=embedder.kind.number)
+            indexed = current.with_memory(indexed=vectors[-1].message_id, embedder=embedder.kind.number)
             return Change(indexed, derived=vectors)
 
         while (done := embedded_through(conversation, embedder)) < through:

@@ -1,15 +1,13 @@
 """The plain types: a transcript of messages, and the state derived from it.
 
-Most are also the storage format. A field may be added with a default; none may change its default, and one that
-is renamed is still stored under its old name.
+Most are also the storage format. A field may be added with a default, and none may change its default. One that
+is renamed or moved is read from older stores by `stores/upgrade.py`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal
-
-from pydantic import Field, with_config
+from typing import Any, Literal, Self
 
 Role = Literal["user", "assistant", "operator"]
 Status = Literal["bot", "waiting", "human", "resolved"]
@@ -413,13 +411,106 @@ class Triggers:
     """The last message counted, so that a retry does not count twice."""
 
 
-@with_config(serialize_by_alias=True)
+@dataclass(frozen=True, slots=True)
+class Retention:
+    """How long a conversation is kept."""
+
+    expires_at: datetime | None = None
+    restored_at: datetime | None = None
+    """When a backup brought it back after its TTL had run out, which then started again."""
+    importing: bool = False
+    """Its history is still being stored. Only an erasure can find it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Inbox:
+    """The messages that have no reply yet."""
+
+    queue: tuple[Ticket, ...] = ()
+    failures: Mapping[int, str] = field(default_factory=dict)
+    """The error code of each message whose turn failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """How much of the transcript is in the prompt, and how far the work on the rest has come."""
+
+    window_start: int = 1
+    """The first message in the prompt. Older ones can only be recalled."""
+    indexed: int = 0
+    """The messages up to this id have their vectors."""
+    embedder: int = 1
+    """The number of the embedder that made them."""
+    folding_until: datetime | None = None
+    """While in the future, a worker is writing the summary."""
+    promises: tuple[str, ...] = ()
+    """The operator's latest words, which the bot keeps in mind after a hand-back."""
+    rules_digest: str = ""
+    """Of the rules that were last stored with it, so that they are stored again only when they change."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dialogue:
+    """What the bot is doing for the customer."""
+
+    topic: str | None = None
+    """The intent in hand, which outlasts small talk."""
+    question: Question | None = None
+    tasks: tuple[Task, ...] = ()
+    runs: tuple[ToolRun, ...] = ()
+    triggers: Triggers = Triggers()
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """What the team finds and counts a conversation by."""
+
+    intents: tuple[str, ...] = ()
+    """Every intent that it has had."""
+    problems: tuple[Problem, ...] = ()
+    last: Mapping[str, datetime] = field(default_factory=dict)
+    """When each of "handoff", "resolved" and "intent:NAME" last happened."""
+    logged: int = 0
+    """How many entries its log has."""
+    handoffs: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Customer:
+    """What is known of the person in a conversation, apart from its facts."""
+
+    language: str | None = None
+    """That of their messages. None stands for the bot's first."""
+    timezone: str | None = None
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """Those that came with their latest sign-in, apart from the private ones."""
+    sealed: str = field(default="", repr=False)
+    """The private ones, encrypted."""
+    address: str | None = None
+    """Where they have asked for operators' replies to be emailed."""
+    emailed: bool = False
+    """An operator's reply has been emailed, and so their next message is for the team."""
+    page: str | None = None
+    """The web page that those emails link back to."""
+    unread: int = 0
+    """How many messages at the end of the transcript they have yet to see."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """What a conversation owes the outside world."""
+
+    outbox: tuple[Notice, ...] = ()
+    undelivered: tuple[Undelivered, ...] = ()
+    thread: Thread | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Conversation:
     """The state of a conversation.
 
     The public fields are `id`, `user`, `persona`, `status`, `intent`, `turns`, `facts`, `summary.text`, `usage`,
-    `created_at` and `updated_at`. The rest is the turn's bookkeeping.
+    `created_at` and `updated_at`. The rest is bookkeeping, grouped by the part that owns it.
     """
 
     id: str
@@ -435,102 +526,71 @@ class Conversation:
     usage: Usage = Usage()
 
     title: str = ""
-    expires_at: datetime | None = None
-    restored_at: datetime | None = None
-    """When a backup brought it back after its TTL had run out, which then started again."""
-    importing: bool = False
-    """Its history is still being stored. Only an erasure can find it."""
     revision: int = 0
     """Raised by every write; a write lands only on the revision that it read."""
     version: int = 0
     """Raised by a change of status or a correction, which a turn in flight must not undo."""
     last_id: int = 0
-    window_start: int = 1
-    indexed: int = 0
-    """The messages up to this id have their vectors."""
-    embedder: int = 1
-    """The number of the embedder that made them."""
-    queue: tuple[Ticket, ...] = ()
-    failures: Mapping[int, str] = field(default_factory=dict)
-    """The error code of each message whose turn failed."""
-    folding_until: datetime | None = None
-    """While in the future, a worker is writing the summary."""
-
-    topic: Annotated[str | None, Field(alias="matter")] = None
-    """The intent in hand, which outlasts small talk."""
-    intents: tuple[str, ...] = ()
-    """Every intent that it has had, for finding it later."""
-    question: Question | None = None
-    tasks: tuple[Task, ...] = ()
-    runs: tuple[ToolRun, ...] = ()
-    unmatched: tuple[int, ...] = ()
-    """The unanswered messages, as release 1.0 noted them."""
-    problems: tuple[Problem, ...] = ()
-    last: Mapping[str, datetime] = field(default_factory=dict)
-    """When each of "handoff", "resolved" and "intent:NAME" last happened."""
-    logged: int = 0
-    """How many entries its log has."""
-    rules_digest: str = ""
-    """Of the rules that were last stored with it, so that they are stored again only when they change."""
-
-    triggers: Annotated[Triggers, Field(alias="strain")] = Triggers()
     handoff: Handoff | None = None
-    handoffs: int = 0
-    promises: tuple[str, ...] = ()
-    """The operator's latest words, which the bot keeps in mind after a hand-back."""
-    address: str | None = None
-    """Where the customer has asked for operators' replies to be emailed."""
-    emailed: bool = False
-    """An operator's reply has been emailed, and so the customer's next message is for the team."""
-    page: str | None = None
-    """The web page that those emails link back to."""
-    timezone: str | None = None
-    attributes: Mapping[str, str] = field(default_factory=dict)
-    """Those that came with the user's latest sign-in, apart from the private ones."""
-    sealed: str = field(default="", repr=False)
-    """The private ones, encrypted."""
-    language: str | None = None
-    """That of the customer's messages. None stands for the bot's first."""
-    unread: int = 0
-    """How many messages at the end of the transcript the customer has yet to see."""
-    outbox: tuple[Notice, ...] = ()
-    undelivered: tuple[Undelivered, ...] = ()
-    thread: Thread | None = None
+    retention: Retention = Retention()
+    inbox: Inbox = Inbox()
+    memory: Memory = Memory()
+    dialogue: Dialogue = Dialogue()
+    review: Review = Review()
+    customer: Customer = Customer()
+    delivery: Delivery = Delivery()
+
+    def with_retention(self, **changes: Any) -> Self:
+        return replace(self, retention=replace(self.retention, **changes))
+
+    def with_inbox(self, **changes: Any) -> Self:
+        return replace(self, inbox=replace(self.inbox, **changes))
+
+    def with_memory(self, **changes: Any) -> Self:
+        return replace(self, memory=replace(self.memory, **changes))
+
+    def with_dialogue(self, **changes: Any) -> Self:
+        return replace(self, dialogue=replace(self.dialogue, **changes))
+
+    def with_review(self, **changes: Any) -> Self:
+        return replace(self, review=replace(self.review, **changes))
+
+    def with_customer(self, **changes: Any) -> Self:
+        return replace(self, customer=replace(self.customer, **changes))
+
+    def with_delivery(self, **changes: Any) -> Self:
+        return replace(self, delivery=replace(self.delivery, **changes))
 
     @property
     def with_person(self) -> bool:
         return self.status in ("waiting", "human")
 
     @property
-    def all_problems(self) -> tuple[Problem, ...]:
-        return (*(Problem("unanswered", id, self.updated_at) for id in self.unmatched), *self.problems)
-
-    @property
     def due_at(self) -> datetime | None:
         """When upkeep must next look at it: a lease ends, a notice is due, or it expires."""
-        times = [ticket.until for ticket in self.queue] + [notice.due for notice in self.outbox]
-        return min([*times, self.expires_at] if self.expires_at else times, default=None)
+        times = [ticket.until for ticket in self.inbox.queue] + [notice.due for notice in self.delivery.outbox]
+        return min([*times, self.retention.expires_at] if self.retention.expires_at else times, default=None)
 
     @property
     def expired(self) -> bool:
-        return self.expires_at is not None and self.expires_at <= now()
+        return self.retention.expires_at is not None and self.retention.expires_at <= now()
 
     @property
     def kept_since(self) -> datetime:
-        return max(self.updated_at, self.restored_at or self.updated_at)
+        return max(self.updated_at, self.retention.restored_at or self.updated_at)
 
     def changes_for(self, message_id: int | None) -> list[ToolRun]:
         """The changes that ran in that message's turn."""
-        return [run for run in self.runs if run.changes and run.message_id == message_id]
+        return [run for run in self.dialogue.runs if run.changes and run.message_id == message_id]
 
     def is_queued(self, message_id: int | None) -> bool:
-        return any(ticket.message_id == message_id for ticket in self.queue)
+        return any(ticket.message_id == message_id for ticket in self.inbox.queue)
 
     def expiry(self, ttl: timedelta | None) -> datetime | None:
         """When it expires under this TTL."""
-        if self.importing:
+        if self.retention.importing:
             return self.updated_at + _STALLED_IMPORT
-        return self.kept_since + ttl if ttl and self.status != "waiting" and not self.queue else None
+        return self.kept_since + ttl if ttl and self.status != "waiting" and not self.inbox.queue else None
 
     def outlived(self, ttl: timedelta | None) -> bool:
         return (expiry := self.expiry(ttl)) is not None and expiry <= now()

@@ -40,7 +40,7 @@ def sentence(incoming: Incoming, run: ToolRun, *, lists: bool) -> str:
 
 def open_lack(state: Conversation, results: Sequence[Result]) -> Lacking | None:
     """The missing value that this turn's question is for."""
-    name = state.question and state.question.fact
+    name = state.dialogue.question and state.dialogue.question.fact
     return next((each for each in reversed(results) if isinstance(each, Lacking) and each.names[0] == name), None)
 
 

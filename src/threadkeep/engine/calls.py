@@ -79,7 +79,7 @@ class Calls:
         customer += [mention.value for pattern in patterns for mention in spelling_of(pattern).mentions(latest)]
         pages = [message.page for message in self._said if message.page]
         operators = [message.text for message in self._said if message.role == "operator" or message.wording == "code"]
-        results = [run.content for run in state.runs]
+        results = [run.content for run in state.dialogue.runs]
         proofs, any_ = (
             Sources((*customer, *trusted)),
             Sources((*customer, *trusted, *pages, *operators, *results, _listed(tool) if tool else "")),

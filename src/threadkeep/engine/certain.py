@@ -50,7 +50,7 @@ def _while_a_person_has_it(incoming: Incoming, mail: bool) -> list[Move]:
     if wants_bot(text) or incoming.config.meaning(text) == "back":
         return [LeaveQueue()]
     # The notice of the handoff asked for an address. One that is mentioned for another purpose is no answer to that.
-    found = capture({"email": FactRule(kind="email")}, text) if mail and not state.address else {}
+    found = capture({"email": FactRule(kind="email")}, text) if mail and not state.customer.address else {}
     return [LeaveAddress(found["email"][0])] if only_gives(incoming.config, text, found) else []
 
 
@@ -62,7 +62,7 @@ def _option(incoming: Incoming) -> list[Move] | None:
         return None
     if option.tool and option.tool in config.tools:
         return [Call(option.tool, option.arguments, config.definition.intent_of(option.tool))]
-    for task in incoming.conversation.tasks[:1] if option.arguments and not option.tool else ():
+    for task in incoming.conversation.dialogue.tasks[:1] if option.arguments and not option.tool else ():
         if option.arguments.keys() <= set(tasks.takes(config, task)):
             return [Call(task.tool, option.arguments, task.intent)]
     return None
@@ -72,11 +72,11 @@ def _way_out(incoming: Incoming) -> list[Move] | None:
     rules, text = incoming.config.definition.handoff, incoming.message.text
     if only_wants_person(text) or incoming.config.meaning(text) == "person":
         return [HandOver()]
-    if rules and incoming.conversation.emailed:
+    if rules and incoming.conversation.customer.emailed:
         return [HandOver("answered_email")]
     if only_asks_if_bot(text):
         return admission(incoming)
-    return [HandOver("upset")] if rules and offers.is_angry(rules, incoming.conversation.triggers) else None
+    return [HandOver("upset")] if rules and offers.is_angry(rules, incoming.conversation.dialogue.triggers) else None
 
 
 def _answer(incoming: Incoming) -> list[Move] | None:
@@ -104,7 +104,7 @@ def _answer(incoming: Incoming) -> list[Move] | None:
 
 
 def _bare_value(incoming: Incoming) -> list[Move] | None:
-    task: Task | None = next(iter(incoming.conversation.tasks), None)
+    task: Task | None = next(iter(incoming.conversation.dialogue.tasks), None)
     captured = incoming.captured
     if not (task and incoming.question and task.awaits in captured and incoming.question.fact == task.awaits):
         return None

@@ -43,11 +43,15 @@ class Answered:
     def applied(self, current: Conversation, handoffs: Handoffs) -> Change:
         message, say = self.incoming.message, self.incoming.config.say
         state = _learned(current, self.begun, self.state, self.trace.usage)
-        state = replace(state, window_start=max(state.window_start, self.window_start))
+        state = state.with_memory(window_start=max(state.memory.window_start, self.window_start))
         state = with_problems(state, list(self._problems()))
         if current.with_person and not (self.ending or self.reply.kind):
             return Change(state)
-        state = replace(state, tasks=self.state.tasks, question=self.state.question, triggers=self.state.triggers)
+        state = state.with_dialogue(
+            tasks=self.state.dialogue.tasks,
+            question=self.state.dialogue.question,
+            triggers=self.state.dialogue.triggers,
+        )
         state = with_runs(state, [slim(run, state.last_id + 1) for run in self.trace.runs])
         match self.ending:
             case HandOver(reason):
@@ -67,41 +71,41 @@ class Answered:
         change = transcript.append(state, "assistant", text, reply_to=message.id, **details)
         state = change.conversation
         derived = [Derived("trace", state.last_id, encode(replace(self.trace, plan=plan)))]
-        if self.rules and (digest := label("rules", self.rules)[-12:]) != state.rules_digest:
-            state = replace(state, rules_digest=digest)
+        if self.rules and (digest := label("rules", self.rules)[-12:]) != state.memory.rules_digest:
+            state = state.with_memory(rules_digest=digest)
             derived.append(Derived("rules", state.last_id, self.rules.encode()))
         return Change(state, change.messages, derived)
 
     def _with_question(self, state: Conversation, current: Conversation) -> tuple[Conversation, str, str]:
         """Code writes the question that a yes will answer, and it always comes last."""
-        config, reply, offered = self.incoming.config, self.reply, self.state.question
+        config, reply, offered = self.incoming.config, self.reply, self.state.dialogue.question
         state = offers.after_reply(config.definition.handoff, state, missed=reply.missed)
         plan, text = reply.kind or "say", reply.followed_by()
-        if not (question := state.question):
+        if not (question := state.dialogue.question):
             # A message that was written before the open question, and changes nothing, must not close it.
-            unseen = current.question
+            unseen = current.dialogue.question
             if unseen and unseen.asked_in > self.incoming.message.id and not self.incoming.captured:
-                state = replace(state, question=replace(unseen, run=None), topic=current.topic)
+                state = state.with_dialogue(question=replace(unseen, run=None), topic=current.dialogue.topic)
             return state, plan, text or config.say("noted")
         if question.kind == "confirm":
             plan, text = "confirm", reply.followed_by(question.text)
         elif question.kind == "person":
             joint = " " if offered and offered.kind == "person" else "\n\n"
             text = f"{text}{joint}{config.say('offer_person')}".strip()
-        return replace(state, question=replace(question, asked_in=state.last_id + 1)), plan, text
+        return state.with_dialogue(question=replace(question, asked_in=state.last_id + 1)), plan, text
 
     def _options(self, state: Conversation) -> tuple[Option, ...]:
         """None beside a question with buttons of its own, or if two results use one label for two things."""
         options = tuple(dict.fromkeys(option for run in self.trace.runs for option in run.options))
-        asking = state.question and state.question.kind != "fact"
+        asking = state.dialogue.question and state.dialogue.question.kind != "fact"
         return () if asking or self.ending or len({it.label for it in options}) < len(options) else options
 
     def _as_asked_in(self, text: str, state: Conversation) -> Conversation:
         """A yes must not answer a question that the customer was never shown."""
-        if not (question := state.question) or question.kind == "fact" or question.asked_in <= state.last_id:
+        if not (question := state.dialogue.question) or question.kind == "fact" or question.asked_in <= state.last_id:
             return state
         asked = question.text or self.incoming.config.say("offer_person")
-        return state if asked in text else replace(state, question=None)
+        return state if asked in text else state.with_dialogue(question=None)
 
     def _problems(self) -> Iterator[Problem]:
         id, trace = self.incoming.message.id, self.trace
@@ -117,7 +121,9 @@ class Answered:
     def _is_unmatched(self) -> bool:
         """Whether the bot had no answer, or had intents and none fitted."""
         incoming, kind = self.incoming, self.reply.kind
-        just_talk = kind == "talk" and self.state.intent == OTHER and not (incoming.captured or self.state.question)
+        just_talk = (
+            kind == "talk" and self.state.intent == OTHER and not (incoming.captured or self.state.dialogue.question)
+        )
         has_intents = bool(incoming.config.definition.intents)
         return kind == "unsure" or (just_talk and has_intents and not is_small_talk(incoming.message.text))
 
@@ -136,21 +142,26 @@ class Failure:
     def applied(self, current: Conversation) -> Conversation:
         fresh = self.understood if self.understood and self.understood.version == current.version else None
         state = _learned(current, self.begun, fresh, self.usage) if fresh else current
-        triggers = replace((fresh or state).triggers, misses=state.triggers.misses + 1)
-        rules, confirming = self.config.definition.handoff, state.question and state.question.kind == "confirm"
+        triggers = replace((fresh or state).dialogue.triggers, misses=state.dialogue.triggers.misses + 1)
+        rules, confirming = (
+            self.config.definition.handoff,
+            state.dialogue.question and state.dialogue.question.kind == "confirm",
+        )
         offer = rules and not confirming and (self.code == "internal" or offers.keeps_missing(rules, triggers))
-        question = Question("person", asked_in=state.last_id) if offer and state.status == "bot" else state.question
-        failures = {**state.failures, **dict.fromkeys(self.message_ids, self.code)}
+        question = (
+            Question("person", asked_in=state.last_id) if offer and state.status == "bot" else state.dialogue.question
+        )
+        failures = {**state.inbox.failures, **dict.fromkeys(self.message_ids, self.code)}
         state = with_problems(state, [Problem("outage", self.message_ids[-1], now(), self.code)])
-        return replace(state, triggers=triggers, question=question, failures=failures)
+        return state.with_dialogue(triggers=triggers, question=question).with_inbox(failures=failures)
 
 
 def error_for(
     say: Wordings, conversation: Conversation, code: str, cause: ThreadkeepError | None = None
 ) -> ThreadkeepError:
     """A failure in the bot's own words, with the offer of a person if one is open."""
-    say = say.speaking(conversation.language)
-    offering = conversation.question and conversation.question.kind == "person"
+    say = say.speaking(conversation.customer.language)
+    offering = conversation.dialogue.question and conversation.dialogue.question.kind == "person"
     message = " ".join([say(f"error_{code}"), *([say("offer_person")] if offering else [])])
     cause = cause or ThreadkeepError(code)
     return ThreadkeepError(code, message, retry_after=cause.retry_after, hint=cause.hint)
@@ -161,14 +172,13 @@ def _learned(current: Conversation, begun: Conversation, state: Conversation, us
     for name in begun.facts.keys() - state.facts.keys():
         current = forget(current, name)
     facts = {name: fact for name, fact in state.facts.items() if begun.facts.get(name) is not fact}
-    return replace(
-        current,
-        facts={**current.facts, **facts},
-        intent=state.intent,
-        intents=tuple(dict.fromkeys((*current.intents, state.intent or OTHER))),
-        last={**current.last, f"intent:{state.intent or OTHER}": now()},
-        topic=state.topic,
-        usage=current.usage + usage,
+    return (
+        replace(current, facts={**current.facts, **facts}, intent=state.intent, usage=current.usage + usage)
+        .with_review(
+            intents=tuple(dict.fromkeys((*current.review.intents, state.intent or OTHER))),
+            last={**current.review.last, f"intent:{state.intent or OTHER}": now()},
+        )
+        .with_dialogue(topic=state.dialogue.topic)
     )
 
 
@@ -176,6 +186,6 @@ def with_problems(conversation: Conversation, problems: Sequence[Problem]) -> Co
     """A message has each kind once, however often it is tried."""
     if not problems:
         return conversation
-    known = {(each.kind, each.message_id) for each in conversation.problems}
+    known = {(each.kind, each.message_id) for each in conversation.review.problems}
     new = (each for each in problems if (each.kind, each.message_id) not in known)
-    return replace(conversation, problems=(*conversation.problems, *new)[-PROBLEMS_KEPT:])
+    return conversation.with_review(problems=(*conversation.review.problems, *new)[-PROBLEMS_KEPT:])

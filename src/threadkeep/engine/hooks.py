@@ -59,7 +59,7 @@ def _withheld(answered: Answered) -> Answered:
     say, people = answered.incoming.config.say, answered.incoming.config.definition.handoff
     outcomes = (run.outcome for run in answered.trace.runs if run.changes)
     told = [say(_TOLD_OF_A_CHANGE[outcome]) for outcome in outcomes if outcome in _TOLD_OF_A_CHANGE]
-    state = replace(answered.state, question=Question("person") if people and not answered.ending else None)
+    state = answered.state.with_dialogue(question=Question("person") if people and not answered.ending else None)
     return _saying(replace(answered, state=state), " ".join((*told, say("withheld"))), "on_reply: failed")
 
 

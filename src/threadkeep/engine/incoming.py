@@ -56,7 +56,7 @@ class Incoming:
     @property
     def local_time(self) -> datetime:
         """When the message was sent: in the bot's time zone or, if it sets none, in the customer's."""
-        bot, theirs = self.config.definition, self.conversation.timezone
+        bot, theirs = self.config.definition, self.conversation.customer.timezone
         return self.message.at.astimezone(ZoneInfo(theirs) if theirs and not bot.timezone else bot.zone)
 
     @cached_property
@@ -94,9 +94,9 @@ def look(
     guess: Guess | None = None,
 ) -> Incoming:
     """Blocking. `guess` takes the place of the classifier's."""
-    config = config.speaking(conversation.language)
+    config = config.speaking(conversation.customer.language)
     bot, router, library, text = config.definition, indexes.router, indexes.library, message.text
-    queued = {message.id, *(ticket.message_id for ticket in conversation.queue)}
+    queued = {message.id, *(ticket.message_id for ticket in conversation.inbox.queue)}
     earlier = in_reading_order(each for each in recent if anchor(each) not in queued)
     searching = library and article_tokens and not conversation.with_person and not is_small_talk(text)
     vector = indexes.embedder.embed([text])[0] if indexes.embedder and router else None
@@ -109,13 +109,21 @@ def look(
     # A task goes on waiting for its value through a side question, so a bare one is still an answer to it.
     awaited = [_request_for(bot, task.awaits) for task in waiting[:1] if task.awaits]
     found = capture(bot.facts, text, question="\n".join((last_words(earlier), *awaited)), known=current_values(facts))
-    captured = values_to_apply(facts, found, message, conversation.question.fact if conversation.question else None)
+    captured = values_to_apply(
+        facts, found, message, conversation.dialogue.question.fact if conversation.dialogue.question else None
+    )
     for name, values in captured.items():
         facts = with_fact(facts, name, values, message.id)
 
     intent = choose_intent(config, conversation, text, guess, captured) if router else OTHER
-    topic = intent if intent != OTHER else conversation.topic if conversation.topic and is_small_talk(text) else None
-    triggers = conversation.triggers
+    topic = (
+        intent
+        if intent != OTHER
+        else conversation.dialogue.topic
+        if conversation.dialogue.topic and is_small_talk(text)
+        else None
+    )
+    triggers = conversation.dialogue.triggers
     if bot.handoff and not conversation.with_person:
         triggers = offers.counted(triggers, message, upset=is_upset(text))
     search = (
@@ -123,8 +131,8 @@ def look(
         if searching
         else None
     )
-    state = replace(
-        conversation, facts=facts, intent=intent, topic=topic, triggers=triggers, tasks=waiting, question=None
+    state = replace(conversation, facts=facts, intent=intent).with_dialogue(
+        topic=topic, triggers=triggers, tasks=waiting, question=None
     )
     return Incoming(config, state, message, earlier, captured, _open_question(conversation, message), guess, search)
 
@@ -136,9 +144,9 @@ def _request_for(bot: Definition, name: str) -> str:
 
 
 def _open_question(conversation: Conversation, message: Message) -> Question | None:
-    question = conversation.question
+    question = conversation.dialogue.question
     if not question or question.asked_in >= message.id:
         return None
     # A message whose turn failed may have been the no, and the "ok" after it may be meant for the error.
-    overtaken = any(question.asked_in < id < message.id for id in conversation.failures)
+    overtaken = any(question.asked_in < id < message.id for id in conversation.inbox.failures)
     return replace(question, run=None) if overtaken else question

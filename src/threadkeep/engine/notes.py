@@ -28,17 +28,17 @@ def beside_the_message(incoming: Incoming, state: Conversation, results: Sequenc
     if (intent := intents.get(state.intent or "")) and intent.instructions:
         notes.append(intent.instructions)
 
-    for task in state.tasks:
+    for task in state.dialogue.tasks:
         arguments = json.dumps(task.arguments, ensure_ascii=False, separators=(",", ":"))
         needs = say("prompt_task_needs", name=task.awaits) if task.awaits else ""
         notes.append(f"{say('prompt_task', tool=task.tool or task.intent, arguments=arguments)} {needs}".strip())
-    if state.question and state.question.run:
+    if state.dialogue.question and state.dialogue.question.run:
         notes.append(say("prompt_waiting"))
-    elif state.tasks:
+    elif state.dialogue.tasks:
         notes.append(say("prompt_tasks"))
     for run in (each.run for each in results if isinstance(each, Ran)):
         if run.changes:
             notes.append(say("prompt_changed" if run.needs_words else "prompt_changed_and_shown", tool=run.tool))
         elif run.outcome in ("refused", "denied"):
             notes.append(f"{run.tool}: {say('prompt_refused')}")
-    return Beside(notes, recent(state.runs, incoming.message), dated=True, articles=articles)
+    return Beside(notes, recent(state.dialogue.runs, incoming.message), dated=True, articles=articles)

@@ -24,11 +24,11 @@ def keeps_missing(rules: HandoffRules, triggers: Triggers) -> bool:
 
 def after_reply(rules: HandoffRules | None, state: Conversation, *, missed: bool) -> Conversation:
     """Count the turn's miss, and open the offer of a person if that is due. A confirmation is never displaced."""
-    triggers = replace(state.triggers, misses=state.triggers.misses + 1 if missed else 0)
-    question = state.question
+    triggers = replace(state.dialogue.triggers, misses=state.dialogue.triggers.misses + 1 if missed else 0)
+    question = state.dialogue.question
     if rules and state.status == "bot" and not (question and question.kind == "confirm"):
         at_cap = 0 < rules.turn_cap <= triggers.turns and not triggers.cap_offered
         if keeps_missing(rules, triggers) or (question.kind == "person" if question else at_cap):
             question = Question("person")
             triggers = replace(triggers, misses=0, cap_offered=triggers.cap_offered or at_cap)
-    return replace(state, triggers=triggers, question=question)
+    return state.with_dialogue(triggers=triggers, question=question)

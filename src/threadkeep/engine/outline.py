@@ -105,5 +105,5 @@ def _given(outline: Outline, context: Context, state: Conversation) -> str:
     given = [f"{each.heading} {each.text}" for each in outline.passages]
     if outline.kind == "talk":
         given += [each.text for each in (*context.earlier, context.message) if each.role != "assistant"]
-        given += [outline.rule, context.recalled, *(run.content for run in state.runs)]
+        given += [outline.rule, context.recalled, *(run.content for run in state.dialogue.runs)]
     return " ".join(given) or outline.authored

@@ -11,7 +11,7 @@ from threadkeep.engine.incoming import first_look
 from threadkeep.engine.moves import HandOver
 from threadkeep.engine.notes import beside_the_message
 from threadkeep.engine.outline import Outline
-from threadkeep.engine.step import Dialogue
+from threadkeep.engine.step import Stepper
 from threadkeep.language.detection import language_after
 from threadkeep.local.decide import decide
 from threadkeep.memory.prompt import Prompt
@@ -34,7 +34,7 @@ class Preview:
 
 async def preview(runtime: Runtime, conversation: Conversation, text: str) -> Preview:
     [message] = transcript.append(conversation, "user", transcript.checked(text, runtime.bot.clean)).messages
-    conversation = replace(conversation, language=language_after(runtime.config, conversation, message.text))
+    conversation = conversation.with_customer(language=language_after(runtime.config, conversation, message.text))
     return (await foresee(runtime, conversation, message))[0]
 
 
@@ -49,7 +49,7 @@ async def foresee(
     state, decision = incoming.conversation, certain(incoming, mail=False)
     decided = await asyncio.to_thread(decide, incoming) if decision is None else decision
     outline, made = (decided, ()) if isinstance(decided, Outline) else (Outline(), decided)
-    dialogue = Dialogue(incoming.config, message, incoming.question)
+    dialogue = Stepper(incoming.config, message, incoming.question)
     effects = [effect for move in made for effect in dialogue.step(state, move)[1]]
 
     beside = outline.beside
@@ -57,11 +57,11 @@ async def foresee(
         beside = (
             await asyncio.to_thread(beside_the_message, incoming, state, ())
             if runtime.model_leads
-            else replace(beside, results=recent(state.runs, message))
+            else replace(beside, results=recent(state.dialogue.runs, message))
         )
     context = runtime.context(incoming)
     prompt = await context.prompt(state, beside)
     sources = tuple(dict.fromkeys(passage.source for passage in outline.passages))
     escalate = any(isinstance(effect, HandOver) for effect in effects)
     seen = Preview(state.intent or OTHER, escalate, sources, prompt.request.lines, prompt.tokens)
-    return seen, prompt, replace(state, window_start=context.window_start), context.quotes
+    return seen, prompt, state.with_memory(window_start=context.window_start), context.quotes

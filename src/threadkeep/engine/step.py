@@ -49,7 +49,7 @@ Step = tuple[Conversation, Sequence[Effect]]
 
 
 @dataclass(frozen=True)
-class Dialogue:
+class Stepper:
     """In the states that it steps through, `question` is what this turn's reply will ask."""
 
     config: BotConfig
@@ -64,7 +64,9 @@ class Dialogue:
                 return self._call(state, move)
             case moves.Resume():
                 return (
-                    self._advance(tasks.without(state, state.tasks[0]), state.tasks[0]) if state.tasks else (state, ())
+                    self._advance(tasks.without(state, state.dialogue.tasks[0]), state.dialogue.tasks[0])
+                    if state.dialogue.tasks
+                    else (state, ())
                 )
             case moves.Agree():
                 return self._agree(state)
@@ -76,7 +78,7 @@ class Dialogue:
                 return without_fact(state, fact), [Speak(say("forgotten", label=self.config.definition.label(fact)))]
             case moves.OfferChoices(tools):
                 listed = "\n".join(f"{n}. {self.config.tools[tool].title}" for n, tool in enumerate(tools, 1))
-                asking = replace(state, question=Question("fact", choices=tuple(tools)))
+                asking = state.with_dialogue(question=Question("fact", choices=tuple(tools)))
                 return asking, [Speak(say("choices", choices=listed), kind="ask", missed=True)]
             case moves.NoAnswer(text, wording):
                 return self._offer(state), [Speak(text or say("unsure"), wording, "unsure", missed=True)]
@@ -101,7 +103,7 @@ class Dialogue:
             # Another proof, or another time, may yet do.
             proof = next((name for name in task.arguments if name in self.config.tools[run.tool].proofs), None)
             held = replace(task, refused=True, awaits=proof if run.outcome == "denied" else None)
-            state = replace(state, tasks=tasks.put(state.tasks, held))
+            state = state.with_dialogue(tasks=tasks.put(state.dialogue.tasks, held))
         return self._next(state, ran) if isinstance(effect, Confirm) and effect.waited else (state, [ran])
 
     def after_missing(self, state: Conversation, effect: ToolEffect, name: str) -> Step:
@@ -111,10 +113,15 @@ class Dialogue:
         return self._lack(state, effect.task, [name], {})
 
     def _call(self, state: Conversation, call: Call) -> Step:
-        old = tasks.matching(state.tasks, call, self.message)
+        old = tasks.matching(state.dialogue.tasks, call, self.message)
         task = old or Task(call.tool, intent=call.intent)
-        if old and old is state.tasks[0] and state.question and state.question.kind != "person":
-            state = replace(state, question=None)
+        if (
+            old
+            and old is state.dialogue.tasks[0]
+            and state.dialogue.question
+            and state.dialogue.question.kind != "person"
+        ):
+            state = state.with_dialogue(question=None)
         names = tasks.takes(self.config, task)
         given = {name: value for name, value in call.arguments.items() if name in names}
         if call.whole and given.keys() >= set(tasks.needs(self.config, task)):
@@ -143,30 +150,30 @@ class Dialogue:
             return self.after(state, LookUp(task, run), earlier)
         if not tool.confirm:
             return state, [LookUp(task, run)]
-        if is_blocked(tool, earlier := made_before(tool, run, state.runs)):
+        if is_blocked(tool, earlier := made_before(tool, run, state.dialogue.runs)):
             done = earlier and earlier.outcome == "ok"
             told = self.config.say("already_done" if done else "outcome_unknown")
             ran = Ran(replace(run, outcome="refused", result=told), task.intent)
             return self._next(state, ran) if waited else (state if done else self._offer(state), [ran])
-        if state.question and state.question.run:
-            return replace(state, tasks=tasks.put(state.tasks, task)), [Waiting(task)]
+        if state.dialogue.question and state.dialogue.question.run:
+            return state.with_dialogue(tasks=tasks.put(state.dialogue.tasks, task)), [Waiting(task)]
         return state, [Confirm(task, run, waited)]
 
     def _ask_for_consent(self, state: Conversation, effect: Confirm, text: str) -> Step:
         run = ToolRun(effect.run.tool, effect.run.arguments)
-        if made_before(self.config.tools[run.tool], run, state.runs):
+        if made_before(self.config.tools[run.tool], run, state.dialogue.runs):
             text = self.config.say("confirm_again", question=text)
         question = Question("confirm", run=run, text=text)
-        waiting = tasks.put(state.tasks, effect.task, first=True)
-        return replace(state, tasks=waiting, question=question), [Waiting(effect.task)]
+        waiting = tasks.put(state.dialogue.tasks, effect.task, first=True)
+        return state.with_dialogue(tasks=waiting, question=question), [Waiting(effect.task)]
 
     def _agree(self, state: Conversation) -> Step:
         if made := state.changes_for(self.message.id):
             return self._after_change(state, Ran(made[-1]))  # This turn is being tried again.
-        question, task = self.answering, next(iter(state.tasks), None)
+        question, task = self.answering, next(iter(state.dialogue.tasks), None)
         if question and question.kind == "person":
             return state, [HandOver("offer_accepted")]
-        if question and question.run and not any(each.tool == question.run.tool for each in state.tasks):
+        if question and question.run and not any(each.tool == question.run.tool for each in state.dialogue.tasks):
             # Its task is too old, or its tool is no longer offered to this user.
             return self._next(state, Speak(self.config.say("question_closed")))
         if not (
@@ -174,40 +181,44 @@ class Dialogue:
         ):
             return self.step(state, moves.Resume())  # The confirmation has lapsed, so it is asked again.
         run = replace(question.run, id=question.id, message_id=self.message.id, at=now())
-        return _labelled(replace(state, tasks=state.tasks[1:], question=None), task.intent), [RunChange(task, run)]
+        return _labelled(state.with_dialogue(tasks=state.dialogue.tasks[1:], question=None), task.intent), [
+            RunChange(task, run)
+        ]
 
     def _after_change(self, state: Conversation, ran: Ran) -> Step:
         say, run = self.config.say, ran.run
         told: list[Effect] = [Speak(run.result, kind="lookup", missed=run.outcome != "ok")] * (not run.needs_words)
         if run.outcome == "ok":
             return self._next(state, *told, ran)
-        if dropped := [task for task in state.tasks if task.tool and not task.refused]:
+        if dropped := [task for task in state.dialogue.tasks if task.tool and not task.refused]:
             titles = "; ".join(dict.fromkeys(self.config.tools[task.tool or ""].title for task in dropped))
             told.append(Speak(say("rest_dropped", tasks=titles)))
-        state = replace(state, tasks=())
+        state = state.with_dialogue(tasks=())
         return self._offer(state) if run.outcome == "unknown" else state, [*told, ran]
 
     def _decline(self, state: Conversation, move: moves.Decline) -> Step:
         if self.answering and self.answering.kind == "person" and not move.tool:
             return state, [] if move.quietly else [Speak(self.config.say("offer_declined"))]
-        task = tasks.named(state.tasks, move.tool, move.value)
-        if task and task is state.tasks[0]:
-            state = replace(state, question=None)
+        task = tasks.named(state.dialogue.tasks, move.tool, move.value)
+        if task and task is state.dialogue.tasks[0]:
+            state = state.with_dialogue(question=None)
         told = [] if move.quietly else [Speak(self.config.say("declined"))]
-        return self._next(replace(tasks.without(state, task), topic=None), *told)
+        return self._next(tasks.without(state, task).with_dialogue(topic=None), *told)
 
     def _next(self, state: Conversation, *effects: Effect) -> Step:
         """One task has ended with these effects, so the next is taken up."""
-        task = next((task for task in state.tasks if not task.refused), None)
-        if not task or state.question:
+        task = next((task for task in state.dialogue.tasks if not task.refused), None)
+        if not task or state.dialogue.question:
             return state, effects
         state, following = self._advance(tasks.without(state, task), task, waited=True)
         return state, [*effects, *following]
 
     def _lack(self, state: Conversation, task: Task, names: Sequence[str], errors: Mapping[str, str]) -> Step:
         task = replace(task, awaits=names[0])
-        state = replace(state, tasks=tasks.put(state.tasks, task, first=not state.question))
-        return replace(state, question=state.question or Question("fact", names[0])), [Lacking(task, names, errors)]
+        state = state.with_dialogue(tasks=tasks.put(state.dialogue.tasks, task, first=not state.dialogue.question))
+        return state.with_dialogue(question=state.dialogue.question or Question("fact", names[0])), [
+            Lacking(task, names, errors)
+        ]
 
     def _fixed_reply(self, state: Conversation, task: Task) -> Step:
         intent = self.config.definition.intents[task.intent or ""]
@@ -216,8 +227,8 @@ class Dialogue:
         return state, [Speak(intent.reply.format_map(task.arguments))] if intent.reply else []
 
     def _offer(self, state: Conversation) -> Conversation:
-        free = self.config.definition.handoff and not (state.question and state.question.run)
-        return replace(state, question=Question("person")) if free else state
+        free = self.config.definition.handoff and not (state.dialogue.question and state.dialogue.question.run)
+        return state.with_dialogue(question=Question("person")) if free else state
 
     def _noted(self, state: Conversation, given: Mapping[str, Any]) -> Conversation:
         """A value for a plain fact that the bot declares is kept as that fact, for programs and operators to read."""
@@ -236,17 +247,17 @@ class Dialogue:
 
     def _answered_already(self, state: Conversation, run: ToolRun) -> ToolRun | None:
         """A proof that was denied is no new attempt when it is offered again."""
-        for earlier in [each for each in state.runs if each.tool == run.tool][-1:]:
+        for earlier in [each for each in state.dialogue.runs if each.tool == run.tool][-1:]:
             if earlier.outcome == "denied" and earlier.arguments == run.arguments:
                 return replace(run, outcome="denied", result=earlier.result)
         return None
 
     def _next_id(self, state: Conversation) -> str:
         prefix = f"{self.message.id}."
-        used = (int(run.id.removeprefix(prefix)) for run in state.runs if run.id.startswith(prefix))
+        used = (int(run.id.removeprefix(prefix)) for run in state.dialogue.runs if run.id.startswith(prefix))
         return f"{prefix}{max(used, default=0) + 1}"
 
 
 def _labelled(state: Conversation, intent: str | None) -> Conversation:
     """A turn's intent is that of the move that was made, or else the classifier's."""
-    return replace(state, intent=intent, topic=intent) if intent else state
+    return replace(state, intent=intent).with_dialogue(topic=intent) if intent else state

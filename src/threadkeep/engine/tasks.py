@@ -28,12 +28,15 @@ def needs(config: BotConfig, task: Task) -> list[str]:
 
 def waiting(config: BotConfig, conversation: Conversation, message: Message) -> tuple[Task, ...]:
     """The tasks that this message can go on with. The bot may have lost a tool or an intent since they began."""
-    return tuple(
-        task
-        for task in conversation.tasks or _left_by_release_1(config, conversation)
-        if message.id - task.message_id <= MESSAGES_WAITED
-        and (task.tool in config.tools if task.tool else task.intent in config.definition.intents)
-    )
+    intents = config.definition.intents
+    found = []
+    for task in conversation.dialogue.tasks:
+        if not task.tool and task.intent in intents:
+            task = replace(task, tool=intents[task.intent].tool)
+        usable = task.tool in config.tools if task.tool else task.intent in intents
+        if usable and message.id - task.message_id <= MESSAGES_WAITED:
+            found.append(task)
+    return tuple(found)
 
 
 def prefilled(config: BotConfig, task: Task, facts: Mapping[str, Fact]) -> dict[str, Any]:
@@ -88,17 +91,4 @@ def put(tasks: Sequence[Task], task: Task, *, first: bool = False) -> tuple[Task
 
 
 def without(conversation: Conversation, task: Task | None) -> Conversation:
-    return replace(conversation, tasks=tuple(each for each in conversation.tasks if each is not task))
-
-
-def _left_by_release_1(config: BotConfig, conversation: Conversation) -> list[Task]:
-    """Release 1.0 stored only the open question and its intent, and kept every value as a fact."""
-    question, name = conversation.question, conversation.topic
-    intent = config.definition.intents.get(name or "")
-    if question and question.run:
-        return [Task(question.run.tool, question.run.arguments, message_id=question.asked_in)]
-    if not (question and intent and (question.fact or question.kind == "confirm")):
-        return []
-    task = Task(intent.tool, intent=name, awaits=question.fact, message_id=question.asked_in)
-    given = {key: fact.value for key, fact in conversation.facts.items() if not (fact.picked or fact.also)}
-    return [replace(task, arguments={key: given[key] for key in takes(config, task) if key in given})]
+    return conversation.with_dialogue(tasks=tuple(each for each in conversation.dialogue.tasks if each is not task))

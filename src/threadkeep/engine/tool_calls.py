@@ -128,12 +128,12 @@ class ToolCallReader:
                 return moves.LookBack(given.get("query") or self._incoming.message.text)
             case "drop_task":
                 tool = given.get("tool") if given.get("tool") in self._config.tools else None
-                if not (task := tasks.named(state.tasks, tool, value := given.get("value", ""))):
+                if not (task := tasks.named(state.dialogue.tasks, tool, value := given.get("value", ""))):
                     raise BadCall("no such task is unfinished")
                 return moves.Decline(task.tool, quietly=True, value=value)
             case "forget" if given.get("fact") in state.facts:
                 return moves.Forget(given["fact"])
-            case "read_result" if run := next((run for run in state.runs if run.id == given.get("id")), None):
+            case "read_result" if run := next((run for run in state.dialogue.runs if run.id == given.get("id")), None):
                 return CallResult(
                     call, run=run, start=int(start) if (start := given.get("start", "")).isdecimal() else 1
                 )
@@ -183,7 +183,7 @@ class ToolCallReader:
         """None if all of the bot's tools fit."""
         if not (tokens := self._writer.context.composer.shortlist_tokens):
             return None
-        tools, first = list(self._config.tools.values()), [task.tool or "" for task in state.tasks[:1]]
+        tools, first = list(self._config.tools.values()), [task.tool or "" for task in state.dialogue.tasks[:1]]
         return await asyncio.to_thread(shortlist, tools, text, self._embedder, first=first, tokens=tokens)
 
     def _sure_lookups(self, state: Conversation) -> list[Move]:
@@ -191,7 +191,7 @@ class ToolCallReader:
         guess = self._incoming.guess
         intent = self._config.definition.intents.get(guess.intent)
         tool = self._config.tools.get(intent.tool or "") if intent and guess.sure else None
-        if not tool or tool.confirm or tool.proofs or any(task.tool == tool.name for task in state.tasks):
+        if not tool or tool.confirm or tool.proofs or any(task.tool == tool.name for task in state.dialogue.tasks):
             return []
         call = Call(tool.name, intent=guess.intent)
         return [call] if tasks.is_ready(self._config, call, state.facts) else []
@@ -236,4 +236,4 @@ def _changes(results: Sequence[Result]) -> list[ToolRun]:
 
 
 def _is_confirming(state: Conversation) -> bool:
-    return bool(state.question and state.question.run)
+    return bool(state.dialogue.question and state.dialogue.question.run)

@@ -36,7 +36,7 @@ def is_about_their_own(text: str) -> bool:
 def choose_intent(
     config: BotConfig, conversation: Conversation, text: str, guess: Guess, captured: Mapping[str, Sequence[str]]
 ) -> str:
-    topic = conversation.topic if conversation.topic in config.definition.intents else None
+    topic = conversation.dialogue.topic if conversation.dialogue.topic in config.definition.intents else None
     if topic and _continues(config, conversation, text, guess, captured):
         return topic
     # In mid-conversation most remarks are about nothing new, so a faint likeness to an intent opens no topic.
@@ -49,7 +49,7 @@ def choose_intent(
 def _continues(
     config: BotConfig, conversation: Conversation, text: str, guess: Guess, captured: Mapping[str, Sequence[str]]
 ) -> bool:
-    intent, question = config.definition.intents[conversation.topic or ""], conversation.question
+    intent, question = config.definition.intents[conversation.dialogue.topic or ""], conversation.dialogue.question
     asked_for = question.fact if question else None
     uses = {*intent.needs, *(config.tools[intent.tool].parameters.model_fields if intent.tool else ()), asked_for}
     if (set(intent.needs) if question and question.kind == "person" else uses) & set(captured):
@@ -66,10 +66,10 @@ def _continues(
         return False
     if is_follow_up(text):
         # "It never arrived" is a reason for the refund in hand; once that is settled, it opens a topic of its own.
-        settled = any(run.tool == intent.tool and run.outcome == "ok" for run in conversation.runs[-1:])
+        settled = any(run.tool == intent.tool and run.outcome == "ok" for run in conversation.dialogue.runs[-1:])
         return not guess.sure or not (settled or is_question(text))
     # A question of ours that was passed over is put once more, and then let go.
-    return bool(asked_for) and not (guess.sure or is_question(text) or conversation.triggers.misses)
+    return bool(asked_for) and not (guess.sure or is_question(text) or conversation.dialogue.triggers.misses)
 
 
 def only_gives(config: BotConfig, text: str, captured: Mapping[str, Sequence[str]]) -> bool:

@@ -60,7 +60,7 @@ class _Attempt:
         self._user, self._hooks = user, Hooks(incoming.config, user)
         self._reply = Reply(draft.show if draft.listener and "on_reply" not in incoming.config.hooks else None)
         self._context = runtime.context(incoming)
-        self._dialogue = step.Dialogue(incoming.config, incoming.message, incoming.question)
+        self._dialogue = step.Stepper(incoming.config, incoming.message, incoming.question)
         self._ending: commit.Ending | None = None
         self._moves: list[str] = []
         self._recorded: set[str] = set()
@@ -68,7 +68,7 @@ class _Attempt:
 
     async def take(self) -> Change:
         reader = self._reader()
-        mail = bool(self._runtime.settings.smtp_url) and not self._state.thread
+        mail = bool(self._runtime.settings.smtp_url) and not self._state.delivery.thread
         made = await hooks.first_moves(self._hooks, self._incoming)
         made = certain(self._incoming, mail=mail) if made is None else made
         changes = list[Result]()
@@ -150,9 +150,9 @@ class _Attempt:
         """The first record of a change spends its confirmation, in the same write."""
 
         def spend(current: Conversation) -> Change:
-            if not (current.question and current.question.id == run.id):
+            if not (current.dialogue.question and current.dialogue.question.id == run.id):
                 raise Superseded
-            return Change(replace(with_runs(current, [run]), question=None, tasks=self._state.tasks))
+            return Change(with_runs(current, [run]).with_dialogue(question=None, tasks=self._state.dialogue.tasks))
 
         if run.id in self._recorded:
             await self._lease.write(lambda current: Change(with_runs(current, [slim(run)])))
@@ -171,7 +171,7 @@ class _Attempt:
             summary_through=state.summary.through,
             window_start=work.prompt.window_start if work.prompt else 0,
             recalled=self._context.quotes if work.prompt else (),
-            runs=tuple(run for run in state.runs if run.message_id == incoming.message.id),
+            runs=tuple(run for run in state.dialogue.runs if run.message_id == incoming.message.id),
             violations=tuple(replace(each, words=each.words[:200]) for each in work.violations),
             usage=work.meter.usage,
             passages=work.passages,
@@ -203,12 +203,12 @@ class _Attempt:
         notes = (note for note in beside.notes if not any(each.text in note for each in work.passages))
         return replace(
             trace,
-            promises=begun.promises,
+            promises=begun.memory.promises,
             notes=tuple(note[:NOTE_CHARACTERS] for note in notes),
             results=tuple(run.id for run in beside.results if run.message_id != self._incoming.message.id),
             tools=tuple(tool.name for tool in work.prompt.request.tools),
             window_end=begun.last_id,
-            left_out=tuple(ticket.message_id for ticket in begun.queue[1:]),
+            left_out=tuple(ticket.message_id for ticket in begun.inbox.queue[1:]),
         )
 
 
@@ -216,7 +216,7 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
     """Take the message's turn or, for a resend, wait for the turn that it already has."""
     while not receipt.ticket:
         conversation = await runtime.queue.until_answered(receipt)
-        if not (code := conversation.failures.get(receipt.message.id)):
+        if not (code := conversation.inbox.failures.get(receipt.message.id)):
             return Turn(receipt.message, await _reply_to(runtime, conversation, receipt.message), conversation)
         if code != "interrupted":
             raise commit.error_for(runtime.say, conversation, code)

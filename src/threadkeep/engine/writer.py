@@ -195,7 +195,7 @@ class Writer:
             message.text for message in context.earlier if message.role == "operator" or message.wording == "code"
         ]
         just_run = {run.tool for run in state.changes_for(context.message.id)}
-        asking = (outline.asks, state.question and state.question.fact)
+        asking = (outline.asks, state.dialogue.question and state.dialogue.question.fact)
         return Grounds(
             sources=[*told, context.message.text, bot.greeting or ""],
             rules=bot.facts,
@@ -204,12 +204,16 @@ class Writer:
                 for name, fact in state.facts.items()
                 if name not in asking and is_lasting(bot, name, fact)
             },
-            runs=state.runs,
-            articles=[*(f"{each.heading}\n{each.text}" for each in outline.passages), *operators, *state.promises],
+            runs=state.dialogue.runs,
+            articles=[
+                *(f"{each.heading}\n{each.text}" for each in outline.passages),
+                *operators,
+                *state.memory.promises,
+            ],
             instructions=context.composer.instructions,
             prices_and_dates=bot.guard.prices_and_dates,
             people=bot.handoff is not None,
             changes={name: tool.schema.description for name, tool in config.tools.items() if tool.confirm},
-            unfinished={task.tool for task in state.tasks if task.tool and not task.refused} - just_run,
+            unfinished={task.tool for task in state.dialogue.tasks if task.tool and not task.refused} - just_run,
             today=context.message.at.astimezone(bot.zone).date(),
         )

@@ -119,7 +119,7 @@ async def _is_kept(replay: Replay, question: Question) -> bool:
     remembered = [
         before.summary.text,
         *(value for fact in before.facts.values() for value in fact.all_values),
-        *(run.content for run in recent(before.runs, message)),
+        *(run.content for run in recent(before.dialogue.runs, message)),
         *(each.text for each in await runtime.recent(before) if each.id >= prompt.window_start),
     ]
     for quote in quotes:

@@ -134,7 +134,7 @@ class _Stage:
             if not (said and said.text and await self._say(said.text)):
                 break
             state = self._turns[-1].conversation
-            if state.with_person or (said.leaving and not state.question):
+            if state.with_person or (said.leaving and not state.dialogue.question):
                 break
         else:
             outcome.dialogue.append(f"(The customer has had all {test.max_turns} turns.)")

@@ -119,4 +119,4 @@ class Replay:
         state, context = incoming.conversation, runtime.context(incoming)
         in_the_summary = {name: fact for name, fact in state.facts.items() if fact.picked}
         prompt = await context.prompt(replace(state, facts=in_the_summary), Beside(), tokens)
-        return prompt, replace(state, window_start=context.window_start)
+        return prompt, state.with_memory(window_start=context.window_start)

@@ -15,13 +15,13 @@ _SERVED, _CURRENT = 12, 5
 
 def language_after(config: BotConfig, conversation: Conversation, text: str) -> str | None:
     """The conversation's language after this message: the bot's first, if the message is in none that it serves."""
-    served, current = config.definition.language_codes, config.speaking(conversation.language).language.code
+    served, current = config.definition.language_codes, config.speaking(conversation.customer.language).language.code
     if len(served) == 1:
         return None
     if known_in := [code for code in served if config.speaking(code).language.meaning(text)]:
         return current if current in known_in else known_in[0]
     words = text[:_READ_CHARACTERS].split()
-    if conversation.question and conversation.question.fact and len(words) <= _VALUE_WORDS:
+    if conversation.dialogue.question and conversation.dialogue.question.fact and len(words) <= _VALUE_WORDS:
         return current  # A name or an address says nothing of the language that its owner writes in.
     telling = [word for at, word in enumerate(words) if not (_is_code(word) or (at and word.istitle()))]
     if not telling or (len(telling) == 1 and telling[0].isascii()):

@@ -49,7 +49,7 @@ def _way_out(incoming: Incoming) -> Decision | None:
 
 def _about_the_task(incoming: Incoming) -> Decision | None:
     text, question, guess = incoming.message.text, incoming.question, incoming.guess
-    task = next(iter(incoming.conversation.tasks), None)
+    task = next(iter(incoming.conversation.dialogue.tasks), None)
     elsewhere = guess.sure and task is not None and guess.intent != task.intent
     if task and (given := _captured_for(incoming, task, elsewhere=elsewhere) or _typed_for(incoming, task)):
         return [Call(task.tool, given, task.intent)]
@@ -119,7 +119,7 @@ def about_the_conversation(incoming: Incoming) -> Decision | None:
         if last.sources:
             titles = ", ".join(f"“{source.title}”" for source in last.sources)
             return [Speak(say("source_articles", titles=titles), sources=last.sources)]
-        looked_up = any(run.message_id == last.reply_to for run in incoming.conversation.runs)
+        looked_up = any(run.message_id == last.reply_to for run in incoming.conversation.dialogue.runs)
         return [Speak(say("source_lookup" if looked_up else "source_none"))]
     return talk(incoming) if cues.refers_back(text) and not incoming.captured else None
 
@@ -131,7 +131,7 @@ def _by_intent(incoming: Incoming, outage: bool) -> Decision | None:
     call, tool = Call(intent.tool, intent=state.intent), config.tools.get(intent.tool or "")
     if not (tool or intent.reply or intent.handoff) and tasks.is_ready(config, call, state.facts):
         return None
-    begun = tasks.matching(state.tasks, call, incoming.message)
+    begun = tasks.matching(state.dialogue.tasks, call, incoming.message)
     sure = guess.sure and guess.intent == state.intent
     if tool and tool.confirm and not (begun and (sure or not incoming.captured)) and (outage or not sure):
         ranked = (config.definition.intents[name].tool for name in guess.ranked)
@@ -186,7 +186,7 @@ def was_discussed(incoming: Incoming, recalled: str) -> bool:
     conversation = incoming.conversation
     told = [each.text for each in incoming.earlier if each.role != "assistant"] + recalled.splitlines()
     known = [f"{name} {fact.value}" for name, fact in conversation.facts.items()]
-    results = [run.result for run in conversation.runs]
+    results = [run.result for run in conversation.dialogue.runs]
     statements: Iterable[str] = (*(text for text in told if not text.rstrip().endswith("?")), *known, *results)
     asked = set(terms(incoming.message.text))
     return any(2 * len(asked.intersection(terms(statement))) >= len(asked) for statement in statements)

@@ -59,7 +59,7 @@ class SmallReader:
         self._config, self._say, self._text = incoming.config, incoming.config.say, incoming.message.text
         self._questions = Questions(incoming.config, writer.context.composer.budget.rules.budget)
         self._nearby = Nearby(indexes, list(incoming.config.tools.values()))
-        self._task = next(iter(incoming.conversation.tasks), None)
+        self._task = next(iter(incoming.conversation.dialogue.tasks), None)
         if self._task and incoming.message.id - self._task.message_id > decide.MESSAGES_TO_RESUME:
             self._task = None
         self._requests = Requests(incoming, self._task, self._questions, self._ask, self._nearby)

@@ -117,5 +117,5 @@ class Requests:
         if self.task:
             return self.task.tool
         last = next((each for each in reversed(self.incoming.earlier) if each.role == "assistant"), None)
-        runs = [run for run in self.incoming.conversation.runs if last and run.message_id == last.reply_to]
+        runs = [run for run in self.incoming.conversation.dialogue.runs if last and run.message_id == last.reply_to]
         return runs[-1].tool if runs and not runs[-1].changes and cues.is_follow_up(self._text) else None

@@ -92,7 +92,7 @@ class RulesReader:
             return self._authored(outline)
         if writer.model.capable and outline.kind != "lookup":
             outline = replace(
-                outline, beside=replace(outline.beside, results=recent(state.runs, self._incoming.message))
+                outline, beside=replace(outline.beside, results=recent(state.dialogue.runs, self._incoming.message))
             )
         while not writer.failure or (not outline.authored and writer.fall_back()):
             self._outline = outline = replace(outline, beside=replace(outline.beside, rounds=tuple(self._rounds.done)))

@@ -41,7 +41,7 @@ class Context:
 
     @property
     def window_start(self) -> int:
-        return self._window[0].start if self._window else self.conversation.window_start
+        return self._window[0].start if self._window else self.conversation.memory.window_start
 
     async def prompt(self, state: Conversation, beside: Beside, less: int = 0) -> Prompt:
         """The first prompt of a turn recalls old turns, in the room that the window and the notes leave."""

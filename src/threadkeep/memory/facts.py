@@ -32,8 +32,8 @@ def with_fact(
 
 def without_fact(conversation: Conversation, name: str) -> Conversation:
     """A task that had taken the value gives it up too."""
-    tasks = (replace(task, arguments=_without(task.arguments, name)) for task in conversation.tasks)
-    return replace(conversation, facts=_without(conversation.facts, name), tasks=tuple(tasks))
+    tasks = (replace(task, arguments=_without(task.arguments, name)) for task in conversation.dialogue.tasks)
+    return replace(conversation, facts=_without(conversation.facts, name)).with_dialogue(tasks=tuple(tasks))
 
 
 def is_lasting(bot: Definition, name: str, fact: Fact) -> bool:

@@ -122,9 +122,9 @@ class Composer:
     def turns(self, conversation: Conversation, messages: Iterable[Message]) -> list[Exchange]:
         """The whole turns in the conversation's window, without the messages that still wait for theirs."""
         # A message that the model could not take must not make every later turn fail as well.
-        spoilt = (id for id, code in conversation.failures.items() if code in ("model_overflow", "model_refused"))
-        waiting = {*spoilt, *(ticket.message_id for ticket in conversation.queue)}
-        start = conversation.window_start
+        spoilt = (id for id, code in conversation.inbox.failures.items() if code in ("model_overflow", "model_refused"))
+        waiting = {*spoilt, *(ticket.message_id for ticket in conversation.inbox.queue)}
+        start = conversation.memory.window_start
         return exchanges(messages, self.config.say, start=start, leave_out=waiting, most_tokens=self.budget.window)
 
     def compose(
@@ -162,7 +162,9 @@ class Composer:
         if message.page:
             notes.append(say("prompt_page", page=message.page))
         if "languages" in self.config.definition.model_fields_set:  # Without it, a persona may choose the language.
-            notes.append(say("prompt_language", language=self.config.speaking(conversation.language).language.name))
+            notes.append(
+                say("prompt_language", language=self.config.speaking(conversation.customer.language).language.name)
+            )
         if facts or notes or recalled or beside.results or beside.articles:
             take("notes", say("prompt_notes", notes="", text=""), 1)
         facts, history = take("facts", facts, 0.6), take("facts", self._history(conversation), 0.15)
@@ -209,7 +211,7 @@ class Composer:
     def _long_term(self, conversation: Conversation, previous: str) -> str:
         say, most = self.config.say, self.budget.summary
         picked = [f'- {name}: "{fact.value}"' for name, fact in conversation.facts.items() if fact.picked]
-        promises = [f'- "{promise}"' for promise in conversation.promises]
+        promises = [f'- "{promise}"' for promise in conversation.memory.promises]
         sections = (
             previous,
             conversation.summary.text and say("prompt_summary", text=conversation.summary.text),

@@ -58,7 +58,7 @@ def embed_message(embedder: Embedder, message: Message) -> bytes:
 
 def embedded_through(conversation: Conversation, embedder: Embedder | None) -> int:
     """The last message that has a vector from this embedder."""
-    return conversation.indexed if embedder and conversation.embedder == embedder.kind.number else 0
+    return conversation.memory.indexed if embedder and conversation.memory.embedder == embedder.kind.number else 0
 
 
 class _Match(NamedTuple):

@@ -21,7 +21,9 @@ GUESSES_BY_ADDRESS, GUESSES_BY_NAME = Rate(50, 900), Rate(100, 3600)
 
 
 async def count_message(runtime: Runtime, conversation: Conversation) -> None:
-    await _count(runtime, label("messages", conversation.user), runtime.settings.rate_limit, conversation.language)
+    await _count(
+        runtime, label("messages", conversation.user), runtime.settings.rate_limit, conversation.customer.language
+    )
 
 
 async def count_action(runtime: Runtime, caller: Caller) -> None:

@@ -208,17 +208,20 @@ class Conversation(View):
     def of(cls, runtime: Runtime, state: plain.Conversation) -> Self:
         failures = [
             Failure(message_id=id, error=Problem.model_validate(error_for(runtime.say, state, code)))
-            for id, code in sorted(state.failures.items())[-FAILURES_SHOWN:]
+            for id, code in sorted(state.inbox.failures.items())[-FAILURES_SHOWN:]
         ]
-        question, tools = state.question, runtime.config.speaking(state.language).tools
+        question, tools = state.dialogue.question, runtime.config.speaking(state.customer.language).tools
         derived = {
             "summary": state.summary.text,
             "question": question and question.kind,
             "question_id": question and question.id,
             "choices": [tools[name].title for name in question.choices if name in tools] if question else [],
-            "pending": [ticket.message_id for ticket in state.queue],
+            "pending": [ticket.message_id for ticket in state.inbox.queue],
             "failures": failures,
-            "changes": [run for run in state.runs if run.changes],
+            "changes": [run for run in state.dialogue.runs if run.changes],
+            "unread": state.customer.unread,
+            "address": state.customer.address,
+            "undelivered": state.delivery.undelivered,
         }
         return cls.model_validate({name: getattr(state, name) for name in cls.model_fields.keys() - derived} | derived)
 

@@ -11,7 +11,7 @@ async def each_conversation(store: Store, label: str = EVERY, before: str | None
     """The live conversations with this label, newest first."""
     while page := await store.labelled(label, before, PAGE):
         for conversation in page:
-            if not (conversation.expired or conversation.importing):
+            if not (conversation.expired or conversation.retention.importing):
                 yield conversation
         before = position(page[-1])
 
@@ -20,7 +20,7 @@ async def each_found(store: Store, search: Search, before: str | None, page: int
     """The live conversations that the search finds, newest first."""
     while found := await store.search(search, before, page):
         for conversation in found:
-            if not (conversation.expired or conversation.importing):
+            if not (conversation.expired or conversation.retention.importing):
                 yield conversation
         if len(found) < page:  # To ask again would be to scan all the rest a second time.
             return

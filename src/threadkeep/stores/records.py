@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from threadkeep.core.conversation import Conversation
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Record, Store
+from threadkeep.stores.upgrade import StoredConversation
 
 T = TypeVar("T")
 
@@ -25,13 +26,13 @@ IN_DOUBT = "in_doubt"
 PAGE = 200
 ID_STARTS = 20
 """The index at which the conversation's id begins in a `position`."""
-_LABELLED = attrgetter("user", "status", "intents", "facts", "runs", "problems", "unmatched")
+_LABELLED = attrgetter("user", "status", "facts", "dialogue.runs", "review.intents", "review.problems")
 """All that `places` depends on."""
 
 
 @cache
 def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+    return TypeAdapter(StoredConversation if kind is Conversation else kind)
 
 
 def encode(record: object) -> bytes:
@@ -58,8 +59,8 @@ def labels(conversation: Conversation | None) -> set[str]:
     if conversation is None:
         return set()
     found = {EVERY, label("user", conversation.user), label("status", conversation.status)}
-    found.update(label("intent", intent) for intent in conversation.intents)
-    found.update(IN_DOUBT for run in conversation.runs if run.in_doubt)
+    found.update(label("intent", intent) for intent in conversation.review.intents)
+    found.update(IN_DOUBT for run in conversation.dialogue.runs if run.in_doubt)
     for fact in conversation.facts.values():
         found.update(fact_label(value) for value in fact.all_values)
     return found
@@ -74,7 +75,7 @@ def places(conversation: Conversation | None) -> set[Place]:
 
 def relabelling(before: Conversation | None, after: Conversation) -> tuple[set[Place], set[Place]]:
     """The places that it leaves, and those that it takes. Most writes change none, and are spared the hashing."""
-    if before and not after.unmatched and _LABELLED(before) == _LABELLED(after):
+    if before and _LABELLED(before) == _LABELLED(after):
         return set(), set()
     old, new = places(before), places(after)
     return old - new, new - old
@@ -86,7 +87,7 @@ def problem_label(kind: str) -> str:
 
 def problem_positions(conversation: Conversation) -> dict[str, str]:
     """Under the label of each kind of problem that it has had, a conversation stands at the time of the latest."""
-    problems = sorted(conversation.all_problems, key=lambda problem: problem.at)
+    problems = sorted(conversation.review.problems, key=lambda problem: problem.at)
     return {problem_label(problem.kind): position_at(problem.at) + conversation.id for problem in problems}
 
 

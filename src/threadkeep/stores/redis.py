@@ -32,8 +32,8 @@ from threadkeep.stores.records import (
     too_new,
 )
 
-FORMATS = ("1", "2", "3")
-"""The storage formats, oldest first. Each only adds keys. Opening an older store builds the third's from its data."""
+FORMATS = ("1", "2", "3", "4")
+"""The storage formats, oldest first. The third adds keys, which opening an older store builds from its data."""
 CONNECTIONS = 32
 SCANNED_AT_ONCE = 2000
 """Redis does nothing else while a script runs."""
@@ -135,10 +135,11 @@ class RedisStore:
         found = (await self._do("GET", _key("format")) or b"").decode()
         if found and found not in FORMATS:
             raise too_new(found)
-        if found != FORMATS[-1]:
+        if found in ("", "1", "2"):
             for place in await self._do("ZRANGE", _key("label", EVERY), 0, -1):
                 with contextlib.suppress(ValidationError):  # A damaged one must not keep the others from opening.
                     await self._index_anew(id_at(place.decode()))
+        if found != FORMATS[-1]:
             await self._do("EVAL", _SET, 1, _key("format"), FORMATS[-1])
 
     async def check(self) -> None:

@@ -37,12 +37,12 @@ def _standing(it: Conversation) -> Iterator[Tally]:
     yield it.created_at, "begun", 1
     yield it.updated_at, "active", 1
     # Release 1.0 did not note the times.
-    last = {f"intent:{intent}": it.created_at for intent in it.intents}
-    last |= {"handoff": it.handoff.since if it.handoff else it.created_at} if it.handoffs else {}
+    last = {f"intent:{intent}": it.created_at for intent in it.review.intents}
+    last |= {"handoff": it.handoff.since if it.handoff else it.created_at} if it.review.handoffs else {}
     last |= {"resolved": it.updated_at} if it.status == "resolved" else {}
-    for name, moment in (last | dict(it.last)).items():
+    for name, moment in (last | dict(it.review.last)).items():
         yield min(moment, it.updated_at), name, 1
-    for task in it.tasks:
+    for task in it.dialogue.tasks:
         if task.tool and task.at:  # Nobody writes when a customer leaves, so it is counted ahead, and taken back.
             yield task.at + ABANDONED_AFTER, f"abandoned:{task.tool}", 1
 
@@ -52,15 +52,15 @@ def _events(before: Conversation | None, change: Change) -> Iterator[Tally]:
     times = {message.id: min(message.at, after.updated_at) for message in change.messages}
     yield from ((times[message.id], "turns", 1) for message in change.messages if message.role == "user")
 
-    known = {(each.kind, each.message_id) for each in before.all_problems} if before else set()
-    for problem in after.all_problems:
+    known = {(each.kind, each.message_id) for each in before.review.problems} if before else set()
+    for problem in after.review.problems:
         if (problem.kind, problem.message_id) not in known:
             yield times.get(problem.message_id, problem.at), f"problem:{problem.kind}", 1
 
-    earlier = {_identity(run): run for run in before.runs} if before else {}
-    dropped = Counter(task.tool for task in before.tasks) if before else Counter()
-    dropped.subtract(task.tool for task in after.tasks)
-    for run in after.runs:
+    earlier = {_identity(run): run for run in before.dialogue.runs} if before else {}
+    dropped = Counter(task.tool for task in before.dialogue.tasks) if before else Counter()
+    dropped.subtract(task.tool for task in after.dialogue.tasks)
+    for run in after.dialogue.runs:
         if (was := earlier.get(_identity(run))) and was.outcome == run.outcome:
             continue
         moment = run.at or times.get(run.message_id or 0, after.created_at)

@@ -17,8 +17,9 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Change, Derived, Kind, Record, Store
 from threadkeep.stores.reading import each_message
 from threadkeep.stores.records import ANSWERS_CHANGED, label, mark_answers_changed, position
+from threadkeep.stores.upgrade import StoredConversation
 
-VERSION = 2
+VERSION = 3
 LOST = "[This message was lost.]"
 PROBLEMS_SHOWN = 20
 _SECRET = "signing_secret"
@@ -42,7 +43,7 @@ class Header(_Line):
 class Entry(_Line):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    conversation: Conversation
+    conversation: StoredConversation
     messages: list[Message]
     derived: list[Derived] = []
 
@@ -92,7 +93,7 @@ async def _entry(store: Store, id: str, damage: dict[str, str]) -> Entry | None:
         if not (conversation := await store.read(None, id)):
             damage[id] = "has lost its state, and is left out"
             return None
-        if conversation.expired or conversation.importing:
+        if conversation.expired or conversation.retention.importing:
             return None
         found = {message.id: message async for message in each_message(store, conversation)}
     except ValidationError:
@@ -104,13 +105,13 @@ async def _entry(store: Store, id: str, damage: dict[str, str]) -> Entry | None:
             return None
         damage[id] = f"has lost {lost} of its {len(ids)} messages, and a note stands in for each"
     messages = [found.get(number) or Message(number, "assistant", LOST, conversation.created_at) for number in ids]
-    last = max(conversation.last_id, conversation.logged)
+    last = max(conversation.last_id, conversation.review.logged)
     derived = [
         Derived(kind, number, data)
         for kind in get_args(Kind)
         for number, data in sorted((await store.derived(conversation, kind, 1, last)).items())
     ]
-    return Entry(conversation=replace(conversation, sealed=""), messages=messages, derived=derived)
+    return Entry(conversation=conversation.with_customer(sealed=""), messages=messages, derived=derived)
 
 
 async def import_lines(store: Store, lines: Iterable[str], ttl: timedelta | None = None) -> str:
@@ -173,10 +174,10 @@ def _with_time_to_live(conversation: Conversation, ttl: timedelta | None) -> Con
     """Nobody restores a conversation to have it deleted a second later."""
     if not (conversation.expired or conversation.outlived(ttl)):
         return conversation
-    if not ttl and conversation.expires_at:
-        ttl = conversation.expires_at - conversation.kept_since
-    restored = replace(conversation, restored_at=now())
-    return replace(restored, expires_at=restored.expiry(ttl))
+    if not ttl and conversation.retention.expires_at:
+        ttl = conversation.retention.expires_at - conversation.kept_since
+    restored = conversation.with_retention(restored_at=now())
+    return restored.with_retention(expires_at=restored.expiry(ttl))
 
 
 async def _take(store: Store, change: Change) -> Outcome:

@@ -34,12 +34,16 @@ def needles(query: str) -> list[str]:
 def new_words(before: Conversation | None, change: Change) -> dict[int, list[str]]:
     """The words that a write brings, for each part that it touches."""
     after, texts = change.conversation, defaultdict[int, list[str]](list)
-    if not before or (before.user, before.intents, before.facts) != (after.user, after.intents, after.facts):
+    if not before or (before.user, before.review.intents, before.facts) != (
+        after.user,
+        after.review.intents,
+        after.facts,
+    ):
         texts[ABOUT] = _about(after)
     for message in change.messages:
         texts[_part(message.id)] += (message.text, message.author or "")
-    if not before or before.runs != after.runs:
-        for run in (run for run in after.runs if not (before and run in before.runs)):
+    if not before or before.dialogue.runs != after.dialogue.runs:
+        for run in (run for run in after.dialogue.runs if not (before and run in before.dialogue.runs)):
             texts[_part(after.last_id)] += (*map(str, run.arguments.values()), run.result, run.data or "")
     for entry in (decode(LogEntry, each.data) for each in change.derived if each.kind == "log"):
         if entry.kind in ("note", "settled"):
@@ -61,7 +65,7 @@ def _about(conversation: Conversation) -> list[str]:
     facts = conversation.facts.values()
     values = [value for fact in facts for value in fact.all_values]
     unspaced = ("".join(filter(str.isalnum, value)) for value in values if any(map(str.isdigit, value)))
-    return [conversation.user.replace(GUEST_PREFIX, "visitor guest "), *conversation.intents, *values, *unspaced]
+    return [conversation.user.replace(GUEST_PREFIX, "visitor guest "), *conversation.review.intents, *values, *unspaced]
 
 
 def _words(texts: Iterable[str]) -> list[str]:

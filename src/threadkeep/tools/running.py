@@ -71,7 +71,7 @@ class Runner:
     async def _key(self, tool: Tool, run: ToolRun) -> str:
         """A new one begins with the conversation's id, so that the change can be found by it."""
         held = await self._held_claim(tool, run)
-        earlier = key_to_reuse(tool, run, await self._runs_with(held) or self.conversation.runs)
+        earlier = key_to_reuse(tool, run, await self._runs_with(held) or self.conversation.dialogue.runs)
         return earlier or f"{self.conversation.id}-{run.message_id}"
 
     async def _claim(self, tool: Tool, run: ToolRun) -> bool:
@@ -104,7 +104,7 @@ class Runner:
         """This conversation's runs among those of the one that holds the claim, if that is still there."""
         if not (other := claim and await self.store.read(self.user.id, claim.value["conversation"])):
             return None
-        return sorted((*other.runs, *self.conversation.runs), key=lambda each: each.at or _LONG_AGO)
+        return sorted((*other.dialogue.runs, *self.conversation.dialogue.runs), key=lambda each: each.at or _LONG_AGO)
 
     async def _attempt(self, tool: Tool, function: Callable[..., Any], run: ToolRun) -> ToolRun:
         say, started = self.config.say, False

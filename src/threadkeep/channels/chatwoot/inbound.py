@@ -115,7 +115,7 @@ class Inbound:
         runtime = self.runtime
         if await runtime.store.message_with_key(known, key):
             return
-        text, answers = pressed(runtime.config.speaking(known.language).language, text)
+        text, answers = pressed(runtime.config.speaking(known.customer.language).language, text)
         admit, settle = None if known.with_person else self.admit, runtime.settings.chatwoot_settle
         try:
             receipt = await runtime.queue.receive(
@@ -132,7 +132,7 @@ class Inbound:
                 runtime.start_turn(answer(runtime, receipt, Draft(None)))
 
     def _with_attachment(self, prepare: Callable[[Conversation], Conversation], it: Conversation, key: str) -> Change:
-        say, it = self.runtime.say.speaking(it.language), threads.with_question_unseen(prepare(it))
+        say, it = self.runtime.say.speaking(it.customer.language), threads.with_question_unseen(prepare(it))
         sent = transcript.append(replace(it, turns=it.turns + 1), "user", say("attachment"), key=key)
         if (told := self._telling(say("no_attachments"), sent.conversation)) is sent.conversation:
             return sent

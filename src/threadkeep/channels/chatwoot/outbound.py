@@ -37,7 +37,7 @@ class Outbound:
 
     async def _carry_out(self, api: Api, known: Conversation, notice: Notice) -> None:
         it = await self.runtime.conversations.read(None, known.id)
-        if all(each.id != notice.id for each in it.outbox):
+        if all(each.id != notice.id for each in it.delivery.outbox):
             return
         posted = 0
         match notice.body:
@@ -56,7 +56,11 @@ class Outbound:
         await self._update(it, lambda current: state.delivered(current, notice.id, posted))
 
     async def _post_part(self, api: Api, it: Conversation, notice: Notice, message: Message, part: slice) -> int:
-        config, question, whole = self.runtime.config.speaking(it.language), it.question, message.text_with_options
+        config, question, whole = (
+            self.runtime.config.speaking(it.customer.language),
+            it.dialogue.question,
+            message.text_with_options,
+        )
         text = whole[part].strip()
         if message.role == "operator":
             return await api.post(config.say("from_operator", name=message.author, text=text), notice.id)
@@ -78,7 +82,7 @@ class Outbound:
         """Nobody there can press Retry, so a turn that was interrupted starts again. Any other failure is told."""
         runtime, text = self.runtime, None
         for id in ids:
-            if (code := it.failures.get(id)) == "interrupted":
+            if (code := it.inbox.failures.get(id)) == "interrupted":
                 try:
                     receipt = await runtime.queue.receive_again(it, await self._message(it, id))
                 except ThreadkeepError as error:
@@ -93,7 +97,7 @@ class Outbound:
     def _note(self, it: Conversation) -> str:
         bot, say = self.runtime.bot, self.runtime.say
         facts = listed({bot.label(name): list(fact.values) for name, fact in it.facts.items()})
-        changes = "\n".join(f"- {run.tool} ({run.outcome}): {run.result}" for run in it.runs if run.changes)
+        changes = "\n".join(f"- {run.tool} ({run.outcome}): {run.result}" for run in it.dialogue.runs if run.changes)
         parts = (
             say("note_handoff", reason=it.handoff.reason if it.handoff else "", summary=it.summary.text or it.title),
             facts and say("note_facts", facts=facts),

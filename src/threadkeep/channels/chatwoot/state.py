@@ -21,12 +21,12 @@ async def update(
 
 
 def thread_of(conversation: Conversation) -> Thread:
-    assert conversation.thread
-    return conversation.thread
+    assert conversation.delivery.thread
+    return conversation.delivery.thread
 
 
 def with_thread(conversation: Conversation, **changes: Any) -> Conversation:
-    return replace(conversation, thread=replace(thread_of(conversation), **changes))
+    return conversation.with_delivery(thread=replace(thread_of(conversation), **changes))
 
 
 def is_news(conversation: Conversation, position: float) -> bool:
@@ -61,9 +61,12 @@ def delivered(conversation: Conversation, notice_id: object, their_id: int = 0) 
 
 def could_see_question(conversation: Conversation, their_id: int, in_reply_to: object) -> bool:
     """Whether the customer wrote this message after the open question reached Chatwoot, and not to an older one."""
-    asked_in, posted = conversation.question and conversation.question.asked_in, thread_of(conversation).posted
+    asked_in, posted = (
+        conversation.dialogue.question and conversation.dialogue.question.asked_in,
+        thread_of(conversation).posted,
+    )
     if owed := [it for it in outbox.on(conversation, "chatwoot") if asked_in and it.body.get("message_id") == asked_in]:
         # An answer can come before we have noted the post of the question's last part.
         is_on_its_way = len(owed) == 1 and owed[0].attempts == 1
-        return is_on_its_way and all(each.channel != "chatwoot" for each in conversation.undelivered)
+        return is_on_its_way and all(each.channel != "chatwoot" for each in conversation.delivery.undelivered)
     return their_id > posted and in_reply_to in (None, posted)

@@ -63,9 +63,11 @@ class Exchange:
         last = next((each for each in reversed(await self.runtime.recent(conversation)) if each.role == "user"), None)
         if not last or last.text != self.runtime.bot.clean(text):
             return None
-        unanswered = last.id in conversation.failures or any(it.message_id == last.id for it in conversation.queue)
+        unanswered = last.id in conversation.inbox.failures or any(
+            it.message_id == last.id for it in conversation.inbox.queue
+        )
         changed = conversation.changes_for(last.id)
-        return last if self.is_retry or unanswered or (changed and not conversation.question) else None
+        return last if self.is_retry or unanswered or (changed and not conversation.dialogue.question) else None
 
     async def _by_history(self) -> Receipt:
         new = list(takewhile(lambda each: each.role == "user", reversed(self.said)))[::-1]
@@ -101,7 +103,7 @@ class Exchange:
 
         def as_the_client_saw_it(current: Conversation) -> Conversation:
             shown = next((each.text for each in reversed(self.said) if each.role == "assistant"), "")
-            asked = current.question.text if current.question else ""
+            asked = current.dialogue.question.text if current.dialogue.question else ""
             seen = len(self.said) == 1 or places.squashed(asked) in places.squashed(shown)
             return with_attributes(current if seen else threads.with_question_unseen(current))
 
@@ -116,17 +118,19 @@ class Exchange:
         made = [
             run
             for place in origins
-            for run in place.conversation.runs
+            for run in place.conversation.dialogue.runs
             if run.changes and (run.message_id or 0) <= (place.followed_by.id if place.followed_by else place.after)
         ]
         runs = tuple(replace(run, id=f"before-{n}", message_id=None, whole_in=None) for n, run in enumerate(made))
-        return (await self.runtime.conversations.update(branch, lambda it: Change(replace(it, runs=runs)))).conversation
+        return (
+            await self.runtime.conversations.update(branch, lambda it: Change(it.with_dialogue(runs=runs)))
+        ).conversation
 
     async def _answer(self, receipt: Receipt) -> Answer:
         runtime = self.runtime
         turn = await answer(runtime, receipt, Draft(None))
         conversation, reply, theirs = turn.conversation, turn.reply, await self._unasked(turn)
-        say = runtime.say.speaking(conversation.language)
+        say = runtime.say.speaking(conversation.customer.language)
         parts = [
             say("from_operator", name=each.author, text=each.text) if each.author else each.text for each in theirs
         ]
@@ -134,7 +138,7 @@ class Exchange:
         if theirs:
             await operations.mark_seen(runtime, conversation, theirs[-1].id)
         if not self.chat:
-            question = conversation.question
+            question = conversation.dialogue.question
             place = Place(conversation, turn.message.id, confirming=bool(question and question.kind == "confirm"))
             name = places.fingerprint(self.user, [*self.said, PastMessage(role="assistant", text=text)])
             await places.add(runtime, name, self.user, place, runtime.settings.ttl)

@@ -1,0 +1,55 @@
+"""Reading a conversation as releases 1.0 and 1.1 stored it. It takes the present form when it is next written."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from threadkeep.core.conversation import Conversation
+
+_GROUPS = {
+    "retention": ("expires_at", "restored_at", "importing"),
+    "inbox": ("queue", "failures"),
+    "memory": ("window_start", "indexed", "embedder", "folding_until", "promises", "rules_digest"),
+    "dialogue": ("matter", "question", "tasks", "runs", "strain"),
+    "review": ("intents", "problems", "last", "logged", "handoffs"),
+    "customer": ("language", "timezone", "attributes", "sealed", "address", "emailed", "page", "unread"),
+    "delivery": ("outbox", "undelivered", "thread"),
+}
+_RENAMED = {"matter": "topic", "strain": "triggers"}
+
+
+def upgraded(stored: Any) -> Any:
+    """The stored JSON of a conversation, in the present form. Until 2.0 all of its fields stood side by side."""
+    if not isinstance(stored, dict) or not stored.keys().isdisjoint(_GROUPS):
+        return stored
+    old = dict(stored)
+    try:
+        unanswered = [
+            {"kind": "unanswered", "message_id": id, "at": old["updated_at"]} for id in old.pop("unmatched", ())
+        ]
+        old["problems"] = [*unanswered, *old.get("problems", ())]
+        old["tasks"] = old.get("tasks") or _open_task(old)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError("the conversation is damaged") from error
+    groups = {
+        group: {_RENAMED.get(name, name): old.pop(name) for name in names if name in old}
+        for group, names in _GROUPS.items()
+    }
+    return old | groups
+
+
+def _open_task(old: dict[str, Any]) -> list[dict[str, Any]]:
+    """Release 1.0 had no tasks. It stored only the open question and its intent, and kept every value as a fact."""
+    question = old.get("question") or {}
+    asked_in = question.get("asked_in", 0)
+    if run := question.get("run"):
+        return [{"tool": run["tool"], "arguments": run["arguments"], "message_id": asked_in}]
+    if not (old.get("matter") and (question.get("fact") or question.get("kind") == "confirm")):
+        return []
+    facts = old.get("facts", {})
+    given = {name: fact["value"] for name, fact in facts.items() if not (fact.get("picked") or fact.get("also"))}
+    task = {"tool": None, "intent": old["matter"], "arguments": given, "awaits": question.get("fact")}
+    return [task | {"message_id": asked_in}]
+
+
+StoredConversation = Annotated[Conversation, BeforeValidator(upgraded)]
