@@ -29,7 +29,7 @@ class Inbox(FakeChatwoot):
     async def settled(self):
         """Wait until the bot has nothing more to do."""
         async with asyncio.timeout(30):
-            while (state := await self.state()).queue or state.delivery.outbox:
+            while (state := await self.state()).inbox.queue or state.delivery.outbox:
                 await asyncio.sleep(0.03)
 
     async def send(self, *events):

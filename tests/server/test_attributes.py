@@ -112,7 +112,7 @@ async def test_an_identity_providers_claims_carry_those_that_are_named(open_api,
     claims |= {"https://shop.example/roles": ["staff", "admin"], "address": "x" * 501}
     seen = await seen_by_a_tool(api, jwt.encode(claims, "s" * 32))
     assert seen == {"name": "Ada", "timezone": "Asia/Tokyo", "roles": "staff, admin", "_crm": "12"}
-    assert (await anext(api.bot.find())).timezone == "Asia/Tokyo"
+    assert (await anext(api.bot.find())).customer.timezone == "Asia/Tokyo"
 
 
 async def test_the_bot_never_asks_for_one_and_nothing_typed_changes_it(priya, model, tmp_path):

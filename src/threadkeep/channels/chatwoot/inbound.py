@@ -71,7 +71,9 @@ class Inbound:
         async def start() -> Conversation:
             await runtime.store.write_record(None, Record(_INBOX, str(theirs.inbox_id), {"account": account}))
             thread = Thread(account, theirs.id, theirs.channel or "")
-            return await self._update(await begin(runtime, message.user, None, ()), partial(replace, thread=thread))
+            return await self._update(
+                await begin(runtime, message.user, None, ()), lambda new: new.with_delivery(thread=thread)
+            )
 
         conversation = await threads.find_or_begin(runtime, _name(account, theirs.id), start)
         if User(conversation.user).guest and not User(message.user).guest:
