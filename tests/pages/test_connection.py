@@ -136,8 +136,8 @@ async def test_behind_nginx_chunks_arrive_one_by_one_and_a_long_pause_holds(visi
     page = await visit(behind_nginx)
     await page.evaluate(
         """() => { window.drafts = new Set();
-        new MutationObserver(() => drafts.add(document.querySelector(".draft")?.textContent.trim())).observe(
-            document.body, {subtree: true, childList: true}) }"""
+        new MutationObserver(() => drafts.add(document.querySelector(".draft p")?.textContent.trim())).observe(
+            document.body, {subtree: true, childList: true, characterData: true}) }"""
     )
     await expect(await ask(page, "Hello there")).to_have_text(WHOLE)
     assert len({draft for draft in await page.evaluate("[...drafts]") if draft and draft != WHOLE}) >= 2

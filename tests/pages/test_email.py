@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 from playwright.async_api import expect
@@ -79,3 +80,27 @@ async def test_a_refused_address_is_shown_to_the_customer_and_the_operator(visit
     await opened(page)
     await expect(page.locator(".address")).to_contain_text("We could not deliver to nobody@home.test")
     await assert_accessible(page)
+
+
+async def test_the_second_half_of_a_double_click_on_save_does_not_stop_the_emails(visit, site, shop):
+    async def click(seconds):
+        """Each is counted as a first click, as a touch screen may count it."""
+        for kind in ("mousePressed", "mouseReleased"):
+            press = {"type": kind, "button": "left", "clickCount": 1, "timestamp": began + seconds}
+            await devtools.send("Input.dispatchMouseEvent", press | {"x": save["x"] + 9, "y": save["y"] + 9})
+
+    page, _ = await waiting(visit, site, shop, "yas")
+    devtools = await page.context.new_cdp_session(page)
+    withdrawals = []
+    page.on("request", lambda request: request.method == "DELETE" and withdrawals.append(request))
+    await button(page, "Email me replies that I miss").click()
+    await page.get_by_label("Your email address").fill("yas@home.test")
+    save, began = await button(page, "Save").bounding_box(), time.time()
+    await click(0)
+    await button(page, "Stop emails").evaluate("it => it.style = 'position: fixed; inset: 0'")  # Wherever it may fall.
+    await click(0.2)
+    await page.evaluate("new Promise(requestAnimationFrame)")
+    assert not withdrawals
+    await click(1)
+    await button(page, "Email me replies that I miss").wait_for()
+    assert len(withdrawals) == 1

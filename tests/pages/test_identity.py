@@ -4,7 +4,7 @@ import httpx2
 import pytest
 from playwright.async_api import expect
 
-from tests.pages.driving import ask, box, button, opened, replies, said, token_for, write
+from tests.pages.driving import ask, assert_accessible, box, button, opened, replies, said, token_for, write
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -79,7 +79,7 @@ async def test_a_reply_to_the_last_user_does_not_reach_an_open_tab(visit, site):
     assert not await page.evaluate("window.leaked")
 
 
-async def test_a_guests_conversation_moves_to_the_account_even_from_the_queue(visit, site):
+async def test_a_guests_conversation_moves_to_the_account_that_claims_it_even_from_the_queue(visit, site):
     page = await visit(site.url)
     await ask(page, "Where is order ORD-4471?")
     await button(page, "Talk to a person").click()
@@ -87,6 +87,7 @@ async def test_a_guests_conversation_moves_to_the_account_even_from_the_queue(vi
     token = await page.evaluate("JSON.parse(Object.entries(localStorage).find(([key]) => key.endsWith(' token'))[1])")
     await site.sign_in(page, "pia")
     await page.reload()
+    await button(page, "Add it to my account").click()
     await expect(page.locator(".standing")).to_contain_text("Waiting for a person")
     await (await site.chats("pia"))[0].reply_as("Dana", "Here I am.")
     await expect(page.locator(".from-operator")).to_contain_text("Here I am.")
@@ -104,6 +105,7 @@ async def test_the_widgets_api_opens_identifies_signs_out_and_closes(visit, serv
     await page.evaluate("Threadkeep.open()")
     await ask(page, "Hello there")
     await page.evaluate("token => Threadkeep.identify(token)", await token_for(server, "quin"))
+    await button(page, "Add it to my account").click()
     await expect(said(page)).to_have_text(["Hello there"])
     await box(page).fill("A draft")
     await page.evaluate("Threadkeep.signOut()")
@@ -156,3 +158,106 @@ async def test_a_page_put_into_the_back_cache_holds_no_chat_until_the_server_has
     await site.sign_in(page, "uma")
     await page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))")
     await assert_empty(page)
+
+
+async def identify(page, token):
+    await page.evaluate("token => Threadkeep.identify(token)", token)
+
+
+async def end_tokens(server, user):
+    async with server.client() as owner:
+        (await owner.delete("/v1/tokens", params={"user_id": user})).raise_for_status()
+
+
+async def test_what_a_guest_wrote_stays_out_of_the_next_account_unless_it_is_claimed(visit, server, shop):
+    page = await opened(await visit(shop.page(server.url)))
+    await ask(page, "Hello from the guest")
+    await page.route("**/messages", lambda route: route.abort(), times=1)
+    await write(page, "Unsent by the guest")
+    await button(page, "Retry").wait_for()
+    await box(page).fill("A draft by the guest")
+    account_page = shop.page(server.url, token=await token_for(server, "val"))
+    for _ in ("asked", "asked again, since nobody has answered"):
+        await page.goto(account_page)
+        await expect(page.locator(".notice")).to_contain_text("Is that chat yours?")
+        await assert_empty(page)
+    await assert_accessible(page)
+    await button(page, "Not mine, forget it").click()
+    await expect(box(page)).to_be_focused()
+    assert "the guest" not in await kept_in_browser(page)
+    await page.reload()
+    await assert_empty(page)
+    await expect(page.locator(".notice")).to_have_count(0)
+    assert await server.chats("val") == []
+
+
+async def test_a_claim_that_is_cut_off_is_finished_on_the_next_page(visit, server, shop):
+    page = await opened(await visit(shop.page(server.url)))
+    await ask(page, "Hello there")
+    await box(page).fill("A draft")
+    await page.goto(shop.page(server.url, token=await token_for(server, "wim")))
+    await page.route("**/merge", lambda route: route.abort(), times=1)
+    await button(page, "Add it to my account").click()
+    await expect(page.get_by_role("alert").filter(has_text="cannot be reached")).to_be_visible()
+    await page.reload()
+    await expect(said(page)).to_have_text(["Hello there"])
+    await expect(box(page)).to_have_value("A draft")
+
+
+async def test_nobody_is_asked_about_a_guest_who_has_left_nothing(visit, server, shop):
+    page = await opened(await visit(shop.page(server.url)))
+    await ask(page, "Hello there")
+    await button(page, "Conversations").click()
+    await button(page, "Delete Hello there").click()
+    await button(page, "Delete").click()
+    await expect(page.locator(".entry, .confirm")).to_have_count(0)
+    await identify(page, await token_for(server, "xan"))
+    await assert_empty(page)
+    await expect(page.locator(".notice")).to_have_count(0)
+
+
+async def test_an_account_whose_session_ends_is_not_shown_the_guest_it_has_not_claimed(visit, site):
+    page = await visit(site.url)
+    await ask(page, "Hello from the guest")
+    await site.sign_in(page, "yul")
+    await page.reload()
+    await button(page, "Add it to my account").wait_for()
+    await page.context.clear_cookies()
+    await write(page, "Good morning")
+    await expect(page.locator(".notice")).to_contain_text("Please sign in again")
+    await assert_empty(page)
+
+
+@pytest.mark.parametrize("earlier", [[], ["Hello there"]], ids=["new", "begun"])
+async def test_all_that_is_typed_after_a_token_has_ended_is_sent_in_order_on_signing_in(visit, server, shop, earlier):
+    user = f"zed{len(earlier)}"
+    page = await opened(await visit(shop.page(server.url, token=await token_for(server, user))))
+    await box(page).wait_for()
+    for text in earlier:
+        await ask(page, text)
+    await page.context.set_offline(True)
+    await write(page, "One")
+    await end_tokens(server, user)
+    await page.context.set_offline(False)
+    await expect(page.locator(".notice")).to_contain_text("Please sign in again")
+    await write(page, "Two")
+    await page.reload()
+    await write(page, "Three")
+    await box(page).fill("A draft")
+    await identify(page, await token_for(server, user))
+    await expect(page.locator(".from-user[data-id] .bubble")).to_have_text([*earlier, "One", "Two", "Three"])
+    await expect(box(page)).to_have_value("A draft")
+    assert len(await server.chats(user)) == 1
+
+
+async def test_continuing_as_a_guest_lasts_until_someone_signs_in(visit, server, shop):
+    page = await opened(await visit(shop.page(server.url, token="stale")))
+    await button(page, "Continue as a guest").click()
+    await ask(page, "Hello there")
+    await page.goto(shop.page(server.url, "basket", token="also-stale"))
+    await expect(said(page)).to_have_text(["Hello there"])
+    await expect(page.locator(".notice")).to_have_count(0)
+    await identify(page, await token_for(server, "abe"))
+    await button(page, "Not mine, forget it").click()
+    await identify(page, "stale")
+    await expect(page.locator(".notice")).to_contain_text("Your sign-in has expired")

@@ -23,6 +23,7 @@ async def test_every_page_works_under_a_prefix_with_the_host_apps_sign_in(mounte
     await expect(page.locator(".failure")).to_contain_text("Please sign in to chat.")
     await page.context.add_cookies([{"name": "customer", "value": "ana", "url": mounted}])
     await page.reload()
+    await button(page, "Add it to my account").click()
     await expect(page.locator(".from-assistant[data-id]")).to_contain_text(DEFAULT_REPLY)
     await ask(page, "Good morning")
 

@@ -84,3 +84,11 @@ async def test_focus_goes_to_the_box_when_stop_goes_away(visit, server, provider
     await button(page, "Stop").focus()
     held.release()
     await expect(box(page)).to_be_focused()
+
+
+@pytest.mark.parametrize("opening", ["```python", "````", "~~~", "1. First:\n\n   ```", "```\nclosed\n```\n\n```"])
+async def test_the_note_on_a_reply_that_was_cut_off_stands_outside_its_code(visit, server, provider, opening):
+    provider.script(Reply(f"Hello.\n\n{opening}\n   total = sum(", ending="length"))
+    reply = await ask(await visit(server.url), "Hello there")
+    await expect(reply.locator("pre").last).to_have_text("total = sum(")
+    await expect(reply.locator("> p").last).to_contain_text("go on")

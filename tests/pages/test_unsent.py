@@ -65,3 +65,18 @@ async def test_a_message_that_failed_on_a_wrong_key_can_be_retried(visit, server
     provider.reset()
     await button(page, "Retry").click()
     await expect(replies(page)).to_have_count(1)
+
+
+async def test_two_tabs_keep_each_others_unsent_messages(visit, server):
+    first = await visit(server.url)
+    await ask(first, "Hello there")
+    second = await first.context.new_page()
+    await second.goto(server.url)
+    await expect(replies(second)).to_have_count(1)
+    for page, text in ((second, "One"), (first, "Two")):
+        await page.route("**/messages", lambda route: route.abort(), times=1)
+        await write(page, text)
+        await button(page, "Retry").wait_for()
+    await second.close()
+    await first.reload()
+    await expect(first.locator(".from-user[data-id] .bubble")).to_have_text(["Hello there", "One", "Two"])

@@ -154,3 +154,56 @@ async def test_on_a_phone_the_hosts_page_stays_still_behind_the_open_widget(visi
     ] * 4
     await button(page, "Close the chat").click()
     assert await swipe_over(".launcher") > 1000
+
+
+async def reply_to(server, title, text):
+    """As an operator, in the latest conversation that began with those words."""
+    async with server.client() as owner:
+        listed = (await owner.get("/v1/conversations")).json()["conversations"]
+        id = next(each["id"] for each in listed if each["title"] == title)
+        (await owner.post(f"/v1/conversations/{id}/replies", json={"text": text})).raise_for_status()
+
+
+async def test_a_guests_other_tab_gets_the_badge_and_loses_it_when_the_reply_is_read(visit, server, shop):
+    other = await visit(shop.page(server.url), own_clock=True)
+    await other.locator(".launcher").wait_for()
+    page = await other.context.new_page()
+    await page.goto(shop.page(server.url))
+    await ask(await opened(page), "Hello from one of two tabs")
+    await button(page, "Close the chat").click()
+    await expect(other.locator(".entry")).to_have_count(1)
+    await reply_to(server, "Hello from one of two tabs", "Here I am.")
+    await other.clock.fast_forward("16")
+    await expect(other.locator(".unread")).to_have_text("1")
+    await opened(page)
+    await expect(other.locator(".unread")).to_be_hidden(timeout=3000)  # Sooner than it asks the server again.
+
+
+async def test_a_reply_that_was_read_stays_read_before_the_server_has_heard(visit, server, shop):
+    page = await opened(await visit(shop.page(server.url)))
+    await page.route("**/seen", lambda route: route.abort())
+    await ask(page, "Hello there")
+    await button(page, "Close the chat").click()
+    await page.goto(shop.page(server.url, "basket"))
+    await expect(replies(page)).to_have_count(1)
+    await expect(page.locator(".unread")).to_be_hidden()
+    await opened(page)
+    await button(page, "Conversations").click()
+    await button(page, "New conversation").click()
+    await ask(page, "Good morning")
+    await expect(page.locator(".entry")).to_have_count(2)
+    await expect(page.locator(".news, .has-news")).to_have_count(0)
+
+
+async def test_the_badge_opens_the_conversation_that_it_counts(visit, server, shop):
+    page = await opened(await visit(shop.page(server.url)))
+    await ask(page, "Hello from the older one")
+    await button(page, "Conversations").click()
+    await button(page, "New conversation").click()
+    await expect(said(page)).to_have_count(0)
+    await ask(page, "Good morning")
+    await button(page, "Close the chat").click()
+    await reply_to(server, "Hello from the older one", "Here I am.")
+    await page.reload()
+    await page.get_by_role("button", name="1 unread").click()
+    await expect(page.locator(".from-operator")).to_contain_text("Here I am.")

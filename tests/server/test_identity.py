@@ -13,6 +13,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.support.events import begin
+from tests.support.mail import MailServer
 from tests.support.puppet import Pause
 from threadkeep import create_app
 from threadkeep.server import provider_tokens
@@ -72,6 +73,26 @@ async def test_a_guests_conversation_moves_once_and_its_turn_on_another_worker_f
     assert [(await each.get(path)).status_code for each in (ada, ben, guest)] == [200, 404, 401]
     assert (await ben.post("/v1/me/merge", json={"guest_token": await token_for(api, "ada")})).json() == {"moved": 0}
     assert await who(ada) == "ada"
+
+
+async def test_a_guests_address_stays_behind_and_a_preview_moves_nothing(open_api, stranger):
+    with MailServer() as mail:
+        api = await open_api("shop", **mail.settings)
+        asked = {"guest_token": (await stranger(api).post("/v1/tokens")).json()["token"]}
+        guest, ada = stranger(api, asked["guest_token"]), stranger(api, await token_for(api, "ada"))
+        path = await begin(guest)
+        (await guest.put(f"{path}/address", json={"address": "guest@home.test"})).raise_for_status()
+        await api.post(f"{path}/replies", json={"text": "One moment."}, headers={"Threadkeep-User": await who(guest)})
+        preview = (await ada.post("/v1/me/merge/preview", json=asked)).json()
+        assert preview == {"conversations": 1, "updated_at": (await guest.get(path)).json()["updated_at"]}
+        assert (await guest.post("/v1/me/merge/preview", json=asked)).status_code == 403
+
+        await ada.post("/v1/me/merge", json=asked)
+        (await api.post(f"{path}/replies", json={"text": "For Ada only."})).raise_for_status()
+        [moved] = [each async for each in api.bot.find(user="ada")]
+        assert (moved.address, [each for each in moved.outbox if each.channel == "customer_mail"]) == (None, [])
+        for token in (asked["guest_token"], await token_for(api, "ada"), "nonsense"):
+            assert (await ada.post("/v1/me/merge/preview", json={"guest_token": token})).json()["conversations"] == 0
 
 
 async def test_one_idempotency_key_begins_one_conversation(api):

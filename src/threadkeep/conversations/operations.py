@@ -120,9 +120,16 @@ async def mark_seen(runtime: Runtime, known: Conversation, message_id: int) -> C
 
 
 async def move_conversations(runtime: Runtime, guest: str, user: str) -> int:
-    """Give a guest's conversations to an account, each as it stands, and count them."""
+    """Give a guest's conversations to an account, and count them.
+
+    The address for replies is dropped, since nothing shows that the account's holder is the one who reads it.
+    """
+
+    def move(current: Conversation) -> Change:
+        return Change(outbox.with_address(replace(current, user=user), None))
+
     moved = 0
     async for each in each_conversation(runtime.store, label("user", guest)):
-        await runtime.conversations.update(each, lambda current: Change(replace(current, user=user)), renew=False)
+        await runtime.conversations.update(each, move, renew=False)
         moved += 1
     return moved

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 
+from markdown_it import MarkdownIt
+
 from threadkeep.core.conversation import Source, Wording
 from threadkeep.engine.moves import Speak
 
 _PRECEDENCE: tuple[Wording, ...] = ("code", "outage", "model")
+_BLOCKS = MarkdownIt().disable("inline")
 
 
 class Reply:
@@ -32,7 +35,8 @@ class Reply:
         self.add(Speak("\n\n".join(filter(None, self._unfinished)).rstrip(), "model"))
 
     def followed_by(self, *more: str) -> str:
-        return "\n\n".join(filter(None, (*(part.text for part in self._parts), *more)))
+        texts = list(filter(None, (*(part.text for part in self._parts), *more)))
+        return "\n\n".join([*map(_with_code_closed, texts[:-1]), *texts[-1:]])
 
     @property
     def kind(self) -> str | None:
@@ -50,3 +54,9 @@ class Reply:
     @property
     def missed(self) -> bool:
         return any(part.missed for part in self._parts)
+
+
+def _with_code_closed(text: str) -> str:
+    """Close a block of code that the text leaves open, which would take in whatever is said next."""
+    last = _BLOCKS.parse(f"{text}\n\nnext")[-1]
+    return f"{text}\n{last.markup}" if last.type == "fence" else text

@@ -249,7 +249,7 @@ async def leave_queue(conversation: ConversationForUser, runtime: TheRuntime) ->
 async def give_feedback(
     conversation: ConversationForUser, body: shapes.Feedback, caller: UserOrOwner, runtime: TheRuntime
 ) -> shapes.Conversation:
-    """Answer "Did this help?": yes resolves it, and no offers a person."""
+    """Say whether the latest reply helped: yes resolves the conversation, and no offers a person."""
     await limits.count_action(runtime, caller)
     if body.helped:
         return shapes.Conversation.of(runtime, await operations.resolve(runtime, conversation))

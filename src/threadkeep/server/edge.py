@@ -127,8 +127,9 @@ def _as_error(cause: Exception) -> ThreadkeepError:
         return ThreadkeepError(_BY_STATUS.get(cause.status_code, "invalid_request"), cause.detail)
     if isinstance(cause, RequestValidationError):
         first = cause.errors()[0]
-        if first["type"] == "json_invalid" or first["loc"] == ("body",):
+        if first["type"] == "json_invalid" or (first["loc"] == ("body",) and first["type"] != "value_error"):
             return ThreadkeepError("invalid_request", "The body must be a JSON object, sent as application/json.")
-        return ThreadkeepError("invalid_request", f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}")
+        where = ".".join(map(str, first["loc"][1:] or first["loc"]))
+        return ThreadkeepError("invalid_request", f"{where}: {first['msg'].removeprefix('Value error, ')}")
     assert isinstance(cause, ThreadkeepError)
     return cause

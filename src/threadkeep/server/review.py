@@ -5,7 +5,7 @@ from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Depends, Query, Response
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from threadkeep.console.overview import Overview, overview, period_start
 from threadkeep.console.review import QUESTIONS_GROUPED, Review, mark_reviewed, review
@@ -26,13 +26,13 @@ class Text(shapes.Signed):
     revision: str | None = Field(None, description="For an edit: the revision that you saw.")
 
 
-class NamedCase(BaseModel):
+class NamedCase(shapes.Body):
     conversation: str
     kind: ProblemKind
     message_id: int
 
 
-class Reviewed(BaseModel):
+class Reviewed(shapes.Body):
     cases: list[NamedCase] = Field(max_length=QUESTIONS_GROUPED)
 
 

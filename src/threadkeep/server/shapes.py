@@ -1,12 +1,14 @@
 """The JSON that the API takes and gives."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import fields
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator, model_validator
 
+from threadkeep.bot.validation import did_you_mean
 from threadkeep.conversations.attributes import known_zone
 from threadkeep.conversations.begin import PastMessage
 from threadkeep.conversations.holding import Expected
@@ -18,27 +20,50 @@ from threadkeep.runtime import Runtime
 from threadkeep.server.tokens import LONGEST_LIFETIME
 
 FAILURES_SHOWN = 20
+NAME_SHOWN = 60
 PAGE_CHARACTERS = 300
 _WEB_PAGE = re.compile(r"(https?://)(?:[^/@\s]*+@)?([^?#\s]++)(?=[?#]|$)")
 
 
-class NewToken(BaseModel):
+class Body(BaseModel):
+    # The base of every request body in our own API. A field that is not known is refused, never dropped.
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_fields(cls, given: object) -> object:
+        return _with_only(cls.model_fields, given)
+
+
+def _with_only(known: Collection[str], given: object) -> object:
+    for name in given if isinstance(given, dict) else ():
+        if name not in known:
+            shown = name[:NAME_SHOWN]
+            raise ValueError(f"there is no field {shown!r}{did_you_mean(shown, known)}")
+    return given
+
+
+class NewToken(Body):
     user_id: str | StrictInt | None = None
     expires_in: int = Field(86400, ge=1, le=LONGEST_LIFETIME.days * 86400, description="Seconds; only with `user_id`.")
     attributes: dict[str, str] = Field({}, description="What you know of that user, such as a name or a plan.")
 
 
-class Guest(BaseModel):
+class Guest(Body):
     guest_token: str
 
 
-class OnPage(BaseModel):
+class OnPage(Body):
     page: str | None = Field(None, description="The web page that the chat is on, for emails to link back to.")
+
+
+class ImportedMessage(Body, PastMessage):
+    pass
 
 
 class NewConversation(OnPage):
     persona: str | None = None
-    messages: list[PastMessage] | None = Field(None, fail_fast=True)
+    messages: list[ImportedMessage] | None = Field(None, fail_fast=True)
     timezone: str | None = Field(None, max_length=100, description="The user's, such as Europe/London.")
     language: str | None = Field(None, max_length=200, description="The user's, until their messages show another.")
     attributes: dict[str, str] | None = Field(None, description="With the owner's key: what you know of the user.")
@@ -54,11 +79,11 @@ class NewAddress(OnPage):
     address: str
 
 
-class Seen(BaseModel):
+class Seen(Body):
     message_id: int = Field(ge=0)
 
 
-class NewMessage(BaseModel):
+class NewMessage(Body):
     text: str
     answers: str | None = Field(None, max_length=100, description="A `question_id`. It can answer no other question.")
     settle: float | None = Field(None, description="Seconds to wait for more messages, which then share one reply.")
@@ -72,12 +97,17 @@ class NewMessage(BaseModel):
         return found[1] + found[2] if found and found[0].isprintable() and len(found[0]) <= PAGE_CHARACTERS else None
 
 
-class Signed(BaseModel):
+class Signed(Body):
     operator: str | None = Field(None, description="With the owner's key: the name to act under.")
 
 
 class Expecting(Signed):
     expect: Expected | None = Field(None, description="The state that you saw. In any other, nothing is done.")
+
+    @field_validator("expect", mode="before")
+    @classmethod
+    def _only_known_expectations(cls, given: object) -> object:
+        return _with_only([each.name for each in fields(Expected)], given)
 
 
 class NewReply(Expecting):
@@ -94,16 +124,16 @@ class NewFact(Signed):
     expect: list[str] | None = Field(None, description="The values that you saw, or none for a new fact.")
 
 
-class Announcement(BaseModel):
+class Announcement(Body):
     text: str
 
 
-class NewOutcome(BaseModel):
+class NewOutcome(Body):
     happened: bool
     note: str = ""
 
 
-class Feedback(BaseModel):
+class Feedback(Body):
     helped: bool
 
 
@@ -118,6 +148,11 @@ class Token(View):
 class Me(View):
     user: str
     guest: bool
+
+
+class GuestChats(View):
+    conversations: int
+    updated_at: datetime | None = Field(description="When the latest of them last changed.")
 
 
 class Moved(View):

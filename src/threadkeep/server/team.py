@@ -17,18 +17,18 @@ Secret = Annotated[str, Field(max_length=2000)]
 router = APIRouter(prefix="/v1")
 
 
-class SignIn(BaseModel):
+class SignIn(shapes.Body):
     name: str = Field(max_length=255)
     password: Secret
     invitation: Secret | None = Field(None, description="The code of an invitation. `password` is then a new one.")
 
 
-class NewPassword(BaseModel):
+class NewPassword(shapes.Body):
     old: Secret
     new: Secret
 
 
-class NewMember(BaseModel):
+class NewMember(shapes.Body):
     name: str = Field(max_length=255)
     role: Role = "operator"
 

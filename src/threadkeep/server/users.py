@@ -12,6 +12,8 @@ from threadkeep.core.conversation import User
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.server import limits, shapes
 from threadkeep.server.access import Owner, TheGate, TheRuntime, TheUser, UserOrOwner, bearer
+from threadkeep.stores.reading import each_conversation
+from threadkeep.stores.records import label
 
 router = APIRouter(prefix="/v1")
 
@@ -46,11 +48,31 @@ async def read_caller(user: TheUser) -> shapes.Me:
     return shapes.Me(user=user, guest=User(user).guest)
 
 
-@router.post("/me/merge")
-async def merge_guest(user: TheUser, body: shapes.Guest, gate: TheGate) -> shapes.Moved:
-    """Move a guest's conversations to your account, and end the guest's token. It is safe to repeat."""
+async def _account(user: TheUser) -> str:
     if User(user).guest:
         raise ThreadkeepError("forbidden", "Only a signed-in user can take over a guest's conversations.")
+    return user
+
+
+Account = Annotated[str, Depends(_account)]
+
+
+@router.post("/me/merge/preview")
+async def preview_merge(_: Account, body: shapes.Guest, gate: TheGate) -> shapes.GuestChats:
+    """Learn what a merge would move, in order to ask the user whether it is theirs. It changes nothing."""
+    guest = await gate.tokens.user(body.guest_token)
+    if not (guest and guest.guest):
+        return shapes.GuestChats(conversations=0, updated_at=None)
+    times = [each.updated_at async for each in each_conversation(gate.runtime.store, label("user", guest.id))]
+    return shapes.GuestChats(conversations=len(times), updated_at=max(times, default=None))
+
+
+@router.post("/me/merge")
+async def merge_guest(user: Account, body: shapes.Guest, gate: TheGate) -> shapes.Moved:
+    """Move a guest's conversations to your account, without their email address, and end the guest's token.
+
+    It is safe to repeat.
+    """
     guest = await gate.tokens.end_guest(body.guest_token, user)
     return shapes.Moved(moved=await operations.move_conversations(gate.runtime, guest, user) if guest else 0)
 

@@ -8,11 +8,13 @@ import { say } from "../shared/text.js";
 import { Transcript } from "../shared/transcript.js";
 import { Address } from "./address.js";
 import { History } from "./history.js";
+import { draftOf, openOf, outboxOf, seenOf } from "./kept.js";
 import { dropLink, linkedConversation } from "./link.js";
 import { loadingBanner } from "./loading.js";
+import { noticesOf } from "./notices.js";
 import { Prompts } from "./prompts.js";
 import { rowsOf, withPerson } from "./rows.js";
-import { draftOf, outboxOf, Thread } from "./thread.js";
+import { Thread } from "./thread.js";
 import { welcome } from "./welcome.js";
 
 export class Chat {
@@ -49,7 +51,7 @@ export class Chat {
     this.#identity = identity;
     this.#api = new Api(identity);
     this.#hooks = { onDraw, onInspect, currentPage };
-    this.#remembered = identity.stored("conversation");
+    this.#remembered = openOf(identity);
     this.#composer = new Composer({
       label: say.write,
       limit: profile.max_characters,
@@ -66,7 +68,6 @@ export class Chat {
       onDeleted: (id) => this.#deleted(id),
       onBack: () => this.#showHistory(false),
       onLoad: this.#redraw,
-      unsentIn: (id) => outboxOf(identity, id).get() ?? [],
       signal,
     });
     const onkeydown = (event) => event.key === "Escape" && this.#escape(event);
@@ -89,12 +90,11 @@ export class Chat {
     this.#composer.focus();
   }
 
-  /** It has come into view. With nothing else to show, it shows what is unread. */
+  /** It has come into view. It shows what the badge has counted, beginning with the open conversation. */
   reveal() {
-    const blank = !this.thread.id && !this.thread.unsent.length && !this.#composer.text;
-    const [unread] = this.#history.withUnread;
-    if (blank && unread) this.#open(unread.id);
-    this.#showHistory(false);
+    const [elsewhere] = this.#history.withUnread;
+    if (elsewhere && !this.thread.reading?.unread) this.#switchTo(elsewhere.id);
+    else this.#showHistory(false);
   }
 
   close() {
@@ -158,7 +158,7 @@ export class Chat {
   }
 
   #deleted(id) {
-    for (const kept of [draftOf, outboxOf]) kept(this.#identity, id).set(null);
+    for (const kept of [draftOf, outboxOf, seenOf]) kept(this.#identity, id).set(null);
     if (id === this.thread.id) this.#open(null);
   }
 
@@ -229,15 +229,10 @@ export class Chat {
   }
 
   #drawHeader() {
-    const [identity, unread] = [this.#identity, this.#unreadElsewhere];
+    const unread = this.#unreadElsewhere;
     this.#toList.classList.toggle("has-news", unread > 0);
     this.#toList.ariaLabel = unread ? say.conversationsUnread(unread) : say.conversations;
-    const text = say[`signIn_${identity.notice}`] ?? (this.#linkFailed && say.linkNotHere);
-    const asGuest = () => {
-      identity.continueAsGuest();
-      this.focus();
-    };
-    const choice = identity.mustSignIn && this.#profile.guests && button("small", say.continueAsGuest, asGuest);
-    sync(this.#notice, [text && [text, () => h("div.notice", {}, h("p", {}, text), choice)]]);
+    const onError = (error) => this.#composer.complain(error.message);
+    sync(this.#notice, noticesOf(this.#identity, { guests: this.#profile.guests, linkFailed: this.#linkFailed, onError }));
   }
 }

@@ -4,6 +4,7 @@ import { h, setText, sync } from "../shared/dom.js";
 import { moment, titleOf } from "../shared/format.js";
 import { button, icon, iconButton } from "../shared/icons.js";
 import { say } from "../shared/text.js";
+import { outboxOf, seenOf } from "./kept.js";
 import { withPerson } from "./rows.js";
 
 /** How often to look for replies in other conversations: when one is expected, and otherwise. */
@@ -23,11 +24,11 @@ export class History {
   #identity;
   #actions;
 
-  /** `onOpen` gets a conversation's id, or null for a new one. `unsentIn` gives the unsent messages for such an id. */
-  constructor(api, identity, { onOpen, onDeleted, onBack, onLoad, unsentIn, signal }) {
+  /** `onOpen` gets a conversation's id, or null for a new one. */
+  constructor(api, identity, { onOpen, onDeleted, onBack, onLoad, signal }) {
     this.#api = api;
     this.#identity = identity;
-    this.#actions = { onOpen, onDeleted, onLoad, unsentIn };
+    this.#actions = { onOpen, onDeleted, onLoad };
     this.start = button("outline", [icon("plus"), say.newConversation], () => onOpen(null));
     this.element = h(
       "nav.history",
@@ -39,11 +40,14 @@ export class History {
     const timer = setInterval(() => this.#isStale() && this.load(), 1000);
     signal.addEventListener("abort", () => clearInterval(timer));
     document.addEventListener("visibilitychange", () => document.hidden || this.load(), { signal });
+    identity.watch("conversation", () => (this.#loadedAt = 0), signal); // Another tab may have begun one.
+    identity.watch("seen ", onLoad, signal);
   }
 
   /** The conversations other than the open one that have unread messages, latest first. */
   get withUnread() {
-    return this.#others.filter((each) => each.unread).sort(newestBy("updated_at"));
+    const others = this.#others.map((each) => ({ ...each, unread: this.#unreadIn(each) }));
+    return others.filter((each) => each.unread).sort(newestBy("updated_at"));
   }
 
   async load(after) {
@@ -87,16 +91,21 @@ export class History {
     return [...this.#known.values()].filter(({ id }) => id !== this.#current?.id);
   }
 
+  #unreadIn({ id, unread, last_id }) {
+    return unread && Math.max(0, Math.min(unread, last_id - seenOf(this.#identity, id).get()));
+  }
+
   /** An account may begin a conversation on another device. A guest has only those that this browser knows. */
   #isStale() {
-    if (document.hidden || !(this.#identity.account || this.#others.length)) return false;
+    if (document.hidden || !(this.#identity.account || this.#others.length || !this.#loadedAt)) return false;
     const expectant = this.#others.some((each) => withPerson(each) || each.pending.length);
     return Date.now() - this.#loadedAt > (expectant ? EXPECTANT_MS : IDLE_MS);
   }
 
   #entry(conversation) {
-    const { id, created_at, last_id, unread } = conversation;
-    const [unsent] = id === this.#current.id ? [] : this.#actions.unsentIn(id);
+    const { id, created_at, last_id } = conversation;
+    const unread = this.#unreadIn(conversation);
+    const [unsent] = id === this.#current.id ? [] : (outboxOf(this.#identity, id).get() ?? []);
     if (!last_id && !unsent) return null;
     const title = last_id ? titleOf(conversation) : unsent.text.slice(0, 80);
     if (id && id === this.#confirming) return [`confirm ${id}`, () => this.#confirmation(id, title)];

@@ -1,12 +1,8 @@
 /** One person's use of the chat. All that a chat sends or keeps goes through it, and stops once they have gone. */
 
 import { ApiError } from "../shared/api.js";
-import { stored } from "../shared/storage.js";
+import { stored, watchStored } from "../shared/storage.js";
 import { say } from "../shared/text.js";
-
-/** What the browser keeps is filed under an account, or under the one visitor who has not signed in. */
-export const [ACCOUNTS, VISITOR] = ["user ", "visitor "];
-export const scopeOf = (account) => (account ? `${ACCOUNTS}${encodeURIComponent(account)} ` : VISITOR);
 
 export class Identity {
   /** The server's name for them. A visitor has none until they first write. */
@@ -15,13 +11,18 @@ export class Identity {
   account;
   /** Why they should sign in, if they should: the end of a `signIn_` key of `say`. */
   notice = null;
+  /** `{ at }` while a signed-in user has yet to say whether what a visitor left here is theirs. */
+  unclaimed = null;
+  /** Where the browser keeps what they write. */
+  scope;
   gone = false;
   onChange = () => {};
 
   #session;
 
-  constructor(session, account) {
+  constructor(session, account, scope) {
     this.#session = session;
+    this.scope = scope;
     this.account = account;
   }
 
@@ -31,12 +32,21 @@ export class Identity {
   }
 
   stored(name) {
-    const value = stored(scopeOf(this.account) + name);
+    const value = stored(this.scope + name);
     return { get: () => (this.gone ? null : value.get()), set: (next) => this.gone || value.set(next) };
   }
 
+  /** Hear of other tabs' changes to the values whose names begin with `start`. */
+  watch(start, onChange, signal) {
+    watchStored(this.scope + start, onChange, signal);
+  }
+
   continueAsGuest() {
-    this.#session.identify(null);
+    this.#session.continueAsGuest();
+  }
+
+  claim(isTheirs) {
+    return this.#session.claim(isTheirs);
   }
 
   // The rest is what `Api` asks of an identity.

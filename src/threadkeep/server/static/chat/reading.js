@@ -6,25 +6,29 @@ const REPORT_MS = 2000;
 export class Reading {
   #api;
   #feed;
-  #seen = 0;
+  #seen;
+  #shown = 0;
   #reported = 0;
   #timer;
 
-  constructor(api, feed) {
+  /** `seen` is stored, since the server hears late: other tabs and the next page must not count those as unread. */
+  constructor(api, feed, seen) {
+    this.#seen = seen;
     this.#api = api;
     this.#feed = feed;
   }
 
   get unread() {
-    const through = Math.max(this.#seen, this.#knownToServer);
+    const through = Math.max(this.#seen.get(), this.#knownToServer);
     return this.#feed.state ? this.#feed.ordered.filter(({ id }) => id > through).length : 0;
   }
 
   /** The end of the transcript is before the user's eyes. */
   see() {
-    const fresh = this.#feed.ordered.filter(({ id }) => id > this.#seen);
+    const fresh = this.#feed.ordered.filter(({ id }) => id > this.#shown);
     if (!this.#feed.state || !fresh.length) return;
-    this.#seen = fresh.at(-1).id;
+    this.#shown = fresh.at(-1).id;
+    this.#seen.set(Math.max(this.#shown, this.#seen.get()));
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.report(), fresh.some(({ role }) => role === "operator") ? 0 : REPORT_MS);
   }
@@ -32,11 +36,11 @@ export class Reading {
   report() {
     clearTimeout(this.#timer);
     const awaitsEmail = this.#feed.state?.address && this.#feed.state.handoff;
-    if (this.#seen <= (awaitsEmail ? this.#reported : Math.max(this.#reported, this.#knownToServer))) return;
-    this.#reported = this.#seen;
+    if (this.#shown <= (awaitsEmail ? this.#reported : Math.max(this.#reported, this.#knownToServer))) return;
+    this.#reported = this.#shown;
     this.#api
-      .call("POST", `${this.#feed.path}/seen`, { message_id: this.#seen }, { keepalive: true })
-      .catch(() => (this.#seen = this.#reported = 0));
+      .call("POST", `${this.#feed.path}/seen`, { message_id: this.#shown }, { keepalive: true })
+      .catch(() => (this.#shown = this.#reported = 0));
   }
 
   get #knownToServer() {

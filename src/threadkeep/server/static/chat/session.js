@@ -1,14 +1,17 @@
 /** Who is chatting in this tab. Only the server can say, so it is asked whenever that may have changed. */
 
 import { anonymous, Api, backoff, sleep } from "../shared/api.js";
-import { forgetStored, moveStored, stored } from "../shared/storage.js";
-import { ACCOUNTS, Identity, scopeOf, VISITOR } from "./identity.js";
+import { forgetStored, stored, watchStored } from "../shared/storage.js";
+import * as guest from "./guest.js";
+import { Identity } from "./identity.js";
+import { ACCOUNTS, handOver, lapsedScopeOf, resume, scopeOf, VISITOR } from "./kept.js";
 
-const guestToken = stored("token");
 /** The account that the site last showed to any tab. A tab whose token names another is out of date. */
 const signedIn = stored("signed in");
 /** The account whose drafts and unsent messages the browser keeps, in case it signs in again. */
 const lastAccount = stored("last account");
+/** Set by "Continue as a guest". Until someone signs in, a token that the server refuses then counts as none. */
+const choseGuest = stored("chose guest");
 
 export class Session {
   /** Null while it is not known who is there. */
@@ -31,7 +34,8 @@ export class Session {
     const recheck = () => this.#identity && !document.hidden && this.check().catch(() => {});
     for (const event of ["focus", "online"]) addEventListener(event, recheck);
     document.addEventListener("visibilitychange", recheck);
-    signedIn.watch(() => {
+    watchStored("token", recheck);
+    watchStored("signed in", () => {
       if (this.#identity?.account && this.#siteToken && signedIn.get() !== this.#identity.account) this.#switchTo(null);
       this.#settle();
     });
@@ -40,7 +44,7 @@ export class Session {
   }
 
   get token() {
-    return this.#siteToken ?? guestToken.get();
+    return this.#siteToken ?? guest.token.get();
   }
 
   get usesCookies() {
@@ -58,10 +62,26 @@ export class Session {
   /** Leave nothing of anyone in this browser. */
   signOut() {
     this.#switchTo(null);
-    for (const scope of [ACCOUNTS, VISITOR]) forgetStored(scope);
-    for (const value of [guestToken, lastAccount]) value.set(null);
+    forgetStored(ACCOUNTS);
+    guest.forget();
+    for (const value of [lastAccount, choseGuest]) value.set(null);
     signedIn.set(false); // Other tabs hear only of a change, and a guest's have seen null so far.
     return this.identify(null);
+  }
+
+  continueAsGuest() {
+    const { scope } = this.#identity;
+    this.#switchTo(null);
+    if (scope !== VISITOR) handOver(scope, VISITOR);
+    choseGuest.set(true);
+    return this.identify(null);
+  }
+
+  /** The signed-in user says whether what a visitor left here is theirs. If not, this browser forgets it. */
+  claim(isTheirs) {
+    if (isTheirs) guest.claimedBy.set(this.#identity.account);
+    else guest.forget();
+    return this.check();
   }
 
   /** Ask the server again. Callers share a request, but never one that began before they asked. */
@@ -83,7 +103,7 @@ export class Session {
     await this.check();
     if (!this.#identity || this.#identity.user || this.#identity.mustSignIn) return;
     const { token } = await anonymous.call("POST", "v1/tokens");
-    guestToken.set(guestToken.get() ?? token); // Another tab may have been quicker.
+    guest.token.set(guest.token.get() ?? token); // Another tab may have been quicker.
     forgetStored(ACCOUNTS);
     lastAccount.set(null);
     await this.check();
@@ -105,44 +125,66 @@ export class Session {
     const api = new Api({ token: () => token });
     const me = token || this.usesCookies ? await api.call("GET", "v1/me").catch(nobodyIfRefused) : null;
     if (round !== this.#round) return;
+    if (!me && this.#siteToken && choseGuest.get()) {
+      this.#siteToken = null;
+      return this.#ask();
+    }
     const account = me && !me.guest ? me.user : null;
     if (this.#fresh) signedIn.set(account);
     const outdated = Boolean(account && this.#siteToken && signedIn.get() !== account);
-    if (account && !outdated) await this.#moveIn(api, account);
+    const unclaimed = account && !outdated ? await this.#moveIn(token, account) : null;
     if (round !== this.#round) return;
-    if (!me && token && token === guestToken.get()) {
+    if (!me && token && token === guest.token.get()) {
       this.#switchTo(null);
-      guestToken.set(null);
-      forgetStored(VISITOR);
+      guest.startOver();
     }
-    if (outdated) this.#show(null, null, "ended");
-    else this.#show(me?.user ?? null, account, me ? null : this.#whySignIn());
+    if (outdated) this.#show({ notice: "ended" });
+    else if (account) this.#show({ user: account, account, unclaimed });
+    else if (me && !this.#justEnded) this.#show({ user: me.user });
+    else this.#show({ notice: this.#whySignIn() });
     this.#fresh = false;
   }
 
-  /** What was said or written before signing in becomes the account's, unless it may be another account's. */
-  async #moveIn(api, account) {
-    const guest_token = guestToken.get();
-    if (guest_token) await api.call("POST", "v1/me/merge", { guest_token });
-    if (account === this.#identity?.account && !guest_token) return;
+  /** Make the browser ready for an account. Gives what a visitor has left, if the account has yet to be asked about it. */
+  async #moveIn(token, account) {
+    const api = new Api({ token: () => token, headers: { "Threadkeep-Expected-User": encodeURIComponent(account) } });
+    if (guest.claimedBy.get() === account) {
+      await guest.moveConversations(api);
+      this.#switchTo(null);
+      guest.moveWriting(account);
+    }
+    if (account === this.#identity?.account) return guest.isThere() ? this.#identity.unclaimed : null;
     this.#switchTo(null);
-    guestToken.set(null);
-    if ((lastAccount.get() ?? account) !== account) for (const scope of [ACCOUNTS, VISITOR]) forgetStored(scope);
-    moveStored(VISITOR, scopeOf(account));
+    forgetStored(ACCOUNTS, scopeOf(account));
+    resume(account);
     lastAccount.set(account);
+    choseGuest.set(null);
+    return guest.find(api);
+  }
+
+  /** Whether a sign-in has ended under this page, rather than the page having been loaded without one. */
+  get #justEnded() {
+    return !this.#fresh && Boolean(this.#identity?.account || this.#identity?.notice === "ended");
   }
 
   #whySignIn() {
     if (this.#siteToken) return "expired";
-    if (!this.#fresh && (this.#identity?.account || this.#identity?.notice === "ended")) return "ended";
+    if (this.#justEnded) return "ended";
     if (!this.#profile.guests) return "required";
     return this.usesCookies && lastAccount.get() ? "earlier" : null;
   }
 
-  #show(user, account, notice) {
+  #show({ user = null, account = null, notice = null, unclaimed = null }) {
     const known = this.#identity;
-    if (known && (known.user === user || !(known.user || account))) Object.assign(known, { user, notice }).onChange();
-    else this.#switchTo(Object.assign(new Identity(this, account), { user, notice }));
+    const scope = account ? scopeOf(account) : this.#scopeWithoutAccount(notice);
+    const same = known?.scope === scope && (!known.user || known.user === user);
+    if (same) Object.assign(known, { user, notice, unclaimed }).onChange();
+    else this.#switchTo(Object.assign(new Identity(this, account, scope), { user, notice, unclaimed }));
+  }
+
+  #scopeWithoutAccount(notice) {
+    const lapsed = ["expired", "ended"].includes(notice) && (subjectOf(this.#siteToken) ?? lastAccount.get());
+    return lapsed ? lapsedScopeOf(lapsed) : VISITOR;
   }
 
   #switchTo(identity) {
@@ -159,11 +201,11 @@ function nobodyIfRefused(error) {
   return null;
 }
 
-/** Unchecked, and so good only for hiding a chat sooner than the server could say. */
+/** Unchecked, and so good only for keeping one person's chat from another before the server has said who is there. */
 function subjectOf(token) {
   try {
     return token && JSON.parse(atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"))).sub;
   } catch {
-    return token;
+    return null;
   }
 }

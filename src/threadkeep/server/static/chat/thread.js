@@ -2,12 +2,9 @@
 
 import { unreachable } from "../shared/api.js";
 import { Feed } from "../shared/feed.js";
+import { draftOf, outboxOf, seenOf, withMessages } from "./kept.js";
 import { pageAddress } from "./link.js";
 import { Reading } from "./reading.js";
-
-/** What the browser keeps for a conversation. `id` is null for the one that has yet to begin. */
-export const outboxOf = (identity, id) => identity.stored(`unsent ${id ?? "new"}`);
-export const draftOf = (identity, id) => identity.stored(`draft ${id ?? "new"}`);
 
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-"); // randomUUID is missing on plain HTTP.
 
@@ -126,9 +123,12 @@ export class Thread {
     return outboxOf(this.#identity, this.id);
   }
 
+  /** Another tab may have unsent messages of its own in the same outbox, and those stay. */
   #keep(unsent) {
+    const dropped = this.unsent.filter((each) => !unsent.includes(each)).map(({ key }) => key);
+    const kept = withMessages(this.#outbox.get() ?? [], unsent).filter(({ key }) => !dropped.includes(key));
     this.unsent = unsent;
-    this.#outbox.set(unsent.length ? unsent.map(({ error, ...message }) => message) : null);
+    this.#outbox.set(kept.length ? kept.map(({ error, ...message }) => message) : null);
     this.#onChange();
   }
 
@@ -149,10 +149,12 @@ export class Thread {
     if (this.#closing.signal.aborted) throw unreachable();
     const draft = draftOf(this.#identity, null);
     draftOf(this.#identity, conversation.id).set(draft.get());
-    for (const spent of [key, draft, this.#outbox]) spent.set(null);
+    for (const spent of [key, draft]) spent.set(null);
+    const { unsent } = this;
+    this.#keep([]);
     this.#follow(conversation.id);
     this.feed.state = conversation;
-    this.#keep(this.unsent);
+    this.#keep(unsent);
     this.#onStart(conversation.id);
   }
 
@@ -167,7 +169,7 @@ export class Thread {
       wasCut = Boolean(this.feed.problem);
       this.#onChange();
     });
-    this.reading = new Reading(this.#api, this.feed);
+    this.reading = new Reading(this.#api, this.feed, seenOf(this.#identity, id));
   }
 
   async #deliver({ key, text, page, answers }) {

@@ -30,12 +30,27 @@ export function icon(name) {
   return svg;
 }
 
+const DOUBLE_CLICK_MS = 500;
+/** How far apart its halves may be. */
+const SLIP = { mouse: 4, other: 24 };
+/** The click that is being handled, and the one before it. */
+let clicks = [];
+addEventListener("click", (event) => (clicks = [event, clicks[0]]), { capture: true });
+
+/** A touch screen may count each tap as the first, so time and place decide as well. A key's click has no `detail`. */
+function isSecondClick(event) {
+  const [, first] = clicks;
+  if (event.detail !== 1 || !first?.detail) return event.detail > 1;
+  const distance = Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY);
+  return event.timeStamp - first.timeStamp < DOUBLE_CLICK_MS && distance <= (SLIP[event.pointerType] ?? SLIP.other);
+}
+
 /**
  * `kind` is its classes, such as "primary" or "quiet.small". The second half of a double click does nothing, since it
  * would answer twice, or press whatever has taken the button's place.
  */
 export function button(kind, label, act) {
-  const onclick = (event) => (event.detail > 1 ? undefined : act?.(event));
+  const onclick = (event) => (isSecondClick(event) ? undefined : act?.(event));
   return h(`button.button.${kind}`, { type: "button", onclick }, label);
 }
 

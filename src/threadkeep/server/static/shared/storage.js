@@ -27,24 +27,20 @@ export function stored(name) {
         unsaved.set(key, value);
       }
     },
-    /** Hear of other tabs' changes. */
-    watch(onChange) {
-      addEventListener("storage", (event) => (event.key ?? key) === key && onChange());
-    },
   };
 }
 
-export function forgetStored(start) {
-  for (const name of namesFrom(start)) stored(name).set(null);
+/** Remove the values whose names begin with `start`, apart from those that begin with `spared`. */
+export function forgetStored(start, spared) {
+  for (const name of namesFrom(start)) if (!spared || !name.startsWith(spared)) stored(name).set(null);
 }
 
-/** Give the values whose names begin with `start` another beginning. */
-export function moveStored(start, newStart) {
-  for (const name of namesFrom(start)) stored(newStart + name.slice(start.length)).set(stored(name).get());
-  forgetStored(start);
+/** Hear of other tabs' changes to the values whose names begin with `start`. */
+export function watchStored(start, onChange, signal) {
+  addEventListener("storage", ({ key }) => (key === null || key.startsWith(PREFIX + start)) && onChange(), { signal });
 }
 
-function namesFrom(start) {
+export function namesFrom(start) {
   const keys = [...unsaved.keys()];
   try {
     keys.push(...Object.keys(localStorage));

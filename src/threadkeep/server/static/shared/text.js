@@ -19,6 +19,9 @@ export const say = {
   signIn_ended: "You have been signed out. Please sign in again to go on.",
   signIn_earlier: "You are not signed in. Sign in to see your earlier conversations.",
   continueAsGuest: "Continue as a guest",
+  guestWrote: "Someone wrote here before you signed in. Is that chat yours?",
+  addToAccount: "Add it to my account",
+  notMine: "Not mine, forget it",
   linkNotHere: "To open that conversation, sign in, or use the browser in which you began it.",
 
   // The list
