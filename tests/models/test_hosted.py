@@ -148,6 +148,7 @@ async def test_the_cache_breakpoint_ends_the_stored_history(connect, provider):
     anthropic, openai = (request.body for request in provider.requests)
     assert ["cache_control" in json.dumps(message) for message in anthropic["messages"]] == [False, True, False]
     assert ["breakpoint" in json.dumps(item) for item in openai["input"][-3:]] == [True, False, False]
+    assert openai["prompt_cache_options"] == {"mode": "explicit"}
     assert openai["store"] is False
     assert anthropic["max_tokens"] == 100
 

@@ -23,7 +23,8 @@ both_ways = pytest.mark.parametrize("on_text", [None, len], ids=["plain", "strea
 
 def after(request, answer):
     results = (Line("tool", "found", answers=call) for call in answer.calls)
-    return replace(request, lines=(*request.lines, Line("assistant", answer.text, answer.calls), *results))
+    said = Line("assistant", answer.text, answer.calls, reasoning=answer.reasoning)
+    return replace(request, lines=(*request.lines, said, *results))
 
 
 def completion(kind, **choice):
@@ -139,6 +140,7 @@ async def test_a_schema_is_sent_and_left_out_where_it_is_refused(connect, provid
     formats = [each.body.get("response_format") for each in provider.requests]
     assert formats[0]["json_schema"]["schema"] == request.schema
     assert [bool(each) for each in formats] == [True, False, asks_again]
+    assert json.dumps(request.schema) in provider.requests[1].text
 
 
 @pytest.mark.parametrize(
@@ -230,14 +232,82 @@ async def test_a_models_own_markup_is_never_shown(connect, provider, text):
     assert ["".join(heard), *(answer.text for answer in answers)] == ["Hello."] * 3
 
 
-@pytest.mark.parametrize(("name", "shown_once"), [(COMPATIBLE, True), ("compatible:deepseek-r1:8b", False)])
-async def test_reasoning_with_only_a_closing_tag_is_held_back_once_it_is_expected(connect, provider, name, shown_once):
-    model, first, second = connect(name), [], []
-    provider.script(UNMARKED, UNMARKED, Reply("They want", ending="length"))
-    assert [(await model.complete(REQUEST, heard.append)).text for heard in (first, second)] == ["Hello."] * 2
-    assert ("refund" in "".join(first), "".join(second)) == (shown_once, "Hello.")
+@pytest.mark.parametrize("first", [UNMARKED, "</think>Hello."])
+async def test_reasoning_with_only_a_closing_tag_is_never_shown(connect, provider, first):
+    provider.server = "plain"
+    model = connect(COMPATIBLE)
+    for text in (first, "Hello.", UNMARKED):
+        provider.script(text)
+        heard = []
+        assert (await model.complete(REQUEST, heard.append)).text == "".join(heard) == "Hello."
+    provider.script(Reply("They want", calls=[("find", {})]), Reply("They want", ending="length"))
+    assert (await model.complete(REQUEST)).text == ""
     with pytest.raises(ThreadkeepError, match="reasoned past"):
         await model.complete(REQUEST)
+
+
+async def test_a_model_streams_once_a_free_answer_has_shown_that_it_does_not_reason(connect, provider):
+    provider.server = "plain"
+    model = connect(COMPATIBLE)
+    provider.script("{}", "One two.", "One two.")
+    await model.complete(replace(REQUEST, schema={"type": "object"}))
+    first, second = [], []
+    await model.complete(REQUEST, first.append)
+    await model.complete(REQUEST, second.append)
+    assert (first, second) == (["One two."], ["One ", "two."])
+
+
+async def test_a_first_answer_that_is_cut_short_is_shown_only_if_it_is_no_reasoning(connect, provider):
+    provider.server, heard = "plain", []
+    provider.script(Reply("They want", ending="length"), UNMARKED, Reply("One. Two", ending="length"), "OK")
+    with pytest.raises(ThreadkeepError, match="reasoned past"):
+        await connect(COMPATIBLE).complete(REQUEST, heard.append)
+    assert not heard
+    assert (await connect(COMPATIBLE).complete(REQUEST)).text == "One. Two"
+
+
+CALL = '{"name": "find", "arguments": {"id": "a"}}'
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "calls"),
+    [
+        (CALL, "", 1),
+        ('<|python_tag|>{"type": "function", "name": "find", "parameters": {"id": "a"}}', "", 1),
+        (f"One moment.\n```json\n{CALL}\n```", "One moment.", 1),
+        (f"[TOOL_CALLS][{CALL}, {CALL}]", "", 2),
+        (json.dumps({"tool_calls": [{"function": {"name": "find", "arguments": A}}]}, indent=2), "", 1),
+    ],
+)
+async def test_a_call_written_as_json_is_a_call_and_is_never_shown(connect, provider, text, words, calls):
+    provider.script(Reply(text, chunks=list(text)))
+    heard = []
+    answer = await connect(COMPATIBLE).complete(REQUEST, heard.append)
+    assert "".join(heard).strip() == answer.text == words
+    assert [(call.name, call.arguments) for call in answer.calls] == [("find", {"id": "a"})] * calls
+
+
+async def test_a_written_call_that_is_malformed_is_not_shown_either(connect, provider):
+    provider.script(CALL[:-5])
+    answer = await connect(COMPATIBLE).complete(REQUEST)
+    assert (answer.text, answer.calls[0].arguments) == ("", {})
+
+
+@pytest.mark.parametrize("text", ['Send ```json\n{"name": "Ann"}\n``` to it.', "The set {1, 2}, `x` and [A]", "a {"])
+async def test_json_that_is_no_call_stays_in_the_answer(connect, provider, text):
+    provider.script(Reply(text, chunks=list(text)))
+    heard = []
+    answer = await connect(COMPATIBLE).complete(REQUEST, heard.append)
+    assert ("".join(heard), answer.text, answer.calls) == (text, text, ())
+
+
+@both_ways
+async def test_geminis_thinking_is_counted_and_has_room_of_its_own(connect, provider, on_text):
+    provider.server = "gemini"
+    provider.script(Reply("Yes.", thinking=700))
+    answer = await connect("compatible:gemini-3-flash").complete(REQUEST, on_text)
+    assert answer.usage.output == 702
+    assert (provider.requests[0].body["reasoning_effort"], provider.requests[0].body["max_tokens"]) == ("low", 2148)
 
 
 @pytest.mark.parametrize("text", ["Close it with `</think>`.", "a <|> b, x < y, <b>bold</b> and [A]", "1 <"])

@@ -37,6 +37,7 @@ class Reply:
     whose arguments may be raw text. `ending` is "stop", "length", "refusal", "cut" (the stream just ends), "error", or
     the `Failure` that follows the text, after the 200; any other word is sent as the finish reason. `cut=True` is
     short for `ending="cut"`. `reasoning` must come back with the calls' results. `commentary` is OpenAI's alone.
+    `thinking` is how many tokens Gemini thinks for, which it counts only in the total.
     """
 
     text: str = ""
@@ -51,6 +52,7 @@ class Reply:
     usage: bool = True
     reasoning: str = ""
     commentary: str = ""
+    thinking: int = 0
 
     @property
     def is_cut(self):
@@ -118,6 +120,17 @@ class Received:
         return "\n".join(entry.text for entry in self.entries)
 
     @property
+    def schema(self):
+        return self.wire.schema(self.body)
+
+    @cached_property
+    def check(self):
+        """The name of the check that it is, if any, whether its schema came as a parameter or in words."""
+        asked = json.dumps(self.schema) if self.schema else "".join(entry.text for entry in self.entries[-1:])
+        named = re.search(r'"(?:name|title|description)": "(check_claims|check_rules)"', asked)
+        return named and named[1]
+
+    @property
     def tokens(self):
         return sum(len(entry.text) // 4 + 4 for entry in self.entries)
 
@@ -147,8 +160,11 @@ def fault_in(entries):
 class FakeProvider:
     """`respond`, which may be async, answers once the script has run out. `refused` lists malformed requests' faults.
 
-    With `record=False`, `requests` stays empty, for long runs. `server` names the kind of Chat Completions server to
-    be: "deepseek", "openrouter", "gemini" or "azure".
+    Checks are listed in `checks`, apart from `requests`, and use up no step of the script. `judge` answers them, with a
+    bool or any step. With `record=False`, both lists stay empty, for long runs.
+
+    `server` names the kind of Chat Completions server to be: "vllm", which always reasons a little and says so apart,
+    "plain", which knows nothing of reasoning, "deepseek", "openrouter", "gemini", "mistral" or "azure".
     """
 
     def __init__(self, *, port=0, record=True):
@@ -158,7 +174,10 @@ class FakeProvider:
     def reset(self):
         self.requests, self.refused, self._steps = [], [], deque()
         self.respond = lambda request: DEFAULT_REPLY
-        self.server, self._reasoned = "deepseek", {}
+        self.checks = []
+        self.judge = lambda request: True
+        self.server = "vllm"
+        self._reasoned = {}
 
     def script(self, *steps):
         self._steps.extend(steps)
@@ -191,7 +210,7 @@ class FakeProvider:
         except ClientDisconnect:
             return
         if self._record:
-            self.requests.append(request)
+            (self.checks if request.check else self.requests).append(request)
 
         async def answer():
             await (await self._answer(request))(scope, asyncio.Event().wait, send)
@@ -211,10 +230,12 @@ class FakeProvider:
         if fault := fault_in(request.entries) or self._lost_reasoning(request):
             self.refused.append(fault)
             return _error(request.wire, Failure("bad_request"))
-        step = self._steps.popleft() if self._steps else self.respond
+        step = self.judge if request.check else self._steps.popleft() if self._steps else self.respond
         while callable(step) or inspect.isawaitable(step):
             step = step(request) if callable(step) else await step
         match step:
+            case bool():
+                step = Reply(json.dumps({"reason": "" if step else "The judge refuses this.", "ok": step}))
             case str():
                 step = Reply(step)
             case Failure("hang"):
@@ -230,7 +251,8 @@ class FakeProvider:
             case Raw():
                 return Response(_frames(step.events), media_type="text/event-stream")
         if step.reasoning:
-            self._reasoned |= {id: step.reasoning for id, _, _ in request.wire(request, step).calls}
+            prefix = _prefix(request, len(request.entries))
+            self._reasoned |= {id: (step.reasoning, prefix) for id, _, _ in request.wire(request, step).calls}
         await asyncio.sleep(step.delay)
         if request.body.get("stream"):
             return StreamingResponse(_events(request, step), media_type="text/event-stream")
@@ -241,15 +263,25 @@ class FakeProvider:
         return Response(body[: len(body) // 2] if step.is_cut else body, media_type="application/json")
 
     def _lost_reasoning(self, request):
-        for entry in request.entries:
-            if entry.calls and entry.reasoning != self._reasoned.get(entry.calls[0], entry.reasoning):
-                return "the reasoning of a round must be passed back"
+        """Reasoning must come back while the prompt before it is the same. Anthropic refuses it once that is not so."""
+        for index, entry in enumerate(request.entries):
+            if entry.calls and entry.calls[0] in self._reasoned:
+                reasoning, prefix = self._reasoned[entry.calls[0]]
+                unchanged = prefix == _prefix(request, index)
+                if unchanged and entry.reasoning != reasoning:
+                    return "the reasoning of a round must be passed back"
+                if not unchanged and entry.reasoning and request.wire is WIRES["/messages"]:
+                    return "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
         return None
 
     async def _fail_late(self, request, failure):
         if failure.kind == "hang":
             await asyncio.Event().wait()
         return _error(request.wire, failure)
+
+
+def _prefix(request, entries):
+    return hash((request.body["model"], json.dumps(request.body.get("tools")), *request.entries[:entries]))
 
 
 def _error(wire, failure):

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 from collections import deque
 
 from threadkeep import Completion, ToolCall, Usage
@@ -17,6 +18,10 @@ def said(request):
     return [line.text for line in request.lines if line.role == "user"][-1].rpartition("[The user's message]\n")[2]
 
 
+def verdict(ok):
+    return json.dumps({"reason": "" if ok else "The judge refuses this.", "ok": ok})
+
+
 class Pause:
     """A step that says `before`, waits to be released, and then says `after`."""
 
@@ -26,7 +31,10 @@ class Pause:
 
 
 class Puppet:
-    """Replies come from `script`, then from `respond`; summaries from `summarise`; intent labels from `label`."""
+    """Replies come from `script`, then from `respond`; summaries from `summarise`; intent labels from `label`.
+
+    The verdicts of checks come from `judge`: a bool, the answer's text, or an error. Checks are listed in `checks`.
+    """
 
     name = "puppet"
     capable = True
@@ -35,6 +43,8 @@ class Puppet:
         self.requests, self.side_work, self._steps = [], [], deque()
         self.respond = lambda request: "Of course."
         self.summarise = lambda request: "They talked."
+        self.checks = []
+        self.judge = lambda request: True
         self.label = lambda request: "other"
 
     def script(self, *steps):
@@ -48,10 +58,14 @@ class Puppet:
         if request.purpose == "reply":
             self.requests.append(request)
             step = self._steps.popleft() if self._steps else self.respond(request)
+        elif request.purpose == "check":
+            self.checks.append(request)
+            step = self.judge(request)
         else:
             self.side_work.append(request)
             step = (self.summarise if request.purpose == "summary" else self.label)(request)
         step = await step if inspect.isawaitable(step) else step
+        step = verdict(step) if isinstance(step, bool) else step
         on_text = on_text or (lambda _: None)
         if isinstance(step, Exception):
             raise step

@@ -1,6 +1,7 @@
 """What each provider's API looks like on the wire, for the fake provider."""
 
 import json
+import re
 from typing import NamedTuple
 
 REFUSAL = "I cannot help with that."
@@ -68,6 +69,14 @@ def _verified(signature, text=None):
     return reasoning if signature and text in (None, reasoning) else None
 
 
+def _is_closed(schema):
+    """Whether no object in it takes properties that it does not name, as structured output requires."""
+    if isinstance(schema, dict):
+        is_open = schema.get("type") == "object" and schema.get("additionalProperties") is not False
+        return not is_open and _is_closed(list(schema.values()))
+    return not isinstance(schema, list) or all(map(_is_closed, schema))
+
+
 class Wire:
     """One reply to one request: `whole` when plain; `opening`, each `delta` and `closing` when streamed."""
 
@@ -85,10 +94,6 @@ class Wire:
     def error(kind):
         status, type, code, message = ERRORS[kind][0]
         return status, {"error": {"message": message, "type": type, "param": None, "code": code}}
-
-    @staticmethod
-    def refusal(request):
-        return None
 
     def late_error(self, kind):
         return self.error(kind)[1]
@@ -113,7 +118,27 @@ class ChatCompletions(Wire):
             return "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
         if request.server == "azure" and body.get("tools") and body.get("reasoning_effort") != "none":
             return "Function tools with reasoning_effort are not supported here. Please use /v1/responses instead."
+        messages = body["messages"]
+        turn = max((index for index, message in enumerate(messages) if message["role"] == "user"), default=0)
+        rounds = [message for message in messages[turn:] if message.get("tool_calls")]
+        calls = [call for message in messages for call in message.get("tool_calls", ())]
+        if request.server == "gemini" and any("extra_content" not in each["tool_calls"][0] for each in rounds):
+            return "Function call is missing a thought_signature in functionCall parts."
+        if request.server == "deepseek" and any("reasoning_content" not in each for each in rounds):
+            return "The `reasoning_content` in the thinking mode must be passed back to the API."
+        if request.server == "deepseek" and ChatCompletions.schema(body):
+            return "This response_format type is unavailable now"
+        if request.server == "mistral":
+            for field in ("reasoning_content", "extra_content"):
+                if any(field in each for each in (*messages, *calls)):
+                    return f"Extra inputs are not permitted: {field}"
+            if not all(re.fullmatch(r"[a-zA-Z0-9]{9}", call["id"]) for call in calls):
+                return "Tool call id must be a-z, A-Z, 0-9, with a length of 9."
         return None
+
+    @staticmethod
+    def schema(body):
+        return body.get("response_format", {}).get("json_schema")
 
     def whole(self):
         message = {"role": "assistant", "content": self.text or None, **self._extras()}
@@ -126,11 +151,13 @@ class ChatCompletions(Wire):
         if reasoning := self.reply.reasoning:
             yield self._chunk(self._thought(reasoning[:3], last=False))
             yield self._chunk(self._thought(reasoning[3:], last=True))
+        elif self.request.server == "vllm":
+            yield self._chunk({"reasoning_content": "Hm."})
 
     def _thought(self, piece, last):
-        if not self.reply.reasoning or self.request.server in ("gemini", "azure"):
+        if not self.reply.reasoning or self.request.server in ("gemini", "azure", "mistral", "plain"):
             return {}
-        if self.request.server == "deepseek":
+        if self.request.server in ("deepseek", "vllm"):
             return {"reasoning_content": piece}
         signature = _signed(self.reply.reasoning) if last else None
         block = {"type": "reasoning.text", "text": piece, "index": 0, "signature": signature}
@@ -167,7 +194,8 @@ class ChatCompletions(Wire):
 
     def _usage(self):
         usage = {"prompt_tokens": self.input, "completion_tokens": self.output}
-        usage |= {"total_tokens": sum(usage.values()), "prompt_tokens_details": {"cached_tokens": self.reply.cached}}
+        usage["total_tokens"] = self.input + self.output + self.reply.thinking
+        usage["prompt_tokens_details"] = {"cached_tokens": self.reply.cached}
         return {"usage": usage} if self.reply.usage else {}
 
 
@@ -189,6 +217,20 @@ class Responses(Wire):
             elif "role" in item:
                 entries.append(_entry(item["role"], item["content"]))
         return entries
+
+    @staticmethod
+    def schema(body):
+        format = body.get("text", {}).get("format", {})
+        return format if format.get("type") == "json_schema" else None
+
+    @staticmethod
+    def refusal(request):
+        format = request.schema
+        if format and not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", format["name"]):
+            return "Invalid 'text.format.name': string does not match pattern."
+        if format and format.get("strict") and not _is_closed(format["schema"]):
+            return "'additionalProperties' is required to be supplied and to be false."
+        return None
 
     def whole(self):
         part = {"type": "refusal", "refusal": REFUSAL} if self.refusing else self._part(self.text)
@@ -285,6 +327,21 @@ class Messages(Wire):
                 calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
                 reasoning = _verified(blocks[0].get("signature"), blocks[0].get("thinking"))
                 yield _entry(message["role"], blocks, calls, reasoning=reasoning)
+
+    @staticmethod
+    def schema(body):
+        return body.get("output_config", {}).get("format")
+
+    @staticmethod
+    def refusal(request):
+        ids = [id for entry in request.entries for id in entry.calls]
+        if not all(re.fullmatch(r"[a-zA-Z0-9_-]+", id) for id in ids):
+            return "tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'"
+        if json.dumps(request.body).count('"cache_control": {') > 4:
+            return "A maximum of 4 blocks with cache_control may be provided."
+        if request.schema and not _is_closed(request.schema["schema"]):
+            return "For 'object' type, 'additionalProperties' must be explicitly set to false"
+        return None
 
     @staticmethod
     def error(kind):

@@ -1,13 +1,13 @@
 """Sending one webhook or one email, and telling a failure that may pass from one that will not."""
 
-import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from email.message import EmailMessage
-from email.utils import formatdate, parseaddr, parsedate_to_datetime
+from email.utils import formatdate, parseaddr
 from urllib.parse import unquote, urlsplit
 
 from threadkeep.core.conversation import Cause, Notice, now
+from threadkeep.core.retry_after import retry_after
 from threadkeep.core.settings import Settings
 
 WEBHOOK_SECONDS = 10
@@ -38,18 +38,8 @@ async def post(settings: Settings, notice: Notice) -> None:
     async with httpx2.AsyncClient(timeout=WEBHOOK_SECONDS) as client:
         response = await client.post(settings.webhook_url, content=body, headers=headers)
     if not response.is_success:
-        pause = asked_pause(response.headers)
+        pause = retry_after(response.headers) or 0
         raise NotSent("refused", f"HTTP {response.status_code}", final=response.status_code == 410, pause=pause)
-
-
-def asked_pause(headers: Mapping[str, str]) -> float:
-    """`Retry-After` is either seconds or a date."""
-    retry_after = headers.get("retry-after", "")
-    with contextlib.suppress(ValueError, TypeError):
-        if retry_after.isdecimal():
-            return float(retry_after)
-        return (parsedate_to_datetime(retry_after) - now()).total_seconds()
-    return 0
 
 
 async def mail(settings: Settings, to: Sequence[str], subject: str, text: str, *, id: str, thread: str) -> None:

@@ -6,17 +6,18 @@ for, and its typed objects cost more CPU than all the rest of a turn.
 
 import asyncio
 import contextlib
+import hashlib
 import json
 import re
 import secrets
 from collections.abc import AsyncGenerator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx2
 from pydantic import BaseModel
 
-from threadkeep.models import markup
+from threadkeep.models import markup, reasoning
 from threadkeep.models.failures import ProviderError
 from threadkeep.models.protocol import Ending, Line, Request, Response, ToolCall, ToolSchema
 
@@ -28,6 +29,11 @@ _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(("content_filter", "refusal", "safety", "sensitive"), "refused"),
 }
 _OPTIONAL = ("reasoning_effort", "stream_options", "response_format", "temperature")
+# What a server may insist on beside a call that its model did not make, by the word that its refusal has for it.
+_SIGNATURE, _REASONING, _SHORT_ID = _NEEDS = ("thought_signature", "reasoning_content", "length of 9")
+_NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+GEMINI_THINKING_TOKENS = 2048
+"""Gemini thinks within the output cap, and cannot be told not to. So it gets this much more, and the least effort."""
 _CONNECT_SECONDS = 5
 _CLOSING_SECONDS = 1
 
@@ -40,7 +46,17 @@ class Dialect:
     """Ollama reads only this name for the output cap, and OpenAI's reasoning models refuse it."""
     responses: bool = False
     """Whether tools need the Responses API, as they do on OpenAI's models while these reason."""
+    needs: frozenset[str] = frozenset()
     refused: frozenset[str] = frozenset()
+
+    @classmethod
+    def guessed(cls, name: str) -> "Dialect":
+        """What a model's name suggests, which saves being refused first."""
+        families = {"gemini": _SIGNATURE, "deepseek": _REASONING}
+        return cls(needs=frozenset(need for family, need in families.items() if family in name.lower()))
+
+    def wants(self, need: str) -> bool:
+        return need in self.needs and need not in self.refused
 
     def after(self, refusal: str) -> "Dialect":
         """The dialect that the refusal asks for; the same one if it names nothing that can change."""
@@ -48,24 +64,29 @@ class Dialect:
             return replace(self, responses=True)
         if "max_completion_tokens" in refusal and self.cap == "max_tokens":
             return replace(self, cap="max_completion_tokens")
-        return self.without(*(name for name in _OPTIONAL if name in refusal))
+        refusal = refusal.replace("extra_content", _SIGNATURE)  # The field that holds it.
+        named = {name for name in (*_OPTIONAL, *_NEEDS) if name in refusal}
+        missing = named.intersection(_NEEDS) - self.needs
+        return replace(self, needs=self.needs | missing) if missing else self.without(*named)
 
     def without(self, *parameters: str) -> "Dialect":
         return replace(self, refused=self.refused.union(parameters))
 
 
 class ChatCompletions:
-    """`options` are added to the body of every request."""
+    """`model` is the whole name, such as "compatible:llama3". `options` are added to the body of every request."""
 
-    def __init__(self, name: str, key: str, url: str, options: Mapping[str, Any], *, direct: bool) -> None:
-        self._name, self._options, base = name, options, httpx2.URL(url)
+    def __init__(self, model: str, key: str, url: str, options: Mapping[str, Any]) -> None:
+        self._model = model
+        self._options = options
+        base = httpx2.URL(url)
         self._url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
         self._http = httpx2.AsyncClient(
             headers={"Authorization": f"Bearer {key}", "Content-Type": "application/json", "User-Agent": "threadkeep"},
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
             follow_redirects=True,
-            trust_env=not direct,
+            trust_env=not model.startswith("local:"),
         )
 
     async def close(self) -> None:
@@ -75,7 +96,8 @@ class ChatCompletions:
         self, request: Request, response: Response, dialect: Dialect, *, streamed: bool
     ) -> AsyncGenerator[str]:
         """Fill in the response. A stream yields the new text, if any, of each event. Raises ProviderError."""
-        reader, body = _Reader(response), json.dumps(self._body(request, dialect, streamed), separators=(",", ":"))
+        reader = _Reader(response)
+        body = json.dumps(self._body(request, dialect, streamed), separators=(",", ":"))
         try:
             async with self._http.stream("POST", self._url, content=body) as http:
                 if not http.is_success:
@@ -99,37 +121,58 @@ class ChatCompletions:
             unsent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
             code = "model_timeout" if isinstance(cause, httpx2.TimeoutException) else None
             raise ProviderError((type(cause).__name__,), code=code, turned_away=unsent) from None
-        reader.finish(self._name)
+        reader.finish({call.id for line in request.lines for call in line.calls})
 
     def _body(self, request: Request, dialect: Dialect, streamed: bool) -> dict[str, Any]:
-        messages = [message for line in request.lines if (message := self._message(line))]
-        _even_out_reasoning(messages)
-        body = {"model": self._name, "messages": messages, "stream": streamed, dialect.cap: request.max_tokens}
+        if request.schema and "response_format" in dialect.refused:
+            request = request.with_schema_in_words()
+        lines = zip(request.lines, reasoning.unseal(self._model, request), strict=True)
+        messages = [_message(line, kept or {}, dialect) for line, kept in lines if not _is_silence(line)]
+        name = self._model.partition(":")[2]
+        body = {"model": name, "messages": messages, "stream": streamed, dialect.cap: request.max_tokens}
+        if _SIGNATURE in dialect.needs:
+            body |= {"reasoning_effort": "low", dialect.cap: request.max_tokens + GEMINI_THINKING_TOKENS}
         body |= self._options
         if streamed:
             body["stream_options"] = {"include_usage": True}
         if request.tools:
             body |= {"tools": [_tool(each) for each in request.tools], "tool_choice": "auto"}
         if request.schema:
-            schema = {"name": "answer", "schema": request.schema}
+            schema = {"name": request.schema_name, "schema": request.schema}
             body |= {"response_format": {"type": "json_schema", "json_schema": schema}, "temperature": 0}
         return {key: value for key, value in body.items() if key not in dialect.refused}
 
-    def _message(self, line: Line) -> dict[str, Any] | None:
-        text = markup.escaped(line.text)
-        if line.answers:
-            return {"role": "tool", "tool_call_id": line.answers.id, "content": text or "…"}
-        if not line.calls:
-            return {"role": line.role, "content": text} if text.strip() or line.role != "assistant" else None
-        message: dict[str, Any] = {"role": "assistant", "content": text if text.strip() else None, "tool_calls": []}
-        for call in line.calls:
-            arguments = markup.escaped(json.dumps(dict(call.arguments), ensure_ascii=False, default=str))
-            sent = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
-            if isinstance(call, _Call) and call.model == self._name:
-                message |= call.reasoning
-                sent |= {"extra_content": call.extra_content} if call.extra_content else {}
-            message["tool_calls"].append(sent)
-        return message
+
+def _is_silence(line: Line) -> bool:
+    return line.role == "assistant" and not line.calls and not line.text.strip()
+
+
+def _message(line: Line, kept: Mapping[str, Any], dialect: Dialect) -> dict[str, Any]:
+    """`kept` has the reasoning fields of the message that the line came in, and its calls' signatures by their ids."""
+    text = markup.escaped(line.text)
+    if line.answers:
+        return {"role": "tool", "tool_call_id": _id(line.answers, dialect), "content": text or "…"}
+    if not line.calls:
+        return {"role": line.role, "content": text}
+    calls: list[dict[str, Any]] = []
+    for call in line.calls:
+        function = {"name": call.name, "arguments": markup.escaped(reasoning.arguments_of(call))}
+        calls.append({"id": _id(call, dialect), "type": "function", "function": function})
+        if call.id in kept.get("signatures", ()):
+            calls[-1]["extra_content"] = kept["signatures"][call.id]
+    if dialect.wants(_SIGNATURE):
+        calls[0].setdefault("extra_content", _NO_SIGNATURE)
+    message = {"role": "assistant", "content": text if text.strip() else None, "tool_calls": calls}
+    if dialect.wants(_REASONING):
+        message["reasoning_content"] = ""
+    return message | dict(kept.get("fields", {}))
+
+
+def _id(call: ToolCall, dialect: Dialect) -> str:
+    """Mistral takes an id of nine letters and digits, and no other."""
+    if dialect.wants(_SHORT_ID) and not re.fullmatch(r"[A-Za-z0-9]{9}", call.id):
+        return hashlib.sha256(call.id.encode()).hexdigest()[:9]
+    return call.id
 
 
 def _tool(tool: ToolSchema) -> dict[str, Any]:
@@ -138,14 +181,6 @@ def _tool(tool: ToolSchema) -> dict[str, Any]:
         "type": "function",
         "function": {"name": tool.name, "description": tool.description, "parameters": parameters},
     }
-
-
-def _even_out_reasoning(messages: list[dict[str, Any]]) -> None:
-    """Once it has reasoned, DeepSeek wants the field with every round of calls, even one that code made."""
-    if any("reasoning_content" in message for message in messages):
-        for message in messages:
-            if "tool_calls" in message:
-                message.setdefault("reasoning_content", "")
 
 
 class _Function(BaseModel):
@@ -185,6 +220,7 @@ class _CacheUsage(BaseModel):
 class _Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
     prompt_tokens_details: _CacheUsage | None = None
 
 
@@ -192,15 +228,6 @@ class _Chunk(BaseModel):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
     error: Any = None
-
-
-@dataclass(frozen=True, slots=True)
-class _Call(ToolCall):
-    """A call with what its model wants back beside the result: the round's reasoning, and Gemini's signature."""
-
-    model: str = field(compare=False, repr=False)
-    reasoning: Mapping[str, Any] = field(compare=False, repr=False)
-    extra_content: Any = field(compare=False, repr=False)
 
 
 @dataclass
@@ -238,7 +265,10 @@ class _Reader:
             raise ProviderError.of(body)
         if usage := chunk.usage:
             response, cache = self._response, usage.prompt_tokens_details or _CacheUsage()
-            response.input, response.output = usage.prompt_tokens or 0, usage.completion_tokens or 0
+            response.input = usage.prompt_tokens or 0
+            # Gemini bills its thinking as output, but counts it only in the total.
+            beyond_input = (usage.total_tokens or 0) - response.input if response.input else 0
+            response.output = max(usage.completion_tokens or 0, beyond_input)
             response.cached, response.written = cache.cached_tokens or 0, cache.cache_write_tokens or 0
         if not chunk.choices:
             return ""
@@ -255,17 +285,22 @@ class _Reader:
         self._response.text += (text := markup.unescaped(_text_of(delta.content)))
         return text
 
-    def finish(self, model: str) -> None:
+    def finish(self, taken: set[str]) -> None:
+        """`taken` are the ids of the prompt's calls. Some servers number each response's calls from the start."""
         if not self._reason:
             raise ProviderError(("the answer has no finish_reason",))
-        response, ids = self._response, set[str]()
+        response = self._response
         response.ending = _ENDINGS.get(self._reason.partition(":")[0].lower(), "cut")
+        signatures = {}
         for call in self._calls:
-            # Mistral's templates take an id of no other length.
-            ids.add(id := call.id if call.id and call.id not in ids else secrets.token_hex(5)[:9])
+            id = call.id if call.id and call.id not in taken else new_call_id()
+            taken.add(id)
             if call.name:
-                arguments = _arguments(call.arguments)
-                response.calls += (_Call(id, call.name, arguments, model, self._reasoning, call.extra_content),)
+                response.calls += (ToolCall(id, call.name, arguments_in(call.arguments)),)
+            if call.extra_content:
+                signatures[id] = call.extra_content
+        if self._reasoning or signatures:
+            response.kept = {"fields": self._reasoning, "signatures": signatures}
 
     def _add_call(self, index: int | None, piece: _CallPiece) -> None:
         function, call = piece.function or _Function(), self._latest.get(index)
@@ -294,9 +329,15 @@ class _Reader:
                 blocks.append(piece)
 
 
-def _arguments(text: str) -> dict[str, Any]:
-    """Malformed ones count as none: the turn finds them missing, and tells the model."""
+def new_call_id() -> str:
+    return secrets.token_hex(5)[:9]
+
+
+def arguments_in(text: str) -> dict[str, Any]:
+    """A call's arguments. Malformed ones count as none: the turn finds them missing, and tells the model."""
     given = _json_or_text(text)
+    if isinstance(given, str):  # Some models encode them twice.
+        given = _json_or_text(given)
     return json.loads(markup.unescaped(json.dumps(given, ensure_ascii=False))) if isinstance(given, dict) else {}
 
 

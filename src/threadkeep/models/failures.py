@@ -1,12 +1,11 @@
 """Telling a provider's failures apart."""
 
-import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 
-from threadkeep.core.conversation import Usage, now
+from threadkeep.core.conversation import Usage
+from threadkeep.core.retry_after import retry_after
 from threadkeep.models.prices import FailedCall
 
 _POLICY_NAMES = ("content_filter", "content_policy_violation", "invalid_prompt")
@@ -78,7 +77,7 @@ class ProviderError(Exception):
         fields = error if isinstance(error, dict) else {}
         names = tuple(str(fields[key]) for key in ("type", "code") if fields.get(key))
         told = next((int(name) for name in names if re.fullmatch(r"[45]\d\d", name)), None)
-        return cls(names, status or told, str(body)[:4000], retry_after=_retry_after(headers or {}))
+        return cls(names, status or told, str(body)[:4000], retry_after=retry_after(headers or {}))
 
 
 def translate(error: ProviderError, model: str, midway: bool, *, key: str, url: str) -> FailedCall:
@@ -111,12 +110,3 @@ def _code(error: ProviderError) -> str | None:
 
 def _first_match(patterns: Mapping[str, re.Pattern[str]], text: str) -> str | None:
     return next((code for code, pattern in patterns.items() if pattern.search(text)), None)
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        if re.fullmatch(r"\d{1,9}(\.\d+)?", value := headers.get(name, "")):
-            return float(value) / per_second
-    with contextlib.suppress(ValueError, TypeError):
-        return max(0, (parsedate_to_datetime(headers.get("retry-after", "")) - now()).total_seconds())
-    return None

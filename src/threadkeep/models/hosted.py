@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -12,19 +12,18 @@ from threadkeep.core import telemetry
 from threadkeep.core.conversation import Usage
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Price
-from threadkeep.models import failures, markup, prices, tokens
+from threadkeep.models import failures, markup, prices, reasoning, tokens
 from threadkeep.models.compatible import ChatCompletions, Dialect
 from threadkeep.models.prices import FailedCall
-from threadkeep.models.protocol import Completion, Request, Response
+from threadkeep.models.protocol import Completion, Line, Request, Response
+from threadkeep.models.written_calls import BeforeJson, take_calls
 
 if TYPE_CHECKING:
     from threadkeep.models.wire import Sdk
 
 KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 URL_VARIABLES = {"openai": "OPENAI_BASE_URL", "anthropic": "ANTHROPIC_BASE_URL"}
-WARY_ANSWERS = 20
-"""How many answers are held back until they are whole, after one that began with unmarked reasoning."""
-_MAY_BEGIN_IN_THOUGHT = re.compile(r"think|reason|\br1\b|qwq|qwen-?3|glm|nemotron|minimax", re.IGNORECASE)
+_PROBE = Request((Line("user", "Reply with the word OK."),), max_tokens=256)
 _NAMED_LIKE_OPENAIS = re.compile(r"gpt-\d|o\d")
 
 
@@ -48,8 +47,9 @@ class HostedModel:
         self._chat: ChatCompletions | None = None
         self._sdk: Sdk | None = None
         self._unbuilt: str | None = None
-        self._dialect = Dialect()
-        self._wary_for = int(self._open and bool(_MAY_BEGIN_IN_THOUGHT.search(self._model_name)))
+        self._dialect = Dialect.guessed(self._model_name)
+        self._begins_in_thought = None if self.provider == "compatible" else False
+        """Whether its answers begin with reasoning that only a closing tag marks. None until an answer has shown it."""
 
     @property
     def problem(self) -> str | None:
@@ -94,14 +94,22 @@ class HostedModel:
         await self.load()
         if self._unbuilt:
             raise FailedCall("model_not_found", self._unbuilt, Usage())
+        heard = ""
         # The listener runs outside the generator, so what it raises is never taken for the provider's failure.
         async with aclosing(self._answer(request, streamed=on_text is not None)) as answer:
             async for item in answer:
                 if not isinstance(item, str):
                     response = item
                 elif on_text and item:
+                    heard += item
                     on_text(item)
-        return self._completion(request, response)
+        usage = self._usage(request, response)
+        if self._open:
+            await self._take_out_markup(request, response)
+        completion = self._completion(request, response, usage)
+        if on_text and completion.text.startswith(heard) and completion.text != heard:
+            on_text(completion.text.removeprefix(heard))  # What was held back has proved to be the answer.
+        return completion
 
     def _new_chat(self) -> ChatCompletions:
         options = dict(self.options)
@@ -109,8 +117,7 @@ class HostedModel:
             from threadkeep.models.wire import least_effort
 
             options |= {"reasoning_effort": effort} if (effort := least_effort(self._model_name)) else {}
-        key, direct = self.key or "none", self.provider == "local"
-        return ChatCompletions(self._model_name, key, self.url or "", options, direct=direct)
+        return ChatCompletions(self.name, self.key or "none", self.url or "", options)
 
     async def _loaded_sdk(self) -> "Sdk":
         def connect() -> "Sdk":
@@ -149,7 +156,10 @@ class HostedModel:
                 return
 
     async def _attempt(self, request: Request, dialect: Dialect, *, streamed: bool) -> AsyncGenerator[str | Response]:
-        response, answer = Response(), markup.VisibleText(wary=self._wary_for > 0)
+        response = Response()
+        answer = markup.VisibleText(wary=self._begins_in_thought is not False)
+        prose = BeforeJson()
+        may_write_calls = self._open and bool(request.tools)
         if self._chat and not dialect.responses:
             events = self._chat.ask(request, response, dialect, streamed=streamed)
         else:
@@ -161,21 +171,37 @@ class HostedModel:
                     stall.reschedule(clock() + silence)
                     if text:
                         answer.wary &= not response.reasoning  # This server tells the reasoning apart itself.
-                        yield answer.feed(text) if self._open else text
+                        text = answer.feed(text) if self._open else text
+                        yield prose.feed(text) if may_write_calls else text
         except TimeoutError:
             hint = f"{self.name}: silent for {silence:g} s; see THREADKEEP_MODEL_TIMEOUT"
             raise FailedCall("model_timeout", hint, None) from None
-        yield answer.feed("", last=True)
         yield response
 
-    def _completion(self, request: Request, response: Response) -> Completion:
-        text, usage, truncated = response.text, self._usage(request, response), response.ending == "length"
-        if self._open:
-            answer = markup.VisibleText.of(text)
-            if truncated and self._wary_for > 1 and not (answer.ended_thought or response.reasoning):
-                answer = markup.VisibleText()  # The cap came before the closing tag, so all of it is reasoning.
-            self._wary_for = WARY_ANSWERS if answer.began_in_thought else max(0, self._wary_for - 1)
-            text = answer.text
+    async def _take_out_markup(self, request: Request, response: Response) -> None:
+        """Leave only the answer in an open model's text, and learn whether its answers begin with reasoning."""
+        answer = markup.VisibleText.of(response.text)
+        response.text = answer.text
+        is_unmarked = not (answer.ended_thought or response.reasoning or request.schema)
+        if answer.began_in_thought:
+            self._begins_in_thought = True
+        elif response.ending == "length" and is_unmarked:
+            if self._begins_in_thought is None and request is not _PROBE:
+                with suppress(FailedCall):  # A short answer tells what this one, which was cut short, cannot.
+                    await self.complete(_PROBE)
+            if self._begins_in_thought is not False:
+                response.text = ""
+        elif response.calls:
+            if self._begins_in_thought and is_unmarked:  # It made the calls without ending its reasoning.
+                response.text = ""
+        elif self._begins_in_thought is None and response.ending == "whole" and answer.text and not request.schema:
+            self._begins_in_thought = False
+        if request.tools:
+            response.text, written = take_calls(response.text, [tool.name for tool in request.tools])
+            response.calls = response.calls or written
+
+    def _completion(self, request: Request, response: Response, usage: Usage) -> Completion:
+        text, truncated = response.text, response.ending == "length"
         billed = usage if response.output else None
         if response.ending == "refused":
             raise FailedCall("model_refused", self.name, billed)
@@ -184,7 +210,8 @@ class HostedModel:
         if not text.strip() and not response.calls:
             cause = "it reasoned past memory.reply_tokens" if truncated else "the answer was empty"
             raise FailedCall("model_bad_request" if truncated else "model_cut_off", f"{self.name}: {cause}", billed)
-        return Completion(text, usage, response.calls, truncated)
+        kept = reasoning.seal(self.name, request, response.kept) if response.calls else ""
+        return Completion(text, usage, response.calls, truncated, kept)
 
     def _usage(self, request: Request, response: Response) -> Usage:
         input, cached = response.input or tokens.count_request(request), response.cached

@@ -88,7 +88,7 @@ class VisibleText:
 
     def _obey(self, tag: str | None) -> None:
         if tag == "ends_thought":
-            if not self._hidden and self._kept:
+            if not self._hidden:
                 self.began_in_thought, self._withdrawn = True, self._let_out > 0
                 self._kept.clear()
             self.wary, self.ended_thought = False, True

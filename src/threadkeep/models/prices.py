@@ -1,5 +1,7 @@
 """What a call costs."""
 
+import math
+import re
 from contextlib import suppress
 
 from threadkeep.core.conversation import Usage
@@ -13,6 +15,17 @@ class FailedCall(ThreadkeepError):
     def __init__(self, code: str, hint: str, usage: Usage | None, *, retry_after: float | None = None) -> None:
         super().__init__(code, hint=hint, retry_after=retry_after)
         self.usage = usage
+
+
+def cache_seconds(model_name: str) -> float:
+    """How long after a request its prompt can still be read from the provider's cache.
+
+    OpenAI promises half an hour from GPT-5.6 on, and the embedded model keeps a prompt until it needs the room.
+    Anthropic keeps one for five minutes, which is also assumed of any other.
+    """
+    if model_name.startswith("local:"):
+        return math.inf
+    return 1800 if re.match(r"openai:gpt-(5\.[6-9]|[6-9])", model_name) else 300
 
 
 def cost(

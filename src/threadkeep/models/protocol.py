@@ -1,7 +1,9 @@
 """What Threadkeep asks of a model."""
 
+import json
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol
 
 from threadkeep.core.conversation import Usage
@@ -44,7 +46,19 @@ class Request:
     """How many leading lines the next request will repeat: where a cache breakpoint belongs."""
     purpose: Literal["reply", "summary", "intent", "check"] = "reply"
     schema: Mapping[str, Any] | None = None
-    """A JSON schema to hold the answer to. Not every model can, so the prompt must ask for it too."""
+    """A JSON schema to hold the answer to. A model that cannot be held to one is asked for it in words."""
+
+    @property
+    def schema_name(self) -> str:
+        """The schema's title, in the characters that providers take for a name."""
+        title = (self.schema or {}).get("title") or "answer"
+        return re.sub(r"[^A-Za-z0-9_-]", "_", title)[:64]
+
+    def with_schema_in_words(self) -> "Request":
+        """The same request, for a model that takes no schema."""
+        last = self.lines[-1]
+        asked = f"{last.text}\n\nAnswer with nothing but JSON that fits this schema: {json.dumps(self.schema)}"
+        return replace(self, lines=(*self.lines[:-1], replace(last, text=asked)), schema=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +82,8 @@ class Response:
     text: str = ""
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
+    kept: object = None
+    """What the provider wants back beside the calls, as JSON."""
     ending: Ending = "cut"
     input: int = 0
     cached: int = 0

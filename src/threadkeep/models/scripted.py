@@ -1,8 +1,9 @@
 """A model that says what a test tells it to."""
 
+import json
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Self
 
 from threadkeep.core.conversation import Usage
@@ -11,24 +12,43 @@ from threadkeep.models.tokens import count_line, count_request
 
 Outcome = str | ToolCall | Sequence[ToolCall] | Exception
 Step = Outcome | Callable[[Request], Outcome]
+Verdict = bool | str | Mapping[str, object] | Exception
+Check = Verdict | Callable[[Request], Verdict]
 
 
 class ScriptedModel:
     """Answers each call with the next step: a text, tool calls, an error to raise, or a function of the request.
 
-    `summaries` and `intents` are the steps for those kinds of side work. Use it in a `with` block: leaving the block
-    fails if a step was not used, or if a call came that had none.
+    `summaries` and `intents` are the steps for those kinds of side work. `checks` are the verdicts of checks: true,
+    false, or the whole answer. A check that has no step passes.
+
+    Use it in a `with` block: leaving the block fails if a step was not used, or if a call came that had none.
     """
 
     name = "scripted"
 
     def __init__(
-        self, *replies: Step, summaries: Iterable[Step] = (), intents: Iterable[Step] = (), capable: bool = True
+        self,
+        *replies: Step,
+        summaries: Iterable[Step] = (),
+        intents: Iterable[Step] = (),
+        checks: Iterable[Check] = (),
+        capable: bool = True,
     ) -> None:
         self.capable = capable
         self.requests: list[Request] = []
-        self._steps = {"reply": deque(replies), "summary": deque(summaries), "intent": deque(intents)}
+        self._steps: dict[str, deque[Step | Check]] = {
+            "reply": deque(replies),
+            "summary": deque(summaries),
+            "intent": deque(intents),
+            "check": deque(checks),
+        }
         self._failures: list[AssertionError] = []
+
+    @property
+    def checks(self) -> list[Request]:
+        """Those of the `requests` that were checks."""
+        return [request for request in self.requests if request.purpose == "check"]
 
     def __enter__(self) -> Self:
         return self
@@ -56,11 +76,15 @@ class ScriptedModel:
         return Completion(line.text, Usage(input=count_request(request), output=count_line(line)), line.calls)
 
     def _next(self, request: Request) -> Outcome:
+        steps = self._steps[request.purpose]
         try:
-            if not (steps := self._steps[request.purpose]):
+            if not steps and request.purpose != "check":
                 raise AssertionError(f"The script has no {request.purpose} step for call {len(self.requests)}.")
-            step = steps.popleft()
-            return step(request) if callable(step) else step
+            step = steps.popleft() if steps else True
+            outcome = step(request) if callable(step) else step
         except AssertionError as failure:
             self._failures.append(failure)
             raise
+        if isinstance(outcome, bool):
+            return json.dumps({"reason": "" if outcome else "The script refuses this.", "ok": outcome})
+        return json.dumps(dict(outcome)) if isinstance(outcome, Mapping) else outcome

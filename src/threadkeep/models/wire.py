@@ -1,22 +1,28 @@
 """OpenAI's Responses API and Anthropic's Messages API, through pydantic-ai and the providers' SDKs."""
 
+import json
 import os
-from collections.abc import AsyncGenerator, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from pydantic_ai import direct, exceptions
 from pydantic_ai import messages as wire
 from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.providers import Provider
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from threadkeep.models import markup
+from threadkeep.models import markup, reasoning
 from threadkeep.models.failures import ProviderError
 from threadkeep.models.protocol import Ending, Line, Request, Response, ToolCall
 
 OWN_APIS = ("openai", "anthropic")
+_ANTHROPIC_BREAKPOINTS = 3
+"""Of the four that a request may have, one ends the system prompt."""
+_ANTHROPIC_LOOK_BACK = 16
+"""From a breakpoint, twenty blocks are searched for an earlier request's end. A line may have more than we count."""
 # The first match wins, so subclasses come before their bases.
 _CODES: tuple[tuple[type[Exception], str], ...] = (
     (exceptions.ModelQuotaExceededError, "model_out_of_credit"),
@@ -45,11 +51,19 @@ class Sdk:
 
     async def ask(self, request: Request, response: Response, *, streamed: bool) -> AsyncGenerator[str]:
         """Fill in the response. A stream yields the new text, if any, of each event. Raises ProviderError."""
-        prompt, pieces = _messages(self._model, request), _Pieces()
-        options: dict[str, Any] = {
-            "model_settings": {"max_tokens": request.max_tokens},
-            "model_request_parameters": _parameters(request),
-        }
+        if request.schema and not self._client.profile.get("supports_json_schema_output"):
+            request = request.with_schema_in_words()
+        settings: dict[str, Any] = {"max_tokens": request.max_tokens}
+        breakpoints: set[int] = set()
+        if self._model.startswith("anthropic:"):
+            breakpoints = _anthropic_breakpoints(request.lines[: request.stable])
+        elif self._model.startswith("openai:") and self._client.profile.get("openai_supports_prompt_cache_breakpoints"):
+            breakpoints = _openai_breakpoints(request.lines[: request.stable or 1])
+            if request.stable < len(request.lines):  # Or else the rest is written to the cache too, at a higher price.
+                settings["openai_prompt_cache_options"] = {"mode": "explicit"}
+        prompt = _messages(self._model, request, breakpoints)
+        options: dict[str, Any] = {"model_settings": settings, "model_request_parameters": _parameters(request)}
+        pieces = _Pieces()
         try:
             if streamed:
                 async with direct.model_request_stream(self._client, prompt, **options) as stream:
@@ -61,7 +75,9 @@ class Sdk:
         except (exceptions.ModelAPIError, exceptions.UnexpectedModelBehavior) as cause:
             raise _error(cause) from None
         response.text, response.reasoning, response.ending = _text(whole), whole.thinking or "", _ending(whole)
-        response.calls, used = _calls(self._model, whole), whole.usage
+        response.calls = tuple(ToolCall(it.tool_call_id, it.tool_name, _arguments(it)) for it in whole.tool_calls)
+        response.kept = _kept(whole)
+        used = whole.usage
         response.input, response.output = used.input_tokens, used.output_tokens
         response.cached, response.written = used.cache_read_tokens, used.cache_write_tokens
 
@@ -73,14 +89,6 @@ def least_effort(name: str) -> str | None:
     if (thinking := _settings(OpenAIProvider, name).get("thinking")) is None:
         return None
     return str(thinking or "none")
-
-
-@dataclass(frozen=True, slots=True)
-class _Call(ToolCall):
-    """A call that knows the response it came in, whose reasoning its model wants back beside the result."""
-
-    model: str = field(compare=False, repr=False)
-    response: wire.ModelResponse = field(compare=False, repr=False)
 
 
 def _anthropic(name: str, key: str, url: str | None) -> Any:
@@ -171,10 +179,20 @@ def _is_answer(part: wire.TextPart) -> bool:
     return (part.provider_details or {}).get("phase") != "commentary"
 
 
-def _calls(model: str, response: wire.ModelResponse) -> tuple[ToolCall, ...]:
-    return tuple(
-        _Call(part.tool_call_id, part.tool_name, _arguments(part), model, response) for part in response.tool_calls
-    )
+def _kept(response: wire.ModelResponse) -> object:
+    """The response's reasoning and the ids of its parts, without the words and arguments that its line will hold."""
+    parts = []
+    for part in response.parts:
+        if isinstance(part, wire.ToolCallPart):
+            part = replace(cast(Any, part), args=None)
+        elif isinstance(part, wire.TextPart) and _is_answer(part):
+            part = replace(part, content="")
+        parts.append(part)
+    if not any(isinstance(part, wire.ThinkingPart) or getattr(part, "id", None) for part in parts):
+        return None
+    fields = {"__all__": {"kind", "parts", "model_name", "provider_name", "provider_url"}}
+    bare = replace(response, parts=parts)
+    return wire.ModelMessagesTypeAdapter.dump_python([bare], mode="json", include=fields, exclude_none=True)
 
 
 def _arguments(part: wire.ToolCallPart) -> dict[str, Any]:
@@ -184,38 +202,56 @@ def _arguments(part: wire.ToolCallPart) -> dict[str, Any]:
         return {}  # The turn finds the arguments missing, and tells the model.
 
 
-def _messages(model: str, request: Request) -> list[wire.ModelMessage]:
-    provider = model.partition(":")[0]
-    # Anthropic's breakpoint after the system prompt is a setting of the model's.
-    breakpoints = {"openai": {1, request.stable}, "anthropic": {request.stable} - {1}}.get(provider, set())
-    found: list[wire.ModelMessage] = []
-    for index, line in enumerate(request.lines):
-        line = line if provider in OWN_APIS else replace(line, text=markup.escaped(line.text))
-        message: Any
-        if line.role == "assistant":
-            message = _response(model, line)
-        else:
-            message = wire.ModelRequest([_said(line, breakpoint=bool(request.stable) and index in breakpoints)])
-        if found and type(found[-1]) is type(message):
+def _anthropic_breakpoints(stable: Sequence[Line]) -> set[int]:
+    """The last line, and before it each end of an earlier request that no later breakpoint would find."""
+    chosen: list[int] = []
+    blocks = 0
+    for index in reversed(range(1, len(stable))):
+        line = stable[index]
+        if not chosen or (blocks >= _ANTHROPIC_LOOK_BACK and stable[index + 1].role == "assistant" != line.role):
+            chosen.append(index)
+            blocks = 0
+        blocks += 1 + len(line.calls) + bool(line.reasoning)
+    return set(chosen[:_ANTHROPIC_BREAKPOINTS])
+
+
+def _openai_breakpoints(stable: Sequence[Line]) -> set[int]:
+    """Wherever a request may have ended. OpenAI writes the last few, and reads from any of the last eighty."""
+    following = [*(line.role for line in stable[1:]), None]
+    return {index for index, line in enumerate(stable) if line.role not in ("assistant", following[index])}
+
+
+def _messages(model: str, request: Request, breakpoints: set[int]) -> list[wire.ModelMessage]:
+    """`breakpoints` are the lines after which the provider is to cache the prompt."""
+    found: list[Any] = []
+    previous = None
+    for index, (line, kept) in enumerate(zip(request.lines, reasoning.unseal(model, request), strict=True)):
+        if model.partition(":")[0] not in OWN_APIS:
+            line = replace(line, text=markup.escaped(line.text))
+        message = _response(line, kept) if line.role == "assistant" else wire.ModelRequest([_said(line)])
+        if line.role == previous != "user":
             found[-1].parts = [*found[-1].parts, *message.parts]
         elif message.parts:
             found.append(message)
+            previous = line.role
+        if index in breakpoints:  # With nothing before it in its own message, this marks the message before.
+            found.append(wire.ModelRequest([wire.UserPromptPart([wire.CachePoint()])]))
+            previous = None
     return found
 
 
-def _said(line: Line, *, breakpoint: bool) -> wire.ModelRequestPart:
+def _said(line: Line) -> wire.ModelRequestPart:
     if line.role == "system":
         return wire.SystemPromptPart(line.text)
     if line.answers:
         return wire.ToolReturnPart(line.answers.name, line.text or "…", line.answers.id)
-    # Leading, it marks what came before: the system prompt, which conversations share, or the stored history.
-    return wire.UserPromptPart([wire.CachePoint(), line.text] if breakpoint else line.text)
+    return wire.UserPromptPart([line.text])  # As a list, it has the same form with a breakpoint as without.
 
 
-def _response(model: str, line: Line) -> wire.ModelResponse:
-    """The line's text and calls, within the response that they came in if this model gave it."""
-    ours = (call.response for call in line.calls if isinstance(call, _Call) and call.model == model)
-    response = next(ours, None) or wire.ModelResponse([])
+def _response(line: Line, kept: object) -> wire.ModelResponse:
+    """The line's text and calls, within what was kept of the response that they came in."""
+    response = wire.ModelMessagesTypeAdapter.validate_python(kept)[0] if kept else wire.ModelResponse([])
+    assert isinstance(response, wire.ModelResponse)
     return replace(response, parts=list(_parts(response, line)))
 
 
@@ -225,14 +261,18 @@ def _parts(response: wire.ModelResponse, line: Line) -> Iterator[wire.ModelRespo
         if isinstance(part, wire.ToolCallPart):
             if call := next((call for call in waiting if call.id == part.tool_call_id), None):
                 waiting.remove(call)
-                yield replace(cast(Any, part), args=dict(call.arguments))
+                yield replace(cast(Any, part), args=_sent(call))
         elif not (isinstance(part, wire.TextPart) and _is_answer(part)):
             yield part
         elif words:
             yield replace(part, content=words)
             words = ""
     yield from [wire.TextPart(words)] if words else []
-    yield from (wire.ToolCallPart(call.name, dict(call.arguments), call.id) for call in waiting)
+    yield from (wire.ToolCallPart(call.name, _sent(call), call.id) for call in waiting)
+
+
+def _sent(call: ToolCall) -> dict[str, Any]:
+    return dict(json.loads(reasoning.arguments_of(call)))
 
 
 def _parameters(request: Request) -> ModelRequestParameters:
@@ -240,4 +280,8 @@ def _parameters(request: Request) -> ModelRequestParameters:
         ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=dict(tool.parameters))
         for tool in request.tools
     ]
-    return ModelRequestParameters(function_tools=tools)
+    if not request.schema:
+        return ModelRequestParameters(function_tools=tools)
+    # Anthropic has no field for the name, and the schema's title is not sent.
+    answer = OutputObjectDefinition({"description": request.schema_name, **request.schema}, name=request.schema_name)
+    return ModelRequestParameters(function_tools=tools, output_mode="native", output_object=answer)

@@ -9,8 +9,9 @@ from typing import Any
 import httpx2
 
 from threadkeep.channels.chatwoot.events import MARK, Numbered, TheirConversation
-from threadkeep.conversations.sending import NotSent, asked_pause
+from threadkeep.conversations.sending import NotSent
 from threadkeep.core.conversation import Thread
+from threadkeep.core.retry_after import retry_after
 from threadkeep.core.settings import Settings
 
 SECONDS = 10
@@ -22,7 +23,7 @@ _CODE = re.compile(r"(`.*?`)", re.DOTALL)
 
 class Rejected(Exception):
     def __init__(self, response: httpx2.Response) -> None:
-        self.status, self.pause = response.status_code, asked_pause(response.headers)
+        self.status, self.pause = response.status_code, retry_after(response.headers) or 0
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
 import httpx2
 from protego import Protego
 
+from threadkeep.core.retry_after import retry_after
 from threadkeep.knowledge.articles import absolute
 
 AGENT = "Threadkeep"
@@ -92,12 +93,12 @@ class Site:
             try:
                 response = self._get(address, headers, limits)
             except httpx2.HTTPError as error:
-                cause, wait = str(error) or type(error).__name__, ""
+                cause, wait = str(error) or type(error).__name__, None
             else:
                 if response.status < 500 and response.status not in (408, 429):
                     return response
-                cause, wait = f"the site answered {response.status}", response.headers.get("retry-after", "")
-            seconds = int(wait) if wait.isdecimal() else self._pause * 2**tries
+                cause, wait = f"the site answered {response.status}", retry_after(response.headers)
+            seconds = self._pause * 2**tries if wait is None else wait
             self._next = time.monotonic() + min(seconds, _LONGEST_PAUSE_SECONDS)
         raise FetchError(cause)
 
