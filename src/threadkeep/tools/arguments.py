@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from threadkeep.bot.tools import Tool
 from threadkeep.core.cleaning import Clean
+from threadkeep.tools.schemas import DROP, Schema, allows, rewritten
 
 MAX_CHARACTERS = 10_000
 """Of one argument, as JSON."""
@@ -29,6 +31,8 @@ class Checked:
 def check(tool: Tool, arguments: Arguments, clean: Clean) -> Checked:
     """A name that the tool does not have is ignored, and a null that it does not take counts as not given."""
     given = {name: value for name, value in arguments.items() if name in tool.fields}
+    with suppress(RecursionError):  # What is nested so deeply stays as it is, and is refused below.
+        given = rewritten(given, tool.schema.parameters, _as_meant)
     errors = {name: fault for name, value in given.items() if (fault := _unstorable(value, clean))}
     refused = set(errors)
     try:
@@ -72,6 +76,16 @@ def comparable(tool: Tool, arguments: Arguments) -> dict[str, Any]:
         name: value.strip().casefold() if isinstance(value, str) and any(map(str.isdigit, value)) else value
         for name, value in values.items()
     }
+
+
+def _as_meant(value: object, forms: Sequence[Schema]) -> object:
+    """Models write null for a value that they mean to leave out, and an object or a list as a string of JSON."""
+    if value is None and not allows(forms, "null"):
+        return DROP
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")) and not allows(forms, "string"):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
 
 
 def _is_default(tool: Tool, name: str, value: object) -> bool:
