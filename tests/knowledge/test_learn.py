@@ -135,8 +135,68 @@ def test_a_sitemap_finds_pages_that_nothing_links_to_and_its_dates_spare_a_fetch
     assert "4 unchanged" in learn(site).output
     assert "/help/a" not in dict(site.log)
     before, site.pages["/map.gz"] = saved(), (503, {}, "")
-    assert "map.gz: the site answered 503" in learn(site).code
+    done = learn(site)
+    assert done.code and "map.gz: the site answered 503" in done.output
     assert saved() == before
+
+
+@pytest.mark.parametrize(
+    "sitemap",
+    [
+        "\ufeffURL/blog\r\n\r\nURL/help/a\r\n",
+        "<rss><channel><item><link>URL/help/a</link></item></channel></rss>",
+        '<feed xmlns="http://www.w3.org/2005/Atom"><entry><link href="URL/help/a"/></entry></feed>',
+    ],
+)
+def test_a_sitemap_may_be_text_or_a_feed_and_one_that_is_neither_is_named(site, sitemap):
+    site.pages["/robots.txt"] = f"Sitemap: {site.url}/map\nSitemap: {site.url}/blog"
+    site.pages |= {"/map": sitemap.replace("URL", site.url), "/help/a": page("Alone", "Unlinked.")}
+    assert f"Skipped: {site.url}/blog: it is no sitemap" in learn(site).output
+    assert "help/a.html" in saved()
+
+
+def test_a_site_may_have_many_sitemaps(site):
+    maps = "".join(f"<sitemap><loc>{site.url}/map{number}</loc></sitemap>" for number in range(110))
+    site.pages["/sitemap.xml"] = f"<sitemapindex>{maps}</sitemapindex>"
+    site.pages |= {f"/map{number}": f"{site.url}/blog" for number in range(110)}
+    site.pages |= {"/map109": f"{site.url}/help/a", "/help/a": page("Alone", "Unlinked.")}
+    assert learn(site).code == 0
+    assert "help/a.html" in saved()
+
+
+def test_a_failure_at_a_sitemaps_usual_address_stops_nothing_and_loses_nothing(site):
+    site.pages |= {"/sitemap.xml": f"{site.url}/help/a", "/help/a": page("Alone", "Unlinked.")}
+    learn(site)
+    site.pages |= {"/sitemap.xml": (500, {}, ""), "/help/returns": page("Returns", "Within 60 days.")}
+    done = learn(site)
+    assert done.code == 0
+    assert "0 added, 1 changed, 3 unchanged, 0 removed" in done.output
+
+
+@pytest.mark.parametrize("query", ["/article/1", "id=1;lang=en", "q=a%20b&all", "t=caf%E9"])
+def test_an_address_is_asked_for_as_the_site_wrote_it(site, query):
+    site.pages["/help/"] = page("Help", "Welcome.", f"index.php?{query}&amp;utm_source=a")
+    site.pages[f"/help/index.php?{query}"] = page("One", "The first.")
+    assert "2 added" in learn(site).output
+
+
+def test_a_page_is_read_in_the_encoding_that_it_names_and_never_in_a_guessed_one(site):
+    body = page("Fee", "It is €4.").encode("cp1252")
+    site.pages["/help/returns"] = (200, {"Content-Type": "text/html; charset=ISO-8859-1"}, body)
+    site.pages["/help/cars/parking"] = (200, {"Content-Type": "text/html"}, body)
+    assert "/help/cars/parking: line 1 is not UTF-8 text" in learn(site).output
+    assert "€4" in saved()["help/returns.html"][0].decode()
+
+
+def test_a_robots_txt_that_redirects_to_another_host_is_obeyed(site):
+    with Site() as other:
+        site.pages["/robots.txt"] = (301, {"Location": f"{other.url}/rules"}, "")
+        other.pages["/rules"] = "User-agent: *\nDisallow: /help/cars/"
+        learn(site)
+        assert saved().keys() == {"help.html", "help/returns.html"}
+        assert other.log == [("/rules", 200)]
+        other.pages["/rules"] = (301, {"Location": "/rules"}, "")
+        assert "robots.txt: it redirects more than 5 times" in learn(site).code
 
 
 def test_robots_txt_and_a_pages_own_wishes_are_kept_to(site):

@@ -4,7 +4,7 @@ import posixpath
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
+from urllib.parse import urlsplit, urlunsplit
 
 import httpx2
 from protego import Protego
@@ -44,26 +44,29 @@ def normal(address: str) -> str:
         parts = urlsplit(str(httpx2.URL(address)))
     except (httpx2.InvalidURL, ValueError):
         return ""
-    query = [pair for pair in parse_qsl(parts.query, keep_blank_values=True) if not pair[0].startswith("utm_")]
-    whole = urlunsplit((parts.scheme, parts.netloc, parts.path or "/", urlencode(query), ""))
+    query = "&".join(part for part in parts.query.split("&") if not part.startswith("utm_"))
+    whole = urlunsplit((parts.scheme, parts.netloc, parts.path or "/", query, ""))
     return whole if parts.scheme in ("http", "https") and parts.hostname else ""
 
 
 class Site:
-    """All that lies at or below one address. No request goes to another host."""
+    """All that lies at or below one address. Only a redirect of its robots.txt is followed to another host."""
 
     def __init__(self, start: str, client: httpx2.Client, rate: float) -> None:
         parts = urlsplit(start)
         self.start, self.origin = start, f"{parts.scheme}://{parts.netloc}"
-        is_page = parts.path.lower().endswith((".html", ".htm", ".php", ".aspx", ".xml"))
+        is_page = parts.path.lower().endswith((".html", ".htm", ".php", ".aspx", ".xml", ".xml.gz", ".txt"))
         self.root = self.origin + (posixpath.dirname(parts.path) if is_page else parts.path).rstrip("/")
         self._client, self._pause, self._next = client, 1 / rate, 0.0
         self._robots = Protego.parse("")
 
     def read_robots(self) -> list[str]:
-        """Returns the sitemaps that it names. By RFC 9309, a missing file allows all, and a failing one nothing."""
+        """Obey the site's robots.txt from now on, and return the sitemaps that it names.
+
+        By RFC 9309, a missing file allows all, a failing one nothing, and a redirect is followed to any host.
+        """
         try:
-            response = self.follow(f"{self.origin}/robots.txt", _ROBOTS_BYTES)
+            response = self.follow(f"{self.origin}/robots.txt", _ROBOTS_BYTES, to_any_host=True)
         except (FetchError, ValueError) as error:
             raise FetchError(f"robots.txt: {error}") from None
         self._robots = Protego.parse(response.body.decode("utf-8-sig", "replace"))
@@ -76,14 +79,16 @@ class Site:
     def allows(self, address: str) -> bool:
         return address.startswith(f"{self.origin}/") and self._robots.can_fetch(address, AGENT)
 
-    def follow(self, address: str, most_bytes: int) -> Response:
-        """Fetch, through any redirects that stay on the host."""
-        for _ in range(_REDIRECTS):
+    def follow(self, address: str, most_bytes: int, *, to_any_host: bool = False) -> Response:
+        """Fetch through redirects. Raises `ValueError` at one that may not be followed."""
+        for _ in range(_REDIRECTS + 1):
             response = self.get(address, {}, {"": most_bytes})
-            address = normal(absolute(address, response.location)) if response.location else ""
-            if not self.allows(address):
-                break
-        return response
+            if not response.location:
+                return response
+            address = normal(absolute(address, response.location))
+            if not (address and (to_any_host or self.allows(address))):
+                raise ValueError(f"it leads to {address or response.location}, which may not be fetched")
+        raise ValueError(f"it redirects more than {_REDIRECTS} times")
 
     def get(self, address: str, headers: Mapping[str, str], limits: Mapping[str, int]) -> Response:
         """`limits` has the most bytes for each content type whose body is wanted, or under "" for any."""

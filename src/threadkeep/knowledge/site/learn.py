@@ -78,8 +78,13 @@ class _Run:
 
     def crawl(self, max_pages: int, progress: Progress) -> None:
         site = self._site
-        dates = sitemaps.listed(site, site.read_robots())
-        queue = list(filter(site.allows, dict.fromkeys([site.start, *dates])))
+        listing = sitemaps.listed(site, site.read_robots(), max_pages)
+        self._report.skipped += listing.skipped
+        self._report.failed += listing.failed
+        # A sitemap that was not read may list pages that were saved, so each of them is asked for.
+        saved = [address for address, page in self._before.items() if page.file and site.holds(address)]
+        starts = [site.start, *listing.dates, *(saved if listing.skipped else ())]
+        queue = list(filter(site.allows, dict.fromkeys(starts)))
         if not queue:
             raise FetchError("its robots.txt forbids that")
         seen, failures = set(queue), 0
@@ -89,7 +94,7 @@ class _Run:
                 break
             progress(done, len(queue), address)
             try:
-                self._now[address], failures = self._visit(address, dates.get(address, "")), 0
+                self._now[address], failures = self._visit(address, listing.dates.get(address, "")), 0
             except ValueError as error:
                 self._report.skipped.append(f"{address}: {error}")
                 self._now[address] = self._before.get(address, Page())
@@ -101,7 +106,8 @@ class _Run:
             queue += [link for link in self._now[address].links if link not in seen and self._is_wanted(link)]
             seen.update(self._now[address].links)
         if not any(page.file for page in self._now.values()):
-            causes = [*self._report.failed, *self._report.skipped, "it has no pages with text"]
+            problems = [*self._report.failed, *self._report.skipped]
+            causes = [line for line in problems if line not in listing.skipped] or ["it has no pages with text"]
             raise FetchError(causes[0].removeprefix(f"{site.start}: "))
         if not (self._report.failed or self._report.cut_short):
             self._refuse_if_most_pages_vanished()
