@@ -2,7 +2,8 @@
 
 python -m benchmarks.languages DATA_DIR [STEP [FIRST]]
 
-With STEP, only every STEP-th message is taken, from the FIRST.
+With STEP, only every STEP-th message is taken, from the FIRST. If there is an `xquad/translations.json`, it adds
+XQuAD's questions in more languages, in the same order and form. One that was not translated is empty.
 """
 
 import json
@@ -56,8 +57,10 @@ def articles(xquad: dict, folder: Path, part: slice) -> None:
                     f"{number}.txt"
                     in [it.source.file for it in indexes.passages(text, (), TOKENS, judged=judged)][:TOP]
                     for number, text in list(enumerate(each["question"] for each in xquad[language]))[part]
+                    if text
                 ]
-                report(f"xquad, a bot in {len(served)} language(s), {language}, {name}", right)
+                if right:
+                    report(f"xquad, a bot in {len(served)} language(s), {language}, {name}", right)
 
 
 def detection(messages: dict[str, list[str]], folder: Path) -> None:
@@ -74,6 +77,9 @@ def main(data: Path, step: int = 1, first: int = 0) -> None:
     xsid, xquad = (json.loads((data / name / f"{name}.json").read_bytes()) for name in ("xsid", "xquad"))
     messages = {language: [each["question"] for each in rows] for language, rows in xquad.items()}
     messages |= {language: [text for text, _ in rows] for language, rows in xsid["tests"].items()}
+    translations = data / "xquad" / "translations.json"
+    if translations.exists():
+        xquad |= json.loads(translations.read_bytes())
     with tempfile.TemporaryDirectory() as scratch:
         detection({language: texts[first::step] for language, texts in messages.items()}, Path(scratch))
         intents(xsid, Path(scratch), slice(first, None, step))

@@ -1,7 +1,7 @@
 import pytest
 
 from threadkeep.models.tokens import count
-from threadkeep.search.embedder import load_embedder
+from threadkeep.search.embedder import MULTILINGUAL, load_embedder
 
 ARTICLES = {
     "shop": """# Help
@@ -74,6 +74,51 @@ def test_a_loose_paraphrase_has_its_article_among_the_sources(library_of):
     text, embedder = "how long til my stuff gets here", load_embedder()
     found = library_of({"help.md": ARTICLES["shop"]}, embedder).find(text, [], embedder.embed([text])[0])
     assert "Shipping times and costs" in [passage.source.title for passage in found]
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("Wie hoch sind die Kosten für den Versand?", "Shipping times and costs"),
+        ("Kann ich die Decke in der Maschine waschen?", "Wool blanket"),
+        ("Was ist die Hauptstadt von Frankreich?", None),
+        ("Do you ship to Iceland?", None),
+    ],
+)
+def test_a_german_noun_is_not_taken_for_a_name_that_the_articles_lack(library_of, text, title):
+    embedder = load_embedder(MULTILINGUAL)
+    found = library_of({"help.md": ARTICLES["shop"]}, embedder).find(text, [], embedder.embed([text])[0])
+    assert [passage.source.title for passage in found[:1]] == ([title] if title else [])
+
+
+TERMS = """# Terms
+## 1. Orders
+### 1.2 Changes\nYou may change an order for 2 hours, as section 2.2 says.
+### 1.3 Weight\nA parcel may weigh up to 20 kg.
+## 2. Payment
+### 2.1 Cards\nWe take 2 kinds of card, for a fee of $2.2.
+### 2.2 Delay\nInterest runs from the due date.
+## 7. Privacy\nWe keep no data.
+## 8. Returns\nReturn it within 14 days.\n\n8.4 Gifts need a receipt.
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("What does Section 2.2 say?", "2.2 Delay"),
+        ("explain 2.1", "2.1 Cards"),
+        ("what is in clause 7", "7. Privacy"),
+        ("§8.4?", "8. Returns"),
+        ("can I return it after 7 days?", "8. Returns"),
+        ("can my parcel weigh 2.2 kg?", "1.3 Weight"),
+    ],
+)
+def test_a_section_is_found_by_its_number_and_not_by_an_amount(library_of, text, title):
+    embedder = load_embedder()
+    library = library_of({"terms.md": TERMS}, embedder)
+    assert search(library, text)[0].source.title == title
+    assert library.find(text, [], embedder.embed([text])[0])[0].source.title == title
 
 
 def test_chinese_is_found_by_its_words(library_of):

@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection
 from difflib import get_close_matches
 
+from threadkeep.knowledge.exact import without_references
 from threadkeep.knowledge.ranking import WORDS, Match, Ranking
-from threadkeep.search.embedder import Embedder
+from threadkeep.language.detection import detector
+from threadkeep.search.embedder import ENGLISH, Embedder
 from threadkeep.search.index import Scores
 from threadkeep.search.terms import stem, subject_words, terms
 
@@ -15,6 +17,8 @@ _ADDRESSED, _COVERED, _RELATED, _FOLLOWS = 0.33, 0.25, 0.2, 0.1
 _IN_HAND = 0.4
 _SYNONYM, _TYPO = 0.55, 0.8
 _COVERED_BY_WORDS = 0.6
+_ENGLISH_HEAD_START = 3
+"""In the language detector's log-likelihood, since a short question says little."""
 _PLACE, _LIKE_A_PLACE = "France, Japan, Brazil or another country", 0.33
 
 _ADDRESSES_US = re.compile(r"\b(?:(?:do|are) (?:you|u)|your|ur)\b", re.IGNORECASE)
@@ -41,7 +45,14 @@ class Coverage:
         eased = _FOLLOWS if refers_back(question) or len(subject_words(question)) < 2 else _RELATED
         support = zip(rows, self._support(question, match, rows), strict=True)
         fits = any(found >= (eased if in_hand[row] >= _IN_HAND else usual) for row, found in support)
-        return fits and not self._lacks(question, rows)
+        return fits and not (self._lacks(without_references(question), rows) and self._is_english(question))
+
+    def _is_english(self, question: str) -> bool:
+        """Only then does an unknown name say anything. German gives every noun a capital, and Warsaw is Varsovie."""
+        if not self._embedder or self._embedder.kind == ENGLISH:
+            return True
+        scores = dict(reversed(detector().rank(question.lower())))
+        return bool(scores["en"] + _ENGLISH_HEAD_START >= max(scores.values()))
 
     def _support(self, question: str, match: Match, rows: list[int]) -> list[float]:
         """How well each passage fits the question itself, on a scale that does not depend on the other passages."""

@@ -1,29 +1,57 @@
-"""Matching what has to match to the letter: a product code, or an error message."""
+"""Matching what has to match to the letter: a product code, a section's number, or an error message."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from threadkeep.core.cleaning import normalized
-from threadkeep.search.terms import words
+from threadkeep.search.terms import with_ascii_digits, words
 
 _TOKEN = re.compile(r"[a-z0-9]+(?:[-‐‑–_./][a-z0-9]+)*")
 _QUOTED = re.compile(r"""["“„«`]([^"“”«»`]+)["”“»`]|(?<!\w)['‘](.+?)['’](?!\w)""")
+_PART = (
+    r"(?:§|\b(?:section|clause|article|art\.|paragraph|chapter|item|point|step|rule|abschnitt|ziffer|punkt|artikel"
+    r"|secci[oó]n|seção|cláusula|artículo|artigo|apartado|punto|ponto|chapitre)|(?:قسم|بند|مادة|فقرة)) ?"
+)
+_DOTTED = r"\d{1,2}(?:\.\d{1,2})+"
+_NUMBER = r"\d{1,3}(?:\.\d\d?)*|(?<= )[IVX]{2,}"
+_END = r"(?![\w%]|[.,]\d| ?[$€£%])"
+# Where a text has a section of that number: at the start of a heading, a line or a table's row.
+_NUMBERED = re.compile(
+    rf"(?im)(?:^[ |]*|: )(?:{_PART}({_NUMBER}){_END}|({_DOTTED})\.?(?= [^\d$€£%])|(\d{{1,3}})\.(?= ))"
+)
+_REFERENCE = re.compile(rf"(?i){_PART}({_NUMBER}){_END}")
+_BARE_REFERENCE = re.compile(rf"(?<![\w$€£.,])({_DOTTED}){_END}")
+_UNSURE = 0.5
+"""What a number such as 2.5 counts for with no word such as "section" before it, since it may be an amount."""
 _LEAST_WORDS, _ENOUGH_WORDS = 3, 6
 
 
 class Codes:
-    """Which texts hold each code, however it is punctuated: KT-200, kt200 and KT 200 are one."""
+    """Which texts hold each code, however it is punctuated: KT-200, kt200 and KT 200 are one.
+
+    A section's number is a code too, and is held only by the text that it opens.
+    """
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._rows: defaultdict[str, list[int]] = defaultdict(list)
         for row, text in enumerate(texts):
-            for code in _codes(text):
+            numbers = {f"§{''.join(found).lower()}" for found in _NUMBERED.findall(with_ascii_digits(text))}
+            for code in _codes(text) | numbers:
                 self._rows[code].append(row)
 
-    def holding(self, question: str) -> Iterator[list[int]]:
-        """For each of the question's codes that is known, the texts that hold it."""
-        return (self._rows[code] for code in _codes(question) if code in self._rows)
+    def holding(self, question: str) -> Iterator[tuple[list[int], float]]:
+        """For each of the question's codes that is known, the texts that hold it, and how surely it is a code."""
+        plain = with_ascii_digits(question)
+        codes = {f"§{number}": _UNSURE for number in _BARE_REFERENCE.findall(plain)}
+        codes |= {f"§{number.lower()}": 1 for number in _REFERENCE.findall(plain)}
+        codes |= dict.fromkeys(_codes(question), 1)
+        return ((self._rows[code], sureness) for code, sureness in codes.items() if code in self._rows)
+
+
+def without_references(question: str) -> str:
+    """The question less words such as "Section 2.2"."""
+    return _REFERENCE.sub("", question)
 
 
 def _codes(text: str) -> set[str]:

@@ -66,8 +66,8 @@ class Ranking:
             whole = _cosines(self._vectors, vector)
             meaning = whole + _HEADING * np.maximum(0, _cosines(self._headings, vector)[self._heading_of] - whole)
         exact = np.zeros(len(self.texts), np.float32)
-        for rows in self._codes.holding(question):
-            exact[rows] = np.maximum(exact[rows], _CODE * min(1, _RARE / len(rows)) ** 0.5)
+        for rows, sureness in self._codes.holding(question):
+            exact[rows] = np.maximum(exact[rows], _CODE * sureness * min(1, _RARE / len(rows)) ** 0.5)
         for row in best(own, _READ_CLOSELY):
             exact[row] += _QUOTATION * quotation(question, self.texts[row])
         return Match(_sum(self._by_words(question, own), meaning) + exact, meaning, exact)
