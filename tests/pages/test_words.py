@@ -56,7 +56,8 @@ $$
 \frac{a}{b}
 - \sqrt{c}
 $$
-This is $\notacommand$, and this is long: $\frac{a + b + c + d + e + f + g + h + i + j + k + l + m + n + o}{2}$.
+This is $\notacommand$, and this wraps: $a + b + c + d + e + f + g + h + i + j + k + l + m + n + o + p + q + r$.
+This cannot: $\sqrt{a + b + c + d + e + f + g + h + i + j + k + l + m + n + o + p + q + r}$.
 \begin{align}
 2x + 1 &= 5 \\
 x &= 2
@@ -132,10 +133,11 @@ async def test_maths_code_and_tables_fit_a_phone_and_an_operators_text_is_as_typ
 
     await page.evaluate("id => location.hash = `threadkeep=${id}`", id)
     reply = replies(page)
-    await expect(reply.locator("math")).to_have_count(5)
+    await expect(reply.locator("math")).to_have_count(6)
     await expect(reply).to_contain_text(r"for $5 or $10.")
     await expect(reply).to_contain_text(r"This is $\notacommand$,")
     await expect(reply.locator(".hljs-keyword").first).to_have_text("def")
+    await expect(reply.locator(".formula:not(.wide)[tabindex]")).to_have_count(1)  # The one that cannot wrap scrolls.
     for name in ("Code", "Table"):
         assert await reply.get_by_role("group", name=name).evaluate("it => it.scrollWidth > it.clientWidth")
     assert await page.locator(".scroller").evaluate("it => it.scrollWidth <= 390")

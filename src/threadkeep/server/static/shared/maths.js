@@ -19,20 +19,29 @@ const withTemml = lazily(() => {
 /** `source` is the `var` element that Markdown made. A formula that cannot be read stays as it was written. */
 export function formula(source) {
   const displayMode = source.className === "displayed";
-  const scrolls = { role: "group", "aria-label": say.formula, tabindex: 0 };
-  const element = h(displayMode ? "span.formula.wide" : "span.formula", displayMode ? scrolls : {}, source.textContent);
+  const element = h(displayMode ? "span.formula.wide" : "span.formula", {}, source.textContent);
+  if (displayMode) offerScrolling(element, true);
+  else new ResizeObserver(() => offerScrolling(element, element.scrollWidth > element.clientWidth)).observe(element);
   element.dataset.tex = source.title; // So that `patch` never takes it for another formula.
   withTemml((temml) => {
     try {
       // In TeX a bare % begins a comment, which would hide the rest of the line.
       const tex = source.title.replace(/(?<!\\)%/g, "\\%");
-      temml.render(tex, element, { displayMode, throwOnError: true, maxSize: [10, 200] });
+      temml.render(tex, element, { displayMode, wrap: "tex", throwOnError: true, maxSize: [10, 200] });
       requestAnimationFrame(() => element.isConnected && addStyles(element.getRootNode()));
     } catch {
       fill(element, source.textContent);
     }
   });
   return element;
+}
+
+/** A formula that is too wide, and has nowhere to break, must be scrollable by keyboard too. */
+function offerScrolling(element, offered) {
+  for (const [name, value] of Object.entries({ role: "group", "aria-label": say.formula, tabindex: 0 })) {
+    if (offered) element.setAttribute(name, value);
+    else element.removeAttribute(name);
+  }
 }
 
 function addStyles(root) {
