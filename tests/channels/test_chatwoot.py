@@ -222,7 +222,7 @@ async def test_a_chatwoot_that_asks_for_a_pause_gets_it(inbox, eventually):
     await inbox.deliver(inbox.customer("Hello"))
 
     async def put_off():
-        return (state := await inbox.state()).undelivered and state.delivery.outbox[0]
+        return (state := await inbox.state()).delivery.undelivered and state.delivery.outbox[0]
 
     assert ((await eventually(put_off)).due - now()).total_seconds() > 500
 

@@ -117,7 +117,7 @@ async def test_no_fact_becomes_the_address_and_withdrawing_it_stops_what_is_due(
     await chat.set_address("refused@example.org")
     assert (await chat.set_fact("email", "other@example.org")).customer.address == "refused@example.org"
     await chat.reply_as("Sam", "One.")
-    assert "customer_mail" not in [each.channel for each in (await chat.set_address(None)).outbox]
+    assert "customer_mail" not in [each.channel for each in (await chat.set_address(None)).delivery.outbox]
     for wrong in ("", "ada", "a@b.test, c@d.test", "a@b.test\nBcc: c@d.test", "Ada <a@b.test>", "a" * 300 + "@b.test"):
         with pytest.raises(ThreadkeepError, match="one email address"):
             await chat.set_address(wrong)
