@@ -23,7 +23,7 @@ from threadkeep.core.conversation import Conversation, Status
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.local.questions import Questions
-from threadkeep.models.choose import Models
+from threadkeep.models.choose import Models, check_settings
 from threadkeep.models.protocol import Model
 from threadkeep.runtime import Runtime
 
@@ -46,7 +46,10 @@ class Bot:
         model: Model | None = None,
         on_handoff: Callback | None = None,
     ) -> None:
-        loaded, settings = load_config(folder), settings or read_settings()
+        loaded = load_config(folder)
+        settings = read_settings(loaded.path, settings)
+        if model is None:
+            check_settings(settings)
         models = Models(settings, context=loaded.definition.memory.context, model=model)
         self._runtime = Runtime(loaded, settings, models, on_handoff)
         self._runtime.notices.senders["chatwoot"] = Outbound(self._runtime).send

@@ -68,6 +68,17 @@ async def test_a_shorter_ttl_reaches_old_conversations(open_bot, write_bot, stor
     assert {each.user async for each in bot.find()} == {"recent", "waiting"}
 
 
+async def test_the_log_counts_what_a_ttl_deletes(open_bot, caplog, eventually):
+    caplog.set_level("INFO", "threadkeep")
+    async with await open_bot(ttl="never") as bot:
+        for user in ("ada", "bob"):
+            await age(bot, await bot.start(user), 31)
+    bot = await open_bot(ttl="30d")
+    await eventually(lambda: "older than THREADKEEP_TTL were deleted: 2" in caplog.text)
+    await age(bot, await bot.start("eve"), 31)
+    await eventually(lambda: "Expired conversations were deleted: 1" in caplog.text)
+
+
 async def test_a_longer_ttl_saves_old_conversations_and_the_default_deletes_none(open_bot):
     async with await open_bot(ttl="never") as bot:
         await age(bot, kept := await bot.start("ada"), 100)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from dotenv import dotenv_values
@@ -59,9 +60,10 @@ class McpServer(BaseModel):
             raise ValueError("args and env go with a command, and headers with a url")
         return self
 
-    def with_secrets(self, where: str) -> Self:
-        """With each `${NAME}` filled in from the environment or `.env`."""
-        known = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
+    def with_secrets(self, folder: Path, where: str) -> Self:
+        """With each `${NAME}` filled in from the environment or a `.env`, here or in the bot's folder."""
+        here, own = (dotenv_values(file, encoding="utf-8-sig") for file in (".env", folder / ".env"))
+        known = {**own, **here, **os.environ}
 
         def value_of(variable: re.Match[str]) -> str:
             if not (value := known.get(variable[1])):

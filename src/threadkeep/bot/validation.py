@@ -1,6 +1,7 @@
 """Turning what is wrong with a file or a setting into one line that names the cause."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
+from threadkeep.core.environment import ENV_FILE, PREFIX
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.core.settings import PREFIX, Settings
+from threadkeep.core.settings import Settings
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -41,15 +43,19 @@ def read_toml(file: Path, shape: type[Shape]) -> Shape:
     raise ThreadkeepError("invalid_setup", f"{file}: {cause}")
 
 
-def read_settings() -> Settings:
+def read_settings(folder: Path | None = None, given: Settings | None = None) -> Settings:
+    """The settings in the environment, in `.env` and in the `.env` of this bot's folder. Those `given` come first."""
+    own = [folder / ENV_FILE] if folder and os.path.lexists(folder / ENV_FILE) else []
+    if given and not own:
+        return given
+    chosen = {name: getattr(given, name) for name in given.model_fields_set} if given else {}
     try:
-        return Settings()
-    except UnicodeDecodeError:
-        raise ThreadkeepError("invalid_setup", ".env: not UTF-8 text; save it as UTF-8") from None
+        return Settings(**{"_env_file": [ENV_FILE, *own], **chosen})
     except ValidationError as error:
         first = error.errors()[0]
-        name = f"{PREFIX}{str(first['loc'][0]).upper()}: " if first["loc"] else ""
-        raise ThreadkeepError("invalid_setup", name + first["msg"].removeprefix("Value error, ")) from None
+        names = [PREFIX + name.upper() if name.islower() else name for name in map(str, first["loc"][:1])]
+        cause = first["msg"].removeprefix("Value error, ")
+        raise ThreadkeepError("invalid_setup", ": ".join([*names, cause])) from None
 
 
 def explain(error: ValidationError, shape: type[BaseModel]) -> str:

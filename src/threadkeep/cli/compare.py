@@ -36,7 +36,8 @@ def compare(
     if len(arguments) > 2:
         raise typer.BadParameter("give one bot and one file")
     _check_output(output, [Path(arguments[-1]), *([questions] if questions else [])])
-    config, settings = load_config(["shop", *arguments][-2]), with_model(read_settings(), model)
+    config = load_config(["shop", *arguments][-2])
+    settings = with_model(read_settings(config.path), model)
     tariff, memory = tariff_of(settings, price, fast_price), config.definition.memory
     transcripts = read_transcripts(Path(arguments[-1]), questions, local=tariff.local)
     turns = [turn for each in transcripts for turn in each.chat.turns]

@@ -47,7 +47,8 @@ def cost(
     from threadkeep.evals.forecast import STRATEGIES, forecast
     from threadkeep.evals.traffic import Traffic, measure
 
-    config, settings = load_config(bot), with_model(read_settings(), model)
+    config = load_config(bot)
+    settings = with_model(read_settings(config.path), model)
     tariff, by_user = tariff_of(settings, price, fast_price), config.definition.memory.scope == "user"
     given = {name: options[name] for name in vars(Traffic()) if options.get(name) is not None}
 

@@ -64,9 +64,7 @@ def summary(runtime: "Runtime") -> Iterator[str]:
     yield f"Memory: {runtime.memory.strategy}, within {runtime.memory.budget:,} tokens"
     yield f"Store:  {re.sub(r'(?<=://).*@|[?].*', '', settings.store)}"
     yield f"TTL:    {_spelled(settings.ttl)} after a conversation's last write" if settings.ttl else "TTL:    never"
-    if (settings.spend_cap or settings.user_spend_cap) and models.estimate(models.main, 1, 1).cost is None:
-        yield "The spend caps cannot count this model, whose price is unknown: set THREADKEEP_MODEL_PRICE."
-    elif settings.spend_cap or settings.user_spend_cap:
+    if settings.spend_cap or settings.user_spend_cap:
         for role, model in (("FAST", models.fast), ("FALLBACK", models.fallback)):
             if model and models.estimate(model, 1, 1).cost is None:
                 yield f"The spend caps count {model.name} at the main model's price: set THREADKEEP_{role}_MODEL_PRICE."
@@ -131,6 +129,6 @@ def _spelled(time: timedelta) -> str:
     seconds = int(time.total_seconds())
     return next(
         f"{seconds // size}{unit}"
-        for unit, size in zip("dhms", (86400, 3600, 60, 1), strict=True)
+        for unit, size in zip(("d", "h", "min", "s"), (86400, 3600, 60, 1), strict=True)
         if not seconds % size
     )

@@ -44,7 +44,8 @@ def test(
 
     if record and replay:
         raise typer.BadParameter("give --record or --replay, but not both")
-    config, settings = load_config(bot), read_settings()
+    config = load_config(bot)
+    settings = read_settings(config.path)
     if save or record:
         _refuse_a_template(config)
     if save:

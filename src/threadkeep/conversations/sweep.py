@@ -46,9 +46,10 @@ class Sweeper:
         ]
 
     async def sweep(self) -> None:
+        deleted = 0
         for conversation in await self.conversations.store.due(now(), BATCH):
             if self.conversations.is_over(conversation):
-                await self.delete(conversation)
+                deleted += await self.delete(conversation)
                 continue
             if conversation.expired:  # The TTL is longer now, and a write notes the new expiry.
                 await self.conversations.write(conversation, Change(conversation), renew=False)
@@ -58,6 +59,8 @@ class Sweeper:
                 if notice.due <= now():
                     send = partial(self.notices.deliver, conversation, notice)
                     self.jobs.start("notice", conversation, send, key=notice.channel)
+        if deleted:
+            telemetry.log.info("Expired conversations were deleted: %d", deleted)
 
     async def delete(self, conversation: Conversation) -> bool:
         """Delete it if it is still as given, and stop this worker's jobs on it. Other workers' find it gone."""
@@ -72,10 +75,17 @@ class Sweeper:
 
     async def _delete_outlived(self) -> None:
         """What was stored under a longer TTL is not due yet, so it has to be looked for."""
-        if self.conversations.ttl_is_chosen and (ttl := self.conversations.ttl):
+        ttl = self.conversations.ttl
+        if not (ttl and self.conversations.ttl_is_chosen):
+            return
+        deleted = 0
+        try:
             async for conversation in each_conversation(self.conversations.store, before=position_at(now() - ttl)):
                 if conversation.outlived(ttl):
-                    await self.delete(conversation)
+                    deleted += await self.delete(conversation)
+        finally:
+            if deleted:
+                telemetry.log.warning("Conversations older than THREADKEEP_TTL were deleted: %d", deleted)
 
     async def _recover(self, conversation: Conversation) -> None:
         """The messages of a worker that died keep their facts, like those of any failed turn."""

@@ -10,9 +10,10 @@ from urllib.parse import urlsplit
 
 from platformdirs import user_cache_path
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import NoDecode, SettingsConfigDict
 
-PREFIX = "THREADKEEP_"
+from threadkeep.core.environment import PREFIX, CheckedSettings
+
 MAX_SETTLE_SECONDS = 30
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -38,12 +39,18 @@ def _text(parse: Any) -> BeforeValidator:
     return BeforeValidator(lambda value: parse(value.strip().lower()) if isinstance(value, str) else value)
 
 
-def _duration(text: str) -> timedelta | None:
+def _duration(value: object) -> timedelta | None:
+    if value is None or (isinstance(value, timedelta) and value > timedelta(0)):
+        return value
+    text = str(value).strip().lower()
     if text == "never":
         return None
-    if not (found := re.fullmatch(r"([1-9]\d{0,4}) ?([smhd])", text)):
-        raise ValueError("should be a time such as 90d, 12h, 30m or 90s, or never")
-    return timedelta(seconds=int(found[1]) * _SECONDS[found[2]])
+    if re.fullmatch(r"\d+ ?m", text):
+        raise ValueError("m could mean minutes or months; write minutes as in 30min, and months in days, as in 365d")
+    found = re.fullmatch(r"([1-9]\d{0,4}) ?(s|seconds?|min|minutes?|h|hours?|d|days?)", text)
+    if not found:
+        raise ValueError("should be a time such as 90d, 12h, 30min or 90s, or never")
+    return timedelta(seconds=int(found[1]) * _SECONDS[found[2][0]])
 
 
 def _rate(text: str) -> Rate | None:
@@ -90,6 +97,12 @@ def _sender(text: str) -> str:
     return text
 
 
+def _names_a_file(text: str) -> str:
+    if text == "sqlite:///":  # SQLite would keep everything in memory.
+        raise ValueError("should name a file, as in sqlite:///bot.db")
+    return text
+
+
 def read_model(text: str) -> str:
     provider, _, name = (part.strip() for part in text.partition(":"))
     if provider.lower() not in ("openai", "anthropic", "compatible", "local") or not name:
@@ -110,18 +123,18 @@ ModelName = Annotated[str, AfterValidator(read_model)]
 ModelPrice = Annotated[Price | None, NoDecode, _text(read_price)]
 WebUrl = Annotated[str, _url("http", "https")]
 ServiceUrl = Annotated[WebUrl, AfterValidator(_reachable)]
-Duration = Annotated[timedelta | None, NoDecode, _text(_duration)]
+StoreUrl = Annotated[str, _url("sqlite", "postgresql", "postgres", "redis", "rediss"), AfterValidator(_names_a_file)]
+Duration = Annotated[timedelta | None, NoDecode, BeforeValidator(_duration)]
 RateLimit = Annotated[Rate | None, NoDecode, _text(_rate)]
 _commas = BeforeValidator(lambda value: re.findall(r"[^,\s]+", value) if isinstance(value, str) else value)
 Names = Annotated[tuple[str, ...], NoDecode, _commas]
 
 
-class Settings(BaseSettings):
+class Settings(CheckedSettings):
     """Each field is read from `THREADKEEP_<NAME>`, unless it is passed here."""
 
     model_config = SettingsConfigDict(
         env_prefix=PREFIX,
-        env_file=".env",
         env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
         extra="ignore",
@@ -147,9 +160,7 @@ class Settings(BaseSettings):
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("threadkeep"))
 
     memory: Annotated[Strategy | None, _text(str)] = None
-    store: Annotated[str, _url("sqlite", "postgresql", "postgres", "redis", "rediss")] = Field(
-        "sqlite:///threadkeep.db", repr=False
-    )
+    store: StoreUrl = Field("sqlite:///threadkeep.db", repr=False)
     ttl: Duration = timedelta(days=90)
     lease: float = Field(15, ge=1, allow_inf_nan=False)
 
@@ -194,6 +205,7 @@ class Settings(BaseSettings):
             (f"{PREFIX}JWT_SECRET", self.jwt_secret, jwt),
             (f"{PREFIX}JWKS_URL", self.jwks_url, jwt),
             (f"{PREFIX}SMTP_URL", self.smtp_url, ("mail_from",)),
+            (f"{PREFIX}OPERATOR_EMAILS", self.operator_emails, ("smtp_url",)),
             (f"{PREFIX}WEBHOOK_URL", self.webhook_url, ("webhook_secret",)),
             (f"{PREFIX}CHATWOOT_URL", self.chatwoot_url, ("chatwoot_token", "chatwoot_secret")),
             (f"{PREFIX}CHATWOOT_SECRET", self.chatwoot_secret, ("chatwoot_url",)),

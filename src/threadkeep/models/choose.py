@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pydantic import SecretStr
 
 from threadkeep.core.conversation import Usage
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Price, Settings
 from threadkeep.local.llama import State
 from threadkeep.local.model import TIMEOUT, LocalModel
@@ -29,6 +30,23 @@ def model_name(settings: Settings) -> str:
 def fast_model_name(settings: Settings) -> str:
     main = model_name(settings)
     return settings.fast_model or FAST.get(main.partition(":")[0], main)
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse settings under which conversations would go elsewhere than was meant, or a cap would not hold."""
+    main = model_name(settings)
+    provider = main.partition(":")[0]
+    names = (main, fast_model_name(settings), settings.fallback_model or "")
+    url_is_unused = settings.model_url and not any(name.startswith("compatible:") for name in names)
+    if url_is_unused and provider in MAIN and not _url(settings, provider):
+        raise ThreadkeepError(
+            "invalid_setup",
+            f"THREADKEEP_MODEL_URL is only for compatible: models, and conversations would go to {main}; "
+            f"set THREADKEEP_MODEL=compatible:NAME or, for a gateway, {provider.upper()}_BASE_URL",
+        )
+    capped = settings.spend_cap or settings.user_spend_cap
+    if capped and prices.cost(main, input=1, output=1, price=settings.model_price) is None:
+        raise ThreadkeepError("invalid_setup", f"a spend cap needs the price of {main}; set THREADKEEP_MODEL_PRICE")
 
 
 class Models:

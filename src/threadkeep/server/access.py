@@ -60,7 +60,7 @@ class Gate:
 
     def is_api_key(self, token: str) -> bool:
         key = self.runtime.settings.api_key
-        return key is not None and hmac.compare_digest(token.encode(), key.get_secret_value().encode())
+        return bool(token) and key is not None and hmac.compare_digest(token.encode(), key.get_secret_value().encode())
 
     async def member(self, request: Request) -> Caller | None:
         """The owner or the operator who is calling, if one is."""

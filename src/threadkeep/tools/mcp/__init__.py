@@ -27,7 +27,7 @@ class Servers:
         for name, rules in config.definition.mcp.items():
             from threadkeep.tools.mcp import connection  # The SDK takes a second or two to import.
 
-            rules = rules.with_secrets(f"{config.path / 'bot.toml'}: mcp.{name}")
+            rules = rules.with_secrets(config.path, f"{config.path / 'bot.toml'}: mcp.{name}")
             self._connections[name] = connection.Connection(name, rules, config.path, partial(self._adopt, name))
 
     async def open(self) -> None:
