@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from threadkeep.conversations import corrections, holding, operations, privacy
-from threadkeep.conversations.events import Draft, Event, follow_conversation
+from threadkeep.conversations.events import Event, follow_conversation
 from threadkeep.conversations.queue import Receipt
+from threadkeep.conversations.team import Operator
 from threadkeep.core.conversation import Conversation, Message, Status, Turn
 from threadkeep.engine.preview import Preview, preview
-from threadkeep.engine.turn import answer, follow_turn
+from threadkeep.engine.turn import follow_turn
 from threadkeep.runtime import Runtime
 from threadkeep.stores.reading import each_message
 
@@ -26,7 +26,7 @@ class Chat:
         Messages that are sent with `settle` share one reply, which starts after a pause of that many seconds.
         """
         receipt = await self._receive(text, key, settle)
-        return await asyncio.shield(self._runtime.start_turn(answer(self._runtime, receipt, Draft(None))))
+        return await asyncio.shield(self._runtime.start_answer(receipt))
 
     async def stream(self, text: str, *, key: str | None = None, settle: float | None = None) -> AsyncIterator[Event]:
         """Like `send`, as events. A failed turn ends in an `error` event instead of raising."""
@@ -35,7 +35,7 @@ class Chat:
 
     async def stop(self) -> None:
         """End the replies that are being written or awaited. A tool that is running finishes, and is reported."""
-        await operations.stop(self._runtime, await self.state())
+        await self._runtime.customer.stop(await self.state())
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
         """The messages after this id, then each new message, change of status and failure as it happens."""
@@ -56,30 +56,34 @@ class Chat:
 
     async def set_fact(self, name: str, value: str | None) -> Conversation:
         """Set a fact, declared or not, or forget it with None."""
-        return await corrections.set_fact(self._runtime, await self.state(), name, [] if value is None else [value])
+        return await self._runtime.corrections.set_fact(await self.state(), name, [] if value is None else [value])
 
     async def set_address(self, address: str | None) -> Conversation:
         """Set where the user has asked for operators' replies to be emailed, or stop those emails with None."""
-        return await operations.set_address(self._runtime, await self.state(), address)
+        return await self._runtime.customer.set_address(await self.state(), address)
 
     async def mark_seen(self, message_id: int) -> Conversation:
         """Say that the user has seen the messages up to this one, which are then not emailed."""
-        return await operations.mark_seen(self._runtime, await self.state(), message_id)
+        return await self._runtime.customer.mark_seen(await self.state(), message_id)
 
     async def set_status(self, status: Status, *, operator: str | None = None) -> Conversation:
-        """Queue it for a person, take it over as `operator`, hand it back or resolve it."""
-        return await holding.set_status(self._runtime, await self.state(), status, holding.Operator.named(operator))
+        """Queue it for a person, take it over as `operator`, hand it back or resolve it.
+
+        After a hand-back, the bot answers what the user wrote in the meantime. Those replies arrive as `events`.
+        """
+        state = await self.state()
+        return await self._runtime.team.set_status(state, status, Operator.named(operator), tell_customer=False)
 
     async def reply_as(self, operator: str, text: str) -> Message:
         """Answer as a person. This takes the conversation over."""
-        return await holding.reply_as(self._runtime, await self.state(), holding.Operator.named(operator), text)
+        return await self._runtime.team.reply(await self.state(), Operator.named(operator), text)
 
     async def announce(self, text: str, *, key: str | None = None) -> Message:
         """Have the bot say this now, without taking the conversation over. With the same `key`, it is said once."""
-        return await holding.announce(self._runtime, await self.state(), text, key)
+        return await self._runtime.team.announce(await self.state(), text, key)
 
     async def erase(self) -> None:
-        await privacy.erase(self._runtime, await self.state())
+        await self._runtime.privacy.erase(await self.state())
 
     async def _receive(self, text: str, key: str | None, settle: float | None) -> Receipt:
         """A new message's write checks the state that it was based on; a resend or a refusal needs a fresh one."""

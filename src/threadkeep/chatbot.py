@@ -12,11 +12,9 @@ from threadkeep.bot.config import load_config
 from threadkeep.bot.validation import explain, read_settings
 from threadkeep.channels.chatwoot.outbound import Outbound
 from threadkeep.chat import Chat
-from threadkeep.console import clocks, finding
-from threadkeep.console.written import Answers
-from threadkeep.conversations import corrections, operations, privacy
+from threadkeep.console import search
 from threadkeep.conversations.attributes import checked
-from threadkeep.conversations.begin import PastMessage, begin
+from threadkeep.conversations.begin import PastMessage
 from threadkeep.conversations.notices import Callback
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Conversation, Status
@@ -53,7 +51,6 @@ class Bot:
         models = Models(settings, context=loaded.definition.memory.context, model=model)
         self._runtime = Runtime(loaded, settings, models, on_handoff)
         self._runtime.notices.senders["chatwoot"] = Outbound(self._runtime).send
-        self._answers = Answers(self._runtime.store, self._runtime.indexes)
         self._opening = asyncio.Lock()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -72,13 +69,13 @@ class Bot:
             runtime = self._runtime
             await runtime.store.open()
             await asyncio.to_thread(runtime.indexes.load)
-            await self._answers.put_in_use()
+            await runtime.answers.put_in_use()
             await runtime.mcp.open()
             for warning in runtime.indexes.warnings:
                 telemetry.log.warning("%s", warning)
             self._tasks = [asyncio.create_task(self._load_models()), *runtime.sweeper.start_clocks()]
-            self._tasks.append(asyncio.create_task(runtime.indexes.follow_articles()))
-            self._tasks += clocks.start_clocks(runtime, self._answers)
+            for work in (runtime.indexes.follow_articles, runtime.answers.follow, runtime.attendance.watch):
+                self._tasks.append(asyncio.create_task(work()))
 
     async def close(self) -> None:
         """Let running turns finish, give summaries and notices a moment, and let go of the store and the model."""
@@ -115,7 +112,8 @@ class Bot:
         except ValidationError as error:
             raise ThreadkeepError("invalid_request", f"messages.{explain(error, PastMessage)}") from None
         return Chat(
-            self._runtime, await begin(self._runtime, user, persona, history, attributes=checked(attributes or {}))
+            self._runtime,
+            await self._runtime.starter.begin(user, persona, history, attributes=checked(attributes or {})),
         )
 
     async def resume(self, user: str, id: str, *, attributes: Mapping[str, str] | None = None) -> Chat:
@@ -124,7 +122,7 @@ class Bot:
         runtime = self._runtime
         conversation = await runtime.conversations.read(user, id)
         if attributes is not None:
-            conversation = await operations.set_attributes(runtime, conversation, checked(attributes))
+            conversation = await runtime.customer.set_attributes(conversation, checked(attributes))
         return Chat(runtime, conversation)
 
     async def find(
@@ -138,7 +136,7 @@ class Bot:
     ) -> AsyncIterator[Conversation]:
         """The conversations that meet every given filter, newest first. `fact` is a value, such as an order number."""
         await self.open()
-        async for conversation in finding.find(
+        async for conversation in search.find(
             self._runtime.store, user=user, status=status, intent=intent, fact=fact, words=words
         ):
             yield conversation
@@ -146,17 +144,17 @@ class Bot:
     async def set_outcome(self, key: str, *, happened: bool) -> Chat:
         """Say how a change came out, by the `key` that its tool was given. Returns the conversation that made it."""
         await self.open()
-        return Chat(self._runtime, await corrections.set_outcome_by_key(self._runtime, key, happened=happened))
+        return Chat(self._runtime, await self._runtime.corrections.set_outcome_by_key(key, happened=happened))
 
     async def export_user(self, user: str) -> dict[str, Any]:
         """All that is held about a user, ready for JSON."""
         await self.open()
-        return await privacy.export_user(self._runtime, user)
+        return await self._runtime.privacy.export_user(user)
 
     async def erase_user(self, user: str) -> int:
         """Erase all of a user's conversations, and return how many there were."""
         await self.open()
-        return await privacy.erase_user(self._runtime, user)
+        return await self._runtime.privacy.erase_user(user)
 
     async def _load_models(self) -> None:
         runtime = self._runtime
@@ -169,7 +167,3 @@ class Bot:
 def runtime_of(bot: Bot) -> Runtime:
     """For Threadkeep's own server and commands, which need more than the public surface."""
     return bot._runtime
-
-
-def answers_of(bot: Bot) -> Answers:
-    return bot._answers

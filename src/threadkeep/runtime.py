@@ -1,25 +1,35 @@
 """Putting together the parts that one worker shares among all conversations."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any, TypeVar
 
 from threadkeep.bot.config import BotConfig
+from threadkeep.console.answers import Answers
+from threadkeep.console.attendance import Attendance
 from threadkeep.conversations.attributes import Attributes
+from threadkeep.conversations.begin import Starter
+from threadkeep.conversations.corrections import Corrections
+from threadkeep.conversations.customer import CustomerActions
+from threadkeep.conversations.events import Draft
 from threadkeep.conversations.feed import Conversations
+from threadkeep.conversations.hand_back import HandBack
 from threadkeep.conversations.handoff import Handoffs
 from threadkeep.conversations.jobs import Jobs
 from threadkeep.conversations.notices import Callback, Notices
-from threadkeep.conversations.queue import Queue
+from threadkeep.conversations.privacy import Privacy
+from threadkeep.conversations.queue import Queue, Receipt
 from threadkeep.conversations.spend import Spending
 from threadkeep.conversations.summaries import Summaries
 from threadkeep.conversations.sweep import Sweeper
+from threadkeep.conversations.team import TeamActions
 from threadkeep.conversations.upkeep import Upkeep
-from threadkeep.core.conversation import Conversation, Message
+from threadkeep.core.conversation import Conversation, Message, Turn
 from threadkeep.core.settings import Settings
 from threadkeep.engine.built_in import built_in_tools
-from threadkeep.engine.incoming import Incoming
+from threadkeep.engine.incoming import Incoming, look
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.memory.archives import Archives
 from threadkeep.memory.context import Context
@@ -35,7 +45,7 @@ CANCEL_AGAIN_SECONDS = 2
 
 
 class Runtime:
-    """Only the turn and the edges (the server, the commands, the desk) are given it whole."""
+    """Only the turn and the edges (the library's classes, the routes, the channels and the commands) hold it whole."""
 
     def __init__(
         self, config: BotConfig, settings: Settings, models: Models, on_handoff: Callback | None = None
@@ -67,6 +77,25 @@ class Runtime:
         self.notices = Notices(self.conversations, self.bot, self.say, settings, on_handoff)
         self.sweeper = Sweeper(self.conversations, self.composers, self.archives, self.jobs, self.notices)
 
+        conversations, handoffs = self.conversations, self.handoffs
+        self.starter = Starter(conversations, config, self.attributes, self.upkeep, self._first_look)
+        self.hand_back = HandBack(conversations, self.queue, self.start_answer)
+        self.customer = CustomerActions(
+            conversations,
+            handoffs,
+            self.hand_back,
+            self.attributes,
+            self.say,
+            has_team=self.bot.handoff is not None,
+            can_email=settings.smtp_url is not None,
+        )
+        mail_delay = timedelta(seconds=settings.mail_delay)
+        self.team = TeamActions(conversations, handoffs, self.hand_back, self.bot.clean, self.say, mail_delay)
+        self.corrections = Corrections(conversations, self.bot, self.say)
+        self.privacy = Privacy(self.store, self.sweeper.delete)
+        self.attendance = Attendance(conversations, handoffs, self.say, timedelta(seconds=settings.operator_timeout))
+        self.answers = Answers(self.store, self.indexes)
+
     async def recent(self, conversation: Conversation) -> list[Message]:
         return await self.conversations.recent(conversation, self.composers.of(conversation).budget.window)
 
@@ -84,6 +113,12 @@ class Runtime:
         task.add_done_callback(lambda done: done.cancelled() or done.exception())  # It has logged its own failure.
         return task
 
+    def start_answer(self, receipt: Receipt) -> asyncio.Task[Turn]:
+        """Start a received message's turn, with nobody watching its draft."""
+        from threadkeep.engine.turn import answer  # The turn is given the runtime, and so imports this module.
+
+        return self.start_turn(answer(self, receipt, Draft(None)))
+
     async def stop_work(self, *others: asyncio.Task[None]) -> None:
         tasks = [*others, *self.turns, *self.jobs.running.values()]
         # On Python 3.11, a library's `wait_for` can swallow a cancellation that comes just as its work ends.
@@ -93,6 +128,9 @@ class Runtime:
             await asyncio.wait(running, timeout=CANCEL_AGAIN_SECONDS)
         await asyncio.gather(*tasks, return_exceptions=True)
         await self.mcp.close()
+
+    def _first_look(self, conversation: Conversation, earlier: Sequence[Message], message: Message) -> Conversation:
+        return look(self.config, self.indexes, conversation, earlier, message).conversation
 
     def _use_tools(self, config: BotConfig) -> None:
         """An MCP server has described its tools. A turn that has begun keeps the folder that it began with."""

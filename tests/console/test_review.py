@@ -21,6 +21,10 @@ async def talk(api, *texts):
     return path, turn["reply"]
 
 
+def naming(cases):
+    return {"cases": [{name: case[name] for name in ("conversation", "kind", "message_id")} for case in cases]}
+
+
 async def review(client):
     return (await client.get("/v1/review")).json()
 
@@ -35,7 +39,7 @@ async def test_questions_are_grouped_and_one_answer_serves_on_every_worker(open_
 
     written = {"title": WRAPPING[0], "text": "Yes, gift wrapping is free."}
     at = "/v1/answers/" + (await dana.post("/v1/answers", json=written)).json()["id"]
-    await dana.post("/v1/review", json={"cases": wrapping["cases"]})
+    await dana.post("/v1/review", json=naming(wrapping["cases"]))
     assert (await review(dana))["unanswered"] == [ceiling]
     model.respond = lambda _: "Gift wrapping is free."
     for text in WRAPPING:

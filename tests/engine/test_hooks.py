@@ -7,7 +7,6 @@ from tests.support.leading import LEADS, TOOLS, Customer, call, made
 from threadkeep import Bot, ScriptedModel, ThreadkeepError
 from threadkeep.chatbot import runtime_of
 from threadkeep.console import review
-from threadkeep.conversations import holding
 from threadkeep.tools import hooks
 
 EMERGENCY = """
@@ -65,7 +64,7 @@ async def test_after_a_hand_back_the_bot_answers_only_what_no_hook_did(hooked, m
     await say.chat.set_status("human")
     await say.chat.send("Do you have parking?")
     await say("who")
-    await holding.set_status(say.runtime, await say.chat.state(), "bot", holding.Operator("Support"), bot_goes_on=True)
+    await say.chat.set_status("bot")
     await asyncio.gather(*say.runtime.turns)
     assert [each.reply_to for each in await say.chat.messages() if each.reply_to] == [2, 1]
 

@@ -10,7 +10,6 @@ from tests.support.puppet import text_of
 from threadkeep import Bot, ThreadkeepError
 from threadkeep.chatbot import runtime_of
 from threadkeep.console.inspection import inspect
-from threadkeep.conversations.privacy import erase_user
 from threadkeep.memory.facts import MAX_HISTORY
 
 BY_USER = '[memory]\nscope = "user"'
@@ -37,7 +36,7 @@ async def test_recall_reaches_the_users_own_conversations_until_any_worker_erase
     await first.erase()
     assert "gnome" not in await prompt_for(chat)
     assert "fractions" in await prompt_for(chat)
-    await erase_user(runtime_of(one), "ada")
+    await one.erase_user("ada")
     assert "today" not in await prompt_for(await two.start("ada"), "Did we do fractions?")
 
 

@@ -90,7 +90,10 @@ async def test_a_guests_address_stays_behind_and_a_preview_moves_nothing(open_ap
         await ada.post("/v1/me/merge", json=asked)
         (await api.post(f"{path}/replies", json={"text": "For Ada only."})).raise_for_status()
         [moved] = [each async for each in api.bot.find(user="ada")]
-        assert (moved.address, [each for each in moved.outbox if each.channel == "customer_mail"]) == (None, [])
+        assert (
+            moved.customer.address,
+            [each for each in moved.delivery.outbox if each.channel == "customer_mail"],
+        ) == (None, [])
         for token in (asked["guest_token"], await token_for(api, "ada"), "nonsense"):
             assert (await ada.post("/v1/me/merge/preview", json={"guest_token": token})).json()["conversations"] == 0
 

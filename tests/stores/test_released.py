@@ -9,7 +9,7 @@ import psycopg
 import pytest
 import redis
 
-from threadkeep.chatbot import answers_of, runtime_of
+from threadkeep.chatbot import runtime_of
 from threadkeep.server.accounts import Accounts
 from threadkeep.stores.transfer import VERSION, export_lines, import_lines
 
@@ -74,4 +74,4 @@ async def test_a_released_store_keeps_its_team_and_their_answers(release, store_
     restore(release, store_url)
     bot = await open_bot("shop", store=store_url)
     assert await Accounts(runtime_of(bot).store, runtime_of(bot).settings).sign_in("dana", "a long password")
-    assert [each.text for each in await answers_of(bot).all()] == ["We engrave up to twelve letters."]
+    assert [each.text for each in await runtime_of(bot).answers.all()] == ["We engrave up to twelve letters."]

@@ -16,7 +16,7 @@ import redis
 from tests.support.command import threadkeep
 from tests.support.databases import KINDS
 from threadkeep import Bot, Settings, ThreadkeepError
-from threadkeep.chatbot import answers_of, runtime_of
+from threadkeep.chatbot import runtime_of
 from threadkeep.core.conversation import now
 from threadkeep.stores import store_at
 from threadkeep.stores.protocol import Record
@@ -218,8 +218,8 @@ def test_a_comparison_writes_over_none_of_its_inputs_or_other_data(fill, output)
 
 async def test_imported_answers_are_put_in_use_beside_those_already_there(open_bot, new_store):
     source, target = [await open_bot(store=new_store("sqlite")) for _ in range(2)]
-    await answers_of(source).add("Do you wrap gifts?", "Yes, for free.", "Dana")
-    await answers_of(target).add("Can I bring my dog?", "Dogs are welcome.", "Sam")
+    await runtime_of(source).answers.add("Do you wrap gifts?", "Yes, for free.", "Dana")
+    await runtime_of(target).answers.add("Can I bring my dog?", "Dogs are welcome.", "Sam")
     await imported(target, await exported(source))
-    await answers_of(target).put_in_use()
+    await runtime_of(target).answers.put_in_use()
     assert len(runtime_of(target).indexes.library) == 2

@@ -1,4 +1,4 @@
-"""When people are at the desk."""
+"""The team's opening hours."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ _SHIFT = re.compile(rf"{_DAY}(?:\s*[-–]\s*{_DAY})?\s+{_TIME}\s*[-–]\s*{_TIME
 
 
 class Hours:
-    """Shifts such as `Mon-Fri 09:00-17:00`. With none, the desk is always open."""
+    """Shifts such as `Mon-Fri 09:00-17:00`. With none, the team is always there."""
 
     def __init__(self, shifts: Sequence[str], timezone: str) -> None:
         try:
@@ -22,7 +22,7 @@ class Hours:
         self._shifts = [shift for text in shifts for shift in _parse(text)]
 
     def next_opening(self, moment: datetime) -> datetime | None:
-        """When the desk next opens, in its own timezone; None while it is open."""
+        """When the next shift begins, in the team's time zone; None during a shift."""
         local = moment.astimezone(self._zone)
         midnights = [datetime.combine(local.date() + timedelta(days), time(), self._zone) for days in range(-1, 8)]
         ahead = [

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import timedelta
 
-from threadkeep.conversations import privacy
 from threadkeep.core.conversation import Conversation, now
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Record
@@ -31,7 +30,7 @@ async def find_or_begin(runtime: Runtime, name: str, begin: Callable[[], Awaitab
         begun = await begin()
         if await runtime.store.write_record(record, Record(_THREAD, name, {"id": begun.id}, begun.user, expiry)):
             return begun
-        await privacy.erase(runtime, begun)
+        await runtime.privacy.erase(begun)
 
 
 def with_question_unseen(conversation: Conversation) -> Conversation:

@@ -111,7 +111,7 @@ def _refuse_shared_names(tests: "list[tuple[Path, Test]]") -> None:
 
 
 async def _save(config: "BotConfig", id: str) -> None:
-    from threadkeep.console.scripting import as_script
+    from threadkeep.console.save_as_test import as_script
 
     async with open_store(create=False) as store:
         if not (conversation := await store.read(None, id)):

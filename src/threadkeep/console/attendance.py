@@ -1,49 +1,68 @@
 """Who has the console open, and putting back in the queue what those who have gone were holding."""
 
+import asyncio
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-from threadkeep.conversations.holding import holder, queued
+from threadkeep.bot.wordings import Wordings
+from threadkeep.conversations.feed import Conversations
+from threadkeep.conversations.handoff import Handoffs, holder
 from threadkeep.conversations.log import logged
+from threadkeep.conversations.sweep import every
 from threadkeep.core.conversation import Conversation, now
-from threadkeep.runtime import Runtime
-from threadkeep.stores.protocol import Change, Record, Store
+from threadkeep.stores.protocol import Change, Record
 from threadkeep.stores.reading import each_conversation
 from threadkeep.stores.records import label
 
+CHECK_SECONDS = 15
 _PRESENT = "present"
 
 
-async def attend(runtime: Runtime, session: str, name: str) -> None:
-    """Note that someone is at the console. It asks every few seconds, and few of those need a write."""
-    lasts = timedelta(seconds=runtime.settings.operator_timeout)
-    noted = await runtime.store.read_record(_PRESENT, key := f"{session} {name}")
-    if not (noted and noted.expires_at and noted.expires_at > now() + 0.9 * lasts):
-        await runtime.store.write_record(noted, Record(_PRESENT, key, {"name": name}, expires_at=now() + lasts))
+@dataclass(frozen=True)
+class Attendance:
+    conversations: Conversations
+    handoffs: Handoffs
+    say: Wordings
+    timeout: timedelta
 
+    async def attend(self, session: str, name: str) -> None:
+        """Note that someone is at the console. It asks every few seconds, and few of those need a write."""
+        store = self.conversations.store
+        present = Record(_PRESENT, f"{session} {name}", {"name": name}, expires_at=now() + self.timeout)
+        noted = await store.read_record(_PRESENT, present.name)
+        if not (noted and noted.expires_at and noted.expires_at > now() + 0.9 * self.timeout):
+            await store.write_record(noted, present)
 
-async def present(store: Store) -> set[str]:
-    return {record.value["name"] async for record in store.records(_PRESENT)}
+    async def leave(self, *, session: str = "", name: str = "") -> None:
+        """Note that one session has ended, or all of one person's."""
+        store = self.conversations.store
+        async for record in store.records(_PRESENT):
+            if record.name.startswith(f"{session} ") or record.value["name"] == name:
+                await store.delete_record(record)
+        await self._requeue_abandoned()
 
+    async def watch(self) -> None:
+        """Keep putting back what those who have gone were holding, until cancelled."""
+        seconds = min(CHECK_SECONDS, self.timeout.total_seconds() / 2)
+        await asyncio.sleep(seconds)  # After a restart, the consoles that are open get time to say so.
+        await every(seconds, "attendance", self._requeue_abandoned, quiet_in_outage=True)
 
-async def leave(runtime: Runtime, *, session: str = "", name: str = "") -> None:
-    """One session has ended, or all of one person's."""
-    async for record in runtime.store.records(_PRESENT):
-        if record.name.startswith(f"{session} ") or record.value["name"] == name:
-            await runtime.store.delete_record(record)
-    await requeue_abandoned(runtime)
+    async def _requeue_abandoned(self) -> None:
+        store = self.conversations.store
+        taken = each_conversation(store, label("status", "human"))
+        held = [each async for each in taken if each.handoff and each.handoff.in_console]
+        if not held:
+            return
+        # Read last, since an operator is noted here before they take anything.
+        present = {record.value["name"] async for record in store.records(_PRESENT)}
+        for conversation in held:
+            operator = holder(conversation)
+            if operator and operator not in present:
+                await self.conversations.update(conversation, partial(self._requeued, operator))
 
-
-async def requeue_abandoned(runtime: Runtime) -> None:
-    def decide(operator: str, current: Conversation) -> Change | None:
+    def _requeued(self, operator: str, current: Conversation) -> Change | None:
         if holder(current) != operator:
             return None
-        opening = runtime.say.speaking(current.customer.language)("operator_gone", operator=operator)
-        return logged(queued(runtime, current, "operator_gone", opening), "operator_gone", operator)
-
-    taken = each_conversation(runtime.store, label("status", "human"))
-    if held := [each async for each in taken if each.handoff and each.handoff.in_console]:
-        here = await present(runtime.store)  # Read last, since an operator is noted here before they take anything.
-        for conversation in held:
-            if (operator := holder(conversation)) and operator not in here:
-                await runtime.conversations.update(conversation, partial(decide, operator))
+        opening = self.say.speaking(current.customer.language)("operator_gone", operator=operator)
+        return logged(self.handoffs.queued(current, "operator_gone", opening), "operator_gone", operator)

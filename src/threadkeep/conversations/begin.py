@@ -2,24 +2,25 @@
 
 import asyncio
 import secrets
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import BaseModel, field_validator
 
+from threadkeep.bot.config import BotConfig
 from threadkeep.bot.validation import did_you_mean
 from threadkeep.conversations import transcript
-from threadkeep.conversations.attributes import Values
+from threadkeep.conversations.attributes import Attributes, Values
+from threadkeep.conversations.feed import Conversations
+from threadkeep.conversations.upkeep import Upkeep
 from threadkeep.core import bulk
 from threadkeep.core.conversation import Conversation, Message, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine.incoming import look
 from threadkeep.language.detection import language_after
 from threadkeep.memory.capture import with_captured
 from threadkeep.memory.facts import Facts
-from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import label
 
@@ -43,38 +44,90 @@ class PastMessage(BaseModel):
         return at.replace(tzinfo=UTC) if at and not at.tzinfo else at
 
 
-async def begin(
-    runtime: Runtime,
-    user: str,
-    persona: str | None,
-    history: Sequence[PastMessage],
-    *,
-    page: str | None = None,
-    timezone: str | None = None,
-    language: str | None = None,
-    attributes: Values | None = None,
-) -> Conversation:
-    user = transcript.checked_name("user id", user)
-    if persona is not None and persona not in runtime.bot.personas:
-        known = did_you_mean(persona[:100], runtime.bot.personas)
-        raise ThreadkeepError("invalid_request", f"This bot has no such persona{known}")
-    _check_size(history)
-    persona, facts = persona or runtime.bot.default_persona, await _remembered(runtime, user)
-    new = Conversation(secrets.token_hex(16), user, now(), now(), persona, facts=facts)
-    new = (await runtime.attributes.given(attributes))(
-        new.with_customer(page=page, timezone=timezone, language=runtime.config.served(language))
-    )
-    # It is stored before its history is read, so that erasing the user finds it and stops the import.
-    stored = await runtime.conversations.write(None, Change(new.with_retention(importing=bool(history))))
-    assert stored
-    if not history:
-        return stored.conversation
-    conversation = await _import(runtime, stored.conversation, history)
-    if indexing := runtime.upkeep.start_indexing(conversation, len(history)):
-        await asyncio.wait([indexing], timeout=INDEX_WAIT_SECONDS)  # Past that, words find what has no vector yet.
-    if not await runtime.store.revisions([conversation.id]):
-        raise _erased()
-    return conversation
+@dataclass(frozen=True)
+class Starter:
+    conversations: Conversations
+    config: BotConfig
+    attributes: Attributes
+    upkeep: Upkeep
+    first_look: Callable[[Conversation, Sequence[Message], Message], Conversation]
+    """Gives the conversation with a message's intent and topic, from the messages before it."""
+
+    async def begin(
+        self,
+        user: str,
+        persona: str | None = None,
+        history: Sequence[PastMessage] = (),
+        *,
+        page: str | None = None,
+        timezone: str | None = None,
+        language: str | None = None,
+        attributes: Values | None = None,
+    ) -> Conversation:
+        user = transcript.checked_name("user id", user)
+        if persona is not None and persona not in self.config.definition.personas:
+            known = did_you_mean(persona[:100], self.config.definition.personas)
+            raise ThreadkeepError("invalid_request", f"This bot has no such persona{known}")
+        _check_size(history)
+        persona, facts = persona or self.config.definition.default_persona, await self._remembered(user)
+        new = Conversation(secrets.token_hex(16), user, now(), now(), persona, facts=facts)
+        new = (await self.attributes.given(attributes))(
+            new.with_customer(page=page, timezone=timezone, language=self.config.served(language))
+        )
+        # It is stored before its history is read, so that erasing the user finds it and stops the import.
+        stored = await self.conversations.write(None, Change(new.with_retention(importing=bool(history))))
+        assert stored
+        if not history:
+            return stored.conversation
+        conversation = await self._import(stored.conversation, history)
+        if indexing := self.upkeep.start_indexing(conversation, len(history)):
+            await asyncio.wait([indexing], timeout=INDEX_WAIT_SECONDS)  # Past that, words find what has no vector yet.
+        if not await self.conversations.store.revisions([conversation.id]):
+            raise _erased()
+        return conversation
+
+    async def _remembered(self, user: str) -> Facts:
+        """Facts carry over by being copied, so they last exactly as long as the user's last conversation."""
+        if not (names := [name for name, rule in self.config.definition.facts.items() if rule.remember]):
+            return {}
+        earlier = await self.conversations.store.labelled(label("user", user), None, REMEMBERED_FROM)
+        live = [each for each in earlier if not self.conversations.is_over(each)]
+        known = [(name, each.facts[name]) for each in live for name in names if name in each.facts]
+        known.sort(key=lambda pair: pair[1].at)
+        return {name: replace(fact, message_id=None, history=()) for name, fact in known if not fact.signed_in}
+
+    async def _import(self, conversation: Conversation, history: Sequence[PastMessage]) -> Conversation:
+        """Store the history in small writes, since a store does nothing else during one, and then let it be seen."""
+        messages: list[Message] = []
+        facts, state = conversation.facts, conversation
+        asked = [id for id, past in enumerate(history, 1) if past.role == "user"]
+
+        def take(past: PastMessage) -> None:
+            nonlocal facts, state
+            earlier = messages[-_CONTEXT:]
+            message = Message(len(messages) + 1, past.role, self.config.definition.clean(past.text), past.at or now())
+            messages.append(message)
+            if message.id in asked[-_ROUTED:]:  # So that a follow-up to the history stays with its topic.
+                state = state.with_customer(language=language_after(self.config, state, message.text))
+                state = self.first_look(state, earlier, message)
+            if message.role == "user":
+                facts = with_captured(self.config.definition.facts, facts, message, earlier)
+
+        async def write(change: Change) -> Conversation:
+            if stored := await self.conversations.write(conversation, change):
+                return stored.conversation
+            raise _erased()
+
+        for batch in _batches(history):
+            await bulk.each(batch, take)
+            conversation = await write(Change(replace(conversation, last_id=len(messages)), messages[-len(batch) :]))
+        title = transcript.title_of(messages[asked[0] - 1].text) if asked else ""
+        whole = (
+            replace(conversation, facts=facts, intent=state.intent, title=title)
+            .with_dialogue(topic=state.dialogue.topic)
+            .with_customer(language=state.customer.language)
+        )
+        return await write(Change(replace(whole, turns=len(asked)).with_retention(importing=False)))
 
 
 def _check_size(history: Sequence[PastMessage]) -> None:
@@ -85,52 +138,6 @@ def _check_size(history: Sequence[PastMessage]) -> None:
         if len(past.text) > transcript.MAX_CHARACTERS:
             limit = f"{transcript.MAX_CHARACTERS:,} characters"
             raise ThreadkeepError("too_large", f"Message {number} of the import is longer than the limit of {limit}.")
-
-
-async def _remembered(runtime: Runtime, user: str) -> Facts:
-    """Facts carry over by being copied, so they last exactly as long as the user's last conversation."""
-    if not (names := [name for name, rule in runtime.bot.facts.items() if rule.remember]):
-        return {}
-    earlier = await runtime.store.labelled(label("user", user), None, REMEMBERED_FROM)
-    live = [each for each in earlier if not runtime.conversations.is_over(each)]
-    known = [(name, each.facts[name]) for each in live for name in names if name in each.facts]
-    known.sort(key=lambda pair: pair[1].at)
-    return {name: replace(fact, message_id=None, history=()) for name, fact in known if not fact.signed_in}
-
-
-async def _import(runtime: Runtime, conversation: Conversation, history: Sequence[PastMessage]) -> Conversation:
-    """Store the history in small writes, since a store does nothing else during one, and then let it be seen."""
-    messages: list[Message] = []
-    facts, state = conversation.facts, conversation
-    asked = [id for id, past in enumerate(history, 1) if past.role == "user"]
-
-    def take(past: PastMessage) -> None:
-        nonlocal facts, state
-        earlier = messages[-_CONTEXT:]
-        messages.append(
-            message := Message(len(messages) + 1, past.role, runtime.bot.clean(past.text), past.at or now())
-        )
-        if message.id in asked[-_ROUTED:]:  # So that a follow-up to the history stays with its topic.
-            state = state.with_customer(language=language_after(runtime.config, state, message.text))
-            state = look(runtime.config, runtime.indexes, state, earlier, message).conversation
-        if message.role == "user":
-            facts = with_captured(runtime.bot.facts, facts, message, earlier)
-
-    async def write(change: Change) -> Conversation:
-        if stored := await runtime.conversations.write(conversation, change):
-            return stored.conversation
-        raise _erased()
-
-    for batch in _batches(history):
-        await bulk.each(batch, take)
-        conversation = await write(Change(replace(conversation, last_id=len(messages)), messages[-len(batch) :]))
-    title = transcript.title_of(messages[asked[0] - 1].text) if asked else ""
-    whole = (
-        replace(conversation, facts=facts, intent=state.intent, title=title)
-        .with_dialogue(topic=state.dialogue.topic)
-        .with_customer(language=state.customer.language)
-    )
-    return await write(Change(replace(whole, turns=len(asked)).with_retention(importing=False)))
 
 
 def _batches(history: Sequence[PastMessage]) -> Iterator[Sequence[PastMessage]]:

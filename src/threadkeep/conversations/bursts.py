@@ -25,11 +25,11 @@ async def gather(
         theirs, members = [each for each in later if each.role == "user"], [first]
         for message in theirs:
             if not _joins(conversation, members, message):
-                return conversation, _as_one(members)
+                return conversation, as_one(members)
             members.append(message)
         quiet = max(0, (now() - members[-1].at).total_seconds())
         if conversation.with_person or (left := min((members[-1].settle or 0) - quiet, deadline - clock())) <= 0:
-            return conversation, _as_one(members)
+            return conversation, as_one(members)
         conversation = await feed.after(conversation, left)
 
 
@@ -44,7 +44,7 @@ def dequeued(conversation: Conversation, message: Message) -> Conversation:
     return conversation.with_inbox(queue=queue, failures=failures)
 
 
-def _as_one(members: list[Message]) -> Message:
+def as_one(members: list[Message]) -> Message:
     if len(members) == 1:
         return members[0]
     text = "\n".join(each.text for each in sorted(members, key=lambda each: each.position or 0))

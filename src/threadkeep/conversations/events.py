@@ -6,9 +6,9 @@ from typing import Literal
 
 from threadkeep.bot.wordings import Wordings
 from threadkeep.conversations.feed import Conversations
+from threadkeep.conversations.problems import error_for
 from threadkeep.core.conversation import Conversation, Message
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine.commit import error_for
 from threadkeep.stores.reading import each_message
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import timedelta
 from weakref import WeakSet, WeakValueDictionary
@@ -135,6 +135,16 @@ class Conversations:
                     return Change(current)
                 if stored := await self.write(current, change, renew=renew):
                     return stored
+
+    async def update_reading(
+        self, known: Conversation, decide: Callable[[Conversation], Awaitable[Change | None]]
+    ) -> Conversation:
+        """Like `update`, for a decision that has to read the transcript."""
+        while change := await decide(known):
+            if stored := await self.write(known, change):
+                return stored.conversation
+            known = await self.read(None, known.id)
+        return known
 
     async def delete(self, conversation: Conversation) -> bool:
         if deleted := await self.store.delete(conversation):

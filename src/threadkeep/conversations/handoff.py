@@ -10,11 +10,16 @@ from babel.dates import format_date
 from threadkeep.bot.definition import Definition, HandoffRules
 from threadkeep.bot.hours import Hours
 from threadkeep.bot.wordings import Wordings
+from threadkeep.conversations import transcript
 from threadkeep.conversations.outbox import with_notice, without
 from threadkeep.core.conversation import Conversation, Handoff, Status, Triggers, now
 from threadkeep.core.settings import Settings
 from threadkeep.memory.facts import current_values
+from threadkeep.stores.protocol import Change
 
+UNNAMED_OPERATOR = "Support"
+PROMISES_KEPT = 4
+PROMISE_CHARACTERS = 400
 CUSTOMER_WROTE = "conversation.message"
 LIVE_PAUSE = timedelta(minutes=2)
 """After a longer silence, the two sides are no longer taken to be watching the chat."""
@@ -48,6 +53,11 @@ class Handoffs:
         if settings.smtp_url and settings.operator_emails:
             waiting = with_notice(waiting, "operator_mail", {"reason": reason})
         return waiting, notice
+
+    def queued(self, conversation: Conversation, reason: str, opening: str = "") -> Change:
+        """Hand it over outside a turn, with the notice as a message of its own."""
+        waiting, notice = self.hand_over(conversation, reason)
+        return transcript.append(waiting, "assistant", f"{opening} {notice}".strip(), wording="authored")
 
     def resolve(self, conversation: Conversation) -> Conversation:
         reason = conversation.handoff.reason if conversation.handoff else None
@@ -95,6 +105,25 @@ def _event(conversation: Conversation, event: str, reason: str | None) -> dict[s
     data = {"id": conversation.id, "user": conversation.user, "status": conversation.status, "reason": reason}
     memory = {"facts": current_values(conversation.facts), "summary": conversation.summary.text}
     return {"type": event, "timestamp": now().isoformat(), "data": data | memory}
+
+
+def holder(conversation: Conversation) -> str | None:
+    """The name of the operator who has it."""
+    return conversation.handoff.operator if conversation.status == "human" and conversation.handoff else None
+
+
+def taken_over(conversation: Conversation, operator: str, *, in_console: bool = False) -> Conversation:
+    taken = moved(conversation, "human")
+    request = taken.handoff or Handoff("owner", now())
+    request = replace(request, operator=operator, in_console=in_console, taken_from=holder(conversation))
+    handoffs = conversation.review.handoffs + (conversation.handoff is None)
+    return replace(taken, handoff=request).with_review(handoffs=handoffs)
+
+
+def with_promise(conversation: Conversation, text: str) -> Conversation:
+    """Keep an operator's words, for the bot to bear in mind after a hand-back."""
+    promises = (*conversation.memory.promises, text[:PROMISE_CHARACTERS])
+    return conversation.with_memory(promises=promises[-PROMISES_KEPT:])
 
 
 def hand_back(conversation: Conversation, status: Status = "bot") -> Conversation:

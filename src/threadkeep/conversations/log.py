@@ -1,9 +1,7 @@
 """A conversation's log: who did what to it, and the team's private notes. Neither the customer nor a model sees it."""
 
-from threadkeep.conversations import transcript
 from threadkeep.core.conversation import Action, Conversation, LogEntry, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change, Derived, Store
 from threadkeep.stores.records import decode, encode
 
@@ -20,16 +18,6 @@ def logged(change: Change, kind: Action, by: str | None, text: str = "") -> Chan
 async def read_log(store: Store, conversation: Conversation, after: int = 0) -> list[LogEntry]:
     stored = await store.derived(conversation, "log", after + 1, conversation.review.logged)
     return [decode(LogEntry, data) for _, data in sorted(stored.items())]
-
-
-async def add_note(runtime: Runtime, known: Conversation, by: str, text: str) -> LogEntry:
-    """One that is sent again, as after a lost answer, is kept once."""
-    text = transcript.checked(checked_note(text), runtime.bot.clean)
-    for last in await read_log(runtime.store, known, max(0, known.review.logged - 1)):
-        if (last.kind, last.by, last.text, last.after) == ("note", by, text, known.last_id):
-            return last
-    change = await runtime.conversations.update(known, lambda it: logged(Change(it), "note", by, text), renew=False)
-    return decode(LogEntry, change.derived[-1].data)
 
 
 def checked_note(text: str) -> str:

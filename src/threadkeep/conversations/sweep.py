@@ -1,7 +1,6 @@
 """What every worker does by the clock: expire conversations, free dead workers' queues, deliver notices."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -39,7 +38,7 @@ class Sweeper:
         ttl = self.conversations.ttl
         outlived_seconds = min(OUTLIVED_SECONDS, ttl.total_seconds() / 2) if ttl else OUTLIVED_SECONDS
         return [
-            asyncio.create_task(every(POLL_SECONDS, "poll", self._poll)),
+            asyncio.create_task(every(POLL_SECONDS, "poll", self.conversations.poll, quiet_in_outage=True)),
             asyncio.create_task(every(SWEEP_SECONDS, "sweep", self.sweep)),
             asyncio.create_task(every(EXPIRY_SECONDS, "sweep", self.conversations.store.drop_expired)),
             asyncio.create_task(every(outlived_seconds, "sweep", self._delete_outlived)),
@@ -68,10 +67,6 @@ class Sweeper:
             self.archives.forget(conversation)
             self.jobs.cancel(conversation)
         return deleted
-
-    async def _poll(self) -> None:
-        with contextlib.suppress(ThreadkeepError):  # The sweep reports an outage, and also sees its end.
-            await self.conversations.poll()
 
     async def _delete_outlived(self) -> None:
         """What was stored under a longer TTL is not due yet, so it has to be looked for."""
@@ -109,7 +104,10 @@ class Sweeper:
         )
 
 
-async def every(seconds: float, name: str, work: Callable[[], Awaitable[None]]) -> None:
+async def every(
+    seconds: float, name: str, work: Callable[[], Awaitable[None]], *, quiet_in_outage: bool = False
+) -> None:
+    """Do the work at this interval. `quiet_in_outage` leaves it to the sweep to report that the store is down."""
     failing = False
     await asyncio.sleep(min(seconds, SWEEP_SECONDS))
     while True:
@@ -119,7 +117,8 @@ async def every(seconds: float, name: str, work: Callable[[], Awaitable[None]]) 
                 telemetry.log.info("%s works again", name)
             failing = False
         except Exception as error:
-            if not failing:  # One line for an outage, not ten a second.
+            quiet = quiet_in_outage and isinstance(error, ThreadkeepError) and error.code == "store_unavailable"
+            if not (failing or quiet):  # One line for an outage, not ten a second.
                 telemetry.report(error, name)
-            failing = True
+                failing = True
         await asyncio.sleep(seconds)

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.bot.wordings import Wordings
 from threadkeep.conversations import outbox, transcript
 from threadkeep.conversations.forgetting import forget
 from threadkeep.conversations.handoff import Handoffs, hand_back
+from threadkeep.conversations.problems import with_problems
 from threadkeep.conversations.runs import slim, with_runs
 from threadkeep.core.conversation import OTHER, Conversation, Option, Problem, Question, Trace, Usage, now
-from threadkeep.core.errors import ThreadkeepError
 from threadkeep.engine import offers
 from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.moves import HandOver, LeaveAddress, LeaveQueue
@@ -21,7 +20,6 @@ from threadkeep.stores.records import encode, label
 
 Ending = HandOver | LeaveQueue | LeaveAddress
 """The moves that are carried out by this write, because they owe notices."""
-PROBLEMS_KEPT = 20
 
 
 @dataclass(frozen=True)
@@ -156,17 +154,6 @@ class Failure:
         return state.with_dialogue(triggers=triggers, question=question).with_inbox(failures=failures)
 
 
-def error_for(
-    say: Wordings, conversation: Conversation, code: str, cause: ThreadkeepError | None = None
-) -> ThreadkeepError:
-    """A failure in the bot's own words, with the offer of a person if one is open."""
-    say = say.speaking(conversation.customer.language)
-    offering = conversation.dialogue.question and conversation.dialogue.question.kind == "person"
-    message = " ".join([say(f"error_{code}"), *([say("offer_person")] if offering else [])])
-    cause = cause or ThreadkeepError(code)
-    return ThreadkeepError(code, message, retry_after=cause.retry_after, hint=cause.hint)
-
-
 def _learned(current: Conversation, begun: Conversation, state: Conversation, usage: Usage) -> Conversation:
     """Only what this turn changed is taken from its state; upkeep and new messages may have written meanwhile."""
     for name in begun.facts.keys() - state.facts.keys():
@@ -180,12 +167,3 @@ def _learned(current: Conversation, begun: Conversation, state: Conversation, us
         )
         .with_dialogue(topic=state.dialogue.topic)
     )
-
-
-def with_problems(conversation: Conversation, problems: Sequence[Problem]) -> Conversation:
-    """A message has each kind once, however often it is tried."""
-    if not problems:
-        return conversation
-    known = {(each.kind, each.message_id) for each in conversation.review.problems}
-    new = (each for each in problems if (each.kind, each.message_id) not in known)
-    return conversation.with_review(problems=(*conversation.review.problems, *new)[-PROBLEMS_KEPT:])

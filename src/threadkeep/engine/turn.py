@@ -16,6 +16,7 @@ from threadkeep.conversations import bursts
 from threadkeep.conversations.events import Draft, Event
 from threadkeep.conversations.forgetting import forget_elsewhere
 from threadkeep.conversations.lease import Joined, Lease, StoppedByUser, Superseded
+from threadkeep.conversations.problems import error_for
 from threadkeep.conversations.queue import Receipt
 from threadkeep.conversations.runs import slim, with_runs
 from threadkeep.core import telemetry
@@ -219,7 +220,7 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
         if not (code := conversation.inbox.failures.get(receipt.message.id)):
             return Turn(receipt.message, await _reply_to(runtime, conversation, receipt.message), conversation)
         if code != "interrupted":
-            raise commit.error_for(runtime.say, conversation, code)
+            raise error_for(runtime.say, conversation, code)
         receipt = await runtime.queue.receive_again(conversation, receipt.message)
 
     begun, message, started = receipt.conversation, receipt.message, time.monotonic()
@@ -249,6 +250,7 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
                 with contextlib.suppress(Superseded):
                     stored = await attempt.take()
                     runtime.upkeep.after_turn(stored.conversation, [*recent, *stored.messages])
+                    await runtime.hand_back.after_turn(begun, stored.conversation)
                     return Turn(receipt.message, next(iter(stored.messages), None), stored.conversation)
                 draft.show("")
         except Joined as joined:
@@ -263,7 +265,7 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
                 begun = (
                     await lease.write(lambda current: Change(failure.applied(bursts.dequeued(current, message))))
                 ).conversation
-            raise commit.error_for(runtime.say, begun, error.code, error) from cause
+            raise error_for(runtime.say, begun, error.code, error) from cause
         finally:
             telemetry.TURN_SECONDS.observe(time.monotonic() - started)
 

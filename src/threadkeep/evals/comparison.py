@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.conversations import privacy
 from threadkeep.conversations.begin import PastMessage
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
@@ -67,7 +66,7 @@ async def compare(
                     on_turn()
                 held = [await _is_kept(replay, question) for question in transcript.questions]
                 by_strategy[strategy] = _Seen(turns, held, await _in_view(replay))
-                await privacy.erase(runtime, replay.conversation)
+                await runtime.privacy.erase(replay.conversation)
 
     shares = Shares.fitted(turn for each in transcripts for turn in each.chat.turns)
     comparisons = []

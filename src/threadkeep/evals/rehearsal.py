@@ -16,7 +16,7 @@ import time_machine
 from threadkeep.bot.config import BotConfig, load_config
 from threadkeep.chat import Chat
 from threadkeep.console.inspection import inspect
-from threadkeep.conversations.begin import PastMessage, begin
+from threadkeep.conversations.begin import PastMessage
 from threadkeep.core.conversation import ToolRun, Turn
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
@@ -73,7 +73,7 @@ async def rehearse(
             clocks.enter_context(_clock_at(moment, config))
         chosen = with_models(models, *watched[:2])
         async with sandbox(load_config(config.path), settings, chosen, adapt=stand_ins.put_in) as runtime:
-            chat = Chat(runtime, await begin(runtime, test.user, test.persona, (), attributes=test.attributes))
+            chat = Chat(runtime, await runtime.starter.begin(test.user, test.persona, (), attributes=test.attributes))
             stage = _Stage(runtime, chat, watched, stand_ins, clocks)
             await stage.play(test)
     stage.outcome.seconds = time.monotonic() - started

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from threadkeep.conversations.begin import PastMessage, begin
+from threadkeep.conversations.begin import PastMessage
 from threadkeep.conversations.runs import with_runs
 from threadkeep.core.conversation import Conversation, Message, now
 from threadkeep.engine.incoming import first_look
@@ -61,7 +61,7 @@ class Replay:
     @classmethod
     async def begin(cls, runtime: Runtime, chat: PastChat) -> Self:
         persona = chat.persona if chat.persona in runtime.bot.personas else None
-        return cls(runtime, await begin(runtime, chat.user or "replay", persona, ()))
+        return cls(runtime, await runtime.starter.begin(chat.user or "replay", persona, ()))
 
     async def turn(self, turn: PastTurn, summariser: Watched) -> Replayed:
         """The prompt that this turn would send, and the calls for a summary that would follow it."""

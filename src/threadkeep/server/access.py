@@ -5,6 +5,7 @@ import hmac
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated
 from urllib.parse import unquote
 from uuid import UUID
@@ -12,16 +13,20 @@ from uuid import UUID
 from fastapi import Depends, Header, Request
 from fastapi.security import HTTPBearer
 
-from threadkeep.chatbot import Bot, answers_of, runtime_of
-from threadkeep.console import attendance
+from threadkeep.chatbot import Bot, runtime_of
+from threadkeep.console.attendance import Attendance
 from threadkeep.conversations.attributes import Values, checked
-from threadkeep.conversations.holding import Expected, Operator
+from threadkeep.conversations.team import Expected, Operator
 from threadkeep.conversations.transcript import checked_name
 from threadkeep.core.conversation import Conversation, User
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import Settings
 from threadkeep.runtime import Runtime
+from threadkeep.server import shapes
 from threadkeep.server.accounts import Accounts, Session
+from threadkeep.server.limits import Limits
 from threadkeep.server.tokens import Tokens
+from threadkeep.stores.protocol import Store
 
 SignedIn = str | int | UUID | User
 Authenticate = Callable[[Request], SignedIn | Awaitable[SignedIn | None] | None]
@@ -42,6 +47,11 @@ class Caller:
         return self.owner or self.session is not None
 
     @property
+    def limited_user(self) -> str | None:
+        """The user whose actions count toward a limit. The owner's never do."""
+        return None if self.owner else self.user
+
+    @property
     def name(self) -> str | None:
         """Their account's, if they have one."""
         return self.session.name if self.session else None
@@ -52,14 +62,17 @@ class Caller:
 
 
 class Gate:
-    def __init__(self, bot: Bot, authenticate: Authenticate | None) -> None:
-        self.bot, self.runtime = bot, runtime_of(bot)
-        self.tokens = Tokens(self.runtime.store, self.runtime.settings)
-        self.accounts, self.answers = Accounts(self.runtime.store, self.runtime.settings), answers_of(bot)
+    """Works out who is calling."""
+
+    def __init__(self, bot: Bot, store: Store, settings: Settings, authenticate: Authenticate | None) -> None:
+        self.bot = bot
         self.authenticate = authenticate
+        self.tokens = Tokens(store, settings)
+        self.accounts = Accounts(store, settings)
+        self._key = settings.api_key
 
     def is_api_key(self, token: str) -> bool:
-        key = self.runtime.settings.api_key
+        key = self._key
         return bool(token) and key is not None and hmac.compare_digest(token.encode(), key.get_secret_value().encode())
 
     async def member(self, request: Request) -> Caller | None:
@@ -108,7 +121,7 @@ TheGate = Annotated[Gate, Depends(_gate)]
 
 
 async def _runtime(gate: TheGate) -> Runtime:
-    return gate.runtime
+    return runtime_of(gate.bot)
 
 
 async def _any_caller(
@@ -135,6 +148,18 @@ async def _any_caller(
 
 TheRuntime = Annotated[Runtime, Depends(_runtime)]
 AnyCaller = Annotated[Caller, Depends(_any_caller)]
+
+
+async def _limits(runtime: TheRuntime) -> Limits:
+    return Limits(runtime.store, runtime.settings, runtime.say)
+
+
+async def _viewer(runtime: TheRuntime) -> shapes.Viewer:
+    return partial(shapes.Conversation.of, runtime.config)
+
+
+TheLimits = Annotated[Limits, Depends(_limits)]
+TheViewer = Annotated[shapes.Viewer, Depends(_viewer)]
 
 
 async def _user_or_owner(caller: AnyCaller) -> Caller:
@@ -193,10 +218,10 @@ ConversationForOwner = Annotated[Conversation, Depends(_conversation_for_owner)]
 ConversationForTeam = Annotated[Conversation, Depends(_conversation_for_team)]
 
 
-async def operator_of(runtime: Runtime, caller: Caller, given: str | None, expects: Expected | None) -> Operator:
+async def operator_of(attendance: Attendance, caller: Caller, given: str | None, expects: Expected | None) -> Operator:
     """A program that has traded the key for a token is not at the console, and so is never taken to have left it."""
     name = caller.named(given)
     if not (caller.session and (caller.name or expects)):
         return Operator(name, expects)
-    await attendance.attend(runtime, caller.session.id, name)
+    await attendance.attend(caller.session.id, name)
     return Operator(name, expects, in_console=True)

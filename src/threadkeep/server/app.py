@@ -11,7 +11,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from starlette.exceptions import HTTPException
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from threadkeep.chatbot import Bot
+from threadkeep.chatbot import Bot, runtime_of
 from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.server import chatwoot, completions, console, conversations, owner, public, review, shapes, team, users
@@ -44,11 +44,11 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys((ThreadkeepError, HTTPException, RequestValidationError), respond_with),
     )
-    gate = app.state.gate = Gate(bot, authenticate)
+    settings = runtime_of(bot).settings
+    gate = app.state.gate = Gate(bot, runtime_of(bot).store, settings, authenticate)
     app.state.stopping = asyncio.Event()
     for routes in (public, users, conversations, completions, chatwoot, team, console, review, owner):
         app.include_router(routes.router)
-    settings = gate.runtime.settings
     app.router.routes += page_routes(settings.origins)
 
     app.add_middleware(Edge, gate=gate)

@@ -1,7 +1,6 @@
 """The routes that Chatwoot delivers to."""
 
 import hmac
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Request
@@ -9,9 +8,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from threadkeep.channels.chatwoot.events import is_signed
 from threadkeep.channels.chatwoot.inbound import Inbound
+from threadkeep.chatbot import runtime_of
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.server import limits
 from threadkeep.server.access import Gate
+from threadkeep.server.limits import Limits
 
 _EVENT = TypeAdapter(dict[str, Any])
 
@@ -40,7 +40,7 @@ async def take_unsigned_from_chatwoot(request: Request, secret: str) -> dict[str
 
 def _secret(request: Request) -> str:
     gate: Gate = request.app.state.gate
-    if not (secret := gate.runtime.settings.chatwoot_secret):
+    if not (secret := runtime_of(gate.bot).settings.chatwoot_secret):
         raise ThreadkeepError("unauthorized", "This bot is not set up for Chatwoot.")
     return secret.get_secret_value()
 
@@ -49,7 +49,8 @@ async def _take(request: Request) -> dict[str, Any]:
     gate: Gate = request.app.state.gate
     try:
         await gate.bot.open()
-        inbound = Inbound(gate.runtime, partial(limits.count_message, gate.runtime))
+        runtime = runtime_of(gate.bot)
+        inbound = Inbound(runtime, Limits(runtime.store, runtime.settings, runtime.say).count_message)
         await inbound.take(_EVENT.validate_json(await request.body()))
     except ValidationError as error:
         first = error.errors()[0]

@@ -20,9 +20,8 @@ from threadkeep.conversations.presence import Presence
 from threadkeep.conversations.transcript import checked_name
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
-from threadkeep.server import limits
-from threadkeep.server.access import TheRuntime, UserOrOwner
-from threadkeep.server.streams import ALSO_A_STREAM, EventStream, opening_stream
+from threadkeep.server.access import TheLimits, TheRuntime, UserOrOwner
+from threadkeep.server.streams import ALSO_A_STREAM, EventStream
 
 _STARTED = int(time.time())
 _PLACEHOLDER = re.compile(r"\{\{\w+\}\}")
@@ -43,6 +42,7 @@ async def complete_chat(
     body: CompletionRequest,
     caller: UserOrOwner,
     runtime: TheRuntime,
+    limits: TheLimits,
     threadkeep_conversation: Annotated[str | None, Header(description="The caller's own id for the chat.")] = None,
     threadkeep_task: Annotated[str | None, Header(description="Marks a request for a title or the like.")] = None,
     idempotency_key: Annotated[str | None, Header()] = None,
@@ -51,7 +51,7 @@ async def complete_chat(
     headers = request.headers
     user = _name("user id", caller.user or headers.get("x-openwebui-user-id") or body.named_user)
     chat = _name("id of the chat", threadkeep_conversation or headers.get("x-openwebui-chat-id"))
-    async with opening_stream(runtime, user if body.stream else None) as presence:
+    async with limits.stream(user if body.stream else None) as presence:
         if is_task(body, _name("task", threadkeep_task)):
             answering = runtime.start_turn(answer_task(runtime, body, user, chat))
         else:
@@ -64,30 +64,30 @@ async def complete_chat(
                 is_retry=headers.get("x-stainless-retry-count", "0") != "0",  # OpenAI's SDKs count their tries.
                 may_import=caller.owner,
                 attributes=caller.attributes,
-                admit=partial(limits.count_message, runtime),
-                admit_conversation=partial(limits.count_action, runtime, caller),
+                admit=limits.count_message,
+                admit_conversation=partial(limits.count_action, caller.limited_user),
             ).start()
     if not body.stream:
         return JSONResponse(Completion(_model(runtime)).whole(await asyncio.shield(answering)))
     with_usage = bool(body.stream_options and body.stream_options.include_usage)
-    return _Chunks(runtime, answering, presence, with_usage=with_usage)
+    return _Chunks(_model(runtime), answering, presence, with_usage=with_usage)
 
 
 class _Chunks(EventStream):
     """A chunk cannot be taken back, and until a reply is stored any of it may be. So it is sent in one piece."""
 
     def __init__(
-        self, runtime: Runtime, answering: asyncio.Task[Answer], presence: Presence | None, *, with_usage: bool
+        self, model: str, answering: asyncio.Task[Answer], presence: Presence | None, *, with_usage: bool
     ) -> None:
         async def events() -> AsyncGenerator[Event]:
             yield Event("status")
             await asyncio.shield(answering)
             yield Event("message")
 
-        super().__init__(runtime, events(), presence)
-        self._completion, self._answering, self._with_usage = Completion(_model(runtime)), answering, with_usage
+        super().__init__(events(), self._chunks, presence)
+        self._completion, self._answering, self._with_usage = Completion(model), answering, with_usage
 
-    def frame(self, event: Event) -> bytes:
+    def _chunks(self, event: Event) -> bytes:
         if event.kind == "status":
             return format_sse_event(data_str=json.dumps(self._completion.first_chunk()))
         if event.error:

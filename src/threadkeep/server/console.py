@@ -4,15 +4,15 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
-from pydantic import BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field
 
-from threadkeep.console import attendance, finding
+from threadkeep.console import search
 from threadkeep.console.inspection import Inspection, inspect
-from threadkeep.console.scripting import as_script
-from threadkeep.conversations import corrections, holding, log
+from threadkeep.console.save_as_test import as_script
+from threadkeep.conversations import log
 from threadkeep.core.conversation import Handoff, LogEntry, Status, Undelivered
 from threadkeep.server import shapes
-from threadkeep.server.access import ConversationForTeam, Team, TheRuntime, operator_of
+from threadkeep.server.access import ConversationForTeam, Team, TheRuntime, TheViewer, operator_of
 from threadkeep.server.conversations import MAX_ID, MessageId
 
 WAITING_SHOWN = 200
@@ -41,7 +41,7 @@ class Row(shapes.View):
     intent: str | None
     updated_at: datetime
     handoff: Handoff | None
-    undelivered: list[Undelivered]
+    undelivered: list[Undelivered] = Field(validation_alias=AliasPath("delivery", "undelivered"))
 
 
 class Queue(BaseModel):
@@ -54,8 +54,8 @@ class Queue(BaseModel):
 async def read_queue(caller: Team, runtime: TheRuntime, operator: str | None = None) -> Queue:
     """List who waits for a person, and who has one. Asking with a session's token shows that you are still there."""
     if caller.session and (caller.name or operator):
-        await attendance.attend(runtime, caller.session.id, caller.named(operator))
-    waiting, held = [await finding.with_status(runtime.store, status) for status in ("waiting", "human")]
+        await runtime.attendance.attend(caller.session.id, caller.named(operator))
+    waiting, held = [await search.with_status(runtime.store, status) for status in ("waiting", "human")]
     taken = {each.id for each in held}  # One that is taken between the two reads is in both.
     waiting = [each for each in waiting if each.id not in taken]
     return Queue.model_validate({"waiting": waiting[:WAITING_SHOWN], "waiting_total": len(waiting), "held": held})
@@ -70,15 +70,15 @@ async def reply_as_operator(
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> shapes.Message:
     """Answer as an operator, which takes the conversation over."""
-    operator = await operator_of(runtime, caller, body.operator, body.expect)
-    reply = await holding.reply_as(runtime, conversation, operator, body.text, idempotency_key)
+    operator = await operator_of(runtime.attendance, caller, body.operator, body.expect)
+    reply = await runtime.team.reply(conversation, operator, body.text, idempotency_key)
     return shapes.Message.model_validate(reply)
 
 
 @router.post("/conversations/{id}/read", status_code=204)
 async def mark_read(conversation: ConversationForTeam, body: Read, caller: Team, runtime: TheRuntime) -> None:
     """Say that the operator who has it has seen the messages up to this one."""
-    await holding.mark_read(runtime, conversation, caller.named(body.operator), body.message_id)
+    await runtime.team.mark_read(conversation, caller.named(body.operator), body.message_id)
 
 
 @router.get("/conversations/{id}/log")
@@ -92,17 +92,22 @@ async def read_log(
 @router.post("/conversations/{id}/notes")
 async def add_note(conversation: ConversationForTeam, body: NewNote, caller: Team, runtime: TheRuntime) -> LogEntry:
     """Add a note that only the team sees."""
-    return await log.add_note(runtime, conversation, caller.named(body.operator), body.text)
+    return await runtime.team.add_note(conversation, caller.named(body.operator), body.text)
 
 
 @router.put("/conversations/{id}/facts/{name}")
 async def set_fact(
-    conversation: ConversationForTeam, name: str, body: shapes.NewFact, caller: Team, runtime: TheRuntime
+    conversation: ConversationForTeam,
+    name: str,
+    body: shapes.NewFact,
+    caller: Team,
+    runtime: TheRuntime,
+    view: TheViewer,
 ) -> shapes.Conversation:
     """Set or correct a fact."""
     by, values = caller.named(body.operator), [body.value, *body.also]
-    state = await corrections.set_fact(runtime, conversation, name, values, by=by, expect=body.expect)
-    return shapes.Conversation.of(runtime, state)
+    state = await runtime.corrections.set_fact(conversation, name, values, by=by, expect=body.expect)
+    return view(state)
 
 
 @router.delete("/conversations/{id}/facts/{name}")
@@ -111,22 +116,28 @@ async def forget_fact(
     name: str,
     caller: Team,
     runtime: TheRuntime,
+    view: TheViewer,
     operator: str | None = None,
     expect: Annotated[list[str] | None, Query(description="The values that you saw.")] = None,
 ) -> shapes.Conversation:
     """Forget a fact."""
-    state = await corrections.set_fact(runtime, conversation, name, (), by=caller.named(operator), expect=expect)
-    return shapes.Conversation.of(runtime, state)
+    state = await runtime.corrections.set_fact(conversation, name, (), by=caller.named(operator), expect=expect)
+    return view(state)
 
 
 @router.post("/conversations/{id}/messages/{message_id}/outcome")
 async def settle_change(
-    conversation: ConversationForTeam, message_id: MessageId, body: Settlement, caller: Team, runtime: TheRuntime
+    conversation: ConversationForTeam,
+    message_id: MessageId,
+    body: Settlement,
+    caller: Team,
+    runtime: TheRuntime,
+    view: TheViewer,
 ) -> shapes.Conversation:
     """Say whether the change that this message agreed to happened, when its outcome is unknown."""
     by = caller.named(body.operator)
-    state = await corrections.set_outcome(runtime, conversation, message_id, by, happened=body.happened, note=body.note)
-    return shapes.Conversation.of(runtime, state)
+    state = await runtime.corrections.set_outcome(conversation, message_id, by, happened=body.happened, note=body.note)
+    return view(state)
 
 
 @router.get("/conversations/{id}/messages/{message_id}/inspection")

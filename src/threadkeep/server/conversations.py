@@ -9,29 +9,30 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Path, Query, Request
 from pydantic import AwareDatetime
 
-from threadkeep.console import finding
-from threadkeep.conversations import holding, operations, privacy
+from threadkeep.console import search
 from threadkeep.conversations.attributes import checked
-from threadkeep.conversations.begin import begin
-from threadkeep.conversations.events import Draft, follow_conversation
+from threadkeep.conversations.events import follow_conversation
 from threadkeep.conversations.queue import Receipt
 from threadkeep.core.conversation import Status
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine.turn import answer, follow_turn
+from threadkeep.engine.turn import follow_turn
 from threadkeep.runtime import Runtime
-from threadkeep.server import limits, shapes, starting
+from threadkeep.server import shapes, starting
 from threadkeep.server.access import (
     AnyCaller,
     Caller,
     ConversationForAnyCaller,
     ConversationForUser,
     TheGate,
+    TheLimits,
     TheRuntime,
     TheUser,
+    TheViewer,
     UserOrOwner,
     operator_of,
 )
-from threadkeep.server.streams import ALSO_A_STREAM, EventStream, opening_stream
+from threadkeep.server.limits import Limits
+from threadkeep.server.streams import ALSO_A_STREAM, EventStream, event_frame
 from threadkeep.stores.records import position
 
 PAGE = 100
@@ -47,6 +48,8 @@ async def start_conversation(
     caller: UserOrOwner,
     user: TheUser,
     runtime: TheRuntime,
+    limits: TheLimits,
+    view: TheViewer,
     body: shapes.NewConversation | None = None,
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> shapes.Conversation:
@@ -54,11 +57,10 @@ async def start_conversation(
     body = body or shapes.NewConversation()
     if (body.messages or body.attributes) and not caller.owner:
         raise ThreadkeepError("forbidden", "Only the owner may import messages or give attributes.")
-    await limits.count_action(runtime, caller)
+    await limits.count_action(caller.limited_user)
     page = _page(request, runtime, body)
     start = partial(
-        begin,
-        runtime,
+        runtime.starter.begin,
         user,
         body.persona,
         body.messages or (),
@@ -68,15 +70,16 @@ async def start_conversation(
         attributes=checked(body.attributes) if body.attributes else caller.attributes,
     )
     if idempotency_key is None:
-        return shapes.Conversation.of(runtime, await start())
+        return view(await start())
     asked = json.dumps(body.model_dump(include={"persona", "messages"}), default=str)
-    return shapes.Conversation.of(runtime, await starting.once(runtime, user, idempotency_key, asked, start))
+    return view(await starting.once(runtime.conversations, runtime.privacy, user, idempotency_key, asked, start))
 
 
 @router.get("")
 async def list_conversations(
     caller: AnyCaller,
     runtime: TheRuntime,
+    view: TheViewer,
     user: str | None = None,
     status: Status | None = None,
     intent: str | None = None,
@@ -90,7 +93,7 @@ async def list_conversations(
     if q and not caller.on_team:  # It would give away what the private notes say.
         raise ThreadkeepError("forbidden", "Only the owner and operators may search by words.")
     found = []
-    async for each in finding.find(
+    async for each in search.find(
         runtime.store,
         user=caller.user or user,
         status=status,
@@ -105,20 +108,20 @@ async def list_conversations(
         found.append(each)
         if len(found) > PAGE:
             break
-    shown = [shapes.Conversation.of(runtime, each) for each in found[:PAGE]]
+    shown = [view(each) for each in found[:PAGE]]
     return shapes.Conversations(conversations=shown, next=position(found[PAGE - 1]) if len(found) > PAGE else None)
 
 
 @router.get("/{id}")
-async def read_conversation(conversation: ConversationForAnyCaller, runtime: TheRuntime) -> shapes.Conversation:
+async def read_conversation(conversation: ConversationForAnyCaller, view: TheViewer) -> shapes.Conversation:
     """Read its status, facts and summary."""
-    return shapes.Conversation.of(runtime, conversation)
+    return view(conversation)
 
 
 @router.delete("/{id}", status_code=204)
 async def erase_conversation(conversation: ConversationForUser, runtime: TheRuntime) -> None:
     """Erase it."""
-    await privacy.erase(runtime, conversation)
+    await runtime.privacy.erase(conversation)
 
 
 @router.post("/{id}/messages", response_model=shapes.Turn, responses=ALSO_A_STREAM)
@@ -128,10 +131,12 @@ async def send_message(
     body: shapes.NewMessage,
     caller: UserOrOwner,
     runtime: TheRuntime,
+    limits: TheLimits,
+    view: TheViewer,
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> shapes.Turn | EventStream:
     """Send a message and get its reply, whole or as events."""
-    admit = partial(limits.count_message, runtime)
+    admit = limits.count_message
     accept = partial(
         runtime.queue.receive,
         conversation,
@@ -143,27 +148,35 @@ async def send_message(
         page=body.page and runtime.bot.clean(body.page),
         prepare=await runtime.attributes.given(caller.attributes),
     )
-    return await _respond(request, runtime, caller, accept)
+    return await _respond(request, runtime, limits, view, caller, accept)
 
 
 @router.post("/{id}/messages/{message_id}/retry", response_model=shapes.Turn, responses=ALSO_A_STREAM)
 async def retry_message(
-    request: Request, conversation: ConversationForUser, message_id: MessageId, caller: UserOrOwner, runtime: TheRuntime
+    request: Request,
+    conversation: ConversationForUser,
+    message_id: MessageId,
+    caller: UserOrOwner,
+    runtime: TheRuntime,
+    limits: TheLimits,
+    view: TheViewer,
 ) -> shapes.Turn | EventStream:
     """Finish a message's failed turn, or get the reply that it already has."""
     found = await runtime.store.messages(conversation, message_id - 1, 1)
     if not found or found[0].role != "user":
         raise ThreadkeepError("not_found", "The user wrote no such message.")
-    await limits.count_action(runtime, caller)
+    await limits.count_action(caller.limited_user)
     if caller.attributes is not None:
-        conversation = await operations.set_attributes(runtime, conversation, caller.attributes)
-    return await _respond(request, runtime, caller, partial(runtime.queue.receive_again, conversation, found[0]))
+        conversation = await runtime.customer.set_attributes(conversation, caller.attributes)
+    return await _respond(
+        request, runtime, limits, view, caller, partial(runtime.queue.receive_again, conversation, found[0])
+    )
 
 
 @router.post("/{id}/stop")
-async def stop_reply(conversation: ConversationForUser, runtime: TheRuntime) -> shapes.Conversation:
+async def stop_reply(conversation: ConversationForUser, runtime: TheRuntime, view: TheViewer) -> shapes.Conversation:
     """End the replies that are being written or awaited. A tool that is running finishes, and is reported."""
-    return shapes.Conversation.of(runtime, await operations.stop(runtime, conversation))
+    return view(await runtime.customer.stop(conversation))
 
 
 @router.get("/{id}/messages")
@@ -183,19 +196,23 @@ async def follow_events(
     caller: AnyCaller,
     gate: TheGate,
     runtime: TheRuntime,
+    limits: TheLimits,
+    view: TheViewer,
     last_event_id: Annotated[int, Header(ge=0, le=MAX_ID)] = 0,
 ) -> EventStream:
     """Follow it as events, from its first message or from `Last-Event-ID`."""
     events = follow_conversation(runtime.conversations, runtime.say, conversation, last_event_id)
     confirm = partial(gate.confirm, request, caller)
-    async with opening_stream(runtime, caller.user) as presence:
-        return EventStream(runtime, events, presence, request.app.state.stopping, confirm)
+    async with limits.stream(caller.user) as presence:
+        return EventStream(events, partial(event_frame, view), presence, request.app.state.stopping, confirm)
 
 
 @router.post("/{id}/seen")
-async def mark_seen(conversation: ConversationForUser, body: shapes.Seen, runtime: TheRuntime) -> shapes.Conversation:
+async def mark_seen(
+    conversation: ConversationForUser, body: shapes.Seen, runtime: TheRuntime, view: TheViewer
+) -> shapes.Conversation:
     """Say that the user has seen the messages up to this one, which are then neither unread nor emailed."""
-    return shapes.Conversation.of(runtime, await operations.mark_seen(runtime, conversation, body.message_id))
+    return view(await runtime.customer.mark_seen(conversation, body.message_id))
 
 
 @router.put("/{id}/address")
@@ -205,55 +222,67 @@ async def set_address(
     body: shapes.NewAddress,
     caller: UserOrOwner,
     runtime: TheRuntime,
+    limits: TheLimits,
+    view: TheViewer,
 ) -> shapes.Conversation:
     """Have operators' replies emailed to this address if the user does not see them."""
-    await limits.count_action(runtime, caller)
+    await limits.count_action(caller.limited_user)
     page = _page(request, runtime, body)
-    return shapes.Conversation.of(runtime, await operations.set_address(runtime, conversation, body.address, page))
+    return view(await runtime.customer.set_address(conversation, body.address, page))
 
 
 @router.delete("/{id}/address")
 async def withdraw_address(
-    conversation: ConversationForUser, caller: UserOrOwner, runtime: TheRuntime
+    conversation: ConversationForUser, caller: UserOrOwner, runtime: TheRuntime, limits: TheLimits, view: TheViewer
 ) -> shapes.Conversation:
     """Stop those emails, and forget the address."""
-    await limits.count_action(runtime, caller)
-    return shapes.Conversation.of(runtime, await operations.set_address(runtime, conversation, None))
+    await limits.count_action(caller.limited_user)
+    return view(await runtime.customer.set_address(conversation, None))
 
 
 @router.post("/{id}/status")
 async def set_status(
-    conversation: ConversationForAnyCaller, body: shapes.NewStatus, caller: AnyCaller, runtime: TheRuntime
+    conversation: ConversationForAnyCaller,
+    body: shapes.NewStatus,
+    caller: AnyCaller,
+    runtime: TheRuntime,
+    limits: TheLimits,
+    view: TheViewer,
 ) -> shapes.Conversation:
     """Set its status: `waiting` or `resolved` for a user, any for the team."""
-    await limits.count_action(runtime, caller)
+    await limits.count_action(caller.limited_user)
     if caller.on_team:
-        operator = await operator_of(runtime, caller, body.operator, body.expect)
-        conversation = await holding.set_status(runtime, conversation, body.status, operator, bot_goes_on=True)
+        operator = await operator_of(runtime.attendance, caller, body.operator, body.expect)
+        conversation = await runtime.team.set_status(conversation, body.status, operator)
     elif body.status == "resolved":
-        conversation = await operations.resolve(runtime, conversation)
+        conversation = await runtime.customer.resolve(conversation)
     elif body.status == "waiting":
-        conversation = await operations.ask_for_person(runtime, conversation)
+        conversation = await runtime.customer.ask_for_person(conversation)
     else:
         raise ThreadkeepError("forbidden", "A user may set only 'waiting' or 'resolved'.")
-    return shapes.Conversation.of(runtime, conversation)
+    return view(conversation)
 
 
 @router.delete("/{id}/handoff")
-async def leave_queue(conversation: ConversationForUser, runtime: TheRuntime) -> shapes.Conversation:
+async def leave_queue(conversation: ConversationForUser, runtime: TheRuntime, view: TheViewer) -> shapes.Conversation:
     """Stop waiting for a person, and go back to the bot."""
-    return shapes.Conversation.of(runtime, await operations.withdraw(runtime, conversation))
+    return view(await runtime.customer.leave_queue(conversation))
 
 
 @router.post("/{id}/feedback")
 async def give_feedback(
-    conversation: ConversationForUser, body: shapes.Feedback, caller: UserOrOwner, runtime: TheRuntime
+    conversation: ConversationForUser,
+    body: shapes.Feedback,
+    caller: UserOrOwner,
+    runtime: TheRuntime,
+    limits: TheLimits,
+    view: TheViewer,
 ) -> shapes.Conversation:
     """Say whether the latest reply helped: yes resolves the conversation, and no offers a person."""
-    await limits.count_action(runtime, caller)
+    await limits.count_action(caller.limited_user)
     if body.helped:
-        return shapes.Conversation.of(runtime, await operations.resolve(runtime, conversation))
-    return shapes.Conversation.of(runtime, await operations.not_helped(runtime, conversation))
+        return view(await runtime.customer.resolve(conversation))
+    return view(await runtime.customer.not_helped(conversation))
 
 
 def _page(request: Request, runtime: Runtime, body: shapes.OnPage) -> str | None:
@@ -263,11 +292,16 @@ def _page(request: Request, runtime: Runtime, body: shapes.OnPage) -> str | None
 
 
 async def _respond(
-    request: Request, runtime: Runtime, caller: Caller, accept: Callable[[], Awaitable[Receipt]]
+    request: Request,
+    runtime: Runtime,
+    limits: Limits,
+    view: shapes.Viewer,
+    caller: Caller,
+    accept: Callable[[], Awaitable[Receipt]],
 ) -> shapes.Turn | EventStream:
     if "text/event-stream" not in request.headers.get("accept", ""):
-        turn = await asyncio.shield(runtime.start_turn(answer(runtime, await accept(), Draft(None))))
-        conversation = shapes.Conversation.of(runtime, turn.conversation)
+        turn = await asyncio.shield(runtime.start_answer(await accept()))
+        conversation = view(turn.conversation)
         return shapes.Turn.model_validate({"message": turn.message, "reply": turn.reply, "conversation": conversation})
-    async with opening_stream(runtime, caller.user) as presence:
-        return EventStream(runtime, follow_turn(runtime, await accept()), presence)
+    async with limits.stream(caller.user) as presence:
+        return EventStream(follow_turn(runtime, await accept()), partial(event_frame, view), presence)

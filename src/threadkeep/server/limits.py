@@ -4,14 +4,16 @@ import ipaddress
 import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 from fastapi import Request
 
+from threadkeep.bot.wordings import Wordings
+from threadkeep.conversations.presence import Presence
 from threadkeep.core.conversation import Conversation
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.core.settings import Rate
-from threadkeep.runtime import Runtime
-from threadkeep.server.access import Caller
+from threadkeep.core.settings import Rate, Settings
+from threadkeep.stores.protocol import Counters
 from threadkeep.stores.records import label
 
 ACTIONS = Rate(60, 60)
@@ -20,44 +22,66 @@ GUESSES = Rate(10, 900)
 GUESSES_BY_ADDRESS, GUESSES_BY_NAME = Rate(50, 900), Rate(100, 3600)
 
 
-async def count_message(runtime: Runtime, conversation: Conversation) -> None:
-    await _count(
-        runtime, label("messages", conversation.user), runtime.settings.rate_limit, conversation.customer.language
-    )
+@dataclass(frozen=True)
+class Limits:
+    store: Counters
+    settings: Settings
+    say: Wordings
 
+    async def count_message(self, conversation: Conversation) -> None:
+        await self._count(
+            label("messages", conversation.user), self.settings.rate_limit, conversation.customer.language
+        )
 
-async def count_action(runtime: Runtime, caller: Caller) -> None:
-    """Anything else that a user can make us write: a new conversation, a status, feedback."""
-    if caller.user and not caller.owner and runtime.settings.rate_limit:
-        await _count(runtime, label("actions", caller.user), ACTIONS)
+    async def count_action(self, user: str | None) -> None:
+        """Count anything else that a user can make us write: a new conversation, a status, feedback."""
+        if user and self.settings.rate_limit:
+            await self._count(label("actions", user), ACTIONS)
 
+    async def count_visitor(self, request: Request) -> None:
+        await self._count(label("visitors", _address(request)), self.settings.visitor_limit)
 
-async def count_visitor(runtime: Runtime, request: Request) -> None:
-    await _count(runtime, label("visitors", _address(request)), runtime.settings.visitor_limit)
+    @asynccontextmanager
+    async def guess(self, request: Request, name: str) -> AsyncIterator[None]:
+        """Counted before the password is checked, so that many at once gain nothing, and taken back if it was right."""
+        address = _address(request)
+        rates = {
+            label("guesses", f"{address} {name}"): GUESSES,
+            label("guesses_by_address", address): GUESSES_BY_ADDRESS,
+            label("guesses_by_name", name): GUESSES_BY_NAME,
+        }
+        for counter, rate in rates.items():
+            if (count := await self.store.count(counter, 1, rate.seconds)).total > rate.limit:
+                message = (
+                    f"There have been too many wrong tries. Try again in {math.ceil(count.seconds_left / 60)} min."
+                )
+                raise ThreadkeepError("rate_limited", message, retry_after=count.seconds_left)
+        yield
+        for counter, rate in rates.items():
+            await self.store.count(counter, -1, rate.seconds)
 
+    @asynccontextmanager
+    async def stream(self, user: str | None) -> AsyncIterator[Presence | None]:
+        """Count one more open stream for the user, or refuse it. The block hands the count to an `EventStream`."""
+        if user is None:
+            yield None
+            return
+        presence = Presence(self.store, "streams", user)
+        open_now = await presence.enter()
+        try:
+            if open_now > self.settings.stream_limit:
+                raise ThreadkeepError(
+                    "rate_limited", "Too many streams are open. Close one and try again.", retry_after=5
+                )
+            yield presence
+        except BaseException:
+            await presence.leave()
+            raise
 
-@asynccontextmanager
-async def guess(runtime: Runtime, request: Request, name: str) -> AsyncIterator[None]:
-    """Counted before the password is checked, so that many at once gain nothing, and taken back if it was right."""
-    address = _address(request)
-    rates = {
-        label("guesses", f"{address} {name}"): GUESSES,
-        label("guesses_by_address", address): GUESSES_BY_ADDRESS,
-        label("guesses_by_name", name): GUESSES_BY_NAME,
-    }
-    for counter, rate in rates.items():
-        if (count := await runtime.store.count(counter, 1, rate.seconds)).total > rate.limit:
-            message = f"There have been too many wrong tries. Try again in {math.ceil(count.seconds_left / 60)} min."
+    async def _count(self, name: str, rate: Rate | None, language: str | None = None) -> None:
+        if rate and (count := await self.store.count(name, 1, rate.seconds)).total > rate.limit:
+            message = self.say.speaking(language)("error_rate_limited")
             raise ThreadkeepError("rate_limited", message, retry_after=count.seconds_left)
-    yield
-    for counter, rate in rates.items():
-        await runtime.store.count(counter, -1, rate.seconds)
-
-
-async def _count(runtime: Runtime, name: str, rate: Rate | None, language: str | None = None) -> None:
-    if rate and (count := await runtime.store.count(name, 1, rate.seconds)).total > rate.limit:
-        message = runtime.say.speaking(language)("error_rate_limited")
-        raise ThreadkeepError("rate_limited", message, retry_after=count.seconds_left)
 
 
 def _address(request: Request) -> str:

@@ -6,11 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest, multiprocess
 
-from threadkeep.conversations import corrections, holding
 from threadkeep.core import telemetry
 from threadkeep.engine.preview import preview
 from threadkeep.server import shapes
-from threadkeep.server.access import ConversationForOwner, Owner, TheRuntime
+from threadkeep.server.access import ConversationForOwner, Owner, TheRuntime, TheViewer
 
 router = APIRouter()
 
@@ -23,14 +22,16 @@ async def announce(
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> shapes.Message:
     """Have the bot say this now, without taking the conversation over."""
-    return shapes.Message.model_validate(await holding.announce(runtime, conversation, body.text, idempotency_key))
+    return shapes.Message.model_validate(await runtime.team.announce(conversation, body.text, idempotency_key))
 
 
 @router.post("/v1/changes/{key}/outcome")
-async def set_outcome(_: Owner, key: str, body: shapes.NewOutcome, runtime: TheRuntime) -> shapes.Conversation:
+async def set_outcome(
+    _: Owner, key: str, body: shapes.NewOutcome, runtime: TheRuntime, view: TheViewer
+) -> shapes.Conversation:
     """Say how a change came out, by the key that its tool was given, and get the conversation that made it."""
-    conversation = await corrections.set_outcome_by_key(runtime, key, happened=body.happened, note=body.note)
-    return shapes.Conversation.of(runtime, conversation)
+    conversation = await runtime.corrections.set_outcome_by_key(key, happened=body.happened, note=body.note)
+    return view(conversation)
 
 
 @router.post("/v1/conversations/{id}/preview")

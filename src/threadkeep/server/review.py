@@ -7,13 +7,13 @@ from zoneinfo import ZoneInfo
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import Field
 
+from threadkeep.console.answers import Texts, Written
 from threadkeep.console.overview import Overview, overview, period_start
 from threadkeep.console.review import QUESTIONS_GROUPED, Review, mark_reviewed, review
-from threadkeep.console.written import Texts, Written
 from threadkeep.conversations.attributes import known_zone
 from threadkeep.core.conversation import ProblemKind
 from threadkeep.server import shapes
-from threadkeep.server.access import Owner, Team, TheGate, TheRuntime
+from threadkeep.server.access import Owner, Team, TheRuntime
 
 Days = Annotated[int, Query(ge=1, le=366)]
 
@@ -66,13 +66,13 @@ async def mark_cases_reviewed(_: Team, body: Reviewed, runtime: TheRuntime) -> N
 
 
 @router.get("/answers.md", response_class=Response)
-async def export_answers(_: Owner, gate: TheGate) -> Response:
+async def export_answers(_: Owner, runtime: TheRuntime) -> Response:
     """Get all the written answers as one file for the bot's `knowledge/` folder."""
-    return Response(await gate.answers.export(), media_type="text/markdown")
+    return Response(await runtime.answers.export(), media_type="text/markdown")
 
 
-async def _answers(gate: TheGate) -> Texts:
-    return gate.answers
+async def _answers(runtime: TheRuntime) -> Texts:
+    return runtime.answers
 
 
 async def _saved_replies(runtime: TheRuntime) -> Texts:

@@ -1,22 +1,22 @@
 """The JSON that the API takes and gives."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
 from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator, model_validator
 
+from threadkeep.bot.config import BotConfig
 from threadkeep.bot.validation import did_you_mean
 from threadkeep.conversations.attributes import known_zone
 from threadkeep.conversations.begin import PastMessage
-from threadkeep.conversations.holding import Expected
+from threadkeep.conversations.problems import error_for
+from threadkeep.conversations.team import Expected
 from threadkeep.core import conversation as plain
 from threadkeep.core.conversation import Handoff, Option, Outcome, Role, Source, Status, Undelivered, Wording
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine.commit import error_for
-from threadkeep.runtime import Runtime
 from threadkeep.server.tokens import LONGEST_LIFETIME
 
 FAILURES_SHOWN = 20
@@ -240,12 +240,12 @@ class Conversation(View):
     undelivered: list[Undelivered] = Field(description="The emails and webhooks that are not getting through.")
 
     @classmethod
-    def of(cls, runtime: Runtime, state: plain.Conversation) -> Self:
+    def of(cls, config: BotConfig, state: plain.Conversation) -> Self:
         failures = [
-            Failure(message_id=id, error=Problem.model_validate(error_for(runtime.say, state, code)))
+            Failure(message_id=id, error=Problem.model_validate(error_for(config.say, state, code)))
             for id, code in sorted(state.inbox.failures.items())[-FAILURES_SHOWN:]
         ]
-        question, tools = state.dialogue.question, runtime.config.speaking(state.customer.language).tools
+        question, tools = state.dialogue.question, config.speaking(state.customer.language).tools
         derived = {
             "summary": state.summary.text,
             "question": question and question.kind,
@@ -259,6 +259,10 @@ class Conversation(View):
             "undelivered": state.delivery.undelivered,
         }
         return cls.model_validate({name: getattr(state, name) for name in cls.model_fields.keys() - derived} | derived)
+
+
+Viewer = Callable[[plain.Conversation], Conversation]
+"""Shows a conversation to one caller."""
 
 
 class Turn(View):

@@ -6,11 +6,11 @@ from datetime import timedelta
 
 import httpx2
 
-from threadkeep.conversations import privacy
+from threadkeep.conversations.feed import Conversations
+from threadkeep.conversations.privacy import Privacy
 from threadkeep.conversations.transcript import checked_name
 from threadkeep.core.conversation import Conversation, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Record
 from threadkeep.stores.records import label
 
@@ -20,21 +20,26 @@ _STARTED = "started"
 
 
 async def once(
-    runtime: Runtime, user: str, key: str, request: str, begin: Callable[[], Awaitable[Conversation]]
+    conversations: Conversations,
+    privacy: Privacy,
+    user: str,
+    key: str,
+    request: str,
+    begin: Callable[[], Awaitable[Conversation]],
 ) -> Conversation:
     """The conversation that this key has begun, or else a new one. Of two that race, the later is erased."""
     name, digest = label(_STARTED, f"{user}\n{checked_name('idempotency key', key)}"), label("request", request)
     while True:
-        if earlier := await runtime.store.read_record(_STARTED, name):
+        if earlier := await conversations.store.read_record(_STARTED, name):
             if earlier.value["request"] != digest:
                 raise ThreadkeepError("conflict", "This idempotency key was already used for another conversation.")
-            if found := await runtime.conversations.find(user, earlier.value["id"]):
+            if found := await conversations.find(user, earlier.value["id"]):
                 return found
         begun = await begin()
         record = Record(_STARTED, name, {"id": begun.id, "request": digest}, user, now() + KEY_LIFETIME)
-        if await runtime.store.write_record(earlier, record):
+        if await conversations.store.write_record(earlier, record):
             return begun
-        await privacy.erase(runtime, begun)
+        await privacy.erase(begun)
 
 
 def own_page(page: str | None, sites: list[str]) -> str | None:

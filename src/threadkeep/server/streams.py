@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
@@ -14,7 +14,6 @@ from threadkeep.conversations.events import Event
 from threadkeep.conversations.presence import Presence
 from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.runtime import Runtime
 from threadkeep.server import shapes
 
 KEEPALIVE_SECONDS = 10
@@ -23,35 +22,18 @@ ALSO_A_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-
 """The OpenAPI `responses` of a route that can answer with events."""
 
 
-@contextlib.asynccontextmanager
-async def opening_stream(runtime: Runtime, user: str | None) -> AsyncIterator[Presence | None]:
-    """Count one more open stream for the user, or refuse it. The block hands the count to an `EventStream`."""
-    if user is None:
-        yield None
-        return
-    presence = Presence(runtime.store, "streams", user)
-    open_now = await presence.enter()
-    try:
-        if open_now > runtime.settings.stream_limit:
-            raise ThreadkeepError("rate_limited", "Too many streams are open. Close one and try again.", retry_after=5)
-        yield presence
-    except BaseException:
-        await presence.leave()
-        raise
-
-
 class EventStream(EventSourceResponse):
     """Ends with the events, when `until` is set, or when `confirm` raises. `presence` is left however it ends."""
 
     def __init__(
         self,
-        runtime: Runtime,
         events: AsyncGenerator[Event],
+        frame: Callable[[Event], bytes],
         presence: Presence | None,
         until: asyncio.Event | None = None,
         confirm: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        self._runtime, self._presence = runtime, presence
+        self._frame, self._presence = frame, presence
         self._events, self._until, self._confirm = events, until, confirm
         self._frames: asyncio.Queue[bytes | None] = asyncio.Queue(64)
         # Without the second header, a stock nginx holds the stream back until it ends.
@@ -87,17 +69,14 @@ class EventStream(EventSourceResponse):
     async def _fill(self) -> None:
         try:
             async for event in self._events:
-                await self._frames.put(self.frame(event))
+                await self._frames.put(self._frame(event))
         except Exception as error:
             await self._frames.put(self._failure(error))
         await self._frames.put(None)
 
     def _failure(self, error: Exception) -> bytes:
         cause = error if isinstance(error, ThreadkeepError) else telemetry.report(error, "stream")
-        return self.frame(Event("error", error=cause))
-
-    def frame(self, event: Event) -> bytes:
-        return _frame(self._runtime, event)
+        return self._frame(Event("error", error=cause))
 
     async def _keep_alive(self) -> None:
         """Streams keep to a common beat, since waking the process costs more than sending one of them its comment."""
@@ -109,12 +88,13 @@ class EventStream(EventSourceResponse):
             await self._frames.put(None if until.is_set() else KEEPALIVE_COMMENT)
 
 
-def _frame(runtime: Runtime, event: Event) -> bytes:
+def event_frame(view: shapes.Viewer, event: Event) -> bytes:
+    """An event as our own API sends it."""
     data: dict[str, object] = {"text": event.text} if event.kind == "delta" else {}
     if event.message:
         data = shapes.Message.model_validate(event.message).model_dump(mode="json")
     elif event.conversation:
-        data = shapes.Conversation.of(runtime, event.conversation).model_dump(mode="json")
+        data = view(event.conversation).model_dump(mode="json")
     elif event.error:
         data = shapes.Error.of(event.error).model_dump()
     if event.message_id:

@@ -6,10 +6,9 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from threadkeep.console import attendance
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.server import limits, shapes
-from threadkeep.server.access import Owner, Team, TheGate, TheRuntime
+from threadkeep.server import shapes
+from threadkeep.server.access import Owner, Team, TheGate, TheLimits, TheRuntime
 from threadkeep.server.accounts import Member, Role, folded
 
 Secret = Annotated[str, Field(max_length=2000)]
@@ -50,9 +49,9 @@ class Invitation(BaseModel):
 
 
 @router.post("/sessions")
-async def begin_session(request: Request, body: SignIn, gate: TheGate) -> shapes.Token:
+async def begin_session(request: Request, body: SignIn, gate: TheGate, limits: TheLimits) -> shapes.Token:
     """Sign in with a name and a password, or accept an invitation, for a token that lasts 12 hours."""
-    async with limits.guess(gate.runtime, request, folded(body.name)):
+    async with limits.guess(request, folded(body.name)):
         if body.invitation is not None:
             token = await gate.accounts.accept(body.name, body.invitation, body.password)
             refusal = "That invitation has expired or been used. Ask the owner for a new one."
@@ -72,19 +71,21 @@ async def read_session(caller: Team, runtime: TheRuntime) -> SignedIn:
 
 
 @router.delete("/session", status_code=204)
-async def end_session(caller: Team, gate: TheGate) -> None:
+async def end_session(caller: Team, gate: TheGate, runtime: TheRuntime) -> None:
     """Sign out. The token stops working, and the conversations that were held go back to the queue."""
     if caller.session:
         await gate.accounts.sign_out(caller.session)
-        await attendance.leave(gate.runtime, session=caller.session.id)
+        await runtime.attendance.leave(session=caller.session.id)
 
 
 @router.put("/session/password")
-async def change_password(request: Request, caller: Team, body: NewPassword, gate: TheGate) -> shapes.Token:
+async def change_password(
+    request: Request, caller: Team, body: NewPassword, gate: TheGate, limits: TheLimits
+) -> shapes.Token:
     """Change your password. This ends all your sessions, and gives the token of a new one."""
     if not caller.name:
         raise ThreadkeepError("conflict", "The owner's key has no password.")
-    async with limits.guess(gate.runtime, request, folded(caller.name)):
+    async with limits.guess(request, folded(caller.name)):
         if not (token := await gate.accounts.change_password(caller.name, body.old, body.new)):
             raise ThreadkeepError("forbidden", "That is not your present password.")
     return shapes.Token(token=token)
@@ -97,16 +98,16 @@ async def list_members(_: Owner, gate: TheGate) -> list[Member]:
 
 
 @router.post("/team")
-async def invite_member(request: Request, _: Owner, body: NewMember, gate: TheGate) -> Invitation:
+async def invite_member(request: Request, _: Owner, body: NewMember, gate: TheGate, runtime: TheRuntime) -> Invitation:
     """Get a one-time link with which someone sets their password, whether they are new or have lost it."""
     member, code = await gate.accounts.invite(body.name, body.role)
-    base = gate.runtime.settings.public_url or str(request.url).partition("/v1/team")[0]
+    base = runtime.settings.public_url or str(request.url).partition("/v1/team")[0]
     return Invitation(
         member=member, link=f"{base.rstrip('/')}/console#{urlencode({'invite': code, 'name': member.name})}"
     )
 
 
 @router.delete("/team/{name:path}", status_code=204)
-async def remove_member(_: Owner, name: str, gate: TheGate) -> None:
+async def remove_member(_: Owner, name: str, gate: TheGate, runtime: TheRuntime) -> None:
     """Remove an account. Its sessions end at once, and its conversations go back to the queue."""
-    await attendance.leave(gate.runtime, name=(await gate.accounts.remove(name)).name)
+    await runtime.attendance.leave(name=(await gate.accounts.remove(name)).name)

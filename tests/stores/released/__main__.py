@@ -15,7 +15,7 @@ import redis
 from tests.support.databases import Postgres, Redis, program
 from tests.support.puppet import Puppet
 from threadkeep import Bot, Settings, ThreadkeepError
-from threadkeep.chatbot import answers_of, runtime_of
+from threadkeep.chatbot import runtime_of
 from threadkeep.server.accounts import Accounts
 from threadkeep.stores import store_at
 from threadkeep.stores.protocol import Record
@@ -42,7 +42,7 @@ async def talk(url):
         await other.send("I want a human")
         store = runtime_of(bot).store
         await store.write_record(None, Record("thread", "7", {"id": other.id}, "guest:1"))
-        await answers_of(bot).add("Do you engrave lamps?", "We engrave up to twelve letters.", "Dana")
+        await runtime_of(bot).answers.add("Do you engrave lamps?", "We engrave up to twelve letters.", "Dana")
         accounts = Accounts(store, Settings())
         _, code = await accounts.invite("Dana", "operator")
         await accounts.accept("Dana", code, "a long password")

@@ -12,14 +12,11 @@ from threadkeep.channels.chatwoot import state
 from threadkeep.channels.chatwoot.api import api_for
 from threadkeep.channels.chatwoot.buttons import VALUE, pressed
 from threadkeep.channels.chatwoot.events import TheirConversation, TheirMessage
-from threadkeep.conversations import handoff, holding, mirror, transcript
-from threadkeep.conversations.begin import begin
-from threadkeep.conversations.events import Draft
+from threadkeep.conversations import handoff, mirror, transcript
 from threadkeep.conversations.queue import Admit
 from threadkeep.conversations.sending import NotSent
 from threadkeep.core.conversation import Conversation, Thread, User, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine.turn import answer
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change, Record
 
@@ -72,7 +69,7 @@ class Inbound:
             await runtime.store.write_record(None, Record(_INBOX, str(theirs.inbox_id), {"account": account}))
             thread = Thread(account, theirs.id, theirs.channel or "")
             return await self._update(
-                await begin(runtime, message.user, None, ()), lambda new: new.with_delivery(thread=thread)
+                await runtime.starter.begin(message.user), lambda new: new.with_delivery(thread=thread)
             )
 
         conversation = await threads.find_or_begin(runtime, _name(account, theirs.id), start)
@@ -131,7 +128,7 @@ class Inbound:
             await self._update(known, lambda it: tell(threads.with_question_unseen(prepare(it))))
         else:
             if receipt.ticket:
-                runtime.start_turn(answer(runtime, receipt, Draft(None)))
+                runtime.start_answer(receipt)
 
     def _with_attachment(self, prepare: Callable[[Conversation], Conversation], it: Conversation, key: str) -> Change:
         say, it = self.runtime.say.speaking(it.customer.language), threads.with_question_unseen(prepare(it))
@@ -151,14 +148,14 @@ class Inbound:
 
     async def _operator_wrote(self, conversation: Conversation, message: TheirMessage) -> None:
         runtime, status = self.runtime, message.conversation.status
-        name = " ".join(runtime.bot.clean(message.sender.name or "").split())[:255] or holding.UNNAMED_OPERATOR
+        name = " ".join(runtime.bot.clean(message.sender.name or "").split())[:255] or handoff.UNNAMED_OPERATOR
         text = runtime.bot.clean(message.text[: transcript.MAX_CHARACTERS]) or runtime.say("attachment")
 
         def decide(current: Conversation, key: str) -> Change:
             current = state.observed(runtime.handoffs, current, status, message.id)
             if status == "pending" or current.with_person:
                 current = state.taken_over(current, name)
-            current = holding.with_promise(handoff.attended(current), text)
+            current = handoff.with_promise(handoff.attended(current), text)
             return transcript.append(current, "operator", text, author=name, key=key)
 
         await self._append(conversation, _key(message), decide)

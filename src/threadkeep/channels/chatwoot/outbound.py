@@ -8,13 +8,11 @@ from threadkeep.channels.chatwoot import state
 from threadkeep.channels.chatwoot.api import ECHO_SECONDS, Api, Rejected, api_for
 from threadkeep.channels.chatwoot.buttons import buttons
 from threadkeep.conversations import mirror
-from threadkeep.conversations.events import Draft
+from threadkeep.conversations.problems import error_for
 from threadkeep.conversations.sending import NotSent
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Cause, Conversation, Message, Notice
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine.commit import error_for
-from threadkeep.engine.turn import answer
 from threadkeep.runtime import Runtime
 from threadkeep.tools.questions import listed
 
@@ -89,7 +87,7 @@ class Outbound:
                     if error.code != "spend_cap":
                         raise
                     return error.message
-                runtime.start_turn(answer(runtime, receipt, Draft(None)))
+                runtime.start_answer(receipt)
             elif code:
                 text = error_for(runtime.say, it, code).message
         return text

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from threadkeep.conversations import holding, mirror, outbox
+from threadkeep.conversations import handoff, mirror, outbox
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import Handoffs, hand_back
 from threadkeep.core.conversation import Conversation, Thread
@@ -43,7 +43,7 @@ def observed(handoffs: Handoffs, conversation: Conversation, status: str, positi
     if not mirror.is_behind(conversation):
         return conversation
     if status == "open":
-        return taken_over(conversation, holding.UNNAMED_OPERATOR)
+        return taken_over(conversation, handoff.UNNAMED_OPERATOR)
     return hand_back(conversation) if status == "pending" else handoffs.resolve(conversation)
 
 
@@ -51,7 +51,7 @@ def taken_over(conversation: Conversation, operator: str) -> Conversation:
     """Chatwoot decides who may write, so a second operator is no conflict."""
     if conversation.status == "human" and conversation.handoff:
         return replace(conversation, handoff=replace(conversation.handoff, operator=operator))
-    return holding.taken_over(conversation, operator)
+    return handoff.taken_over(conversation, operator)
 
 
 def delivered(conversation: Conversation, notice_id: object, their_id: int = 0) -> Conversation:

@@ -11,9 +11,9 @@ from threadkeep.channels import threads
 from threadkeep.channels.completions import places
 from threadkeep.channels.completions.places import Place
 from threadkeep.channels.completions.shapes import Answer
-from threadkeep.conversations import operations, transcript
+from threadkeep.conversations import transcript
 from threadkeep.conversations.attributes import Values
-from threadkeep.conversations.begin import PastMessage, begin
+from threadkeep.conversations.begin import PastMessage
 from threadkeep.conversations.events import Draft
 from threadkeep.conversations.queue import Admit, Receipt
 from threadkeep.core.conversation import GUEST_PREFIX, Conversation, Message, Trace, Turn, Usage
@@ -111,7 +111,7 @@ class Exchange:
 
     async def _begin(self, history: Sequence[PastMessage] = ()) -> Conversation:
         await self.admit_conversation()
-        return await begin(self.runtime, self.user or GUEST_PREFIX + secrets.token_hex(12), None, history)
+        return await self.runtime.starter.begin(self.user or GUEST_PREFIX + secrets.token_hex(12), None, history)
 
     async def _with_changes_of(self, origins: Sequence[Place], branch: Conversation) -> Conversation:
         """An edit starts a branch, in which the changes that the shared history led to still count as made."""
@@ -136,7 +136,7 @@ class Exchange:
         ]
         text = "\n\n".join([*parts, reply.text_with_options] if reply else parts) or say("passed_on")
         if theirs:
-            await operations.mark_seen(runtime, conversation, theirs[-1].id)
+            await runtime.customer.mark_seen(conversation, theirs[-1].id)
         if not self.chat:
             question = conversation.dialogue.question
             place = Place(conversation, turn.message.id, confirming=bool(question and question.kind == "confirm"))

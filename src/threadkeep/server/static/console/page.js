@@ -6,7 +6,7 @@ import { avatar } from "../shared/icons.js";
 import { watchSignOut } from "../shared/owner.js";
 import { applyTheme } from "../shared/theme.js";
 import { Alerts } from "./alerts.js";
-import { Desk } from "./desk.js";
+import { ConversationView } from "./conversation.js";
 import { me } from "./me.js";
 import { menu } from "./menu.js";
 import { overview } from "./overview.js";
@@ -36,7 +36,7 @@ const tabs = Object.entries(names).map(([place, name]) => h("a", { href: `#${pla
 let listed = "queue";
 /** Where Back leads from a conversation. */
 let origin = "queue";
-let desk;
+let opened;
 
 main.before(
   h(
@@ -62,19 +62,19 @@ function route() {
   const place = location.hash.slice(1);
   const [, id, messageId] = /^([0-9a-f]{32})(?:\/(\d+))?$/.exec(place) ?? [];
   const page = Object.hasOwn(pages, place) && pages[place];
-  const cameBack = Boolean(desk) && place === origin;
+  const cameBack = Boolean(opened) && place === origin;
   if (Object.hasOwn(lists, place)) listed = place;
   if (!id) origin = page ? place : listed;
   for (const tab of tabs) tab.ariaCurrent = tab.hash === `#${origin}` ? "page" : null;
-  main.dataset.showing = id ? "desk" : page ? "page" : "list";
+  main.dataset.showing = id ? "conversation" : page ? "page" : "list";
   if (lists[listed].element.parentNode !== pane) fill(pane, lists[listed].element);
   lists[listed].select(id, !id && !page && !cameBack);
 
   document.querySelector("dialog")?.close();
-  desk?.close();
-  desk = id && new Desk(id, profile, { messageId: Number(messageId), back: `#${origin}`, onChange: showChange });
-  fill(stage, desk?.element ?? (page ? page() : nothingChosen()));
-  desk?.focus();
+  opened?.close();
+  opened = id && new ConversationView(id, profile, { messageId: Number(messageId), back: `#${origin}`, onChange: showChange });
+  fill(stage, opened?.element ?? (page ? page() : nothingChosen()));
+  opened?.focus();
 }
 
 function nothingChosen() {

@@ -156,7 +156,8 @@ async def test_saved_replies_are_shared_and_an_edit_does_not_overwrite_a_colleag
     first, again = [(await dana.post("/v1/saved-replies", json={"title": "Hi", "text": "Hello!"})).json() for _ in "12"]
     assert (await sam.get("/v1/saved-replies")).json() == [first] == [again]
     at = f"/v1/saved-replies/{first['id']}"
-    assert [(await who.put(at, json=first | {"text": "Hey"})).status_code for who in (sam, dana)] == [200, 409]
+    edit = {"title": "Hi", "text": "Hey", "revision": first["revision"]}
+    assert [(await who.put(at, json=edit)).status_code for who in (sam, dana)] == [200, 409]
     assert (await dana.put(at, json={"title": " ", "text": "x"})).status_code == 400
     await dana.delete(at)
     assert (await sam.get("/v1/saved-replies")).json() == []

@@ -5,11 +5,12 @@ import secrets
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from threadkeep.conversations.sweep import every
 from threadkeep.core.cleaning import clean
 from threadkeep.core.conversation import now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.knowledge.articles import Article
-from threadkeep.knowledge.indexes import Indexes
+from threadkeep.knowledge.indexes import LOOK_SECONDS, Indexes
 from threadkeep.stores.protocol import Record, Store
 from threadkeep.stores.records import ANSWERS_CHANGED, mark_answers_changed
 
@@ -87,6 +88,10 @@ class Answers(Texts):
                 answers = await self.all()
                 await asyncio.to_thread(lambda: self._indexes.use_written(list(map(_article, answers))))
                 self._in_use = mark.revision
+
+    async def follow(self) -> None:
+        """Put other workers' changes in use, until cancelled."""
+        await every(LOOK_SECONDS, "answers", self.put_in_use, quiet_in_outage=True)
 
     async def export(self) -> str:
         """As one Markdown file, ready for the bot's `knowledge/` folder."""

@@ -17,7 +17,7 @@ import { Log } from "./log.js";
 import { me } from "./me.js";
 import { Writing } from "./writing.js";
 
-export class Desk {
+export class ConversationView {
   #title = h("h2.clipped", { tabindex: -1, dir: "auto" }, "Conversation");
   #about = h("div");
   #changes = h("div");
@@ -57,7 +57,7 @@ export class Desk {
     });
     this.#controls = new Controls(this.#feed.path, (reason) => (this.#writing.complain(reason), this.#writing.focus()));
     this.#writing = new Writing(this.#feed, profile.max_characters, () => (this.#transcript.toEnd(), this.#log.refresh()));
-    this.element = h("div.desk", {}, this.#talk(), this.#details());
+    this.element = h("div.opened", {}, this.#talk(), this.#details());
   }
 
   focus() {
@@ -73,7 +73,7 @@ export class Desk {
     const details = button("quiet.small.to-details", [icon("panel"), "Details"], () => this.#showDetails(true));
     const back = h("a.icon-button.to-list", { href: this.#back, "aria-label": "Back to the list" }, icon("back"));
     return h(
-      "section.desk-talk",
+      "section.opened-talk",
       { "aria-label": "Conversation" },
       h("div.bar", {}, back, this.#title, details),
       this.#transcript.element,
