@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from threadkeep.search.terms import folded
 
@@ -30,7 +31,7 @@ def mark(fields: Iterable[tuple[str, str]], *, is_faq: bool = False) -> str:
     is not, since it may be "sold out", or an "internal" drive.
     """
     for name, value in fields:
-        if _withholds(_words(name), _words(value), is_faq) or (is_faq and _has_secret_label(value)):
+        if _is_a_mark(name, value, is_faq):
             return f"{name.strip()}: {value.strip()}".strip(": ")
     return ""
 
@@ -40,6 +41,7 @@ def is_checkbox(name: str, values: Iterable[str]) -> bool:
     return _is(_SHOWN, _words(name).removeprefix("is ")) and any(_is(_YES, _words(value)) for value in values)
 
 
+@lru_cache(1024)
 def is_secret(name: str) -> bool:
     """Whether a column's name says that it is for the staff alone: "Internal notes" is, and "Internal size" is not."""
     words = _words(name)
@@ -51,6 +53,11 @@ def secret_prefix(text: str) -> str:
     """The mark that a text opens with, as in "[Draft] Can I pay later?" or "INTERNAL: ask a manager"."""
     prefix = re.match(r"[\[(]([^\])]{1,30})[\])]|([^:]{1,30}):", text)
     return prefix[0] if prefix and _has_secret_label(prefix[1] or prefix[2]) else ""
+
+
+@lru_cache(1024)
+def _is_a_mark(name: str, value: str, is_faq: bool) -> bool:
+    return _withholds(_words(name), _words(value), is_faq) or (is_faq and _has_secret_label(value))
 
 
 def _withholds(name: str, value: str, is_faq: bool) -> bool:
