@@ -24,6 +24,7 @@ from threadkeep.local.questions import Questions
 from threadkeep.models.choose import Models, check_settings
 from threadkeep.models.protocol import Model
 from threadkeep.runtime import Runtime
+from threadkeep.stores.ownership import claim
 
 UPKEEP_GRACE_SECONDS = 5
 _HISTORY = TypeAdapter(list[PastMessage])
@@ -68,6 +69,7 @@ class Bot:
                 return
             runtime = self._runtime
             await runtime.store.open()
+            await claim(runtime.store, runtime.bot.identity)
             await asyncio.to_thread(runtime.indexes.load)
             await runtime.answers.put_in_use()
             await runtime.mcp.open()

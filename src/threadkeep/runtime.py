@@ -36,7 +36,7 @@ from threadkeep.memory.context import Context
 from threadkeep.memory.prompt import Composers
 from threadkeep.models.choose import Models
 from threadkeep.models.protocol import ToolSchema
-from threadkeep.stores import store_at
+from threadkeep.stores import store_of
 from threadkeep.tools.mcp import Servers
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class Runtime:
         """What a model has said that each of the bot's rules is for."""
         self.indexes = Indexes(config, settings.cache_dir, recall=recall)
 
-        self.store = store_at(settings.store)
+        self.store = store_of(settings, self.bot.identity, config.path)
         self.conversations = Conversations(self.store, settings.ttl, ttl_is_chosen="ttl" in settings.model_fields_set)
         self.archives = Archives(self.store, self.conversations.is_over, by_user=self.memory.scope == "user")
         self.attributes = Attributes(self.store, self.bot)

@@ -216,6 +216,49 @@ def test_a_comparison_writes_over_none_of_its_inputs_or_other_data(fill, output)
     assert all(file.read_bytes() == held for file, held in before.items())
 
 
+async def test_imports_in_any_order_end_with_the_teams_latest_answers(open_bot, store_url):
+    bot, restored = await open_bot(), await open_bot(store=store_url)
+    answers = runtime_of(bot).answers
+    wrong, edited = [await answers.add(title, "Yes, for free.", "Dana") for title in ("Gift wrap?", "Returns?")]
+    older = await exported(bot)
+    await answers.remove(wrong.id)
+    await answers.edit(edited.id, "Returns?", "For $5.", "Sam", None)
+    newer = await exported(bot)
+
+    assert "Also" not in await imported(bot, older)
+    assert "Also imported: answer (2)." in await imported(restored, older)
+    assert "Also imported: answer (1), removal of answer (1)." in await imported(restored, newer)
+    assert "Also" not in await imported(restored, older)
+    for each in (bot, restored):
+        assert [answer.text for answer in await runtime_of(each).answers.all()] == ["For $5."]
+
+
+async def test_no_import_brings_back_what_was_erased(open_bot, store_url):
+    async def users(of):
+        return {each.user async for each in of.find()}
+
+    bot, restored = await open_bot(store=store_url), await open_bot()
+    chats = {user: await bot.start(user) for user in ("adalind", "bob", "eve")}
+    await runtime_of(bot).store.write_record(None, Record("thread", "7", {"id": 1}, "adalind"))
+    older = await exported(bot)
+    await bot.erase_user("adalind")
+    await chats["bob"].erase()
+    assert "2 were erased after the export was made" in await imported(bot, older)
+    assert await bot.export_user("adalind") == {"user": "adalind", "conversations": []}
+    newer = await exported(bot)
+    assert "adalind" not in "".join(newer)
+
+    await imported(restored, older)
+    assert await users(restored) == chats.keys()
+    assert "2 had been erased" in await imported(restored, newer)
+    assert await restored.export_user("adalind") == {"user": "adalind", "conversations": []}
+    assert await users(bot) == await users(restored) == {"eve"}
+
+    await bot.start("adalind", messages=[{"role": "user", "text": "I am back", "at": "2020-01-01T00:00:00Z"}])
+    await imported(restored, await exported(bot))
+    assert await users(restored) == {"adalind", "eve"}
+
+
 async def test_imported_answers_are_put_in_use_beside_those_already_there(open_bot, new_store):
     source, target = [await open_bot(store=new_store("sqlite")) for _ in range(2)]
     await runtime_of(source).answers.add("Do you wrap gifts?", "Yes, for free.", "Dana")

@@ -161,15 +161,29 @@ class Redis(_Database):
 
 
 def contents(url):
-    """Every row or key that a store holds about conversations, as bytes, read without Threadkeep."""
+    """Every row or key that a store holds about conversations, as bytes, read without Threadkeep.
+
+    The id of its bot is left out, and so are the marks of erasures, which are only hashes.
+    """
     if url.startswith("redis"):
         with redis.Redis.from_url(url) as client:
             read = {b"hash": client.hgetall, b"list": lambda key: client.lrange(key, 0, -1), b"string": client.get}
             keys = [key for key in client.scan_iter() if key.split(b":")[1] not in (b"format", b"secret", b"count")]
+            kept = (b"owner:", b"erased:")
+            keys = [key for key in keys if not key.removeprefix(b"threadkeep:record:").startswith(kept)]
+            if all(member.startswith(kept) for member in client.zrange("threadkeep:records:all", 0, -1)):
+                keys = [key for key in keys if key != b"threadkeep:records:all"]
             return b"".join(key + repr(read.get(client.type(key), client.zcard)(key)).encode() for key in keys)
     connection = psycopg.connect(url) if url.startswith("postgres") else sqlite3.connect(url.removeprefix("sqlite:///"))
     with contextlib.closing(connection):
-        tables = ("conversations", "messages", "derived", "labels", "words", "records")
+        tables = (
+            "conversations",
+            "messages",
+            "derived",
+            "labels",
+            "words",
+            "records WHERE kind NOT IN ('owner', 'erased')",
+        )
         return b"".join(
             repr(row).encode() for name in tables for row in connection.execute(f"SELECT * FROM threadkeep_{name}")
         )

@@ -69,8 +69,8 @@ class BotConfig:
         return next(filter(None, (each.language.meaning(text) for each in (self, *self.by_language.values()))), None)
 
 
-def load_config(bot: str | Path) -> BotConfig:
-    """Load a folder or, if there is none at that path, the template of that name."""
+def find_folder(bot: str | Path) -> Path:
+    """The bot's folder at this path or, if there is none, the template of that name."""
     path = Path(bot)
     if path.name == "bot.toml":
         path = path.parent
@@ -81,6 +81,11 @@ def load_config(bot: str | Path) -> BotConfig:
             )
             raise ThreadkeepError("invalid_setup", f"'{bot}' {cause}")
         path = TEMPLATES[str(bot)]
+    return path
+
+
+def load_config(bot: str | Path) -> BotConfig:
+    path = find_folder(bot)
     definition = read_toml(path / "bot.toml", Definition)
     code = Code(path)
     tools = load_tools(code) if (path / "tools.py").exists() else {}

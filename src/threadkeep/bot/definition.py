@@ -123,6 +123,7 @@ class HandoffRules(Table):
 
 class Definition(Table):
     name: Text
+    id: Text | None = None
     greeting: Text | None = None
     suggestions: tuple[Text, ...] = ()
     color: str = Field("#3d5a99", pattern=r"^#[0-9a-fA-F]{6}$")
@@ -162,6 +163,11 @@ class Definition(Table):
     def _is_a_timezone(cls, timezone: str) -> str:
         Hours((), timezone)
         return timezone
+
+    @property
+    def identity(self) -> str:
+        """What its store knows it by."""
+        return self.id or self.name
 
     @property
     def language_codes(self) -> tuple[str, ...]:

@@ -1,17 +1,12 @@
 """Arguments that several commands share."""
 
-import contextlib
-from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from threadkeep.core.errors import ThreadkeepError
-
 if TYPE_CHECKING:
     from threadkeep.core.settings import Settings
     from threadkeep.evals.bill import Tariff
-    from threadkeep.stores.protocol import Store
 
 _DOLLARS = "IN,OUT[,CACHED[,WRITTEN]]"
 
@@ -53,20 +48,3 @@ def named_model(model: str, flag: str) -> str:
         return read_model(model)
     except ValueError as error:
         raise typer.BadParameter(f"{flag} {error}") from None
-
-
-@contextlib.asynccontextmanager
-async def open_store(*, create: bool = True) -> AsyncIterator["Store"]:
-    from threadkeep.bot.validation import read_settings
-    from threadkeep.stores import store_at
-
-    store = store_at(read_settings().store)
-    try:
-        if not (create or await store.exists()):
-            place = f"at {store.files[0]}" if store.files else "in this database"
-            advice = "run this in the folder that the server runs in, or set the variable"
-            raise ThreadkeepError("invalid_setup", f"THREADKEEP_STORE: there is no store {place}; {advice}")
-        await store.open()
-        yield store
-    finally:
-        await store.close()

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from threadkeep.cli import terminal
-from threadkeep.cli.arguments import BotName, FastPrice, ModelName, Price, open_store, tariff_of, with_model
+from threadkeep.cli.arguments import BotName, FastPrice, ModelName, Price, tariff_of, with_model
+from threadkeep.cli.stores import open_store
 
 if TYPE_CHECKING:
     from threadkeep.bot.config import BotConfig
@@ -55,7 +56,7 @@ def cost(
     async def run() -> dict[str, Any]:
         measured = None
         if from_store:
-            async with open_store(create=False) as store:
+            async with open_store(bot) as store:
                 measured = await measure(store, local=tariff.local, by_user=by_user)
         traffic = replace(measured.traffic if measured else Traffic(), **given)
         notes = list(_assumptions(config, measured, given))

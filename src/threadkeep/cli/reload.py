@@ -7,9 +7,11 @@ from pathlib import Path
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from threadkeep.chatbot import Bot
+from threadkeep.bot.config import BotConfig
+from threadkeep.chatbot import Bot, runtime_of
 from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.stores.ownership import not_its_store
 
 # Python tells a changed source from its cached bytecode by whole seconds, and an editor may save in several steps.
 _SETTLE_SECONDS = 1
@@ -18,9 +20,10 @@ _SETTLE_SECONDS = 1
 class Reloader(Multiprocess):
     """Replaces the workers when the bot's files change. Each old one serves until its successor is ready."""
 
-    def __init__(self, config: uvicorn.Config, sockets: list[socket.socket], folder: Path) -> None:
+    def __init__(self, config: uvicorn.Config, sockets: list[socket.socket], bot: BotConfig) -> None:
         super().__init__(config, sockets)
-        self._folder = folder
+        self._folder = bot.path
+        self._id = bot.definition.identity
         self._tried = self._seen = self._stamps()
         self._seen_at = time.monotonic()
 
@@ -35,7 +38,9 @@ class Reloader(Multiprocess):
 
     def _reload(self) -> None:
         try:
-            Bot(self._folder.absolute())
+            id = runtime_of(Bot(self._folder.absolute())).bot.identity
+            if id != self._id:
+                raise not_its_store("the store", self._id, id)
         except (ThreadkeepError, OSError, SystemExit) as error:
             telemetry.log.error("The last good bot goes on: %s", error)
             return

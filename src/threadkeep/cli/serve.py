@@ -59,7 +59,7 @@ def serve(
         config = uvicorn.Config(
             f"{__name__}:worker", factory=True, workers=workers, timeout_worker_healthcheck=60, **options
         )
-        (Reloader(config, [listener], runtime.config.path) if reload else Multiprocess(config, [listener])).run()
+        (Reloader(config, [listener], runtime.config) if reload else Multiprocess(config, [listener])).run()
         asyncio.run(runtime.models.close())
 
 
@@ -89,10 +89,12 @@ async def _announce(bot: "Bot", host: str, port: int) -> None:
     """Find what is wrong with the store or the articles here, once, rather than in each worker's start."""
     from threadkeep.chatbot import runtime_of
     from threadkeep.server.tokens import Tokens
+    from threadkeep.stores.ownership import claim
 
     runtime = runtime_of(bot)
     try:
         await runtime.store.open()
+        await claim(runtime.store, runtime.bot.identity)
         code = await Tokens(runtime.store, runtime.settings).sign_in_code()
     finally:
         await runtime.store.close()

@@ -62,7 +62,8 @@ def summary(runtime: "Runtime") -> Iterator[str]:
     if models.local and not settings.model:
         yield "        This embedded model is for trying things out; set OPENAI_API_KEY or ANTHROPIC_API_KEY to switch."
     yield f"Memory: {runtime.memory.strategy}, within {runtime.memory.budget:,} tokens"
-    yield f"Store:  {re.sub(r'(?<=://).*@|[?].*', '', settings.store)}"
+    files = runtime.store.files
+    yield f"Store:  {files[0] if files else re.sub(r'(?<=://).*@|[?].*', '', settings.store)}"
     yield f"TTL:    {_spelled(settings.ttl)} after a conversation's last write" if settings.ttl else "TTL:    never"
     if settings.spend_cap or settings.user_spend_cap:
         for role, model in (("FAST", models.fast), ("FALLBACK", models.fallback)):

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from threadkeep.cli import terminal
-from threadkeep.cli.arguments import BotName, named_model, open_store
+from threadkeep.cli.arguments import BotName, named_model
+from threadkeep.cli.stores import open_store
 from threadkeep.core.errors import ThreadkeepError
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ def _refuse_shared_names(tests: "list[tuple[Path, Test]]") -> None:
 async def _save(config: "BotConfig", id: str) -> None:
     from threadkeep.console.save_as_test import as_script
 
-    async with open_store(create=False) as store:
+    async with open_store(config.path) as store:
         if not (conversation := await store.read(None, id)):
             raise ThreadkeepError("not_found", f"THREADKEEP_STORE has no conversation {id}")
         script = await as_script(store, conversation)

@@ -1,6 +1,7 @@
 """`threadkeep export` and `threadkeep import`."""
 
 import asyncio
+import itertools
 import os
 import sys
 import tempfile
@@ -9,21 +10,22 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from threadkeep.cli.arguments import open_store
+from threadkeep.cli.stores import open_store, settings_of
 from threadkeep.core.errors import ThreadkeepError
 
 if TYPE_CHECKING:
     from threadkeep.stores.protocol import Store
 
 File = Annotated[Path, typer.Argument(metavar="[FILE]", help="JSON Lines; - is standard input or output.")]
+WhoseStore = Annotated[str | None, typer.Option(help="The bot's folder, if several bots run here or it has a .env.")]
 _STANDARD = Path("-")
 
 
-def export(file: File = _STANDARD) -> None:
-    """Write all of THREADKEEP_STORE as JSON Lines. The file holds the signing secret: keep it private."""
+def export(file: File = _STANDARD, bot: WhoseStore = None) -> None:
+    """Write all of the store as JSON Lines. The file holds the signing secret: keep it private."""
 
     async def run() -> None:
-        async with open_store(create=False) as store:
+        async with open_store(bot) as store:
             if file != _STANDARD and (file.is_file() or not file.exists()):
                 await _replace(store, file)
                 return
@@ -34,17 +36,18 @@ def export(file: File = _STANDARD) -> None:
     asyncio.run(run())
 
 
-def import_(file: File = _STANDARD) -> None:
-    """Add an export's conversations to THREADKEEP_STORE."""
-    from threadkeep.bot.validation import read_settings
-    from threadkeep.stores.transfer import import_lines
+def import_(file: File = _STANDARD, bot: WhoseStore = None) -> None:
+    """Add what an export holds to the store."""
+    from threadkeep.stores.transfer import Header, import_lines, read_line
 
-    settings = read_settings()
+    settings = settings_of(bot)
+    ttl = settings.ttl if "ttl" in settings.model_fields_set else None
 
     async def run() -> None:
         with open(sys.stdin.fileno() if file == _STANDARD else file, encoding="utf-8-sig") as lines:  # noqa: PTH123
-            async with open_store() as store:
-                print(await import_lines(store, lines, settings.ttl if "ttl" in settings.model_fields_set else None))
+            first = next(filter(str.strip, lines), "")
+            async with open_store(bot, create=True, id=read_line(Header, 1, first).bot) as store:
+                print(await import_lines(store, itertools.chain([first], lines), ttl))
 
     try:
         asyncio.run(run())

@@ -12,7 +12,7 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.knowledge.articles import Article
 from threadkeep.knowledge.indexes import LOOK_SECONDS, Indexes
 from threadkeep.stores.protocol import Record, Store
-from threadkeep.stores.records import ANSWERS_CHANGED, mark_answers_changed
+from threadkeep.stores.records import ANSWERS_CHANGED, mark_answers_changed, put
 
 MAX_TEXTS = 2000
 MAX_TITLE, MAX_TEXT = 200, 10_000
@@ -38,7 +38,7 @@ class Texts:
         self._store, self._kind = store, kind
 
     async def all(self) -> list[Written]:
-        found = [_written(record) async for record in self._store.records(self._kind)]
+        found = [_written(record) async for record in self._store.records(self._kind) if record.value]
         return sorted(found, key=lambda each: (each.title.casefold(), each.id))
 
     async def add(self, title: str, text: str, by: str) -> Written:
@@ -53,7 +53,8 @@ class Texts:
         return await self._write(None, Record(self._kind, secrets.token_hex(8), value))
 
     async def edit(self, id: str, title: str, text: str, by: str, revision: str | None) -> Written:
-        if not (record := await self._store.read_record(self._kind, id)):
+        record = await self._store.read_record(self._kind, id)
+        if not (record and record.value):
             raise ThreadkeepError("not_found", "That has been removed.")
         seen, value = replace(record, revision=revision or record.revision), _value(title, text, by)
         if twin := _titled([other for other in await self.all() if other.id != id], value["title"]):
@@ -61,8 +62,9 @@ class Texts:
         return await self._write(seen, replace(record, value=value))
 
     async def remove(self, id: str) -> None:
-        while record := await self._store.read_record(self._kind, id):
-            await self._store.delete_record(record)
+        """It is emptied and not deleted, so that no import of a backup revives it."""
+        if await self._store.read_record(self._kind, id):
+            await put(self._store, Record(self._kind, id))
         await self._changed()
 
     async def _write(self, before: Record | None, after: Record) -> Written:

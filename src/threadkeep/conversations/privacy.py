@@ -8,6 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from threadkeep.conversations.log import read_log
 from threadkeep.core.conversation import Conversation, Trace
+from threadkeep.stores import erasures
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.reading import each_conversation, each_message
 from threadkeep.stores.records import decode, label
@@ -52,11 +53,13 @@ class Privacy:
 
     async def erase(self, conversation: Conversation) -> None:
         """A turn or a job that is still running finds the conversation gone, and so can write nothing."""
+        await erasures.mark_conversation(self.store, conversation.id)
         current: Conversation | None = conversation
         while current and not await self.delete(current):
             current = await self.store.read(current.user, current.id)
 
     async def erase_user(self, user: str) -> int:
+        await erasures.mark_user(self.store, user)
         erased = 0
         while page := await self.store.labelled(label("user", user), None, 100):
             for conversation in page:

@@ -1,7 +1,19 @@
 """Where conversations live: SQLite, Postgres or Redis, behind one protocol."""
 
+from pathlib import Path
+
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import Settings
 from threadkeep.stores.protocol import Store
+
+
+def store_of(settings: Settings, bot: str, folder: Path) -> Store:
+    """The store for the bot with this id and folder, not yet opened."""
+    if "store" in settings.model_fields_set:
+        return store_at(settings.store)
+    from threadkeep.stores.default import DefaultStore
+
+    return DefaultStore(bot, folder)
 
 
 def store_at(url: str) -> Store:

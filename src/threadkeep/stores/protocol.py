@@ -7,7 +7,7 @@ on the revision that was read, so they behave the same everywhere. A store that 
 
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -17,6 +17,7 @@ Kind = Literal["trace", "summary", "vectors", "rules", "log"]
 
 TIMEOUT: float = 5
 """The seconds that a store may stay silent before it counts as unavailable."""
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class Derived(NamedTuple):
@@ -51,6 +52,8 @@ class Record:
     expires_at: datetime | None = None
     revision: str = ""
     """Set by the store, and never used twice, so an old copy matches no record that is made anew under its name."""
+    written_at: datetime = field(default=LONG_AGO, compare=False)
+    """Set by the store, since release 2.0. An import keeps the later of two versions."""
 
     @property
     def expired(self) -> bool:
@@ -113,11 +116,14 @@ class Catalogue(Protocol):
 class Records(Protocol):
     async def read_record(self, kind: str, name: str) -> Record | None: ...
 
-    async def write_record(self, before: Record | None, after: Record) -> Record | None:
-        """Store `after` if `before` is still what `read_record` gives. Returns it as stored, or else None."""
+    async def write_record(self, before: Record | None, after: Record, at: datetime | None = None) -> Record | None:
+        """Store `after` if `before` is still what `read_record` gives. Returns it as stored, or else None.
+
+        `at` is when it was first written, if it comes from a backup.
+        """
 
     async def delete_record(self, record: Record) -> bool:
-        """Remove it, if it is still at this revision."""
+        """Remove it, if it is still at this revision. An import would bring it back, but not one that was emptied."""
 
     def records(self, kind: str | None = None, *, user: str | None = None) -> AsyncIterator[Record]:
         """The records of this kind and this user, in no particular order. None stands for any."""

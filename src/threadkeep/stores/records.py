@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from threadkeep.core.conversation import Conversation
+from threadkeep.core.conversation import Conversation, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Record, Store
 from threadkeep.stores.upgrade import StoredConversation
@@ -22,6 +22,8 @@ Place = tuple[str, str]
 
 EVERY = "all"
 ANSWERS_CHANGED = "answers_changed"
+ERASED = "erased"
+OWNER = "owner"
 IN_DOUBT = "in_doubt"
 PAGE = 200
 ID_STARTS = 20
@@ -104,14 +106,19 @@ def id_at(position: str) -> str:
     return position[ID_STARTS:]
 
 
-def revised(record: Record) -> Record:
-    return replace(record, revision=secrets.token_hex(8))
+def revised(record: Record, at: datetime | None) -> Record:
+    return replace(record, revision=secrets.token_hex(8), written_at=at or now())
+
+
+async def put(store: Store, record: Record) -> None:
+    """Store the record in place of any other of its name."""
+    while not await store.write_record(await store.read_record(record.kind, record.name), record):
+        pass
 
 
 async def mark_answers_changed(store: Store) -> None:
     """Tell every worker to read the answers that the team has written again."""
-    while not await store.write_record(await store.read_record(ANSWERS_CHANGED, ""), Record(ANSWERS_CHANGED, "")):
-        pass
+    await put(store, Record(ANSWERS_CHANGED, ""))
 
 
 def too_new(format: str) -> ThreadkeepError:

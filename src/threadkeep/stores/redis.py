@@ -19,7 +19,9 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores import protocol, tallies, words
 from threadkeep.stores.protocol import Change, Count, Derived, Kind, Record, Search
 from threadkeep.stores.records import (
+    ERASED,
     EVERY,
+    OWNER,
     PAGE,
     Place,
     decode,
@@ -225,8 +227,8 @@ class RedisStore:
     async def read_record(self, kind: str, name: str) -> Record | None:
         return next((record for record in await self._records([label(kind, name)]) if not record.expired), None)
 
-    async def write_record(self, before: Record | None, after: Record) -> Record | None:
-        key, stored = label(after.kind, after.name), revised(after)
+    async def write_record(self, before: Record | None, after: Record, at: datetime | None = None) -> Record | None:
+        key, stored = label(after.kind, after.name), revised(after, at)
         if before and before.expired:
             return None
         if not before:
@@ -238,7 +240,8 @@ class RedisStore:
             *(("ZREM", index, key) for index in (_indexes(before) if before else ())),
             *(("ZADD", index, score, key) for index, score in _indexes(stored).items()),
         ]
-        return stored if await self._if_unchanged(_key("record", key), before, commands) else None
+        room = _EVEN_IF_FULL if after.kind in (ERASED, OWNER) else _NEEDS_ROOM  # To start, and to make room.
+        return stored if await self._if_unchanged(_key("record", key), before, commands, room) else None
 
     async def delete_record(self, record: Record) -> bool:
         key = label(record.kind, record.name)

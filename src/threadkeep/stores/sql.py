@@ -96,6 +96,9 @@ class SqlStore:
         return (not self.files or self.files[0].exists()) and await self._database.run(is_created)
 
     async def open(self) -> None:
+        for file in self.files[:1]:
+            with contextlib.suppress(OSError):  # It is there already, or SQLite will say why it cannot be.
+                file.touch(0o600, exist_ok=False)
         await self._database.run(migrate, slow=True)
         give_up = time.monotonic() + SWITCH_SECONDS
         while self._database.sqlite:
@@ -203,10 +206,10 @@ class SqlStore:
     async def read_record(self, kind: str, name: str) -> Record | None:
         return next(iter(_live(await self._rows(_RECORD, of=label(kind, name)))), None)
 
-    async def write_record(self, before: Record | None, after: Record) -> Record | None:
+    async def write_record(self, before: Record | None, after: Record, at: datetime | None = None) -> Record | None:
         if before and before.expired:
             return None
-        key, stored = label(after.kind, after.name), revised(after)
+        key, stored = label(after.kind, after.name), revised(after, at)
         row = {
             "kind": stored.kind,
             "owner": stored.user and label("user", stored.user),
@@ -270,6 +273,12 @@ class SqlStore:
         while not (rows := await self._rows(select(secret.value).where(secret.name == "signing"))):
             await self._rows(create.on_conflict_do_nothing().returning(secret.name))
         return str(rows[0].value)
+
+    async def _move_to(self, url: str) -> None:
+        """Use another database of the same kind."""
+        await self._database.close()
+        self._database = Database(url)
+        self.files = self._database.files
 
     async def _rows(self, query: Statement | Executable, /, **values: object) -> Sequence[Any]:
         if isinstance(query, Statement):

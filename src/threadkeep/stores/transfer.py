@@ -7,16 +7,18 @@ that a file which was cut short is known.
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from threadkeep.core.conversation import Conversation, Message, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.stores.protocol import Change, Derived, Kind, Record, Store
-from threadkeep.stores.reading import each_message
-from threadkeep.stores.records import ANSWERS_CHANGED, label, mark_answers_changed, position
+from threadkeep.stores.erasures import Erasures
+from threadkeep.stores.ownership import claim, owner_of
+from threadkeep.stores.protocol import LONG_AGO, Change, Derived, Kind, Record, Store
+from threadkeep.stores.reading import each_conversation, each_message
+from threadkeep.stores.records import ANSWERS_CHANGED, ERASED, OWNER, label, mark_answers_changed, position
 from threadkeep.stores.upgrade import StoredConversation
 
 VERSION = 3
@@ -24,7 +26,7 @@ LOST = "[This message was lost.]"
 PROBLEMS_SHOWN = 20
 _SECRET = "signing_secret"
 
-Outcome = Literal["added", "updated", "already_there", "differs"]
+Outcome = Literal["added", "updated", "already_there", "differs", "erased"]
 
 
 class _Line(BaseModel):
@@ -37,6 +39,7 @@ Line = TypeVar("Line", bound=_Line)
 class Header(_Line):
     threadkeep_export: int
     signing_secret: str = Field(min_length=1)
+    bot: str | None = None
     records: list[Record] = []
 
 
@@ -63,9 +66,10 @@ async def imported_secrets(store: Store) -> list[str]:
 
 async def export_lines(store: Store) -> AsyncIterator[str]:
     """The conversations come newest first. Raises `Incomplete` after the last line if any is damaged."""
-    records = [replace(record, revision="") async for record in store.records()]
+    records = [replace(record, revision="") async for record in store.records() if record.kind != OWNER]
     records.sort(key=lambda record: (record.kind, record.name))
-    line: _Line = Header(threadkeep_export=VERSION, signing_secret=await store.signing_secret(), records=records)
+    secret = await store.signing_secret()
+    line: _Line = Header(threadkeep_export=VERSION, signing_secret=secret, bot=await owner_of(store), records=records)
     total, damage = 0, dict[str, str]()
     for id in await _newest_first(store):
         if entry := await _entry(store, id, damage):
@@ -115,7 +119,7 @@ async def _entry(store: Store, id: str, damage: dict[str, str]) -> Entry | None:
 
 
 async def import_lines(store: Store, lines: Iterable[str], ttl: timedelta | None = None) -> str:
-    """Add what the store lacks, and say what was done. It never drops a message, so it can be run again.
+    """Add what the store lacks, and say what was done. It undoes no later change, so it can be run again.
 
     `ttl` is the one that the owner has set for this store. Raises `Incomplete` if a part could not be taken.
     """
@@ -123,7 +127,12 @@ async def import_lines(store: Store, lines: Iterable[str], ttl: timedelta | None
     last: _Line = (header := read_line(Header, *next(filled, (1, ""))))
     if header.threadkeep_export > VERSION:
         raise ThreadkeepError("invalid_request", "a newer release wrote this export; upgrade Threadkeep")
-    await _take_header(store, header)
+    if header.bot:
+        await claim(store, header.bot)
+    marks = [record async for record in store.records(ERASED)]
+    erased_here = Erasures(marks, header.records)
+    erased_now = await _erase(store, Erasures(header.records, marks))
+    taken = await _take_records(store, header, erased_here)
     outcomes, problems, count, renewed = Counter[Outcome](), [], 0, 0
     for number, line in filled:
         count += 1
@@ -134,6 +143,9 @@ async def import_lines(store: Store, lines: Iterable[str], ttl: timedelta | None
             continue
         if [message.id for message in entry.messages] != list(range(1, entry.conversation.last_id + 1)):
             problems.append(f"line {number}: messages are missing or out of order")
+            continue
+        if erased_here.cover(entry.conversation):
+            outcomes["erased"] += 1
             continue
         conversation = _with_time_to_live(entry.conversation, ttl)
         outcome = await _take(store, Change(conversation, entry.messages, entry.derived))
@@ -146,6 +158,12 @@ async def import_lines(store: Store, lines: Iterable[str], ttl: timedelta | None
         summary += f" {outcomes['updated']} more were brought up to date."
     if renewed:
         summary += f" {renewed} had outlived their TTL, which starts again now."
+    if outcomes["erased"]:
+        summary += f" {outcomes['erased']} were erased after the export was made, and stay so."
+    if erased_now:
+        summary += f" {erased_now} had been erased where the export was made, and are now erased here too."
+    if taken:
+        summary += f" Also imported: {', '.join(f'{kind} ({number})' for kind, number in sorted(taken.items()))}."
     if header.threadkeep_export == 1:
         summary += " An export of release 1.0 does not show whether it was cut short."
     elif last.total is None:
@@ -157,17 +175,43 @@ async def import_lines(store: Store, lines: Iterable[str], ttl: timedelta | None
     return summary
 
 
-async def _take_header(store: Store, header: Header) -> None:
+async def _erase(store: Store, erasures: Erasures) -> int:
+    """Repeat in this store what was erased in another. Returns the number of conversations."""
+    if not erasures:
+        return 0
+    erased = 0
+    async for conversation in each_conversation(store):
+        current: Conversation | None = conversation
+        while current and erasures.cover(current):
+            erased += await store.delete(current)
+            current = await store.read(None, current.id)
+    for record in [record async for record in store.records() if erasures.cover(record)]:
+        await store.delete_record(record)
+    return erased
+
+
+async def _take_records(store: Store, header: Header, erased: Erasures) -> Counter[str]:
+    """Of two versions, the later stays. Counts by their kind those taken that are the team's own, such as answers."""
     secret, records = header.signing_secret, header.records
     if await store.signing_secret(secret) != secret:
         records = [*records, Record(_SECRET, label(_SECRET, secret), {"secret": secret})]
+    taken = Counter[str]()
     for record in records:
         here = await store.read_record(record.kind, record.name)
-        # Of two versions, the one that expires later was written later.
-        if not here or (here.expires_at and record.expires_at and here.expires_at < record.expires_at):
-            await store.write_record(here, record)
+        if erased.cover(record) or (here and _recency(here) >= _recency(record)):
+            continue
+        written = await store.write_record(here, record, record.written_at)
+        is_bookkeeping = record.user or record.expires_at or record.kind == _SECRET
+        if written and not is_bookkeeping and (record.value or (here and here.value)):
+            taken[("" if record.value else "removal of ") + record.kind.replace("_", " ")] += 1
     if any(record.kind == ANSWERS_CHANGED for record in records):
         await mark_answers_changed(store)
+    return taken
+
+
+def _recency(record: Record) -> tuple[datetime, datetime]:
+    """Release 1.1 noted no time of writing, but the version that expires later was written later."""
+    return record.written_at, record.expires_at or LONG_AGO
 
 
 def _with_time_to_live(conversation: Conversation, ttl: timedelta | None) -> Conversation:
