@@ -66,7 +66,7 @@ class Runtime:
         self.conversations = Conversations(self.store, settings.ttl, ttl_is_chosen="ttl" in settings.model_fields_set)
         self.archives = Archives(self.store, self.conversations.is_over, by_user=self.memory.scope == "user")
         self.attributes = Attributes(self.store, self.bot)
-        self.spending = Spending(self.store, settings, self.say, models)
+        self.spending = Spending(self.conversations, settings, self.say, models)
         self.handoffs = Handoffs(self.bot, self.say, settings, calls_back=on_handoff is not None)
         self.queue = Queue(self.conversations, self.spending, settings, config, self.handoffs)
 

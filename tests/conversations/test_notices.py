@@ -1,9 +1,5 @@
 """Email and webhooks: what is sent, when, and what happens when it does not get through."""
 
-import asyncio
-import base64
-import contextlib
-import json
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
@@ -11,11 +7,10 @@ import pytest
 from pydantic import ValidationError
 
 from tests.support.mail import MailServer
+from tests.support.webhook import receiver
 from threadkeep import Settings, ThreadkeepError
 from threadkeep.conversations import notices
 from threadkeep.core.conversation import Undelivered
-
-SECRET = "whsec_" + base64.b64encode(b"s" * 24).decode()
 
 
 @pytest.fixture
@@ -144,18 +139,6 @@ def test_a_mail_server_that_cannot_be_meant_stops_the_start(url):
 def test_so_does_the_address_of_any_other_service(setting, url):
     with pytest.raises(ValidationError, match="should be an address such as"):
         Settings(**{setting: url})
-
-
-@contextlib.asynccontextmanager
-async def receiver(answer, received):
-    async def handle(reader, writer):
-        head = (await reader.readuntil(b"\r\n\r\n")).decode().lower()
-        received.append(json.loads(await reader.readexactly(int(head.split("content-length: ")[1].split()[0]))))
-        writer.write(f"HTTP/1.1 {answer}\r\nContent-Length: 0\r\n\r\n".encode())
-        writer.close()
-
-    async with await asyncio.start_server(handle, "127.0.0.1", 0) as server:
-        yield {"webhook_url": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", "webhook_secret": SECRET}
 
 
 @pytest.mark.parametrize("retry_after", [None, "7200", "date"])

@@ -41,6 +41,17 @@ async def test_a_host_apps_user_id_may_be_a_number_or_a_uuid_but_not_just_anythi
     assert await who(httpx2.AsyncClient(transport=transport, base_url="http://bot")) == user
 
 
+@pytest.mark.parametrize(
+    ("site", "origin", "status"),
+    [("same-origin", "http://bot", 200), ("cross-site", "https://shop.test", 200), ("cross-site", "null", 401)],
+)
+async def test_a_host_apps_cookie_acts_only_for_its_own_pages_and_listed_sites(open_bot, site, origin, status):
+    app = create_app(await open_bot(origins="https://shop.test"), authenticate=lambda request: request.cookies["user"])
+    headers = {"Cookie": "user=ada", "Sec-Fetch-Site": site, "Origin": origin}
+    client = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://bot", headers=headers)
+    assert (await client.post("/v1/conversations")).status_code == status
+
+
 async def test_a_request_that_was_meant_for_someone_else_is_refused(api, stranger):
     token = await token_for(api, "jörg")
     assert await who(stranger(api, token, **{"Threadkeep-Expected-User": "j%C3%B6rg"})) == "jörg"

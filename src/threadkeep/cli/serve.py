@@ -102,6 +102,8 @@ async def _announce(bot: "Bot", host: str, port: int) -> None:
     local = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     console = f"{(runtime.settings.public_url or local).rstrip('/')}/console#signin={code}"
     print(f"{runtime.bot.name} is at {local}", *terminal.summary(runtime), sep="\n")
+    for line in terminal.spend_caps(runtime.settings, runtime.models):
+        print(line)
     print(f"Owner:  {console} (works once, within an hour)", flush=True)
 
 

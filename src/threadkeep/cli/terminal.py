@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from threadkeep.core.errors import ThreadkeepError
 
 if TYPE_CHECKING:
+    from threadkeep.core.settings import Settings
     from threadkeep.models.choose import Models
     from threadkeep.runtime import Runtime
 
@@ -65,10 +66,29 @@ def summary(runtime: "Runtime") -> Iterator[str]:
     files = runtime.store.files
     yield f"Store:  {files[0] if files else re.sub(r'(?<=://).*@|[?].*', '', settings.store)}"
     yield f"TTL:    {_spelled(settings.ttl)} after a conversation's last write" if settings.ttl else "TTL:    never"
-    if settings.spend_cap or settings.user_spend_cap:
-        for role, model in (("FAST", models.fast), ("FALLBACK", models.fallback)):
-            if model and models.estimate(model, 1, 1).cost is None:
-                yield f"The spend caps count {model.name} at the main model's price: set THREADKEEP_{role}_MODEL_PRICE."
+
+
+def spend_caps(settings: "Settings", models: "Models") -> Iterator[str]:
+    from threadkeep.conversations.spend import ADDRESS_SHARE
+
+    paid = [each for each in (models.main, models.fast, models.fallback) if each and each not in models.local]
+    if not paid:
+        return
+    if models.estimate(models.main, 1, 1).cost is None:
+        yield "Spend:  not capped, since this model's price is unknown. If it has one, set THREADKEEP_MODEL_PRICE."
+        return
+    guests = settings.guest_spend_cap if settings.guests else None
+    caps = {
+        "in all": settings.spend_cap,
+        "for each user": settings.user_spend_cap,
+        "for all guests (THREADKEEP_GUEST_SPEND_CAP)": guests,
+        "for one address": guests and guests * ADDRESS_SHARE,
+    }
+    listed = ", ".join(f"${dollars:,.10g} a day {whose}" for whose, dollars in caps.items() if dollars)
+    yield f"Spend:  at most {listed}" if listed else "Spend:  not capped"
+    for role, model in (("FAST", models.fast), ("FALLBACK", models.fallback)):
+        if listed and model and models.estimate(model, 1, 1).cost is None:
+            yield f"        {model.name} counts at the main model's price: set THREADKEEP_{role}_MODEL_PRICE."
 
 
 def show_progress(models: "Models") -> None:

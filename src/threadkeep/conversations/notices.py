@@ -8,7 +8,7 @@ from typing import Any
 
 from threadkeep.bot.definition import Definition
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversations import outbox
+from threadkeep.conversations import outbox, spend
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import CUSTOMER_WROTE
 from threadkeep.conversations.sending import MAIL_SECONDS, WEBHOOK_SECONDS, NotSent, mail, post
@@ -109,6 +109,8 @@ class Notices:
     def _to_operators(self, conversation: Conversation, notice: Notice) -> tuple[str, str]:
         say, name = self.say, self.bot.name
         link = f"{(self.settings.public_url or '').rstrip('/')}/console#{conversation.id}"
+        if notice.body.get("type") in (spend.NEAR_CAP, spend.CAP_REACHED):
+            return say("mail_spend_subject", name=name), spend.in_words(say, notice.body)
         if notice.body.get("type") == CUSTOMER_WROTE:
             text = say("mail_answered", operator=notice.body["operator"], link=link)
             return say("mail_answered_subject", name=name), text

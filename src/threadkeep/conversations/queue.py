@@ -49,12 +49,13 @@ class Queue:
         settle: float | None = None,
         position: int | None = None,
         page: str | None = None,
+        network: str = "",
         prepare: Callable[[Conversation], Conversation] = lambda conversation: conversation,
     ) -> Receipt:
         """`admit` may refuse a new message. It is never asked about a resend.
 
         `answers`, `settle`, `position` and `page` are the message's own. `prepare` is a channel's change to the
-        conversation, made in the write that stores a new message.
+        conversation, made in the write that stores a new message. `network` is an anonymous web visitor's.
         """
         if settle is not None and not 0 <= settle <= MAX_SETTLE_SECONDS:
             raise ThreadkeepError("invalid_request", f"settle must be 0 to {MAX_SETTLE_SECONDS} seconds.")
@@ -69,7 +70,7 @@ class Queue:
                 language = (
                     conversation.customer.language if answers else language_after(self.config, conversation, text)
                 )
-                state = prepare(conversation).with_customer(language=language)
+                state = prepare(conversation).with_customer(language=language, network=network)
                 await self._check_room(state, text)
                 if admit:
                     await admit(state)
@@ -118,11 +119,10 @@ class Queue:
         config = self.config.speaking(conversation.customer.language)
         if len(conversation.inbox.queue) >= self.settings.queue_limit:
             raise ThreadkeepError("queue_full", config.say("error_queue_full"), retry_after=2)
-        capped = self.settings.spend_cap or self.settings.user_spend_cap
         offered = conversation.dialogue.question and conversation.dialogue.question.kind == "person"
         # The way out stays open, and is free. So is a hook, which has to see the message; the turn meets the cap later.
         if (
-            not capped
+            not self.spending.is_capped(conversation)
             or "on_message" in config.hooks
             or conversation.with_person
             or wants_person(text)
@@ -130,7 +130,7 @@ class Queue:
         ):
             return
         if not (offered and (meaning == "yes" or is_plain_yes(text))):
-            await self.spending.check(conversation.user, conversation.customer.language)
+            await self.spending.check(conversation)
 
     def _ticket(self, message: Message) -> Ticket:
         return Ticket(message.id, secrets.token_hex(8), now() + timedelta(seconds=self.settings.lease))

@@ -49,7 +49,7 @@ class Summaries:
         if conversation.memory.folding_until != claimed:
             return
         summariser, text = Summariser(self.composers.of(conversation)), conversation.summary.text
-        meter, clean = self.spending.meter(conversation.user), summariser.composer.config.definition.clean
+        meter, clean = self.spending.meter(conversation), summariser.composer.config.definition.clean
         try:
             after = conversation.summary.through
             backlog = [

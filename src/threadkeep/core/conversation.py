@@ -492,6 +492,8 @@ class Customer:
     """An operator's reply has been emailed, and so their next message is for the team."""
     page: str | None = None
     """The web page that those emails link back to."""
+    network: str = ""
+    """For an anonymous web visitor, a few bits of a hash of the address that their latest message came from."""
     unread: int = 0
     """How many messages at the end of the transcript they have yet to see."""
 

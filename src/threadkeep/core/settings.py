@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_cache_path
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, SecretStr, model_validator
 from pydantic_settings import NoDecode, SettingsConfigDict
 
 from threadkeep.core.environment import PREFIX, CheckedSettings
@@ -59,6 +59,14 @@ def _rate(text: str) -> Rate | None:
     if not (found := re.fullmatch(r"([1-9]\d*) ?/ ?(second|minute|hour|day)", text)):
         raise ValueError("should be a rate such as 30/minute (per second, minute, hour or day), or off")
     return Rate(int(found[1]), _SECONDS[found[2][0]])
+
+
+def _dollars(text: str) -> float | None:
+    if text == "off":
+        return None
+    if not re.fullmatch(r"\d+(\.\d+)?", text):
+        raise ValueError("should be dollars a day, such as 200, or off")
+    return float(text)
 
 
 def read_price(text: str) -> Price:
@@ -181,6 +189,7 @@ class Settings(CheckedSettings):
     stream_limit: int = Field(60, ge=1)
     user_spend_cap: float | None = Field(None, gt=0)
     spend_cap: float | None = Field(None, gt=0)
+    guest_spend_cap: Annotated[PositiveFloat | None, NoDecode, _text(_dollars)] = 50
 
     public_url: WebUrl | None = None
     smtp_url: Annotated[str, _url("smtp", "smtps"), AfterValidator(_mail_server)] | None = Field(None, repr=False)

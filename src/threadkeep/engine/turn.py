@@ -224,7 +224,7 @@ async def answer(runtime: Runtime, receipt: Receipt, draft: Draft) -> Turn:
         receipt = await runtime.queue.receive_again(conversation, receipt.message)
 
     begun, message, started = receipt.conversation, receipt.message, time.monotonic()
-    work, incoming = Work(runtime.spending.meter(begun.user)), None
+    work, incoming = Work(runtime.spending.meter(begun)), None
     span = telemetry.span("turn", conversation=begun.id, turn=message.id)
     with span, Lease(runtime.conversations, begun, receipt.ticket, runtime.settings.lease) as lease:
         try:

@@ -16,6 +16,7 @@ from fastapi.security import HTTPBearer
 from threadkeep.chatbot import Bot, runtime_of
 from threadkeep.console.attendance import Attendance
 from threadkeep.conversations.attributes import Values, checked
+from threadkeep.conversations.spend import network_of
 from threadkeep.conversations.team import Expected, Operator
 from threadkeep.conversations.transcript import checked_name
 from threadkeep.core.conversation import Conversation, User
@@ -24,7 +25,8 @@ from threadkeep.core.settings import Settings
 from threadkeep.runtime import Runtime
 from threadkeep.server import shapes
 from threadkeep.server.accounts import Accounts, Session
-from threadkeep.server.limits import Limits
+from threadkeep.server.limits import Limits, address_of
+from threadkeep.server.starting import origin_of
 from threadkeep.server.tokens import Tokens
 from threadkeep.stores.protocol import Store
 
@@ -41,6 +43,8 @@ class Caller:
     session: Session | None = None
     attributes: Values | None = field(default=None, repr=False)
     """Those of the user's own sign-in. None when someone else acts for them."""
+    network: str = ""
+    """Stands for the address of an anonymous web visitor, who is held to the guests' spend caps."""
 
     @property
     def on_team(self) -> bool:
@@ -69,6 +73,7 @@ class Gate:
         self.authenticate = authenticate
         self.tokens = Tokens(store, settings)
         self.accounts = Accounts(store, settings)
+        self._origins = settings.origins
         self._key = settings.api_key
 
     def is_api_key(self, token: str) -> bool:
@@ -87,7 +92,7 @@ class Gate:
         return (member := await self.member(request)) is not None and member.owner
 
     async def user(self, request: Request) -> User | None:
-        answer = self.authenticate(request) if self.authenticate else None
+        answer = self.authenticate(request) if self.authenticate and not self._may_be_forged(request) else None
         signed_in: object = await answer if inspect.isawaitable(answer) else answer
         if signed_in and (signed_in is True or not isinstance(signed_in, SignedIn)):
             raise TypeError(f"authenticate must return a user's id, a User or None, not a {type(signed_in).__name__}")
@@ -104,6 +109,13 @@ class Gate:
         """Raise unless a request that has been open for a while would still be let in as this caller."""
         if not (await self.member(request) if caller.on_team else await self.user(request) == User(caller.user or "")):
             raise ThreadkeepError("unauthorized")
+
+    def _may_be_forged(self, request: Request) -> bool:
+        """Whether a page of a site that is not listed has made the browser send a write, with the user's cookies."""
+        headers = request.headers
+        if request.method == "GET" or "cookie" not in headers or headers.get("sec-fetch-site") != "cross-site":
+            return False
+        return headers.get("origin", "") not in map(origin_of, self._origins)
 
 
 def bearer(request: Request) -> str:
@@ -143,7 +155,7 @@ async def _any_caller(
         raise ThreadkeepError("unauthorized")
     if threadkeep_expected_user is not None and unquote(threadkeep_expected_user) != user.id:
         raise ThreadkeepError("unauthorized", "Someone else is signed in now.")
-    return Caller(user.id, attributes=user.attributes)
+    return Caller(user.id, attributes=user.attributes, network=network_of(address_of(request)) if user.guest else "")
 
 
 TheRuntime = Annotated[Runtime, Depends(_runtime)]

@@ -64,6 +64,7 @@ async def complete_chat(
                 is_retry=headers.get("x-stainless-retry-count", "0") != "0",  # OpenAI's SDKs count their tries.
                 may_import=caller.owner,
                 attributes=caller.attributes,
+                network=caller.network,
                 admit=limits.count_message,
                 admit_conversation=partial(limits.count_action, caller.limited_user),
             ).start()

@@ -146,6 +146,7 @@ async def send_message(
         answers=body.answers,
         settle=body.settle,
         page=body.page and runtime.bot.clean(body.page),
+        network=caller.network,
         prepare=await runtime.attributes.given(caller.attributes),
     )
     return await _respond(request, runtime, limits, view, caller, accept)

@@ -39,12 +39,12 @@ class Limits:
             await self._count(label("actions", user), ACTIONS)
 
     async def count_visitor(self, request: Request) -> None:
-        await self._count(label("visitors", _address(request)), self.settings.visitor_limit)
+        await self._count(label("visitors", address_of(request)), self.settings.visitor_limit)
 
     @asynccontextmanager
     async def guess(self, request: Request, name: str) -> AsyncIterator[None]:
         """Counted before the password is checked, so that many at once gain nothing, and taken back if it was right."""
-        address = _address(request)
+        address = address_of(request)
         rates = {
             label("guesses", f"{address} {name}"): GUESSES,
             label("guesses_by_address", address): GUESSES_BY_ADDRESS,
@@ -84,7 +84,7 @@ class Limits:
             raise ThreadkeepError("rate_limited", message, retry_after=count.seconds_left)
 
 
-def _address(request: Request) -> str:
+def address_of(request: Request) -> str:
     """An IPv6 visitor owns a whole /64, so that is what counts as one address."""
     host = request.client.host if request.client else ""
     try:

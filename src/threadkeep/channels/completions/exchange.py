@@ -39,6 +39,7 @@ class Exchange:
     is_retry: bool
     may_import: bool
     attributes: Values | None
+    network: str
     admit: Admit
     admit_conversation: Callable[[], Awaitable[None]]
 
@@ -107,7 +108,9 @@ class Exchange:
             seen = len(self.said) == 1 or places.squashed(asked) in places.squashed(shown)
             return with_attributes(current if seen else threads.with_question_unseen(current))
 
-        return await self.runtime.queue.receive(conversation, text, key, self.admit, prepare=as_the_client_saw_it)
+        return await self.runtime.queue.receive(
+            conversation, text, key, self.admit, network=self.network, prepare=as_the_client_saw_it
+        )
 
     async def _begin(self, history: Sequence[PastMessage] = ()) -> Conversation:
         await self.admit_conversation()
