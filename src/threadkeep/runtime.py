@@ -37,7 +37,7 @@ from threadkeep.memory.prompt import Composers
 from threadkeep.models.choose import Models
 from threadkeep.models.protocol import ToolSchema
 from threadkeep.stores import store_of
-from threadkeep.tools.mcp import Servers
+from threadkeep.tools.remote import RemoteTools
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ class Runtime:
         """Whether a model reads the messages, rather than only wording the replies."""
         capable, recall = models.main.capable, self.memory.strategy == "recall"
         self.composers = Composers(config, self.memory, capable=capable, built_in=self._built_in(config))
-        self.mcp = Servers(config, self._use_tools)
+        self.mcp = RemoteTools(config, self._use_tools)
         self.situations: dict[str, str | None] = {}
         """What a model has said that each of the bot's rules is for."""
         self.indexes = Indexes(config, settings.cache_dir, recall=recall)

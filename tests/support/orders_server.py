@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ResourceLink, ToolAnnotations
+from mcp.types import CallToolResult, ResourceLink, TextContent, Tool, ToolAnnotations
 from pydantic import Field
 
 AS_JAVASCRIPT_WRITES_IT = {
@@ -24,11 +24,36 @@ AS_JAVASCRIPT_WRITES_IT = {
 }
 
 
+AS_A_GENERATOR_WRITES_IT = {
+    "type": "object",
+    "allOf": [{"$ref": "#/$defs/Visit"}, {"properties": {"at": {"type": "string", "format": "date-time"}}}],
+    "$defs": {
+        "Visit": {
+            "properties": {
+                "_id": {"type": "integer"},
+                "guest.name": {"type": "string", "pattern": r"^\p{L}+$"},
+                "tags[]": {"type": "array", "items": {"type": "string"}},
+                "default": {"type": "object", "properties": {"until": {"type": "string", "format": "date-time"}}},
+            },
+            "required": ["_id"],
+        }
+    },
+}
+
+
 class Orders(MCPServer):
     async def list_tools(self):
         tools = await super().list_tools()
         foreign = {"input_schema": AS_JAVASCRIPT_WRITES_IT}
-        return [tool.model_copy(update=foreign) if tool.name == "ship" else tool for tool in tools]
+        tools = [tool.model_copy(update=foreign) if tool.name == "ship" else tool for tool in tools]
+        return [*tools, Tool(name="visits.move", input_schema=AS_A_GENERATOR_WRITES_IT)]
+
+    async def call_tool(self, name, arguments, *more, **options):
+        if name != "visits.move":
+            return await super().call_tool(name, arguments, *more, **options)
+        self.note(**arguments)
+        texts = [TextContent(text=text) for text in ("Bring your passport.", '{"room": 12}')]
+        return CallToolResult(content=texts, structured_content={"room": 12})
 
 
 def build(calls):
@@ -37,6 +62,8 @@ def build(calls):
     def note(**call):
         with open(calls, "a") as file:  # noqa: PTH123
             print(json.dumps(call, default=str), file=file)
+
+    server.note = note
 
     @server.tool()
     async def get_order(order_id: str) -> str:

@@ -16,7 +16,6 @@ from tests.support.server import free_port
 from tests.support.serving import serving
 from tests.test_docs import blocks
 from threadkeep import Bot, ThreadkeepError, ToolCall
-from threadkeep.bot.config import load_config
 
 TOOLS = """
 [mcp.orders.tools]
@@ -98,7 +97,7 @@ def call(model):
 
     async def send(chat, tool, **arguments):
         model.script(ToolCall("1", tool, arguments))
-        return told(await chat.send(f"Please {tool} {arguments.get('order_id', '')}"))
+        return told(await chat.send(f"Please {tool} {arguments.get('order_id', arguments.get('_id', ''))}"))
 
     return send
 
@@ -279,15 +278,30 @@ async def test_a_link_in_a_result_reaches_the_model(web, open_chat, call, model)
     assert "Invoice: https://shop.example/7.pdf" in model.prompt
 
 
+async def test_odd_names_patterns_and_composed_schemas_reach_the_server_as_it_wants_them(web, open_chat, call, model):
+    tools = '[mcp.orders.tools]\n"visits.move" = { confirm = "Move {_id} for {guest.name}?" }'
+    chat = await open_chat('name = "Visits"\ntimezone = "Europe/Berlin"\n' + LED + web.toml + tools)
+    await call(chat, "visits_move", **{"_id": 7, "guest.name": "R2"})
+    assert "it should meet the rule pattern" in model.prompt
+    assert "p{L}" not in str(model.requests[-1].tools)
+    times = {"at": "2031-07-01T15:00", "default": {"until": "2031-12-01T09:00"}}
+    question, _ = await call(chat, "visits_move", **{"_id": "7", "guest.name": "Zoë", "tags_": ["a"]}, **times)
+    assert question.startswith("Move 7 for Zoë?")
+    await chat.send("yes")
+    times = {"at": "2031-07-01T15:00:00+02:00", "default": {"until": "2031-12-01T09:00:00+01:00"}}
+    assert calls() == [{"_id": 7, "guest.name": "Zoë", "tags[]": ["a"], **times}]
+    assert '{"text":"Bring your passport.","data":{"room":12}}' in model.prompt
+
+
 async def test_the_manuals_examples_work(open_bot, write_bot, call, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    by_command, by_url = blocks("toml", "mcp")
-    folder = write_bot(by_command.replace("args =", "timeout = 60\nargs =") + LED)
-    (folder / "server.py").write_text(blocks("py", "mcp")[0])
+    by_command = blocks("toml", "remote-tools")[1]
+    folder = write_bot(by_command.replace("args =", "timeout = 60\nenv = { CALLS = 'calls' }\nargs =") + LED)
+    (folder / "server.py").write_text(Path(orders_server.__file__).read_text())
     chat = await (await open_bot(folder)).start("ada")
-    assert (await call(chat, "cancel_order", order_id="4471"))[0] == "Shall I cancel order 4471?"
+    question, _ = await call(chat, "cancel_order", order_id="4471", customer_id=4471)
+    assert question.startswith("Shall I cancel order 4471?")
     assert (await chat.send("yes")).reply.text.startswith("I've cancelled 4471.")
-    assert list(load_config(write_bot(by_url)).tools) == ["cancel_order"]
 
 
 @pytest.mark.parametrize(

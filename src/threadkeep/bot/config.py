@@ -9,7 +9,7 @@ from threadkeep.bot.code import Code
 from threadkeep.bot.definition import Definition, language_of
 from threadkeep.bot.hooks import Hook, load_hooks
 from threadkeep.bot.languages import BUILT_IN, FactWords, Language, Meaning, Translation, read_translation
-from threadkeep.bot.mcp import with_stand_ins
+from threadkeep.bot.remote import with_stand_ins
 from threadkeep.bot.tools import Tool, load_tools
 from threadkeep.bot.validation import did_you_mean, read_toml
 from threadkeep.bot.wordings import Wordings, blanks, check_blanks, is_for_a_model
@@ -90,7 +90,7 @@ def load_config(bot: str | Path) -> BotConfig:
     code = Code(path)
     tools = load_tools(code) if (path / "tools.py").exists() else {}
     with _blaming(path / "bot.toml"):
-        tools = with_stand_ins(tools, definition.mcp)
+        tools = with_stand_ins(tools, definition.services)
         _check(definition, tools)
         Wordings(definition.wordings)
     return _in_each_language(path, definition, tools, load_hooks(code))
@@ -151,8 +151,11 @@ def _check_translation(words: Translation, definition: Definition, tools: Mappin
             "intents", name, [key for key, each in definition.intents.items() if each.reply], "an intent with a reply"
         )
         check_blanks(f"intents.{name}.reply", intent.reply, set(definition.intents[name].needs))
+    remote_changes = {name for it in definition.services.values() for name in it.tools if not it.tools[name].read_only}
     for name, tool in words.tools.items():
         _require("tools", name, tools, "a public function in tools.py")
+        if name in remote_changes:
+            continue  # Its blanks are checked once its service has described it.
         if tool.confirm and (callable(tools[name].confirm) or not tools[name].confirm):
             raise ValueError(
                 f"tools.{name}.confirm: only a tool whose confirm is True or a text can have it translated"

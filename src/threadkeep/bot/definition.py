@@ -8,7 +8,7 @@ from babel.localedata import exists
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from threadkeep.bot.hours import Hours
-from threadkeep.bot.mcp import McpServer
+from threadkeep.bot.remote import McpServer, OpenApi, Service
 from threadkeep.core.cleaning import clean
 from threadkeep.core.conversation import OTHER
 from threadkeep.core.settings import Strategy
@@ -142,6 +142,7 @@ class Definition(Table):
     guard: GuardRules = GuardRules()
     handoff: HandoffRules | None = None
     mcp: dict[str, McpServer] = {}
+    openapi: dict[str, OpenApi] = {}
     wordings: dict[str, Text] = {}
 
     @field_validator("intents")
@@ -173,6 +174,12 @@ class Definition(Table):
     def language_codes(self) -> tuple[str, ...]:
         """Without the region of a tag such as pt-BR, since a message does not show it."""
         return tuple(dict.fromkeys(map(language_of, self.languages)))
+
+    @property
+    def services(self) -> dict[str, Service]:
+        """Its MCP servers and REST APIs, by their tables, such as "mcp.orders"."""
+        servers: dict[str, Service] = {f"mcp.{name}": each for name, each in self.mcp.items()}
+        return servers | {f"openapi.{name}": each for name, each in self.openapi.items()}
 
     @property
     def zone(self) -> ZoneInfo:

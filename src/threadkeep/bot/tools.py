@@ -4,6 +4,7 @@ import ast
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
@@ -51,11 +52,11 @@ class Denied(Refused):
 
 
 class NotSignedIn(Exception):
-    """An argument of an MCP tool is bound to the user, who is a guest."""
+    """An argument or a header of a remote tool is bound to the user, who is a guest."""
 
 
 class Failed(Exception):
-    """The tool surely changed nothing. `hint` is for the log, and `detail` for a model. Only MCP tools raise it."""
+    """The tool surely changed nothing. `hint` is for the log, and `detail` for a model. Only remote tools raise it."""
 
     def __init__(self, hint: str, detail: str = "") -> None:
         self.hint, self.detail = hint, detail
@@ -113,9 +114,9 @@ class Tool:
         opening = " ".join(self.schema.description.partition("\n\n")[0].split())
         return self.translated_title or opening.partition(". ")[0].rstrip(".")
 
-    @property
+    @cached_property
     def fields(self) -> Mapping[str, FieldInfo]:
-        return self.parameters.model_fields
+        return {field.alias or name: field for name, field in self.parameters.model_fields.items()}
 
     @property
     def required(self) -> list[str]:

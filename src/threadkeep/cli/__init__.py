@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from threadkeep.cli import chat, compare, cost, learn, new, serve, test, transfer
+from threadkeep.cli import chat, compare, cost, learn, new, openapi, serve, test, transfer
 from threadkeep.core.errors import ThreadkeepError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app.command()(serve.serve)
 app.command()(chat.chat)
 app.command()(new.new)
 app.command()(learn.learn)
+app.command()(openapi.openapi)
 app.command()(test.test)
 app.command()(cost.cost)
 app.command()(compare.compare)

@@ -51,7 +51,7 @@ def _continues(
 ) -> bool:
     intent, question = config.definition.intents[conversation.dialogue.topic or ""], conversation.dialogue.question
     asked_for = question.fact if question else None
-    uses = {*intent.needs, *(config.tools[intent.tool].parameters.model_fields if intent.tool else ()), asked_for}
+    uses = {*intent.needs, *(config.tools[intent.tool].fields if intent.tool else ()), asked_for}
     if (set(intent.needs) if question and question.kind == "person" else uses) & set(captured):
         return not guess.sure or only_gives(config, text, captured)
     no = says_no(text)

@@ -105,7 +105,7 @@ class _Stage:
 
     async def play(self, test: Test) -> None:
         if causes := list(wrong_arguments(self._runtime.config, test, but=set())):
-            self.outcome.give_up(ThreadkeepError("invalid_setup", f"as the MCP servers now stand, {causes[0]}"))
+            self.outcome.give_up(ThreadkeepError("invalid_setup", f"as the remote tools now stand, {causes[0]}"))
         elif isinstance(test, Script):
             await self._follow(test)
         else:

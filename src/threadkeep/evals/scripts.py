@@ -160,7 +160,7 @@ def read_scripts(config: BotConfig) -> list[tuple[Path, Test]]:
     if not files:
         raise ThreadkeepError("invalid_setup", f"{directory} has no .toml file of scripted conversations")
     tests = [(file, test) for file in files for test in read_toml(file, _File).tests()]
-    described_later = {name for server in config.definition.mcp.values() for name in server.tools}
+    described_later = {name for server in config.definition.services.values() for name in server.tools}
     for file, test in tests:
         for cause in (*_unknown_names(config, test), *wrong_arguments(config, test, but=described_later)):
             raise ThreadkeepError("invalid_setup", f"{file}: '{test.name}': {cause}")

@@ -51,7 +51,8 @@ def typed(tool: Tool, arguments: Arguments) -> dict[str, Any]:
     """Every parameter's value in its own type. Raises ValidationError."""
     # A default need not fit its own annotation, as in `email: str = None`.
     chosen = {name: value for name, value in arguments.items() if not _is_default(tool, name, value)}
-    return dict(iter(tool.parameters.model_validate(chosen)))  # Without iter, dict calls a parameter named `keys`.
+    values = [value for _, value in tool.parameters.model_validate(chosen)]
+    return dict(zip(tool.fields, values, strict=True))
 
 
 def canonical(tool: Tool, arguments: Arguments) -> dict[str, Any]:

@@ -81,6 +81,9 @@ def readable(value: object) -> str:
 
 
 class _Readable(Formatter):
+    def get_field(self, field_name: str, args: object, kwargs: Mapping[str, Any]) -> tuple[Any, str]:
+        return kwargs[field_name], field_name  # A remote tool's argument may have a dot in its name.
+
     def format_field(self, value: object, format_spec: str) -> str:
         return format(value, format_spec) if format_spec and value is not None else readable(value)
 

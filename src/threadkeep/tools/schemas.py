@@ -23,7 +23,7 @@ def rewritten(arguments: Mapping[str, Any], schema: Schema, change: Change) -> d
         return value
 
     def visit(value: Any, schemas: Sequence[object]) -> Any:
-        forms = _forms(schemas, schema.get("$defs", {}))
+        forms = forms_of(schemas, schema.get("$defs", {}))
         return inside(change(value, forms), forms) if forms else value
 
     return dict(inside(dict(arguments), [schema]))
@@ -38,11 +38,11 @@ def _field(form: Schema, key: str) -> object:
     return form.get("properties", {}).get(key, form.get("additionalProperties"))
 
 
-def _forms(schemas: Sequence[object], definitions: Schema) -> list[Schema]:
-    """The schemas that these refer to, or are made of."""
+def forms_of(schemas: Sequence[object], definitions: Schema) -> list[Schema]:
+    """The plain schemas that these are, refer to, or are made of."""
     waiting = list(schemas)
     seen: set[int] = set()
-    found = []
+    found: list[Schema] = []
     while waiting:
         schema = waiting.pop()
         if isinstance(schema, dict) and id(schema) not in seen:

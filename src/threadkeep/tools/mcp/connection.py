@@ -15,7 +15,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool
 
-from threadkeep.bot.mcp import McpServer
+from threadkeep.bot.remote import McpServer
 from threadkeep.bot.tools import Failed
 from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
