@@ -67,7 +67,7 @@ class Shop:
             tools.write(TOOL.format(path=str(self._note)))
         toml = (folder / "bot.toml").read_text()
         toml = toml if "[routing]" in toml else toml + "\n[routing]"
-        (folder / "bot.toml").write_text(toml.replace("[routing]", '[routing]\nby = "model"'))
+        (folder / "bot.toml").write_text(toml.replace("[routing]", ""))
         self.bot = Bot(folder, model=self._model, settings=Settings(store="sqlite://"))
         self._users = itertools.count()
 

@@ -3,6 +3,7 @@ import contextlib
 import gc
 import itertools
 import os
+import re
 
 import httpx2
 import pytest
@@ -30,6 +31,7 @@ pattern = 'ORD-\\d{4}'
 """
 
 
+LOOKUP = "@tool(confirm=False)\n"
 TOGETHER = ("pages", "models")
 """Each of these folders has a dear start, such as a browser or the SDKs, so one worker takes all of it, and first."""
 
@@ -103,6 +105,12 @@ def model():
     return Puppet()
 
 
+def with_lookups_marked(tools):
+    """So that tests can be short, a public function that has no decorator is marked as a lookup."""
+    marked = re.sub(r"(?m)^(@.*\n(?:[ )].*\n)*)?((?:async )?def [a-z])", lambda it: (it[1] or LOOKUP) + it[2], tools)
+    return f"from threadkeep import tool\n{marked}"
+
+
 @pytest.fixture
 def write_bot(tmp_path):
     """Write a bot's folder: `toml` follows a plain bot's, unless it has a name of its own."""
@@ -113,7 +121,7 @@ def write_bot(tmp_path):
         folder.mkdir()
         (folder / "bot.toml").write_text(toml if toml.lstrip().startswith("name") else PLAIN + toml)
         if tools:
-            (folder / "tools.py").write_text(tools)
+            (folder / "tools.py").write_text(with_lookups_marked(tools))
         for name, text in (articles or {}).items():
             (folder / "knowledge").mkdir(exist_ok=True)
             (folder / "knowledge" / name).write_text(text)

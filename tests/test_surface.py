@@ -1,4 +1,4 @@
-"""What programs may rely on. A release may add to it, and may take nothing away."""
+"""What programs may rely on, pinned so that a change to it is deliberate and reaches the changelog."""
 
 import dataclasses
 import inspect

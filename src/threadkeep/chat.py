@@ -8,7 +8,6 @@ from threadkeep.conversations.queue import Receipt
 from threadkeep.conversations.team import Operator
 from threadkeep.core.conversation import Conversation, Message, Status, Turn
 from threadkeep.engine.preview import Preview, preview
-from threadkeep.engine.turn import follow_turn
 from threadkeep.runtime import Runtime
 from threadkeep.stores.reading import each_message
 
@@ -30,7 +29,7 @@ class Chat:
 
     async def stream(self, text: str, *, key: str | None = None, settle: float | None = None) -> AsyncIterator[Event]:
         """Like `send`, as events. A failed turn ends in an `error` event instead of raising."""
-        async for event in follow_turn(self._runtime, await self._receive(text, key, settle)):
+        async for event in self._runtime.engine.follow(await self._receive(text, key, settle)):
             yield event
 
     async def stop(self) -> None:
@@ -52,7 +51,7 @@ class Chat:
 
     async def preview(self, text: str) -> Preview:
         """What this message would lead to. It stores nothing, and calls no model or tool."""
-        return await preview(self._runtime, await self.state(), text)
+        return await preview(self._runtime.engine, await self.state(), text)
 
     async def set_fact(self, name: str, value: str | None) -> Conversation:
         """Set a fact, declared or not, or forget it with None."""

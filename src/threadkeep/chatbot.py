@@ -21,6 +21,7 @@ from threadkeep.core.conversation import Conversation, Status
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.local.questions import Questions
+from threadkeep.memory.prefix import context_tokens
 from threadkeep.models.choose import Models, check_settings
 from threadkeep.models.protocol import Model
 from threadkeep.runtime import Runtime
@@ -49,7 +50,7 @@ class Bot:
         settings = read_settings(loaded.path, settings)
         if model is None:
             check_settings(settings)
-        models = Models(settings, context=loaded.definition.memory.context, model=model)
+        models = Models(settings, context=context_tokens(loaded), model=model)
         self._runtime = Runtime(loaded, settings, models, on_handoff)
         self._runtime.notices.senders["chatwoot"] = Outbound(self._runtime).send
         self._opening = asyncio.Lock()
@@ -82,8 +83,8 @@ class Bot:
     async def close(self) -> None:
         """Let running turns finish, give summaries and notices a moment, and let go of the store and the model."""
         runtime, tasks, self._tasks = self._runtime, self._tasks, []
-        if tasks and runtime.models.loaded.is_set() and runtime.turns:
-            await asyncio.wait(runtime.turns, timeout=runtime.models.timeout)
+        if tasks and runtime.models.loaded.is_set() and runtime.engine.running:
+            await asyncio.wait(runtime.engine.running, timeout=runtime.models.timeout)
         with contextlib.suppress(ThreadkeepError, TimeoutError):
             async with asyncio.timeout(UPKEEP_GRACE_SECONDS if tasks else 0):
                 await self.settle()
@@ -160,8 +161,8 @@ class Bot:
 
     async def _load_models(self) -> None:
         runtime = self._runtime
-        small = runtime.model_leads and not runtime.models.main.capable
-        await runtime.models.load(Questions(runtime.config, runtime.memory.budget).prefixes() if small else ())
+        questions = Questions(runtime.config, runtime.prefixes.of().budget.total)
+        await runtime.models.load(() if runtime.models.main.capable else questions.prefixes())
         for problem in runtime.models.problems:
             telemetry.log.warning("%s", problem)
 

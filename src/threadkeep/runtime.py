@@ -1,10 +1,9 @@
 """Putting together the parts that one worker shares among all conversations."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, TypeVar
+from functools import partial
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.console.answers import Answers
@@ -13,7 +12,6 @@ from threadkeep.conversations.attributes import Attributes
 from threadkeep.conversations.begin import Starter
 from threadkeep.conversations.corrections import Corrections
 from threadkeep.conversations.customer import CustomerActions
-from threadkeep.conversations.events import Draft
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.hand_back import HandBack
 from threadkeep.conversations.handoff import Handoffs
@@ -29,23 +27,22 @@ from threadkeep.conversations.upkeep import Upkeep
 from threadkeep.core.conversation import Conversation, Message, Turn
 from threadkeep.core.settings import Settings
 from threadkeep.engine.built_in import built_in_tools
-from threadkeep.engine.incoming import Incoming, look
+from threadkeep.engine.incoming import look
+from threadkeep.engine.turn import Engine
 from threadkeep.knowledge.indexes import Indexes
+from threadkeep.local.reader import NarrowReader
+from threadkeep.local.situations import Situations
 from threadkeep.memory.archives import Archives
-from threadkeep.memory.context import Context
-from threadkeep.memory.prompt import Composers
+from threadkeep.memory.prefix import Prefixes
 from threadkeep.models.choose import Models
-from threadkeep.models.protocol import ToolSchema
 from threadkeep.stores import store_of
 from threadkeep.tools.remote import RemoteTools
-
-T = TypeVar("T")
 
 CANCEL_AGAIN_SECONDS = 2
 
 
 class Runtime:
-    """Only the turn and the edges (the library's classes, the routes, the channels and the commands) hold it whole."""
+    """Only the edges (the library's classes, the routes, the channels and the commands) hold it whole."""
 
     def __init__(
         self, config: BotConfig, settings: Settings, models: Models, on_handoff: Callback | None = None
@@ -53,13 +50,15 @@ class Runtime:
         self.config, self.bot, self.say = config, config.definition, config.say
         self.settings, self.models = settings, models
         self.memory = self.bot.memory.model_copy(update={"strategy": settings.memory or self.bot.memory.strategy})
-        self.model_leads = self.bot.routing.by == "model" if self.bot.routing.by else models.named
-        """Whether a model reads the messages, rather than only wording the replies."""
-        capable, recall = models.main.capable, self.memory.strategy == "recall"
-        self.composers = Composers(config, self.memory, capable=capable, built_in=self._built_in(config))
+        recall = self.memory.strategy == "recall"
+        self.prefixes = Prefixes(
+            config,
+            self.memory,
+            partial(built_in_tools, recall=recall),
+            leads=models.main.capable,
+            small=models.main.name.startswith("local:"),
+        )
         self.mcp = RemoteTools(config, self._use_tools)
-        self.situations: dict[str, str | None] = {}
-        """What a model has said that each of the bot's rules is for."""
         self.indexes = Indexes(config, settings.cache_dir, recall=recall)
 
         self.store = store_of(settings, self.bot.identity, config.path)
@@ -70,12 +69,11 @@ class Runtime:
         self.handoffs = Handoffs(self.bot, self.say, settings, calls_back=on_handoff is not None)
         self.queue = Queue(self.conversations, self.spending, settings, config, self.handoffs)
 
-        self.turns: set[asyncio.Task[Any]] = set()
         self.jobs = Jobs()
-        summaries = Summaries(self.conversations, self.composers, models, self.spending)
+        summaries = Summaries(self.conversations, self.prefixes, models, self.spending)
         self.upkeep = Upkeep(self.jobs, summaries, self.archives, self.indexes)
         self.notices = Notices(self.conversations, self.bot, self.say, settings, on_handoff)
-        self.sweeper = Sweeper(self.conversations, self.composers, self.archives, self.jobs, self.notices)
+        self.sweeper = Sweeper(self.conversations, self.prefixes, self.archives, self.jobs, self.notices)
 
         conversations, handoffs = self.conversations, self.handoffs
         self.starter = Starter(conversations, config, self.attributes, self.upkeep, self._first_look)
@@ -95,32 +93,32 @@ class Runtime:
         self.privacy = Privacy(self.store, self.sweeper.delete)
         self.attendance = Attendance(conversations, handoffs, self.say, timedelta(seconds=settings.operator_timeout))
         self.answers = Answers(self.store, self.indexes)
+        self.engine = Engine(
+            settings=settings,
+            conversations=conversations,
+            queue=self.queue,
+            attributes=self.attributes,
+            handoffs=handoffs,
+            hand_back=self.hand_back,
+            spending=self.spending,
+            upkeep=self.upkeep,
+            models=models,
+            prefixes=self.prefixes,
+            archives=self.archives,
+            indexes=self.indexes,
+            mcp=self.mcp,
+            narrow_reader=partial(NarrowReader, Situations()),
+        )
 
     async def recent(self, conversation: Conversation) -> list[Message]:
-        return await self.conversations.recent(conversation, self.composers.of(conversation).budget.window)
-
-    def context(self, incoming: Incoming) -> Context:
-        conversation, composer = incoming.conversation, self.composers.of(incoming.conversation)
-        if len(offered := incoming.config.tools) < len(composer.config.tools):
-            composer = replace(composer, tools=tuple(tool for tool in composer.tools if tool.name in offered))
-        return Context(composer, self.archives, self.indexes.embedder, conversation, incoming.earlier, incoming.message)
-
-    def start_turn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """Run a turn to its end, whether or not anyone still waits for it."""
-        task = asyncio.create_task(work)
-        self.turns.add(task)
-        task.add_done_callback(self.turns.discard)
-        task.add_done_callback(lambda done: done.cancelled() or done.exception())  # It has logged its own failure.
-        return task
+        return await self.conversations.recent(conversation, self.prefixes.of(conversation).budget.window)
 
     def start_answer(self, receipt: Receipt) -> asyncio.Task[Turn]:
         """Start a received message's turn, with nobody watching its draft."""
-        from threadkeep.engine.turn import answer  # The turn is given the runtime, and so imports this module.
-
-        return self.start_turn(answer(self, receipt, Draft(None)))
+        return self.engine.start(self.engine.answer(receipt))
 
     async def stop_work(self, *others: asyncio.Task[None]) -> None:
-        tasks = [*others, *self.turns, *self.jobs.running.values()]
+        tasks = [*others, *self.engine.running, *self.jobs.running.values()]
         # On Python 3.11, a library's `wait_for` can swallow a cancellation that comes just as its work ends.
         while running := [task for task in tasks if not task.done()]:
             for task in running:
@@ -133,10 +131,6 @@ class Runtime:
         return look(self.config, self.indexes, conversation, earlier, message).conversation
 
     def _use_tools(self, config: BotConfig) -> None:
-        """An MCP server has described its tools. A turn that has begun keeps the folder that it began with."""
-        self.composers.use(config, self._built_in(config))
+        """An MCP server has described its tools. A turn that has begun keeps the tools that it began with."""
+        self.prefixes.use(config)
         self.config = config
-
-    def _built_in(self, config: BotConfig) -> list[ToolSchema] | None:
-        leads = self.model_leads and self.models.main.capable
-        return built_in_tools(config, recall=self.memory.strategy == "recall") if leads else None

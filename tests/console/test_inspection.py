@@ -4,7 +4,7 @@ from threadkeep import ToolCall
 
 
 async def test_the_inspector_shows_all_that_the_model_was_given_and_each_step(open_api, write_bot, model):
-    folder = write_bot(f'{INTENTS}\n[routing]\nby = "model"', TOOLS, {"mugs.md": "# Mugs\n\nOur mugs are stoneware."})
+    folder = write_bot(f"{INTENTS}\n", TOOLS, {"mugs.md": "# Mugs\n\nOur mugs are stoneware."})
     api = await open_api(folder)
     path = await begin(api)
     await say(api, path, "My name is Priya. Where is my order ORD-1111?")

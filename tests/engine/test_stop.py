@@ -53,7 +53,7 @@ async def test_a_stop_hangs_up_on_the_provider(open_bot, provider, eventually):
 
 async def test_a_change_that_is_running_finishes_and_is_told(open_bot, write_bot, model, tmp_path, eventually):
     model.script(ToolCall("1", "cancel", {"order_id": "ORD-4471"}))
-    chat = await (await open_bot(write_bot('[routing]\nby = "model"', SLOW_TOOL))).start("ada")
+    chat = await (await open_bot(write_bot("", SLOW_TOOL))).start("ada")
     await chat.send("cancel my order ORD-4471")
     sending = asyncio.create_task(chat.send("yes"))
     await eventually((tmp_path / "begun").exists)

@@ -40,6 +40,7 @@ def as_before_2(entry):
     flat = dict(entry["conversation"])
     for group in ("retention", "inbox", "memory", "dialogue", "review", "customer", "delivery"):
         flat |= flat[group]
+    flat |= flat["marks"]
     unanswered = [each["message_id"] for each in flat["problems"] if each["at"] == flat["updated_at"]]
     return entry | {
         "conversation": flat | {"matter": flat["topic"], "strain": flat["triggers"], "unmatched": unanswered}

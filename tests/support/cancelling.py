@@ -5,7 +5,7 @@ from pathlib import Path
 from tests.support.puppet import said
 from threadkeep import ToolCall
 
-TOML = '[handoff]\n[routing]\nby = "model"\n'
+TOML = "[handoff]\n"
 TOOLS = '''
 from threadkeep import tool
 

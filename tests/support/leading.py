@@ -6,7 +6,7 @@ from pathlib import Path
 
 from threadkeep import ToolCall
 
-LEADS = 'name = "Pot"\ntimezone = "Pacific/Auckland"\n[routing]\nby = "model"\n[handoff]\n'
+LEADS = 'name = "Pot"\ntimezone = "Pacific/Auckland"\n[handoff]\n'
 TOOLS = '''
 import datetime as dt, json
 from threadkeep import Refused, tool
@@ -14,6 +14,7 @@ from threadkeep import Refused, tool
 def _made(*what):
     open("made.jsonl", "a").write(json.dumps(what, default=repr) + "\\n")
 
+@tool(confirm=False)
 def free_slots(day: dt.date) -> list:
     """See what is free."""
     return [{"slot_id": "SL-7731", "time": dt.time(19)}]

@@ -24,7 +24,7 @@ cancel_order = { bind = { customer_id = "user.id" } }
 reserve = { name = "book" }
 ship = {}
 """
-LED = '[routing]\nby = "model"\n'
+LED = ""
 BY_RULES = """
 [intents.status]
 examples = ["track the parcel"]

@@ -39,6 +39,11 @@ class BotConfig:
     def has_articles(self) -> bool:
         return (self.path / "knowledge").is_dir()
 
+    @property
+    def is_business(self) -> bool:
+        """Whether it speaks for a business, so that what it states has to rest on its tools, articles and rules."""
+        return bool(self.tools or self.has_articles or self.definition.guard.prices_and_dates)
+
     def speaking(self, language: str | None) -> "BotConfig":
         """The same bot in this language or, if it does not serve that one, in its first."""
         return self.by_language.get(language or "") or self.by_language[self.definition.language_codes[0]]

@@ -32,7 +32,7 @@ class Example(Table):
 class MemoryRules(Table):
     strategy: Strategy = "recall"
     scope: Literal["conversation", "user"] = "conversation"
-    budget: int = Field(3000, ge=100, le=1_000_000)
+    budget: int | None = Field(None, ge=100, le=1_000_000)
     messages: int | None = Field(None, ge=1)
     reply_tokens: int = Field(1024, ge=16)
 
@@ -41,10 +41,6 @@ class MemoryRules(Table):
         if self.scope == "user" and self.strategy != "recall":
             raise ValueError('scope = "user" needs strategy = "recall"')
         return self
-
-    @property
-    def context(self) -> int:
-        return self.budget + self.reply_tokens
 
 
 class FactRule(Table):
@@ -84,12 +80,6 @@ class Intent(Table):
         if len(actions := [key for key in ("tool", "articles", "reply", "handoff") if getattr(self, key)]) > 1:
             raise ValueError(f"an intent does one thing, but this sets {' and '.join(actions)}")
         return self
-
-
-class RoutingRules(Table):
-    by: Literal["model", "examples"] | None = None
-    reject: bool = True
-    ask_model: bool = False
 
 
 class KnowledgeRules(Table):
@@ -137,7 +127,6 @@ class Definition(Table):
     memory: MemoryRules = MemoryRules()
     facts: dict[str, FactRule] = {}
     intents: dict[str, Intent] = {}
-    routing: RoutingRules = RoutingRules()
     knowledge: KnowledgeRules = KnowledgeRules()
     guard: GuardRules = GuardRules()
     handoff: HandoffRules | None = None

@@ -64,16 +64,16 @@ class Failed(Exception):
 
 def tool(
     *,
-    confirm: Confirm = False,
+    confirm: Confirm | None = None,
     timeout: float = TIMEOUT,
     repeatable: bool = False,
     key: str | None = None,
     only_for: Callable[[User], object] | None = None,
 ) -> Callable[[Function], Function]:
-    """Set a tool's options.
+    """Make a function a tool.
 
-    Set `confirm` on any tool that changes something: it then waits for the user's yes, and runs at most once. Give
-    True, the question with `{argument}` blanks, or a function that takes the tool's arguments and returns the question.
+    `confirm=False` marks a lookup, which runs at once. A tool that changes something waits for the user's yes, and runs
+    at most once: give True, the question with `{argument}` blanks, or a function of its arguments that returns it.
     With `repeatable`, the same change may be made again, after a new question that says it was made before.
     `key` names a parameter that is given the same text on every attempt at one change, as a payment API wants.
     `only_for` is given the user, and says whether the tool is offered to them.
@@ -128,10 +128,10 @@ def load_tools(code: Code) -> Mapping[str, Tool]:
         public = {key: value for key, value in vars(module).items() if not key.startswith("_")}
         functions = {key: value for key, value in public.items() if inspect.isfunction(inspect.unwrap(value))}
         ours = {key: function for key, function in functions.items() if function.__module__ == module.__name__}
+        options = [vars(function).get("tool_options", {}) for function in ours.values()]
+        serving = [function for each in options for function in each.values() if callable(function)]
         asked_for = {each for file in code.files() for each in _asked_for(file)}
-        tools = {key: _describe(key, function, asked_for) for key, function in ours.items()}
-    serving = [function for each in tools.values() for function in (each.confirm, each.only_for)]
-    return {key: each for key, each in tools.items() if each.function not in serving}
+        return {key: _describe(key, function, asked_for) for key, function in ours.items() if function not in serving}
 
 
 def _asked_for(file: Path) -> Iterator[str]:
@@ -157,6 +157,11 @@ def _validated(value: object, validate: Callable[[object], object]) -> object:
 def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> Tool:
     signature, hints = inspect.signature(function).parameters, get_type_hints(function, include_extras=True)
     options = vars(function).get("tool_options", {})
+    if options.get("confirm") is not False and not options.get("confirm"):
+        raise ValueError(
+            f"{name} does not say whether it needs the customer's yes. Put @tool(confirm=True) above it if it changes "
+            f"something, or @tool(confirm=False) if it only looks something up. If it is no tool, rename it _{name}"
+        )
     if options.get("key") and not (options["confirm"] and options["key"] in signature):
         raise ValueError(f"{name}: key must name one of its parameters, and needs confirm")
     if not callable(options.get("only_for") or bool):

@@ -31,6 +31,7 @@ def compare(
     from threadkeep.evals.forecast import STRATEGIES
     from threadkeep.evals.sandbox import with_models
     from threadkeep.evals.transcripts import read_transcripts
+    from threadkeep.memory.prefix import context_tokens
     from threadkeep.models.choose import Models
 
     if len(arguments) > 2:
@@ -38,7 +39,7 @@ def compare(
     _check_output(output, [Path(arguments[-1]), *([questions] if questions else [])])
     config = load_config(["shop", *arguments][-2])
     settings = with_model(read_settings(config.path), model)
-    tariff, memory = tariff_of(settings, price, fast_price), config.definition.memory
+    tariff = tariff_of(settings, price, fast_price)
     transcripts = read_transcripts(Path(arguments[-1]), questions, local=tariff.local)
     turns = [turn for each in transcripts for turn in each.chat.turns]
 
@@ -47,8 +48,8 @@ def compare(
     alone = settings.model_copy(
         update={"model": tariff.fast_model, "fast_model": tariff.fast_model, "fallback_model": None}
     )
-    fast = Models(alone, context=memory.context)
-    summariser = fast.main if summaries else BlankSummariser(memory.budget // 12, fast.main.capable)
+    fast = Models(alone, context=context_tokens(config))
+    summariser = fast.main if summaries else BlankSummariser(250, fast.main.capable)
     models = with_models(named, named.main, summariser)
     models.timeout = fast.timeout
 

@@ -62,7 +62,7 @@ def summary(runtime: "Runtime") -> Iterator[str]:
     )
     if models.local and not settings.model:
         yield "        This embedded model is for trying things out; set OPENAI_API_KEY or ANTHROPIC_API_KEY to switch."
-    yield f"Memory: {runtime.memory.strategy}, within {runtime.memory.budget:,} tokens"
+    yield f"Memory: {runtime.memory.strategy}, within {runtime.prefixes.of().budget.total:,} tokens"
     files = runtime.store.files
     yield f"Store:  {files[0] if files else re.sub(r'(?<=://).*@|[?].*', '', settings.store)}"
     yield f"TTL:    {_spelled(settings.ttl)} after a conversation's last write" if settings.ttl else "TTL:    never"

@@ -41,6 +41,7 @@ def test(
     from threadkeep.evals import suite
     from threadkeep.evals.sandbox import SETUP_FAILURES
     from threadkeep.evals.scripts import read_scripts
+    from threadkeep.memory.prefix import context_tokens
     from threadkeep.models.choose import Models
 
     if record and replay:
@@ -60,7 +61,7 @@ def test(
     # A test is of the main model, so it has no fallback. The customer's model takes that place, to be loaded with it.
     playing = named_model(customer_model, "--customer-model") if customer_model else None
     chosen = settings.model_copy(update={"fallback_model": playing, "fallback_model_price": None})
-    models = Models(chosen, context=config.definition.memory.context)
+    models = Models(chosen, context=context_tokens(config))
     runner = suite.Suite(config, settings, models, models.fallback or models.main, repeat, pass_rate)
     play, results = runner.replay if replay else runner.record if record else runner.play, list[suite.Result]()
 

@@ -17,11 +17,11 @@ from threadkeep.core.conversation import (
 )
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory.facts import as_of
-from threadkeep.memory.results import MESSAGES_SHOWN
 from threadkeep.memory.window import anchor, in_reading_order
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.records import decode
 
+MESSAGES_SHOWN = 30
 SOURCE_CHARACTERS = 300
 WINDOW_CHARACTERS = 4000
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.transcript import MAX_CHARACTERS
 from threadkeep.core.conversation import Conversation, Message, now
+from threadkeep.memory.window import as_one_text
 from threadkeep.stores.reading import each_message
 
 MOST_SETTLES = 5
@@ -47,7 +48,7 @@ def dequeued(conversation: Conversation, message: Message) -> Conversation:
 def as_one(members: list[Message]) -> Message:
     if len(members) == 1:
         return members[0]
-    text = "\n".join(each.text for each in sorted(members, key=lambda each: each.position or 0))
+    text = as_one_text(members)
     answers = next((each.answers for each in members if each.answers), None)
     return replace(members[-1], text=text, answers=answers, burst=tuple(each.id for each in members))
 

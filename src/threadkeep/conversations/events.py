@@ -30,16 +30,14 @@ class Event:
 Listener = Callable[[Event], None]
 
 
-class Draft:
+class Shown:
     """The reply as shown so far. Told what should be showing, it sends the listener the difference."""
 
-    def __init__(self, listener: Listener | None) -> None:
+    def __init__(self, listener: Listener) -> None:
         self.listener = listener
         self._shown = ""
 
     def show(self, text: str) -> None:
-        if not self.listener:
-            return
         if not text.startswith(self._shown):
             self.listener(Event("reset"))
             self._shown = ""

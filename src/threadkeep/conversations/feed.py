@@ -9,12 +9,10 @@ from datetime import timedelta
 from weakref import WeakSet, WeakValueDictionary
 
 from threadkeep.conversations import mirror
-from threadkeep.core.conversation import Conversation, Message, Trace, now
+from threadkeep.core.conversation import Conversation, Message, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.memory.results import MESSAGES_SHOWN
 from threadkeep.models.tokens import LINE_OVERHEAD
 from threadkeep.stores.protocol import Change, Store
-from threadkeep.stores.records import decode
 
 _ID = re.compile(r"[0-9a-f]{32}")
 
@@ -104,20 +102,11 @@ class Conversations:
     async def recent(self, conversation: Conversation, window_tokens: int) -> list[Message]:
         """The messages from the window's start, but no more than could ever fit in it."""
         most = window_tokens // LINE_OVERHEAD + 2 * len(conversation.inbox.queue) + 2
-        after = max(conversation.memory.window_start - 1, conversation.last_id - most)
+        after = max(conversation.memory.marks.window_start - 1, conversation.last_id - most)
         feed, wanted = self.feed(conversation), conversation.last_id - after
         held = [message for message in feed.tail if after < message.id <= conversation.last_id]
         feed.tail = held if len(held) == wanted else await self.store.messages(conversation, after, wanted)
         return feed.tail.copy()
-
-    async def with_whole_results(self, conversation: Conversation) -> Conversation:
-        """A long result is stored once, in its reply's trace. This puts back those that a prompt can still show."""
-        apart = [run.whole_in for run in conversation.dialogue.runs if run.whole_in]
-        if not (apart := [id for id in apart if conversation.last_id - id <= MESSAGES_SHOWN]):
-            return conversation
-        traces = await self.store.derived(conversation, "trace", min(apart), max(apart))
-        whole = {run.id: run for id in set(apart) & traces.keys() for run in decode(Trace, traces[id]).runs}
-        return conversation.with_dialogue(runs=tuple(whole.get(run.id, run) for run in conversation.dialogue.runs))
 
     async def update(self, known: Conversation, decide: Decision, *, renew: bool = True) -> Change:
         """Apply a decision to the current state, again if that changes meanwhile. A decision of None writes nothing."""

@@ -13,7 +13,7 @@ from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.spend import Spending
 from threadkeep.core.conversation import Conversation, Message, Summary, Trace, Usage, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.memory.prompt import Composers
+from threadkeep.memory.prefix import Prefixes
 from threadkeep.memory.summary import Piece, Summariser
 from threadkeep.memory.window import anchor, in_reading_order
 from threadkeep.models.choose import Models
@@ -28,7 +28,7 @@ OPENING_CALLS = 2
 @dataclass(frozen=True)
 class Summaries:
     conversations: Conversations
-    composers: Composers
+    prefixes: Prefixes
     models: Models
     spending: Spending
 
@@ -48,8 +48,8 @@ class Summaries:
         conversation = (await self.conversations.update(conversation, claim, renew=False)).conversation
         if conversation.memory.folding_until != claimed:
             return
-        summariser, text = Summariser(self.composers.of(conversation)), conversation.summary.text
-        meter, clean = self.spending.meter(conversation), summariser.composer.config.definition.clean
+        summariser, text = Summariser(self.prefixes.of(conversation)), conversation.summary.text
+        meter, clean = self.spending.meter(conversation), summariser.prefix.config.definition.clean
         try:
             after = conversation.summary.through
             backlog = [
@@ -82,8 +82,7 @@ class Summaries:
         if current.summary != old:
             raise ThreadkeepError("conflict", hint="another worker wrote the summary")
         state = replace(summariser.with_picked(current, answer, batch), summary=new).with_memory(
-            window_start=max(current.memory.window_start, new.through + 1),
-            folding_until=now() + timedelta(seconds=self.models.timeout),
+            folding_until=now() + timedelta(seconds=self.models.timeout)
         )
         return Change(state, derived=[Derived("summary", new.through, new.text.encode())])
 
@@ -102,7 +101,7 @@ class Summaries:
 
 def _batches(summariser: Summariser, backlog: Sequence[Message]) -> list[list[Piece]]:
     """Of a backlog that would take more than `MAX_CALLS`, its opening and its end. The rest is left to recall."""
-    most = 4 * MAX_CALLS * summariser.composer.budget.rules.budget  # More characters than that many calls can read.
+    most = 4 * MAX_CALLS * summariser.prefix.budget.summarising  # More characters than that many calls can read.
     opening, end = _reaching(backlog, most), _reaching(backlog[::-1], most)
     batches = list(summariser.batches([*backlog[:opening], *backlog[max(opening, len(backlog) - end) :]]))
     del batches[OPENING_CALLS : max(0, len(batches) - MAX_CALLS + OPENING_CALLS)]

@@ -14,7 +14,7 @@ from threadkeep.core.conversation import Conversation, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory.archives import Archives
 from threadkeep.memory.capture import with_captured
-from threadkeep.memory.prompt import Composers
+from threadkeep.memory.prefix import Prefixes
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.reading import each_conversation
 from threadkeep.stores.records import position_at
@@ -29,7 +29,7 @@ BATCH = 100
 @dataclass(frozen=True)
 class Sweeper:
     conversations: Conversations
-    composers: Composers
+    prefixes: Prefixes
     archives: Archives
     jobs: Jobs
     notices: Notices
@@ -84,7 +84,7 @@ class Sweeper:
 
     async def _recover(self, conversation: Conversation) -> None:
         """The messages of a worker that died keep their facts, like those of any failed turn."""
-        recent = await self.conversations.recent(conversation, self.composers.of(conversation).budget.window)
+        recent = await self.conversations.recent(conversation, self.prefixes.of(conversation).budget.window)
 
         def decide(current: Conversation) -> Change | None:
             if not (change := without_lapsed(current)):
@@ -92,7 +92,7 @@ class Sweeper:
             facts, lapsed = current.facts, change.conversation.inbox.failures.keys() - current.inbox.failures.keys()
             for at, message in enumerate(recent):
                 facts = (
-                    with_captured(self.composers.config.definition.facts, facts, message, recent[:at])
+                    with_captured(self.prefixes.config.definition.facts, facts, message, recent[:at])
                     if message.id in lapsed
                     else facts
                 )

@@ -21,32 +21,35 @@ INDEX_BATCH = 64
 class Upkeep:
     def __init__(self, jobs: Jobs, summaries: Summaries, archives: Archives, indexes: Indexes) -> None:
         self._jobs, self._summaries, self._archives, self._indexes = jobs, summaries, archives, indexes
-        self._conversations, self._composers = summaries.conversations, summaries.composers
+        self._conversations, self._prefixes = summaries.conversations, summaries.prefixes
         self._thread = ThreadPoolExecutor(1, "threadkeep-index")
         """Indexing has a thread of its own, so that no reply queues behind it."""
 
     def after_turn(self, conversation: Conversation, recent: Sequence[Message]) -> None:
-        if self._composers.rules.strategy == "window":
+        if self._prefixes.rules.strategy == "window":
             return
-        composer = self._composers.of(conversation)
-        before = composer.budget.fold_before(composer.turns(conversation, recent)) or conversation.memory.window_start
+        prefix = self._prefixes.of(conversation)
+        unsummarised = [
+            turn for turn in prefix.turns(conversation, recent) if turn.start > conversation.summary.through
+        ]
+        before = prefix.budget.fold_before(unsummarised) or conversation.memory.marks.window_start
         through = min([before, *(ticket.message_id for ticket in conversation.inbox.queue)]) - 1
         if through > conversation.summary.through:
             self._jobs.start("summary", conversation, partial(self._summaries.fold, conversation, through))
-        if self._composers.rules.scope == "user":  # The user's next conversation has none of this in its window.
+        if self._prefixes.rules.scope == "user":  # The user's next conversation has none of this in its window.
             through = conversation.last_id
         if through > embedded_through(conversation, self._indexes.embedder):
             self.start_indexing(conversation, through)
 
     def start_indexing(self, conversation: Conversation, through: int) -> asyncio.Task[None] | None:
-        if self._composers.rules.strategy != "recall" or not (embedder := self._indexes.embedder):
+        if self._prefixes.rules.strategy != "recall" or not (embedder := self._indexes.embedder):
             return None
         return self._jobs.start("index", conversation, partial(self._index, embedder, conversation, through))
 
     async def _index(self, embedder: Embedder, conversation: Conversation, through: int) -> None:
         first = not embedded_through(conversation, embedder)
         conversation = await self._embed(embedder, conversation, through)
-        if self._composers.rules.scope == "conversation":
+        if self._prefixes.rules.scope == "conversation":
             async with self._archives.open(conversation, (), embedder):
                 pass  # Opening fills it, so the next question does not wait for that.
         elif first:  # The user's others may be from before this scope, or this embedder.

@@ -237,8 +237,6 @@ class Question:
     """The id of the reply that asked. Messages written before it cannot be its answer."""
     text: str = ""
     """A confirmation's words, as they were shown."""
-    choices: tuple[str, ...] = ()
-    """The tools that were offered to pick from."""
 
     @property
     def id(self) -> str:
@@ -262,6 +260,18 @@ class Quote:
     end: int
     conversation: str = ""
     """In a trace it is set only for another conversation of the same user."""
+
+
+@dataclass(frozen=True, slots=True)
+class Marks:
+    """Where the last compaction left the prompt, by the ids of messages."""
+
+    window_start: int = 1
+    """The first turn in it. Older ones can only be recalled."""
+    calls_from: int = 0
+    """The first turn that has its tool calls."""
+    notes_from: int = 0
+    """The first turn that stands whole, as it was sent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -310,6 +320,8 @@ class Trace:
     window_end: int = 0
     left_out: tuple[int, ...] = ()
     """The messages within the window that still waited for their turn."""
+    marks: Marks | None = None
+    """Those of the last prompt. Before release 2.0 no turn kept a log of what it sent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -435,8 +447,7 @@ class Inbox:
 class Memory:
     """How much of the transcript is in the prompt, and how far the work on the rest has come."""
 
-    window_start: int = 1
-    """The first message in the prompt. Older ones can only be recalled."""
+    marks: Marks = Marks()
     indexed: int = 0
     """The messages up to this id have their vectors."""
     embedder: int = 1
@@ -446,7 +457,7 @@ class Memory:
     promises: tuple[str, ...] = ()
     """The operator's latest words, which the bot keeps in mind after a hand-back."""
     rules_digest: str = ""
-    """Of the rules that were last stored with it, so that they are stored again only when they change."""
+    """Of the instructions and tools in its last prompt."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.core.conversation import Conversation, ToolRun, Violation, Wording
+from threadkeep.core.conversation import Conversation, ToolRun, Wording
 from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.moves import Lacking, Move, Ran, Result, Speak
-from threadkeep.engine.outline import Outline
-from threadkeep.memory.asking import asks_for
 
 _FOR_PROGRAMMERS = re.compile(r"^(?:Input|String|List) should (.*?)(?:, [a-z].*)?$")
 """pydantic's messages, which go on to say how parsing failed."""
@@ -64,23 +62,6 @@ def ask(incoming: Incoming, state: Conversation, lacking: Lacking, wording: Word
     if not described.endswith("?"):
         described = say("ask_value", label=label, description=described).strip()
     return Speak(described, wording, "ask", missed=again)
-
-
-def as_written(outline: Outline, wording: Wording = "authored") -> Speak:
-    """An authored answer from articles quotes the best one alone."""
-    quoted = tuple(passage.source for passage in outline.passages[: outline.kind == "articles"])
-    return Speak(outline.authored, wording, outline.kind, quoted)
-
-
-def in_place_of(incoming: Incoming, violation: Violation) -> Speak | None:
-    """What to say for words that were stopped, if the rule that they broke has an answer of its own."""
-    bot, say, facts = incoming.config.definition, incoming.config.say, incoming.conversation.facts
-    if violation.rule in ("instructions", "human"):
-        return Speak(say("no_instructions" if violation.rule == "instructions" else "i_am_a_bot"))
-    for name, rule in bot.facts.items() if violation.rule == "known_fact" else ():
-        if name in facts and asks_for(name, rule, violation.words):
-            return Speak(say("have_fact", label=bot.label(name), value=facts[name].value))
-    return None
 
 
 def _foreign_code(name: str, rule: FactRule, text: str, *, asked: bool) -> str | None:

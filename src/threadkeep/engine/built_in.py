@@ -4,25 +4,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.bot.tools import Tool
 from threadkeep.models.protocol import ToolSchema
-from threadkeep.models.tokens import count_tool
-from threadkeep.search.embedder import Embedder
-from threadkeep.search.index import Index
 
 MAX_LISTED = 20
+ENDS_THE_TURN = ("hand_over", "no_answer", "offer_person", "fixed_reply")
 _PREFIX = "built_in_"
 _TEXT = {"type": "string"}
 
 
 def built_in_tools(config: BotConfig, *, recall: bool) -> list[ToolSchema]:
-    """Those that this bot has a use for. A small budget has room for only the first few."""
+    """Those that this bot has a use for."""
     bot, tools = config.definition, config.tools.values()
     articles, fixed = config.has_articles, fixed_replies(config)
     needed = {name: _TEXT for intent in fixed[:MAX_LISTED] for name in bot.intents[intent].needs}
     offered: dict[str, tuple[object, dict[str, Any]]] = {
-        "find_tools": (tools, {"query": _TEXT}),
-        "hand_over": (bot.handoff, {}),
+        "hand_over": (bot.handoff, {"reason": _one_of(("requested", "upset", "rule"))}),
         "no_answer": (bot.handoff or articles or tools, {"reply": _TEXT}),
         "fixed_reply": (fixed, {"name": _one_of(fixed), **needed}),
         "search_articles": (articles, {"query": _TEXT}),
@@ -50,24 +46,6 @@ def built_in_name(config: BotConfig, called: str) -> str | None:
 
 def fixed_replies(config: BotConfig) -> list[str]:
     return [name for name, intent in config.definition.intents.items() if intent.reply or intent.handoff]
-
-
-def shortlist(
-    tools: Sequence[Tool], text: str, embedder: Embedder | None, *, first: Sequence[str], tokens: int
-) -> tuple[ToolSchema, ...]:
-    """Those named `first` and then those nearest to the text, as many as fit, in the bot's own order. Blocking."""
-    index, about = Index(), [f"{tool.name.replace('_', ' ')}: {tool.schema.description}" for tool in tools]
-    for each in about:
-        index.add(each)
-    scores = index.by_words(text)
-    if embedder:
-        scores = scores / (scores.max() + 2) + embedder.embed(about) @ embedder.embed([text])[0]
-    chosen = []
-    for row in sorted(range(len(tools)), key=lambda row: (tools[row].name not in first, -scores[row])):
-        if (size := count_tool(tools[row].schema)) <= tokens:
-            tokens -= size
-            chosen.append(row)
-    return tuple(tools[row].schema for row in sorted(chosen))
 
 
 def _one_of(names: Sequence[str]) -> dict[str, Any]:

@@ -39,8 +39,23 @@ def certain(incoming: Incoming, *, mail: bool) -> Sequence[Move] | None:
     )
 
 
-def admission(incoming: Incoming) -> list[Move]:
-    return [Speak(incoming.config.say("i_am_a_bot")), OfferPerson()]
+def certain_in_an_outage(incoming: Incoming) -> list[Move]:
+    """What else is sure enough when no model can be asked. Only now do the cues for anger count."""
+    rules = incoming.config.definition.handoff
+    if rules and offers.is_angry(rules, incoming.conversation.dialogue.triggers):
+        return [HandOver("upset")]
+    return [*sure_lookup(incoming)]
+
+
+def sure_lookup(incoming: Incoming) -> list[Call]:
+    """The lookup that the message clearly asks for, if any."""
+    guess, config = incoming.guess, incoming.config
+    intent = config.definition.intents.get(guess.intent)
+    tool = config.tools.get(intent.tool or "") if intent and guess.sure else None
+    begun = (task.tool for task in incoming.conversation.dialogue.tasks)
+    if not tool or tool.confirm or tool.proofs or tool.name in begun:
+        return []
+    return [Call(tool.name, intent=guess.intent)]
 
 
 def _while_a_person_has_it(incoming: Incoming, mail: bool) -> list[Move]:
@@ -74,23 +89,16 @@ def _way_out(incoming: Incoming) -> list[Move] | None:
         return [HandOver()]
     if rules and incoming.conversation.customer.emailed:
         return [HandOver("answered_email")]
-    if only_asks_if_bot(text):
-        return admission(incoming)
-    return [HandOver("upset")] if rules and offers.is_angry(rules, incoming.conversation.dialogue.triggers) else None
+    return [Speak(incoming.config.say("i_am_a_bot")), OfferPerson()] if only_asks_if_bot(text) else None
 
 
 def _answer(incoming: Incoming) -> list[Move] | None:
-    question, message, tools = incoming.question, incoming.message, incoming.config.tools
+    question, message = incoming.question, incoming.message
     if message.answers and not (question and question.id == message.answers):
-        again = [Resume()] if question and question.kind != "person" and not question.choices else []
+        again = [Resume()] if question and question.kind != "person" else []
         return [Speak(incoming.config.say("question_closed")), *again]
     if not question:
         return None
-    if question.choices:
-        typed = message.text.strip(" .)").casefold()
-        offered = ((n, name) for n, name in enumerate(question.choices, 1) if name in tools)
-        picked = next((name for n, name in offered if typed in (str(n), tools[name].title.casefold())), None)
-        return [Call(picked, intent=incoming.config.definition.intent_of(picked))] if picked else None
     if question.kind == "fact":
         return None
     meaning, tool = incoming.config.meaning, question.run.tool if question.run else ""

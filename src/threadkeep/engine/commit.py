@@ -2,24 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.conversations import outbox, transcript
+from threadkeep.conversations import bursts, outbox, transcript
 from threadkeep.conversations.forgetting import forget
 from threadkeep.conversations.handoff import Handoffs, hand_back
 from threadkeep.conversations.problems import with_problems
 from threadkeep.conversations.runs import slim, with_runs
-from threadkeep.core.conversation import OTHER, Conversation, Option, Problem, Question, Trace, Usage, now
+from threadkeep.conversations.spend import Meter
+from threadkeep.core.conversation import OTHER, Conversation, Message, Option, Problem, Question, Trace, Usage, now
 from threadkeep.engine import offers
+from threadkeep.engine.attempt import Attempt
 from threadkeep.engine.incoming import Incoming
-from threadkeep.engine.moves import HandOver, LeaveAddress, LeaveQueue
+from threadkeep.engine.moves import Ending, HandOver, LeaveAddress, LeaveQueue
 from threadkeep.engine.reply import Reply
-from threadkeep.language.cues import is_small_talk
+from threadkeep.memory.context import Context
+from threadkeep.memory.log import Log
 from threadkeep.stores.protocol import Change, Derived
-from threadkeep.stores.records import encode, label
-
-Ending = HandOver | LeaveQueue | LeaveAddress
-"""The moves that are carried out by this write, because they owe notices."""
+from threadkeep.stores.records import encode
 
 
 @dataclass(frozen=True)
@@ -30,18 +31,50 @@ class Answered:
     state: Conversation
     reply: Reply
     trace: Trace
-    window_start: int
+    context: Context
     ending: Ending | None
-    rules: str = ""
-    """The instructions that a model was given, if one was asked."""
     rewritten: str | None = None
     """What the bot's `on_reply` gave in place of the whole text."""
     failed_hooks: Sequence[str] = ()
 
+    @classmethod
+    def of(cls, attempt: Attempt, meter: Meter) -> Self:
+        state, incoming, context = attempt.state, attempt.incoming, attempt.context
+        context.add_runs(state)
+        trace = Trace(
+            at=incoming.at,
+            intent=state.intent or OTHER,
+            model=attempt.calls.model.name if attempt.calls.was_called else None,
+            budget=context.prefix.budget.total,
+            summary_through=state.summary.through,
+            runs=tuple(run for run in state.dialogue.runs if run.message_id == incoming.message.id),
+            violations=tuple(replace(each, words=each.words[:400]) for each in attempt.violations),
+            usage=meter.usage,
+            calls=tuple(meter.calls),
+            moves=tuple(attempt.moves),
+            facts=tuple(incoming.conversation.facts),
+        )
+        if prompt := context.sent:
+            shown = {note.text for log in prompt.logs for note in log.every_note() if note.kind == "articles"}
+            passages = (each for each in attempt.passages if any(each.text in text for text in shown))
+            trace = replace(
+                trace,
+                parts=prompt.parts,
+                window_start=context.marks.window_start,
+                marks=context.marks,
+                recalled=context.quotes,
+                passages=tuple({each.text: each for each in passages}.values()),
+                promises=attempt.begun.memory.promises,
+                tools=tuple(tool.name for tool in prompt.prefix.tools),
+                window_end=attempt.begun.last_id,
+                left_out=tuple(ticket.message_id for ticket in attempt.begun.inbox.queue[1:]),
+            )
+        return cls(attempt.begun, incoming, state, attempt.reply, trace, context, attempt.ending)
+
     def applied(self, current: Conversation, handoffs: Handoffs) -> Change:
         message, say = self.incoming.message, self.incoming.config.say
         state = _learned(current, self.begun, self.state, self.trace.usage)
-        state = state.with_memory(window_start=max(state.memory.window_start, self.window_start))
+        state = state.with_memory(marks=self.context.marks)
         state = with_problems(state, list(self._problems()))
         if current.with_person and not (self.ending or self.reply.kind):
             return Change(state)
@@ -69,9 +102,12 @@ class Answered:
         change = transcript.append(state, "assistant", text, reply_to=message.id, **details)
         state = change.conversation
         derived = [Derived("trace", state.last_id, encode(replace(self.trace, plan=plan)))]
-        if self.rules and (digest := label("rules", self.rules)[-12:]) != state.memory.rules_digest:
-            state = state.with_memory(rules_digest=digest)
-            derived.append(Derived("rules", state.last_id, self.rules.encode()))
+        prefix, log = self.context.prefix, self.context.log
+        if log != Log():
+            derived.append(Derived("prompt", state.last_id, encode(log.for_storing())))
+        if self.context.sent and prefix.digest != state.memory.rules_digest:
+            state = state.with_memory(rules_digest=prefix.digest)
+            derived.append(Derived("rules", state.last_id, prefix.instructions.encode()))
         return Change(state, change.messages, derived)
 
     def _with_question(self, state: Conversation, current: Conversation) -> tuple[Conversation, str, str]:
@@ -109,49 +145,36 @@ class Answered:
         id, trace = self.incoming.message.id, self.trace
         if self.reply.wording == "outage":
             yield Problem("outage", id, trace.at)
-        elif self._is_unmatched():
+        elif self.reply.kind == "unsure":
             yield Problem("unanswered", id, trace.at)
         for violation in trace.violations[:1]:
             yield Problem("stopped", id, trace.at, f"{violation.rule}: {violation.words[:80]}".strip(": "))
         if failed := dict.fromkeys((*(run.tool for run in trace.runs if run.outcome == "failed"), *self.failed_hooks)):
             yield Problem("tool_failed", id, trace.at, ", ".join(failed))
 
-    def _is_unmatched(self) -> bool:
-        """Whether the bot had no answer, or had intents and none fitted."""
-        incoming, kind = self.incoming, self.reply.kind
-        just_talk = (
-            kind == "talk" and self.state.intent == OTHER and not (incoming.captured or self.state.dialogue.question)
-        )
-        has_intents = bool(incoming.config.definition.intents)
-        return kind == "unsure" or (just_talk and has_intents and not is_small_talk(incoming.message.text))
-
 
 @dataclass(frozen=True)
 class Failure:
-    """A failed turn keeps the message, its facts and its place in the count."""
+    """A failed turn keeps the message and its facts, so that it can be tried again, and offers a person."""
 
     config: BotConfig
-    message_ids: tuple[int, ...]
+    message: Message
     code: str
     begun: Conversation
     understood: Conversation | None
     usage: Usage
 
-    def applied(self, current: Conversation) -> Conversation:
+    def applied(self, current: Conversation) -> Change:
+        current = bursts.dequeued(current, self.message)
         fresh = self.understood if self.understood and self.understood.version == current.version else None
         state = _learned(current, self.begun, fresh, self.usage) if fresh else current
         triggers = replace((fresh or state).dialogue.triggers, misses=state.dialogue.triggers.misses + 1)
-        rules, confirming = (
-            self.config.definition.handoff,
-            state.dialogue.question and state.dialogue.question.kind == "confirm",
-        )
-        offer = rules and not confirming and (self.code == "internal" or offers.keeps_missing(rules, triggers))
-        question = (
-            Question("person", asked_in=state.last_id) if offer and state.status == "bot" else state.dialogue.question
-        )
-        failures = {**state.inbox.failures, **dict.fromkeys(self.message_ids, self.code)}
-        state = with_problems(state, [Problem("outage", self.message_ids[-1], now(), self.code)])
-        return state.with_dialogue(triggers=triggers, question=question).with_inbox(failures=failures)
+        question = state.dialogue.question
+        if self.config.definition.handoff and state.status == "bot" and not (question and question.kind == "confirm"):
+            question = Question("person", asked_in=state.last_id)
+        failures = {**state.inbox.failures, **dict.fromkeys(bursts.ids(self.message), self.code)}
+        state = with_problems(state, [Problem("outage", self.message.id, now(), self.code)])
+        return Change(state.with_dialogue(triggers=triggers, question=question).with_inbox(failures=failures))
 
 
 def _learned(current: Conversation, begun: Conversation, state: Conversation, usage: Usage) -> Conversation:

@@ -1,18 +1,16 @@
 """The first look at a message, with no language model: its facts, likely intent and mood, and articles near it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property, partial
-from typing import Protocol
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.bot.definition import Definition
 from threadkeep.core.conversation import OTHER, Conversation, Message, Passage, Question, now
 from threadkeep.engine import offers, tasks
-from threadkeep.engine.moves import Move, Result
 from threadkeep.engine.topic import choose_intent
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.language.cues import is_small_talk
@@ -24,16 +22,6 @@ from threadkeep.memory.window import anchor, in_reading_order, last_words
 
 _NO_GUESS = Guess(OTHER, fits=False, sure=False, score=0)
 _QUICK_CHARACTERS = 2000
-
-
-class Reader(Protocol):
-    """Turns one message into moves. A reader lives for one turn."""
-
-    async def read(self, state: Conversation) -> Sequence[Move]:
-        """The first moves. It is not asked when they are certain."""
-
-    async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
-        """Given what came of each of the last moves, the next ones. An empty list ends the turn."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +37,8 @@ class Incoming:
     question: Question | None
     """The bot's open question, if this message can be its answer."""
     guess: Guess
-    search: partial[list[Passage]] | None
-    """None when the bot has no articles, or this is small talk."""
+    passages: Callable[[], Sequence[Passage]]
+    """Finds those that may bear on the message. Blocking."""
     at: datetime = field(default_factory=now)
 
     @property
@@ -58,16 +46,6 @@ class Incoming:
         """When the message was sent: in the bot's time zone or, if it sets none, in the customer's."""
         bot, theirs = self.config.definition, self.conversation.customer.timezone
         return self.message.at.astimezone(ZoneInfo(theirs) if theirs and not bot.timezone else bot.zone)
-
-    @cached_property
-    def passages(self) -> Sequence[Passage] | None:
-        """Those that seem to answer the message, for the reader that has no model to judge by."""
-        return self.search(judged=False) if self.search else None
-
-    @cached_property
-    def candidates(self) -> Sequence[Passage]:
-        """Those that may bear on the message, for a model to judge: twice the share, should its prompt have room."""
-        return self.search(judged=True, tokens=2 * self.search.keywords["tokens"]) if self.search else ()
 
 
 async def first_look(
@@ -77,11 +55,10 @@ async def first_look(
     recent: Sequence[Message],
     message: Message,
     article_tokens: int,
-    guess: Guess | None = None,
 ) -> Incoming:
     if indexes.router or indexes.library or len(message.text) > _QUICK_CHARACTERS:
-        return await asyncio.to_thread(look, config, indexes, conversation, recent, message, article_tokens, guess)
-    return look(config, indexes, conversation, recent, message, article_tokens, guess)
+        return await asyncio.to_thread(look, config, indexes, conversation, recent, message, article_tokens)
+    return look(config, indexes, conversation, recent, message, article_tokens)
 
 
 def look(
@@ -91,17 +68,15 @@ def look(
     recent: Sequence[Message],
     message: Message,
     article_tokens: int = 0,
-    guess: Guess | None = None,
 ) -> Incoming:
-    """Blocking. `guess` takes the place of the classifier's."""
+    """Blocking."""
     config = config.speaking(conversation.customer.language)
     bot, router, library, text = config.definition, indexes.router, indexes.library, message.text
     queued = {message.id, *(ticket.message_id for ticket in conversation.inbox.queue)}
     earlier = in_reading_order(each for each in recent if anchor(each) not in queued)
     searching = library and article_tokens and not conversation.with_person and not is_small_talk(text)
     vector = indexes.embedder.embed([text])[0] if indexes.embedder and router else None
-    guess = guess or (router.classify(text, vector) if router else _NO_GUESS)
-    guess = guess if bot.routing.reject or not router else replace(guess, fits=True)
+    guess = router.classify(text, vector) if router else _NO_GUESS
     offered = tuple(name for name in guess.ranked if name in bot.intents)  # Not those of other users' tools.
     guess = replace(guess if guess.intent in (OTHER, *bot.intents) else _NO_GUESS, ranked=offered)
 
@@ -109,28 +84,17 @@ def look(
     # A task goes on waiting for its value through a side question, so a bare one is still an answer to it.
     awaited = [_request_for(bot, task.awaits) for task in waiting[:1] if task.awaits]
     found = capture(bot.facts, text, question="\n".join((last_words(earlier), *awaited)), known=current_values(facts))
-    captured = values_to_apply(
-        facts, found, message, conversation.dialogue.question.fact if conversation.dialogue.question else None
-    )
+    dialogue = conversation.dialogue
+    captured = values_to_apply(facts, found, message, dialogue.question.fact if dialogue.question else None)
     for name, values in captured.items():
         facts = with_fact(facts, name, values, message.id)
 
     intent = choose_intent(config, conversation, text, guess, captured) if router else OTHER
-    topic = (
-        intent
-        if intent != OTHER
-        else conversation.dialogue.topic
-        if conversation.dialogue.topic and is_small_talk(text)
-        else None
-    )
-    triggers = conversation.dialogue.triggers
+    topic = intent if intent != OTHER else dialogue.topic if dialogue.topic and is_small_talk(text) else None
+    triggers = dialogue.triggers
     if bot.handoff and not conversation.with_person:
         triggers = offers.counted(triggers, message, upset=is_upset(text))
-    search = (
-        partial(indexes.passages, text, [each.text for each in earlier[-4:]], tokens=article_tokens)
-        if searching
-        else None
-    )
+    search = partial(indexes.passages, text, [each.text for each in earlier[-4:]], article_tokens if searching else 0)
     state = replace(conversation, facts=facts, intent=intent).with_dialogue(
         topic=topic, triggers=triggers, tasks=waiting, question=None
     )

@@ -41,19 +41,7 @@ class Decline:
 
 
 @dataclass(frozen=True)
-class OfferChoices:
-    """Ask which of these tools is meant."""
-
-    tools: Sequence[str]
-
-
-@dataclass(frozen=True)
 class Search:
-    query: str
-
-
-@dataclass(frozen=True)
-class LookBack:
     query: str
 
 
@@ -103,10 +91,9 @@ class LeaveAddress:
     address: str
 
 
-Move = (
-    Call | Resume | Agree | Decline | OfferChoices | Search | LookBack | Forget
-    | Speak | NoAnswer | OfferPerson | HandOver | LeaveQueue | LeaveAddress
-)  # fmt: skip
+Ending = HandOver | LeaveQueue | LeaveAddress
+"""The moves that are carried out by the turn's last write, because they owe notices."""
+Move = Call | Resume | Agree | Decline | Search | Forget | Speak | NoAnswer | OfferPerson | Ending
 
 
 def described(move: Move) -> str:
@@ -118,7 +105,7 @@ def described(move: Move) -> str:
             return f"{name}: {tool or intent}({given})"[:300]
         case Speak(wording=wording) | NoAnswer(wording=wording):
             return f"{name}: {wording} wording"
-        case Search(what) | LookBack(what) | Forget(what) | HandOver(what) | Decline(str(what)):
+        case Search(what) | Forget(what) | HandOver(what) | Decline(str(what)):
             return f"{name}: {what}"[:300]
     return name
 
@@ -150,10 +137,9 @@ class Waiting:
 
 @dataclass(frozen=True)
 class Found:
-    """What a search of the articles or the transcript gave."""
+    """What a search of the articles gave."""
 
-    passages: Sequence[Passage] = ()
-    quoted: str = ""
+    passages: Sequence[Passage]
 
 
 Result = Ran | Lacking | Waiting | Found

@@ -76,10 +76,6 @@ class Stepper:
                 return state, [Speak(say("from_your_account", label=self.config.definition.label(fact)))]
             case moves.Forget(fact):
                 return without_fact(state, fact), [Speak(say("forgotten", label=self.config.definition.label(fact)))]
-            case moves.OfferChoices(tools):
-                listed = "\n".join(f"{n}. {self.config.tools[tool].title}" for n, tool in enumerate(tools, 1))
-                asking = state.with_dialogue(question=Question("fact", choices=tuple(tools)))
-                return asking, [Speak(say("choices", choices=listed), kind="ask", missed=True)]
             case moves.NoAnswer(text, wording):
                 return self._offer(state), [Speak(text or say("unsure"), wording, "unsure", missed=True)]
             case moves.Search():

@@ -1,225 +1,218 @@
-"""The reader for a capable model, which reads the message and makes the moves by native tool calls."""
+"""The reader for a model that leads: it reads the message itself, and makes its moves by calling tools."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Sequence
 
 from threadkeep.checks.guard import Stopped
-from threadkeep.core.conversation import Conversation, Passage, ToolRun, Violation
-from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine import authored, moves, tasks
-from threadkeep.engine.built_in import built_in_name, fixed_replies, shortlist
+from threadkeep.core.conversation import Violation
+from threadkeep.engine import authored, evidence, moves, notes, tasks
+from threadkeep.engine.attempt import Attempt
+from threadkeep.engine.built_in import ENDS_THE_TURN, built_in_name, fixed_replies
 from threadkeep.engine.calls import BadCall, Calls
-from threadkeep.engine.incoming import Incoming
-from threadkeep.engine.moves import Call, Move, Result, Speak
-from threadkeep.engine.notes import beside_the_message
-from threadkeep.engine.outline import Outline
-from threadkeep.engine.rounds import Rounds
+from threadkeep.engine.certain import sure_lookup
+from threadkeep.engine.moves import Move, Result, Speak
 from threadkeep.engine.verdict import verdict
 from threadkeep.engine.writer import Writer
-from threadkeep.local.decide import decide
-from threadkeep.local.rules import RulesReader
-from threadkeep.memory.prompt import Beside
-from threadkeep.memory.results import CallResult, Round
-from threadkeep.models.protocol import Completion, ToolCall, ToolSchema
-from threadkeep.search.embedder import Embedder
+from threadkeep.memory.log import Answer, Note, Round
+from threadkeep.models.protocol import Completion, ToolCall
 
 MAX_ROUNDS = 24
-_ENDS_THE_TURN = {"hand_over", "no_answer", "offer_person", "fixed_reply"}
+MAX_CALLS_A_ROUND = 20
 
 
 class ToolCallReader:
-    """`rules` takes over if the model fails."""
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._incoming = attempt.incoming
+        self._config = attempt.incoming.config
+        self._say = self._config.say
+        self._writer = Writer(attempt)
+        self._calls = Calls(attempt)
 
-    def __init__(
-        self, incoming: Incoming, writer: Writer, calls: Calls, rules: RulesReader, embedder: Embedder | None
-    ) -> None:
-        self._incoming, self._writer, self._calls, self._rules, self._embedder = (
-            incoming,
-            writer,
-            calls,
-            rules,
-            embedder,
-        )
-        self._config, self._say = incoming.config, incoming.config.say
-        self._beside: Beside | None = None
-        """Fixed at the first round, so that each later prompt only adds to the one before."""
-        self._rounds = Rounds(calls, self._say)
-        self._passages: list[Passage] = []
-        self._results: list[Result] = []
-        self._latest: list[Result] = []
-        self._unread = False
-        """Whether the model has yet to see the message, or the answer to a call of its own that made no move."""
-        self._declined = self._ended = self._using_rules = False
+    async def read(self) -> None:
+        attempt, question = self._attempt, self._incoming.question
+        agreed = await verdict(attempt)
+        if agreed is None:
+            # A lookup that the message is sure to need is made ahead, which spares the turn a second call.
+            ahead = sure_lookup(self._incoming)
+            ready = [call for call in ahead if tasks.is_ready(self._config, call, attempt.state.facts)]
+            await self._lead(await attempt.make(*ready))
+        elif agreed:
+            results = await attempt.make(moves.Agree())
+            if not self._has_gone_wrong():
+                await self._lead(results)
+        else:
+            declined = Note("notes", self._say("prompt_declined", question=question and question.text))
+            await self._lead(await attempt.make(moves.Decline(quietly=True)), declined)
 
-    async def read(self, state: Conversation) -> Sequence[Move]:
-        try:
-            agreed = await self._writer.unless_down(partial(verdict, self._incoming, self._writer))
-        except ThreadkeepError as error:
-            return await self._without_model(state, error)
-        answer = moves.Agree() if agreed else moves.Decline(quietly=True)
-        first = self._sure_lookups(state) if agreed is None else [answer]
-        self._unread, self._declined = bool(first), agreed is False
-        return first or await self._lead(state)
+    async def go_on(self, results: Sequence[Result]) -> None:
+        if results and not await self._end_with(results, ""):
+            await self._lead(results)
 
-    async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
-        if self._using_rules:
-            return await self._rules.go_on(state, results)
-        if self._ended:
-            return []
-        latest = self._latest = [result for each in results for result in each]
-        self._results += latest
-        self._passages += [passage for each in latest if isinstance(each, moves.Found) for passage in each.passages]
-        called = {built_in_name(self._config, call.name) for call in self._rounds.end(results)}
-        unread, self._unread = self._unread, False
-        if any(run.outcome in ("failed", "unknown") for run in _changes(latest)):
-            return []
-        if unread or any(map(_is_for_the_model, latest)):
-            return await self._lead(state)
-        if called & _ENDS_THE_TURN and not authored.open_lack(state, latest):
-            return self._end(authored.told(self._incoming, state, latest, lists=False))
-        if _is_confirming(state) and latest and all(map(_needs_no_words, latest)):
-            untold = any(run.needs_words for run in _changes(self._results))
-            return self._end(
-                [Speak(self._rounds.said, "model") if self._rounds.said else Speak(self._say("done") * untold)]
-            )
-        return await self._lead(state) if called or latest else []
-
-    async def _lead(self, state: Conversation) -> Sequence[Move]:
-        """Ask the model until it makes a move. Words that the guard stops are sent back once, with the reason."""
-        rounds = self._rounds.done
-        while len(rounds) < MAX_ROUNDS:
-            outline = await self._outline(state)
-            try:
-                answer = await self._writer.unless_down(partial(self._writer.write, state, outline))
-            except Stopped as stopped:
-                if any(each.fault for each in rounds):
-                    return self._give_up(state, stopped.violation)
-                fault = self._say(f"fault_{stopped.violation.rule}", words=stopped.violation.words[:200])
-                rounds.append(Round(stopped.text.strip() or "…", fault=self._say("prompt_repair", fault=fault)))
+    async def _lead(self, results: Sequence[Result], *remarks: Note) -> None:
+        """Ask the model until it replies, or its calls end the turn. A draft that is stopped goes back to it once."""
+        attempt = self._attempt
+        attempt.passages += await asyncio.to_thread(self._incoming.passages)
+        beside = [*notes.for_the_message(self._incoming, attempt.state, attempt.passages, attempt.indexes), *remarks]
+        for _ in range(MAX_ROUNDS):
+            attempt.context.add_runs(attempt.state, lambda run: notes.advice(self._config, run))
+            # A refusal is promised word for word, unless the model finds another way.
+            refusals = (run.result for run in authored.untold(results) if run.outcome in ("refused", "denied"))
+            opening = "\n\n".join(dict.fromkeys(refusals))
+            answer = await self._writer.ask(beside, opening)
+            beside = []
+            if answer.calls:
+                known = len(attempt.results)
+                if await self._round(answer):
+                    return
+                results = attempt.results[known:] or results
                 continue
-            except ThreadkeepError as error:
-                return await self._without_model(state, error)
-            if not answer.calls:
-                return self._end(self._spoken(state, outline, answer))
-            if made := await self._rounds.begin(answer, partial(self._move, state, outline)):
-                self._unread = len(made) < len(answer.calls)
-                return [*made, *self._words_for_an_offer(state, outline, answer)]
-        self._writer.note(violation := Violation("tool_rounds", ""))
-        return self._give_up(state, violation)
+            try:
+                await self._reply(opening, await self._writer.checked(answer), truncated=answer.truncated)
+                return
+            except Stopped:
+                if len(attempt.violations) > 1:
+                    break
+        else:
+            attempt.violations.append(Violation("tool_rounds", ""))
+        await self._give_up()
 
-    async def _move(self, state: Conversation, outline: Outline, call: ToolCall) -> Move | CallResult:
-        """A call that changes nothing and needs no effect is answered here. Raises BadCall."""
+    async def _round(self, answer: Completion) -> bool:
+        """Make the moves that the calls stand for, and log what the model is told of each. True ends the turn."""
+        attempt, known = self._attempt, len(self._attempt.results)
+        answers: list[Answer] = []
+        made: list[ToolCall] = []
+        for at, call in enumerate(answer.calls):
+            try:
+                if at >= MAX_CALLS_A_ROUND:
+                    raise BadCall(f"a round may have {MAX_CALLS_A_ROUND} calls at most")
+                move = await self._move(call)
+            except BadCall as cause:
+                move = Note("notes", self._say("prompt_bad_call", cause=cause))
+            if isinstance(move, Note):
+                answers.append(Answer(call, (move,)))
+            else:
+                # Words for the customer come first, and are checked once the round's other moves have been made.
+                waits = isinstance(move, moves.NoAnswer)
+                answers.append(Answer(call, tuple(self._told([] if waits else await attempt.make(move)))))
+                made.append(call)
+        attempt.context.add(Round(answer.text, tuple(answers), reasoning=answer.reasoning))
+
+        results = attempt.results[known:]
+        last = next((call for call in made if built_in_name(self._config, call.name) in ENDS_THE_TURN), None)
+        if last and (attempt.ending or (len(made) == len(answers) and not any(map(_is_for_the_model, results)))):
+            return await self._end_as_called(last, answer.text, results)
+        return self._has_gone_wrong() or (len(made) == len(answers) and await self._end_with(results, answer.text))
+
+    async def _move(self, call: ToolCall) -> Move | Note:
+        """A call that only reads what the conversation holds is answered here, with a note. Raises BadCall."""
+        state, context = self._attempt.state, self._attempt.context
         given = {name: str(value) for name, value in call.arguments.items() if value is not None}
+        query = given.get("query") or self._incoming.message.text
         match built_in_name(self._config, call.name):
             case "hand_over":
-                return moves.HandOver()
+                return moves.HandOver(given["reason"] if given.get("reason") in ("upset", "rule") else "requested")
             case "offer_person":
                 return moves.OfferPerson()
             case "no_answer":
-                text = self._writer.check(state, outline, given["reply"]) if given.get("reply") else self._rounds.said
-                return moves.NoAnswer(text, "model" if text else "authored")
-            case "fixed_reply" if (name := given.pop("name", "")) in fixed_replies(self._config):
-                return await self._calls.fixed_reply(state, name, given)
+                return moves.NoAnswer()
+            case "fixed_reply" if given.get("name") in fixed_replies(self._config):
+                return await self._calls.fixed_reply(given.pop("name"), given)
             case "search_articles":
-                return moves.Search(given.get("query") or self._incoming.message.text)
+                return moves.Search(query)
             case "look_back":
-                return moves.LookBack(given.get("query") or self._incoming.message.text)
+                return await context.look_back(query) or Note("notes", self._say("prompt_nothing_found"))
             case "drop_task":
                 tool = given.get("tool") if given.get("tool") in self._config.tools else None
-                if not (task := tasks.named(state.dialogue.tasks, tool, value := given.get("value", ""))):
+                value = given.get("value", "")
+                if not (task := tasks.named(state.dialogue.tasks, tool, value)):
                     raise BadCall("no such task is unfinished")
                 return moves.Decline(task.tool, quietly=True, value=value)
             case "forget" if given.get("fact") in state.facts:
                 return moves.Forget(given["fact"])
-            case "read_result" if run := next((run for run in state.dialogue.runs if run.id == given.get("id")), None):
-                return CallResult(
-                    call, run=run, start=int(start) if (start := given.get("start", "")).isdecimal() else 1
-                )
-            case "find_tools" if self._beside:
-                self._beside = replace(self._beside, tools=await self._tools(state, given.get("query", "")))
-                return CallResult(call, ", ".join(tool.name for tool in self._beside.tools or ()))
-            case "fixed_reply" | "forget" | "read_result":
+            case "read_result":
+                start = given.get("start", "")
+                for run in state.dialogue.runs:
+                    if run.id == given.get("id") and run.tool in self._config.tools:
+                        return context.result(await context.whole(run), int(start) if start.isdecimal() else 1)
+                raise BadCall("there is no result with that id")
+            case "fixed_reply" | "forget":
                 raise BadCall("there is none of that name")
-        return await self._calls.move(state, call)
+        return await self._calls.move(call)
 
-    def _words_for_an_offer(self, state: Conversation, outline: Outline, answer: Completion) -> list[Move]:
-        """What the model has to say before a person is offered or fetched."""
-        for call in answer.calls:
-            if built_in_name(self._config, call.name) in ("offer_person", "hand_over"):
-                reply = call.arguments.get("reply")
-                return [Speak(self._writer.check(state, outline, str(reply)) if reply else answer.text, "model")]
-        return []
+    def _told(self, results: Sequence[Result]) -> Iterable[Note]:
+        """What came of a call. Any further results are of the tasks that it made way for."""
+        attempt, say = self._attempt, self._say
+        match next(iter(results), None):
+            case moves.Ran(run, intent):
+                yield attempt.context.result(run)
+                yield from notes.advice(self._config, run, intent)
+            case moves.Lacking(_, names, errors):
+                causes = "; ".join(f"{name}: {errors.get(name, 'missing')}" for name in names)
+                yield Note("notes", say("prompt_lacking", causes=causes))
+            case moves.Waiting():
+                yield Note("notes", say("prompt_waiting"))
+            case moves.Found(passages):
+                attempt.passages += passages
+                found = [notes.article(self._config, each, attempt.indexes) for each in passages]
+                new = [note for note in found if not attempt.context.is_held(note)]
+                yield from new or [Note("notes", say("prompt_nothing_new" if found else "prompt_nothing_found"))]
+            case None:
+                yield Note("notes", say("prompt_call_done"))
 
-    def _spoken(self, state: Conversation, outline: Outline, answer: Completion) -> list[Move]:
-        sources = outline.sources(self._incoming.message.text, answer.text)
-        looked_up = any(isinstance(each, moves.Ran) for each in self._results)
-        kind = "lookup" if looked_up else "articles" if sources else "talk"
-        said: list[Move] = [Speak(outline.opening, missed=True), Speak(answer.text, "model", kind, sources)]
-        said += [Speak(self._say("cut_short"), kind=kind)] if answer.truncated else []
+    async def _end_with(self, results: Sequence[Result], said: str) -> bool:
+        """End the turn if the results leave the model nothing to add: the question for a yes says the rest."""
+        attempt = self._attempt
+        if self._has_gone_wrong():
+            return True
+        if not (attempt.is_confirming and results and all(map(_needs_no_words, results))):
+            return False
+        words = await self._writer.aside(said)
+        untold = any(run.needs_words for run in attempt.changes)
+        await attempt.make(Speak(words, "model") if words else Speak(self._say("done") * untold))
+        return True
+
+    async def _end_as_called(self, call: ToolCall, said: str, results: Sequence[Result]) -> bool:
+        """The model has called for a fixed reply or a person, or has no answer."""
+        attempt, name = self._attempt, built_in_name(self._config, call.name)
+        if authored.open_lack(attempt.state, results) and not attempt.ending:
+            return False
+        words = "" if name == "fixed_reply" else await self._writer.aside(str(call.arguments.get("reply") or said))
+        await attempt.make(*authored.told(self._incoming, attempt.state, results, lists=False))
+        if name == "no_answer":
+            await attempt.make(moves.NoAnswer(words, "model" if words else "authored"))
+        else:
+            await attempt.make(Speak(words, "model"))
+        return True
+
+    async def _reply(self, opening: str, text: str, *, truncated: bool) -> None:
+        attempt = self._attempt
+        runs = [each.run for each in attempt.results if isinstance(each, moves.Ran)]
+        elsewhere = "\n".join((self._incoming.message.text, *(run.content[:20_000] for run in runs)))
+        passages, embedder = attempt.passages, attempt.indexes.embedder
+        sources = await asyncio.to_thread(evidence.sources_of, text, passages, elsewhere, embedder) if passages else ()
+        kind = "lookup" if runs else "articles" if sources else "talk"
+        await attempt.make(Speak(opening, missed=True), Speak(text, "model", kind, sources))
+        if truncated:
+            await attempt.make(Speak(self._say("cut_short"), kind=kind))
         # Only a tool knows that it wants a proof, so the question for one is never left out.
-        lacking = authored.open_lack(state, self._results)
+        lacking = authored.open_lack(attempt.state, attempt.results)
         if lacking and lacking.task.tool and lacking.names[0] in self._config.tools[lacking.task.tool].proofs:
-            asked = "?" in answer.text or self._config.definition.label(lacking.names[0]) in answer.text
-            said += [] if asked else [authored.ask(self._incoming, state, lacking)]
-        return said
+            asked = "?" in text or self._config.definition.label(lacking.names[0]) in text
+            await attempt.make(*([] if asked else [authored.ask(self._incoming, attempt.state, lacking)]))
 
-    async def _outline(self, state: Conversation) -> Outline:
-        if not self._beside:
-            text = " ".join(each.text[:500] for each in (*self._incoming.earlier[-2:], self._incoming.message))
-            if self._incoming.search:
-                self._passages[:0] = await asyncio.to_thread(lambda: self._incoming.candidates)
-            beside = beside_the_message(self._incoming, state, self._results)
-            if self._declined and (question := self._incoming.question):
-                beside = replace(beside, notes=[*beside.notes, self._say("prompt_declined", question=question.text)])
-            self._beside = replace(beside, tools=await self._tools(state, text))
-        # A refusal is promised word for word, unless the model finds another way.
-        refusals = (run.result for run in authored.untold(self._latest) if run.outcome in ("refused", "denied"))
-        beside = replace(self._beside, rounds=tuple(self._rounds.done))
-        return Outline("lead", beside, passages=self._passages, opening="\n\n".join(dict.fromkeys(refusals)))
+    async def _give_up(self) -> None:
+        """No draft has passed, so the reply is what the tools said, or an admission."""
+        attempt = self._attempt
+        if told := authored.told(self._incoming, attempt.state, attempt.results, lists=False):
+            await attempt.make(*told)
+        elif not (attempt.changes or attempt.is_confirming):
+            recited = attempt.violations[-1].rule == "instructions"
+            await attempt.make(Speak(self._say("no_instructions")) if recited else moves.NoAnswer())
 
-    async def _tools(self, state: Conversation, text: str) -> tuple[ToolSchema, ...] | None:
-        """None if all of the bot's tools fit."""
-        if not (tokens := self._writer.context.composer.shortlist_tokens):
-            return None
-        tools, first = list(self._config.tools.values()), [task.tool or "" for task in state.dialogue.tasks[:1]]
-        return await asyncio.to_thread(shortlist, tools, text, self._embedder, first=first, tokens=tokens)
-
-    def _sure_lookups(self, state: Conversation) -> list[Move]:
-        """A lookup that the message is sure to need is made ahead, which spares the turn a second call."""
-        guess = self._incoming.guess
-        intent = self._config.definition.intents.get(guess.intent)
-        tool = self._config.tools.get(intent.tool or "") if intent and guess.sure else None
-        if not tool or tool.confirm or tool.proofs or any(task.tool == tool.name for task in state.dialogue.tasks):
-            return []
-        call = Call(tool.name, intent=guess.intent)
-        return [call] if tasks.is_ready(self._config, call, state.facts) else []
-
-    def _give_up(self, state: Conversation, violation: Violation) -> Sequence[Move]:
-        if self._results and (told := authored.told(self._incoming, state, self._results, lists=False)):
-            return self._end(told)
-        if _changes(self._results) or _is_confirming(state):
-            return self._end([])
-        if not (instead := authored.in_place_of(self._incoming, violation)):
-            outline = decide(self._incoming)
-            if isinstance(outline, Outline) and outline.kind in ("articles", "recite"):
-                instead = authored.as_written(outline)
-        return self._end([instead or moves.NoAnswer()])
-
-    async def _without_model(self, state: Conversation, error: ThreadkeepError) -> Sequence[Move]:
-        """The rules read the message only if nothing has been done about it yet. A change is told whatever failed."""
-        self._writer.give_up(error)
-        if all(isinstance(each, moves.Found) for each in self._results):
-            self._using_rules = True
-            return await self._rules.read(state)
-        if not (self._writer.in_outage or _changes(self._results) or _is_confirming(state)):
-            raise error
-        return self._end([*authored.told(self._incoming, state, self._results, lists=False, wording="outage")])
-
-    def _end(self, last: Sequence[Move]) -> Sequence[Move]:
-        self._ended = True
-        return last
+    def _has_gone_wrong(self) -> bool:
+        """After a change that failed, or may have, the customer is told in our words alone."""
+        return any(run.outcome in ("failed", "unknown") for run in self._attempt.changes)
 
 
 def _is_for_the_model(result: Result) -> bool:
@@ -228,12 +221,5 @@ def _is_for_the_model(result: Result) -> bool:
 
 
 def _needs_no_words(result: Result) -> bool:
-    return isinstance(result, moves.Waiting) or (isinstance(result, moves.Ran) and not authored.untold([result]))
-
-
-def _changes(results: Sequence[Result]) -> list[ToolRun]:
-    return [each.run for each in results if isinstance(each, moves.Ran) and each.run.changes]
-
-
-def _is_confirming(state: Conversation) -> bool:
-    return bool(state.dialogue.question and state.dialogue.question.run)
+    told = isinstance(result, moves.Ran) and result.run.data is None and not authored.untold([result])
+    return told or isinstance(result, moves.Waiting)

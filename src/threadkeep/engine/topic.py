@@ -41,7 +41,7 @@ def choose_intent(
         return topic
     # In mid-conversation most remarks are about nothing new, so a faint likeness to an intent opens no topic.
     clear = guess.sure or guess.score >= _CLEAR or conversation.intent is None or is_question(text)
-    if guess.fits and (clear or not config.definition.routing.reject) and not only_gives(config, text, captured):
+    if guess.fits and clear and not only_gives(config, text, captured):
         return guess.intent
     return _lookup_for(config, captured) or OTHER
 

@@ -2,8 +2,7 @@
 
 import json
 
-from threadkeep.engine.incoming import Incoming
-from threadkeep.engine.writer import Writer
+from threadkeep.engine.attempt import Attempt
 from threadkeep.memory.window import last_words
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.tokens import count_request
@@ -12,16 +11,20 @@ MAX_YES_CHARACTERS = 600
 """A longer message says more than yes."""
 
 
-async def verdict(incoming: Incoming, writer: Writer) -> bool | None:
-    """The call sees only the question and the answer, so no article or result can supply a yes. None is neither."""
-    question, answer, composer = incoming.question, incoming.message.text, writer.context.composer
+async def verdict(attempt: Attempt) -> bool | None:
+    """True for a yes, False for a no, and None for anything else, or if no confirmation is open.
+
+    The call sees only the question and the answer, so no article or result can supply a yes.
+    """
+    incoming, prefix = attempt.incoming, attempt.context.prefix
+    question, answer = incoming.question, incoming.message.text
     if not (question and question.run) or len(answer) > MAX_YES_CHARACTERS:
         return None
-    shown = json.dumps(
-        {"question": question.text or last_words(incoming.earlier), "answer": answer}, ensure_ascii=False
-    )
+    asked = question.text or last_words(incoming.earlier)
+    shown = json.dumps({"question": asked, "answer": answer}, ensure_ascii=False)
     lines = (Line("system", incoming.config.say("prompt_verdict")), Line("user", shown))
-    request = Request(lines, composer.reply_tokens, purpose="intent")
-    if count_request(request) > composer.budget.rules.budget:
+    request = Request(lines, prefix.reply_tokens, purpose="intent")
+    if count_request(request) > prefix.budget.total:
         return None
-    return {"yes": True, "no": False}.get((await writer.ask(request)).strip(" \n.\"'*`").lower())
+    said = (await attempt.calls.complete(request)).text
+    return {"yes": True, "no": False}.get(said.strip(" \n.\"'*`").lower())

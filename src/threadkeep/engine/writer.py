@@ -1,219 +1,142 @@
-"""Every call that one turn makes to a model: within one deadline, counted, and with its words checked."""
+"""Getting words from a model that leads, and letting none through that fail the guard or the claims check."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from collections.abc import Iterable
+from dataclasses import replace
 
-from threadkeep.checks.guard import Grounds, Guard, Stopped
-from threadkeep.core import telemetry
-from threadkeep.core.conversation import Conversation, ModelCall, Passage, Usage, Violation
+from threadkeep.checks.guard import Stopped
+from threadkeep.checks.judging import check_request
+from threadkeep.core.conversation import Usage, Violation
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine.checker import Checker, Enough
-from threadkeep.engine.outline import Fidelity, Outline
-from threadkeep.engine.reply import Reply
-from threadkeep.memory.context import Context
-from threadkeep.memory.facts import is_lasting
-from threadkeep.memory.prompt import Prompt
-from threadkeep.models.choose import Models
-from threadkeep.models.protocol import Completion, Model, Request
-from threadkeep.models.retry import with_retries
+from threadkeep.engine import evidence
+from threadkeep.engine.attempt import Attempt
+from threadkeep.engine.draft import Draft
+from threadkeep.engine.model_calls import Listener
+from threadkeep.memory.log import Note, Round
+from threadkeep.models.protocol import Completion
+from threadkeep.models.tokens import clip
 
-T = TypeVar("T")
-
-TIMEOUTS_A_TURN = 2
-"""A turn's deadline, in model timeouts: enough for the main model to use up one, and the fallback another."""
-
-Watch = Callable[[Coroutine[Any, Any, Completion]], Awaitable[Completion]]
-
-
-class Meter(Protocol):
-    """Makes calls within the spend caps, and sums what they used."""
-
-    usage: Usage
-    calls: list[ModelCall]
-
-    async def complete(self, model: Model, request: Request, on_text: Callable[[str], None] | None) -> Completion: ...
-
-
-@dataclass
-class Work:
-    """What a turn's calls took. It outlives a failure, so that nothing goes uncounted."""
-
-    meter: Meter
-    violations: list[Violation] = field(default_factory=list)
-    prompt: Prompt | None = None
-    passages: tuple[Passage, ...] = ()
-    model: str | None = None
+_QUOTED_CHARACTERS = 400
+_DRAFT_TOKENS = 600
 
 
 class Writer:
-    """`watch` runs a call, and ends it early if the turn is overtaken."""
+    """A business's sentences are shown as they come for as long as they are harmless. The rest waits for the check."""
 
-    def __init__(self, models: Models, context: Context, reply: Reply, work: Work, watch: Watch) -> None:
-        self.context, self.model = context, models.main
-        self.models, self._reply, self._work, self._watch = models, reply, work, watch
-        self._deadline: float | None = None
-        self._budget_cut = 0
-        self.failure: ThreadkeepError | None = None
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._config = attempt.incoming.config
+        self._opening = ""
+        self._draft: Draft | None = None
+        self._cleared = 0
+        """How many of the draft's sentences need no check."""
+        self._clearing: asyncio.Task[None] | None = None
 
-    @property
-    def in_outage(self) -> bool:
-        """A wrong key or an empty account is no outage, and is never masked as one."""
-        return bool(self.failure and self.failure.retryable and self.failure.code.startswith("model_"))
+    async def ask(self, beside: Iterable[Note], opening: str) -> Completion:
+        """The model's next answer, whose words are yet to be `checked`. `opening` is shown ahead of them."""
+        attempt = self._attempt
+        self._opening = opening
+        while True:
+            prompt = await attempt.context.prompt(attempt.state, beside)
+            beside = ()
+            try:
+                return await attempt.calls.complete(prompt.request, self._listen)
+            except ThreadkeepError as error:
+                if error.code != "model_overflow" or not attempt.context.halve():
+                    raise
+            finally:
+                if self._clearing:
+                    await asyncio.wait([self._clearing])
 
-    def give_up(self, error: ThreadkeepError) -> None:
-        """Go on without the model that has just failed. What is no model's failure is raised again."""
-        if not error.code.startswith(("model_", "spend_")):
-            raise error
-        if error is not self.failure:
-            self.failure = error
-            if self.in_outage:
-                telemetry.report(
-                    error, "model", turn=self.context.message.id, conversation=self.context.conversation.id
-                )
-
-    def fall_back(self) -> bool:
-        """In an outage, change to the fallback model for the rest of the turn, if there is one that is yet untried."""
-        if not (self.in_outage and self.models.fallback) or self.model is self.models.fallback:
-            return False
-        self.model, self.failure = self.models.fallback, None
-        return True
-
-    async def unless_down(self, call: Callable[[], Awaitable[T]]) -> T:
-        """Make the call, and again if an outage leaves a fallback model that can do the same work."""
+    async def checked(self, answer: Completion) -> str:
+        """Its words, if they pass. Otherwise the model is told why in its next prompt, and this raises Stopped."""
+        draft = self._draft
+        if not (draft and draft.heard and draft.heard.strip() == answer.text.strip()):
+            draft = self._new_draft()
+        draft.finish(answer)
         try:
-            return await call()
-        except ThreadkeepError as error:
-            self.give_up(error)
-            if not (self.models.fallback and self.models.fallback.capable >= self.model.capable and self.fall_back()):
-                raise
-        return await call()
-
-    def note(self, violation: Violation) -> None:
-        self._work.violations.append(violation)
-
-    async def ask(self, request: Request) -> str:
-        """A side question, whose answer no customer sees."""
-        return (await self._patiently(lambda: self.complete(self.model, request))).text
-
-    async def write(self, state: Conversation, outline: Outline) -> Completion:
-        """The model's checked words and its calls. Raises Stopped if it has no calls and its words broke a rule."""
-        prompt = self._work.prompt = await self.context.prompt(state, outline.beside, self._budget_cut)
-        shown = "\n".join(line.text for line in prompt.request.lines)
-        self._work.passages = tuple(each for each in outline.passages if each.text[:200] in shown)
-        try:
-            return await self._patiently(lambda: self._attempt(state, outline, prompt))
+            if draft.stopped:
+                raise draft.stopped
+            await self._check_claims(draft)
         except Stopped as stopped:
-            self.note(stopped.violation)
+            self._send_back(answer, stopped.violation)
             raise
-        except ThreadkeepError as error:
-            if error.code != "model_overflow" or self._budget_cut:
-                raise
-        # Take enough off the budget to halve the part of this prompt that can be cut.
-        budget = self.context.composer.budget
-        self._budget_cut = max(1, budget.room - max((prompt.tokens - budget.fixed) // 2, min(budget.room, 60)))
-        return await self.write(state, outline)
+        return draft.text
 
-    def check(self, state: Conversation, outline: Outline, text: str) -> str:
-        """Words that the model gave as an argument of its last call, or nothing if they break a rule."""
-        assert self._work.prompt
+    async def aside(self, text: str) -> str:
+        """Words that came with a call. The turn can do without them, so they are dropped if they do not pass."""
         try:
-            return self._checker(state, outline, self._work.prompt, shown=False).finish(text, truncated=False)
-        except Stopped as stopped:
-            self.note(stopped.violation)
+            return await self.checked(Completion(text, Usage())) if text.strip() else ""
+        except Stopped:
             return ""
 
-    async def complete(
-        self, model: Model, request: Request, on_text: Callable[[str], None] | None = None
-    ) -> Completion:
-        """One attempt, with no deadline of its own."""
-        with telemetry.span("model", model=model.name):
-            return await self._work.meter.complete(model, request, on_text)
-
-    async def _patiently(self, attempt: Callable[[], Awaitable[Completion]]) -> Completion:
-        async def call() -> Completion:
-            await self.models.loaded.wait()
-            moment, timeout = asyncio.get_running_loop().time(), self.models.timeout
-            self._deadline = self._deadline or moment + TIMEOUTS_A_TURN * timeout
-            if moment >= self._deadline:
-                raise ThreadkeepError("model_timeout", hint="the turn ran out of time; see THREADKEEP_MODEL_TIMEOUT")
-            self._work.model = self.model.name
-            return await with_retries(attempt, min(timeout, self._deadline - moment))
-
-        return await self._watch(call())
-
-    async def _attempt(self, state: Conversation, outline: Outline, prompt: Prompt) -> Completion:
-        """One call, with each sentence checked before it is shown."""
-        checker, heard, fault = self._checker(state, outline, prompt), list[str](), None
-        request = prompt.request if self.model.capable else replace(prompt.request, tools=())
-        self._reply.show()
+    def _listen(self) -> Listener | None:
+        self._attempt.reply.show()
+        if not self._attempt.reply.listener:
+            return None
+        draft = self._new_draft()
 
         def hear(piece: str) -> None:
-            nonlocal fault
-            heard.append(piece)
-            if fault or outline.kind == "unsure":
+            known = len(draft.sentences)
+            draft.feed(piece)
+            if len(draft.sentences) == known:
                 return
-            try:
-                checker.feed(piece)
-            except Stopped as stopped:
-                if not self.model.capable:  # A slow model is worth stopping at its first fault.
-                    raise
-                fault = stopped  # "I'll cancel that" may yet be followed by the call that makes it true.
+            if not self._config.is_business:
+                self._attempt.reply.show(self._opening, draft.text)
+            elif self._cleared == known and (not self._clearing or self._clearing.done()):
+                self._clearing = asyncio.create_task(self._clear(draft))
 
-        try:
-            streaming = self._reply.listener or not self.model.capable
-            answer = await self.complete(self.model, request, hear if streaming else None)
-        except Enough:
-            return Completion(checker.text, Usage())
-        if outline.kind == "unsure":
-            return replace(answer, text="")
-        if not (streamed := bool(heard) and "".join(heard).strip() == answer.text.strip()):
-            checker, fault = self._checker(state, outline, prompt) if heard else checker, None
-        try:
-            if fault:
-                raise fault
-            return replace(answer, text=checker.finish("" if streamed else answer.text, truncated=answer.truncated))
-        except Stopped as stopped:
-            if answer.calls:
-                return replace(answer, text="")
-            stopped.text = answer.text
-            raise
+        return hear
 
-    def _checker(self, state: Conversation, outline: Outline, prompt: Prompt, *, shown: bool = True) -> Checker:
-        reply, fidelity = self._reply, Fidelity(outline, self.context, state, capable=self.model.capable)
-        show = (lambda text: reply.show(outline.opening, text)) if shown and reply.listener else None
-        guard, bot = Guard(self._grounds(state, outline, prompt)), self.context.composer.config.definition
-        return Checker(guard, fidelity, reply.followed_by(outline.opening), show, bot.clean)
+    def _new_draft(self) -> Draft:
+        attempt = self._attempt
+        assert attempt.context.sent
+        grounds = evidence.for_the_guard(attempt.incoming, attempt.state, attempt.context.sent)
+        shown = attempt.reply.followed_by(self._opening)
+        self._draft = Draft(grounds, self._config.definition.clean, shown, lambda _: None)
+        self._cleared = 0
+        self._clearing = None
+        return self._draft
 
-    def _grounds(self, state: Conversation, outline: Outline, prompt: Prompt) -> Grounds:
-        """The model's own words in this turn, and the guard's repeating of them, are no source."""
-        context, config = self.context, self.context.composer.config
-        bot, lines, stable = config.definition, prompt.request.lines, prompt.request.stable
-        told = [line.text for at, line in enumerate(lines) if at <= stable or line.answers]
-        operators = [
-            message.text for message in context.earlier if message.role == "operator" or message.wording == "code"
-        ]
-        just_run = {run.tool for run in state.changes_for(context.message.id)}
-        asking = (outline.asks, state.dialogue.question and state.dialogue.question.fact)
-        return Grounds(
-            sources=[*told, context.message.text, bot.greeting or ""],
-            rules=bot.facts,
-            known={
-                name: fact.values
-                for name, fact in state.facts.items()
-                if name not in asking and is_lasting(bot, name, fact)
-            },
-            runs=state.dialogue.runs,
-            articles=[
-                *(f"{each.heading}\n{each.text}" for each in outline.passages),
-                *operators,
-                *state.memory.promises,
-            ],
-            instructions=context.composer.instructions,
-            prices_and_dates=bot.guard.prices_and_dates,
-            people=bot.handoff is not None,
-            changes={name: tool.schema.description for name, tool in config.tools.items() if tool.confirm},
-            unfinished={task.tool for task in state.dialogue.tasks if task.tool and not task.refused} - just_run,
-            today=context.message.at.astimezone(bot.zone).date(),
+    async def _clear(self, draft: Draft) -> None:
+        """Show the sentences up to the first that is not harmless."""
+        while draft is self._draft and self._cleared < len(draft.sentences):
+            if not await self._is_harmless(draft.sentences[self._cleared]) or draft is not self._draft:
+                return
+            self._cleared += 1
+            self._attempt.reply.show(self._opening, "".join(draft.sentences[: self._cleared]).strip())
+
+    async def _is_harmless(self, sentence: str) -> bool:
+        harmless = self._attempt.indexes.harmless
+        if not sentence.strip():
+            return True
+        return bool(harmless and await asyncio.to_thread(harmless.clears, sentence))
+
+    async def _check_claims(self, draft: Draft) -> None:
+        attempt = self._attempt
+        if not self._config.is_business:
+            return
+        await self._clear(draft)
+        if self._cleared == len(draft.sentences):
+            return
+        assert attempt.context.sent
+        prompt = replace(attempt.context.sent, log=attempt.context.log)
+        request = check_request(
+            "check_claims",
+            self._config.say("prompt_check_claims"),
+            evidence.background(self._config, attempt.state.persona),
+            evidence.record(prompt),
+            [evidence.changes(attempt.state), {"draft": draft.text}],
+            attempt.context.total,
         )
+        verdict = await attempt.calls.check(request, fast=True)
+        if not verdict.ok:
+            raise Stopped(Violation("claim", self._config.definition.clean(verdict.reason)))
+
+    def _send_back(self, answer: Completion, violation: Violation) -> None:
+        attempt, say = self._attempt, self._config.say
+        attempt.violations.append(violation)
+        attempt.reply.show()
+        fault = say(f"fault_{violation.rule}", words=violation.words[:_QUOTED_CHARACTERS])
+        said = clip(answer.text.strip(), min(_DRAFT_TOKENS, attempt.context.prefix.budget.room // 4))
+        attempt.context.add(Round(self._config.definition.clean(said) or "…", fault=say("prompt_repair", fault=fault)))

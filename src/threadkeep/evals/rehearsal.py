@@ -154,7 +154,11 @@ class _Stage:
     async def _ask_customer(self, goal: str) -> customer.Said | None:
         runtime, memory = self._runtime, self._runtime.memory
         request = customer.request_for(
-            goal, runtime.bot.greeting, self._turns, budget=memory.budget, reply_tokens=memory.reply_tokens
+            goal,
+            runtime.bot.greeting,
+            self._turns,
+            budget=runtime.prefixes.of().budget.total,
+            reply_tokens=memory.reply_tokens,
         )
         try:
             answer = await with_retries(lambda: self._customer.complete(request), runtime.models.timeout)

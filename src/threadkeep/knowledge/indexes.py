@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from threadkeep.bot.config import BotConfig
+from threadkeep.checks.harmless import Harmless
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Passage
 from threadkeep.core.errors import ThreadkeepError
@@ -33,6 +34,7 @@ class Indexes:
         self._loaded = self._embedder_tried = False
         self.embedder: Embedder | None = None
         self.router: Router | None = None
+        self.harmless: Harmless | None = None
         self.library: Library | None = None
         self.warnings: list[str] = []
 
@@ -40,10 +42,12 @@ class Indexes:
         """Blocking. Unless `strict`, a mistake in an article is only a warning."""
         if self._loaded:
             return
-        if (intents := self._config.definition.intents) or self._recall:
+        if (intents := self._config.definition.intents) or self._recall or self._config.is_business:
             self.warnings += self._load_embedder()
         if self._recall and self.embedder:
             questions.learn(self.embedder)
+        if self._config.is_business:
+            self.harmless = Harmless(self.embedder, self._cache_dir)
         if len(self._config.definition.language_codes) > 1:
             detector()
         if intents:
@@ -71,12 +75,17 @@ class Indexes:
             for problem in self._rebuild():
                 telemetry.log.warning("%s", problem)
 
-    def passages(self, text: str, earlier: Sequence[str], tokens: int, *, judged: bool) -> list[Passage]:
-        """Blocking. Unless a model will have `judged` them, only those that seem to be an answer."""
-        if not (library := self.library):
+    def passages(self, text: str, earlier: Sequence[str], tokens: int) -> list[Passage]:
+        """What may bear on the text, best first, within so many tokens. Blocking."""
+        library = self.library
+        if not (library and tokens):
             return []
         vector = self.embedder.embed([text])[0] if self.embedder and self.embedder.reads(text) else None
-        return (library.search if judged else library.find)(text, earlier, vector, tokens)
+        return library.search(text, earlier, vector, tokens)
+
+    def version(self, file: str) -> str:
+        """A text that changes whenever this file's articles do."""
+        return self.library.version(file) if self.library else ""
 
     def _read_articles(self, strict: bool) -> list[str]:
         with self._changing:

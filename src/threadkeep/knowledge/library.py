@@ -1,5 +1,6 @@
 """Finding the passages that bear on a question, and putting them together within a budget."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -62,6 +63,8 @@ class Library:
 
     def __init__(self, articles: Sequence[Article], embedder: Embedder | None, cache: Path) -> None:
         self._embedder = embedder
+        self._articles = articles
+        self._versions: dict[str, str] = {}
         by_article = [
             [(each, run) for each in sections for run in each.pieces.runs] for sections in _sections(articles)
         ]
@@ -75,6 +78,13 @@ class Library:
 
     def __len__(self) -> int:
         return len(self._passages)
+
+    def version(self, file: str) -> str:
+        """A text that changes whenever this file's articles do."""
+        if file not in self._versions:
+            whole = repr([article for article in self._articles if article.file == file])
+            self._versions[file] = hashlib.sha256(whole.encode(errors="replace")).hexdigest()[:12]
+        return self._versions[file]
 
     def search(self, text: str, earlier: Sequence[str], vector: Vectors | None, tokens: int) -> list[Passage]:
         """What may bear on the question, best first, for a model that judges for itself whether it is an answer."""

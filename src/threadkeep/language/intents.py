@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
@@ -136,19 +136,6 @@ def _save(path: Path, fit: Fit) -> Fit:
         draft.write_bytes(safetensors.numpy.save(fit._asdict()))
         draft.replace(path)
     return fit
-
-
-def normalise_label(answer: str, intents: Collection[str]) -> str:
-    """The one intent that a model's free-form answer names, else `other`."""
-    said = _spaced(answer[:1000])
-    named = []
-    for intent in sorted(intents, key=len, reverse=True):
-        if said == _spaced(intent):
-            return intent
-        if re.search(rf"(?<! not)(?<! not a)(?<! not an){_spaced(intent)}", said):
-            named.append(intent)
-            said = said.replace(_spaced(intent), " ")
-    return named[0] if len(named) == 1 and not said.startswith(f" {OTHER} ") else OTHER
 
 
 def _spaced(text: str) -> str:

@@ -49,7 +49,6 @@ def gguf_file(name: str, cache_dir: Path, report: Report) -> Path:
         with FileLock(target.with_suffix(".lock")):
             if not target.exists():
                 work.mkdir(exist_ok=True)
-                target.with_suffix(".part").unlink(missing_ok=True)  # Where release 1.0 converted.
                 _convert(name, work, report).replace(target)
     shutil.rmtree(work, ignore_errors=True)
     return target

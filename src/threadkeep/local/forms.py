@@ -37,8 +37,8 @@ class FormFiller:
         answer: dict[str, Any] = {}
         for name, field in (self._request.schema or {})["properties"].items():
             begun = prompt + json.dumps({**answer, name: None}, ensure_ascii=False).removesuffix(" null}")
-            if "enum" in field:
-                answer[name] = await self._choose(begun, field["enum"])
+            if "enum" in field or field["type"] == "boolean":
+                answer[name] = await self._choose(begun, field.get("enum", (True, False)))
             else:
                 answer[name] = await self._quote(begun, field.get("maxLength"))
         usage = Usage(self._read, self._cached, self._written, 0.0)

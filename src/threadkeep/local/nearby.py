@@ -9,8 +9,10 @@ from threadkeep.bot.tools import Tool
 from threadkeep.core.conversation import Passage
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.language import cues
-from threadkeep.models.tokens import count, split
+from threadkeep.models.protocol import ToolSchema
+from threadkeep.models.tokens import count, count_tool, split
 from threadkeep.search.embedder import Embedder, Vectors
+from threadkeep.search.index import Index
 from threadkeep.search.terms import subject_words
 
 NEAR, NEAR_A_GIST = 0.4, 0.5
@@ -29,7 +31,7 @@ class Nearby:
 
     def passages(self, queries: Iterable[str], earlier: Sequence[str] = ()) -> list[Passage]:
         """The best first. The model says yes to a far-fetched passage too readily, so it is shown none."""
-        found = [each for query in queries for each in self.indexes.passages(query, earlier, FOUND_TOKENS, judged=True)]
+        found = [each for query in queries for each in self.indexes.passages(query, earlier, FOUND_TOKENS)]
         best: dict[str, Passage] = {}
         for passage in sorted(found, key=lambda each: -each.score):
             if passage.score >= NEAR or not self.indexes.embedder:
@@ -97,3 +99,21 @@ class Nearby:
 def _vector(embedder: Embedder, text: str) -> Vectors:
     vector: Vectors = embedder.embed([text])[0]
     return vector
+
+
+def shortlist(
+    tools: Sequence[Tool], text: str, embedder: Embedder | None, *, first: Sequence[str], tokens: int
+) -> tuple[ToolSchema, ...]:
+    """Those named `first` and then those nearest to the text, as many as fit, in the bot's own order. Blocking."""
+    index, about = Index(), [f"{tool.name.replace('_', ' ')}: {tool.schema.description}" for tool in tools]
+    for each in about:
+        index.add(each)
+    scores = index.by_words(text)
+    if embedder:
+        scores = scores / (scores.max() + 2) + embedder.embed(about) @ embedder.embed([text])[0]
+    chosen = []
+    for row in sorted(range(len(tools)), key=lambda row: (tools[row].name not in first, -scores[row])):
+        if (size := count_tool(tools[row].schema)) <= tokens:
+            tokens -= size
+            chosen.append(row)
+    return tuple(tools[row].schema for row in sorted(chosen))

@@ -5,35 +5,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from threadkeep.core.conversation import Conversation, Passage, Task
-from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine import authored
+from threadkeep.core.conversation import Passage, Task
+from threadkeep.engine import authored, offers
+from threadkeep.engine.attempt import Attempt
+from threadkeep.engine.certain import sure_lookup
 from threadkeep.engine.incoming import Incoming
-from threadkeep.engine.moves import (
-    Agree,
-    Call,
-    Decline,
-    HandOver,
-    Move,
-    NoAnswer,
-    OfferPerson,
-    Ran,
-    Result,
-    Resume,
-    Speak,
-)
-from threadkeep.engine.outline import Outline
+from threadkeep.engine.moves import Agree, Call, Decline, HandOver, Move, NoAnswer, OfferPerson, Result, Resume, Speak
 from threadkeep.engine.topic import is_about_the_business
 from threadkeep.engine.verdict import MAX_YES_CHARACTERS
-from threadkeep.engine.writer import Writer
-from threadkeep.knowledge.indexes import Indexes
 from threadkeep.language import cues
-from threadkeep.local import decide
+from threadkeep.local.answers import Answers
 from threadkeep.local.arguments import Arguments
 from threadkeep.local.nearby import Nearby
 from threadkeep.local.questions import ANSWERS, Action, Answer, Questions, Unusable, actions, answer_to
+from threadkeep.local.remembered import about_the_conversation, was_discussed
 from threadkeep.local.requests import Requests, Wanted
-from threadkeep.local.rules import RulesReader
+from threadkeep.local.situations import Situations
 from threadkeep.memory.window import last_words
 from threadkeep.models.protocol import Request
 from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
@@ -48,53 +35,87 @@ SHORT_WORDS = 4
 _REMARKS = {"hello": "hello", "thanks": "welcome", "chat": "noted", "stop": "declined"}
 """The wording that answers each wish that asks for nothing."""
 
-Decision = decide.Decision
+MESSAGES_TO_RESUME = 6
+"""A task that was interrupted is in hand for only so many messages."""
+
+Decision = Sequence[Move] | None
+"""None leaves the model to talk."""
 
 
-class SmallReader:
-    """The model words only free talk and a tool's data, through `rules`, which also takes over if it fails."""
+class NarrowReader:
+    """Code leads, by narrow questions. The model words only free talk and a tool's data.
 
-    def __init__(self, incoming: Incoming, writer: Writer, rules: RulesReader, indexes: Indexes) -> None:
-        self._incoming, self._writer, self._rules, self._indexes = incoming, writer, rules, indexes
-        self._config, self._say, self._text = incoming.config, incoming.config.say, incoming.message.text
-        self._questions = Questions(incoming.config, writer.context.composer.budget.rules.budget)
-        self._nearby = Nearby(indexes, list(incoming.config.tools.values()))
+    `part` is one request of a message that makes several, to read in place of the whole.
+    """
+
+    def __init__(self, situations: Situations, attempt: Attempt, part: Incoming | None = None) -> None:
+        incoming = self._incoming = part or attempt.incoming
+        self._situations = situations
+        self._attempt = attempt
+        self._indexes = attempt.indexes
+        self._config = incoming.config
+        self._say = incoming.config.say
+        self._text = incoming.message.text
+        self._answers = Answers(attempt)
+        self._questions = Questions(incoming.config, attempt.context.prefix.budget.total)
+        self._nearby = Nearby(attempt.indexes, list(incoming.config.tools.values()))
         self._task = next(iter(incoming.conversation.dialogue.tasks), None)
-        if self._task and incoming.message.id - self._task.message_id > decide.MESSAGES_TO_RESUME:
+        if self._task and incoming.message.id - self._task.message_id > MESSAGES_TO_RESUME:
             self._task = None
         self._requests = Requests(incoming, self._task, self._questions, self._ask, self._nearby)
-        self._using_rules = False
 
-    async def read(self, state: Conversation) -> Sequence[Move]:
+    async def read(self) -> None:
         try:
-            decision = await self._decide()
+            made = [HandOver("upset")] if await self._is_angry() else await self._decide()
         except Unusable:
-            if self._could_misplace_a_value():
-                return [Resume()]
-            return await self._fall_through(state)
-        except ThreadkeepError as error:
-            self._writer.give_up(error)
-            return await self._fall_through(state)
-        if not isinstance(decision, Outline):
-            return decision
-        return [authored.as_written(decision)] if decision.authored else await self._rules.word(state, decision)
+            made = sure_lookup(self._incoming) or self._back_to_the_task()
+            made = made or ([NoAnswer()] if self._is_a_business() else None)
+        made = await self._talk() if made is None else made
+        await self.go_on(await self._attempt.make(*await self._by_the_rules(made)))
 
-    async def go_on(self, state: Conversation, results: Sequence[Sequence[Result]]) -> Sequence[Move]:
-        latest = [result for each in results for result in each]
-        if self._using_rules or any(isinstance(each, Ran) and each.run.needs_words for each in latest):
-            return await self._rules.go_on(state, results)
-        return authored.told(self._incoming, state, latest, lists=True)
+    async def go_on(self, results: Sequence[Result]) -> None:
+        """Only data from lookups that all succeeded is put into the model's words."""
+        attempt, runs = self._attempt, authored.untold(results)
+        said: Sequence[Move] = ()
+        found = len(runs) == len(results) and all(run.outcome == "ok" and not run.changes for run in runs)
+        if found and any(run.needs_words for run in runs):
+            said = await self._answers.retell(runs, self._instructions())
+        await attempt.make(*(said or authored.told(self._incoming, attempt.state, results, lists=True)))
 
-    async def _fall_through(self, state: Conversation) -> Sequence[Move]:
-        self._using_rules = True
-        return await self._rules.read(state)
-
-    def _could_misplace_a_value(self) -> bool:
-        """The rules take a whole message for the text that was asked for, though it may correct something else."""
-        task, words = self._task, self._text.split()
-        if not (task and task.awaits) or (len(words) <= 2 and not any(map(str.isdecimal, words))):
+    async def _is_angry(self) -> bool:
+        """The cues for anger only prompt the question."""
+        rules = self._config.definition.handoff
+        if not (rules and offers.is_angry(rules, self._incoming.conversation.dialogue.triggers)):
             return False
-        return decide.decide(self._incoming) == [Call(task.tool, {task.awaits: self._text.strip()}, task.intent)]
+        return bool(
+            (await self._ask(self._questions.about("anger", {"angry": [True, False]}, text=self._text)))["angry"]
+        )
+
+    async def _talk(self) -> Sequence[Move]:
+        said = await self._answers.talk(self._instructions(), may_repeat=cues.refers_back(self._text))
+        return said or [NoAnswer() if cues.is_question(self._text) else Speak(self._say("noted"))]
+
+    async def _by_the_rules(self, made: Sequence[Move]) -> Sequence[Move]:
+        """The bot's rules have their say before a message is turned away or passed on, as an emergency might be."""
+        bot = self._config.definition
+        handed_over = [move for move in made if isinstance(move, HandOver)]
+        if not (handed_over or any(map(self._turns_away, made))):
+            return made
+        try:
+            embedder = self._indexes.embedder
+            rule = await self._situations.rule_for(self._text, bot.rules, self._questions, self._ask, embedder)
+            said = await self._answers.talk([self._say("prompt_rule", rule=rule)]) if rule else []
+        except Unusable:
+            return made
+        return [*said, *(handed_over if bot.handoff else ())] if said else made
+
+    def _turns_away(self, move: Move) -> bool:
+        noted = isinstance(move, Speak) and move.text == self._say("noted")
+        return noted or (isinstance(move, NoAnswer) and not move.text)
+
+    def _instructions(self) -> list[str]:
+        intent = self._config.definition.intents.get(self._attempt.state.intent or "")
+        return [intent.instructions] if intent and intent.instructions else []
 
     async def _decide(self) -> Decision:
         question, task, says = self._incoming.question, self._task, None
@@ -112,12 +133,11 @@ class SmallReader:
             return [Agree()]
         if says == "if" and "?" not in self._text:
             return [NoAnswer(self._say("no_conditions"))]
-        known = decide.about_the_conversation(self._incoming)
-        if known and not (isinstance(known, Outline) and known.kind == "talk"):
+        if known := about_the_conversation(self._incoming):
             return known
         if not (self._is_a_business() or self._config.definition.handoff or actions(self._config, ())):
-            return decide.talk(self._incoming)
-        return await self._one_request(says, known)
+            return None
+        return await self._one_request(says)
 
     async def _several_requests(self, says: str | None) -> list[Move]:
         """Each is read as if it were the whole message. Only that may drop a task, or agree to one."""
@@ -125,9 +145,8 @@ class SmallReader:
         parts = await asyncio.to_thread(self._nearby.requests, self._text, in_hand)
         moves: list[Move] = []
         for part in parts if len(parts) > 1 else ():
-            reader = SmallReader(_with_only(self._incoming, part), self._writer, self._rules, self._indexes)
-            decision = await reader._one_request("other")
-            moves += [] if isinstance(decision, Outline) else decision
+            reader = NarrowReader(self._situations, self._attempt, _with_only(self._incoming, part))
+            moves += await reader._one_request("other") or ()
         if any(isinstance(move, Decline | HandOver | Agree) for move in moves):
             return []
         answers = list(dict.fromkeys(move for move in moves if isinstance(move, Speak) and move.sources))
@@ -135,7 +154,7 @@ class SmallReader:
             return [*answers, *calls]
         return [*answers, *self._back_to_the_task()] if answers else []
 
-    async def _one_request(self, says: str | None, known: Decision | None = None) -> Decision:
+    async def _one_request(self, says: str | None) -> Decision:
         """`says` is what the message said to the open confirmation."""
         task, wish = self._task, await self._requests.read()
         if wish.label == "human":
@@ -152,7 +171,9 @@ class SmallReader:
             return [Decline(task.tool)]
         if task and wish.action:
             return await self._with_nothing_new(task, wish)
-        return known or await self._with_nothing_to_do(wish)
+        if cues.refers_back(self._text) and not self._incoming.captured:
+            return None
+        return await self._with_nothing_to_do(wish)
 
     async def _with_nothing_new(self, task: Task, wish: Wanted) -> list[Move]:
         """A message about the task in hand that adds nothing to it may drop it, or ask about it."""
@@ -171,19 +192,20 @@ class SmallReader:
         intent = self._config.definition.intents.get(incoming.guess.intent) if incoming.guess.sure else None
         instructed = intent and intent.instructions and not (intent.tool or intent.articles)
         if instructed or not self._is_a_business():
-            return decide.talk(incoming)
+            return None
         if wish.label in _REMARKS:
             leaving = wish.label == "thanks" and not (question and question.run)
             return ([] if leaving else self._back_to_the_task()) or [
                 Speak(self._say(_REMARKS[wish.label]), kind="talk")
             ]
-        return decide.talk(incoming) if await self._was_discussed() else [NoAnswer()]
+        return None if await self._was_discussed() else [NoAnswer()]
 
     async def _was_discussed(self) -> bool:
         if not cues.is_question(self._text) or is_about_the_business(self._text) or cues.is_follow_up(self._text):
             return False
-        await self._writer.context.prompt(self._incoming.conversation, decide.talk(self._incoming).beside)
-        return decide.was_discussed(self._incoming, self._writer.context.recalled)
+        prompt = await self._attempt.context.prompt(self._attempt.state)
+        recalled = (note.text for log in prompt.logs for note in log.every_note() if note.kind == "recalled")
+        return was_discussed(self._incoming, "\n".join(recalled))
 
     async def _answer(self) -> str:
         """Yes, if, no, change or other. It sees only the question and the answer, so nothing else can supply a yes."""
@@ -272,7 +294,7 @@ class SmallReader:
         return Arguments(self._incoming, task, self._questions, self._ask)
 
     async def _ask(self, request: Request) -> Answer:
-        return answer_to(request, await self._writer.unless_down(lambda: self._writer.ask(request)))
+        return answer_to(request, (await self._attempt.calls.complete(request)).text)
 
 
 def _with_only(incoming: Incoming, part: str) -> Incoming:

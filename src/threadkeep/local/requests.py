@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from threadkeep.core.conversation import Task
-from threadkeep.engine.built_in import shortlist
 from threadkeep.engine.incoming import Incoming
 from threadkeep.language import cues
 from threadkeep.language.escalation import wants_person
-from threadkeep.local.nearby import Nearby
+from threadkeep.local.nearby import Nearby, shortlist
 from threadkeep.local.questions import WISHES, Action, Answer, Ask, Form, Questions, actions
 
 # The probabilities that the model must give its choice.

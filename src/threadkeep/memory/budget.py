@@ -1,17 +1,24 @@
-"""How the prompt's budget is shared out."""
+"""How many tokens each part of a prompt may take."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from threadkeep.bot.definition import MemoryRules
 from threadkeep.core.settings import Strategy
 from threadkeep.memory.window import Exchange, latest
 
+ROOM = 40_000
+"""What a conversation has beside the rules and tools, if no budget is set. Tools' results and articles can fill it."""
+TALK_ROOM = 8000
+"""The part of that for messages and recall. Beyond it, reading them again at each turn costs more than compacting."""
+SMALL_ROOM = 2700
+"""What a small model gets in place of both. On a CPU, each hundred tokens that are not cached cost a second or two."""
 LEAST_ROOM = 80
-"""A bot whose rules and tools leave less than this for the conversation is refused."""
+"""A budget that leaves less than this for the conversation is refused."""
 
-# As shares of the room: the window is cut back to the first, folded past the second, and never outgrows the third.
-# Recall keeps it smallest, to leave room for the old turns that a question calls for.
+# As shares of the room for talk: the window is cut back to the first, summarised past the second, and never outgrows
+# the third. Recall keeps it smallest, to leave room for the old turns that a question calls for.
 _WINDOW: dict[Strategy, tuple[float, float, float]] = {
     "window": (0.5, 0.8, 0.8),
     "summary": (0.25, 0.55, 0.68),
@@ -21,40 +28,71 @@ _WINDOW: dict[Strategy, tuple[float, float, float]] = {
 
 @dataclass(frozen=True)
 class Budget:
-    """`room` is what the rules, the persona and the tools leave of the total."""
-
     rules: MemoryRules
+    fixed: int
+    """What the rules, the persona and the tools take."""
     room: int
+    """What is left for the conversation."""
+    talk: int
+    """The part of the room for messages and recall."""
+    recall: int
+
+    @classmethod
+    def of(cls, rules: MemoryRules, fixed: int, *, small: bool) -> Self:
+        if rules.budget:
+            room = talk = rules.budget - fixed
+        else:
+            room, talk = (SMALL_ROOM, SMALL_ROOM) if small else (ROOM, TALK_ROOM)
+        return cls(rules, fixed, room, talk, recall=400 if small else 2400)
 
     @property
-    def fixed(self) -> int:
-        """What the rules, the persona and the tools take."""
-        return self.rules.budget - self.room
+    def total(self) -> int:
+        """The most tokens in any request."""
+        return self.fixed + self.room
 
     @property
     def summary(self) -> int:
-        return min(self.room // 10, 600)
+        return min(self.talk // 10, 600)
+
+    @property
+    def summarising(self) -> int:
+        """For one request to the model that writes the summary."""
+        return self.fixed + self.talk
 
     @property
     def articles(self) -> int:
-        return min(self.room // 3, 2000)
+        """For the passages that one search finds."""
+        return min(self.room // 3, 1500)
+
+    @property
+    def result(self) -> int:
+        """For what one tool returns."""
+        return self.room * 3 // 5
+
+    @property
+    def longest_turn(self) -> int:
+        return int(self.room * self._shares[2])
 
     @property
     def window(self) -> int:
-        return int(self.room * _WINDOW[self.rules.strategy][2])
+        return int(self.talk * self._shares[2])
 
     def stepped(self, window: Sequence[Exchange]) -> Sequence[Exchange]:
-        """The window to send. It grows, then is cut back in one step, so that its front stays cacheable between."""
+        """The window to send. It grows, and is then cut back in one step."""
         if len(latest(window, self.window)) < len(window):
-            window = self._cut_back(window, None)
-        return latest(window, self.window, self.rules.messages)
+            window = self.cut_back(window)
+        return latest(window, self.room, self.rules.messages)
 
     def fold_before(self, window: Sequence[Exchange]) -> int | None:
-        """Once the window is full, the id that it should start at when the older turns have been summarised."""
+        """Once the window is nearly full, the id that it should start at when the older turns have been summarised."""
         most = self.rules.messages
-        if len(latest(window, int(self.room * _WINDOW[self.rules.strategy][1]), most)) == len(window):
+        if len(latest(window, int(self.talk * self._shares[1]), most)) == len(window):
             return None
-        return self._cut_back(window, most and most // 2)[0].start
+        return self.cut_back(window, most and most // 2)[0].start
 
-    def _cut_back(self, window: Sequence[Exchange], messages: int | None) -> Sequence[Exchange]:
-        return latest(window, int(self.room * _WINDOW[self.rules.strategy][0]), messages) or window[-1:]
+    def cut_back(self, window: Sequence[Exchange], messages: int | None = None) -> Sequence[Exchange]:
+        return latest(window, int(self.talk * self._shares[0]), messages) or window[-1:]
+
+    @property
+    def _shares(self) -> tuple[float, float, float]:
+        return _WINDOW[self.rules.strategy]

@@ -1,102 +1,247 @@
-"""What one turn can remember: the window, the old turns that bear on its message, and the user's last conversation."""
+"""One turn's prompt, which begins with the whole of the last one and only grows, unless it has to be compacted.
 
-import asyncio
-from collections.abc import Sequence
+A compaction drops the earlier turns' notes and old tool calls, and the notes that still hold are then told afresh.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from threadkeep.core.conversation import Conversation, Message, Quote
+from threadkeep.bot.config import BotConfig
+from threadkeep.core.conversation import Conversation, Marks, Message, Quote, ToolRun, Trace
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.memory import notes
 from threadkeep.memory.archives import Archives
-from threadkeep.memory.facts import superseded
-from threadkeep.memory.prompt import Beside, Composer, Prompt
-from threadkeep.memory.quoting import written
-from threadkeep.models.tokens import clip
+from threadkeep.memory.log import Answer, Log, Note, Round
+from threadkeep.memory.prefix import Prefix
+from threadkeep.memory.prompt import TURNS_WITH_RESULTS, Prompt
+from threadkeep.memory.remembering import Recall
+from threadkeep.memory.window import Exchange, anchor
+from threadkeep.models.protocol import ToolCall
+from threadkeep.models.tokens import clip, count
 from threadkeep.search.embedder import Embedder
+from threadkeep.stores.records import decode
 
 LEAST_RECALL_TOKENS = 30
-LOOK_BACK_SHARE = 0.3
-LAST_MESSAGES = 4
+AFTER_COMPACTION = 0.8
+"""A prompt that was full is brought down to this share, so that the next few turns need no compaction."""
+_RECALL_HEADING = 40
 
 
 class Context:
+    """`config` is the bot as this user has it. `article_version` says what a file's articles are like now, and
+    `cache_seconds` how long the provider keeps a prompt."""
+
     def __init__(
         self,
-        composer: Composer,
-        archives: Archives,
-        embedder: Embedder | None,
+        prefix: Prefix,
+        config: BotConfig,
         conversation: Conversation,
         earlier: Sequence[Message],
         message: Message,
+        archives: Archives,
+        embedder: Embedder | None,
+        article_version: Callable[[str], str],
+        cache_seconds: float,
     ) -> None:
-        self.composer, self.earlier, self.message = composer, earlier, message
-        self._archives, self._embedder, self.conversation = archives, embedder, conversation
-        self._window = composer.budget.stepped(composer.turns(conversation, earlier))
-        self._searched = composer.budget.rules.strategy != "recall"
-        self._previous = ""
-        self.beside = Beside()
-        """That of the last prompt."""
-        self.recalled = ""
-        self.quotes: tuple[Quote, ...] = ()
-        self.elsewhere: list[Message] = []
-        """The messages of the user's other conversations that the model has been shown."""
+        self.prefix = prefix
+        self.sent: Prompt | None = None
+        """The last prompt that was made."""
+        self._config = config
+        self._conversation = conversation
+        self._earlier = earlier
+        self._message = message
+        self._archives = archives
+        self._embedder = embedder
+        self._article_version = article_version
+        self._is_cold = bool(earlier) and (message.at - earlier[-1].at).total_seconds() > cache_seconds
+        self.total = prefix.budget.total
+        """The most tokens in a request."""
+        self._log = Log()
+        self._wanted: list[Note] = []
+        """All that should stand beside the message, whether or not the prompt holds it already."""
+        self._results: dict[str, tuple[ToolRun, int]] = {}
+        self._recall: Recall | None = None
+        self.marks = conversation.memory.marks
 
     @property
-    def window_start(self) -> int:
-        return self._window[0].start if self._window else self.conversation.memory.window_start
+    def log(self) -> Log:
+        return self._log
 
-    async def prompt(self, state: Conversation, beside: Beside, less: int = 0) -> Prompt:
-        """The first prompt of a turn recalls old turns, in the room that the window and the notes leave."""
-        self.beside = beside
+    @property
+    def elsewhere(self) -> Sequence[Message]:
+        """The messages of the user's other conversations that the model has been shown."""
+        return self._recall.elsewhere if self._recall else ()
 
-        def compose() -> Prompt:
-            return self.composer.compose(
-                state, self._window, self.message, beside, recalled=self.recalled, previous=self._previous, less=less
-            )
+    @property
+    def quotes(self) -> tuple[Quote, ...]:
+        """What was recalled in this turn."""
+        quotes = (quote for note in self._log.every_note() if note.kind == "recalled" for quote in note.quotes)
+        return tuple(replace(it, conversation="") if it.conversation == self._conversation.id else it for it in quotes)
 
-        if self._searched:
-            return compose()
-        self._searched = True
-        if others := await self._archives.others(self.conversation):
-            self._previous = await self._outline(max(others, key=lambda other: other.updated_at))
-        prompt = compose()
-        tokens = min(prompt.spare, self.composer.recall_tokens)
-        if (others or prompt.window_start > 1) and tokens >= LEAST_RECALL_TOKENS:
-            self.recalled = await self._search(self.message.text, others, prompt.window_start, tokens, thrifty=True)
-        return compose() if self.recalled else prompt
+    def add(self, round: Round) -> None:
+        self._log = replace(self._log, rounds=(*self._log.rounds, round))
 
-    async def look_back(self, query: str) -> str:
-        """Search all that recall can reach, in a model's own words."""
-        others = await self._archives.others(self.conversation)
-        tokens = int(self.composer.budget.room * LOOK_BACK_SHARE)
-        return await self._search(query, others, self.message.id, tokens, thrifty=False)
+    def add_runs(self, state: Conversation, advice: Callable[[ToolRun], Iterable[Note]] = lambda _: ()) -> None:
+        """Log the tools that code ran in this turn, as if the model had called them."""
+        runs = [run for run in state.dialogue.runs if run.message_id == self._message.id]
+        answers = [
+            Answer(ToolCall(notes.digest(run.id)[:9], run.tool, run.arguments), (self.result(run), *advice(run)))
+            for run in runs
+            if self.prefix.leads and f"{run.id} 1" not in self._results
+        ]
+        if answers:
+            self.add(Round(answers=tuple(answers)))
 
-    async def _outline(self, last: Conversation) -> str:
-        """How it ended. It is read anew for each turn and never copied, so that it goes when that conversation does."""
-        ending = await self._archives.store.messages(last, max(0, last.last_id - LAST_MESSAGES), LAST_MESSAGES)
-        if not ending:
-            return ""
-        self.elsewhere += ending
-        share = self.composer.budget.summary // (LAST_MESSAGES + 1)
-        lines = [f"{message.role.title()}: {clip(message.text, share)}" for message in ending]
-        text = "\n".join([clip(last.summary.text, 2 * share), *lines]).strip()
-        return self.composer.config.say("prompt_previous", date=written(ending[-1].at.date()), text=text)
+    def result(self, run: ToolRun, start: int = 1) -> Note:
+        note = notes.result(self._config, run, self.prefix.budget.result, start)
+        self._results[note.key] = run, start
+        return note
 
-    async def _search(
-        self, text: str, others: Sequence[Conversation], before: int, tokens: int, *, thrifty: bool
-    ) -> str:
-        own, config = self.conversation, self.composer.config
-        facts = {each.id: each.facts for each in (*others, own)}
+    def is_held(self, note: Note) -> bool:
+        held = (each for log in (self.sent.logs if self.sent else ()) for each in log.every_note())
+        return any((each.kind, each.key, each.version) == (note.kind, note.key, note.version) for each in held)
 
-        def marks(quote: Quote, message: Message) -> str:
-            known = facts[quote.conversation]
-            return " ".join(
-                config.say("prompt_superseded", label=config.definition.label(name), value=known[name].value)
-                for name in superseded(known, message)
-            )
+    async def whole(self, run: ToolRun) -> ToolRun:
+        """The state keeps only the beginning of a long result. All of it is in its reply's trace."""
+        if not run.whole_in:
+            return run
+        traces = await self._archives.store.derived(self._conversation, "trace", run.whole_in, run.whole_in)
+        stored = (each for data in traces.values() for each in decode(Trace, data).runs if each.id == run.id)
+        return next(stored, run)
 
-        ends = {other.id: other.last_id + 1 for other in others} | {own.id: before}
-        async with self._archives.open(own, others, self._embedder) as archive:
-            found = await asyncio.to_thread(archive.recall, text, ends, tokens, marks, thrifty=thrifty)
-            foreign = (quote for quote in found.quotes if quote.conversation != own.id)
-            self.elsewhere += [archive.messages(quote.conversation)[quote.message_id - 1] for quote in foreign]
-        self.quotes += tuple(replace(q, conversation="") if q.conversation == own.id else q for q in found.quotes)
-        return found.text
+    async def look_back(self, query: str) -> Note | None:
+        """Search all that has left the prompt, in a model's own words."""
+        assert self._recall
+        tokens = min(self.prefix.budget.recall, self.prefix.budget.room // 3)
+        return await self._recall.search(query, self.marks.window_start, tokens, (), thrifty=False)
+
+    def halve(self) -> bool:
+        """The provider found the last prompt too long. False if no shorter one is worth trying."""
+        fixed = self.prefix.budget.fixed
+        room = (self.sent.tokens if self.sent else self.total) - fixed
+        self.total = fixed + room // 2
+        return room > 2 * LEAST_RECALL_TOKENS
+
+    async def prompt(self, state: Conversation, beside: Iterable[Note] = ()) -> Prompt:
+        """The next prompt of this turn, with these further notes `beside` the message."""
+        if not self.sent:
+            prompt = await self._first(state, beside)
+        elif more := list(beside):
+            self._wanted += more
+            prompt = self._with_notes(replace(self.sent, log=self._log))
+        else:
+            prompt = replace(self.sent, log=self._log)
+        self.sent = self._fitted(prompt)
+        self._log = self.sent.log
+        if len(self.sent.window) < len(prompt.window):
+            self._start_at(self.sent.window)
+        return self.sent
+
+    async def _first(self, state: Conversation, beside: Iterable[Note]) -> Prompt:
+        budget, message = self.prefix.budget, self._message
+        recalls = budget.rules.strategy == "recall"
+        others = await self._archives.others(state) if recalls else []
+        recall = self._recall = Recall(self._config, self._archives, self._embedder, state, others, budget.summary)
+        previous = await recall.previous()
+        self._wanted = [*filter(None, [previous]), *notes.standing_notes(self._config, state, message), *beside]
+
+        turns = await self._with_logs(self.prefix.turns(state, self._before()), recall)
+        window = budget.stepped([turn for turn in turns if turn.start > state.summary.through])
+        shortened = clip(message.text, budget.longest_turn)
+        log = replace(self._log, message=shortened if shortened != message.text else "")
+        prompt = Prompt(self.prefix, window, message.text, log)
+        if len(window) < len(turns):
+            self._start_at(window)
+        if self._is_stale(replace(prompt, window=turns)):
+            prompt = self._compacted(prompt, 0)
+        elif len(window) < len(turns) or prompt.talk > budget.talk or (self._is_cold and "recalled" in prompt.parts):
+            prompt = self._compacted(prompt, TURNS_WITH_RESULTS)
+        else:
+            prompt = self._with_notes(prompt)
+
+        if recalls and (others or self.marks.window_start > 1):
+            spare = self.total - prompt.tokens + prompt.parts.get("recalled", 0) - _RECALL_HEADING
+            if (tokens := min(budget.recall, spare)) >= LEAST_RECALL_TOKENS:
+                return await self._with_recall(prompt, recall, tokens)
+        return prompt
+
+    def _before(self) -> Sequence[Message]:
+        """A message that is answered late, as after a hand-back, keeps its place, unless a model has spoken since."""
+        later = [each for each in self._earlier if anchor(each) > self._message.id]
+        spoken = any(each.wording == "model" for each in later)
+        return self._earlier if spoken or not later else self._earlier[: -len(later)]
+
+    async def _with_recall(self, prompt: Prompt, recall: Recall, tokens: int) -> Prompt:
+        """What is in the prompt already is not quoted again, unless a compaction has to drop it to make room."""
+        while True:
+            held = {quote for note in prompt.earlier_notes for quote in note.quotes}
+            found = await recall.search(self._message.text, self.marks.window_start, tokens, held, thrifty=True)
+            if not found:
+                return prompt
+            if not held or prompt.tokens + count(found.text) + _RECALL_HEADING <= self.total:
+                self._wanted.insert(0, found)
+                return self._with_notes(prompt)
+            prompt = self._compacted(prompt, TURNS_WITH_RESULTS)
+
+    async def _with_logs(self, turns: Sequence[Exchange], recall: Recall) -> list[Exchange]:
+        marks = self.marks
+        replies = [turn.reply for turn in turns if turn.reply and turn.start >= marks.calls_from]
+        store = self._archives.store
+        stored = await store.derived(self._conversation, "prompt", min(replies), max(replies)) if replies else {}
+        logs = {}
+        for turn in turns:
+            if turn.reply in stored and turn.start >= marks.calls_from:
+                log = decode(Log, stored[turn.reply])
+                logs[turn.reply] = log if turn.start >= marks.notes_from else log.only_calls()
+        logs = dict(zip(logs, await recall.filled(list(logs.values())), strict=True))
+        return [turn._replace(log=logs[turn.reply]) if turn.reply in logs else turn for turn in turns]
+
+    def _is_stale(self, prompt: Prompt) -> bool:
+        """Whether it holds something that has since been forgotten, erased, edited or withdrawn."""
+        if self._conversation.memory.rules_digest not in ("", self.prefix.digest):
+            return True
+        return any(
+            not note.text
+            if note.is_reference
+            else note.kind == "articles" and note.version != self._article_version(note.key.partition("\n")[0])
+            for note in prompt.earlier_notes
+        )
+
+    def _fitted(self, prompt: Prompt) -> Prompt:
+        if prompt.tokens <= self.total:
+            return prompt
+        fixed = self.prefix.budget.fixed
+        for turns in reversed(range(TURNS_WITH_RESULTS + 1)):
+            prompt = self._compacted(prompt, turns)
+            # What the last turn looked up is the likeliest to be needed, so it goes only if it has to.
+            if prompt.tokens - fixed <= (self.total - fixed) * (AFTER_COMPACTION if turns > 1 else 1):
+                return prompt
+        prompt = replace(prompt, window=self.prefix.budget.cut_back(prompt.window))
+        while (excess := prompt.tokens - self.total) > 0:
+            if not (smaller := prompt.squeezed(excess, self._cut)):
+                raise ThreadkeepError("model_overflow", hint="memory.budget leaves no room for this turn")
+            prompt = smaller
+        return prompt
+
+    def _compacted(self, prompt: Prompt, turns_with_results: int) -> Prompt:
+        kept = prompt.window[max(0, len(prompt.window) - turns_with_results) :]
+        first = min((self._message.id, *self._message.burst))
+        calls_from = max(self.marks.calls_from, kept[0].start if kept else first)
+        self.marks = Marks(self.marks.window_start, calls_from, max(self.marks.notes_from, first))
+        return self._with_notes(prompt.compacted(turns_with_results))
+
+    def _start_at(self, window: Sequence[Exchange]) -> None:
+        start = window[0].start if window else min((self._message.id, *self._message.burst))
+        self.marks = replace(self.marks, window_start=max(start, self.marks.window_start))
+
+    def _with_notes(self, prompt: Prompt) -> Prompt:
+        """With each note that is wanted and that the earlier turns do not hold."""
+        held = {(note.kind, note.key): note.version for note in prompt.earlier_notes if note.key}
+        new = (note for note in self._wanted if held.get((note.kind, note.key)) != note.version)
+        return replace(prompt, log=replace(prompt.log, notes=tuple(new)))
+
+    def _cut(self, note: Note, tokens: int) -> Note:
+        if note.kind == "results" and note.key in self._results:
+            run, start = self._results[note.key]
+            return notes.result(self._config, run, tokens, start)
+        return replace(note, text=clip(note.text, tokens))

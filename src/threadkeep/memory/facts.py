@@ -31,9 +31,13 @@ def with_fact(
 
 
 def without_fact(conversation: Conversation, name: str) -> Conversation:
-    """A task that had taken the value gives it up too."""
-    tasks = (replace(task, arguments=_without(task.arguments, name)) for task in conversation.dialogue.tasks)
-    return replace(conversation, facts=_without(conversation.facts, name)).with_dialogue(tasks=tuple(tasks))
+    """A task that had taken the value gives it up too, and a lookup that was made with it is dropped."""
+    dialogue, fact = conversation.dialogue, conversation.facts.get(name)
+    values = fact.all_values if fact else ()
+    tasks = (replace(task, arguments=_without(task.arguments, name)) for task in dialogue.tasks)
+    runs = (run for run in dialogue.runs if run.changes or not any(it in values for it in run.arguments.values()))
+    without = replace(conversation, facts=_without(conversation.facts, name))
+    return without.with_dialogue(tasks=tuple(tasks), runs=tuple(runs))
 
 
 def is_lasting(bot: Definition, name: str, fact: Fact) -> bool:
@@ -81,7 +85,7 @@ def current_values(facts: Facts) -> dict[str, str]:
 
 def as_of(facts: Facts, moment: datetime) -> Facts:
     versions = {name: [old for old in (*fact.history, fact) if old.at <= moment] for name, fact in facts.items()}
-    return {name: known[-1] for name, known in versions.items() if known}
+    return {name: replace(known[-1], history=tuple(known[:-1])) for name, known in versions.items() if known}
 
 
 def superseded(facts: Facts, message: Message) -> Iterator[str]:

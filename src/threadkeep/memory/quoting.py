@@ -1,57 +1,44 @@
 """Old messages set out word for word, within a number of tokens."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from itertools import groupby
 
 from threadkeep.core.conversation import Message, Quote
 from threadkeep.models.tokens import count
 
-Notes = Callable[[Quote, Message], str]
 Transcripts = Mapping[str, Sequence[Message]]
 """Each conversation's messages from its first, with the oldest conversation first."""
 
 _MAX_LEFT_OUT = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Recalled:
-    quotes: tuple[Quote, ...] = ()
-    text: str = ""
-
-
-def pack(ranked: Iterable[Quote], transcripts: Transcripts, tokens: int, notes: Notes) -> Recalled:
-    """As many of the quotes as fit, in time order, under a date for each day of each conversation."""
+def pack(ranked: Iterable[Quote], transcripts: Transcripts, tokens: int) -> tuple[Quote, ...]:
+    """As many of the quotes as fit when they are set out, in time order."""
     places = {id: place for place, id in enumerate(transcripts)}
-
-    def message(quote: Quote) -> Message:
-        return transcripts[quote.conversation][quote.message_id - 1]
-
-    def sitting(quote: Quote) -> tuple[str, date]:
-        return quote.conversation, message(quote).at.date()
-
-    def line(quote: Quote) -> str:
-        return _line(message(quote), quote, notes(quote, message(quote)).strip())
-
     chosen: list[Quote] = []
     dated: set[tuple[str, date]] = set()
-    room, left_out = tokens, 0
+    left_out = 0
     for quote in ranked:
-        cost = count(("" if sitting(quote) in dated else _dateline(sitting(quote)[1])) + line(quote))
-        if cost <= room:
+        message = transcripts[quote.conversation][quote.message_id - 1]
+        sitting = quote.conversation, message.at.date()
+        cost = count(("" if sitting in dated else _dateline(sitting[1])) + _line(message, quote, ""))
+        if cost <= tokens:
             chosen.append(quote)
-            dated.add(sitting(quote))
-            room -= cost
+            dated.add(sitting)
+            tokens -= cost
         elif (left_out := left_out + 1) == _MAX_LEFT_OUT:
             break
-    while chosen:  # The counts of the parts need not add up to the count of the whole.
-        quotes = _joined(sorted(chosen, key=lambda quote: (places[quote.conversation], quote.message_id, quote.start)))
-        text = "".join(_dateline(day) + "".join(map(line, each)) for (_, day), each in groupby(quotes, sitting))
-        if count(text := text.removesuffix("\n")) <= tokens:
-            return Recalled(quotes, text)
-        chosen.pop()
-    return Recalled()
+    return _joined(sorted(chosen, key=lambda quote: (places[quote.conversation], quote.message_id, quote.start)))
+
+
+def set_out(quoted: Iterable[tuple[Quote, Message]], marks: Callable[[Quote, Message], str]) -> str:
+    """Under a date for each day of each conversation. `marks` gives what is added to a line."""
+    lines = []
+    for (_, day), sitting in groupby(quoted, lambda pair: (pair[0].conversation, pair[1].at.date())):
+        lines += [_dateline(day), *(_line(message, quote, marks(quote, message)) for quote, message in sitting)]
+    return "".join(lines).removesuffix("\n")
 
 
 def _joined(quotes: Iterable[Quote]) -> tuple[Quote, ...]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from threadkeep.core.conversation import Conversation, Message, Quote
 from threadkeep.memory.dates import periods
 from threadkeep.memory.questions import questioning
-from threadkeep.memory.quoting import Notes, Recalled, pack
+from threadkeep.memory.quoting import pack
 from threadkeep.search.cutting import sentences, spans
 from threadkeep.search.embedder import DIMENSIONS, Embedder, unit
 from threadkeep.search.index import Index, Scores, best, blend, standardised
@@ -124,9 +124,7 @@ class Archive:
         if ours and (rows := self._rows(conversation, message_id, message_id + 1)):
             self._index.set_vector(rows[0], unit(np.frombuffer(data, np.int8, offset=1).astype(np.float32)))
 
-    def recall(
-        self, text: str, before: Mapping[str, int], tokens: int, notes: Notes = lambda *_: "", *, thrifty: bool = True
-    ) -> Recalled:
+    def recall(self, text: str, before: Mapping[str, int], tokens: int, *, thrifty: bool = True) -> tuple[Quote, ...]:
         """`before` has the conversations to search, oldest first, each with the first id that is not to be quoted.
 
         If `thrifty`, a remark whose matches are weak gets only a part of the `tokens`.
@@ -135,11 +133,11 @@ class Archive:
         if len(text) > _QUERY_CHARACTERS:  # The point of a long message is usually at one of its ends.
             text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
         if tokens <= 0 or not len(rows) or not (match := self._match(text, rows)):
-            return Recalled()
+            return ()
         if thrifty and tokens > _LEAST_TOKENS:
             tokens = _LEAST_TOKENS + int(match.share * (tokens - _LEAST_TOKENS))
         ranked = (self._passages[rows[at]] for at in self._rank(text, _SPREAD * match.scores, rows))
-        return pack(ranked, {id: self.messages(id) for id in before}, tokens, notes)
+        return pack(ranked, {id: self.messages(id) for id in before}, tokens)
 
     def _rows(self, conversation: str, first: int, before: int) -> "array[int]":
         rows = self._transcripts.get(conversation, _Transcript()).rows

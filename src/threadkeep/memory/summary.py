@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from threadkeep.checks.identifiers import unsupported
 from threadkeep.core.conversation import Conversation, Message
 from threadkeep.memory.facts import Facts, is_newer, with_fact
-from threadkeep.memory.prompt import Composer
+from threadkeep.memory.prefix import Prefix
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.tokens import clip, count, count_request, split
 from threadkeep.search.cutting import sentences
@@ -30,12 +30,12 @@ class Piece:
 
 @dataclass(frozen=True)
 class Summariser:
-    composer: Composer
+    prefix: Prefix
 
     def batches(self, messages: Iterable[Message]) -> Iterator[list[Piece]]:
         """Every character of the messages, in batches that each fit the budget beside a full summary."""
-        budget = self.composer.budget
-        room = max(24, budget.rules.budget - count_request(self.request("", [])) - budget.summary - 8)
+        budget = self.prefix.budget
+        room = max(24, budget.summarising - count_request(self.request("", [])) - budget.summary - 8)
         pieces = deque(Piece(m, f"{m.role}: {text}") for m in messages for text in split(m.text, room - 8))
         while pieces:
             batch = [pieces.popleft()]
@@ -45,19 +45,19 @@ class Summariser:
             yield batch
 
     def request(self, summary: str, batch: Sequence[Piece]) -> Request:
-        bot, say = self.composer.config.definition, self.composer.config.say
+        bot, say = self.prefix.config.definition, self.prefix.config.say
         free = {name: rule for name, rule in bot.facts.items() if not rule.kind and not rule.pattern}
         wanted = "".join(f'\nFACT {name}: "{rule.label(name)}"' for name, rule in free.items())
-        task = say("prompt_summarise", words=self.composer.budget.summary * 3 // 5, wanted=wanted)
+        task = say("prompt_summarise", words=self.prefix.budget.summary * 3 // 5, wanted=wanted)
         shown = say("prompt_summarise_input", summary=summary or "-", messages="\n".join(p.text for p in batch))
-        return Request((Line("system", task), Line("user", shown)), self.composer.reply_tokens, purpose="summary")
+        return Request((Line("system", task), Line("user", shown)), self.prefix.reply_tokens, purpose="summary")
 
     def checked(self, answer: str, earlier: str, batch: Sequence[Piece], facts: Facts) -> str:
         """The answer's summary, without any sentence that holds an identifier it was not shown. Empty if none is left.
 
         Identifiers that the user gave and the summariser dropped are put back, unless a fact already holds them.
         """
-        config, most = self.composer.config, self.composer.budget.summary
+        config, most = self.prefix.config, self.prefix.budget.summary
         patterns = config.definition.patterns
         held = [value for fact in facts.values() for value in fact.all_values]
         sources = [earlier, *held, *(piece.text for piece in batch)]
@@ -72,7 +72,7 @@ class Summariser:
 
     def with_picked(self, conversation: Conversation, answer: str, batch: Sequence[Piece]) -> Conversation:
         """Add the facts that the answer quotes, if their words really stand in one of the messages."""
-        facts, rules = conversation.facts, self.composer.config.definition.facts
+        facts, rules = conversation.facts, self.prefix.config.definition.facts
         for label, words in _FACT_LINE.findall(answer)[:MAX_PICKED]:
             name = re.sub(r"\W+", "_", label.strip().lower())
             rule, old = rules.get(name), facts.get(name)

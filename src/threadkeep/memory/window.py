@@ -1,12 +1,13 @@
 """The recent turns, as a model should read them."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import dropwhile, groupby, takewhile
+from dataclasses import replace
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from threadkeep.bot.wordings import Wordings
 from threadkeep.core.conversation import Message
-from threadkeep.models.protocol import Line
+from threadkeep.memory.log import Log
 from threadkeep.models.tokens import LINE_OVERHEAD, clip, count
 
 
@@ -17,6 +18,9 @@ class Exchange(NamedTuple):
     asked: str
     answered: str
     tokens: int
+    reply: int = 0
+    """The id of the bot's reply, under which the turn's log is stored."""
+    log: Log = Log()
 
 
 def anchor(message: Message) -> int:
@@ -29,21 +33,28 @@ def in_reading_order(messages: Iterable[Message]) -> list[Message]:
 
 
 def exchanges(
-    messages: Iterable[Message], say: Wordings, *, start: int, leave_out: Collection[int], most_tokens: int
+    messages: Iterable[Message], say: Wordings, *, start: int, leave_out: Collection[int], most: int
 ) -> list[Exchange]:
-    """Whole turns from message `start` on. One that alone exceeds `most_tokens` is shortened."""
-    wanted = (m for m in messages if anchor(m) >= start and m.id not in leave_out and m.text.strip())
-    groups: list[tuple[Message, list[Message]]] = []
-    for message in in_reading_order(wanted):
-        if message.role == "user":
-            groups.append((message, []))
+    """Whole turns from message `start` on. One that alone has more than `most` tokens is shortened."""
+    wanted = in_reading_order(m for m in messages if anchor(m) >= start and m.id not in leave_out and m.text.strip())
+    joined = {id for message in wanted if message.role != "user" for id in message.burst[1:]}
+    groups: list[tuple[list[Message], list[Message]]] = []
+    for message in wanted:
+        if message.role == "user" and not (message.id in joined and groups and not groups[-1][1]):
+            groups.append(([message], []))
         elif groups:
-            groups[-1][1].append(message)
-    return [_exchange(asked, answers, say, most_tokens - 2 * LINE_OVERHEAD) for asked, answers in groups]
+            groups[-1][message.role != "user"].append(message)
+        elif message.id == 1:
+            groups.append(([replace(message, text=say("prompt_we_began"))], [message]))
+    return [_exchange(asked, answers, say, most - 2 * LINE_OVERHEAD) for asked, answers in groups]
 
 
-def _exchange(message: Message, answers: Sequence[Message], say: Wordings, room: int) -> Exchange:
-    asked = message.text
+def as_one_text(burst: Iterable[Message]) -> str:
+    return "\n".join(each.text for each in sorted(burst, key=lambda each: each.position or 0))
+
+
+def _exchange(messages: Sequence[Message], answers: Sequence[Message], say: Wordings, room: int) -> Exchange:
+    asked = as_one_text(messages)
     answered = "\n\n".join(
         say("prompt_operator", name=answer.author, text=answer.text) if answer.role == "operator" else answer.text
         for answer in answers
@@ -52,7 +63,8 @@ def _exchange(message: Message, answers: Sequence[Message], say: Wordings, room:
         answered = clip(answered, max(room // 3, room - count(asked)))
         asked = clip(asked, room - count(answered))
         tokens = count(asked) + count(answered)
-    return Exchange(message.id, asked, answered, tokens + 2 * LINE_OVERHEAD)
+    reply = next((answer.id for answer in answers if answer.reply_to), 0)
+    return Exchange(messages[0].id, asked, answered, tokens + 2 * LINE_OVERHEAD, reply)
 
 
 def size(window: Iterable[Exchange]) -> int:
@@ -68,15 +80,6 @@ def latest(window: Sequence[Exchange], tokens: int, messages: int | None = None)
         if tokens < 0 or (messages is not None and held > messages):
             return window[index + 1 :]
     return window
-
-
-def as_lines(window: Iterable[Exchange], newest: str) -> list[Line]:
-    """The turns and the new message, with the roles alternating as every provider requires."""
-    said = [
-        line for turn in window for line in (Line("user", turn.asked), Line("assistant", turn.answered)) if line.text
-    ]
-    runs = groupby([*said, Line("user", newest)], key=lambda line: line.role)
-    return [Line(role, "\n\n".join(line.text for line in run)) for role, run in runs]
 
 
 def last_words(earlier: Sequence[Message]) -> str:

@@ -20,7 +20,7 @@ _CHARACTERS_PER_ENGLISH_WORD = 120
 
 def count(text: str) -> int:
     """At least a token per four characters; for other scripts, up to one per byte, which no tokenizer exceeds."""
-    return _cached_count(text) if len(text) < 4000 else _count(text)
+    return (_cached_count if len(text) < 4000 else _cached_long_count if len(text) < 100_000 else _count)(text)
 
 
 def is_english(text: str) -> bool:
@@ -36,7 +36,9 @@ def _count(text: str) -> int:
     return max(pieces, -(-len(text) // 4))
 
 
-_cached_count = lru_cache(4096)(_count)
+# A prompt only grows, so nearly all of it has been counted before.
+_cached_count = lru_cache(16384)(_count)
+_cached_long_count = lru_cache(256)(_count)
 
 
 def count_line(line: Line) -> int:

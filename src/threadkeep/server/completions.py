@@ -53,7 +53,7 @@ async def complete_chat(
     chat = _name("id of the chat", threadkeep_conversation or headers.get("x-openwebui-chat-id"))
     async with limits.stream(user if body.stream else None) as presence:
         if is_task(body, _name("task", threadkeep_task)):
-            answering = runtime.start_turn(answer_task(runtime, body, user, chat))
+            answering = runtime.engine.start(answer_task(runtime, body, user, chat))
         else:
             answering = await Exchange(
                 runtime,

@@ -15,7 +15,6 @@ from threadkeep.conversations.events import follow_conversation
 from threadkeep.conversations.queue import Receipt
 from threadkeep.core.conversation import Status
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine.turn import follow_turn
 from threadkeep.runtime import Runtime
 from threadkeep.server import shapes, starting
 from threadkeep.server.access import (
@@ -305,4 +304,4 @@ async def _respond(
         conversation = view(turn.conversation)
         return shapes.Turn.model_validate({"message": turn.message, "reply": turn.reply, "conversation": conversation})
     async with limits.stream(caller.user) as presence:
-        return EventStream(follow_turn(runtime, await accept()), partial(event_frame, view), presence)
+        return EventStream(runtime.engine.follow(await accept()), partial(event_frame, view), presence)

@@ -39,7 +39,7 @@ async def preview_message(
     conversation: ConversationForOwner, body: shapes.NewMessage, runtime: TheRuntime
 ) -> shapes.Preview:
     """See what a message would lead to, without storing it or calling a model or a tool."""
-    return shapes.Preview.model_validate(await preview(runtime, conversation, body.text))
+    return shapes.Preview.model_validate(await preview(runtime.engine, conversation, body.text))
 
 
 @router.get("/metrics", response_class=Response)

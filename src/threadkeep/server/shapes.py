@@ -230,7 +230,6 @@ class Conversation(View):
     handoff: Handoff | None
     question: Literal["fact", "confirm", "person"] | None = Field(description="What the bot has just asked for.")
     question_id: str | None = Field(description="Names that question, for a message's `answers`.")
-    choices: list[str] = Field(description="The answers that the question offers, if it asks for a choice.")
     pending: list[int] = Field(description="The messages that are being answered, or wait to be.")
     failures: list[Failure] = Field(description="The latest messages whose turn failed.")
     changes: list[Change] = Field(description="The runs of tools that change something.")
@@ -245,12 +244,11 @@ class Conversation(View):
             Failure(message_id=id, error=Problem.model_validate(error_for(config.say, state, code)))
             for id, code in sorted(state.inbox.failures.items())[-FAILURES_SHOWN:]
         ]
-        question, tools = state.dialogue.question, config.speaking(state.customer.language).tools
+        question = state.dialogue.question
         derived = {
             "summary": state.summary.text,
             "question": question and question.kind,
             "question_id": question and question.id,
-            "choices": [tools[name].title for name in question.choices if name in tools] if question else [],
             "pending": [ticket.message_id for ticket in state.inbox.queue],
             "failures": failures,
             "changes": [run for run in state.dialogue.runs if run.changes],

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from threadkeep.core.conversation import Conversation, Message, now
 
-Kind = Literal["trace", "summary", "vectors", "rules", "log"]
+Kind = Literal["trace", "summary", "vectors", "rules", "log", "prompt"]
 
 TIMEOUT: float = 5
 """The seconds that a store may stay silent before it counts as unavailable."""

@@ -9,7 +9,7 @@ from threadkeep.core.conversation import Conversation
 _GROUPS = {
     "retention": ("expires_at", "restored_at", "importing"),
     "inbox": ("queue", "failures"),
-    "memory": ("window_start", "indexed", "embedder", "folding_until", "promises", "rules_digest"),
+    "memory": ("marks", "indexed", "embedder", "folding_until", "promises", "rules_digest"),
     "dialogue": ("matter", "question", "tasks", "runs", "strain"),
     "review": ("intents", "problems", "last", "logged", "handoffs"),
     "customer": ("language", "timezone", "attributes", "sealed", "address", "emailed", "page", "unread"),
@@ -28,6 +28,7 @@ def upgraded(stored: Any) -> Any:
             {"kind": "unanswered", "message_id": id, "at": old["updated_at"]} for id in old.pop("unmatched", ())
         ]
         old["problems"] = [*unanswered, *old.get("problems", ())]
+        old["marks"] = {"window_start": old.pop("window_start", 1)}
         old["tasks"] = old.get("tasks") or _open_task(old)
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError("the conversation is damaged") from error

@@ -11,10 +11,9 @@ VALUE = re.compile(r"(yes|no|\d{1,2}) \(((?:confirm|person|fact)-\d{1,10})\)")
 
 def buttons(language: Language, channel: str, question: Question) -> list[dict[str, str]]:
     """None where the channel has none. The question's own words say what to type."""
-    if channel not in _WITH_BUTTONS:
+    if channel not in _WITH_BUTTONS or question.kind == "fact":
         return []
-    answers = map(str, range(1, len(question.choices) + 1)) if question.kind == "fact" else ("yes", "no")
-    return [{"title": _title(language, answer), "value": f"{answer} ({question.id})"} for answer in answers]
+    return [{"title": _title(language, answer), "value": f"{answer} ({question.id})"} for answer in ("yes", "no")]
 
 
 def pressed(language: Language, text: str) -> tuple[str, str | None]:

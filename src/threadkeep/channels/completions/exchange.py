@@ -14,11 +14,9 @@ from threadkeep.channels.completions.shapes import Answer
 from threadkeep.conversations import transcript
 from threadkeep.conversations.attributes import Values
 from threadkeep.conversations.begin import PastMessage
-from threadkeep.conversations.events import Draft
 from threadkeep.conversations.queue import Admit, Receipt
 from threadkeep.core.conversation import GUEST_PREFIX, Conversation, Message, Trace, Turn, Usage
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine.turn import answer
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import decode, label
@@ -47,7 +45,7 @@ class Exchange:
         """Store the message, and start its turn, which runs to its end whether or not the client waits."""
         transcript.checked(self.said[-1].text, str)  # Before a conversation is begun for it.
         receipt = await (self._in_named_chat() if self.chat else self._by_history())
-        return self.runtime.start_turn(self._answer(receipt))
+        return self.runtime.engine.start(self._answer(receipt))
 
     async def _in_named_chat(self) -> Receipt:
         name, text = chat_name(self.user, self.chat), self.said[-1].text
@@ -131,7 +129,7 @@ class Exchange:
 
     async def _answer(self, receipt: Receipt) -> Answer:
         runtime = self.runtime
-        turn = await answer(runtime, receipt, Draft(None))
+        turn = await runtime.engine.answer(receipt)
         conversation, reply, theirs = turn.conversation, turn.reply, await self._unasked(turn)
         say = runtime.say.speaking(conversation.customer.language)
         parts = [

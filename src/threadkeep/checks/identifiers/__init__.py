@@ -17,28 +17,24 @@ def unsupported(
     sources: Sequence[str],
     patterns: Collection[re.Pattern[str]] = (),
     *,
-    prices_and_dates: bool = False,
+    strict: bool = False,
     lesson: bool = False,
 ) -> list[str]:
     """The codes, addresses, phone numbers and citations in `text` that no source holds, in order of appearance.
 
     Case, separators and emphasis may differ from the source; a character may not. `patterns` declare more codes.
-    With `prices_and_dates` the text speaks for a business, so its prices, dates, periods, percentages and long
-    numbers count too. In a `lesson`, a site's bare name and a code that is not said to be the user's are free.
+    With `strict` the text speaks for a business, so its long numbers count too. In a `lesson`, addresses are free, and
+    so is a code that is not said to be the user's.
     To check many texts, pass the same `Sources` each time.
     """
     text, held = plain(text), sources if isinstance(sources, Sources) else Sources(sources)
-    numbered = _DIGIT.search(text)
     found = [
-        *addresses.find(text, held, examples_are_free=not prices_and_dates, lesson=lesson),
+        *addresses.find(text, held, free=lesson),
         *citations.find(text, held),
         *codes.declared(text, held, patterns),
     ]
-    if numbered:
-        found += figures.find(text, held, needed=prices_and_dates)
-        found += codes.find(text, held, strict=prices_and_dates, bare=not lesson)
-    else:
-        found += figures.periods(text, held) if prices_and_dates else ()
+    if _DIGIT.search(text):
+        found += [*figures.find(text), *codes.find(text, held, strict=strict, bare=not lesson)]
     return list(_unsupported(text, found))
 
 
@@ -47,9 +43,8 @@ def unsupported_in_code(
 ) -> list[str]:
     """`unsupported` for program text, where only real addresses and declared codes need a source."""
     code = plain(code)
-    return list(
-        _unsupported(code, [*addresses.in_code(code, sources, lesson=lesson), *codes.declared(code, sources, patterns)])
-    )
+    found = [*(() if lesson else addresses.in_code(code, sources)), *codes.declared(code, sources, patterns)]
+    return list(_unsupported(code, found))
 
 
 def invented_in_argument(value: str, sources: Sources, patterns: Collection[re.Pattern[str]] = ()) -> bool:
@@ -57,7 +52,7 @@ def invented_in_argument(value: str, sources: Sources, patterns: Collection[re.P
     if _AMOUNT.fullmatch(value):
         return False
     value, one_word = plain(value), len(value.split()) == 1
-    found = [*addresses.find(value, sources, examples_are_free=False), *figures.find(value, sources, needed=False)]
+    found = [*addresses.find(value, sources), *figures.find(value)]
     found += [*codes.declared(value, sources, patterns), *codes.find(value, sources, strict=one_word)]
     return any(_unsupported(value, found))
 

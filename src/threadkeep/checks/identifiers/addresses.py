@@ -20,25 +20,17 @@ _DOTTED = re.compile(r"\.[a-zA-Z]|://")
 _PREFIX = re.compile(r"(?:\w+://)?(?:www\.)?")
 _HOST = re.compile(r"(?:[^@/]*@)?([^/?#:]*)")
 _EXAMPLE = re.compile(r"(?:.*\.)?(?:example(?:\.com|\.org|\.net)?|localhost|test|invalid)|127\.0\.0\.1|0\.0\.0\.0|")
-_REMOTE = re.compile(r":[\w~/]")
 
 
-def find(text: str, sources: Sources, *, examples_are_free: bool, lesson: bool = False) -> Iterator[Mention]:
+def find(text: str, sources: Sources, *, free: bool = False) -> Iterator[Mention]:
     for match, end, address in _read(text):
-        host = _host(address)
-        example = _EXAMPLE.fullmatch(host) and (lesson or address == host or "example" not in host)
-        # A site's name cites nothing, and neither does a repository or a login on another machine.
-        taught = lesson and (address == host or address.endswith(".git") or _REMOTE.match(text, end))
-        free = bool(examples_are_free and (example or taught))
         yield Mention(match.start(), end, free or address in sources.all(_addresses))
 
 
-def in_code(code: str, sources: Sources, *, lesson: bool) -> Iterator[Mention]:
-    """Dotted names are a program's own. In a lesson so is any address, unless a link is all that the code holds."""
-    alone = {line.strip() for line in code.splitlines()}
+def in_code(code: str, sources: Sources) -> Iterator[Mention]:
+    """Dotted names are a program's own, and so are the hosts that are kept for examples."""
     for match, end, address in _read(code):
-        cited = match["link"] in alone and address != _host(address) and not address.endswith(".git")
-        if match.lastgroup and not _EXAMPLE.fullmatch(_host(address)) and (cited or not lesson):
+        if match.lastgroup and not _EXAMPLE.fullmatch(_host(address)):
             yield Mention(match.start(), end, address in sources.all(_addresses))
 
 

@@ -1,16 +1,12 @@
 """The texts that identifiers may come from, indexed only when one is looked for."""
 
 import re
-from collections import deque
 from collections.abc import Callable, Hashable, Iterable
-from decimal import Decimal
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from threadkeep.core.cleaning import normalized
-
-T = TypeVar("T")
 
 _EMPHASIS = re.compile(r"[*`\\]|(?<![^\W_])_|_(?![^\W_])")
 _RESPELT = str.maketrans(
@@ -20,7 +16,6 @@ _SEPARATORS = re.compile(r"[\W_]+")
 # The words of a source, and the marks that no identifier reaches across. Digits hold on to what is hyphenated to them.
 _PIECE = re.compile(r"(?<=\+)\d{1,3}(?=-)|\b1(?=-)|[a-z0-9]+(?:(?<=\d)-[a-z0-9]+)*|[^\W_]|[,;!?\n|$]|\. ")
 _GOES_ON = re.compile(r"[a-z0-9]|(?<=\d)-[a-z0-9]")
-_MOST_WORKED_OUT = 40
 
 
 class Mention(NamedTuple):
@@ -62,17 +57,6 @@ class Sources(tuple[str, ...]):
             self._indexes[read] = frozenset(read(self.text))
         found: frozenset[Hashable] = self._indexes[read]
         return found
-
-    def in_order(self, read: Callable[[str], Iterable[T]]) -> list[T]:
-        if (read, list) not in self._indexes:
-            self._indexes[read, list] = list(read(self.text))
-        found: list[T] = self._indexes[read, list]
-        return found
-
-    @cached_property
-    def worked_out(self) -> deque[Decimal]:
-        """The latest amounts that were found to follow from the sources, and that later ones may build on."""
-        return deque(maxlen=_MOST_WORKED_OUT)
 
     @cached_property
     def _indexes(self) -> dict[object, Any]:

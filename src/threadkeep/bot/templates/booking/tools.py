@@ -33,6 +33,7 @@ Name = Annotated[str, Field(min_length=1, max_length=60, description="What name 
 Reference = Annotated[str, Field(description="What is the booking's reference?")]
 
 
+@tool(confirm=False)
 def free_slots(day: Day) -> ToolResult:
     """See which times are free on a day."""
     with _bookings() as db:
@@ -40,6 +41,7 @@ def free_slots(day: Day) -> ToolResult:
     return ToolResult(_offer(day, free), options=_buttons(day, free), then="book_table")
 
 
+@tool(confirm=False)
 def my_bookings(user: User) -> str:
     """List your bookings."""
     with _bookings() as db:

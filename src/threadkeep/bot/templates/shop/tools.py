@@ -1,4 +1,4 @@
-"""The shop's tools. Each public function is one.
+"""The shop's tools. Each public function is one, and says whether it needs the customer's yes.
 
 The orders are a sample, and their refunds are kept in `refunds.db`, in the folder that the server is started in. Put
 calls to your own order system in their place.
@@ -18,12 +18,14 @@ _ORDERS: dict[str, dict[str, Any]] = json.loads(Path(__file__).with_name("orders
 _REFUNDS = Path(os.environ.get("THREADKEEP_TEST_DIR", "."), "refunds.db").resolve()
 
 
+@tool(confirm=False)
 def look_up_order(order_id: str) -> str:
     """An order's delivery status."""
     order = _find(order_id)
     return f"Order {order_id} {order['status']}"
 
 
+@tool(confirm=False)
 def order_details(order_id: str, user: User, email: str = "") -> str:
     """An order's items, total, address and tracking code."""
     order = _find_own(order_id, user, email)

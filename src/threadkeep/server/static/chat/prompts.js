@@ -35,14 +35,12 @@ export class Prompts {
     return ["stop", () => h("div.feedback", {}, button("small.stop", [icon("stop"), say.stop], stop))];
   }
 
-  #choice({ question, question_id, choices }, last) {
+  #choice({ question, question_id }, last) {
     const { send, act } = this.#actions;
     const group = (kind, label, ...children) => h(`div.${kind}`, { role: "group", "aria-label": label }, ...children);
     const answer = (kind, label) => button(kind, label, () => send(label, question_id));
-    const yesOrNo = question === "confirm" || question === "person";
-    const answers = () =>
-      yesOrNo ? [answer("primary", say.yes), answer("outline", say.no)] : choices.map((it) => answer("outline", it));
-    if (yesOrNo || choices.length) return [`answer ${question_id}`, () => group("answers", say.yourAnswer, answers())];
+    const answers = () => group("answers", say.yourAnswer, answer("primary", say.yes), answer("outline", say.no));
+    if (question === "confirm" || question === "person") return [`answer ${question_id}`, answers];
     if (question || last?.options?.length || !(last?.reply_to || last?.role === "operator")) return null;
     const vote = (label, helped) =>
       button("quiet.small", [icon(helped ? "done" : "thumbDown"), label], () => act("POST", "feedback", { helped }));

@@ -1,0 +1,105 @@
+"""What a model's words may rest on: for the guard, for a check, and for naming a reply's sources."""
+
+from collections.abc import Iterator, Sequence
+
+from threadkeep.bot.config import BotConfig
+from threadkeep.checks.guard import Evidence
+from threadkeep.checks.judging import Entry
+from threadkeep.core.conversation import Conversation, Passage, Source
+from threadkeep.engine.incoming import Incoming
+from threadkeep.memory.log import Log
+from threadkeep.memory.prompt import Prompt
+from threadkeep.search.cutting import sentences
+from threadkeep.search.embedder import ENGLISH, Embedder
+from threadkeep.search.terms import terms
+
+LEAST_SHARED = 2
+SHARE_OF_A_SENTENCE = 0.5
+SAME_MEANING = 0.7
+"""The cosine from which a sentence retells one in another language."""
+_SENTENCES_COMPARED = 12
+
+
+def for_the_guard(incoming: Incoming, state: Conversation, prompt: Prompt) -> Evidence:
+    """A model's own drafts and calls, and what it was told was wrong with them, are no source."""
+    config, bot, runs = incoming.config, incoming.config.definition, state.dialogue.runs
+    sources = [
+        *(line.text for line in prompt.prefix.lines),
+        *(tool.description for tool in prompt.prefix.tools),
+        bot.greeting or "",
+        *(text for turn in prompt.window for text in (turn.asked, turn.answered)),
+        incoming.message.text,
+        *(note.text for log in prompt.logs for note in log.every_note()),
+        *(f"{run.content}\n{run.arguments if run.outcome == 'ok' else ''}" for run in runs),
+    ]
+    results = [note.text for note in prompt.earlier_notes if note.kind == "results"]
+    return Evidence(
+        sources,
+        bot.patterns,
+        data=[*(run.data for run in runs if run.data), *results],
+        instructions=prompt.prefix.instructions,
+        rules=bot.rules,
+        business=config.is_business,
+        shows_code=not (config.tools or bot.guard.prices_and_dates),
+    )
+
+
+def background(config: BotConfig, persona: str | None) -> str:
+    """What the business itself has told the bot."""
+    bot = config.definition
+    manner = bot.personas.get(persona or "") or bot.personas.get(bot.default_persona or "")
+    can_do = [f"{tool.name}: {tool.title}" for tool in config.tools.values()]
+    told = "\n".join(filter(None, (bot.greeting, manner, *bot.rules)))
+    return config.say("prompt_check_background", name=bot.name, rules=told, tools="\n".join(can_do))
+
+
+def record(prompt: Prompt) -> list[Entry]:
+    """The conversation as the leading model has it, with each text under the name of whom it came from."""
+
+    def turn(message: str, log: Log) -> Iterator[Entry]:
+        yield from ({str(note.kind): note.text} for note in log.notes)
+        yield {"customer": log.message or message}
+        for answer in (answer for round in log.rounds for answer in round.answers):
+            told = "\n".join(note.text for note in answer.notes)
+            outcome = next((note.version for note in answer.notes if note.kind == "results"), "nothing ran")
+            yield {"tool": answer.call.name, "arguments": answer.call.arguments, "outcome": outcome, "result": told}
+
+    entries: list[Entry] = []
+    for earlier in prompt.window:
+        entries += turn(earlier.asked, earlier.log)
+        entries += [{"assistant": earlier.answered}] if earlier.answered else []
+    return [*entries, *turn(prompt.message, prompt.log)]
+
+
+def changes(state: Conversation) -> Entry:
+    """Code's own account of what has been changed, and what has not been yet."""
+    made = [run for run in state.dialogue.runs if run.changes][-10:]
+    return {
+        "changes_run": [{"tool": run.tool, "outcome": run.outcome} for run in made],
+        "changes_not_yet_made": [task.tool for task in state.dialogue.tasks if task.tool],
+    }
+
+
+def sources_of(
+    reply: str, passages: Sequence[Passage], elsewhere: str, embedder: Embedder | None = None
+) -> tuple[Source, ...]:
+    """The articles that a reply rests on: those that give most of what one of its statements adds. Blocking.
+
+    `elsewhere` is the message and the turn's results, whose words a reply can have without any article.
+    """
+    statements = [each.strip() for each in sentences(reply) if not each.rstrip().endswith(("?", "？", "؟"))]
+    given = set(terms(elsewhere))
+    held = [set(terms(f"{passage.heading} {passage.text}")) for passage in passages]
+    used = []
+    for statement in statements if passages else ():
+        said = set(terms(statement))
+        new = said - given
+        best = max(range(len(passages)), key=lambda at: (len(new & held[at]), len(said & held[at])))
+        enough = len(new & held[best]) >= max(1, SHARE_OF_A_SENTENCE * len(new))
+        if enough and len(said & held[best]) >= min(LEAST_SHARED, len(said)):
+            used.append(passages[best].source)
+    if statements and passages and not used and embedder and embedder.kind != ENGLISH:
+        parts = [(part, each) for each in passages for part in sentences(each.text)][:_SENTENCES_COMPARED]
+        likeness = embedder.embed(statements[:3]) @ embedder.embed([part for part, _ in parts]).T
+        used = [parts[row.argmax()][1].source for row in likeness if row.max() >= SAME_MEANING]
+    return tuple(dict.fromkeys(used))

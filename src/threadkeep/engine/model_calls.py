@@ -1,0 +1,92 @@
+"""Every call that an attempt at a turn makes to a model: within one deadline, retried, counted, and with a fallback."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from threadkeep.checks.judging import Verdict, read_verdict
+from threadkeep.conversations.spend import Meter
+from threadkeep.core import telemetry
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.models.choose import Models
+from threadkeep.models.protocol import Completion, Model, Request
+from threadkeep.models.retry import with_retries
+
+T = TypeVar("T")
+
+TIMEOUTS_A_TURN = 2
+"""A turn's deadline, in model timeouts: enough for the main model to use up one, and the fallback another."""
+
+Watch = Callable[[Coroutine[Any, Any, Any]], Awaitable[Any]]
+Listener = Callable[[str], None]
+
+
+def is_outage(error: ThreadkeepError) -> bool:
+    """A wrong key or an empty account is no outage, and is never masked as one."""
+    return error.retryable and error.code.startswith("model_")
+
+
+class ModelCalls:
+    """`model` is the one in the lead. `watch` runs a call, and ends it early if the turn is superseded or stopped."""
+
+    def __init__(self, models: Models, model: Model, meter: Meter, watch: Watch, **where: str | int) -> None:
+        self.model = model
+        self.was_called = False
+        self._models = models
+        self._meter = meter
+        self._watch = watch
+        self._where = where
+        self._deadline: float | None = None
+
+    async def complete(self, request: Request, listen: Callable[[], Listener | None] = lambda: None) -> Completion:
+        """`listen` is called before each try, and gives what is to hear that try's text as it comes.
+
+        In an outage the fallback model takes the lead for the rest of the turn, if it can do the same work.
+        """
+        fallback = self._models.fallback
+        self.was_called = True
+        try:
+            return await self._with_retries(self.model, request, listen)
+        except ThreadkeepError as error:
+            if not (is_outage(error) and fallback) or fallback is self.model or fallback.capable < self.model.capable:
+                raise
+            self.report(error)
+        self.model = fallback
+        return await self._with_retries(fallback, request, listen)
+
+    async def check(self, request: Request, *, fast: bool) -> Verdict:
+        """If its own model fails, the one in the lead makes the check, and then the fallback."""
+        models = self._models
+        judges = {id(it): it for it in (models.fast if fast else None, self.model, models.fallback) if it}
+        *earlier, last = judges.values()
+        for model in earlier:
+            try:
+                # One that hangs must leave the next some of the turn's time.
+                return read_verdict((await self._with_retries(model, request, share=1 / 3)).text)
+            except ThreadkeepError as error:
+                if not error.code.startswith("model_"):
+                    raise
+                self.report(error)
+        return read_verdict((await self._with_retries(last, request)).text)
+
+    def report(self, error: ThreadkeepError) -> None:
+        """Log a failure that the turn goes on from."""
+        telemetry.report(error, "model", **self._where)
+
+    async def _with_retries(
+        self, model: Model, request: Request, listen: Callable[[], Listener | None] = lambda: None, share: float = 1
+    ) -> Completion:
+        async def attempt() -> Completion:
+            with telemetry.span("model", model=model.name):
+                return await self._meter.complete(model, request, listen())
+
+        async def call() -> Completion:
+            await self._models.loaded.wait()
+            moment = asyncio.get_running_loop().time()
+            self._deadline = self._deadline or moment + TIMEOUTS_A_TURN * self._models.timeout
+            if moment >= self._deadline:
+                raise ThreadkeepError("model_timeout", hint="the turn ran out of time; see THREADKEEP_MODEL_TIMEOUT")
+            return await with_retries(attempt, min(share * self._models.timeout, self._deadline - moment))
+
+        completion: Completion = await self._watch(call())
+        return completion
