@@ -86,7 +86,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 async def _announce(bot: "Bot", host: str, port: int) -> None:
-    """Find what is wrong with the store or the articles here, once, rather than in each worker's start."""
+    """Find what is wrong with the store, articles or APIs here, once, rather than in each worker's start."""
     from threadkeep.chatbot import runtime_of
     from threadkeep.server.tokens import Tokens
     from threadkeep.stores.ownership import claim
@@ -99,6 +99,7 @@ async def _announce(bot: "Bot", host: str, port: int) -> None:
     finally:
         await runtime.store.close()
     runtime.indexes.load()
+    await runtime.mcp.check_descriptions()
     local = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     console = f"{(runtime.settings.public_url or local).rstrip('/')}/console#signin={code}"
     print(f"{runtime.bot.name} is at {local}", *terminal.summary(runtime), sep="\n")

@@ -55,9 +55,11 @@ class Api:
 
     async def open(self) -> None:
         try:
-            self._on_tools(self._tools or await asyncio.to_thread(self._describe))
+            self._tools = self._tools or await asyncio.to_thread(self._describe)
         except Unreachable as error:
             self._note(f"{self._table}.spec: {error}")
+        else:
+            self._on_tools(self._tools)
 
     async def try_again(self, seconds: float) -> None:
         """An attempt that is under way is not waited for again, so a hung server does not slow every turn."""

@@ -52,6 +52,10 @@ class RemoteTools:
             api = api.with_secrets(config.path, f"{file}: {table}")
             self._sources[table] = Api(name, api, config, partial(self._adopt, table))
 
+    async def check_descriptions(self) -> None:
+        """Raises what is wrong with any API's tools, without starting an MCP server."""
+        await asyncio.gather(*(self._sources[f"openapi.{name}"].open() for name in self._config.definition.openapi))
+
     async def open(self) -> None:
         await asyncio.gather(*(each.open() for each in self._sources.values()))
 
