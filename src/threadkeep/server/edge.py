@@ -78,6 +78,7 @@ class Edge:
             return None if started else await (await respond_with(request, error))(scope, receive, send_with_headers)
 
     async def _check_size(self, request: Request, size: int) -> None:
+        """Starlette's own limit refuses in plain text, without our error's code, and cannot depend on the caller."""
         if size > MAX_BODY:
             importing = request.url.path.endswith("/v1/conversations") and await self._gate.is_owner(request)
             if size > (limit := MAX_IMPORT_BODY if importing else MAX_BODY):

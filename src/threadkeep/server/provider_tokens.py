@@ -29,7 +29,10 @@ Claims = dict[str, Any]
 
 
 class PublishedKeys:
-    """The provider's key set. All callers share one fetch, and only those who lack a key wait for it."""
+    """The provider's key set. All callers share one fetch, and only those who lack a key wait for it.
+
+    PyJWKClient would refuse keys with no `kid`, lock all callers behind one fetch, and keep no keys through an outage.
+    """
 
     def __init__(self, url: str) -> None:
         self._url = url
