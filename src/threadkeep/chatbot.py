@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from threadkeep.bot.config import load_config
 from threadkeep.bot.validation import explain, read_settings
-from threadkeep.channels.chatwoot.outbound import Outbound
+from threadkeep.channels.registry import CHANNELS
 from threadkeep.chat import Chat
 from threadkeep.console import search
 from threadkeep.conversations.attributes import checked
@@ -52,7 +52,7 @@ class Bot:
             check_settings(settings)
         models = Models(settings, context=context_tokens(loaded), model=model)
         self._runtime = Runtime(loaded, settings, models, on_handoff)
-        self._runtime.notices.senders["chatwoot"] = Outbound(self._runtime).send
+        self._runtime.channels.update({kind.name: kind(self._runtime) for kind in CHANNELS})
         self._opening = asyncio.Lock()
         self._tasks: list[asyncio.Task[None]] = []
 

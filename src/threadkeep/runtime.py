@@ -63,6 +63,7 @@ class Runtime:
 
         self.store = store_of(settings, self.bot.identity, config.path)
         self.conversations = Conversations(self.store, settings.ttl, ttl_is_chosen="ttl" in settings.model_fields_set)
+        self.channels = self.conversations.channels
         self.archives = Archives(self.store, self.conversations.is_over, by_user=self.memory.scope == "user")
         self.attributes = Attributes(self.store, self.bot)
         self.spending = Spending(self.conversations, settings, self.say, models)
@@ -126,6 +127,8 @@ class Runtime:
             await asyncio.wait(running, timeout=CANCEL_AGAIN_SECONDS)
         await asyncio.gather(*tasks, return_exceptions=True)
         await self.mcp.close()
+        for channel in self.channels.values():
+            await channel.close()
 
     def _first_look(self, conversation: Conversation, earlier: Sequence[Message], message: Message) -> Conversation:
         return look(self.config, self.indexes, conversation, earlier, message).conversation

@@ -1,6 +1,9 @@
 """A bot as an agent bot of a fake Chatwoot on loopback."""
 
 import asyncio
+import shutil
+from datetime import timedelta
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -10,9 +13,10 @@ from tests.support.chatwoot import SECRET, TOKEN, FakeChatwoot, signed
 from tests.support.puppet import Pause
 from tests.support.serving import serving
 from threadkeep import ThreadkeepError, ToolCall, create_app
-from threadkeep.channels.chatwoot import outbound
+from threadkeep.channels.chatwoot import channel as chatwoot
 from threadkeep.chatbot import runtime_of
 from threadkeep.conversations import sweep
+from threadkeep.conversations.log import read_log
 from threadkeep.core.conversation import now
 
 both_versions = pytest.mark.parametrize("old", [False, True], ids=["new", "old"])
@@ -88,8 +92,24 @@ async def test_a_store_that_is_down_is_a_500_which_chatwoot_retries(inbox, monke
     with monkeypatch.context() as patch:
         patch.setattr(runtime_of(inbox.worker).store, "write", down)
         await inbox.deliver(event, expect=500)
+    inbox.set_status("pending")  # Chatwoot opens it only when its last try has failed.
     await inbox.send(event)
     assert inbox.texts == ["You said: Hello"]
+
+
+async def test_a_failure_costs_the_bot_the_chat_only_if_someones_words_would_be_lost(inbox, monkeypatch):
+    async def down(*_):
+        raise ThreadkeepError("store_unavailable")
+
+    await inbox.send("Hello")
+    [reply] = inbox.replies
+    echo = inbox.updated(reply) | {"event": "message_created"}
+    monkeypatch.setattr(runtime_of(inbox.worker).store, "read_record", down)
+    await inbox.deliver(echo, inbox.updated(reply), inbox.updated(reply) | {"conversation": None})
+    await inbox.deliver(inbox.agent("x" * 2_000_000, private=True))
+    assert inbox.status == "pending"
+    await inbox.deliver(inbox.customer("Are you there?"), expect=500)
+    assert inbox.status == "open"
 
 
 async def test_a_worker_that_dies_after_its_200_loses_nothing(open_inbox, model):
@@ -113,15 +133,85 @@ async def test_a_burst_that_arrives_out_of_order_gets_one_reply(inbox, model):
     assert inbox.texts == ["Here you are.", "You said: one / two / three"]
 
 
-@pytest.mark.parametrize("failure", [500, "lost"])
-async def test_a_post_that_fails_or_whose_answer_is_lost_arrives_once(inbox, failure):
-    inbox.failures = [failure]
+@pytest.mark.parametrize(("failure", "old"), [(500, False), ("lost", False), ("lost", True)])
+async def test_a_post_that_fails_or_whose_answer_is_lost_arrives_once(inbox, failure, old):
+    inbox.failures, inbox.old = [failure], old
     await inbox.send("Hello")
-    assert inbox.texts == ["You said: Hello"]
+    assert (inbox.texts, (await inbox.state()).delivery.undelivered) == (["You said: Hello"], ())
+
+
+async def test_a_question_that_whatsapp_refuses_later_is_shown_to_the_team_and_takes_no_yes(inbox):
+    await inbox.send(ASK)
+    refusal = inbox.updated(inbox.replies[0], external_error="131026: Message undeliverable")
+    await inbox.send(refusal, refusal)
+    [failure] = (await inbox.state()).delivery.undelivered
+    assert (failure.reason, failure.retrying) == ("131026: Message undeliverable", False)
+    await inbox.send("yes")
+    assert (inbox.texts, cancelled()) == ([QUESTION] * 2, [])
+    log = await read_log(runtime_of(inbox.worker).store, await inbox.state())
+    assert [(entry.kind, entry.text) for entry in log] == [("undelivered", failure.reason)]
+
+
+async def test_what_release_1_1_had_yet_to_deliver_goes_out_and_its_conversation_goes_on(open_inbox):
+    """That store has a long reply of which WhatsApp got only the first part, and behind it a handoff."""
+    shutil.copyfile(Path(__file__).with_name("chatwoot-1.1.db"), "threadkeep.db")
+    inbox = await open_inbox(ttl="never")
+    inbox.skip_ids()
+    await inbox.settled()
+    long = (await (await inbox.chat()).messages())[1].text
+    assert long.endswith(" ".join(inbox.texts[:-1])) and not long.startswith(inbox.texts[0]) and len(inbox.texts) > 2
+    assert inbox.calls[-3:] == ["reply", "note", "open"]
+    inbox.set_status("pending")
+    await inbox.send("Hello again")
+    assert (inbox.texts[-1], (await inbox.state()).turns) == ("You said: Hello again", 3)
+
+
+@pytest.mark.parametrize(("channel", "hours"), [("WebWidget", 1), ("Whatsapp", 24), ("Instagram", 24), ("Email", 72)])
+async def test_a_yes_lasts_as_long_as_suits_the_inbox(inbox, channel, hours):
+    inbox.channel = f"Channel::{channel}"
+    await inbox.send("Hello")
+    channels = runtime_of(inbox.worker).channels
+    assert channels.abilities(await inbox.state()).yes_lasts == timedelta(hours=hours)
+    assert channels.abilities(await (await inbox.worker.start("ada")).state()).yes_lasts == timedelta(hours=1)
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [{"additional_attributes": {"campaign_id": 4}}, {"content_attributes": {"automation_rule_id": 7}, "name": None}],
+    ids=["campaign", "automation"],
+)
+async def test_an_automatic_message_leaves_the_chat_with_the_bot_which_knows_of_it(inbox, model, mark):
+    await inbox.send(inbox.agent("Lamps are half price today.", **mark), "Which ones?")
+    assert (inbox.texts, inbox.calls) == (["You said: Which ones?"], ["reply"])
+    assert "Lamps are half price today." in model.prompt
+
+
+async def test_a_location_is_read_as_its_address(inbox):
+    place = {
+        "file_type": "location",
+        "fallback_title": "1 Mill Lane",
+        "coordinates_lat": 51.5,
+        "coordinates_long": -0.1,
+    }
+    await inbox.send(inbox.customer(None, attachments=[place]))
+    assert inbox.texts == ["You said: 📍 1 Mill Lane (51.5, -0.1)"]
+
+
+async def test_an_email_is_its_subject_and_its_new_text_without_the_quoted_thread(inbox):
+    def email(subject, text):
+        whole = f"{text}\n\nOn Monday, help@shop.test wrote:\n> I want to talk to a human"
+        details = {"subject": subject, "text_content": {"full": whole, "quoted": text}, "html_content": {}}
+        return inbox.customer(whole, content_attributes={"email": details})
+
+    inbox.channel = "Channel::Email"
+    for subject, text in (("My lamp", "It flickers."), ("Re: My lamp", ASK), ("AW: Re: My lamp", "Yes")):
+        await inbox.send(email(subject, text))
+    theirs = [it.text for it in await (await inbox.chat()).messages() if it.role == "user"]
+    assert (theirs, cancelled()) == (["My lamp\n\nIt flickers.", ASK, "Yes"], ["ORD-4471"])
 
 
 async def test_a_message_that_chatwoot_will_never_take_does_not_hold_up_the_handoff(inbox, monkeypatch):
-    monkeypatch.setattr(outbound, "ATTEMPTS_AT_A_REJECTED_MESSAGE", 1)
+    monkeypatch.setattr(chatwoot, "ATTEMPTS_AT_A_REJECTED_MESSAGE", 1)
     inbox.failures = [422]
     await inbox.send("I want to talk to a human")
     assert inbox.calls == ["note", "open"]
@@ -259,6 +349,17 @@ async def test_a_failed_turn_or_a_refused_message_is_told_to_the_customer(open_i
     await inbox.send("Hello")
     await inbox.send("Hello?")
     assert "did not accept" in inbox.texts[0] and "a lot at once" in inbox.texts[1]
+    assert "Hello?" in [it.text for it in await (await inbox.chat()).messages()]
+
+
+async def test_a_contact_who_is_no_longer_verified_does_not_go_on_as_the_signed_in_user(inbox, model, eventually):
+    inbox.verified = True
+    await inbox.send("It is about ORD-4471")
+    inbox.verified = False
+    await inbox.deliver(inbox.customer("Which order?"))
+    await eventually(lambda: len(inbox.texts) == 2)
+    assert "ORD-4471" not in model.prompt
+    assert [each.user.startswith("guest:") async for each in inbox.worker.find()] == [True, False]
 
 
 async def test_a_contact_is_a_guest_until_chatwoot_has_verified_them_and_can_be_erased(inbox):

@@ -6,7 +6,7 @@ from email.utils import format_datetime
 import pytest
 from pydantic import ValidationError
 
-from tests.support.mail import MailServer
+from tests.support.mail import MailServer, self_signed
 from tests.support.webhook import receiver
 from threadkeep import Settings, ThreadkeepError
 from threadkeep.conversations import notices
@@ -36,6 +36,18 @@ def waiting(open_bot, write_bot, mail):
 
 async def failures(chat):
     return (await chat.state()).delivery.undelivered
+
+
+@pytest.mark.parametrize(("sign_in", "emails"), [("", 1), ("ada:secret@", 0)])
+async def test_a_relay_with_a_certificate_of_its_own_gets_mail_but_no_password(
+    open_bot, write_bot, tmp_path, caplog, sign_in, emails
+):
+    with MailServer(tls_context=self_signed(tmp_path), require_starttls=True) as relay:
+        settings = relay.settings | {"smtp_url": relay.settings["smtp_url"].replace("//", f"//{sign_in}")}
+        bot = await open_bot(write_bot("[handoff]"), **settings)
+        await (await bot.start("ada")).set_status("waiting")
+        await bot.settle()
+    assert (len(relay.emails), "SSL_CERT_FILE" in caplog.text) == (emails, not emails)
 
 
 async def test_quick_replies_are_one_email_in_order_with_a_link_and_without_what_was_seen(waiting, mail, eventually):

@@ -48,7 +48,6 @@ async def test_a_listed_site_may_use_every_method_and_header(open_api, written, 
     paths = create_app(api.bot).openapi()["paths"].values()
     operations = [(method.upper(), operation) for path in paths for method, operation in path.items()]
     named = {p["name"] for _, each in operations for p in each.get("parameters", ()) if p["in"] == "header"}
-    named = {name for name in named if "chatwoot" not in name}  # Its server sends those, and never a browser.
     for method in {method for method, _ in operations}:
         asked = {"Access-Control-Request-Method": method}
         asked["Access-Control-Request-Headers"] = ",".join({"threadkeep-user", "x-stainless-lang", *named})

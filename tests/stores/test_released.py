@@ -42,9 +42,8 @@ def as_before_2(entry):
         flat |= flat[group]
     flat |= flat["marks"]
     unanswered = [each["message_id"] for each in flat["problems"] if each["at"] == flat["updated_at"]]
-    return entry | {
-        "conversation": flat | {"matter": flat["topic"], "strain": flat["triggers"], "unmatched": unanswered}
-    }
+    renamed = {"matter": flat["topic"], "strain": flat["triggers"], "thread": flat["link"]}
+    return entry | {"conversation": flat | renamed | {"unmatched": unanswered}}
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)

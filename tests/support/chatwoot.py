@@ -23,7 +23,8 @@ def rendered(content):
 
 
 class FakeChatwoot:
-    """`bot` is a client of the bot's app. With `old`, it behaves as 4.3 does: no signature, and no reading a status.
+    """`bot` is a client of the bot's app. With `old`, it behaves as 4.3 does: no signature, no reading a status, and no
+    content attributes of a bot's own. Otherwise a message that the bot fails to take opens the conversation.
 
     Each of `failures` is used up by one post: a status to refuse it with, or "lost" to store it and answer 504.
     """
@@ -53,6 +54,10 @@ class FakeChatwoot:
     def notes(self):
         return [each["content"] for each in self._bots if each["private"]]
 
+    def skip_ids(self):
+        """Go on from well past the messages that an earlier run has stored."""
+        self._ids = itertools.count(1000)
+
     def customer(self, content, **more):
         """Store a message, and return its event, which is not yet delivered."""
         self.status = {"resolved": "pending", "snoozed": "open"}.get(self.status, self.status)
@@ -61,10 +66,13 @@ class FakeChatwoot:
     def agent(self, content, name="Sam", **more):
         return self._created(content, "outgoing", name and {"id": 2, "name": name, "type": "user"}, **more)
 
+    def updated(self, message, **attributes):
+        attributes = message["content_attributes"] | attributes
+        return message | {"event": "message_updated", "content_attributes": attributes, "conversation": self._state}
+
     def press(self, message, title):
         item = next(each for each in message["content_attributes"]["items"] if each["title"] == title)
-        attributes = message["content_attributes"] | {"submitted_values": [item]}
-        return message | {"event": "message_updated", "content_attributes": attributes, "conversation": self._state}
+        return self.updated(message, submitted_values=[item])
 
     def set_status(self, status):
         """Returns its event. There is none for a hand-back."""
@@ -78,6 +86,8 @@ class FakeChatwoot:
             path, headers = (f"/v1/chatwoot/{SECRET}", {}) if self.old else ("/v1/chatwoot", signed(body))
             response = await self.bot.post(path, content=body, headers=headers)
             assert response.status_code == expect, response.text
+            if not (self.old or response.is_success) and self.status == "pending":
+                self.status = "open"
 
     @property
     def _bots(self):
@@ -114,6 +124,8 @@ class FakeChatwoot:
             return JSONResponse({"payload": {"success": None, "current_status": self.status}})
         self.calls.append("note" if body["private"] else "reply")
         sender = {"id": 1, "type": "agent_bot"}
+        if self.old:
+            body["content_attributes"] = {key: it for key, it in body["content_attributes"].items() if key == "items"}
         event = self._created(rendered(body.pop("content")), body.pop("message_type"), sender, **body)
         await self.deliver(event)
         return JSONResponse({"id": event["id"]}, 504 if failure else 200)

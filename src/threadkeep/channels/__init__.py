@@ -1,1 +1,1 @@
-"""Other products' ways into a conversation. Each goes through the same queue and turn as our own API."""
+"""The services through which customers reach the bot. Each goes through the same queue and turn as our own API."""

@@ -16,14 +16,19 @@ async def find(runtime: Runtime, name: str) -> Conversation | None:
     return await runtime.conversations.find(None, record.value["id"]) if record else None
 
 
-async def find_or_begin(runtime: Runtime, name: str, begin: Callable[[], Awaitable[Conversation]]) -> Conversation:
+async def find_or_begin(
+    runtime: Runtime,
+    name: str,
+    begin: Callable[[], Awaitable[Conversation]],
+    may_go_on: Callable[[Conversation], bool] = lambda _: True,
+) -> Conversation:
     """A thread whose conversation has expired or been erased gets a new one. Of two that race, the later is erased."""
     ttl = runtime.settings.ttl
     # The record must outlast its conversation, whose TTL starts again at every message.
     expiry, soon = (now() + 2 * ttl + timedelta(days=1), now() + 1.5 * ttl) if ttl else (None, None)
     while True:
         record = await runtime.store.read_record(_THREAD, name)
-        if record and (found := await runtime.conversations.find(None, record.value["id"])):
+        if record and (found := await runtime.conversations.find(None, record.value["id"])) and may_go_on(found):
             if record.user != found.user or (record.expires_at and (not soon or record.expires_at < soon)):
                 await runtime.store.write_record(record, replace(record, user=found.user, expires_at=expiry))
             return found
@@ -31,9 +36,3 @@ async def find_or_begin(runtime: Runtime, name: str, begin: Callable[[], Awaitab
         if await runtime.store.write_record(record, Record(_THREAD, name, {"id": begun.id}, begun.user, expiry)):
             return begun
         await runtime.privacy.erase(begun)
-
-
-def with_question_unseen(conversation: Conversation) -> Conversation:
-    """The next message was written without the open confirmation in view, so a yes can only have it asked again."""
-    question = conversation.dialogue.question
-    return conversation.with_dialogue(question=question and replace(question, run=None))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import timedelta
 from weakref import WeakSet, WeakValueDictionary
 
-from threadkeep.conversations import mirror
+from threadkeep.conversations.channels import Channels
 from threadkeep.core.conversation import Conversation, Message, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.models.tokens import LINE_OVERHEAD
@@ -63,6 +63,7 @@ class Conversations:
         self.store, self.ttl, self.ttl_is_chosen = store, ttl, ttl_is_chosen
         """Only a TTL that the owner has set reaches back to what was stored under another. A script that is run
         without the server's settings must not delete by the default."""
+        self.channels = Channels()
         self._feeds: WeakValueDictionary[str, Feed] = WeakValueDictionary()
         self._newly_watched: WeakSet[Feed] = WeakSet()
         self._polled_at: str | None = None
@@ -88,7 +89,8 @@ class Conversations:
 
     async def write(self, before: Conversation | None, change: Change, *, renew: bool = True) -> Change | None:
         """The change as it was stored, or None if someone else wrote first. Only `renew` restarts the TTL."""
-        after = mirror.with_notices_of(before, change) if before and before.delivery.thread else change.conversation
+        channel = self.channels.of(before) if before else None
+        after = channel.with_notices(before, change) if before and channel else change.conversation
         after = replace(after, updated_at=now()) if renew else after
         after = replace(after, revision=after.revision + 1).with_retention(expires_at=after.expiry(self.ttl))
         stored = Change(after, change.messages, change.derived)

@@ -43,7 +43,7 @@ class Handoffs:
         notice = say("handed_over")
         if opening := Hours(rules.hours, rules.timezone).next_opening(now()):
             notice = say("handed_over_closed", opening=self._in_words(opening, conversation))
-        if settings.smtp_url and not conversation.delivery.thread:
+        if settings.smtp_url and not conversation.delivery.link:
             address = conversation.customer.address
             notice += " " + (say("address_noted", address=address) if address else say("ask_address"))
         handoffs = conversation.review.handoffs + (conversation.handoff is None)

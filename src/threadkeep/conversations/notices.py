@@ -1,19 +1,21 @@
 """Delivering a conversation's outbox: webhooks, the callback, email and channels, each at least once."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from threadkeep.bot.definition import Definition
 from threadkeep.bot.wordings import Wordings
 from threadkeep.conversations import outbox, spend
+from threadkeep.conversations.channels import not_delivered
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import CUSTOMER_WROTE
-from threadkeep.conversations.sending import MAIL_SECONDS, WEBHOOK_SECONDS, NotSent, mail, post
+from threadkeep.conversations.sending import MAIL_SECONDS, WEBHOOK_SECONDS, NotSent, NotYet, mail, post
 from threadkeep.core import telemetry
-from threadkeep.core.conversation import Channel, Conversation, Notice, Undelivered, now
+from threadkeep.core.conversation import Conversation, Notice, Undelivered, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.stores.protocol import Change
@@ -22,10 +24,9 @@ from threadkeep.tools.calling import call
 MAX_ATTEMPTS = 36
 LONGEST_PAUSE = 3600
 LONGEST_ASKED_PAUSE = 86400
-_SECONDS = {"operator_mail": MAIL_SECONDS, "customer_mail": MAIL_SECONDS, "chatwoot": 2 * WEBHOOK_SECONDS}
+_SECONDS = {"operator_mail": MAIL_SECONDS, "customer_mail": MAIL_SECONDS}
 
 Callback = Callable[[Mapping[str, Any]], object]
-Sender = Callable[[Conversation, Sequence[Notice]], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -35,32 +36,46 @@ class Notices:
     say: Wordings
     settings: Settings
     on_handoff: Callback | None
-    senders: dict[Channel, Sender] = field(default_factory=dict)
-    """For the channels that send their own notices."""
 
     async def deliver(self, conversation: Conversation, notice: Notice) -> None:
+        """Send a notice that is due. On a channel, send all that is due there, one after another."""
+        if notice.channel not in self.conversations.channels:
+            await self._deliver_once(conversation, notice)
+            return
+        while (owed := outbox.on(conversation, notice.channel)) and owed[0].due <= now():
+            conversation = await self._deliver_once(conversation, owed[0])
+
+    async def _deliver_once(self, conversation: Conversation, notice: Notice) -> Conversation:
         """Claim the notice by putting off its due time, then send it. If this worker dies, it comes due again."""
-        batch = outbox.on(conversation, notice.channel) if notice.channel in outbox.IN_ORDER else [notice]
-        seconds = _SECONDS.get(notice.channel, WEBHOOK_SECONDS)
+        channel = self.conversations.channels.get(notice.channel)
+        owed = outbox.on(conversation, notice.channel) if self._in_order(notice.channel) else [notice]
+        size = 1 if channel and not channel.abilities(conversation).gathers else len(owed)
+        seconds = channel.seconds if channel else _SECONDS.get(notice.channel, WEBHOOK_SECONDS)
         until = now() + timedelta(seconds=seconds + 5)
-        claimed = [replace(each, due=until, attempts=each.attempts + 1) for each in batch]
+        batch = [replace(each, due=until, attempts=each.attempts + 1) for each in owed[:size]]
+        behind = [replace(each, due=until, attempts=0) for each in owed[size:]]
 
         def claim(current: Conversation) -> Change | None:
-            return (
-                Change(_swapped(current, claimed)) if all(each in current.delivery.outbox for each in batch) else None
-            )
+            is_unclaimed = all(each in current.delivery.outbox for each in owed)
+            return Change(_swapped(current, [*batch, *behind])) if is_unclaimed else None
 
         conversation = (await self.conversations.update(conversation, claim, renew=False)).conversation
-        if claimed[0] in conversation.delivery.outbox:
-            failure = await self._attempt(conversation, claimed, seconds)
-            await self.conversations.update(
-                conversation, lambda current: Change(self._after_attempt(current, claimed, failure)), renew=False
-            )
+        if batch[0] not in conversation.delivery.outbox:
+            return conversation
+        failure = await self._attempt(conversation, batch, seconds)
+        settle = partial(self._after_attempt, batch=batch, failure=failure)
+        return (await self.conversations.update(conversation, settle, renew=False)).conversation
+
+    def _in_order(self, channel: str) -> bool:
+        """Whether all that is owed there is claimed together, so that no notice can overtake another."""
+        return channel == "customer_mail" or channel in self.conversations.channels
 
     async def _attempt(self, conversation: Conversation, batch: Sequence[Notice], seconds: float) -> NotSent | None:
         try:
             async with asyncio.timeout(seconds):
                 await self._send(conversation, batch)
+        except NotYet as wait:
+            return wait
         except Exception as error:
             failure = error if isinstance(error, NotSent) else NotSent("unreachable", type(error).__name__)
             failure.final |= batch[0].attempts >= MAX_ATTEMPTS
@@ -69,10 +84,15 @@ class Notices:
             return failure
         return None
 
-    def _after_attempt(
-        self, conversation: Conversation, batch: Sequence[Notice], failure: NotSent | None
-    ) -> Conversation:
+    def _after_attempt(self, conversation: Conversation, batch: Sequence[Notice], failure: NotSent | None) -> Change:
         channel, ids = batch[0].channel, {each.id for each in batch}
+        to_customer = channel in self.conversations.channels
+        if isinstance(failure, NotYet):
+            due = now() + timedelta(seconds=failure.pause)
+            conversation = _swapped(conversation, [replace(it, due=due, attempts=it.attempts - 1) for it in batch])
+            return Change(outbox.all_due(conversation, channel, due))
+        if to_customer and ids.isdisjoint(each.id for each in conversation.delivery.outbox):
+            failure = None  # The channel has struck it off, having learned some other way that it arrived.
         if failure and not failure.final:
             pause = max(min(2 ** (batch[0].attempts - 1), LONGEST_PAUSE), min(failure.pause, LONGEST_ASKED_PAUSE))
             due = now() + timedelta(seconds=pause)
@@ -80,12 +100,16 @@ class Notices:
         else:
             due = now() + timedelta(seconds=self.settings.mail_delay if channel == "customer_mail" else 0)
             conversation = outbox.without(conversation, lambda each: each.id in ids)
-        if channel in outbox.IN_ORDER:
+        if self._in_order(channel):
             conversation = outbox.all_due(conversation, channel, due)
         if channel == "customer_mail" and conversation.status != "bot" and not failure:
             conversation = conversation.with_customer(emailed=True)
-        undelivered = Undelivered(channel, failure.cause, retrying=not failure.final) if failure else None
-        return outbox.with_outcome(conversation, channel, undelivered)
+        if not failure:
+            return Change(outbox.with_outcome(conversation, channel, None))
+        undelivered = Undelivered(channel, failure.cause, not failure.final, failure.hint if to_customer else "")
+        if to_customer and failure.final:
+            return not_delivered(conversation, undelivered)
+        return Change(outbox.with_outcome(conversation, channel, undelivered))
 
     async def _send(self, conversation: Conversation, batch: Sequence[Notice]) -> None:
         settings, notice = self.settings, batch[-1]
@@ -101,8 +125,8 @@ class Notices:
                 if conversation.customer.address:
                     words = self._to_customer(conversation, batch)
                     await mail(settings, [conversation.customer.address], *words, id=notice.id, thread=conversation.id)
-            case channel if channel in self.senders:
-                await self.senders[channel](conversation, batch)
+            case name if name in self.conversations.channels:
+                await self.conversations.channels[name].deliver(conversation, batch)
             case _:
                 raise NotSent("unreachable", "this worker is not set up for it")
 

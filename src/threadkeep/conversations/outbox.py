@@ -6,14 +6,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from threadkeep.core.conversation import Channel, Conversation, Message, Notice, Undelivered, now
-
-IN_ORDER = ("customer_mail", "chatwoot")
-"""On these, all that is owed goes out together, so that no notice can overtake another."""
+from threadkeep.core.conversation import Conversation, Message, Notice, Undelivered, now
 
 
 def with_notice(
-    conversation: Conversation, channel: Channel, body: Mapping[str, Any], due: datetime | None = None
+    conversation: Conversation, channel: str, body: Mapping[str, Any], due: datetime | None = None
 ) -> Conversation:
     notice = Notice(f"msg_{secrets.token_hex(12)}", channel, body, due or now())
     return conversation.with_delivery(outbox=(*conversation.delivery.outbox, notice))
@@ -23,17 +20,17 @@ def without(conversation: Conversation, unwanted: Callable[[Notice], bool]) -> C
     return conversation.with_delivery(outbox=tuple(each for each in conversation.delivery.outbox if not unwanted(each)))
 
 
-def with_outcome(conversation: Conversation, channel: Channel, failure: Undelivered | None) -> Conversation:
+def with_outcome(conversation: Conversation, channel: str, failure: Undelivered | None) -> Conversation:
     """Keep only the latest failure on each channel, and none once something has got through."""
     others = tuple(each for each in conversation.delivery.undelivered if each.channel != channel)
     return conversation.with_delivery(undelivered=(*others, failure) if failure else others)
 
 
-def on(conversation: Conversation, channel: Channel) -> list[Notice]:
+def on(conversation: Conversation, channel: str) -> list[Notice]:
     return [each for each in conversation.delivery.outbox if each.channel == channel]
 
 
-def all_due(conversation: Conversation, channel: Channel, due: datetime) -> Conversation:
+def all_due(conversation: Conversation, channel: str, due: datetime) -> Conversation:
     """Unless another worker has claimed some of them meanwhile: to bring those forward would send them twice."""
     if any(each.attempts and each.due > due for each in on(conversation, channel)):
         return conversation

@@ -17,6 +17,7 @@ from threadkeep.language.cues import is_plain_yes
 from threadkeep.language.detection import language_after
 from threadkeep.language.escalation import wants_person
 from threadkeep.stores.protocol import Change
+from threadkeep.stores.records import label
 
 Admit = Callable[[Conversation], Awaitable[None]]
 
@@ -75,7 +76,7 @@ class Queue:
                 if admit:
                     await admit(state)
                     admit = None
-                change = transcript.append(_with_new_turn(state, text), "user", text, key=key, **details)
+                change = transcript.append(with_new_turn(state, text), "user", text, key=key, **details)
                 ticket = self._ticket(change.messages[0])
                 queued = self.handoffs.customer_wrote(change.conversation).with_inbox(
                     queue=(*conversation.inbox.queue, ticket)
@@ -102,6 +103,16 @@ class Queue:
 
         conversation = (await self.conversations.update(conversation, requeue)).conversation
         return Receipt(conversation, message, ticket if ticket in conversation.inbox.queue else None)
+
+    async def count_message(self, conversation: Conversation) -> None:
+        """Refuse a user who writes faster than the rate limit allows. It serves as an `admit`."""
+        rate = self.settings.rate_limit
+        if not rate:
+            return
+        count = await self.conversations.store.count(label("messages", conversation.user), 1, rate.seconds)
+        if count.total > rate.limit:
+            message = self.config.speaking(conversation.customer.language).say("error_rate_limited")
+            raise ThreadkeepError("rate_limited", message, retry_after=count.seconds_left)
 
     def receipts(self, conversation: Conversation, messages: Sequence[Message]) -> list[Receipt]:
         """For stored messages that are to have another turn. The caller adds their tickets to the queue."""
@@ -136,7 +147,7 @@ class Queue:
         return Ticket(message.id, secrets.token_hex(8), now() + timedelta(seconds=self.settings.lease))
 
 
-def _with_new_turn(conversation: Conversation, text: str) -> Conversation:
+def with_new_turn(conversation: Conversation, text: str) -> Conversation:
     status = "bot" if conversation.status == "resolved" else conversation.status
     title = conversation.title or transcript.title_of(text)
     return replace(conversation, status=status, title=title, turns=conversation.turns + 1)

@@ -1,6 +1,7 @@
 """Sending one webhook or one email, and telling a failure that may pass from one that will not."""
 
 import json
+import ssl
 from collections.abc import Sequence
 from email.message import EmailMessage
 from email.utils import formatdate, parseaddr
@@ -21,6 +22,13 @@ class NotSent(Exception):
 
     def __init__(self, cause: Cause, hint: str, *, final: bool = False, pause: float = 0) -> None:
         self.cause, self.hint, self.final, self.pause = cause, hint, final, pause
+
+
+class NotYet(NotSent):
+    """Nothing has gone wrong, but it has to wait, as for a service's rate limit."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__("unreachable", "not yet", pause=seconds)
 
 
 async def post(settings: Settings, notice: Notice) -> None:
@@ -63,6 +71,8 @@ async def mail(settings: Settings, to: Sequence[str], subject: str, text: str, *
             use_tls=server.scheme == "smtps",
             # A password never crosses the network in the clear; without one, STARTTLS is used where it is offered.
             start_tls=True if server.password and server.scheme == "smtp" else None,
+            # A relay that would be trusted with plain text is trusted with a certificate of its own making, too.
+            validate_certs=bool(server.password) or server.scheme == "smtps",
             timeout=MAIL_SECONDS,
         )
     except aiosmtplib.SMTPRecipientsRefused as error:
@@ -71,6 +81,10 @@ async def mail(settings: Settings, to: Sequence[str], subject: str, text: str, *
         raise _refusal(error.code, "refused") from None
     except aiosmtplib.SMTPNotSupported as error:  # The address needs SMTPUTF8, which this server lacks.
         raise NotSent("address_refused", error.message, final=True) from None
+    except OSError as error:
+        if not isinstance(error.__cause__ or error, ssl.SSLCertVerificationError):
+            raise
+        raise NotSent("unreachable", "the mail server's certificate is not trusted: see SSL_CERT_FILE") from None
     if refused:  # The other recipients have it, and must not get it again.
         raise NotSent("address_refused", f"SMTP refused {len(refused)} of {len(to)} addresses", final=True)
 

@@ -14,12 +14,20 @@ Status = Literal["bot", "waiting", "human", "resolved"]
 Wording = Literal["model", "authored", "outage", "code"]
 """Who chose a reply's words. "code" is the bot's own: a hook, or an announcement."""
 Outcome = Literal["ok", "not_found", "refused", "denied", "failed", "unknown"]
-Channel = Literal["webhook", "callback", "operator_mail", "customer_mail", "chatwoot"]
 Cause = Literal["unreachable", "refused", "address_refused", "sign_in_refused"]
 
 ProblemKind = Literal["unanswered", "not_helped", "stopped", "tool_failed", "outage"]
 Action = Literal[
-    "queued", "took_over", "handed_back", "resolved", "operator_gone", "note", "set_fact", "forgot_fact", "settled"
+    "queued",
+    "took_over",
+    "handed_back",
+    "resolved",
+    "operator_gone",
+    "note",
+    "set_fact",
+    "forgot_fact",
+    "settled",
+    "undelivered",
 ]
 
 OTHER = "other"
@@ -364,7 +372,8 @@ class Notice:
     """Something that must reach the outside world, kept until it has."""
 
     id: str
-    channel: Channel
+    channel: str
+    """One of "webhook", "callback", "operator_mail" and "customer_mail", or the name of the conversation's channel."""
     body: Mapping[str, Any]
     due: datetime
     attempts: int = 0
@@ -374,23 +383,26 @@ class Notice:
 class Undelivered:
     """Why the latest notice on a channel did not get through."""
 
-    channel: Channel
+    channel: str
     cause: Cause
     retrying: bool
+    reason: str = ""
+    """What the channel's service said."""
 
 
 @dataclass(frozen=True, slots=True)
-class Thread:
-    """The conversation in Chatwoot that one of ours came from, as far as we know it."""
+class Link:
+    """The channel that a conversation is held on, and its chat there."""
 
-    account: int
-    id: int
-    channel: str = ""
-    status: str = "pending"
-    position: float = 0
-    """When it had that status, in terms of Chatwoot's message ids."""
-    posted: int = 0
-    """Chatwoot's id of the last message that we posted."""
+    channel: str
+    address: str
+    """The chat, in the channel's own terms."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Whatever else the channel has to remember."""
+    posted: str = ""
+    """The service's id for our last post."""
+    posted_at: int = 0
+    """Where that post stands among the positions of the customer's messages."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -515,7 +527,7 @@ class Delivery:
 
     outbox: tuple[Notice, ...] = ()
     undelivered: tuple[Undelivered, ...] = ()
-    thread: Thread | None = None
+    link: Link | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -210,7 +210,7 @@ class Engine:
         own = Hooks(incoming.config, attempt.user)
         made = await hooks.first_moves(own, incoming)
         if made is None:
-            made = certain(incoming, mail=bool(self.settings.smtp_url) and not attempt.state.delivery.thread)
+            made = certain(incoming, mail=bool(self.settings.smtp_url) and not attempt.state.delivery.link)
         try:
             if made is None:
                 await reader.read()

@@ -65,7 +65,7 @@ async def complete_chat(
                 may_import=caller.owner,
                 attributes=caller.attributes,
                 network=caller.network,
-                admit=limits.count_message,
+                admit=runtime.queue.count_message,
                 admit_conversation=partial(limits.count_action, caller.limited_user),
             ).start()
     if not body.stream:

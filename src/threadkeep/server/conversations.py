@@ -135,7 +135,7 @@ async def send_message(
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> shapes.Turn | EventStream:
     """Send a message and get its reply, whole or as events."""
-    admit = limits.count_message
+    admit = runtime.queue.count_message
     accept = partial(
         runtime.queue.receive,
         conversation,

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import math
 import re
+from collections.abc import Collection
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
@@ -21,6 +22,8 @@ from threadkeep.server.access import Gate
 
 MAX_BODY = 1_300_000
 """Holds the longest message even if every character is escaped."""
+MAX_EVENT_BODY = 8_000_000
+"""For a channel's events, which can hold many messages, or one email several times over."""
 MAX_IMPORT_BODY = 32_000_000
 DISCARD_SECONDS = 10
 MAX_DISCARDED = 256_000_000
@@ -39,8 +42,9 @@ _BY_STATUS = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
 
 
 class Edge:
-    def __init__(self, app: ASGIApp, gate: Gate) -> None:
+    def __init__(self, app: ASGIApp, gate: Gate, channels: Collection[str]) -> None:
         self._app, self._gate = app, gate
+        self._channels = channels
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -81,7 +85,9 @@ class Edge:
         """Starlette's own limit refuses in plain text, without our error's code, and cannot depend on the caller."""
         if size > MAX_BODY:
             importing = request.url.path.endswith("/v1/conversations") and await self._gate.is_owner(request)
-            if size > (limit := MAX_IMPORT_BODY if importing else MAX_BODY):
+            is_event = request.url.path.partition("/v1/")[2].partition("/")[0] in self._channels
+            limit = MAX_IMPORT_BODY if importing else MAX_EVENT_BODY if is_event else MAX_BODY
+            if size > limit:
                 raise HTTPException(413, f"The request is larger than the limit of {limit:,} bytes.")
 
 

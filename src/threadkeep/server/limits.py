@@ -10,7 +10,6 @@ from fastapi import Request
 
 from threadkeep.bot.wordings import Wordings
 from threadkeep.conversations.presence import Presence
-from threadkeep.core.conversation import Conversation
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Rate, Settings
 from threadkeep.stores.protocol import Counters
@@ -27,11 +26,6 @@ class Limits:
     store: Counters
     settings: Settings
     say: Wordings
-
-    async def count_message(self, conversation: Conversation) -> None:
-        await self._count(
-            label("messages", conversation.user), self.settings.rate_limit, conversation.customer.language
-        )
 
     async def count_action(self, user: str | None) -> None:
         """Count anything else that a user can make us write: a new conversation, a status, feedback."""
@@ -78,9 +72,9 @@ class Limits:
             await presence.leave()
             raise
 
-    async def _count(self, name: str, rate: Rate | None, language: str | None = None) -> None:
+    async def _count(self, name: str, rate: Rate | None) -> None:
         if rate and (count := await self.store.count(name, 1, rate.seconds)).total > rate.limit:
-            message = self.say.speaking(language)("error_rate_limited")
+            message = self.say("error_rate_limited")
             raise ThreadkeepError("rate_limited", message, retry_after=count.seconds_left)
 
 

@@ -13,7 +13,7 @@ _GROUPS = {
     "dialogue": ("matter", "question", "tasks", "runs", "strain"),
     "review": ("intents", "problems", "last", "logged", "handoffs"),
     "customer": ("language", "timezone", "attributes", "sealed", "address", "emailed", "page", "unread"),
-    "delivery": ("outbox", "undelivered", "thread"),
+    "delivery": ("outbox", "undelivered", "link"),
 }
 _RENAMED = {"matter": "topic", "strain": "triggers"}
 
@@ -30,6 +30,9 @@ def upgraded(stored: Any) -> Any:
         old["problems"] = [*unanswered, *old.get("problems", ())]
         old["marks"] = {"window_start": old.pop("window_start", 1)}
         old["tasks"] = old.get("tasks") or _open_task(old)
+        if thread := old.pop("thread", None):
+            old["link"] = _link(thread)
+            old["outbox"] = _with_open_ends(old.get("outbox", []))
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError("the conversation is damaged") from error
     groups = {
@@ -51,6 +54,24 @@ def _open_task(old: dict[str, Any]) -> list[dict[str, Any]]:
     given = {name: fact["value"] for name, fact in facts.items() if not (fact.get("picked") or fact.get("also"))}
     task = {"tool": None, "intent": old["matter"], "arguments": given, "awaits": question.get("fact")}
     return [task | {"message_id": asked_in}]
+
+
+def _link(thread: dict[str, Any]) -> dict[str, Any]:
+    """Release 1.1 had one channel, Chatwoot, and stored its thread in fields of its own."""
+    posted = thread.get("posted", 0)
+    details = {
+        "inbox": thread.get("channel", ""),
+        "status": thread.get("status", "pending"),
+        "position": thread.get("position", 0),
+    }
+    address = f"{thread['account']}/{thread['id']}"
+    return {"channel": "chatwoot", "address": address, "details": details, "posted": str(posted), "posted_at": posted}
+
+
+def _with_open_ends(outbox: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The last part of a message is now the one that has no end."""
+    last_parts = {it["body"]["message_id"]: it["id"] for it in outbox if "end" in it["body"]}
+    return [it | {"body": it["body"] | {"end": None}} if it["id"] in last_parts.values() else it for it in outbox]
 
 
 StoredConversation = Annotated[Conversation, BeforeValidator(upgraded)]

@@ -1,74 +1,75 @@
 """The calls that an agent bot's token may make about one conversation."""
 
 import re
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import httpx2
 
 from threadkeep.channels.chatwoot.events import MARK, Numbered, TheirConversation
+from threadkeep.channels.messenger import REQUEST_SECONDS, Sent
+from threadkeep.channels.posts import Button
 from threadkeep.conversations.sending import NotSent
-from threadkeep.core.conversation import Thread
 from threadkeep.core.retry_after import retry_after
-from threadkeep.core.settings import Settings
 
-SECONDS = 10
 ECHO_SECONDS = 5
 """After a lost answer, how long Chatwoot is given to send the message back to us, which shows that it has it."""
 _BREAK = "\N{ZERO WIDTH SPACE}"
 _CODE = re.compile(r"(`.*?`)", re.DOTALL)
 
 
-class Rejected(Exception):
+class Rejected(NotSent):
+    """Chatwoot has answered with an error."""
+
     def __init__(self, response: httpx2.Response) -> None:
-        self.status, self.pause = response.status_code, retry_after(response.headers) or 0
+        self.status = response.status_code
+        pause = ECHO_SECONDS if self.status in (502, 504) else retry_after(response.headers) or 0
+        if self.status == 401:
+            super().__init__("sign_in_refused", "HTTP 401: check THREADKEEP_CHATWOOT_TOKEN")
+        else:
+            super().__init__("refused", f"HTTP {self.status}", pause=pause)
 
 
 @dataclass(frozen=True)
 class Api:
     client: httpx2.AsyncClient
     url: str
+    token: str
+    seconds: float = REQUEST_SECONDS
 
     async def status(self) -> str | None:
-        """None from a Chatwoot that is too old to tell a bot."""
+        """The conversation's status, or None from a Chatwoot that is too old to tell a bot."""
         with suppress(Rejected, ValueError):
             return TheirConversation.model_validate_json(await self._call("GET", "")).status
         return None
 
-    async def post(self, text: str, mark: str, buttons: Sequence[dict[str, str]] = (), *, private: bool = False) -> int:
-        """Returns Chatwoot's id for the message."""
+    async def post(self, text: str, mark: str, buttons: Sequence[Button] = (), *, private: bool = False) -> Sent | None:
         body = {"content": as_text(text), "message_type": "outgoing", "private": private}
-        body["content_attributes"] = {MARK: mark, **({"items": buttons} if buttons else {})}
+        body["content_attributes"] = {MARK: mark, **({"items": [it._asdict() for it in buttons]} if buttons else {})}
         if buttons:
             body["content_type"] = "input_select"
         with suppress(ValueError):
-            return Numbered.model_validate_json(await self._call("POST", "/messages", body)).id
-        return 0  # It was accepted, and must not be posted again.
+            id = Numbered.model_validate_json(await self._call("POST", "/messages", body)).id
+            return Sent(str(id), id)
+        return None  # It was accepted, and must not be posted again.
 
     async def set_status(self, status: str) -> None:
         await self._call("POST", "/toggle_status", {"status": status})
 
     async def _call(self, method: str, path: str, body: Any = None) -> bytes:
+        headers = {"api_access_token": self.token}
         try:
-            response = await self.client.request(method, self.url + path, json=body)
+            response = await self.client.request(
+                method, self.url + path, json=body, headers=headers, timeout=self.seconds
+            )
         except httpx2.TransportError as error:
             pause = 0 if isinstance(error, httpx2.ConnectError) else ECHO_SECONDS
             raise NotSent("unreachable", type(error).__name__, pause=pause) from None
         if not response.is_success:
             raise Rejected(response)
         return response.content
-
-
-@asynccontextmanager
-async def api_for(settings: Settings, thread: Thread, seconds: float = SECONDS) -> AsyncIterator[Api]:
-    if not (settings.chatwoot_url and settings.chatwoot_token):
-        raise NotSent("unreachable", "this worker is not set up for it")
-    headers = {"api_access_token": settings.chatwoot_token.get_secret_value()}
-    url = f"{settings.chatwoot_url.rstrip('/')}/api/v1/accounts/{thread.account}/conversations/{thread.id}"
-    async with httpx2.AsyncClient(headers=headers, timeout=seconds) as client:
-        yield Api(client, url)
 
 
 def as_text(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
+from threadkeep.channels.messenger import location
 from threadkeep.conversations.transcript import checked_name
 from threadkeep.core.conversation import GUEST_PREFIX
 
@@ -64,9 +65,16 @@ class Choice(BaseModel):
     value: Any = None
 
 
+class Body(BaseModel):
+    quoted: str | None = None
+    """Despite its name, this is the new part of the email, without the thread that it quotes."""
+
+
 class Email(BaseModel):
     subject: str | None = None
     auto_reply: bool | None = None
+    text_content: OrEmpty[Body] = Body()
+    html_content: OrEmpty[Body] = Body()
 
 
 class Attributes(BaseModel):
@@ -75,29 +83,61 @@ class Attributes(BaseModel):
     submitted_values: list[Choice] | None = None
     in_reply_to: Any = None
     automation_rule_id: Any = None
+    external_error: Any = None
+
+
+class Attachment(BaseModel):
+    file_type: str | None = None
+    fallback_title: str | None = None
+    coordinates_lat: float | None = None
+    coordinates_long: float | None = None
 
 
 class TheirMessage(Numbered):
-    event: str
     account: Numbered
     conversation: TheirConversation
     message_type: str
     private: bool = False
     content: str | None = None
     content_attributes: OrEmpty[Attributes] = Attributes()
-    attachments: list[Any] | None = None
+    additional_attributes: OrEmpty[dict[str, Any]] = {}
+    attachments: list[OrEmpty[Attachment]] | None = None
     sender: OrEmpty[Sender] = Sender()
 
     @property
+    def address(self) -> str:
+        return f"{self.account.id}/{self.conversation.id}"
+
+    @property
     def text(self) -> str:
-        """An email may be only a subject."""
-        return (self.content or "").strip() or (self.content_attributes.email.subject or "").strip()
+        """What is newly said, with any place that it shares."""
+        email = self.content_attributes.email
+        new_part = email.text_content.quoted or email.html_content.quoted
+        places = [
+            location(it.fallback_title, it.coordinates_lat or 0, it.coordinates_long or 0)
+            for it in self.attachments or ()
+            if it.file_type == "location"
+        ]
+        return "\n".join([(new_part or self.content or "").strip(), *places]).strip()
+
+    @property
+    def files(self) -> list[str]:
+        return [it.file_type or "file" for it in self.attachments or () if it.file_type != "location"]
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether an automation or a campaign sent it. A campaign may do so in an agent's name."""
+        return bool(self.content_attributes.automation_rule_id or self.additional_attributes.get("campaign_id"))
+
+    @property
+    def is_ours(self) -> bool:
+        from_the_bot = self.content_attributes.mark or self.sender.type == "agent_bot"
+        return self.message_type == "outgoing" and bool(from_the_bot) and not self.is_automatic
 
     @property
     def is_from_a_person(self) -> bool:
-        """A reply that was typed on the business's own phone has no sender, and neither has an automation's."""
-        by_hand = self.sender.type in ("user", None) and not self.content_attributes.automation_rule_id
-        return self.message_type == "outgoing" and by_hand
+        """A reply that was typed on the business's own phone has no sender."""
+        return self.sender.type in ("user", None) and not self.is_automatic
 
     @property
     def user(self) -> str:

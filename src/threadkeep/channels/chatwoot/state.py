@@ -1,46 +1,46 @@
-"""Keeping a conversation in step with its thread in Chatwoot."""
+"""Keeping a conversation's status in step with Chatwoot's.
 
-from collections.abc import Callable
+The link's details hold the kind of `inbox`, the `status` that we last knew of, and its `position`, which says when the
+conversation had that status, in terms of Chatwoot's message ids.
+"""
+
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
-from threadkeep.conversations import handoff, mirror, outbox
-from threadkeep.conversations.feed import Conversations
+from threadkeep.channels.messenger import link_of, with_details
+from threadkeep.conversations import handoff
 from threadkeep.conversations.handoff import Handoffs, hand_back
-from threadkeep.core.conversation import Conversation, Thread
-from threadkeep.stores.protocol import Change
+from threadkeep.core.conversation import Conversation, Status
+
+THEIR_STATUS: Mapping[Status, str] = {"bot": "pending", "waiting": "open", "human": "open", "resolved": "resolved"}
 
 
-async def update(
-    conversations: Conversations, known: Conversation, change: Callable[[Conversation], Conversation]
-) -> Conversation:
-    def decide(current: Conversation) -> Change | None:
-        return None if (changed := change(current)) == current else Change(changed)
-
-    return (await conversations.update(known, decide)).conversation
+def known_status(conversation: Conversation) -> str:
+    return str(link_of(conversation).details["status"])
 
 
-def thread_of(conversation: Conversation) -> Thread:
-    assert conversation.delivery.thread
-    return conversation.delivery.thread
+def is_behind(conversation: Conversation) -> bool:
+    """Whether Chatwoot has yet to hear of a change of status."""
+    return known_status(conversation) != THEIR_STATUS[conversation.status]
 
 
-def with_thread(conversation: Conversation, **changes: Any) -> Conversation:
-    return conversation.with_delivery(thread=replace(thread_of(conversation), **changes))
-
-
-def is_news(conversation: Conversation, position: float) -> bool:
-    """Deliveries come in any order, and each tells the status as it was then."""
-    return position >= thread_of(conversation).position and not mirror.is_behind(conversation)
+def told(conversation: Conversation, status: str) -> Conversation:
+    """We have set this status. Whatever was written before our last post tells of the one before."""
+    link = link_of(conversation)
+    return with_details(conversation, status=status, position=max(link.details["position"], link.posted_at))
 
 
 def observed(handoffs: Handoffs, conversation: Conversation, status: str, position: float | None) -> Conversation:
-    """Follow Chatwoot's status, unless we know of a later one. With no `position`, it is the status now."""
-    position = position or thread_of(conversation).position
-    if not is_news(conversation, position):
+    """Follow Chatwoot's status, unless we know of a later one. With no `position`, it is the status now.
+
+    Deliveries come in any order, and each tells the status as it was then.
+    """
+    known = link_of(conversation).details["position"]
+    position = position or known
+    if position < known or is_behind(conversation):
         return conversation
-    conversation = with_thread(conversation, status=status, position=position)
-    if not mirror.is_behind(conversation):
+    conversation = with_details(conversation, status=status, position=position)
+    if not is_behind(conversation):
         return conversation
     if status == "open":
         return taken_over(conversation, handoff.UNNAMED_OPERATOR)
@@ -52,21 +52,3 @@ def taken_over(conversation: Conversation, operator: str) -> Conversation:
     if conversation.status == "human" and conversation.handoff:
         return replace(conversation, handoff=replace(conversation.handoff, operator=operator))
     return handoff.taken_over(conversation, operator)
-
-
-def delivered(conversation: Conversation, notice_id: object, their_id: int = 0) -> Conversation:
-    conversation = outbox.without(conversation, lambda notice: notice.id == notice_id)
-    return with_thread(conversation, posted=max(thread_of(conversation).posted, their_id))
-
-
-def could_see_question(conversation: Conversation, their_id: int, in_reply_to: object) -> bool:
-    """Whether the customer wrote this message after the open question reached Chatwoot, and not to an older one."""
-    asked_in, posted = (
-        conversation.dialogue.question and conversation.dialogue.question.asked_in,
-        thread_of(conversation).posted,
-    )
-    if owed := [it for it in outbox.on(conversation, "chatwoot") if asked_in and it.body.get("message_id") == asked_in]:
-        # An answer can come before we have noted the post of the question's last part.
-        is_on_its_way = len(owed) == 1 and owed[0].attempts == 1
-        return is_on_its_way and all(each.channel != "chatwoot" for each in conversation.delivery.undelivered)
-    return their_id > posted and in_reply_to in (None, posted)

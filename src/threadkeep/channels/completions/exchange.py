@@ -14,6 +14,7 @@ from threadkeep.channels.completions.shapes import Answer
 from threadkeep.conversations import transcript
 from threadkeep.conversations.attributes import Values
 from threadkeep.conversations.begin import PastMessage
+from threadkeep.conversations.channels import with_question_unseen
 from threadkeep.conversations.queue import Admit, Receipt
 from threadkeep.core.conversation import GUEST_PREFIX, Conversation, Message, Trace, Turn, Usage
 from threadkeep.core.errors import ThreadkeepError
@@ -104,7 +105,7 @@ class Exchange:
             shown = next((each.text for each in reversed(self.said) if each.role == "assistant"), "")
             asked = current.dialogue.question.text if current.dialogue.question else ""
             seen = len(self.said) == 1 or places.squashed(asked) in places.squashed(shown)
-            return with_attributes(current if seen else threads.with_question_unseen(current))
+            return with_attributes(current if seen else with_question_unseen(current))
 
         return await self.runtime.queue.receive(
             conversation, text, key, self.admit, network=self.network, prepare=as_the_client_saw_it

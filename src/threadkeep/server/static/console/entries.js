@@ -20,7 +20,6 @@ export const reasonOf = ({ reason }) => REASONS[reason] ?? words(reason);
 
 const CHANNELS = {
   customer_mail: "The email to the customer",
-  chatwoot: "The message to Chatwoot",
   operator_mail: "The email to the team",
   webhook: "The webhook",
   callback: "The call of on_handoff",
@@ -32,8 +31,10 @@ const CAUSES = {
   sign_in_refused: "was not sent, because the mail server refused the user or password in THREADKEEP_SMTP_URL",
 };
 
-export const whyUndelivered = ({ channel, cause, retrying }) =>
-  `${CHANNELS[channel]} ${CAUSES[cause]}.${retrying ? " It will be tried again." : ""}`;
+export const whyUndelivered = ({ channel, cause, retrying, reason }) => {
+  const what = reason ? `A message was not delivered (${reason})` : `${CHANNELS[channel] ?? "A message"} ${CAUSES[cause]}`;
+  return `${what}.${retrying ? " It will be tried again." : ""}`;
+};
 
 export const userOf = ({ user }) => (user.startsWith("guest:") ? `Visitor ${user.slice(6, 12)}` : user);
 

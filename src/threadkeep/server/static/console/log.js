@@ -14,6 +14,7 @@ const DEEDS = {
   operator_gone: () => "has gone, so it went back to the queue",
   set_fact: (name) => `set the fact “${words(name)}”`,
   forgot_fact: (name) => `forgot the fact “${words(name)}”`,
+  undelivered: (reason) => `did not get a message (${reason})`,
   settled: (text) => `settled a change: ${text}`,
 };
 

@@ -1,0 +1,324 @@
+"""What all channels share that post each reply to a service: receiving each message once, and delivering in order."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import httpx2
+
+from threadkeep.channels import threads
+from threadkeep.channels.posts import Layout, Post
+from threadkeep.conversations import outbox, transcript
+from threadkeep.conversations.channels import Abilities, Webhook, not_delivered, with_question_unseen
+from threadkeep.conversations.problems import error_for
+from threadkeep.conversations.queue import with_new_turn
+from threadkeep.conversations.sending import NotSent
+from threadkeep.core.conversation import Conversation, Link, Message, Notice, Undelivered, User, now
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.runtime import Runtime
+from threadkeep.stores.protocol import Change
+
+REQUEST_SECONDS = 10
+REFUSALS_KEPT = 20
+_REFUSED = ("rate_limited", "queue_full", "spend_cap", "too_large")
+
+Update = Callable[[Conversation], Conversation]
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """Something that a customer has sent, in our terms."""
+
+    id: str
+    """The same each time that the service delivers it."""
+    text: str = ""
+    pressed: bool = False
+    """True when `text` is a button's value."""
+    files: Sequence[str] = ()
+    """The kind of each thing in it that is not text, such as "photo"."""
+    position: int | None = None
+    """Its place in the order of the chat, in the terms of `Sent.position`."""
+    replies_to: str | None = None
+    """The service's id for the message that it quotes."""
+
+
+class Sent(NamedTuple):
+    """The service's receipt for a post."""
+
+    id: str
+    position: int
+
+
+class Messenger(ABC):
+    """A subclass turns its service's events into calls of `receive`, and sends one post at a time."""
+
+    name: str
+    seconds: float = 2 * REQUEST_SECONDS
+    settle: float = 1.5
+    """How many seconds the customer must pause before their messages are answered together."""
+    has_inbox = False
+    """Whether the team reads the chat in the service itself, and so can open what we cannot."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.settings = runtime.settings
+
+    # What a channel supplies
+
+    @property
+    @abstractmethod
+    def is_set_up(self) -> bool: ...
+
+    @abstractmethod
+    def abilities(self, conversation: Conversation) -> Abilities: ...
+
+    @abstractmethod
+    async def send(self, conversation: Conversation, post: Post) -> Sent | None:
+        """Hand one post to the service. Raises `NotSent`."""
+
+    def markup(self, text: str) -> str:
+        """Markdown, in the service's own markup."""
+        return text
+
+    def webhooks(self) -> Sequence[Webhook]:
+        return ()
+
+    # Receiving
+
+    async def find(self, address: str) -> Conversation | None:
+        return await threads.find(self.runtime, f"{self.name}/{address}")
+
+    async def find_or_begin(self, link: Link, user: str) -> Conversation:
+        """The conversation of this chat. Nobody goes on with that of a signed-in user but that user."""
+
+        async def begin() -> Conversation:
+            return await self.update(await self.runtime.starter.begin(user), lambda new: new.with_delivery(link=link))
+
+        def is_theirs(found: Conversation) -> bool:
+            return User(found.user).guest or found.user == user
+
+        return await threads.find_or_begin(self.runtime, f"{self.name}/{link.address}", begin, is_theirs)
+
+    def key(self, id: object) -> str:
+        """The key of a message that the service has already. One that is stored under it is not posted there."""
+        return f"{self.name}-{id}"
+
+    async def receive(self, conversation: Conversation, arrival: Arrival, prepare: Update = lambda it: it) -> None:
+        """Store it, unless it is stored already, and start its turn. Once this returns, it may be acknowledged.
+
+        `prepare` is the channel's own change to the conversation, and is made in the same write.
+        """
+
+        def unseen(current: Conversation) -> Conversation:
+            return with_question_unseen(prepare(current))
+
+        def as_they_saw_it(current: Conversation) -> Conversation:
+            current = prepare(current)
+            seen = arrival.pressed or self.could_see_question(current, arrival)
+            return current if seen else with_question_unseen(current)
+
+        runtime = self.runtime
+        key = self.key(arrival.id)
+        has_text = bool(arrival.text.strip())
+        if arrival.files or not has_text:
+            say = runtime.say.speaking(conversation.customer.language)
+            came = say("attachment", kind=", ".join(dict.fromkeys(arrival.files))[:100] or "?")
+            conversation = await self.set_aside(
+                conversation, f"{key}-attachment", came, say("no_attachments"), prepare if has_text else unseen
+            )
+        if not has_text or await runtime.store.message_with_key(conversation, key):
+            return
+        layout = self._layout(conversation)
+        last = await self._message(conversation, conversation.last_id) if conversation.last_id else None
+        text, answers = (
+            layout.pressed(arrival.text, last) if arrival.pressed else (layout.typed(arrival.text, last), None)
+        )
+        try:
+            receipt = await runtime.queue.receive(
+                conversation,
+                text,
+                key,
+                None if conversation.with_person else runtime.queue.count_message,
+                answers=answers,
+                settle=self.settle,
+                position=arrival.position,
+                prepare=as_they_saw_it,
+            )
+        except ThreadkeepError as error:
+            if error.code in _REFUSED:  # It may have been a no.
+                await self.set_aside(conversation, key, text, error.message, unseen)
+            elif error.code != "conflict":  # A conflict is a second copy, which arrived at the same moment.
+                raise
+        else:
+            if receipt.ticket:
+                runtime.start_answer(receipt)
+
+    async def set_aside(
+        self, known: Conversation, key: str, text: str, reply: str | None, prepare: Update
+    ) -> Conversation:
+        """Store a customer's message that gets no turn, and tell them `reply`."""
+        runtime = self.runtime
+        text = runtime.bot.clean(text[: transcript.MAX_CHARACTERS])
+        notice = {"type": "text", "text": reply}
+
+        def decide(current: Conversation) -> Change:
+            theirs = transcript.append(with_new_turn(prepare(current), text), "user", text, key=key)
+            state = runtime.handoffs.customer_wrote(theirs.conversation)
+            if not reply or self.owes(state, notice) or (self.has_inbox and state.with_person):
+                return Change(state, theirs.messages)
+            # It waits out the settle time, so that five photos or a flood of messages are told once.
+            state = self.with_notice(state, notice, now() + timedelta(seconds=self.settle))
+            details = {"reply_to": state.last_id, "wording": "authored", "key": f"{key}-reply"}
+            ours = transcript.append(state, "assistant", reply, **details)
+            return Change(ours.conversation, (*theirs.messages, *ours.messages))
+
+        return await self.append_once(known, key, decide)
+
+    async def append_once(
+        self, known: Conversation, key: str, decide: Callable[[Conversation], Change]
+    ) -> Conversation:
+        """The key is looked up after the state was read, so a copy that is stored in between makes the write fail."""
+
+        async def unless_stored(current: Conversation) -> Change | None:
+            return None if await self.runtime.store.message_with_key(current, key) else decide(current)
+
+        return await self.runtime.conversations.update_reading(known, unless_stored)
+
+    def could_see_question(self, conversation: Conversation, arrival: Arrival) -> bool:
+        """Whether they wrote this after the open question had reached the service, and not to an older message."""
+        question = conversation.dialogue.question
+        if not question or arrival.position is None:
+            return False
+        owed = [it for it in outbox.on(conversation, self.name) if it.body.get("message_id") == question.asked_in]
+        if owed:  # An answer can come before we have noted the post of the question's last part.
+            is_on_its_way = len(owed) == 1 and owed[0].attempts == 1
+            return is_on_its_way and all(each.channel != self.name for each in conversation.delivery.undelivered)
+        link = link_of(conversation)
+        return arrival.position >= link.posted_at and arrival.replies_to in (None, link.posted)
+
+    async def refused_later(self, known: Conversation, id: str, reason: str) -> None:
+        """Show, once, that the service has given up on a post that it had accepted."""
+
+        def decide(current: Conversation) -> Change | None:
+            refused = link_of(current).details.get("refused", [])
+            if id in refused:
+                return None
+            state = with_details(current, refused=[*refused, id][-REFUSALS_KEPT:])
+            return not_delivered(state, Undelivered(self.name, "refused", False, self.runtime.bot.clean(reason[:300])))
+
+        await self.runtime.conversations.update(known, decide, renew=False)
+
+    # Delivering
+
+    def with_notices(self, before: Conversation, change: Change) -> Conversation:
+        after = change.conversation
+        for message in change.messages:
+            if message.role != "user" and not (message.key or "").startswith(self.key("")):
+                for start, end in self._layout(after).parts(message):
+                    part = {"type": "message", "message_id": message.id, "start": start, "end": end}
+                    after = self.with_notice(after, part)
+        failed = sorted(after.inbox.failures.keys() - before.inbox.failures.keys())
+        return self.with_notice(after, {"type": "failure", "message_ids": failed}) if failed else after
+
+    def with_notice(
+        self, conversation: Conversation, body: dict[str, Any], due: datetime | None = None
+    ) -> Conversation:
+        """It waits for any that are on their way, so that none overtakes another."""
+        due = max([due or now(), *(each.due for each in outbox.on(conversation, self.name))])
+        return outbox.with_notice(conversation, self.name, body, due)
+
+    def owes(self, conversation: Conversation, body: dict[str, Any]) -> bool:
+        return any(each.body == body for each in outbox.on(conversation, self.name))
+
+    async def deliver(self, conversation: Conversation, batch: Sequence[Notice]) -> None:
+        if not self.is_set_up:
+            raise NotSent("unreachable", "this worker is not set up for it")
+        posts = list(filter(None, [await self.post_for(conversation, notice) for notice in batch]))
+        sent = await self.send(conversation, _as_one(posts)) if posts else None
+        await self.update(conversation, partial(delivered, ids=[notice.id for notice in batch], sent=sent))
+
+    async def post_for(self, conversation: Conversation, notice: Notice) -> Post | None:
+        match notice.body:
+            case {"type": "message", "message_id": id, "start": start, "end": end}:
+                return self._layout(conversation).post(notice.id, await self._message(conversation, id), start, end)
+            case {"type": "text", "text": text}:
+                return Post(notice.id, text)
+            case {"type": "failure", "message_ids": ids}:
+                text = await self._recover(conversation, ids)
+                return Post(notice.id, text) if text else None
+        return None
+
+    async def _recover(self, conversation: Conversation, ids: Sequence[int]) -> str | None:
+        """Nobody there can press Retry, so a turn that was interrupted starts again. Any other failure is told."""
+        runtime = self.runtime
+        text = None
+        for id in ids:
+            code = conversation.inbox.failures.get(id)
+            if code == "interrupted":
+                try:
+                    receipt = await runtime.queue.receive_again(conversation, await self._message(conversation, id))
+                except ThreadkeepError as error:
+                    if error.code != "spend_cap":
+                        raise
+                    return error.message
+                runtime.start_answer(receipt)
+            elif code:
+                text = error_for(runtime.say, conversation, code).message
+        return text
+
+    # For both
+
+    async def update(self, known: Conversation, change: Update) -> Conversation:
+        def decide(current: Conversation) -> Change | None:
+            changed = change(current)
+            return None if changed == current else Change(changed)
+
+        return (await self.runtime.conversations.update(known, decide)).conversation
+
+    @cached_property
+    def http(self) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(timeout=REQUEST_SECONDS)
+
+    async def close(self) -> None:
+        with contextlib.suppress(KeyError):
+            await vars(self).pop("http").aclose()
+
+    def _layout(self, conversation: Conversation) -> Layout:
+        config = self.runtime.config.speaking(conversation.customer.language)
+        return Layout(conversation, config, self.abilities(conversation), self.markup)
+
+    async def _message(self, conversation: Conversation, id: int) -> Message:
+        return (await self.runtime.store.messages(conversation, id - 1, 1))[0]
+
+
+def link_of(conversation: Conversation) -> Link:
+    assert conversation.delivery.link
+    return conversation.delivery.link
+
+
+def with_details(conversation: Conversation, **details: Any) -> Conversation:
+    link = link_of(conversation)
+    return conversation.with_delivery(link=replace(link, details={**link.details, **details}))
+
+
+def delivered(conversation: Conversation, ids: Collection[str], sent: Sent | None) -> Conversation:
+    """Strike these notices off, and note where in the chat their post stands."""
+    rest = outbox.without(conversation, lambda notice: notice.id in ids)
+    if not sent or rest == conversation:
+        return rest
+    link = replace(link_of(rest), posted=sent.id, posted_at=sent.position)
+    return outbox.with_outcome(rest.with_delivery(link=link), link.channel, None)
+
+
+def location(name: str | None, latitude: float, longitude: float) -> str:
+    """A place that the customer has shared, as a message."""
+    return " ".join(filter(None, ("📍", name, f"({latitude}, {longitude})")))
+
+
+def _as_one(posts: Sequence[Post]) -> Post:
+    message = next((post.message for post in reversed(posts) if post.message), None)
+    return replace(posts[-1], text="\n\n".join(post.text for post in posts), message=message)
