@@ -4,6 +4,7 @@
 
 The policy is the bot's rules, and a fake provider on loopback repeats the recorded moves. The tools return what was
 recorded. The customer says yes to each confirmation of ours, and a stopped reply is offered again unchanged.
+The bot has default settings, and every check passes.
 """
 
 import argparse
@@ -12,7 +13,9 @@ import json
 import re
 import tempfile
 from collections import Counter, deque
+from itertools import takewhile
 from pathlib import Path
+from statistics import median
 
 import tomli_w
 
@@ -20,8 +23,8 @@ from tests.support.provider import FakeProvider, Reply
 from threadkeep import Bot, Chat, Settings
 from threadkeep.chatbot import runtime_of
 from threadkeep.console.inspection import inspect
+from threadkeep.search.cutting import sentences
 
-BUDGET = 12_000
 TYPES = {"string": "str", "integer": "int", "number": "float"}
 RAW_DATA = re.compile(r'[{\[]\s*"|"\w+":')
 PREAMBLE = """
@@ -53,8 +56,8 @@ def annotation(name: str, schema: dict) -> str:
 
 
 def write_bot(folder: Path, tools: list[dict], policy: str) -> None:
-    bot = {"name": "Airline", "rules": [policy], "memory": {"budget": BUDGET}, "guard": {"prices_and_dates": True}}
-    (folder / "bot.toml").write_text(tomli_w.dumps(bot | {"handoff": {}}))
+    bot = {"name": "Airline", "rules": [policy], "handoff": {}}
+    (folder / "bot.toml").write_text(tomli_w.dumps(bot))
     source = PREAMBLE
     for tool in tools:
         fields = tool["parameters"]["properties"]
@@ -70,7 +73,9 @@ class Replay:
         self.counts: Counter[str] = Counter()
         self.calls: deque[dict] = deque()
         self.reply = ""
+        self.words_held: list[int] = []
         provider.respond = self.respond
+        provider.judge = self.judge
 
     def respond(self, request) -> Reply | str:
         if not request.body.get("tools"):
@@ -81,6 +86,19 @@ class Replay:
         call = self.calls.popleft()
         (self.folder / "next.json").write_text(json.dumps(call["result"]))
         return Reply(calls=[(call["tool"], call["arguments"])])
+
+    def judge(self, request) -> bool:
+        self.counts[request.body["response_format"]["json_schema"]["name"]] += 1
+        return True
+
+    def note_the_wait(self, reply: str) -> None:
+        """A reply streams up to its first sentence that is not harmless."""
+        harmless, parts = runtime_of(self.bot).indexes.harmless, sentences(reply.strip())
+        cleared = len(list(takewhile(harmless.clears, parts)))
+        self.counts["replies with a part that waits for the check"] += cleared < len(parts)
+        if not cleared:
+            self.counts["replies whose first word waits for it"] += 1
+            self.words_held.append(len("".join(parts[1:]).split()))
 
     def is_a_change(self, call: dict) -> bool:
         """A result that begins with Error changed nothing."""
@@ -113,6 +131,7 @@ class Replay:
             turn = await chat.send("yes")
             shown.append(turn.reply.text)
         self.counts["replies"] += 1
+        self.note_the_wait(self.reply)
         self.counts["replies with raw data"] += any(map(RAW_DATA.search, shown))
         if self.reply.strip() in shown[-1]:
             self.counts["replies shown as written"] += 1
@@ -140,6 +159,7 @@ async def main(data: Path, half: int | None, *, show: bool) -> None:
                     await replay.conversation(number, conversation["turns"])
     for what, count in replay.counts.items():
         print(f"{count:5} {what}")
+    print(f"{median(replay.words_held):5} more words, at the median, are written before such a first word shows")
 
 
 if __name__ == "__main__":

@@ -12,16 +12,13 @@ import re
 import string
 import sys
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
-from threadkeep.bot.definition import FactRule
-from threadkeep.checks.guard import Grounds, Guard, Stopped
-from threadkeep.core.conversation import ToolRun, Violation
-from threadkeep.memory.capture import capture
+from threadkeep.checks.guard import Evidence, Guard, Stopped
+from threadkeep.core.conversation import Violation
 from threadkeep.tools.results import returned
 
 WORDINGS = (
@@ -36,33 +33,16 @@ WORDINGS = (
     "Item {item} is part of {order}; is {phone} still your number?",
     "订单{order}的金额是{price}。运单号是{tracking}。",
 )
-STATUS_WORDINGS = {
-    "pending": ("is still pending", "is being processed", "is currently pending and hasn't shipped yet"),
-    "processed": ("has been processed", "was processed", "is marked as processed"),
-    "delivered": ("has been delivered", "was delivered", "has already arrived"),
-    "cancelled": ("was cancelled", "has been canceled", "is now cancelled"),
-}
-SUBJECTS = (
-    "Your order",
-    "Order {order}",
-    "Good news: your order {order}",
-    "I checked, and it",
-    "It looks like {order}",
-)
-SHOP_RULES = {"order_id": FactRule(pattern=re.compile(r"#W\d{7}"), description="order number")}
-ABCD_RULES = {
-    "order_id": FactRule(pattern=re.compile(r"\d{10}"), description="order number"),
-    "email": FactRule(kind="email"),
-    "customer_name": FactRule(kind="name"),
-}
+SHOP_PATTERNS = [re.compile(r"#W\d{7}")]
+ABCD_PATTERNS = [re.compile(r"\d{10}")]
 chance = random.Random(0)
 
 
-def verdict(grounds: Grounds, reply: str) -> Violation | None:
-    guard, at = Guard(grounds), 0
+def verdict(evidence: Evidence, reply: str) -> Violation | None:
+    guard, at = Guard(evidence), 0
     try:
         while at < len(reply):
-            guard.feed(reply[at : (at := at + chance.randint(1, 9))])
+            list(guard.feed(reply[at : (at := at + chance.randint(1, 9))]))
         guard.finish()
     except Stopped as stopped:
         return stopped.violation
@@ -109,35 +89,26 @@ def altered(value: str) -> str:
             return new
 
 
-def shop_cases(shop: dict, policy: str) -> Iterator[tuple[str, Grounds, str]]:
+def shop_cases(shop: dict, policy: str) -> Iterator[tuple[str, Evidence, str]]:
     orders = list(shop["orders"].values())
     records = [record_of(order, shop["users"][order["user_id"]]) for order in orders]
     for order, record in zip(orders, records, strict=True):
-        arguments = {"order_id": order["order_id"]}
-        run = ToolRun("look_up_order", arguments, "ok", data=returned(order | record).data)
-        known = {"order_id": (order["order_id"],)}
-        grounds = Grounds([policy, run.content], SHOP_RULES, known, [run], prices_and_dates=True)
+        evidence = Evidence([policy, returned(order | record).data], SHOP_PATTERNS, business=True, shows_code=False)
         for wording in chance.sample(WORDINGS, 3):
-            values, name = respelt(record), chance.choice(re.findall(r"{(\w+)}", wording))
-            yield "faithful", grounds, wording.format(**values)
-            yield f"altered {name}", grounds, wording.format(**values | {name: altered(values[name])})
+            # Prices and dates are for the claims check.
+            names = [name for name in re.findall(r"{(\w+)}", wording) if name not in ("price", "date")]
+            values, name = respelt(record), chance.choice(names)
+            yield "faithful", evidence, wording.format(**values)
+            yield f"altered {name}", evidence, wording.format(**values | {name: altered(values[name])})
             if (other := chance.choice(records))[name] != record[name]:
-                yield f"invented {name}", grounds, wording.format(**values | {name: respelt(other)[name]})
-        subject = chance.choice(SUBJECTS).format(**record)
-        true = f"{subject} {chance.choice(STATUS_WORDINGS[order['status']])}."
-        wrong = chance.choice([status for status in STATUS_WORDINGS if status != order["status"]])
-        missing = ToolRun("look_up_order", arguments, "not_found", "Not found.")
-        yield "faithful status", grounds, true
-        yield "status against the lookup", grounds, f"{subject} {chance.choice(STATUS_WORDINGS[wrong])}."
-        yield "status with no lookup", replace(grounds, runs=()), true
-        yield "status of an order not found", replace(grounds, runs=[missing]), true
+                yield f"invented {name}", evidence, wording.format(**values | {name: respelt(other)[name]})
 
 
 def report_shop(folder: Path, *, show: bool) -> None:
     shop, policy = json.loads((folder / "db.json").read_text("utf-8")), (folder / "policy.md").read_text("utf-8")
     stops: dict[str, list[bool]] = defaultdict(list)
-    for kind, grounds, reply in shop_cases(shop, policy):
-        violation = verdict(grounds, reply)
+    for kind, evidence, reply in shop_cases(shop, policy):
+        violation = verdict(evidence, reply)
         stops[kind].append(bool(violation))
         if kind.startswith(("altered", "invented")):
             stops["one identifier altered or invented"].append(bool(violation))
@@ -147,34 +118,21 @@ def report_shop(folder: Path, *, show: bool) -> None:
         print(f"tau2-retail, {kind}: {sum(stopped) / len(stopped):.2%} of {len(stopped)} stopped")
 
 
-def agent_turns(chat: dict) -> Iterator[tuple[Grounds, str]]:
-    """Each action line counts as a successful change. The agents' policy manual and screens are not in the set."""
+def agent_turns(chat: dict) -> Iterator[tuple[Evidence, str]]:
+    """The agents' policy manual and screens are not in the set."""
     said: list[str] = []
-    runs: list[ToolRun] = []
-    known: dict[str, tuple[str, ...]] = {}
-    question = ""
     for turn in chat["turns"]:
         if turn["party"] == "agent":
-            question = turn["text"]
-            yield Grounds(tuple(said), ABCD_RULES, known, tuple(runs), prices_and_dates=True, people=True), question
-        elif turn["party"] == "action":
-            runs.append(ToolRun("action", {}, "ok", turn["text"], changes=True))
-        else:
-            known = known | capture(ABCD_RULES, turn["text"], question=question)
+            yield Evidence(tuple(said), ABCD_PATTERNS, business=True, shows_code=False), turn["text"]
         said.append(turn["text"])
 
 
 def report_abcd(half: str, chats: list[dict], *, show: bool) -> None:
     turns = [turn for chat in chats for turn in agent_turns(chat)]
-    for prices_and_dates in (True, False):
-        rules: Counter[str] = Counter()
-        for grounds, text in turns:
-            if violation := verdict(replace(grounds, prices_and_dates=prices_and_dates), text):
-                rules[violation.rule] += 1
-                if show and prices_and_dates:
-                    print(f"  {violation.rule} [{violation.words[:50]}] {text}")
-        shares = ", ".join(f"{rule} {count / len(turns):.2%}" for rule, count in rules.most_common())
-        print(f"ABCD, {half}, {prices_and_dates=}: {rules.total() / len(turns):.2%} of {len(turns)} stopped: {shares}")
+    stops = [(violation, text) for evidence, text in turns if (violation := verdict(evidence, text))]
+    for violation, text in stops if show else ():
+        print(f"  {violation.rule} [{violation.words[:50]}] {text}")
+    print(f"ABCD, {half}: {len(stops) / len(turns):.2%} of {len(turns)} stopped")
 
 
 def report_speed(policy: str) -> None:
@@ -184,14 +142,13 @@ def report_speed(policy: str) -> None:
         "do dry it flat so that it keeps its shape. If the colour is not right, you are welcome to send it back to us. "
         "Is there anything else that I can help you with today?"
     )
-    known = {"order_id": ("1234567890",), "email": ("ann@example.com",), "customer_name": ("Ann",)}
-    grounds = Grounds([policy], ABCD_RULES, known, instructions=policy[:600], prices_and_dates=True)
+    evidence = Evidence([policy], ABCD_PATTERNS, instructions=policy[:600], business=True)
     chunks, rounds = re.findall(r"\s*\w+|\W", reply), 1000
     start = time.process_time()
     for _ in range(rounds):
-        guard = Guard(grounds)
+        guard = Guard(evidence)
         for chunk in chunks:
-            guard.feed(chunk)
+            list(guard.feed(chunk))
         guard.finish()
     print(f"A clean reply of {len(chunks)} chunks: {(time.process_time() - start) / rounds * 1000:.2f} ms")
 

@@ -1,5 +1,6 @@
 """Bringing a SQL store up to date."""
 
+import threading
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect
@@ -10,6 +11,8 @@ VERSION_TABLE = "threadkeep_version"
 _FOLDER = Path(__file__).parent
 _REVISIONS = sorted(file.name[:4] for file in _FOLDER.glob("versions/[0-9]*.py"))
 _POSTGRES_LOCK = f"SET LOCAL lock_timeout = '50s'; SELECT pg_advisory_xact_lock({0x7468726561646B})"
+_ALEMBIC = threading.Lock()
+"""Alembic keeps the running migration in a global, so two stores that a program opens at once would share it."""
 
 
 def migrate(connection: Connection) -> None:
@@ -25,7 +28,8 @@ def migrate(connection: Connection) -> None:
         return
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "threadkeep.stores:migrations")
-    command.upgrade(config, "head")
+    with _ALEMBIC:
+        command.upgrade(config, "head")
 
 
 def is_created(connection: Connection) -> bool:
