@@ -24,7 +24,6 @@ cancel_order = { bind = { customer_id = "user.id" } }
 reserve = { name = "book" }
 ship = {}
 """
-LED = ""
 BY_RULES = """
 [intents.status]
 examples = ["track the parcel"]
@@ -111,7 +110,7 @@ def told(turn):
 async def test_over_stdio_a_change_waits_for_a_yes_and_a_killed_server_is_started_again(open_chat, call, monkeypatch):
     monkeypatch.setenv("CALLS_FILE", str(Path("calls").resolve()))
     command = f"[mcp.orders]\ncommand = '{sys.executable}'\nargs = ['{orders_server.__file__}']\ntimeout = 60\n"
-    chat = await open_chat(LED + command + 'env = { CALLS = "${CALLS_FILE}" }\n' + TOOLS)
+    chat = await open_chat(command + 'env = { CALLS = "${CALLS_FILE}" }\n' + TOOLS)
     assert (await call(chat, "get_order", order_id="ORD-4471"))[1] == "ok"
     await call(chat, "cancel_order", order_id="ORD-4471")
     assert not calls()
@@ -130,7 +129,7 @@ async def test_over_stdio_a_change_waits_for_a_yes_and_a_killed_server_is_starte
 
 
 async def test_the_author_decides_what_is_offered_what_needs_a_yes_and_whose_id_is_sent(web, open_chat, call, model):
-    chat = await open_chat(LED + web.toml + TOOLS)
+    chat = await open_chat(web.toml + TOOLS)
     question, _ = await call(chat, "cancel_order", order_id="ORD-4471", customer_id=7)
     offered = {tool.name: tool.parameters["properties"] for tool in model.requests[-1].tools}
     assert (list(offered["cancel_order"]), "drop_tables" in offered) == (["order_id"], False)
@@ -140,7 +139,7 @@ async def test_the_author_decides_what_is_offered_what_needs_a_yes_and_whose_id_
     await chat.send("yes")
     assert [each["customer_id"] for each in calls()] == [42]
 
-    guest = await open_chat(LED + web.toml + TOOLS, "guest:1")
+    guest = await open_chat(web.toml + TOOLS, "guest:1")
     assert "signed in" in (await call(guest, "cancel_order", order_id="ORD-4471"))[0]
 
 
@@ -155,7 +154,7 @@ async def test_the_rules_reader_meets_the_same_checks(web, open_chat):
 
 
 async def test_arguments_are_checked_by_the_servers_schema_before_the_question(web, open_chat, call, model):
-    chat = await open_chat(LED + web.toml + TOOLS)
+    chat = await open_chat(web.toml + TOOLS)
     await call(chat, "reserve", day="soon", guests=20, seat="roof")
     assert all(cause in model.prompt for cause in ("day: ", "guests: it should meet the rule maximum = 8", "seat: "))
     assert "Friday 2027-01-08, guests 4" in (await call(chat, "reserve", day="2027-01-08", guests="4"))[0]
@@ -165,7 +164,7 @@ async def test_arguments_are_checked_by_the_servers_schema_before_the_question(w
 
 
 async def test_a_schema_from_another_language_is_checked_as_well(web, open_chat, call, model):
-    chat = await open_chat(LED + web.toml + TOOLS)
+    chat = await open_chat(web.toml + TOOLS)
     await call(chat, "ship", to={"zip": "ABC"}, kilos=0)
     assert "to: zip: it should meet the rule pattern" in model.prompt and "exclusiveMinimum" in model.prompt
     await call(chat, "ship", to={"zip": "10115"}, kilos="2.5", **{"extra-tags": ["fragile"]})
@@ -216,7 +215,7 @@ async def test_a_server_that_is_down_or_restarted_gives_an_honest_reply_and_come
 
 
 async def test_a_change_that_is_too_slow_is_unknown_and_is_not_run_again(web, open_chat, call):
-    chat = await open_chat(LED + web.toml + "timeout = 2\n" + TOOLS)
+    chat = await open_chat(web.toml + "timeout = 2\n" + TOOLS)
     await call(chat, "cancel_order", order_id="ORD-9999")
     assert told(await chat.send("yes"))[1] == "unknown"
     await call(chat, "cancel_order", order_id="ORD-9999")
@@ -233,13 +232,13 @@ async def test_a_tools_error_reaches_the_customer_only_if_the_author_says_so(web
 
 async def test_a_tool_that_is_not_as_described_is_logged_and_never_called(web, open_chat, call, caplog):
     tools = TOOLS.replace("customer_id", "customer").replace('"book"', '"books"')
-    chat = await open_chat(LED + web.toml + tools)
+    chat = await open_chat(web.toml + tools)
     assert "did you mean 'customer_id'" in caplog.text and "did you mean 'book'" in caplog.text
     assert (await call(chat, "cancel_order", order_id="ORD-4471", customer_id=7))[1] == "failed"
 
 
 async def test_a_command_that_does_not_exist_stops_nothing_else(open_chat, call, caplog):
-    chat = await open_chat(LED + '[mcp.orders]\ncommand = "no-such-program"\ntools = ["get_order"]')
+    chat = await open_chat('[mcp.orders]\ncommand = "no-such-program"\ntools = ["get_order"]')
     assert (await call(chat, "get_order", order_id="ORD-4471"))[1] == "failed"
     assert "'orders' cannot be used: its command was not found" in caplog.text
 
@@ -249,13 +248,13 @@ async def test_a_command_that_does_not_exist_stops_nothing_else(open_chat, call,
     [("Bearer ", "Basic ", "HTTP 401; check its headers"), ('/mcp"', '/sse"', "HTTP 404; check its url")],
 )
 async def test_the_log_says_why_a_server_refuses_us(web, open_chat, caplog, right, wrong, cause):
-    await open_chat(LED + web.toml.replace(right, wrong) + TOOLS)
+    await open_chat(web.toml.replace(right, wrong) + TOOLS)
     assert cause in caplog.text
 
 
 @pytest.mark.parametrize(("status", "outcome", "runs"), [(429, "failed", 1), (502, "unknown", 0)])
 async def test_a_change_that_was_not_let_in_can_be_asked_for_again(web, open_chat, call, status, outcome, runs):
-    chat = await open_chat(LED + web.toml + TOOLS)
+    chat = await open_chat(web.toml + TOOLS)
     await call(chat, "cancel_order", order_id="ORD-4471")
     web.calls_get = status
     assert told(await chat.send("yes"))[1] == outcome
@@ -268,19 +267,19 @@ async def test_a_change_that_was_not_let_in_can_be_asked_for_again(web, open_cha
 async def test_a_tool_that_could_not_be_used_comes_back_when_its_server_is_mended(web, open_chat, call, monkeypatch):
     with monkeypatch.context() as broken:
         broken.setitem(orders_server.AS_JAVASCRIPT_WRITES_IT, "properties", {"to": {"$ref": "#/nowhere"}})
-        chat = await open_chat(LED + web.toml + 'tools = ["ship"]')
+        chat = await open_chat(web.toml + 'tools = ["ship"]')
         assert (await call(chat, "ship", to={"zip": "10115"}))[1] == "failed"
     assert "Shall I" in (await call(chat, "ship", to={"zip": "10115"}))[0]
 
 
 async def test_a_link_in_a_result_reaches_the_model(web, open_chat, call, model):
-    await call(await open_chat(LED + web.toml + "tools = { invoice = { read_only = true } }"), "invoice")
+    await call(await open_chat(web.toml + "tools = { invoice = { read_only = true } }"), "invoice")
     assert "Invoice: https://shop.example/7.pdf" in model.prompt
 
 
 async def test_odd_names_patterns_and_composed_schemas_reach_the_server_as_it_wants_them(web, open_chat, call, model):
     tools = '[mcp.orders.tools]\n"visits.move" = { confirm = "Move {_id} for {guest.name}?" }'
-    chat = await open_chat('name = "Visits"\ntimezone = "Europe/Berlin"\n' + LED + web.toml + tools)
+    chat = await open_chat('name = "Visits"\ntimezone = "Europe/Berlin"\n' + web.toml + tools)
     await call(chat, "visits_move", **{"_id": 7, "guest.name": "R2"})
     assert "it should meet the rule pattern" in model.prompt
     assert "p{L}" not in str(model.requests[-1].tools)
@@ -296,7 +295,7 @@ async def test_odd_names_patterns_and_composed_schemas_reach_the_server_as_it_wa
 async def test_the_manuals_examples_work(open_bot, write_bot, call, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     by_command = blocks("toml", "remote-tools")[1]
-    folder = write_bot(by_command.replace("args =", "timeout = 60\nenv = { CALLS = 'calls' }\nargs =") + LED)
+    folder = write_bot(by_command.replace("args =", "timeout = 60\nenv = { CALLS = 'calls' }\nargs ="))
     (folder / "server.py").write_text(Path(orders_server.__file__).read_text())
     chat = await (await open_bot(folder)).start("ada")
     question, _ = await call(chat, "cancel_order", order_id="4471", customer_id=4471)

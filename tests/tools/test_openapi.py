@@ -17,7 +17,7 @@ from tests.support.command import threadkeep as command
 from tests.support.server import free_port
 from tests.support.serving import serving
 from tests.test_docs import blocks
-from tests.tools.test_mcp import LED, told
+from tests.tools.test_mcp import told
 from threadkeep import Bot, ThreadkeepError, ToolCall
 
 TOOLS = """
@@ -96,7 +96,7 @@ async def shop():
 def open_chat(open_bot, write_bot, model):
     async def open_(toml, user="42", files=None, **options):
         model.respond = lambda request: "All right."
-        folder = write_bot(LED + toml)
+        folder = write_bot(toml)
         for name, text in (files or {}).items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(text)
