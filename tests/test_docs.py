@@ -24,7 +24,6 @@ from threadkeep.bot.definition import (
     Intent,
     KnowledgeRules,
     MemoryRules,
-    RoutingRules,
 )
 from threadkeep.core import telemetry
 from threadkeep.core.errors import CODES
@@ -160,7 +159,7 @@ def test_the_reference_tables_are_complete():
     }
     metrics = {name.removesuffix("_total") for name in first_column("deployment", r"`(threadkeep_\w+)`")}
     assert metrics == {metric.name for metric in telemetry.registry.collect()}
-    tables = {"memory": MemoryRules, "facts.NAME": FactRule, "intents.NAME": Intent, "routing": RoutingRules}
+    tables = {"memory": MemoryRules, "facts.NAME": FactRule, "intents.NAME": Intent}
     tables |= {"guard": GuardRules, "handoff": HandoffRules, "knowledge": KnowledgeRules}
     keys = {f"{table}.{key}" for table, shape in tables.items() for key in shape.model_fields}
     keys |= Definition.model_fields.keys() - {table.split(".")[0] for table in tables}

@@ -24,15 +24,6 @@ cancel_order = { bind = { customer_id = "user.id" } }
 reserve = { name = "book" }
 ship = {}
 """
-BY_RULES = """
-[intents.status]
-examples = ["track the parcel"]
-tool = "get_order"
-[intents.cancel]
-examples = ["cancel my order"]
-tool = "cancel_order"
-"""
-FAILED = "couldn't do that just now"
 
 
 def calls():
@@ -143,16 +134,6 @@ async def test_the_author_decides_what_is_offered_what_needs_a_yes_and_whose_id_
     assert "signed in" in (await call(guest, "cancel_order", order_id="ORD-4471"))[0]
 
 
-async def test_the_rules_reader_meets_the_same_checks(web, open_chat):
-    chat = await open_chat(BY_RULES + web.toml + TOOLS)
-    assert told(await chat.send("track the parcel ORD-4471"))[1] == "ok"
-    assert "Shall I" in (await chat.send("cancel my order")).reply.text
-    assert not calls()
-    await chat.send("yes")
-    assert "already been done" in (await chat.send("cancel my order")).reply.text
-    assert len(calls()) == 1
-
-
 async def test_arguments_are_checked_by_the_servers_schema_before_the_question(web, open_chat, call, model):
     chat = await open_chat(web.toml + TOOLS)
     await call(chat, "reserve", day="soon", guests=20, seat="roof")
@@ -198,17 +179,17 @@ async def test_a_small_model_meets_the_same_checks(web, open_bot, write_bot, pro
 
 
 @pytest.mark.parametrize("old", [False, True], ids=["new", "old"])
-async def test_a_server_that_is_down_or_restarted_gives_an_honest_reply_and_comes_back(web, open_chat, old):
+async def test_a_server_that_is_down_or_restarted_fails_its_tools_and_comes_back(web, open_chat, call, old):
     web.old = old
     await web.stop()
-    chat = await open_chat(BY_RULES + web.toml + TOOLS)
-    assert FAILED in (await chat.send("cancel my order ORD-4471")).reply.text
+    chat = await open_chat(web.toml + TOOLS)
+    assert (await call(chat, "cancel_order", order_id="ORD-4471"))[1] == "failed"
     await web.start()
-    await chat.send("cancel my order ORD-4471")
+    await call(chat, "cancel_order", order_id="ORD-4471")
     await web.stop()
     assert told(await chat.send("yes"))[1] == "failed"
     await web.start()
-    await chat.send("cancel my order ORD-4471")
+    await call(chat, "cancel_order", order_id="ORD-4471")
     await web.stop()
     await web.start()
     assert (told(await chat.send("yes"))[1], len(calls()), web.has_sessions) == ("ok", 1, old)
@@ -224,10 +205,10 @@ async def test_a_change_that_is_too_slow_is_unknown_and_is_not_run_again(web, op
 
 
 @pytest.mark.parametrize("shown", [False, True])
-async def test_a_tools_error_reaches_the_customer_only_if_the_author_says_so(web, open_chat, shown):
+async def test_a_tools_error_reaches_the_customer_only_if_the_author_says_so(web, open_chat, call, shown):
     tools = TOOLS.replace("read_only = true", f"read_only = true, show_errors = {str(shown).lower()}")
-    reply = (await (await open_chat(BY_RULES + web.toml + tools)).send("track the parcel ORD-0000")).reply.text
-    assert ("orders_v2" in reply, FAILED in reply) == (shown, not shown)
+    reply, outcome = await call(await open_chat(web.toml + tools), "get_order", order_id="ORD-0000")
+    assert ("orders_v2" in reply, outcome) == (shown, "refused" if shown else "failed")
 
 
 async def test_a_tool_that_is_not_as_described_is_logged_and_never_called(web, open_chat, call, caplog):

@@ -70,7 +70,7 @@ class Server:
 def _answer(result: types.CallToolResult) -> Answer:
     texts, data = _texts(result), result.structured_content
     if result.is_error or data is None:
-        return Answer("\n\n".join(texts), is_refusal=bool(result.is_error))
+        return Answer("\n\n".join(texts), refusal="the tool reported an error" if result.is_error else "")
     # Servers repeat their structured content as text: whole, or an item at a time.
     repeats = [data]
     if isinstance(data, dict) and data.keys() == {"result"}:  # Older versions of the protocol allow only an object.

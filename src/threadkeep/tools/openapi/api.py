@@ -176,7 +176,7 @@ class Api:
         except ValueError:
             data = None
         if response.is_client_error:
-            return Answer(_reason(data) or text or "", is_refusal=True)
+            return Answer(_reason(data) or text or "", refusal=hint)
         return Answer(text or "") if data is None and text != "null" else Answer(data=data)
 
     async def _text(self, response: httpx2.Response) -> str | None:

@@ -39,8 +39,8 @@ class Call:
 class Answer:
     text: str = ""
     data: object = None
-    is_refusal: bool = False
-    """The service declined, and changed nothing. `text` says why."""
+    refusal: str = ""
+    """If the service declined and changed nothing, a line for the log. `text` is then its reason."""
 
 
 @dataclass(frozen=True)
@@ -88,9 +88,9 @@ def as_tool(name: str, rules: RemoteTool, operation: Operation, zone: tzinfo) ->
 
     async def run(**given: Any) -> object:
         answer = await operation.send(call_with(given))
-        if not answer.is_refusal:
+        if not answer.refusal:
             return _result(answer, rules.fields)
-        raise Refused(answer.text) if rules.show_errors else Failed("the service refused the call", answer.text)
+        raise Refused(answer.text) if rules.show_errors else Failed(answer.refusal, answer.text)
 
     description = rules.description or operation.description.strip()[:MAX_DESCRIPTION_CHARACTERS]
     return Tool(
