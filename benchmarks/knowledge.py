@@ -28,7 +28,7 @@ async def main(data: Path, folder: Path) -> None:
             *earlier, last = task["input"]
             said = [{"role": "user" if it["speaker"] == "user" else "assistant", "text": it["text"]} for it in earlier]
             chat = await bot.start("reader", messages=said)
-            found = {source.file for source in (await chat.preview(last["text"])).sources}
+            found = {source.file for source in (await chat.preview(last["text"])).sources[:3]}
             gold = {files[context["document_id"]] for context in task["contexts"]}
             results[task["answerability"][0].lower()].append((bool(found & gold), not found))
     for kind, rows in sorted(results.items()):

@@ -1,13 +1,10 @@
 """Intents and articles across languages, on xSID and XQuAD, and how often a message's language is told right.
 
-python -m benchmarks.languages DATA_DIR [STEP [FIRST]]
-
-With STEP, only every STEP-th message is taken, from the FIRST. If there is an `xquad/translations.json`, it adds
-XQuAD's questions in more languages, in the same order and form. One that was not translated is empty.
+python -m benchmarks.languages DATA_DIR [STEP [FIRST]] [--translations FILE]
 """
 
+import argparse
 import json
-import sys
 import tempfile
 from pathlib import Path
 
@@ -52,15 +49,13 @@ def articles(xquad: dict, folder: Path, part: slice) -> None:
     for served in (["en"], SERVED):
         indexes = indexed(folder, languages=served)
         for language in filter(xquad.__contains__, served):
-            for name, judged in (("for a model", True), ("with no model", False)):
-                right = [
-                    f"{number}.txt"
-                    in [it.source.file for it in indexes.passages(text, (), TOKENS, judged=judged)][:TOP]
-                    for number, text in list(enumerate(each["question"] for each in xquad[language]))[part]
-                    if text
-                ]
-                if right:
-                    report(f"xquad, a bot in {len(served)} language(s), {language}, {name}", right)
+            right = [
+                f"{number}.txt" in [it.source.file for it in indexes.passages(text, (), TOKENS)][:TOP]
+                for number, text in list(enumerate(each["question"] for each in xquad[language]))[part]
+                if text
+            ]
+            if right:
+                report(f"xquad, a bot in {len(served)} language(s), {language}", right)
 
 
 def detection(messages: dict[str, list[str]], folder: Path) -> None:
@@ -73,12 +68,11 @@ def detection(messages: dict[str, list[str]], folder: Path) -> None:
             report(f"{language} taken for {wanted}", [language_after(bot, new, text) == wanted for text in texts])
 
 
-def main(data: Path, step: int = 1, first: int = 0) -> None:
+def main(data: Path, step: int, first: int, translations: Path | None) -> None:
     xsid, xquad = (json.loads((data / name / f"{name}.json").read_bytes()) for name in ("xsid", "xquad"))
     messages = {language: [each["question"] for each in rows] for language, rows in xquad.items()}
     messages |= {language: [text for text, _ in rows] for language, rows in xsid["tests"].items()}
-    translations = data / "xquad" / "translations.json"
-    if translations.exists():
+    if translations:
         xquad |= json.loads(translations.read_bytes())
     with tempfile.TemporaryDirectory() as scratch:
         detection({language: texts[first::step] for language, texts in messages.items()}, Path(scratch))
@@ -87,4 +81,13 @@ def main(data: Path, step: int = 1, first: int = 0) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path)
+    parser.add_argument("step", type=int, nargs="?", default=1, help="Take only every STEP-th message.")
+    parser.add_argument("first", type=int, nargs="?", default=0, help="The first message to take.")
+    parser.add_argument(
+        "--translations",
+        type=Path,
+        help="XQuAD's questions in more languages, in the order and form of xquad.json. An untranslated one is empty.",
+    )
+    main(**vars(parser.parse_args()))

@@ -56,13 +56,12 @@ def main(documents: Path, scratch: Path) -> None:
 
     questions = [json.loads(line)["question"] for line in QUESTIONS.read_text("utf-8").splitlines()]
     vectors = load_embedder().embed(questions)
-    for name, search in (("For a model", library.search), ("With no model", library.find)):
-        times = []
-        for at, question in enumerate(questions):
-            start = time.process_time()
-            search(question, [questions[at - 2], questions[at - 1]], vectors[at], 1500)
-            times.append(1000 * (time.process_time() - start))
-        print(f"{name}: median {statistics.median(times):.1f} ms, slowest {max(times):.1f} ms")
+    times = []
+    for at, question in enumerate(questions):
+        start = time.process_time()
+        library.search(question, [questions[at - 2], questions[at - 1]], vectors[at], 1500)
+        times.append(1000 * (time.process_time() - start))
+    print(f"A search: median {statistics.median(times):.1f} ms, slowest {max(times):.1f} ms")
 
 
 if __name__ == "__main__":

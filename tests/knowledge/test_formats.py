@@ -155,7 +155,7 @@ def test_the_title_is_that_of_the_front_matter_and_an_anchor_is_no_part_of_a_hea
     ],
 )
 def test_articles_are_read_as_people_save_them(library_of, name, content):
-    [found] = library_of({name: content}).find("parking?", [], None)
+    [found] = library_of({name: content}).search("parking?", [], None, 800)
     assert (found.source.title, found.source.file, found.text) == ("Parking", name, "It is free.")
 
 

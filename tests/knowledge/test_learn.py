@@ -91,7 +91,7 @@ def test_a_site_is_read_by_its_links_within_its_address_and_its_sources_lead_bac
     assert f"] {site.url}/help/returns" in capsys.readouterr().err
     assert saved().keys() == {"help.html", "help/returns.html", "help/cars/parking.html"}
     assert not site.sent() & {"/helpless", "/blog"}
-    [found] = library_of({}).find("returns", [], None)
+    [found] = library_of({}).search("returns", [], None, 800)
     assert (found.text, found.source.url) == ("Within 30 days, at the café.", f"{site.url}/help/returns#more")
 
 
@@ -275,7 +275,7 @@ def test_a_linked_pdf_is_saved_and_another_part_of_the_site_is_left_alone(site, 
     site.pages["/blog/Kettle%20Manual.pdf"] = (200, {"Content-Type": "application/pdf"}, canvas.getpdfdata())
     learn(site)
     assert "2 added, 0 changed, 0 unchanged, 0 removed" in learn(site, path="/blog").output
-    assert library_of({}).find("descale", [], None)[0].source.url == f"{site.url}/blog/Kettle%20Manual.pdf"
+    assert library_of({}).search("descale", [], None, 800)[0].source.url == f"{site.url}/blog/Kettle%20Manual.pdf"
 
 
 @pytest.mark.parametrize(("arguments", "cause"), [(["help.test"], "such as https://"), (["x", "no"], "no bot.toml")])

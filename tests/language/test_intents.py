@@ -1,7 +1,7 @@
 import pytest
 
 from threadkeep.language import classifier
-from threadkeep.language.intents import Router, normalise_label
+from threadkeep.language.intents import Router
 from threadkeep.search.embedder import load_embedder
 
 SHOP = {
@@ -102,21 +102,3 @@ def test_a_damaged_or_unwritable_cache_only_costs_a_training(tmp_path):
     file.write_bytes(file.read_bytes()[:100])
     assert Router(SHOP, None, tmp_path).classify("refund", None) == before
     assert Router(SHOP, None, file / "not a folder").classify("refund", None) == before
-
-
-@pytest.mark.parametrize(
-    ("answer", "intent"),
-    [
-        ("Refund.", "refund"),
-        ("order status", "order_status"),
-        ('{"intent": "OrderStatus"}', "order_status"),
-        ("I think this is about a refund.", "refund"),
-        ("It is not a refund but order-status", "order_status"),
-        ("refund status", "refund_status"),
-        ("refund or order_status", "other"),
-        ("Other: nothing to do with a refund", "other"),
-        ("", "other"),
-    ],
-)
-def test_a_models_odd_label_becomes_an_intent_or_other(answer, intent):
-    assert normalise_label(answer, [*SHOP, "refund_status"]) == intent

@@ -16,6 +16,6 @@ def shopkeeper(request):
         name for word, start in TOOLS.items() if word in said.lower() for name in offered if name.startswith(start)
     ]
     orders = re.findall(r"ORD-\d{4}", request.text)
-    if role != "user" or not (wanted and orders) or "just now" in last:
+    if role != "user" or not (wanted and orders):
         return DEFAULT_REPLY
     return Reply(calls=[(wanted[0], {"order_id": orders[-1]})])

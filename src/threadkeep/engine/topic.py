@@ -16,21 +16,11 @@ _AROUND_A_VALUE = re.compile(
 _ABOUT_THE_BUSINESS = re.compile(
     r"\b(?:(?:do|does|did|will|would|are) (?:you|u|ya)|your|ur|(?:is|are) there|polic(?:y|ies))\b", re.IGNORECASE
 )
-_ABOUT_THEIR_OWN = re.compile(
-    r"\b(?:my|mine|our|it|its|(?:did|have|had) i|i (?:have |just |'ve )?(?:\w+ed|bought|got|paid)"
-    r"|th(?:e|is|at) (?:order|parcel|package|delivery|tracking)|updates?|status|news|eta)\b",
-    re.IGNORECASE,
-)
 
 
 def is_about_the_business(text: str) -> bool:
     """Whether it asks what the business does in general ("do you ship…", "your returns policy")."""
     return bool(_ABOUT_THE_BUSINESS.search(text))
-
-
-def is_about_their_own(text: str) -> bool:
-    """Whether it is about the user's own case ("my order", "when will it arrive")."""
-    return bool(_ABOUT_THEIR_OWN.search(text))
 
 
 def choose_intent(

@@ -49,11 +49,6 @@ class Codes:
         return ((self._rows[code], sureness) for code, sureness in codes.items() if code in self._rows)
 
 
-def without_references(question: str) -> str:
-    """The question less words such as "Section 2.2"."""
-    return _REFERENCE.sub("", question)
-
-
 def _codes(text: str) -> set[str]:
     """The words that mix letters with digits, or are joined by underscores or dots as no prose is."""
     plain = normalized(text)

@@ -11,7 +11,6 @@ import numpy as np
 from threadkeep.core.conversation import Passage, Source
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.knowledge.articles import Article, absolute
-from threadkeep.knowledge.coverage import Coverage, refers_back
 from threadkeep.knowledge.formats import in_words
 from threadkeep.knowledge.passages import Pieces
 from threadkeep.knowledge.ranking import Entry, Ranking
@@ -23,7 +22,6 @@ from threadkeep.search.terms import subject_words
 __all__ = ["Library", "Passage"]
 
 MAX_PASSAGES = 50_000
-MAX_FOUND, FOUND_TOKENS = 3, 800
 _QUESTION_CHARACTERS, _EARLIER_CHARACTERS, _TITLE_CHARACTERS = 1000, 400, 200
 _FRAME_TOKENS = 8
 """What a prompt spends on each passage, besides its heading and its text."""
@@ -32,8 +30,8 @@ _CANDIDATES = 30
 _CONTEXT = 0.8
 _PLAIN, _LEFT_BEHIND = 0.6, 0.5
 _UNRELATED = 0.2
-# As shares of the best score: what a passage needs to be quoted, and to be worth a model's reading.
-_RUNNER_UP, _WORTH_READING = 0.7, 0.45
+_WORTH_READING = 0.45
+"""The share of the best score that a passage needs."""
 _NEIGHBOUR = 0.85
 """The share of its score that a passage lends to the next one in its section."""
 
@@ -74,7 +72,6 @@ class Library:
             raise ThreadkeepError("invalid_setup", f"{file}: the articles come to over {MAX_PASSAGES:,} passages")
         entries = [[section.entry(run) for section, run in passages] for passages in by_article]
         self._ranking = Ranking(entries, embedder, cache)
-        self._coverage = Coverage(self._ranking, embedder)
 
     def __len__(self) -> int:
         return len(self._passages)
@@ -91,27 +88,9 @@ class Library:
         text, vector = text[:_QUESTION_CHARACTERS], vector if self._embedder else None
         if not self._passages or not (subject_words(text) or earlier):
             return []
-        scores = _in_context(self._ranking.match(text, vector).scores, self._in_hand(earlier, vector is not None))
-        rows = [row for row in self._best(scores, _WORTH_READING) if scores[row] >= _UNRELATED * (vector is not None)]
+        scores = _in_context(self._ranking.scores(text, vector), self._in_hand(earlier, vector is not None))
+        rows = [row for row in self._best(scores) if scores[row] >= _UNRELATED * (vector is not None)]
         return self._together(self._with_neighbours(rows, scores), scores, tokens)
-
-    def find(
-        self, text: str, earlier: Sequence[str], vector: Vectors | None, tokens: int = FOUND_TOKENS
-    ) -> list[Passage]:
-        """Up to three passages, best first, for when no model judges them: none unless they seem to be an answer."""
-        text, vector = text[:_QUESTION_CHARACTERS], vector if self._embedder else None
-        if not self._passages or not (subject_words(text) or (earlier and refers_back(text))):
-            return []
-        match, in_hand = self._ranking.match(text, vector), self._in_hand(earlier, vector is not None)
-        scores = _in_context(match.scores, in_hand)
-        near, firsts = self._best(scores, _RUNNER_UP), dict[_Section, int]()
-        for row in near:
-            if len(firsts) < MAX_FOUND:
-                firsts.setdefault(self._passages[row][0], row)
-        if not self._coverage.covers(text, match, list(firsts.values()), in_hand):
-            return []
-        more = (row for row in self._with_neighbours(near, scores) if self._passages[row][0] in firsts)
-        return self._together([*firsts.values(), *more], scores, tokens)
 
     def _in_hand(self, earlier: Sequence[str], by_meaning: bool) -> Scores:
         """How far the conversation was about each passage already."""
@@ -119,9 +98,9 @@ class Library:
             return np.zeros(len(self), np.float32)
         return self._ranking.nearness(context, self._embedder.embed(context) if self._embedder and by_meaning else None)
 
-    def _best(self, scores: Scores, share: float) -> list[int]:
-        """The rows that come within this share of the best score, with those of old articles last."""
-        least = max(share * float(scores.max()), 1e-6)
+    def _best(self, scores: Scores) -> list[int]:
+        """The rows that come near enough to the best score, with those of old articles last."""
+        least = max(_WORTH_READING * float(scores.max()), 1e-6)
         rows = [row for row in best(scores, _CANDIDATES) if scores[row] >= least]
         return sorted(rows, key=lambda row: self._passages[row][0].article.rank_last)
 

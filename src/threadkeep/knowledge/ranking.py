@@ -13,7 +13,7 @@ from threadkeep.search.embedder import Embedder, Vectors
 from threadkeep.search.index import Index, Scores, best
 
 # A passage's score is its cosine with the question, and up to this much more for shared words, a code and a quotation.
-WORDS, _CODE, _QUOTATION = 0.4, 0.6, 0.2
+_WORDS, _CODE, _QUOTATION = 0.4, 0.6, 0.2
 _HEADING = 0.5
 """The weight of its heading alone, where that is nearer than the whole: an FAQ's question often is."""
 _ARTICLE = 0.3
@@ -28,49 +28,37 @@ class Entry(NamedTuple):
     heading: str
 
 
-class Match(NamedTuple):
-    """Each passage's score for a question, and two of its parts."""
-
-    scores: Scores
-    meaning: Scores | None
-    exact: Scores
-    """What it gains for holding the question's codes, or the words that it quotes."""
-
-
 class Ranking:
     """Passages are numbered as they are given, article by article. Safe to search from several threads."""
 
     def __init__(self, articles: Sequence[Sequence[Entry]], embedder: Embedder | None, cache: Path) -> None:
-        self.texts: list[str] = []
+        self._texts: list[str] = []
         self._passages, self._articles = Index(), Index()
         for article in articles:
             # An address costs many of the embedder's few tokens, and says little.
-            self.texts += (texts := [re.sub(r" \(https?://\S+\)", "", entry.text) for entry in article])
+            self._texts += (texts := [re.sub(r" \(https?://\S+\)", "", entry.text) for entry in article])
             self._articles.add("\n".join(texts))
-        for text in self.texts:
+        for text in self._texts:
             self._passages.add(text)
         self._article_of = np.repeat(np.arange(len(articles)), [len(article) for article in articles])
-        self._codes = Codes(self.texts)
+        self._codes = Codes(self._texts)
         numbers: dict[str, int] = {}
         self._heading_of = np.array([numbers.setdefault(it.heading, len(numbers)) for each in articles for it in each])
         if embedder:
-            vectors = np.ascontiguousarray(embed_cached(embedder, [*self.texts, *numbers], cache))
-            self._vectors, self._headings = vectors[: len(self.texts)], vectors[len(self.texts) :]
+            vectors = np.ascontiguousarray(embed_cached(embedder, [*self._texts, *numbers], cache))
+            self._vectors, self._headings = vectors[: len(self._texts)], vectors[len(self._texts) :]
 
-    def knows(self, term: str) -> bool:
-        return term in self._passages
-
-    def match(self, question: str, vector: Vectors | None) -> Match:
+    def scores(self, question: str, vector: Vectors | None) -> Scores:
         own, meaning = self._passages.by_words(question), None
         if vector is not None:
             whole = _cosines(self._vectors, vector)
             meaning = whole + _HEADING * np.maximum(0, _cosines(self._headings, vector)[self._heading_of] - whole)
-        exact = np.zeros(len(self.texts), np.float32)
+        exact = np.zeros(len(self._texts), np.float32)
         for rows, sureness in self._codes.holding(question):
             exact[rows] = np.maximum(exact[rows], _CODE * sureness * min(1, _RARE / len(rows)) ** 0.5)
         for row in best(own, _READ_CLOSELY):
-            exact[row] += _QUOTATION * quotation(question, self.texts[row])
-        return Match(_sum(self._by_words(question, own), meaning) + exact, meaning, exact)
+            exact[row] += _QUOTATION * quotation(question, self._texts[row])
+        return _sum(self._by_words(question, own), meaning) + exact
 
     def nearness(self, messages: Sequence[str], vectors: Vectors | None) -> Scores:
         """Each passage's mean score for some messages, by their words and their meaning alone."""
@@ -83,7 +71,7 @@ class Ranking:
 
 
 def _sum(by_words: Scores, by_meaning: Scores | None) -> Scores:
-    return np.asarray(by_words if by_meaning is None else WORDS * by_words + by_meaning, np.float32)
+    return np.asarray(by_words if by_meaning is None else _WORDS * by_words + by_meaning, np.float32)
 
 
 def _cosines(vectors: Vectors, vector: Vectors) -> Scores:

@@ -41,16 +41,6 @@ def says_no(text: str) -> bool:
     return len(text) <= _SHORT and bool(phrase("no").match(plain(text)) and not phrase("no_refusal").match(bare(text)))
 
 
-def backs_out(text: str) -> bool:
-    """Whether it drops the task. A plain no can be the answer to a question, as to "any allergies?"."""
-    return says_no(text) and bool(phrase("backs_out").search(plain(text)))
-
-
-def stalls(text: str) -> bool:
-    """Whether it puts off answering."""
-    return bool(phrase("stalls").search(plain(text)))
-
-
 def is_small_talk(text: str) -> bool:
     """Whether the whole message is courtesy, a self-introduction or a question about the bot itself."""
     if len(text) > _SHORT:

@@ -58,8 +58,6 @@ class Models:
     def __init__(self, settings: Settings, *, context: int, model: Model | None = None) -> None:
         self._settings, self._context = settings, context
         self._ours: dict[str, HostedModel | LocalModel] = {}
-        self.named = model is None
-        """Whether the settings name the main model, rather than a program passing one in."""
         self.main: Model = model or self._named(model_name(settings))
         self.fast: Model = model or self._named(fast_model_name(settings))
         self.fallback: Model | None = self._named(settings.fallback_model) if settings.fallback_model else None
@@ -78,7 +76,7 @@ class Models:
         return [each.problem for each in self._ours.values() if each.problem]
 
     async def load(self, prefixes: Sequence[Request] = ()) -> None:
-        """An embedded main model is warmed with `fronts`. One that fails is among the `problems`."""
+        """An embedded main model is warmed with `prefixes`. One that fails is among the `problems`."""
         providers = {name.partition(":")[0] for name in self._ours}
         if self._settings.model_url and providers and "compatible" not in providers:
             log.warning(

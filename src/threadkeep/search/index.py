@@ -31,9 +31,6 @@ class Index:
     def __len__(self) -> int:
         return len(self._lengths)
 
-    def __contains__(self, term: str) -> bool:
-        return term in self._postings
-
     @property
     def size(self) -> int:
         """Roughly the bytes held."""
