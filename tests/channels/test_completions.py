@@ -13,6 +13,7 @@ from tests.support.server import API_KEY
 from tests.support.serving import serving
 from tests.test_docs import blocks
 from threadkeep import ThreadkeepError, create_app
+from threadkeep.bot.wordings import BUILT_IN
 
 NAMED = {"Threadkeep-User": "ada", "Threadkeep-Conversation": "chat-1"}
 ONCE = {"Idempotency-Key": "first"}
@@ -206,6 +207,54 @@ async def test_a_request_for_a_title_reaches_no_transcript_model_or_tool(bot, mo
     assert await client.text("yes", model="threadkeep-titles") == ASK
     assert (len(model.requests), model.side_work, cancelled(), await written(bot)) == (calls, [], [], [[ASK]])
     assert (await client.say("yes")).startswith(DONE)
+
+
+def about_a_file(words):
+    context = '<context>\n<source id="1" name="bill.pdf">Total: 12 lamps</source>\n</context>'
+    return f"### Task:\nRespond to the user query using the provided context.\n\n{context}\n\n{words}"
+
+
+@every_way
+async def test_a_message_about_an_uploaded_file_is_the_users_own_and_a_yes_stays_plain(bot, model, headers):
+    client, history = Client(bot, headers), []
+    for words in ("How many?", ASK, "yes"):
+        reply = await client.text(*history, about_a_file(words))
+        history += [words, assistant(reply)]
+    assert history[1]["content"].startswith("You said: How many?") and "12 lamps" in history[1]["content"]
+    assert await client.text(*history[:-2], about_a_file("yes")) == reply
+    assert (cancelled(), len(await chats(bot)), "### Task" in model.prompt) == (["ORD-4471"], 1, False)
+
+
+async def test_a_cloned_chat_keeps_its_history_but_not_the_open_question(bot, model):
+    client = Client(bot, NAMED)
+    await client.say(ASK)
+    await Client(bot, NAMED | {"Threadkeep-Conversation": "the-clone"}).text(*client.history, "yes")
+    assert (QUESTION in model.prompt, cancelled()) == (True, [])
+
+
+@every_way
+async def test_continue_gives_the_rest_of_a_reply_that_was_cut_and_is_never_a_yes(bot, model, headers):
+    client = Client(bot, headers)
+    model.script(f"First of all. {BUILT_IN['cut_short']}", "And the rest.")
+    await client.say("Tell me everything")
+    assert await client.text(*client.history) == "\n\nAnd the rest."
+
+    await client.say(ASK)
+    assert await client.text(*client.history[:-1], assistant("")) == QUESTION
+    assert (await client.text(*client.history), cancelled()) == ("", [])
+    assert (await client.say("yes")).startswith(DONE)
+
+
+async def test_an_operators_reply_outlasts_a_request_that_failed(bot, model):
+    client = Client(bot, NAMED)
+    await client.say("Hello")
+    [chat] = await chats(bot)
+    await chat.reply_as("Sam", "Your code is on its way.")
+    await chat.set_status("bot")
+    model.script(ThreadkeepError("model_key_rejected"))
+    with pytest.raises(openai.InternalServerError):
+        await client.say("Anyone?")
+    assert (await client.say("Hello?")).startswith("Sam: Your code is on its way.")
 
 
 @every_way

@@ -9,11 +9,12 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.sse import format_sse_event
 
 from threadkeep.channels.completions.exchange import Exchange
-from threadkeep.channels.completions.shapes import Answer, Completion, CompletionRequest, Json, error_body
+from threadkeep.channels.completions.shapes import ENDS_WRONGLY, Answer, Completion, CompletionRequest, Json, error_body
 from threadkeep.channels.completions.tasks import answer_task, is_task
 from threadkeep.conversations.events import Event
 from threadkeep.conversations.presence import Presence
@@ -55,9 +56,10 @@ async def complete_chat(
         if is_task(body, _name("task", threadkeep_task)):
             answering = runtime.engine.start(answer_task(runtime, body, user, chat))
         else:
-            answering = await Exchange(
+            exchange = Exchange(
                 runtime,
                 body.said,
+                body.excerpts,
                 user,
                 chat,
                 idempotency_key,
@@ -67,7 +69,12 @@ async def complete_chat(
                 network=caller.network,
                 admit=runtime.queue.count_message,
                 admit_conversation=partial(limits.count_action, caller.limited_user),
-            ).start()
+            )
+            if not await exchange.ends_rightly():
+                raise RequestValidationError(
+                    [{"type": "value_error", "loc": ("body", "messages"), "msg": ENDS_WRONGLY}]
+                )
+            answering = await exchange.start()
     if not body.stream:
         return JSONResponse(Completion(_model(runtime)).whole(await asyncio.shield(answering)))
     with_usage = bool(body.stream_options and body.stream_options.include_usage)

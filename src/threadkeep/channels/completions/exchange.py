@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 
 from threadkeep.channels import threads
@@ -23,13 +24,15 @@ from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import decode, label
 
 OPERATOR_REPLIES_SHOWN = 50
+_EXCERPTS = "\n\n<context>\n"
 
 
 @dataclass(frozen=True)
 class Exchange:
     runtime: Runtime
     said: Sequence[PastMessage]
-    """The history as the client has it, which ends with the user's new message."""
+    """The history as the client has it. It ends with the user's new message, or with a reply to be continued."""
+    excerpts: str
     user: str | None
     """None when the owner calls for nobody in particular. Each conversation then has a guest of its own."""
     chat: str | None
@@ -41,16 +44,37 @@ class Exchange:
     network: str
     admit: Admit
     admit_conversation: Callable[[], Awaitable[None]]
+    opening: str = ""
+    """What parts the answer from the text that the client will add it to."""
 
     async def start(self) -> asyncio.Task[Answer]:
         """Store the message, and start its turn, which runs to its end whether or not the client waits."""
+        if self.said[-1].role == "assistant":
+            return await self._continue()
         transcript.checked(self.said[-1].text, str)  # Before a conversation is begun for it.
         receipt = await (self._in_named_chat() if self.chat else self._by_history())
         return self.runtime.engine.start(self._answer(receipt))
 
+    async def ends_rightly(self) -> bool:
+        """A reply can be continued only if it is the bot's, which a named chat is trusted to know."""
+        if self.said[-1].role == "user" or self.chat:
+            return True
+        return bool(await places.at(self.runtime, places.fingerprint(self.user, self.said)))
+
+    async def _continue(self) -> asyncio.Task[Answer]:
+        """Only a reply that ran out of room has more to come. After any other, "go on" might be taken for a yes."""
+        for language in self.runtime.bot.language_codes:
+            say = self.runtime.say.speaking(language)
+            if self.said[-1].text.rstrip().endswith(say("cut_short")):
+                said = [*self.said, PastMessage(role="user", text=say("go_on"))]
+                return await replace(self, said=said, excerpts="", opening="\n\n").start()
+        return self.runtime.engine.start(asyncio.sleep(0, Answer("")))
+
     async def _in_named_chat(self) -> Receipt:
+        """A chat that is new to us may have a history, as when it is a copy of another."""
         name, text = chat_name(self.user, self.chat), self.said[-1].text
-        conversation = await threads.find_or_begin(self.runtime, name, self._begin)
+        history = [it for it in self.said[:-1] if it.role == "user" or self.may_import]
+        conversation = await threads.find_or_begin(self.runtime, name, partial(self._begin, history))
         if conversation.user != (self.user or conversation.user):  # It was a guest's, and has moved to an account.
             raise ThreadkeepError("not_found")
         key = self.key or (places.fingerprint(self.user, self.said) if len(self.said) > 1 else None)
@@ -99,6 +123,7 @@ class Exchange:
         return await self._receive(place.conversation, "\n\n".join(texts[stored:]), place.key(stored))
 
     async def _receive(self, conversation: Conversation, text: str, key: str | None) -> Receipt:
+        text = await self._with_excerpts(conversation, text, key)
         with_attributes = await self.runtime.attributes.given(self.attributes)
 
         def as_the_client_saw_it(current: Conversation) -> Conversation:
@@ -111,7 +136,19 @@ class Exchange:
             conversation, text, key, self.admit, network=self.network, prepare=as_the_client_saw_it
         )
 
-    async def _begin(self, history: Sequence[PastMessage] = ()) -> Conversation:
+    async def _with_excerpts(self, conversation: Conversation, text: str, key: str | None) -> str:
+        """The answer to a question goes without them, so that a yes stays a plain yes."""
+        if not self.excerpts:
+            return text
+        earlier = await self.runtime.store.message_with_key(conversation, key) if key else None
+        if earlier and earlier.text.partition(_EXCERPTS)[0] == self.runtime.bot.clean(text):
+            return earlier.text
+        question = conversation.dialogue.question
+        if question and question.kind != "fact":
+            return text
+        return f"{text}{_EXCERPTS}{self.excerpts}\n</context>"
+
+    async def _begin(self, history: Sequence[PastMessage]) -> Conversation:
         await self.admit_conversation()
         return await self.runtime.starter.begin(self.user or GUEST_PREFIX + secrets.token_hex(12), None, history)
 
@@ -145,13 +182,17 @@ class Exchange:
             name = places.fingerprint(self.user, [*self.said, PastMessage(role="assistant", text=text)])
             await places.add(runtime, name, self.user, place, runtime.settings.ttl)
         traces = await runtime.store.derived(conversation, "trace", reply.id, reply.id) if reply else {}
-        return Answer(text, sum((decode(Trace, each).usage for each in traces.values()), Usage()), conversation)
+        return Answer(
+            self.opening + text, sum((decode(Trace, each).usage for each in traces.values()), Usage()), conversation
+        )
 
     async def _unasked(self, turn: Turn) -> list[Message]:
-        """Operators' replies and announcements since the user's last message. The protocol cannot send them sooner."""
+        """Operators' replies and announcements since the last answered request. They cannot be sent sooner."""
         count = min(OPERATOR_REPLIES_SHOWN, turn.message.id - 1)
         before = await self.runtime.store.messages(turn.conversation, turn.message.id - 1 - count, count)
-        since = takewhile(lambda each: each.role != "user", reversed(before))
+        since = takewhile(
+            lambda each: each.role != "user" or each.id in turn.conversation.inbox.failures, reversed(before)
+        )
         return [each for each in since if each.role == "operator" or (each.wording == "code" and not each.reply_to)][
             ::-1
         ]

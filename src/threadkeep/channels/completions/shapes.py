@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, field_validator
 
+from threadkeep.channels.completions.files import unwrapped
 from threadkeep.conversations.begin import PastMessage
 from threadkeep.core.conversation import Conversation, Usage
 from threadkeep.core.errors import ThreadkeepError
 
 Json = dict[str, Any]
 
+ENDS_WRONGLY = "should end with a message of the user's, or with a reply that the bot gave"
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
@@ -65,10 +67,12 @@ class CompletionRequest(BaseModel):
 
     @field_validator("messages")
     @classmethod
-    def _ends_with_the_users_text(cls, messages: list[ChatMessage]) -> list[ChatMessage]:
+    def _ends_with_text(cls, messages: list[ChatMessage]) -> list[ChatMessage]:
         messages = [each for each in messages if each.role not in ("system", "developer")]
-        if not messages or messages[-1].role != "user":
-            raise ValueError("should end with a message of the user's")
+        if messages and messages[-1].role == "assistant" and not messages[-1].text.strip():
+            messages.pop()  # The user stopped the reply before it came, and now asks for it again.
+        if not messages or messages[-1].role not in ("user", "assistant"):
+            raise ValueError(ENDS_WRONGLY)
         for part in content if isinstance(content := messages[-1].content, list) else ():
             if part.type != "text":
                 raise ValueError(f"content of the type '{part.type}' is not supported: a bot reads only text")
@@ -80,10 +84,15 @@ class CompletionRequest(BaseModel):
     def said(self) -> list[PastMessage]:
         """What the user and the assistant have said. A client's instructions and tool results are left out."""
         return [
-            PastMessage(role=each.role, text=each.text)
+            PastMessage(role=each.role, text=unwrapped(each.text)[0])
             for each in self.messages
             if (each.role == "user" or each.role == "assistant") and each.text.strip()
         ]
+
+    @property
+    def excerpts(self) -> str:
+        """What came with the last message from a file that the user has uploaded."""
+        return unwrapped(self.messages[-1].text)[1]
 
     @property
     def named_user(self) -> str | None:

@@ -4,17 +4,17 @@ import json
 
 from threadkeep.channels import threads
 from threadkeep.channels.completions.exchange import chat_name
+from threadkeep.channels.completions.files import OPEN_WEBUI_PROMPT
 from threadkeep.channels.completions.shapes import Answer, CompletionRequest
 from threadkeep.runtime import Runtime
 
 TITLE_MODEL = "threadkeep-titles"
-_OPEN_WEBUI = "### Task:"
 
 
 def is_task(request: CompletionRequest, task: str | None) -> bool:
     """`task` is the client's own word for it. Open WebUI's default prompts are known without one."""
     said = request.said
-    by_its_prompt = len(said) == 1 and not request.stream and said[0].text.lstrip().startswith(_OPEN_WEBUI)
+    by_its_prompt = len(said) == 1 and not request.stream and said[0].text.lstrip().startswith(OPEN_WEBUI_PROMPT)
     return bool(task) or request.model == TITLE_MODEL or by_its_prompt
 
 
@@ -22,6 +22,6 @@ async def answer_task(runtime: Runtime, request: CompletionRequest, user: str | 
     """Open WebUI picks the key that it wants out of a JSON object. Other clients take the whole text as a title."""
     conversation = await threads.find(runtime, chat_name(user, chat)) if chat else None
     title = (conversation and user in (None, conversation.user) and conversation.title) or runtime.bot.name
-    if request.model == TITLE_MODEL and _OPEN_WEBUI not in request.said[-1].text:
+    if request.model == TITLE_MODEL and OPEN_WEBUI_PROMPT not in request.said[-1].text:
         return Answer(title)
     return Answer(json.dumps({"title": title, "tags": [], "follow_ups": [], "queries": []}, ensure_ascii=False))
