@@ -139,6 +139,7 @@ class Bot:
     ) -> AsyncIterator[Conversation]:
         """The conversations that meet every given filter, newest first. `fact` is a value, such as an order number."""
         await self.open()
+        intent = search.intent_named(intent, self._runtime.bot.intents)
         async for conversation in search.find(
             self._runtime.store, user=user, status=status, intent=intent, fact=fact, words=words
         ):

@@ -14,7 +14,7 @@ FOR_OPERATORS = {
     *("read_queue", "mark_read", "read_log", "add_note", "set_fact", "forget_fact", "settle_change", "inspect_reply"),
     *("save_as_test", "read_overview", "read_review", "mark_cases_reviewed", "list_answers", "add_answer"),
     *("edit_answer", "remove_answer", "list_saved_replies", "add_saved_reply", "edit_saved_reply"),
-    *("remove_saved_reply", "read_session", "end_session", "change_password"),
+    *("find_overlaps", "remove_saved_reply", "read_session", "end_session", "change_password"),
 }
 
 
@@ -97,3 +97,26 @@ async def test_guesses_are_limited_without_locking_the_person_out(open_api, conn
     assert sorted(guess.status_code for guess in guesses) == [401] * 10 + [429] * 2
     assert (await sign_in(guesser, "DANA")).status_code == 429
     assert {(await sign_in(at_home)).status_code for _ in range(12)} == {200}
+
+
+async def test_a_new_link_rescues_someone_who_is_locked_out(open_api, connect, hire, invite):
+    api = await open_api()
+    await hire(api, "Dana")
+    dana = connect(api, None)
+    for _ in range(10):
+        await sign_in(dana, password="forgotten")
+    assert (await sign_in(dana)).status_code == 429
+    assert (await dana.post("/v1/sessions", json=await invite(api, "Dana", password="x" * 10))).status_code == 200
+    assert (await sign_in(dana, password="x" * 10)).status_code == 200
+
+
+async def test_a_new_link_keeps_the_role_and_does_not_bring_back_a_removed_account(open_api, connect, hire):
+    api = await open_api()
+    await hire(api, "Olga", "owner")
+    owner = connect(api)
+    link = {"name": "Olga", "expect": "member"}
+    assert (await owner.post("/v1/team", json=link)).json()["member"]["role"] == "owner"
+    assert (await owner.post("/v1/team", json={"name": "olga", "expect": "new"})).status_code == 409
+    await owner.delete("/v1/team/Olga")
+    assert (await owner.post("/v1/team", json=link)).status_code == 404
+    assert (await owner.get("/v1/team")).json() == []

@@ -34,6 +34,7 @@ async def test_conversations_are_found_and_counted(open_api):
         return [f"/v1/conversations/{each['id']}" for each in listed]
 
     assert await found(fact="ord 4471") == await found(status="waiting") == await found(intent="order_status") == [late]
+    assert await found(intent="Order status") == await found(intent="ORDER_STATUS") == [late]
     assert await found(user="ada") == [lost, late]
     assert await found(user="bo", status="waiting") == []
     overview = (await api.get("/v1/overview")).json()

@@ -7,6 +7,7 @@ import pytest
 
 from tests.stores.test_released import RELEASES, restore
 from tests.support.events import begin, say
+from tests.support.leading import LEADS, call
 from threadkeep import Conversation, Message, ThreadkeepError, Usage
 from threadkeep.chatbot import runtime_of
 from threadkeep.console import overview as figures
@@ -96,8 +97,8 @@ async def test_tasks_failures_and_outages_are_each_counted_as_what_they_are(open
     await say(api, await begin(api), "Who painted that ceiling in Rome?")
     found = await overview(api)
     assert found["by_tool"] == {
-        "track": {"finished": 1, "abandoned": 0, "failed": 1, "in_doubt": 0},
-        "refund": {"finished": 1, "abandoned": 1, "failed": 0, "in_doubt": 1},
+        "track": {"finished": 1, "refused": 0, "abandoned": 0, "failed": 1, "in_doubt": 0},
+        "refund": {"finished": 1, "refused": 0, "abandoned": 1, "failed": 0, "in_doubt": 1},
     }
     assert ({kind: n for kind, n in found["problems"].items() if n}, found["unmatched"]) == (
         {"tool_failed": 1, "outage": 1},
@@ -134,3 +135,19 @@ async def test_what_release_1_stored_is_found_and_counted_once(open_api, connect
     found = await overview(api)
     assert (found["conversations"], found["handoff_rate"], found["by_tool"]["refund_order"]["finished"]) == (2, 1, 1)
     assert found["usage"]["cost"] == pytest.approx(sum(each.usage.cost for each in everyone))
+
+
+async def test_a_lookup_that_was_refused_is_counted(open_api, write_bot, model):
+    tools = """
+from threadkeep import Denied, Refused, tool
+
+@tool(confirm=False)
+def track(order_id: str) -> str:
+    raise Denied("Not yours.") if order_id == "ORD-1111" else Refused("Too old.")
+"""
+    api = await open_api(write_bot(LEADS, tools))
+    for order in ("ORD-1111", "ORD-2222"):
+        model.script(call("track", order_id=order), "Sorry.")
+        await say(api, await begin(api), f"Where is {order}?")
+    figures = (await api.get("/v1/overview")).json()["by_tool"]["track"]
+    assert {name: total for name, total in figures.items() if total} == {"refused": 2}

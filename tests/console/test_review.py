@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from tests.console.test_overview import INTENTS, TOOLS
@@ -5,6 +7,7 @@ from tests.support.events import begin, say
 from threadkeep.bot.config import load_config
 from threadkeep.console.grouping import by_meaning
 from threadkeep.evals.scripts import read_scripts
+from threadkeep.search.embedder import load_embedder
 
 WRAPPING = ("Do you offer gift wrapping?", "can I get it gift wrapped", "Is gift wrap available?")
 
@@ -61,6 +64,40 @@ async def test_questions_are_grouped_and_one_answer_serves_on_every_worker(open_
     (folder / "knowledge").mkdir()
     (folder / "knowledge/answers.md").write_text(exported)
     await eventually(lambda: given("in paper"))
+
+
+@pytest.mark.parametrize(
+    "questions",
+    [
+        ("Do you have a student discount?", "is there a discount for students", "Do you have a senior discount?"),
+        ("Are you open on Sunday?", "open sundays?", "Are you open on Monday?"),
+        ("Does it fit an iPhone 12?", "will it fit my iphone 12", "Does it fit an iPhone 15?"),
+    ],
+)
+async def test_questions_that_differ_in_their_subject_are_kept_apart(questions):
+    assert [sorted(rows) for rows in await by_meaning(questions, load_embedder())] == [[0, 1], [2]]
+
+
+async def test_the_same_complaint_is_one_group(open_api):
+    api = await open_api()
+    for text in (*["My parcel arrived crushed"] * 3, "Who painted that ceiling in Rome?"):
+        await api.post(f"{(await talk(api, text))[0]}/feedback", json={"helped": False})
+    groups = Counter(case["group"] for case in (await review(api))["cases"]["not_helped"])
+    assert groups == {"My parcel arrived crushed": 3, "Who painted that ceiling in Rome?": 1}
+
+
+async def test_the_article_that_an_answer_would_contradict_is_found(open_api, write_bot):
+    articles = {"returns.md": "# Returns\n\nYou can return an item within 30 days of delivery."}
+    api = await open_api(write_bot(articles=articles))
+
+    async def overlaps(title, text):
+        found = await api.post("/v1/answers/overlaps", json={"title": title, "text": text})
+        return [source["text"] for source in found.json()]
+
+    assert await overlaps("How long do I have to return an item?", "You have 14 days.") == [
+        "You can return an item within 30 days of delivery."
+    ]
+    assert await overlaps("Do you hire out llamas?", "We have no llamas.") == []
 
 
 async def test_without_an_embedder_the_same_words_are_grouped():

@@ -1,9 +1,12 @@
 import asyncio
+from datetime import timedelta
 
 import pytest
 
 from tests.support.events import begin, say
+from tests.support.mail import MailServer
 from tests.support.puppet import said
+from threadkeep.console import attendance
 
 WAITING = {"status": "waiting"}
 
@@ -85,6 +88,99 @@ async def test_after_a_hand_back_the_customer_is_told_and_their_questions_are_an
         (6, f"About: {asked[1]}"),
     ]
     assert (await api.get(path)).json()["status"] == "bot"
+
+
+@pytest.mark.parametrize("way", ["button", "phrase", "api", "library"])
+async def test_what_was_asked_while_waiting_is_answered_by_every_way_back(api, model, eventually, way):
+    path = await waiting(api)
+    model.respond = lambda request: f"About: {said(request)}"
+    asked = [f"Do you sell {thing}?" for thing in ("mugs", "lids", "pots", "trays")]
+    for text in asked:
+        await say(api, path, text)
+    chat = await api.bot.resume("ada", path[-32:])
+    await {
+        "button": lambda: api.delete(f"{path}/handoff"),
+        "phrase": lambda: say(api, path, "back to the bot"),
+        "api": lambda: press(api, path, "bot"),
+        "library": lambda: chat.set_status("bot"),
+    }[way]()
+
+    async def answered():
+        return not (await api.get(path)).json()["pending"]
+
+    await eventually(answered)
+    replies = [each["text"] for each in await transcript(api, path) if each["wording"] == "model"]
+    assert replies == [f"About: {asked[0]}\n{asked[1]}", f"About: {asked[2]}", f"About: {asked[3]}"]
+
+    await press(api, path, "waiting")
+    assert (await press(api, path, "bot")).json()["pending"] == []
+
+
+async def test_the_owners_key_cannot_act_under_an_accounts_name(api, hire, connect):
+    await hire(api, "Dana")
+    path = await waiting(api)
+    session = connect(api, (await connect(api).post("/v1/owner-tokens")).json()["token"])
+    acts = [
+        ("POST", f"{path}/replies", {"text": "Hi"}),
+        ("POST", f"{path}/status", {"status": "human"}),
+        ("POST", f"{path}/notes", {"text": "Hi"}),
+        ("PUT", f"{path}/facts/colour", {"value": "blue"}),
+        ("POST", "/v1/answers", {"title": "Dogs?", "text": "Yes."}),
+    ]
+    for owner in (connect(api), session):
+        for method, at, body in acts:
+            refused = await owner.request(method, at, json=body | {"operator": " dana"})
+            assert "is the name of an account" in refused.json()["error"]["message"], at
+    assert await deeds(session, path) == []
+    assert (await session.post(f"{path}/replies", json={"text": "Hi", "operator": "Danae"})).status_code == 200
+
+
+async def test_signing_out_after_a_new_password_gives_the_customer_their_old_place(api, hire, connect):
+    dana, first, second = await hire(api, "Dana"), await waiting(api), await waiting(api)
+    await press(dana, first, "human")
+    changed = await dana.put("/v1/session/password", json={"old": "correct horse battery", "new": "x" * 10})
+    await connect(api, changed.json()["token"]).delete("/v1/session")
+    assert [row["id"] for row in (await api.get("/v1/queue")).json()["waiting"]] == [first[-32:], second[-32:]]
+
+
+@pytest.mark.parametrize(("other_is_open", "status"), [(True, "human"), (False, "waiting")])
+async def test_after_signing_out_only_a_browser_that_is_still_open_keeps_the_customer(
+    open_api, write_bot, hire, connect, monkeypatch, other_is_open, status
+):
+    monkeypatch.setattr(attendance, "GRACE", timedelta(seconds=0.3))
+    monkeypatch.setattr(attendance, "CHECK_SECONDS", 0.05)
+    api = await open_api(write_bot("[handoff]"))
+    laptop, path = await hire(api, "Dana"), await waiting(api)
+    await press(laptop, path, "human")
+    signed_in = await api.post("/v1/sessions", json={"name": "Dana", "password": "correct horse battery"})
+    await connect(api, signed_in.json()["token"]).delete("/v1/session")
+    if other_is_open:
+        await laptop.get("/v1/queue")
+    await asyncio.sleep(0.7)
+    assert (await api.get(path)).json()["status"] == status
+
+
+@pytest.mark.parametrize("ending", ["dismissed", "seen"])
+async def test_a_reply_whose_email_was_given_up_is_in_the_queue_and_the_review(open_api, write_bot, hire, ending):
+    with MailServer() as mail:
+        api = await open_api(write_bot("[handoff]"), **mail.settings, mail_delay=0)
+        dana, path = await hire(api, "Dana"), await waiting(api)
+        await api.put(f"{path}/address", json={"address": "nobody@home.test"})
+        reply = (await dana.post(f"{path}/replies", json={"text": "It ships today."})).json()
+        await press(dana, path, "resolved")
+        await api.bot.settle()
+
+    async def listed():
+        queue, review = (await dana.get("/v1/queue")).json(), (await dana.get("/v1/review")).json()
+        return [row["id"] for row in queue["undelivered"]], [case["text"] for case in review["cases"]["undelivered"]]
+
+    assert await listed() == ([path[-32:]], ["It ships today."])
+    if ending == "seen":
+        await api.post(f"{path}/seen", json={"message_id": reply["id"]})
+    else:
+        case = {"conversation": path[-32:], "kind": "undelivered", "message_id": reply["id"]}
+        await dana.post("/v1/review", json={"cases": [case]})
+    assert await listed() == ([], [])
 
 
 async def test_a_reply_that_is_sent_again_is_stored_once(open_api, hire, store_url):

@@ -219,3 +219,61 @@ async def test_results_outlast_back_and_keep_up_and_no_old_figures_show(visit, s
     await page.get_by_label("Period").select_option("90")
     await expect(page.locator(".cards")).to_have_text("Loading…")
     assert await page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+async def test_a_tab_never_acts_as_someone_other_than_it_shows(visit, server):
+    id = await conversation_of(server, "tabs", "Hello there", status="waiting")
+    first = await sign_in(await visit(f"{server.url}/console#{id}"), "Olga")
+    async with server.client() as owner:
+        link = (await owner.post("/v1/team", json={"name": "Uma"})).json()["link"]
+    second = await first.context.new_page()
+    await second.goto(link)
+    await expect(second.get_by_text("You will take their place")).to_be_visible()
+    await second.get_by_label("Password").fill("correct horse battery")
+    await button(second, "Join the team").click()
+    await expect(button(first, "Uma: menu")).to_be_visible()
+    await second.close()
+
+    # A page is not told of its own change to the storage, just as one that was asleep is not told of another's.
+    await first.evaluate("for (const key in localStorage) if (key.endsWith(' owner')) localStorage[key] = '\"other\"'")
+    await write(first, "Hello from me.")
+    await expect(first.locator(".from-operator")).to_contain_text("Uma")
+
+
+async def test_a_session_that_ends_says_why_and_loses_nothing_that_was_being_written(visit, server):
+    id = await conversation_of(server, "late", "Hello there", status="waiting")
+    page = await hired(visit, server, "Vera")
+
+    async def sign_in_again():
+        await expect(page.get_by_role("alert")).to_contain_text("Your session has ended")
+        await page.get_by_label("Name").fill("Vera")
+        await page.get_by_label("Password").fill("correct horse battery")
+        await button(page, "Sign in").click()
+
+    def refuse(route):
+        error = {"code": "unauthorized", "message": "Sign in.", "retryable": False}
+        return route.fulfill(status=401, json={"error": error})
+
+    await page.goto(f"{server.url}/console#{id}")
+    await button(page, "Note").click()
+    await box(page).fill("Half a note")
+    await button(page, "Reply").click()
+    await page.route("**/replies", refuse, times=1)
+    await write(page, "A long reply")
+    await sign_in_again()
+    await expect(box(page)).to_have_value("A long reply")
+    await button(page, "Note").click()
+    await expect(box(page)).to_have_value("Half a note")
+
+    await tab(page, "Answers").click()
+    await button(page, "Write an answer").click()
+    await page.get_by_label("Question").fill("How long do I have to return an item?")
+    await page.get_by_role("textbox", name="Answer").fill("You have three days.")
+    await page.route("**/overlaps", refuse, times=1)
+    await button(page, "Save").click()
+    await sign_in_again()
+    await expect(page.get_by_role("textbox", name="Answer")).to_have_value("You have three days.")
+    await button(page, "Save").click()
+    await expect(page.locator(".overlaps")).to_contain_text("30 days")
+    await expect(button(page, "Save anyway")).to_be_visible()
+    await assert_accessible(page)

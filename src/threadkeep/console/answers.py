@@ -7,7 +7,7 @@ from datetime import datetime
 
 from threadkeep.conversations.sweep import every
 from threadkeep.core.cleaning import clean
-from threadkeep.core.conversation import now
+from threadkeep.core.conversation import Source, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.knowledge.articles import Article
 from threadkeep.knowledge.indexes import LOOK_SECONDS, Indexes
@@ -16,6 +16,7 @@ from threadkeep.stores.records import ANSWERS_CHANGED, mark_answers_changed, put
 
 MAX_TEXTS = 2000
 MAX_TITLE, MAX_TEXT = 200, 10_000
+OVERLAP_TOKENS = 400
 ANSWERS_FILE = "answers.md"
 
 
@@ -94,6 +95,14 @@ class Answers(Texts):
     async def follow(self) -> None:
         """Put other workers' changes in use, until cancelled."""
         await every(LOOK_SECONDS, "answers", self.put_in_use, quiet_in_outage=True)
+
+    async def overlaps(self, title: str, text: str) -> list[Source]:
+        """What the bot's articles and answers already say on the subject of a new answer, which may contradict it."""
+        found: dict[Source, None] = {}
+        for query in (title, text):
+            passages = await asyncio.to_thread(self._indexes.passages, query, (), OVERLAP_TOKENS, judged=False)
+            found |= dict.fromkeys(passage.source for passage in passages)
+        return list(found)
 
     async def export(self) -> str:
         """As one Markdown file, ready for the bot's `knowledge/` folder."""

@@ -1,7 +1,8 @@
 """Who has the console open, and putting back in the queue what those who have gone were holding."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 
@@ -15,7 +16,9 @@ from threadkeep.stores.protocol import Change, Record
 from threadkeep.stores.reading import each_conversation
 from threadkeep.stores.records import label
 
-CHECK_SECONDS = 15
+CHECK_SECONDS = 5
+GRACE = timedelta(seconds=10)
+"""Time enough for a console that is open to ask for the queue three times."""
 _PRESENT = "present"
 
 
@@ -34,18 +37,30 @@ class Attendance:
         if not (noted and noted.expires_at and noted.expires_at > now() + 0.9 * self.timeout):
             await store.write_record(noted, present)
 
-    async def leave(self, *, session: str = "", name: str = "") -> None:
-        """Note that one session has ended, or all of one person's."""
+    async def leave(self, is_open: Callable[[str], Awaitable[object]], session: str | None, name: str | None) -> None:
+        """Note that someone has signed out of this session, or has been removed.
+
+        Another session of theirs that `is_open` may be in a browser that was closed, so it must show soon that it
+        is still there.
+        """
         store = self.conversations.store
-        async for record in store.records(_PRESENT):
-            if record.name.startswith(f"{session} ") or record.value["name"] == name:
+        noted = [(record.name.partition(" ")[0], record) async for record in store.records(_PRESENT)]
+        names = {name, *(record.value["name"] for its_session, record in noted if its_session == session)}
+        for its_session, record in noted:
+            if record.value["name"] not in names:
+                continue
+            if await is_open(its_session):
+                await store.write_record(record, replace(record, expires_at=now() + min(GRACE, self.timeout)))
+            else:
                 await store.delete_record(record)
         await self._requeue_abandoned()
 
     async def watch(self) -> None:
         """Keep putting back what those who have gone were holding, until cancelled."""
         seconds = min(CHECK_SECONDS, self.timeout.total_seconds() / 2)
-        await asyncio.sleep(seconds)  # After a restart, the consoles that are open get time to say so.
+        await asyncio.sleep(
+            min(GRACE, self.timeout / 2).total_seconds()
+        )  # After a restart, open consoles say so first.
         await every(seconds, "attendance", self._requeue_abandoned, quiet_in_outage=True)
 
     async def _requeue_abandoned(self) -> None:

@@ -35,6 +35,8 @@ class Case:
     text: str
     reply: str
     detail: str
+    group: str = ""
+    """What it shares with others of its kind: their most typical question, or their cause."""
 
 
 @dataclass(frozen=True)
@@ -68,14 +70,13 @@ class Review:
 
 
 async def review(store: Store, embedder: Embedder | None, since: datetime) -> Review:
-    """Changes in doubt are listed however old they are."""
+    """The problems since that time that nobody has dealt with, and all the changes in doubt."""
     most: dict[ProblemKind, int] = dict.fromkeys(get_args(ProblemKind), CASES_LISTED)
     most["unanswered"] = QUESTIONS_GROUPED
     found = {kind: await latest(store, kind, since, limit + 1) for kind, limit in most.items()}
     cases = {kind: found[kind][:limit] for kind, limit in most.items()}
-    questions = cases.pop("unanswered")
-    grouped = await by_meaning([case.text for case in questions], embedder)
-    groups = [Group(questions[rows[0]].text, [questions[row] for row in sorted(rows)]) for rows in grouped]
+    groups = await _grouped(cases.pop("unanswered"), embedder)
+    cases["not_helped"] = [case for group in await _grouped(cases["not_helped"], embedder) for case in group.cases]
     doubts = [
         Doubt(it.id, run.message_id or 0, it.user, run.at or it.updated_at, run.tool, run.arguments)
         async for it in each_conversation(store, IN_DOUBT)
@@ -85,10 +86,18 @@ async def review(store: Store, embedder: Embedder | None, since: datetime) -> Re
     return Review(doubts, groups, cases, [kind for kind, limit in most.items() if len(found[kind]) > limit])
 
 
+async def _grouped(cases: list[Case], embedder: Embedder | None) -> list[Group]:
+    groups = []
+    for rows in await by_meaning([case.text for case in cases], embedder):
+        typical = cases[rows[0]].text
+        groups.append(Group(typical, [replace(cases[row], group=typical) for row in sorted(rows)]))
+    return groups
+
+
 async def latest(
     store: Store, kind: ProblemKind, since: datetime, limit: int, *, reviewed_too: bool = False
 ) -> list[Case]:
-    """Newest first."""
+    """The latest cases of one kind, newest first."""
     name, before, found = problem_label(kind), None, list[tuple[Problem, Conversation]]()
     while page := await store.labelled(name, before, min(limit, PAGE)):
         problems = [(each, it) for it in page for each in it.review.problems if each.kind == kind]
@@ -106,7 +115,7 @@ async def latest(
 
 
 async def mark_reviewed(conversations: Conversations, cases: Iterable[tuple[str, ProblemKind, int]]) -> None:
-    """Each case is named by its conversation, its kind and its message."""
+    """Take cases off the review. Each is named by its conversation, its kind and its message."""
 
     def decide(named: set[tuple[ProblemKind, int]], it: Conversation) -> Change:
         problems = (replace(p, reviewed=True) if (p.kind, p.message_id) in named else p for p in it.review.problems)
@@ -131,4 +140,4 @@ async def _case(store: Store, conversation: Conversation, problem: Problem) -> C
         return None  # Release 1.0 noted these as unanswered.
     at = message.at if problem.kind == "unanswered" else problem.at
     said, replied = message.text[:_CHARACTERS], reply.text[:_CHARACTERS] if reply else ""
-    return Case(conversation.id, message.id, problem.kind, at, said, replied, problem.detail)
+    return Case(conversation.id, message.id, problem.kind, at, said, replied, problem.detail, problem.detail)

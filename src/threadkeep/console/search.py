@@ -1,13 +1,13 @@
 """Finding conversations: past ones, and those that need a person now."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from datetime import datetime
 
-from threadkeep.core.conversation import Conversation, Status
+from threadkeep.core.conversation import OTHER, Conversation, Status
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Search, Store
 from threadkeep.stores.reading import each_conversation, each_found
-from threadkeep.stores.records import PAGE, fact_label, label, position_at
+from threadkeep.stores.records import PAGE, UNDELIVERED, fact_label, label, position_at
 from threadkeep.stores.words import needles
 
 MAX_WORDS = 20
@@ -45,7 +45,28 @@ async def find(
         yield conversation
 
 
-async def with_status(store: Store, status: Status) -> list[Conversation]:
-    """Of those that wait for a person or have one, longest first."""
-    found = [each async for each in each_conversation(store, label("status", status))]
-    return sorted(found, key=lambda it: it.handoff.since if it.handoff else it.updated_at)
+def intent_named(typed: str | None, intents: Collection[str]) -> str | None:
+    """The intent that someone means, who may have typed "Order status" for `order_status`."""
+    if typed is None or typed in intents:
+        return typed
+    return next((name for name in (*intents, OTHER) if _letters(name) == _letters(typed)), typed)
+
+
+async def queue(store: Store) -> tuple[list[Conversation], list[Conversation], list[Conversation]]:
+    """Those that wait for a person, those that have one, and the others with a reply that could not be delivered.
+
+    Each list has the longest wait first.
+    """
+    found: dict[str, Conversation] = {}  # One that is taken between two reads is in both, and the later counts.
+    for name in (UNDELIVERED, label("status", "waiting"), label("status", "human")):
+        found |= {each.id: each async for each in each_conversation(store, name)}
+    ordered = sorted(found.values(), key=lambda it: it.handoff.since if it.handoff else it.updated_at)
+    return (
+        [each for each in ordered if each.status == "waiting"],
+        [each for each in ordered if each.status == "human"],
+        [each for each in ordered if not each.with_person],
+    )
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))

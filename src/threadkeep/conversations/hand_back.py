@@ -77,9 +77,9 @@ def _asks_something(message: Message) -> bool:
 
 
 def _with_tickets(conversation: Conversation, receipts: list[Receipt]) -> Conversation:
-    """The mood of those messages is not counted, or it would hand the conversation straight over again."""
-    tickets = [receipt.ticket for receipt in receipts if receipt.ticket]
-    ids = {id for receipt in receipts for id in bursts.ids(receipt.message)}
+    """Queue them. The mood of those messages is not counted, or it would hand it straight over again."""
+    tickets = [replace(it.ticket, message_id=id) for it in receipts if it.ticket for id in bursts.ids(it.message)]
+    ids = {ticket.message_id for ticket in tickets}
     failures = {id: code for id, code in conversation.inbox.failures.items() if id not in ids}
     queued = conversation.with_inbox(queue=(*conversation.inbox.queue, *tickets), failures=failures)
     return queued.with_dialogue(triggers=replace(conversation.dialogue.triggers, through=conversation.last_id))

@@ -20,6 +20,7 @@ from threadkeep.stores.protocol import Change
 UNNAMED_OPERATOR = "Support"
 PROMISES_KEPT = 4
 PROMISE_CHARACTERS = 400
+OWN_REASONS = ("requested", "button", "offer_accepted", "upset", "intent", "answered_email", "owner", "operator_gone")
 CUSTOMER_WROTE = "conversation.message"
 LIVE_PAUSE = timedelta(minutes=2)
 """After a longer silence, the two sides are no longer taken to be watching the chat."""
@@ -47,7 +48,7 @@ class Handoffs:
             address = conversation.customer.address
             notice += " " + (say("address_noted", address=address) if address else say("ask_address"))
         handoffs = conversation.review.handoffs + (conversation.handoff is None)
-        since = conversation.handoff.since if conversation.handoff and conversation.status == "waiting" else now()
+        since = conversation.handoff.since if conversation.handoff else now()  # Queued again, they keep their place.
         waiting = replace(moved(conversation, "waiting"), handoff=Handoff(reason, since)).with_review(handoffs=handoffs)
         waiting = self._announce(waiting.with_customer(emailed=False), "conversation.handoff", reason)
         if settings.smtp_url and settings.operator_emails:
@@ -105,6 +106,11 @@ def _event(conversation: Conversation, event: str, reason: str | None) -> dict[s
     data = {"id": conversation.id, "user": conversation.user, "status": conversation.status, "reason": reason}
     memory = {"facts": current_values(conversation.facts), "summary": conversation.summary.text}
     return {"type": event, "timestamp": now().isoformat(), "data": data | memory}
+
+
+def reason_for_customer(reason: str) -> str:
+    """A reason that a hook gave is for the team."""
+    return reason if reason in OWN_REASONS else "rule"
 
 
 def holder(conversation: Conversation) -> str | None:

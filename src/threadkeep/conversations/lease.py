@@ -108,11 +108,10 @@ class Lease:
 
     async def _renew(self) -> None:
         def extend(current: Conversation) -> Change:
-            mine = self._ticket(current)
-            longer = replace(mine, until=now() + timedelta(seconds=self._seconds))
-            return Change(
-                current.with_inbox(queue=tuple(longer if each == mine else each for each in current.inbox.queue))
-            )
+            self._ticket(current)
+            until = now() + timedelta(seconds=self._seconds)
+            queue = (replace(it, until=until) if it.holder == self._holder else it for it in current.inbox.queue)
+            return Change(current.with_inbox(queue=tuple(queue)))
 
         while True:
             await asyncio.sleep(self._seconds / 4)

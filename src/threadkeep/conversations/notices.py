@@ -99,6 +99,9 @@ class Notices:
             conversation = _swapped(conversation, [replace(each, due=due) for each in batch])
         else:
             due = now() + timedelta(seconds=self.settings.mail_delay if channel == "customer_mail" else 0)
+            if failure:  # What the customer has seen in the meantime has left the outbox.
+                owed = [each for each in conversation.delivery.outbox if each.id in ids]
+                conversation = outbox.given_up(conversation, owed, failure.cause)
             conversation = outbox.without(conversation, lambda each: each.id in ids)
         if self._in_order(channel):
             conversation = outbox.all_due(conversation, channel, due)

@@ -1,12 +1,15 @@
 """A conversation's outbox: the notices that it has yet to send. These are pure changes of state."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from threadkeep.core.conversation import Conversation, Message, Notice, Undelivered, now
+from threadkeep.conversations.problems import with_problems
+from threadkeep.core.conversation import Cause, Conversation, Message, Notice, Problem, Undelivered, now
+
+TO_THE_TEAM = ("webhook", "callback", "operator_mail")
 
 
 def with_notice(
@@ -45,11 +48,22 @@ def with_reply(conversation: Conversation, reply: Message, delay: timedelta) -> 
     return all_due(with_notice(conversation, "customer_mail", body), "customer_mail", due)
 
 
+def given_up(conversation: Conversation, notices: Sequence[Notice], cause: Cause) -> Conversation:
+    """Note for the team each message that will now never reach the customer."""
+    lost = (each for each in notices if each.channel not in TO_THE_TEAM and "message_id" in each.body)
+    ids = dict.fromkeys(each.body["message_id"] for each in lost)
+    return with_problems(conversation, [Problem("undelivered", id, now(), cause) for id in ids])
+
+
 def seen_through(conversation: Conversation, message_id: int) -> Conversation:
-    """What the customer has seen is neither counted as unread nor emailed."""
+    """What the customer has seen is not counted as unread, emailed, or shown to the team as undelivered."""
     unread = min(conversation.customer.unread, max(0, conversation.last_id - message_id))
+    problems = tuple(
+        replace(each, reviewed=True) if each.kind == "undelivered" and each.message_id <= message_id else each
+        for each in conversation.review.problems
+    )
     return without(
-        conversation.with_customer(unread=unread),
+        conversation.with_customer(unread=unread).with_review(problems=problems),
         lambda notice: notice.channel == "customer_mail" and notice.body.get("message_id", 0) <= message_id,
     )
 

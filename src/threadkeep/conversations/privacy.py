@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from threadkeep.conversations.log import read_log
-from threadkeep.core.conversation import Conversation, Trace
+from threadkeep.core.conversation import Conversation, Option, ToolRun, Trace
 from threadkeep.stores import erasures
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.reading import each_conversation, each_message
@@ -21,38 +21,15 @@ class Privacy:
     """Deletes a conversation if it is still as given, and says whether it did."""
 
     async def export_user(self, user: str, *, for_owner: bool = True) -> dict[str, Any]:
-        """The team's private notes, and the data that tools gave only the model, are for the owner to hand over."""
-        store, conversations = self.store, []
-        async for conversation in each_conversation(store, label("user", user)):
-            traces = await store.derived(conversation, "trace", 1, conversation.last_id)
-            told = [run for _, data in sorted(traces.items()) for run in decode(Trace, data).runs]
-            known = {(run.id, run.outcome) for run in told if run.id}
-            runs = [
-                *told,
-                *(run for run in conversation.dialogue.runs if run not in told and (run.id, run.outcome) not in known),
-            ]
-            customer = conversation.customer
-            known_of_them = {"page": customer.page, "timezone": customer.timezone, "attributes": customer.attributes}
-            conversations.append(
-                {
-                    **{name: getattr(conversation, name) for name in ("id", "created_at", "status", "facts")},
-                    "address": customer.address,
-                    **{name: value for name, value in known_of_them.items() if value},
-                    "summary": conversation.summary.text,
-                    "messages": [message async for message in each_message(store, conversation)],
-                    "tool_runs": runs if for_owner else [replace(run, data=None) for run in runs],
-                    **(
-                        {"log": await read_log(store, conversation)} if for_owner and conversation.review.logged else {}
-                    ),
-                }
-            )
+        """All that is held about a user. Private notes, and what was only for a model, are `for_owner` to hand over."""
+        theirs = each_conversation(self.store, label("user", user))
+        conversations = [await self._exported(each, for_owner) async for each in theirs]
         held = {"user": user, "conversations": to_jsonable_python(conversations)}
-        if records := [{"kind": it.kind, "name": it.name, "value": it.value} async for it in store.records(user=user)]:
-            held["records"] = records
-        return held
+        records = [{"kind": it.kind, "name": it.name, "value": it.value} async for it in self.store.records(user=user)]
+        return {**held, "records": records} if records and for_owner else held
 
     async def erase(self, conversation: Conversation) -> None:
-        """A turn or a job that is still running finds the conversation gone, and so can write nothing."""
+        """Delete it. A turn or a job that is still running finds the conversation gone, and so can write nothing."""
         await erasures.mark_conversation(self.store, conversation.id)
         current: Conversation | None = conversation
         while current and not await self.delete(current):
@@ -69,3 +46,31 @@ class Privacy:
             for record in records:
                 await self.store.delete_record(record)
         return erased
+
+    async def _exported(self, conversation: Conversation, for_owner: bool) -> dict[str, Any]:
+        messages = [message async for message in each_message(self.store, conversation)]
+        runs = await self._runs(conversation)
+        if not for_owner:
+            messages = [replace(it, options=tuple(Option(each.label) for each in it.options)) for it in messages]
+            runs = [run.for_customer() for run in runs]
+        customer = conversation.customer
+        known_of_them = {"page": customer.page, "timezone": customer.timezone, "attributes": customer.attributes}
+        exported = {
+            **{name: getattr(conversation, name) for name in ("id", "created_at", "status", "facts")},
+            "address": customer.address,
+            **{name: value for name, value in known_of_them.items() if value},
+            "summary": conversation.summary.text,
+            "messages": messages,
+            "tool_runs": runs,
+        }
+        if for_owner and conversation.review.logged:
+            exported["log"] = await read_log(self.store, conversation)
+        return exported
+
+    async def _runs(self, conversation: Conversation) -> list[ToolRun]:
+        """Those in the replies' traces, and then those that no reply has told of, or that have been settled since."""
+        traces = await self.store.derived(conversation, "trace", 1, conversation.last_id)
+        told = [run for _, data in sorted(traces.items()) for run in decode(Trace, data).runs]
+        known = {(run.id, run.outcome) for run in told if run.id}
+        others = (run for run in conversation.dialogue.runs if run not in told and (run.id, run.outcome) not in known)
+        return [*told, *others]

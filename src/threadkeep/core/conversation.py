@@ -16,7 +16,7 @@ Wording = Literal["model", "authored", "outage", "code"]
 Outcome = Literal["ok", "not_found", "refused", "denied", "failed", "unknown"]
 Cause = Literal["unreachable", "refused", "address_refused", "sign_in_refused"]
 
-ProblemKind = Literal["unanswered", "not_helped", "stopped", "tool_failed", "outage"]
+ProblemKind = Literal["unanswered", "not_helped", "stopped", "tool_failed", "outage", "undelivered"]
 Action = Literal[
     "queued",
     "took_over",
@@ -209,6 +209,11 @@ class ToolRun:
     @property
     def needs_words(self) -> bool:
         return self.data is not None and not self.worded
+
+    def for_customer(self) -> "ToolRun":
+        """The run without what only a model was given: its data, and arguments that may have come from data."""
+        result = self.result if self.changes and not self.needs_words else ""
+        return ToolRun(self.tool, {}, self.outcome, result, self.changes, self.message_id, at=self.at)
 
     @property
     def content(self) -> str:

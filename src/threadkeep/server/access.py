@@ -60,10 +60,6 @@ class Caller:
         """Their account's, if they have one."""
         return self.session.name if self.session else None
 
-    def named(self, given: str | None) -> str:
-        """The name that they act under. Only the owner's key may give any."""
-        return Operator.named(self.name or given).name
-
 
 class Gate:
     """Works out who is calling."""
@@ -166,8 +162,9 @@ async def _limits(runtime: TheRuntime) -> Limits:
     return Limits(runtime.store, runtime.settings, runtime.say)
 
 
-async def _viewer(runtime: TheRuntime) -> shapes.Viewer:
-    return partial(shapes.Conversation.of, runtime.config)
+async def _viewer(caller: AnyCaller, runtime: TheRuntime) -> shapes.Viewer:
+    """A backend that acts for a user gets what the user would, since it may pass that on."""
+    return partial(shapes.Conversation.of, runtime.config, for_team=caller.user is None)
 
 
 TheLimits = Annotated[Limits, Depends(_limits)]
@@ -230,10 +227,35 @@ ConversationForOwner = Annotated[Conversation, Depends(_conversation_for_owner)]
 ConversationForTeam = Annotated[Conversation, Depends(_conversation_for_team)]
 
 
-async def operator_of(attendance: Attendance, caller: Caller, given: str | None, expects: Expected | None) -> Operator:
-    """A program that has traded the key for a token is not at the console, and so is never taken to have left it."""
-    name = caller.named(given)
-    if not (caller.session and (caller.name or expects)):
-        return Operator(name, expects)
-    await attendance.attend(caller.session.id, name)
-    return Operator(name, expects, in_console=True)
+@dataclass(frozen=True)
+class Signer:
+    """Gives the name under which one of the team acts."""
+
+    caller: Caller
+    accounts: Accounts
+    attendance: Attendance
+
+    async def name(self, given: str | None) -> str:
+        """Their account's name. The owner's key may give any that is nobody's account."""
+        if self.caller.name:
+            return self.caller.name
+        name = Operator.named(given).name
+        if await self.accounts.exists(name):
+            message = f"“{name}” is the name of an account. Sign in to it, or act under another name."
+            raise ThreadkeepError("conflict", message)
+        return name
+
+    async def operator(self, given: str | None, expects: Expected | None) -> Operator:
+        """The same, noting if they are at the console. A program that has traded the key for a token is not."""
+        name = await self.name(given)
+        if not (self.caller.session and (self.caller.name or expects)):
+            return Operator(name, expects)
+        await self.attendance.attend(self.caller.session.id, name)
+        return Operator(name, expects, in_console=True)
+
+
+async def _signer(caller: AnyCaller, gate: TheGate, runtime: TheRuntime) -> Signer:
+    return Signer(caller, gate.accounts, runtime.attendance)
+
+
+TheSigner = Annotated[Signer, Depends(_signer)]

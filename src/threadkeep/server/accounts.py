@@ -18,6 +18,7 @@ from threadkeep.core.settings import Settings
 from threadkeep.stores.protocol import Record, Store
 
 Role = Literal["owner", "operator"]
+Expectation = Literal["new", "member"]
 
 SESSION_LIFETIME = timedelta(hours=12)
 INVITATION_LIFETIME = timedelta(days=7)
@@ -60,15 +61,31 @@ class Accounts:
         found = [_member(record) async for record in self._store.records("account") if record.value]
         return sorted(found, key=lambda member: member.name.casefold())
 
-    async def invite(self, name: str, role: Role) -> tuple[Member, str]:
-        """Gives the invitation's code. For someone who has an account, it is the way to a new password."""
-        name, code = " ".join(normalized(name).split()), secrets.token_urlsafe(24)
+    async def exists(self, name: str) -> bool:
+        account = await self._account(name)
+        return bool(account and account.value)
+
+    async def password_id(self, name: str) -> str:
+        """Names the account's present password. Wrong guesses count against that, so a new one starts afresh."""
+        account = await self._account(name)
+        return f"{folded(name)} {account.value.get('stamp', '') if account else ''}"
+
+    async def invite(self, name: str, role: Role | None, expect: Expectation | None) -> tuple[Member, str]:
+        """Give an invitation's code. Someone who has an account sets a new password with it, and keeps their role."""
+        name = " ".join(normalized(name).split())
+        code = secrets.token_urlsafe(24)
         if not (0 < len(name) <= MAX_NAME_CHARACTERS and name.isprintable() and any(map(str.isalnum, name))):
             raise ThreadkeepError("invalid_request", f"A name must be 1 to {MAX_NAME_CHARACTERS} printable characters.")
         invitation = {"invitation": _digest(code), "invited_until": (now() + INVITATION_LIFETIME).isoformat()}
         while True:
             before = await self._account(name)
-            value = {"name": name, **(before.value if before else {}), "role": role, **invitation}
+            held = before.value if before else {}
+            if expect == "member" and not held:
+                raise ThreadkeepError("not_found", f"{name} is no longer on the team.")
+            if expect == "new" and held:
+                advice = "Add an initial, or give them a new link from the list."
+                raise ThreadkeepError("conflict", f"Someone on the team has that name. {advice}")
+            value = {"name": name, **held, "role": role or held.get("role", "operator"), **invitation}
             if stored := await self._store.write_record(before, Record("account", folded(name), value)):
                 return _member(stored), code
 
@@ -98,7 +115,10 @@ class Accounts:
         return await self._begin(None)
 
     async def session(self, token: str) -> Session | None:
-        found = await self._store.read_record("session", self._id(token)) if token.startswith(_TOKEN_PREFIX) else None
+        return await self.session_by_id(self._id(token)) if token.startswith(_TOKEN_PREFIX) else None
+
+    async def session_by_id(self, id: str) -> Session | None:
+        found = await self._store.read_record("session", id)
         if not (found and found.value):
             return None
         if not found.value["account"]:

@@ -10,9 +10,10 @@ from threadkeep.console import search
 from threadkeep.console.inspection import Inspection, inspect
 from threadkeep.console.save_as_test import as_script
 from threadkeep.conversations import log
+from threadkeep.conversations.team import Operator
 from threadkeep.core.conversation import Handoff, LogEntry, Status, Undelivered
 from threadkeep.server import shapes
-from threadkeep.server.access import ConversationForTeam, Team, TheRuntime, TheViewer, operator_of
+from threadkeep.server.access import ConversationForTeam, Team, TheGate, TheRuntime, TheSigner, TheViewer
 from threadkeep.server.conversations import MAX_ID, MessageId
 
 WAITING_SHOWN = 200
@@ -48,37 +49,38 @@ class Queue(BaseModel):
     waiting: list[Row] = Field(description="Those who have waited longest, 200 at most.")
     waiting_total: int
     held: list[Row]
+    undelivered: list[Row] = Field(description="Those that nobody has, with a reply that could not be delivered.")
 
 
 @router.get("/queue")
-async def read_queue(caller: Team, runtime: TheRuntime, operator: str | None = None) -> Queue:
+async def read_queue(caller: Team, gate: TheGate, runtime: TheRuntime, operator: str | None = None) -> Queue:
     """List who waits for a person, and who has one. Asking with a session's token shows that you are still there."""
-    if caller.session and (caller.name or operator):
-        await runtime.attendance.attend(caller.session.id, caller.named(operator))
-    waiting, held = [await search.with_status(runtime.store, status) for status in ("waiting", "human")]
-    taken = {each.id for each in held}  # One that is taken between the two reads is in both.
-    waiting = [each for each in waiting if each.id not in taken]
-    return Queue.model_validate({"waiting": waiting[:WAITING_SHOWN], "waiting_total": len(waiting), "held": held})
+    name = caller.name or operator
+    if caller.session and name and (caller.name or not await gate.accounts.exists(name)):
+        await runtime.attendance.attend(caller.session.id, Operator.named(name).name)
+    waiting, held, undelivered = await search.queue(runtime.store)
+    lists = {"waiting": waiting[:WAITING_SHOWN], "held": held, "undelivered": undelivered[-WAITING_SHOWN:]}
+    return Queue.model_validate({**lists, "waiting_total": len(waiting)})
 
 
 @router.post("/conversations/{id}/replies")
 async def reply_as_operator(
     conversation: ConversationForTeam,
     body: shapes.NewReply,
-    caller: Team,
+    signer: TheSigner,
     runtime: TheRuntime,
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> shapes.Message:
     """Answer as an operator, which takes the conversation over."""
-    operator = await operator_of(runtime.attendance, caller, body.operator, body.expect)
+    operator = await signer.operator(body.operator, body.expect)
     reply = await runtime.team.reply(conversation, operator, body.text, idempotency_key)
     return shapes.Message.model_validate(reply)
 
 
 @router.post("/conversations/{id}/read", status_code=204)
-async def mark_read(conversation: ConversationForTeam, body: Read, caller: Team, runtime: TheRuntime) -> None:
+async def mark_read(conversation: ConversationForTeam, body: Read, signer: TheSigner, runtime: TheRuntime) -> None:
     """Say that the operator who has it has seen the messages up to this one."""
-    await runtime.team.mark_read(conversation, caller.named(body.operator), body.message_id)
+    await runtime.team.mark_read(conversation, await signer.name(body.operator), body.message_id)
 
 
 @router.get("/conversations/{id}/log")
@@ -90,9 +92,11 @@ async def read_log(
 
 
 @router.post("/conversations/{id}/notes")
-async def add_note(conversation: ConversationForTeam, body: NewNote, caller: Team, runtime: TheRuntime) -> LogEntry:
+async def add_note(
+    conversation: ConversationForTeam, body: NewNote, signer: TheSigner, runtime: TheRuntime
+) -> LogEntry:
     """Add a note that only the team sees."""
-    return await runtime.team.add_note(conversation, caller.named(body.operator), body.text)
+    return await runtime.team.add_note(conversation, await signer.name(body.operator), body.text)
 
 
 @router.put("/conversations/{id}/facts/{name}")
@@ -100,12 +104,13 @@ async def set_fact(
     conversation: ConversationForTeam,
     name: str,
     body: shapes.NewFact,
-    caller: Team,
+    signer: TheSigner,
     runtime: TheRuntime,
     view: TheViewer,
 ) -> shapes.Conversation:
     """Set or correct a fact."""
-    by, values = caller.named(body.operator), [body.value, *body.also]
+    by = await signer.name(body.operator)
+    values = [body.value, *body.also]
     state = await runtime.corrections.set_fact(conversation, name, values, by=by, expect=body.expect)
     return view(state)
 
@@ -114,14 +119,14 @@ async def set_fact(
 async def forget_fact(
     conversation: ConversationForTeam,
     name: str,
-    caller: Team,
+    signer: TheSigner,
     runtime: TheRuntime,
     view: TheViewer,
     operator: str | None = None,
     expect: Annotated[list[str] | None, Query(description="The values that you saw.")] = None,
 ) -> shapes.Conversation:
     """Forget a fact."""
-    state = await runtime.corrections.set_fact(conversation, name, (), by=caller.named(operator), expect=expect)
+    state = await runtime.corrections.set_fact(conversation, name, (), by=await signer.name(operator), expect=expect)
     return view(state)
 
 
@@ -130,12 +135,12 @@ async def settle_change(
     conversation: ConversationForTeam,
     message_id: MessageId,
     body: Settlement,
-    caller: Team,
+    signer: TheSigner,
     runtime: TheRuntime,
     view: TheViewer,
 ) -> shapes.Conversation:
     """Say whether the change that this message agreed to happened, when its outcome is unknown."""
-    by = caller.named(body.operator)
+    by = await signer.name(body.operator)
     state = await runtime.corrections.set_outcome(conversation, message_id, by, happened=body.happened, note=body.note)
     return view(state)
 

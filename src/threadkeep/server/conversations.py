@@ -25,10 +25,10 @@ from threadkeep.server.access import (
     TheGate,
     TheLimits,
     TheRuntime,
+    TheSigner,
     TheUser,
     TheViewer,
     UserOrOwner,
-    operator_of,
 )
 from threadkeep.server.limits import Limits
 from threadkeep.server.streams import ALSO_A_STREAM, EventStream, event_frame
@@ -96,7 +96,7 @@ async def list_conversations(
         runtime.store,
         user=caller.user or user,
         status=status,
-        intent=intent,
+        intent=search.intent_named(intent, runtime.bot.intents),
         fact=fact,
         words=q,
         since=since,
@@ -245,6 +245,7 @@ async def set_status(
     conversation: ConversationForAnyCaller,
     body: shapes.NewStatus,
     caller: AnyCaller,
+    signer: TheSigner,
     runtime: TheRuntime,
     limits: TheLimits,
     view: TheViewer,
@@ -252,7 +253,7 @@ async def set_status(
     """Set its status: `waiting` or `resolved` for a user, any for the team."""
     await limits.count_action(caller.limited_user)
     if caller.on_team:
-        operator = await operator_of(runtime.attendance, caller, body.operator, body.expect)
+        operator = await signer.operator(body.operator, body.expect)
         conversation = await runtime.team.set_status(conversation, body.status, operator)
     elif body.status == "resolved":
         conversation = await runtime.customer.resolve(conversation)

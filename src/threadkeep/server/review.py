@@ -11,9 +11,9 @@ from threadkeep.console.answers import Texts, Written
 from threadkeep.console.overview import Overview, overview, period_start
 from threadkeep.console.review import QUESTIONS_GROUPED, Review, mark_reviewed, review
 from threadkeep.conversations.attributes import known_zone
-from threadkeep.core.conversation import ProblemKind
+from threadkeep.core.conversation import ProblemKind, Source
 from threadkeep.server import shapes
-from threadkeep.server.access import Owner, Team, TheRuntime
+from threadkeep.server.access import Owner, Team, TheRuntime, TheSigner
 
 Days = Annotated[int, Query(ge=1, le=366)]
 
@@ -71,6 +71,12 @@ async def export_answers(_: Owner, runtime: TheRuntime) -> Response:
     return Response(await runtime.answers.export(), media_type="text/markdown")
 
 
+@router.post("/answers/overlaps")
+async def find_overlaps(_: Team, body: Text, runtime: TheRuntime) -> list[Source]:
+    """See what the bot already has on the subject of an answer, so as not to contradict it. Nothing is saved."""
+    return await runtime.answers.overlaps(body.title, body.text)
+
+
 async def _answers(runtime: TheRuntime) -> Texts:
     return runtime.answers
 
@@ -88,14 +94,16 @@ for path, one, find_texts in (("answers", "answer", _answers), ("saved-replies",
         return await texts.all()
 
     @router.post(f"/{path}", name=f"add_{one}")
-    async def add_text(caller: Team, body: Text, texts: Annotated[Texts, TheTexts]) -> Written:
+    async def add_text(_: Team, signer: TheSigner, body: Text, texts: Annotated[Texts, TheTexts]) -> Written:
         """Add one."""
-        return await texts.add(body.title, body.text, caller.named(body.operator))
+        return await texts.add(body.title, body.text, await signer.name(body.operator))
 
     @router.put(f"/{path}/{{name}}", name=f"edit_{one}")
-    async def edit_text(caller: Team, name: str, body: Text, texts: Annotated[Texts, TheTexts]) -> Written:
+    async def edit_text(
+        _: Team, signer: TheSigner, name: str, body: Text, texts: Annotated[Texts, TheTexts]
+    ) -> Written:
         """Edit the one with this id."""
-        return await texts.edit(name, body.title, body.text, caller.named(body.operator), body.revision)
+        return await texts.edit(name, body.title, body.text, await signer.name(body.operator), body.revision)
 
     @router.delete(f"/{path}/{{name}}", name=f"remove_{one}", status_code=204)
     async def remove_text(_: Team, name: str, texts: Annotated[Texts, TheTexts]) -> None:

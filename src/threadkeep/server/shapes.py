@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -12,6 +12,8 @@ from threadkeep.bot.config import BotConfig
 from threadkeep.bot.validation import did_you_mean
 from threadkeep.conversations.attributes import known_zone
 from threadkeep.conversations.begin import PastMessage
+from threadkeep.conversations.handoff import reason_for_customer
+from threadkeep.conversations.outbox import TO_THE_TEAM
 from threadkeep.conversations.problems import error_for
 from threadkeep.conversations.team import Expected
 from threadkeep.core import conversation as plain
@@ -98,7 +100,9 @@ class NewMessage(Body):
 
 
 class Signed(Body):
-    operator: str | None = Field(None, description="With the owner's key: the name to act under.")
+    operator: str | None = Field(
+        None, description="With the owner's key: the name to act under, which is no account's."
+    )
 
 
 class Expecting(Signed):
@@ -239,7 +243,8 @@ class Conversation(View):
     undelivered: list[Undelivered] = Field(description="The emails and webhooks that are not getting through.")
 
     @classmethod
-    def of(cls, config: BotConfig, state: plain.Conversation) -> Self:
+    def of(cls, config: BotConfig, state: plain.Conversation, *, for_team: bool) -> Self:
+        state = state if for_team else _for_customer(state)
         failures = [
             Failure(message_id=id, error=Problem.model_validate(error_for(config.say, state, code)))
             for id, code in sorted(state.inbox.failures.items())[-FAILURES_SHOWN:]
@@ -257,6 +262,14 @@ class Conversation(View):
             "undelivered": state.delivery.undelivered,
         }
         return cls.model_validate({name: getattr(state, name) for name in cls.model_fields.keys() - derived} | derived)
+
+
+def _for_customer(state: plain.Conversation) -> plain.Conversation:
+    """The conversation without what was only for a model, or only for the team."""
+    handoff = state.handoff and replace(state.handoff, reason=reason_for_customer(state.handoff.reason))
+    runs = tuple(run.for_customer() for run in state.dialogue.runs)
+    undelivered = tuple(each for each in state.delivery.undelivered if each.channel not in TO_THE_TEAM)
+    return replace(state, handoff=handoff).with_dialogue(runs=runs).with_delivery(undelivered=undelivered)
 
 
 Viewer = Callable[[plain.Conversation], Conversation]

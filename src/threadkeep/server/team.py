@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.server import shapes
 from threadkeep.server.access import Owner, Team, TheGate, TheLimits, TheRuntime
-from threadkeep.server.accounts import Member, Role, folded
+from threadkeep.server.accounts import Expectation, Member, Role
 
 Secret = Annotated[str, Field(max_length=2000)]
 
@@ -29,7 +29,8 @@ class NewPassword(shapes.Body):
 
 class NewMember(shapes.Body):
     name: str = Field(max_length=255)
-    role: Role = "operator"
+    role: Role | None = Field(None, description="If unset, the role that they have, or else operator.")
+    expect: Expectation | None = Field(None, description="Do nothing unless the name is new, or is a member's.")
 
 
 class DeclaredFact(BaseModel):
@@ -51,14 +52,13 @@ class Invitation(BaseModel):
 @router.post("/sessions")
 async def begin_session(request: Request, body: SignIn, gate: TheGate, limits: TheLimits) -> shapes.Token:
     """Sign in with a name and a password, or accept an invitation, for a token that lasts 12 hours."""
-    async with limits.guess(request, folded(body.name)):
-        if body.invitation is not None:
-            token = await gate.accounts.accept(body.name, body.invitation, body.password)
-            refusal = "That invitation has expired or been used. Ask the owner for a new one."
-        else:
-            token, refusal = await gate.accounts.sign_in(body.name, body.password), "That name or password is wrong."
-        if not token:
-            raise ThreadkeepError("unauthorized", refusal)
+    if body.invitation is not None:  # Its code is too long to guess, so it works while the password is locked.
+        if not (token := await gate.accounts.accept(body.name, body.invitation, body.password)):
+            raise ThreadkeepError("unauthorized", "That link has expired or been used. Ask the owner for a new one.")
+        return shapes.Token(token=token)
+    async with limits.guess(request, await gate.accounts.password_id(body.name)):
+        if not (token := await gate.accounts.sign_in(body.name, body.password)):
+            raise ThreadkeepError("unauthorized", "That name or password is wrong.")
     return shapes.Token(token=token)
 
 
@@ -75,7 +75,7 @@ async def end_session(caller: Team, gate: TheGate, runtime: TheRuntime) -> None:
     """Sign out. The token stops working, and the conversations that were held go back to the queue."""
     if caller.session:
         await gate.accounts.sign_out(caller.session)
-        await runtime.attendance.leave(session=caller.session.id)
+        await runtime.attendance.leave(gate.accounts.session_by_id, caller.session.id, caller.name)
 
 
 @router.put("/session/password")
@@ -85,7 +85,7 @@ async def change_password(
     """Change your password. This ends all your sessions, and gives the token of a new one."""
     if not caller.name:
         raise ThreadkeepError("conflict", "The owner's key has no password.")
-    async with limits.guess(request, folded(caller.name)):
+    async with limits.guess(request, await gate.accounts.password_id(caller.name)):
         if not (token := await gate.accounts.change_password(caller.name, body.old, body.new)):
             raise ThreadkeepError("forbidden", "That is not your present password.")
     return shapes.Token(token=token)
@@ -100,7 +100,7 @@ async def list_members(_: Owner, gate: TheGate) -> list[Member]:
 @router.post("/team")
 async def invite_member(request: Request, _: Owner, body: NewMember, gate: TheGate, runtime: TheRuntime) -> Invitation:
     """Get a one-time link with which someone sets their password, whether they are new or have lost it."""
-    member, code = await gate.accounts.invite(body.name, body.role)
+    member, code = await gate.accounts.invite(body.name, body.role, body.expect)
     base = runtime.settings.public_url or str(request.url).partition("/v1/team")[0]
     return Invitation(
         member=member, link=f"{base.rstrip('/')}/console#{urlencode({'invite': code, 'name': member.name})}"
@@ -110,4 +110,5 @@ async def invite_member(request: Request, _: Owner, body: NewMember, gate: TheGa
 @router.delete("/team/{name:path}", status_code=204)
 async def remove_member(_: Owner, name: str, gate: TheGate, runtime: TheRuntime) -> None:
     """Remove an account. Its sessions end at once, and its conversations go back to the queue."""
-    await runtime.attendance.leave(name=(await gate.accounts.remove(name)).name)
+    member = await gate.accounts.remove(name)
+    await runtime.attendance.leave(gate.accounts.session_by_id, None, member.name)

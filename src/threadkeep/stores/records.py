@@ -25,6 +25,7 @@ ANSWERS_CHANGED = "answers_changed"
 ERASED = "erased"
 OWNER = "owner"
 IN_DOUBT = "in_doubt"
+UNDELIVERED = "undelivered"
 PAGE = 200
 ID_STARTS = 20
 """The index at which the conversation's id begins in a `position`."""
@@ -63,6 +64,7 @@ def labels(conversation: Conversation | None) -> set[str]:
     found = {EVERY, label("user", conversation.user), label("status", conversation.status)}
     found.update(label("intent", intent) for intent in conversation.review.intents)
     found.update(IN_DOUBT for run in conversation.dialogue.runs if run.in_doubt)
+    found.update(UNDELIVERED for it in conversation.review.problems if it.kind == "undelivered" and not it.reviewed)
     for fact in conversation.facts.values():
         found.update(fact_label(value) for value in fact.all_values)
     return found

@@ -24,7 +24,7 @@ const CHANNELS = {
   webhook: "The webhook",
   callback: "The call of on_handoff",
 };
-const CAUSES = {
+export const CAUSES = {
   unreachable: "could not be sent",
   refused: "was refused",
   address_refused: "was not delivered, because the mail server refused the address",

@@ -23,8 +23,10 @@ export const valuesOf = (form) => Object.fromEntries(new FormData(form));
 /** A query string of the values that are set. */
 export const query = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
 
+export const STAY_OPEN = Symbol();
+
 /**
- * Opens a modal form. `act` gets its values, and it stays open, with the reason, if that throws.
+ * Opens a modal form. `act` gets its values, and it stays open if that throws, or gives `STAY_OPEN`.
  * Without an `action`, it can only be closed.
  */
 export function dialog({ title, text, content, action, danger, act }) {
@@ -37,8 +39,7 @@ export function dialog({ title, text, content, action, danger, act }) {
     if (!action) return;
     submit.disabled = true;
     try {
-      await act(valuesOf(event.target));
-      element.close();
+      if ((await act(valuesOf(event.target))) !== STAY_OPEN) element.close();
     } catch (error) {
       setText(problem, error.message);
     }

@@ -8,7 +8,7 @@ import { card, none, periodSheet } from "./sheet.js";
 
 /** With more days than this, only the first and the last have room for their names. */
 const DAYS_NAMED = 7;
-const TASKS = { finished: "Finished", abandoned: "Abandoned", failed: "Failed", in_doubt: "In doubt" };
+const TASKS = { finished: "Finished", refused: "Refused", abandoned: "Abandoned", failed: "Failed", in_doubt: "In doubt" };
 
 export const overview = () => periodSheet("Overview", "v1/overview", cards);
 

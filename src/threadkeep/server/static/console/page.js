@@ -6,6 +6,7 @@ import { avatar } from "../shared/icons.js";
 import { watchSignOut } from "../shared/owner.js";
 import { applyTheme } from "../shared/theme.js";
 import { Alerts } from "./alerts.js";
+import { answers, resumeWriting } from "./answers.js";
 import { ConversationView } from "./conversation.js";
 import { me } from "./me.js";
 import { menu } from "./menu.js";
@@ -15,7 +16,6 @@ import { review } from "./review.js";
 import { Search } from "./search.js";
 import { signedIn, takeLink } from "./sign-in.js";
 import { team } from "./team.js";
-import { library } from "./written.js";
 
 const link = takeLink();
 const main = document.querySelector("main");
@@ -30,7 +30,7 @@ watchSignOut();
 const count = h("span.count");
 const alerts = new Alerts();
 const lists = { queue: new Queue(showQueue), search: new Search() };
-const pages = { overview, review, answers: library, ...(me.isOwner && { team }) };
+const pages = { overview, review, answers, ...(me.isOwner && { team }) };
 const names = { queue: ["Queue", count], search: "Search", overview: "Overview", review: "Review", answers: "Answers" };
 const tabs = Object.entries(names).map(([place, name]) => h("a", { href: `#${place}` }, name));
 let listed = "queue";
@@ -55,6 +55,7 @@ const stage = h("div.workplace");
 fill(main, pane, stage);
 addEventListener("hashchange", route);
 route();
+resumeWriting(route);
 
 function route() {
   if (location.hash.startsWith("#invite=")) return location.reload();

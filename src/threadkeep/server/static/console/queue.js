@@ -10,12 +10,12 @@ import { me } from "./me.js";
 const POLL_MS = 3000;
 
 export class Queue {
-  #groups = ["Yours", "Waiting", "With colleagues"].map((name) => h("div.group", {}, h("h2", {}, name), h("ul.entries")));
+  #groups = ["Yours", "Waiting", "With colleagues", "Reply not delivered"].map((name) => h("div.group", {}, h("h2", {}, name), h("ul.entries")));
   #note = h("p.empty", { role: "status" });
   #problem = h("p.problem", { role: "alert" });
   element = h("section", { "aria-label": "Queue" }, this.#problem, this.#groups.toSpliced(2, 0, this.#note));
 
-  #queue = { waiting: [], held: [] };
+  #queue = { waiting: [], held: [], undelivered: [] };
   #selected;
   #onLoad;
   #round = 0;
@@ -23,6 +23,7 @@ export class Queue {
 
   constructor(onLoad) {
     this.#onLoad = onLoad;
+    this.#groups[3].append(h("a.onward", { href: "#review" }, "Dismiss them in the review"));
     const clock = new Worker(new URL("clock.js", import.meta.url));
     clock.onmessage = () => this.#asking || this.refresh();
     clock.postMessage(POLL_MS);
@@ -31,11 +32,11 @@ export class Queue {
 
   select(id) {
     this.#selected = id;
-    const { waiting, held } = this.#queue;
+    const { waiting, held, undelivered } = this.#queue;
     const isMine = ({ handoff }) => handoff.operator === me.name;
-    [held.filter(isMine), waiting, held.filter((it) => !isMine(it))].forEach((conversations, at) => {
+    [held.filter(isMine), waiting, held.filter((it) => !isMine(it)), undelivered].forEach((conversations, at) => {
       this.#groups[at].hidden = !conversations.length;
-      showEntries(this.#groups[at].lastChild, conversations, id);
+      showEntries(this.#groups[at].querySelector("ul"), conversations, id);
     });
   }
 

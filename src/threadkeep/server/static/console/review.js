@@ -5,13 +5,14 @@ import { count, moment } from "../shared/format.js";
 import { button } from "../shared/icons.js";
 import { callText } from "../shared/inspector.js";
 import { ownerApi } from "../shared/owner.js";
+import { ANSWERS, compose } from "./answers.js";
 import { settleButton } from "./changes.js";
-import { userOf } from "./entries.js";
+import { CAUSES, userOf } from "./entries.js";
 import { dialog, tell } from "./forms.js";
 import { card, none, periodSheet } from "./sheet.js";
-import { ANSWERS, compose } from "./written.js";
 
 export const PROBLEMS = {
+  undelivered: "Replies that were not delivered",
   unanswered: "Questions with no answer",
   not_helped: "Replies that did not help",
   stopped: "Replies that the guard stopped",
@@ -20,6 +21,7 @@ export const PROBLEMS = {
 };
 const ADVICE = {
   in_doubt: "A tool crashed or timed out while making these. Look in your own system, and say what came of each.",
+  undelivered: "These could not be sent to the customer, who has not seen them. Reach the customer in another way.",
   unanswered: "Questions that mean the same are grouped. Write the answer once, and the bot uses it at once.",
   not_helped: "The customer pressed “This didn’t help”.",
   stopped: "The model wrote something that it had no grounds for, and the customer was given another reply.",
@@ -34,7 +36,13 @@ export const review = () => periodSheet("Review", "v1/review", cards);
 function cards({ in_doubt, unanswered, cases, cut }, reload) {
   const doubt = (it) =>
     item(link(it, h("code", {}, callText(it)), h("small", {}, `${userOf(it)} · ${moment(it.at)}`)), settleButton(it.conversation, it, reload));
-  const lists = { unanswered, ...cases };
+  const { undelivered = [], ...others } = cases;
+  const grouped = (list) => [...Map.groupBy(list, (it) => it.group)].map(([text, cases]) => (cases.length > 1 ? { text, cases } : cases[0]));
+  const lists = {
+    ...(undelivered.length > 0 && { undelivered: undelivered.map((it) => ({ ...it, detail: `It ${CAUSES[it.detail]}` })) }),
+    unanswered,
+    ...Object.fromEntries(Object.entries(others).map(([kind, list]) => [kind, grouped(list)])),
+  };
   return [
     in_doubt.length > 0 && card("whole", "Changes with an unknown outcome", h("small", {}, ADVICE.in_doubt), rows(in_doubt, doubt)),
     ...Object.entries(lists).map(([kind, items]) => list(kind, items, cut.includes(kind), reload)),
@@ -58,8 +66,15 @@ function list(kind, items, isCut, reload) {
   }
 
   function row(it) {
-    const dealtWith = () => done(it.cases ?? [it], element);
-    const answer = () => compose(ANSWERS, { title: it.text }, dealtWith);
+    const cases = it.cases ?? [it];
+    const dealtWith = () => done(cases, element);
+    const wordings = [...new Set(cases.map(({ text }) => text))];
+    async function answered(ticked) {
+      const served = cases.filter(({ text }) => wordings.length === 1 || ticked[wordings.indexOf(text)]);
+      await done(served, element);
+      if (served.length < cases.length) reload();
+    }
+    const answer = () => compose(ANSWERS, { title: it.text }, answered, wordings.length > 1 && checklist(wordings));
     const element = item(
       it.cases ? group(it) : caseLink(it),
       ANSWERABLE.includes(kind) && button("small", "Write the answer", answer),
@@ -84,6 +99,11 @@ function list(kind, items, isCut, reload) {
   );
 }
 
+function checklist(wordings) {
+  const line = (text, at) => h("label", { dir: "auto" }, h("input", { type: "checkbox", name: `${at}`, checked: true }), text);
+  return h("fieldset.checklist", {}, h("legend", {}, "It answers these, which then leave the review"), wordings.map(line));
+}
+
 function rows(items, row) {
   const list = h("ul.cases", {}, items.slice(0, FIRST_ROWS).map(row));
   const showAll = () => (list.append(...items.slice(FIRST_ROWS).map(row)), more.remove());
@@ -106,6 +126,6 @@ function caseLink(it) {
 
 function group({ text, cases }) {
   const asked = h("div");
-  const summary = h("summary", {}, h("span.plain", { dir: "auto" }, text), " ", h("span.tag", {}, `${count(cases.length)}×`));
+  const summary = h("summary", {}, h("span.plain", { dir: "auto" }, text || "The model could not be used"), " ", h("span.tag", {}, `${count(cases.length)}×`));
   return h("details", { ontoggle: () => fill(asked, cases.map(caseLink)) }, summary, asked);
 }

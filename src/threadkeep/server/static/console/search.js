@@ -51,15 +51,13 @@ export class Search {
   #search() {
     const { from, to, ...typed } = valuesOf(this.#form);
     const trimmed = Object.entries(typed).map(([name, value]) => [name, value.trim()]);
-    const { user, intent, ...filters } = Object.fromEntries(trimmed);
-    // The list shows a visitor by the beginning of their id, and an intent in words.
+    const { user, ...filters } = Object.fromEntries(trimmed);
+    // The list shows a visitor by the beginning of their id, which is among the words that are searched.
     const visitor = /^visitor [0-9a-f]+$/i.test(user);
-    const shown = [visitor && user, /^[A-Z]| /.test(intent) && intent].filter(Boolean);
     this.#filters = {
       ...filters,
-      q: [filters.q, ...shown].join(" ").trim(),
-      user: !shown.includes(user) && user,
-      intent: !shown.includes(intent) && intent,
+      q: visitor ? `${filters.q} ${user}`.trim() : filters.q,
+      user: !visitor && user,
       since: midnight(from, 0),
       until: midnight(to, 1),
     };

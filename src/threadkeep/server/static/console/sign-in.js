@@ -2,8 +2,10 @@
 
 import { fill, h, setText } from "../shared/dom.js";
 import { avatar } from "../shared/icons.js";
-import { isSignedIn, signIn, signInAs } from "../shared/owner.js";
+import { hasEnded, isSignedIn, signIn, signInAs } from "../shared/owner.js";
 import { field, valuesOf } from "./forms.js";
+
+const ENDED = "Your session has ended, as it does after twelve hours or a change of password. Sign in again to go on with what you were writing.";
 
 /** What a sign-in link or an invitation carries, which is taken out of the address and the history. */
 export function takeLink() {
@@ -46,7 +48,7 @@ export function signedIn(parent, profile, link) {
     // Pasting a link over this page changes only the fragment, which loads nothing.
     addEventListener("hashchange", () => problem.isConnected && (link = takeLink()) && follow(link));
     if (link) follow(link);
-    else ask("");
+    else ask(hasEnded() ? ENDED : "");
   });
 }
 
@@ -59,6 +61,7 @@ const signInFields = () => [
 
 const invitationFields = (name) => [
   h("p.muted", {}, "Choose a password of at least 10 characters. You will sign in with it and this name."),
+  isSignedIn() && h("p.muted", {}, "Someone is signed in to this browser. You will take their place, in all its tabs."),
   field("Name", { name: "name", value: name, readonly: true, autocomplete: "username" }),
   field("Password", { name: "password", type: "password", required: true, minlength: 10, autocomplete: "new-password" }),
 ];

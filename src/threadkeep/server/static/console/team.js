@@ -35,7 +35,7 @@ function row({ name, role, has_password, invited_until }, reload) {
     h(
       "div.actions",
       {},
-      button("small", "New link", () => invite({ name, role }, reload).catch(tell)),
+      button("small", "New link", () => invite({ name, expect: "member" }, reload).catch((error) => (reload(), tell(error)))),
       button("quiet.small.danger", "Remove", remove),
     ),
   );
@@ -48,12 +48,7 @@ function askWhom(reload) {
     text: "Customers see this name, and it is the one to sign in with.",
     content: [field("Name", { name: "name", required: true, maxlength: 60, autocomplete: "off" }), choice("Role", { name: "role" }, roles)],
     action: "Invite",
-    async act(values) {
-      const same = ({ name }) => name.toLowerCase() === values.name.trim().toLowerCase();
-      if ((await ownerApi.call("GET", "v1/team")).some(same))
-        throw new Error("Someone on the team has that name. Add an initial, or give them a new link from the list.");
-      await invite(values, reload);
-    },
+    act: (values) => invite({ ...values, expect: "new" }, reload),
   });
 }
 

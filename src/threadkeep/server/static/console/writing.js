@@ -8,7 +8,7 @@ import { stored } from "../shared/storage.js";
 import { expected } from "./controls.js";
 import { tell } from "./forms.js";
 import { me } from "./me.js";
-import { pickSavedReply } from "./written.js";
+import { pickSavedReply } from "./answers.js";
 
 const NOTE_CHARACTERS = 10_000;
 const DRAFT_DAYS = 7;
@@ -34,9 +34,10 @@ export class Writing {
     const saved = button("quiet.small", "Saved replies", () => pickSavedReply((text) => this.#insert(text)).catch(tell));
     this.element = h("div.writing", {}, h("div.modes", {}, Object.values(this.#tabs), saved), h("div"));
     this.#show();
-    // It was on its way when the page was left. If it did arrive, its key keeps it from being stored twice.
-    const unsent = this.#draft.sending?.text;
-    if (unsent && !this.#composers.reply.text.includes(unsent)) this.#composers.reply.restore(unsent);
+    // It was on its way when the page was left. If it did arrive, the server does not store it twice.
+    for (const [mode, unsent] of [["reply", this.#draft.sending?.text], ["note", this.#draft.noting]])
+      if (unsent && !this.#composers[mode].text.includes(unsent)) this.#composers[mode].restore(unsent);
+    this.#keep({ noting: null });
   }
 
   complain(message) {
@@ -65,7 +66,7 @@ export class Writing {
 
   #keep(change) {
     const all = { ...this.#drafts.get(), [this.#feed.id]: { ...this.#draft, ...change, at: Date.now() } };
-    const wanted = ({ reply, note, sending, at }) => (reply || note || sending) && Date.now() - at < DRAFT_DAYS * 864e5;
+    const wanted = ({ reply, note, sending, noting, at }) => (reply || note || sending || noting) && Date.now() - at < DRAFT_DAYS * 864e5;
     this.#drafts.set(Object.fromEntries(Object.entries(all).filter(([, draft]) => wanted(draft))));
   }
 
@@ -110,7 +111,8 @@ export class Writing {
   }
 
   async #note(text) {
-    await ownerApi.call("POST", `${this.#feed.path}/notes`, { text, operator: me.signature });
+    this.#keep({ noting: text });
+    await ownerApi.call("POST", `${this.#feed.path}/notes`, { text, operator: me.signature }).finally(() => this.#keep({ noting: null }));
     this.#onSent();
   }
 }

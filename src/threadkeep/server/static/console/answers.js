@@ -1,10 +1,11 @@
 /** What the team writes: answers, which the bot uses as articles, and saved replies, which operators send. */
 
-import { fill, h } from "../shared/dom.js";
+import { fill, h, setText } from "../shared/dom.js";
 import { moment } from "../shared/format.js";
 import { button } from "../shared/icons.js";
 import { ownerApi } from "../shared/owner.js";
-import { dialog, download, field } from "./forms.js";
+import { stored } from "../shared/storage.js";
+import { dialog, download, field, STAY_OPEN, valuesOf } from "./forms.js";
 import { me } from "./me.js";
 import { card, none, sheet } from "./sheet.js";
 
@@ -27,28 +28,63 @@ const SAVED_REPLIES = {
   removal: "It is deleted for the whole team.",
 };
 
-export function library() {
+const OVERLAP =
+  "Not saved yet: the bot already has this on the subject. If your answer says otherwise, customers may get either, so have the old text changed too.";
+
+export function answers() {
   return sheet("Answers", (reload) =>
-    Promise.all([ANSWERS, SAVED_REPLIES].map(async (kind) => shelf(kind, await ownerApi.call("GET", kind.path), reload))),
+    Promise.all([ANSWERS, SAVED_REPLIES].map(async (kind) => section(kind, await ownerApi.call("GET", kind.path), reload))),
   );
 }
 
-/** Write a new one, or edit one that has an `id`. */
-export function compose(kind, { id, title = "", text, revision }, onSaved) {
-  dialog({
+/** The one that is being written, which outlasts the end of a session. */
+const draft = () => stored(`draft text ${me.account ?? ""}`);
+
+/** Write a new one, or edit one that has an `id`. `more` is further content for the form, whose values `onSaved` gets. */
+export function compose(kind, written, onSaved, more) {
+  const { id, title = "", text, revision } = written;
+  const warning = h("div.overlaps", { role: "alert" });
+  let warnedOf;
+
+  /** Shows what the bot already has on the subject, once for each question. Resolves to whether there was any. */
+  async function warn(body) {
+    if (kind !== ANSWERS || warnedOf === body.title) return false;
+    const found = await ownerApi.call("POST", `${kind.path}/overlaps`, body);
+    const others = found.filter((source) => !(id && source.file === "answers.md" && source.title === title));
+    warnedOf = body.title;
+    if (!others.length) return false;
+    const quote = (source) => h("blockquote", { dir: "auto" }, h("strong", {}, source.title), h("p.plain", {}, source.text));
+    fill(warning, h("p", {}, OVERLAP), others.map(quote));
+    setText(form.querySelector(".primary"), "Save anyway");
+    warning.scrollIntoView();
+    return true;
+  }
+
+  const form = dialog({
     title: id ? "Edit" : kind.add,
     text: kind.about,
     content: [
       field(kind.labels[0], { name: "title", value: title.slice(0, 200), required: true, maxlength: 200 }),
       field(kind.labels[1], { name: "text", value: text, required: true, rows: 6, autofocus: Boolean(title) }, "textarea"),
+      more,
+      warning,
     ],
     action: "Save",
     async act(values) {
-      const body = { ...values, revision, operator: me.signature };
+      const body = { title: values.title, text: values.text, revision, operator: me.signature };
+      if (await warn(body)) return STAY_OPEN;
       await ownerApi.call(id ? "PUT" : "POST", id ? `${kind.path}/${id}` : kind.path, body);
-      await onSaved();
+      await onSaved(values);
     },
   });
+  form.oninput = () => draft().set({ ...valuesOf(form.firstChild), id, revision, path: kind.path });
+  form.addEventListener("close", () => draft().set(null));
+}
+
+/** Open the form that was open when the page was left, if one was. */
+export function resumeWriting(onSaved) {
+  const written = draft().get();
+  if (written) compose(written.path === ANSWERS.path ? ANSWERS : SAVED_REPLIES, written, onSaved);
 }
 
 export async function pickSavedReply(onPick) {
@@ -70,7 +106,7 @@ export async function pickSavedReply(onPick) {
   show("");
 }
 
-function shelf(kind, texts, reload) {
+function section(kind, texts, reload) {
   const remove = ({ id, title }) =>
     dialog({
       title: `${kind.remove} “${title}”?`,
