@@ -2,12 +2,13 @@ from datetime import timedelta
 
 from tests.support.databases import contents
 from tests.support.events import begin, say
+from tests.support.leading import call
 from threadkeep.core.conversation import now
 
 TOOLS = """
 from threadkeep import tool
 
-@tool()
+@tool(confirm=False)
 def track(order_id: str) -> dict:
     return {"parcel": "ZX99-4410"}
 """
@@ -19,7 +20,7 @@ tool = "track"
 """
 
 
-async def test_a_search_finds_what_people_type(open_api, write_bot, connect, hire, store_url):
+async def test_a_search_finds_what_people_type(open_api, write_bot, connect, hire, store_url, model):
     api = await open_api(write_bot(TRACKING, TOOLS), store=store_url)
     dana = await hire(api, "Dana")
     guest = connect(api, (await api.post("/v1/tokens")).json()["token"])
@@ -28,6 +29,7 @@ async def test_a_search_finds_what_people_type(open_api, write_bot, connect, hir
     await say(api, old, "Will it rain on 100% of the_days?")
     new = await begin(guest)
     await say(guest, new, "My name is Priya Nair.")
+    model.script(call("track", order_id="ORD-5023"))
     visitor = (await say(guest, new, "Where is my order ORD-5023?"))["conversation"]["user"][6:12]
     await dana.post(f"{new}/replies", json={"text": "Your reference is RMA/7781."})
     await dana.post(f"{new}/notes", json={"text": "Goodwill voucher"})

@@ -1,4 +1,5 @@
 from tests.support.events import begin, say
+from tests.support.leading import call
 
 
 async def test_the_inspector_shows_a_reply_as_it_was_made(open_api, model):
@@ -14,17 +15,18 @@ async def test_the_inspector_shows_a_reply_as_it_was_made(open_api, model):
     assert seen["facts"]["order_id"]["value"] == "ORD-4471"
     assert seen["facts"]["order_id"]["source"]["message_id"] == reply["reply_to"]
     assert "blue gate" in seen["recalled"][0]["text"]
-    assert 0.9 * seen["usage"]["input"] < sum(seen["parts"].values()) <= seen["budget"] == 3000
-    assert seen["usage"]["cost"] == 0.001
+    assert 0 < sum(seen["parts"].values()) <= min(seen["budget"], seen["usage"]["input"])
+    assert seen["usage"]["cost"] == 0.001 * len(seen["calls"])
 
 
-async def test_conversations_are_found_and_counted(open_api):
+async def test_conversations_are_found_and_counted(open_api, model):
     api = await open_api("shop")
     late, lost = await begin(api), await begin(api)
     await say(api, late, "Where is ORD-4471?")
     await say(api, late, "get me a human")
     api.headers["Threadkeep-User"] = "bo"
     odd = await begin(api)
+    model.script(call("no_answer"))
     await say(api, odd, "Do you ship to Iceland?")
     await api.post(f"{odd}/feedback", json={"helped": True})
     del api.headers["Threadkeep-User"]

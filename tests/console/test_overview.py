@@ -29,7 +29,7 @@ tool = "refund"
 TOOLS = """
 from threadkeep import tool
 
-@tool()
+@tool(confirm=False)
 def track(order_id: str) -> str:
     return {"ORD-1111": "It has shipped."}[order_id]
 
@@ -81,17 +81,18 @@ async def test_days_are_those_of_the_zone_that_is_named(open_api):
 
 
 async def test_tasks_failures_and_outages_are_each_counted_as_what_they_are(open_api, write_bot, model, monkeypatch):
-    api = await open_api(write_bot(INTENTS, TOOLS))
-    for texts in (
-        ["Where is my order ORD-1111?"],
-        ["Where is my order ORD-2222?"],
-        ["I want a refund for ORD-1111", "yes"],
-        ["I want a refund for ORD-2222", "yes"],
-        ["I want a refund for ORD-3333", "no"],
-        ["I want a refund for ORD-4444"],
+    api = await open_api(write_bot(LEADS, TOOLS))
+    for tool, order, *answer in (
+        ("track", "ORD-1111"),
+        ("track", "ORD-2222"),
+        ("refund", "ORD-1111", "yes"),
+        ("refund", "ORD-2222", "yes"),
+        ("refund", "ORD-3333", "no"),
+        ("refund", "ORD-4444"),
     ):
         path = await begin(api)
-        for text in texts:
+        model.script(call(tool, order_id=order))
+        for text in (f"It is about {order}", *answer):
             await say(api, path, text)
     model.respond = lambda _: ThreadkeepError("model_unavailable")
     await say(api, await begin(api), "Who painted that ceiling in Rome?")

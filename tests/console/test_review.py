@@ -2,8 +2,9 @@ from collections import Counter
 
 import pytest
 
-from tests.console.test_overview import INTENTS, TOOLS
+from tests.console.test_overview import TOOLS
 from tests.support.events import begin, say
+from tests.support.leading import call
 from threadkeep.bot.config import load_config
 from threadkeep.console.grouping import by_meaning
 from threadkeep.evals.scripts import read_scripts
@@ -14,7 +15,7 @@ WRAPPING = ("Do you offer gift wrapping?", "can I get it gift wrapped", "Is gift
 
 @pytest.fixture
 def folder(write_bot):
-    return write_bot(INTENTS, TOOLS)
+    return write_bot("[handoff]", TOOLS)
 
 
 async def talk(api, *texts):
@@ -36,6 +37,7 @@ async def test_questions_are_grouped_and_one_answer_serves_on_every_worker(open_
     api, other = await open_api(folder), await open_api(folder)
     dana = await hire(api, "Dana")
     for text in ("Who painted that ceiling in Rome?", *WRAPPING, WRAPPING[0]):
+        model.script(call("no_answer"))
         await talk(api, text)
     wrapping, ceiling = (await review(dana))["unanswered"]
     assert (wrapping["text"] in WRAPPING, len(wrapping["cases"]), len(ceiling["cases"])) == (True, 4, 1)
@@ -114,10 +116,13 @@ async def test_all_else_that_went_wrong_is_listed_and_a_change_in_doubt_is_settl
 ):
     api = await open_api(folder, store=store_url)
     dana = await hire(api, "Dana")
-    model.script("Your order ORD-9999 is lost.")
+    model.script(call("track", order_id="ORD-1111"), "Your order ORD-9999 is lost.")
     stopped, _ = await talk(api, "Where is my order ORD-1111?")
     await api.post(f"{stopped}/feedback", json={"helped": False})
+    model.script(call("track", order_id="ORD-2222"))
     await talk(api, "Where is my order ORD-2222?")
+    refund = call("refund", order_id="ORD-2222")
+    model.script(refund)
     doubtful, _ = await talk(api, "I want a refund for ORD-2222", "yes")
     found = await review(dana)
     assert {kind: [(it["text"], it["detail"]) for it in cases] for kind, cases in found["cases"].items() if cases} == {
@@ -128,10 +133,12 @@ async def test_all_else_that_went_wrong_is_listed_and_a_change_in_doubt_is_settl
     [doubt] = found["in_doubt"]
     assert (doubt["tool"], doubt["arguments"]) == ("refund", {"order_id": "ORD-2222"})
 
-    assert "can't tell" in (await say(api, doubtful, "I want a refund for ORD-2222"))["reply"]["text"]
+    model.script(refund)
+    assert (await say(api, doubtful, "I want a refund for ORD-2222"))["conversation"]["question"] != "confirm"
     at = f"{doubtful}/messages/{doubt['message_id']}/outcome"
     assert [(await dana.post(at, json={"happened": it})).status_code for it in (False, True)] == [200, 409]
     assert (await review(dana))["in_doubt"] == []
+    model.script(refund)
     assert (await say(api, doubtful, "I want a refund for ORD-2222"))["conversation"]["question"] == "confirm"
 
     (folder / "tests").mkdir()

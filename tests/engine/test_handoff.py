@@ -10,6 +10,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from standardwebhooks import Webhook
 
+from tests.support.leading import call
 from tests.support.puppet import Pause
 from tests.support.server import free_port
 from threadkeep import ThreadkeepError
@@ -38,10 +39,10 @@ async def test_asking_for_a_person_gives_one_notice_and_one_place(chat, model, u
     assert not model.requests
 
 
-async def test_the_model_cannot_claim_a_transfer(chat, model):
-    model.respond = lambda _: "I've transferred you to a human agent."
-    turn = await chat.send("Hello")
-    assert ("transferred" in turn.reply.text, turn.conversation.status) == (False, "bot")
+async def test_a_model_hands_over_by_its_tool_and_never_by_its_words(chat, model):
+    model.script("I've transferred you to a human agent.", call("hand_over", reason="upset"))
+    assert await statuses(chat, "Hello", ANGRY[0]) == ["bot", "waiting"]
+    assert (await chat.state()).handoff.reason == "upset"
 
 
 async def test_what_only_sounds_like_a_request_triggers_nothing(chat):
@@ -53,24 +54,30 @@ async def test_are_you_a_bot_gets_the_truth_and_an_offer(chat):
     assert await statuses(chat, "yes please") == ["waiting"]
 
 
-async def test_repeated_anger_hands_over_and_is_spent_after_a_hand_back(chat):
-    assert await statuses(chat, *ANGRY) == ["bot", "waiting"]
+async def test_in_an_outage_repeated_anger_hands_over_and_is_spent_after_a_hand_back(chat, model):
+    model.respond = lambda _: ThreadkeepError("model_unavailable")
+
+    async def status_after(text):
+        await asyncio.gather(chat.send(text), return_exceptions=True)
+        return (await chat.state()).status
+
+    assert [await status_after(text) for text in ANGRY] == ["bot", "waiting"]
     await chat.set_status("bot")
-    assert await statuses(chat, ANGRY[0]) == ["bot"]
+    assert await status_after(ANGRY[0]) == "bot"
 
 
-async def test_an_intent_can_hand_over(open_bot, write_bot):
+async def test_an_intent_can_hand_over(open_bot, write_bot, model):
     toml = '[handoff]\n[intents.legal]\nexamples = ["I will take you to court"]\nhandoff = true'
     chat = await (await open_bot(write_bot(toml))).start("ada")
-    assert (await chat.preview("I will take you to court")).escalate
+    model.script(call("fixed_reply", name="legal"))
     assert await statuses(chat, "I will take you to court") == ["waiting"]
 
 
-@pytest.mark.parametrize("failures", [[ThreadkeepError("model_refused")] * 2, [KeyError()]])
-async def test_repeated_failures_or_an_unexpected_one_offer_a_person(chat, model, failures):
-    model.script(*failures)
-    errors = [(await asyncio.gather(chat.send("Hello"), return_exceptions=True))[0] for _ in failures]
-    assert ["get a person" in error.message for error in errors] == [False, True][-len(failures) :]
+@pytest.mark.parametrize("failure", [ThreadkeepError("model_refused"), KeyError()])
+async def test_a_failed_turn_offers_a_person(chat, model, failure):
+    model.script(failure)
+    with pytest.raises(ThreadkeepError, match="get a person"):
+        await chat.send("Hello")
     assert await statuses(chat, "yes") == ["waiting"]
 
 
@@ -83,12 +90,13 @@ async def test_the_turn_cap_offers_once_after_the_answer_and_ignores_imports(ope
     )
 
 
-async def test_nothing_is_offered_while_a_confirmation_is_open(open_bot, write_bot):
+async def test_nothing_is_offered_while_a_confirmation_is_open(open_bot, write_bot, model):
     toml = '[handoff]\nturn_cap = 1\n[intents.cancel]\nexamples = ["cancel my order"]\ntool = "cancel"'
     tools = "from threadkeep import tool\n@tool(confirm=True)\ndef cancel(order_id: str): pass"
     chat = await (await open_bot(write_bot(toml, tools))).start("ada")
+    model.script(call("cancel", order_id="ORD-4471"))
     assert (await chat.send("cancel my order ORD-4471")).reply.text.endswith("ORD-4471)? Please answer yes or no.")
-    assert (await chat.send("yes")).reply.text.startswith("That's done.\n\nWould you like")
+    assert (await chat.send("yes")).reply.text.endswith("Would you like me to get a person for you?")
 
 
 async def test_a_bot_with_nobody_behind_it_says_so(open_bot):
@@ -109,7 +117,7 @@ async def test_a_takeover_on_another_worker_silences_a_reply_in_flight(open_bot,
     await console.set_status("bot")
     await chat.send("What was promised?")
     assert [message.role for message in await chat.messages()] == ["user", "operator", "user", "user", "assistant"]
-    assert "new teapot" in model.requests[-1].lines[0].text
+    assert "new teapot" in model.prompt
 
 
 async def test_two_operators_cannot_both_take_it(chat):
@@ -147,7 +155,7 @@ class Mailbox(list):
         return "250 OK"
 
 
-async def test_operators_and_a_customer_who_left_get_email(open_bot, write_bot, eventually, request):
+async def test_operators_and_a_customer_who_left_get_email(open_bot, write_bot, eventually, request, model):
     smtp = Controller(mailbox := Mailbox(), "127.0.0.1", free_port())
     smtp.start()
     request.addfinalizer(smtp.stop)
@@ -158,6 +166,7 @@ async def test_operators_and_a_customer_who_left_get_email(open_bot, write_bot, 
         "mail_delay": 0.1,
     }
     chat = await (await open_bot(write_bot("[handoff]"), **mail)).start("ada")
+    model.script(call("hand_over"))
     assert "type your email address" in (await chat.send("A human please, about ORD-4471")).reply.text
     assert "ada@home.test" in (await chat.send("it's ada@home.test")).reply.text
     await eventually(lambda: mailbox)
@@ -168,7 +177,7 @@ async def test_operators_and_a_customer_who_left_get_email(open_bot, write_bot, 
     assert "It ships today." in mailbox[1].get_content()
 
 
-async def test_a_signed_webhook_is_retried_from_the_store_after_a_restart(open_bot, write_bot, eventually):
+async def test_a_signed_webhook_is_retried_from_the_store_after_a_restart(open_bot, write_bot, eventually, model):
     received, port, secret = [], free_port(), "whsec_" + base64.b64encode(b"s" * 24).decode()
 
     async def handle(reader, writer):
@@ -180,6 +189,7 @@ async def test_a_signed_webhook_is_retried_from_the_store_after_a_restart(open_b
 
     folder, settings = write_bot("[handoff]"), {"webhook_url": f"http://127.0.0.1:{port}", "webhook_secret": secret}
     first = await open_bot(folder, **settings)
+    model.script(call("hand_over"))
     id = (await (await first.start("ada")).send("Get me a person about ORD-4471")).conversation.id
     await first.close()
     async with await asyncio.start_server(handle, "127.0.0.1", port):

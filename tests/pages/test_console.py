@@ -2,7 +2,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.pages.driving import PHONE, ask, box, button, conversation_of, filter_by, said, sign_in, write
-from tests.support.provider import Failure
+from tests.support.provider import Failure, Reply
 from tests.support.server import API_KEY
 from threadkeep.chatbot import runtime_of
 from threadkeep.server.tokens import Tokens
@@ -22,7 +22,7 @@ async def test_the_link_signs_in_once_and_shows_the_inspector_beside_the_chat(vi
     inspector = page.get_by_role("complementary", name="Inspector")
     for text in (
         "order_status",
-        "of 3,000 tokens",
+        "tokens",
         "User · message 1",
         'look_up_order(order_id="ORD-4471")',
         "unknown",
@@ -91,7 +91,8 @@ async def test_search_results_come_a_page_at_a_time(visit, server):
     await expect(button(page, "Show more")).to_be_hidden()
 
 
-async def test_the_overview_leads_to_a_message_that_nothing_fitted(visit, server):
+async def test_the_overview_leads_to_a_question_with_no_answer(visit, server, provider):
+    provider.script(Reply(calls=[("no_answer", {})]))
     await conversation_of(server, "curious", "Who painted the ceiling of that chapel in Rome?")
     page = await sign_in(await visit(f"{server.url}/console#overview"))
     await expect(page.locator(".figure", has_text="Cost")).to_contain_text("unknown")
@@ -102,15 +103,19 @@ async def test_the_overview_leads_to_a_message_that_nothing_fitted(visit, server
 
 
 async def test_the_review_is_cleared_one_by_one_or_all_at_once(visit, server, provider):
-    provider.respond = lambda _: Failure("rate_limit", retry_after=600)
-    for number in range(3):
-        await conversation_of(server, "unlucky", f"Where is order ORD-447{number}?")
+    async with server.client("unlucky") as client:
+        for failure in ("rate_limit", "rate_limit", "auth"):
+            provider.respond = lambda _, failure=failure: Failure(failure, retry_after=600)
+            id = await conversation_of(server, "unlucky")
+            await client.post(f"/v1/conversations/{id}/messages", json={"text": "Tell me a story"})
     page = await sign_in(await visit(f"{server.url}/console#review"))
     outages = page.locator(".card", has_text="Outages and failed turns")
     before = int(await outages.locator("h3 .tag").text_content())
-    await button(outages, "Dismiss").first.click()
-    await expect(outages.locator("h3 .tag")).to_have_text(str(before - 1))
-    await expect(outages.get_by_role("link").first).to_be_focused()
+    limited = outages.get_by_role("listitem").filter(has_text="model_rate_limited")
+    alike = int((await limited.locator(".tag").text_content()).removesuffix("×"))
+    await button(limited, "Dismiss").click()
+    await expect(outages.locator("h3 .tag")).to_have_text(str(before - alike))
+    await expect(outages.locator("summary, a").first).to_be_focused()
     await button(outages, "Dismiss all…").click()
     await button(page, "Dismiss them").click()
     await expect(outages).to_contain_text("Nothing to review.")

@@ -7,6 +7,7 @@ from argon2 import PasswordHasher
 from playwright.async_api import expect
 
 from tests.pages.driving import PHONE, assert_accessible, box, button, conversation_of, filter_by, said, sign_in, write
+from tests.support.provider import Reply
 from tests.support.server import API_KEY
 from threadkeep.server import accounts
 
@@ -109,7 +110,7 @@ async def test_two_operators_share_a_conversation_without_losing_it_or_a_word(vi
     await expect(button(theo, "Sign in")).to_be_visible()
 
 
-async def test_the_owner_invites_someone_who_then_teaches_the_bot_an_answer(visit, server):
+async def test_the_owner_invites_someone_who_then_teaches_the_bot_an_answer(visit, server, provider):
     owner = await visit(f"{server.url}/console#team")
     await owner.get_by_label("Owner’s key").fill("wro’ng")
     await button(owner, "Sign in").click()
@@ -122,6 +123,7 @@ async def test_the_owner_invites_someone_who_then_teaches_the_bot_an_answer(visi
     ines = await join(visit, await owner.locator(".invitation code").text_content())
 
     for text in ("Could I hire a llama for my wedding?", "can I rent llamas for a wedding"):
+        provider.script(Reply(calls=[("no_answer", {})]))
         await conversation_of(server, "planner", text)
     await tab(ines, "Review").click()
     await ines.get_by_label("Period").select_option("7")

@@ -16,7 +16,6 @@ from threadkeep.stores.records import ANSWERS_CHANGED, mark_answers_changed, put
 
 MAX_TEXTS = 2000
 MAX_TITLE, MAX_TEXT = 200, 10_000
-OVERLAP_TOKENS = 400
 ANSWERS_FILE = "answers.md"
 
 
@@ -100,7 +99,7 @@ class Answers(Texts):
         """What the bot's articles and answers already say on the subject of a new answer, which may contradict it."""
         found: dict[Source, None] = {}
         for query in (title, text):
-            passages = await asyncio.to_thread(self._indexes.passages, query, (), OVERLAP_TOKENS, judged=False)
+            passages = await asyncio.to_thread(self._indexes.answers_to, query)
             found |= dict.fromkeys(passage.source for passage in passages)
         return list(found)
 
