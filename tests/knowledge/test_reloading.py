@@ -53,5 +53,8 @@ def test_serve_takes_up_a_changed_bot_and_keeps_the_last_good_one(tmp_path, prov
         (tmp_path / "knowledge").mkdir()
         (tmp_path / "knowledge" / "faq.csv").write_text("no header")
         (tmp_path / "tools.py").write_text("")
+        wait_until(lambda: "if you have renamed it" in server.output)
+        assert name() == "First"
+        (tmp_path / "bot.toml").write_text('id = "First"\nname = "Second"\n[memory]\nstrategy = "window"')
         wait_until(lambda: "The changed bot is in use" in server.output)
         assert name() == "Second"

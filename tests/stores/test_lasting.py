@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.databases import contents
 from tests.support.puppet import Pause, text_of
-from threadkeep import ThreadkeepError
+from threadkeep import ThreadkeepError, ToolCall
 from threadkeep.chatbot import runtime_of
 from threadkeep.core.conversation import now
 from threadkeep.stores.protocol import Change, Record
@@ -103,10 +103,9 @@ async def test_a_conversation_that_waits_for_a_person_does_not_expire(open_bot, 
 
 async def test_nul_and_lone_surrogates_are_stored_alike(open_bot, write_bot, model, store_url):
     tools = 'def find(order_id: str) -> str:\n    return "odd \\x00 \\ud83d result"'
-    intent = '[intents.find]\nexamples = ["find it"]\nneeds = ["order_id"]\ntool = "find"'
-    bot = await open_bot(write_bot(intent, tools), store=store_url)
+    bot = await open_bot(write_bot("", tools), store=store_url)
     chat = await bot.start("ada", messages=[{"role": "user", "text": "old \x00 \ud83d"}])
-    model.script("odd \x00 \ud83d reply")
+    model.script(ToolCall("1", "find", {"order_id": "ORD-4471"}), "odd \x00 \ud83d reply")
     await chat.send("ORD-4471 \x00 \ud83d")
     assert [message.text for message in await chat.messages()] == ["old � �", "ORD-4471 � �", "odd � � reply"]
     assert "odd � � result" in json.dumps(await bot.export_user("ada"), ensure_ascii=False)

@@ -20,7 +20,7 @@ from threadkeep.engine.moves import (
 )
 from threadkeep.engine.topic import only_gives
 from threadkeep.language.cues import is_plain_no, is_plain_yes
-from threadkeep.language.escalation import only_asks_if_bot, only_wants_person, wants_bot
+from threadkeep.language.escalation import only_asks_if_bot, only_wants_person, wants_bot, wants_person
 from threadkeep.memory.capture import capture
 
 SURE_OF_A_FIXED_REPLY = 0.7
@@ -42,6 +42,8 @@ def certain(incoming: Incoming, *, mail: bool) -> Sequence[Move] | None:
 def certain_in_an_outage(incoming: Incoming) -> list[Move]:
     """What else is sure enough when no model can be asked. Only now do the cues for anger count."""
     rules = incoming.config.definition.handoff
+    if wants_person(incoming.message.text):
+        return [HandOver()]
     if rules and offers.is_angry(rules, incoming.conversation.dialogue.triggers):
         return [HandOver("upset")]
     return [*sure_lookup(incoming)]

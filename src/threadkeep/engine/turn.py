@@ -233,7 +233,7 @@ class Engine:
             return False
         incoming = attempt.incoming
         if not (attempt.changes or attempt.is_confirming):
-            if not is_outage(error):
+            if not (is_outage(error) or error.code == "spend_cap"):
                 return False
             if not understood:
                 if not (sure := certain_in_an_outage(incoming)):
