@@ -18,7 +18,8 @@ _REQUEST = either(
 )
 _NO_REQUEST = re.compile(r"(?:n't|\b(?:not|no|for|like me))(?: need| you)?(?: to)? ?$")
 # Other things asked for in the same breath: "your username, email and order number".
-_LISTED = r"(?:(?!(?:to|for|about|of|in|on|at|by|that|if|when|how|i|is|my|our)\b)[\w#'()-]{1,30}[,:/ ]{1,3}|& ){0,12}?"
+_NOT_LISTED = r"to|for|about|of|in|on|at|by|that|if|when|how|i|is|my|our|his|her|their|\w+'s"
+_LISTED = rf"(?:(?!(?:{_NOT_LISTED})\b)[\w#'()-]{{1,30}}[,:/ ]{{1,3}}|& ){{0,12}}?"
 # What may follow the fact's name in a request. Its value may not.
 _ENDS = r"(?! (?:is|was) [\w#]| ?:? [\w#.-]*[\d@]| of (?:the|a) (?!order|account))"
 _NOT_AFTER = r"(?<!user )(?<!product )(?<!confirmation )(?<! our )(?<!'s )(?!(?<=an )e-?mail(?! add))"

@@ -40,7 +40,7 @@ class FactContext:
         """More lenient than `asks_for`: people ask in fragments and with typos, and here a doubt costs little."""
         rule, question = self.rules[self.name], self.question[-_QUESTION_END:].lower()
         term = terms(self.name, rule)
-        listed = rf"(?:\b(?:your|and|or|also|full)|,) (?:the )?{term}(?:'?s)?(?:\W*$|[,.?]| (?:and|or|please)\b)"
+        listed = rf"(?:\b(?:your|and|or|also|(?<!'s )(?<!her )(?<!his )full)|,) (?:the )?{term}(?:'?s)?(?:\W*$|[,.?]| (?:and|or|please)\b)"
         states_it = self.known and self.known.lower() in question
         return asks_for(self.name, rule, question) or bool(not states_it and re.search(listed, question, re.MULTILINE))
 

@@ -17,6 +17,7 @@ from threadkeep.memory.capture.lexicon import (
     is_mistyped_word,
     is_word,
 )
+from threadkeep.memory.capture.ownership import is_about_another
 from threadkeep.memory.capture.values import EMAIL
 from threadkeep.memory.naming import either
 
@@ -37,6 +38,7 @@ _STATED = re.compile(
     r"(?:not [\w ]{1,40}?[,.;]? (?:it'?s|it is|but) )?",
     re.IGNORECASE,
 )
+_FIRST_PERSON = re.compile(r"\b(?:my|i|me|je|ich)(?:\b|name)", re.IGNORECASE)
 _CALL_ME = re.compile(r"(?<!n't )(?<!not )(?<!dont )\bcall me ", re.IGNORECASE)
 _INTRODUCED = re.compile(
     r"(?<!if )\b(?:i'?m|i am|this is)(?: actually)? |^(?:hi|hello|hey)\W+it'?s |\b(?:regards|sincerely),?\s+"
@@ -64,7 +66,7 @@ def find_names(text: str, context: FactContext) -> list[str]:
         text = f"{text[:_EDGE]} … {text[-_EDGE:]}"
     text = re.sub(r"[^\S\n]+", " ", text.replace("’", "'")).strip()
     known = (context.known or "").lower().split()
-    name = next(_stated(text, known), None) or _surname(text, context)
+    name = next(_stated(text, known, context.asked), None) or _surname(text, context)
     if not name:
         guesses = [*_answers(text, context), *_introductions(text)]
         name = max((guess for guess in guesses if _improves(guess, known, context.asked)), key=len, default=[])
@@ -73,9 +75,12 @@ def find_names(text: str, context: FactContext) -> list[str]:
     return [" ".join(_capitalise(part, first=index == 0) for index, part in enumerate(name))]
 
 
-def _stated(text: str, known: list[str]) -> Iterator[list[str]]:
+def _stated(text: str, known: list[str], asked: bool) -> Iterator[list[str]]:
     for cue in _STATED.finditer(text):
         name, following = _read(text, cue.end())
+        claimed = asked or _FIRST_PERSON.search(cue[0])
+        if not claimed and (is_about_another(text, cue.end()) or not _improves(name, known, asked)):
+            continue  # A bare "Name:" may head anyone's details.
         plain_word = name and name[0].islower() and not can_be_name(name[0])
         if name and not (plain_word and (following.isalpha() or name[0].endswith(("ed", "ing", "ly", "s")))):
             last = _LAST_NAME.search(text, cue.end()) if len(name) == 1 else None
@@ -112,7 +117,9 @@ def _answers(text: str, context: FactContext) -> Iterator[list[str]]:
         first, *rest = (part.lower() for part in name)
         alone = not following.isalpha()
         full = bool(rest) and can_be_name(first) and all(map(can_be_surname, rest))
-        if full and (_IS_MY_NAME.match(text, item.end()) or (alone and beside_email)):
+        if full and (
+            _IS_MY_NAME.match(text, item.end()) or (alone and beside_email and not is_about_another(text, item.end()))
+        ):
             yield name
         elif context.asked and not (_INTRODUCED.search(item[0]) and _is_no_name(name[0])):
             by_surname = len(rest) == 1 and (not is_word(rest[0]) or (name[0].istitle() and rest[0] in SURNAMES))

@@ -7,6 +7,7 @@ from itertools import islice
 from phonenumbers import Leniency, PhoneNumberMatcher
 
 from threadkeep.memory.capture.labels import REACH, FactContext
+from threadkeep.memory.capture.ownership import users_own
 from threadkeep.memory.capture.spelling import Mention, spelling_of
 from threadkeep.memory.naming import either
 
@@ -45,12 +46,6 @@ _QUANTITY_AFTER = _cue(
     r" ?(?:[€£$]|(?:dollars|euros|pounds|usd|eur|gbp|units|items|pieces|times|days|miles|points|of)\b)",
     r" (?:\w{1,20} ){1,2}(?:st|street|ave|avenue|road|rd)\b",
 )
-_SOMEONE_ELSES = _cue(
-    r"\b(?:his|her|their|your|\w+['’]s(?<!it.s)(?<!here.s)(?<!that.s)) (?:e-?mail|phone|number|address)"
-    r"(?: \w+)?(?: is|:)?",
-    r"\b(?:emailed|wrote to|written to|contacted|called|(?:e-?mail|message|call|text) from)(?: you at| you on)?",
-    then=" $",
-)
 
 
 def find_identifiers(pattern: re.Pattern[str], text: str, context: FactContext) -> list[str]:
@@ -70,8 +65,8 @@ def find_identifiers(pattern: re.Pattern[str], text: str, context: FactContext) 
 
 def find_emails(text: str, context: FactContext) -> list[str]:
     matches = islice(EMAIL.finditer(text), MAX_MENTIONS) if "@" in text else ()
-    mentions = (Mention(*match.span(), match[0].lower(), evident=True) for match in matches)
-    return _standing(text, (m for m in mentions if context.asked or not _SOMEONE_ELSES.search(_before(text, m))))
+    mentions = [Mention(*match.span(), match[0].lower(), evident=True) for match in matches]
+    return _standing(text, users_own(text, mentions, context))
 
 
 def _whole_numbers(text: str) -> Iterator[tuple[int, str]]:
@@ -92,12 +87,12 @@ def find_phones(text: str, context: FactContext) -> list[str]:
     for start, number in islice(_whole_numbers(text), MAX_MENTIONS):
         mention = Mention(start, start + len(number), number, evident=bool(_EVIDENT_PHONE.fullmatch(number)))
         label, before = context.label(text, mention.start, mention.end), _before(text, mention)
-        if label == "rival" or _DATE.match(number) or _SOMEONE_ELSES.search(before):
+        if label == "rival" or _DATE.match(number):
             continue
         corrects = context.known and context.raised and _CORRECTS.search(before)
         if label or mention.evident or context.asked or corrects or before.lower().endswith("my number is "):
             meant.append(mention)
-    return _standing(text, meant)
+    return _standing(text, users_own(text, meant, context))
 
 
 def _is_meant(text: str, mention: Mention, context: FactContext, *, expected: bool) -> bool:
