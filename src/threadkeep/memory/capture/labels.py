@@ -23,6 +23,7 @@ _LINK = (
     r"(?:[\s:#=.,()'’\"*–—-]"
     rf"|\b(?:{NUMBER}|is|was|are|s|its?|be|should|would|me|at|on|to|the|my|new|ending in|ending|not|with|under)\b)*"
 )
+_LISTED_AFTER = r"(?:\b(?:your|and|or|also|(?<!'s )(?<!her )(?<!his )full)|,)"
 _QUESTION_END = 2000
 
 
@@ -40,7 +41,7 @@ class FactContext:
         """More lenient than `asks_for`: people ask in fragments and with typos, and here a doubt costs little."""
         rule, question = self.rules[self.name], self.question[-_QUESTION_END:].lower()
         term = terms(self.name, rule)
-        listed = rf"(?:\b(?:your|and|or|also|(?<!'s )(?<!her )(?<!his )full)|,) (?:the )?{term}(?:'?s)?(?:\W*$|[,.?]| (?:and|or|please)\b)"
+        listed = rf"{_LISTED_AFTER} (?:the )?{term}(?:'?s)?(?:\W*$|[,.?]| (?:and|or|please)\b)"
         states_it = self.known and self.known.lower() in question
         return asks_for(self.name, rule, question) or bool(not states_it and re.search(listed, question, re.MULTILINE))
 
