@@ -1,6 +1,6 @@
 """Whose an email address or a phone number is, by the words that lead up to it.
 
-There is no end to the ways of mentioning someone else's, so a value is the user's only if the words say so, or say nothing.
+Another's can be mentioned in endless ways, so a value is the user's only if the words say so, or say nothing.
 """
 
 import re
