@@ -10,6 +10,7 @@ from threadkeep.bot.definition import Definition, language_of
 from threadkeep.bot.hooks import Hook, load_hooks
 from threadkeep.bot.languages import BUILT_IN, FactWords, Language, Meaning, Translation, read_translation
 from threadkeep.bot.remote import with_stand_ins
+from threadkeep.bot.rules import Procedure, read_procedures, read_rules
 from threadkeep.bot.tools import Tool, load_tools
 from threadkeep.bot.validation import did_you_mean, read_toml
 from threadkeep.bot.wordings import Wordings, blanks, check_blanks, is_for_a_model
@@ -27,6 +28,7 @@ class BotConfig:
     say: Wordings
     tools: Mapping[str, Tool]
     hooks: Mapping[str, Hook]
+    procedures: Mapping[str, Procedure]
     language: Language
     by_language: Mapping[str, "BotConfig"] = field(repr=False, compare=False)
 
@@ -43,6 +45,10 @@ class BotConfig:
     def is_business(self) -> bool:
         """Whether it speaks for a business, so that what it states has to rest on its tools, articles and rules."""
         return bool(self.tools or self.has_articles or self.definition.guard.prices_and_dates)
+
+    def procedures_with(self, tool: str) -> list[str]:
+        """The procedures that a tool is kept for. With none, it may be called at any time."""
+        return [name for name, procedure in self.procedures.items() if tool in procedure.tools]
 
     def speaking(self, language: str | None) -> "BotConfig":
         """The same bot in this language or, if it does not serve that one, in its first."""
@@ -92,17 +98,22 @@ def find_folder(bot: str | Path) -> Path:
 def load_config(bot: str | Path) -> BotConfig:
     path = find_folder(bot)
     definition = read_toml(path / "bot.toml", Definition)
+    definition = definition.model_copy(update={"rules": (*definition.rules, *read_rules(path))})
     code = Code(path)
     tools = load_tools(code) if (path / "tools.py").exists() else {}
     with _blaming(path / "bot.toml"):
         tools = with_stand_ins(tools, definition.services)
         _check(definition, tools)
         Wordings(definition.wordings)
-    return _in_each_language(path, definition, tools, load_hooks(code))
+    return _in_each_language(path, definition, tools, load_hooks(code), read_procedures(path, tools))
 
 
 def _in_each_language(
-    path: Path, definition: Definition, tools: Mapping[str, Tool], hooks: Mapping[str, Hook]
+    path: Path,
+    definition: Definition,
+    tools: Mapping[str, Tool],
+    hooks: Mapping[str, Hook],
+    procedures: Mapping[str, Procedure],
 ) -> BotConfig:
     """A bot's own words stand over ours, and a language falls back on the bot's first, and then on English."""
     configs: dict[str, BotConfig] = {}
@@ -123,7 +134,14 @@ def _in_each_language(
         wordings.setdefault(None, say)
         language = Language(code, words.page, words.phrases, words.tools)
         configs[code] = BotConfig(
-            path, _definition_in(words, definition, say), say, language.translated(tools), hooks, language, configs
+            path,
+            _definition_in(words, definition, say),
+            say,
+            language.translated(tools),
+            hooks,
+            procedures,
+            language,
+            configs,
         )
     return configs[definition.language_codes[0]]
 

@@ -90,6 +90,7 @@ class KnowledgeRules(Table):
 
 class GuardRules(Table):
     prices_and_dates: bool = False
+    check_rules: bool = True
 
 
 class HandoffRules(Table):

@@ -52,6 +52,7 @@ class Reloader(Multiprocess):
     def _stamps(self) -> dict[Path, int]:
         try:
             files = (self._folder / "bot.toml", *self._folder.glob("[!.]*.py"), *self._folder.glob("languages/*"))
+            files += (*self._folder.glob("[Rr][Uu]*.*"), *self._folder.glob("[Pp]rocedures/**/*"))
             return {file: file.stat().st_mtime_ns for file in files}
         except OSError:
             return {}

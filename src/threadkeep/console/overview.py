@@ -73,7 +73,7 @@ async def overview(store: Store, days: int, zone: ZoneInfo) -> Overview:
     def total(*names: str) -> int:
         return sum(totals.get(name, 0) for name in names)
 
-    outcomes = ("ok", "not_found", "refused", "denied", "abandoned", "failed", "unknown")
+    outcomes = ("ok", "not_found", "refused", "denied", "forbidden", "abandoned", "failed", "unknown")
     tools = sorted({tool for outcome in outcomes for tool in _under(totals, outcome)})
     cost = None if total("unpriced") else total("cost") / PARTS_OF_A_DOLLAR
     return Overview(
@@ -90,7 +90,7 @@ async def overview(store: Store, days: int, zone: ZoneInfo) -> Overview:
         by_tool={
             tool: ToolFigures(
                 finished=total(f"ok:{tool}", f"not_found:{tool}"),
-                refused=total(f"refused:{tool}", f"denied:{tool}"),
+                refused=total(f"refused:{tool}", f"denied:{tool}", f"forbidden:{tool}"),
                 abandoned=total(f"abandoned:{tool}"),
                 failed=total(f"failed:{tool}"),
                 in_doubt=total(f"unknown:{tool}"),

@@ -13,10 +13,10 @@ Role = Literal["user", "assistant", "operator"]
 Status = Literal["bot", "waiting", "human", "resolved"]
 Wording = Literal["model", "authored", "outage", "code"]
 """Who chose a reply's words. "code" is the bot's own: a hook, or an announcement."""
-Outcome = Literal["ok", "not_found", "refused", "denied", "failed", "unknown"]
+Outcome = Literal["ok", "not_found", "refused", "denied", "forbidden", "failed", "unknown"]
 Cause = Literal["unreachable", "refused", "address_refused", "sign_in_refused"]
 
-ProblemKind = Literal["unanswered", "not_helped", "stopped", "tool_failed", "outage", "undelivered"]
+ProblemKind = Literal["unanswered", "not_helped", "stopped", "forbidden", "tool_failed", "outage", "undelivered"]
 Action = Literal[
     "queued",
     "took_over",
@@ -486,6 +486,8 @@ class Dialogue:
     question: Question | None = None
     tasks: tuple[Task, ...] = ()
     runs: tuple[ToolRun, ...] = ()
+    procedure: str | None = None
+    """The name of the one that the model opened last."""
     triggers: Triggers = Triggers()
 
 

@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from threadkeep.bot.tools import Missing
 from threadkeep.conversations.lease import Lease, Superseded
 from threadkeep.conversations.runs import slim, with_runs
 from threadkeep.core.conversation import Conversation, Passage, ToolRun, User, Violation
-from threadkeep.engine import moves, step
+from threadkeep.engine import evidence, moves, rules, step
 from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.model_calls import ModelCalls
 from threadkeep.engine.moves import Ending, Move, Result
@@ -62,6 +62,11 @@ class Attempt:
         return [each.run for each in self.results if isinstance(each, moves.Ran) and each.run.changes]
 
     @property
+    def forbidden(self) -> list[ToolRun]:
+        """The changes that the rules check has refused."""
+        return [each.run for each in self.results if isinstance(each, moves.Ran) and each.run.outcome == "forbidden"]
+
+    @property
     def is_confirming(self) -> bool:
         question = self.state.dialogue.question
         return bool(question and question.run)
@@ -92,7 +97,7 @@ class Attempt:
                     self.reply.add(effect)
                 case moves.HandOver() | moves.LeaveQueue() | moves.LeaveAddress():
                     self.ending = effect
-                case moves.Ran() | moves.Lacking() | moves.Waiting():
+                case moves.Ran() | moves.Lacking() | moves.Waiting() | moves.OpenProcedure():
                     self.results.append(effect)
 
     async def _run(self, effect: step.ToolEffect) -> Sequence[step.Effect]:
@@ -103,7 +108,7 @@ class Attempt:
                 case step.LookUp():
                     run = await runner.look_up(effect.run)
                 case step.Confirm():
-                    run = await runner.word_question(effect.run, effect.task.from_model)
+                    run = await self._by_the_rules(await runner.word_question(effect.run, effect.task.from_model))
                 case step.RunChange():
                     run = await runner.change(effect.run, self._record)
         except Missing as missing:
@@ -111,6 +116,23 @@ class Attempt:
         else:
             self.state, following = self._stepper.after(self.state, effect, run)
         return following
+
+    async def _by_the_rules(self, run: ToolRun) -> ToolRun:
+        """The change as it is if the rules check lets it be offered, and otherwise with the reason for the model."""
+        config, context = self.incoming.config, self.context
+        if not (run.outcome == "ok" and self.calls.model.capable and rules.has_rules(config, self.state)):
+            return run
+        prompt = replace(context.sent or await context.prompt(self.state), log=context.log)
+        runs = [each.run for each in self.results if isinstance(each, moves.Ran)]
+        record = [*evidence.record(prompt), *evidence.not_yet_in(prompt, runs)]
+        request = rules.rules_request(
+            config, self.state, self.user, self.incoming.local_time, record, run, tokens=context.total
+        )
+        verdict = await self.calls.check(request, fast=False)
+        if verdict.ok:
+            return run
+        reason = config.definition.clean(verdict.reason)
+        return replace(run, outcome="forbidden", result=config.say("forbidden"), data=reason, worded=False, options=())
 
     async def _record(self, run: ToolRun) -> None:
         """The first record of a change spends its confirmation, in the same write."""

@@ -21,6 +21,7 @@ def built_in_tools(config: BotConfig, *, recall: bool) -> list[ToolSchema]:
         "hand_over": (bot.handoff, {"reason": _one_of(("requested", "upset", "rule"))}),
         "no_answer": (bot.handoff or articles or tools, {"reply": _TEXT}),
         "fixed_reply": (fixed, {"name": _one_of(fixed), **needed}),
+        "open_procedure": (config.procedures, {"name": _one_of(list(config.procedures))}),
         "search_articles": (articles, {"query": _TEXT}),
         "drop_task": (any(tool.confirm for tool in tools), {"tool": _TEXT, "value": _TEXT}),
         "read_result": (tools, {"id": _TEXT, "start": {"type": "integer"}}),

@@ -29,6 +29,9 @@ class Calls:
         """Raises BadCall."""
         if not (tool := self._config.tools.get(call.name)):
             raise BadCall("there is no such tool")
+        kept_for = self._config.procedures_with(tool.name)
+        if kept_for and self._attempt.state.dialogue.procedure not in kept_for:
+            raise BadCall(f"it is allowed only within the procedure {' or '.join(kept_for)}, which is not open")
         arguments = {name: value for name, value in call.arguments.items() if name in tool.fields}
         await self._check(tool, arguments)
         intent = self._config.definition.intent_of(tool.name, self._attempt.incoming.guess.intent)

@@ -55,7 +55,7 @@ def sure_lookup(incoming: Incoming) -> list[Call]:
     intent = config.definition.intents.get(guess.intent)
     tool = config.tools.get(intent.tool or "") if intent and guess.sure else None
     begun = (task.tool for task in incoming.conversation.dialogue.tasks)
-    if not tool or tool.confirm or tool.proofs or tool.name in begun:
+    if not tool or tool.confirm or tool.proofs or tool.name in begun or config.procedures_with(tool.name):
         return []
     return [Call(tool.name, intent=guess.intent)]
 

@@ -81,6 +81,7 @@ class Answered:
         state = state.with_dialogue(
             tasks=self.state.dialogue.tasks,
             question=self.state.dialogue.question,
+            procedure=self.state.dialogue.procedure,
             triggers=self.state.dialogue.triggers,
         )
         state = with_runs(state, [slim(run, state.last_id + 1) for run in self.trace.runs])
@@ -149,6 +150,8 @@ class Answered:
             yield Problem("unanswered", id, trace.at)
         for violation in trace.violations[:1]:
             yield Problem("stopped", id, trace.at, f"{violation.rule}: {violation.words[:80]}".strip(": "))
+        for run in [run for run in trace.runs if run.outcome == "forbidden"][:1]:
+            yield Problem("forbidden", id, trace.at, f"{run.tool}: {run.content}")
         if failed := dict.fromkeys((*(run.tool for run in trace.runs if run.outcome == "failed"), *self.failed_hooks)):
             yield Problem("tool_failed", id, trace.at, ", ".join(failed))
 

@@ -5,19 +5,22 @@ from collections.abc import Iterator, Sequence
 from threadkeep.bot.config import BotConfig
 from threadkeep.checks.guard import Evidence
 from threadkeep.checks.judging import Entry
-from threadkeep.core.conversation import Conversation, Passage, Source
+from threadkeep.core.conversation import Conversation, Passage, Source, ToolRun
 from threadkeep.engine.incoming import Incoming
 from threadkeep.memory.log import Log
 from threadkeep.memory.prompt import Prompt
+from threadkeep.models.tokens import clip
 from threadkeep.search.cutting import sentences
 from threadkeep.search.embedder import ENGLISH, Embedder
 from threadkeep.search.terms import terms
 
+QUESTION_MARKS = ("?", "？", "؟")
 LEAST_SHARED = 2
 SHARE_OF_A_SENTENCE = 0.5
 SAME_MEANING = 0.7
 """The cosine from which a sentence retells one in another language."""
 _SENTENCES_COMPARED = 12
+_RESULT_TOKENS = 2000
 
 
 def for_the_guard(incoming: Incoming, state: Conversation, prompt: Prompt) -> Evidence:
@@ -44,13 +47,15 @@ def for_the_guard(incoming: Incoming, state: Conversation, prompt: Prompt) -> Ev
     )
 
 
-def background(config: BotConfig, persona: str | None) -> str:
-    """What the business itself has told the bot."""
+def background(config: BotConfig, state: Conversation) -> str:
+    """What the business itself has told the bot, with the open procedure last."""
     bot = config.definition
-    manner = bot.personas.get(persona or "") or bot.personas.get(bot.default_persona or "")
+    manner = bot.personas.get(state.persona or "") or bot.personas.get(bot.default_persona or "")
     can_do = [f"{tool.name}: {tool.title}" for tool in config.tools.values()]
     told = "\n".join(filter(None, (bot.greeting, manner, *bot.rules)))
-    return config.say("prompt_check_background", name=bot.name, rules=told, tools="\n".join(can_do))
+    text = config.say("prompt_check_background", name=bot.name, rules=told, tools="\n".join(can_do))
+    procedure = config.procedures.get(state.dialogue.procedure or "")
+    return f"{text}\n{config.say('prompt_check_procedure', text=procedure.text)}" if procedure else text
 
 
 def record(prompt: Prompt) -> list[Entry]:
@@ -71,6 +76,21 @@ def record(prompt: Prompt) -> list[Entry]:
     return [*entries, *turn(prompt.message, prompt.log)]
 
 
+def not_yet_in(prompt: Prompt, runs: Sequence[ToolRun]) -> list[Entry]:
+    """Those of a turn's runs that its log lacks, because their round of calls is not over."""
+    logged = {note.key.partition(" ")[0] for note in prompt.log.every_note() if note.kind == "results"}
+    return [
+        {
+            "tool": run.tool,
+            "arguments": run.arguments,
+            "outcome": run.outcome,
+            "result": clip(run.content, _RESULT_TOKENS),
+        }
+        for run in runs
+        if run.id not in logged
+    ]
+
+
 def changes(state: Conversation) -> Entry:
     """Code's own account of what has been changed, and what has not been yet."""
     made = [run for run in state.dialogue.runs if run.changes][-10:]
@@ -87,7 +107,7 @@ def sources_of(
 
     `elsewhere` is the message and the turn's results, whose words a reply can have without any article.
     """
-    statements = [each.strip() for each in sentences(reply) if not each.rstrip().endswith(("?", "？", "؟"))]
+    statements = [each.strip() for each in sentences(reply) if not each.rstrip().endswith(QUESTION_MARKS)]
     given = set(terms(elsewhere))
     held = [set(terms(f"{passage.heading} {passage.text}")) for passage in passages]
     used = []

@@ -46,6 +46,11 @@ class Search:
 
 
 @dataclass(frozen=True)
+class OpenProcedure:
+    name: str
+
+
+@dataclass(frozen=True)
 class Forget:
     fact: str
 
@@ -93,7 +98,7 @@ class LeaveAddress:
 
 Ending = HandOver | LeaveQueue | LeaveAddress
 """The moves that are carried out by the turn's last write, because they owe notices."""
-Move = Call | Resume | Agree | Decline | Search | Forget | Speak | NoAnswer | OfferPerson | Ending
+Move = Call | Resume | Agree | Decline | Search | OpenProcedure | Forget | Speak | NoAnswer | OfferPerson | Ending
 
 
 def described(move: Move) -> str:
@@ -105,7 +110,7 @@ def described(move: Move) -> str:
             return f"{name}: {tool or intent}({given})"[:300]
         case Speak(wording=wording) | NoAnswer(wording=wording):
             return f"{name}: {wording} wording"
-        case Search(what) | Forget(what) | HandOver(what) | Decline(str(what)):
+        case Search(what) | OpenProcedure(what) | Forget(what) | HandOver(what) | Decline(str(what)):
             return f"{name}: {what}"[:300]
     return name
 
@@ -142,4 +147,4 @@ class Found:
     passages: Sequence[Passage]
 
 
-Result = Ran | Lacking | Waiting | Found
+Result = Ran | Lacking | Waiting | Found | OpenProcedure

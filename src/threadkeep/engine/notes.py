@@ -28,6 +28,8 @@ def for_the_message(
         )
     if (intent := intents.get(state.intent or "")) and intent.instructions:
         yield Note("notes", intent.instructions)
+    if state.dialogue.procedure and state.dialogue.procedure in config.procedures:
+        yield procedure(config, state.dialogue.procedure)
 
     for task in state.dialogue.tasks:
         arguments = json.dumps(task.arguments, ensure_ascii=False, separators=(",", ":"))
@@ -44,12 +46,18 @@ def article(config: BotConfig, passage: Passage, indexes: Indexes) -> Note:
     return Note("articles", text, f"{passage.source.file}\n{digest(text)}", indexes.version(passage.source.file))
 
 
+def procedure(config: BotConfig, name: str) -> Note:
+    return once("procedure", config.say("prompt_procedure", name=name, text=config.procedures[name].text))
+
+
 def advice(config: BotConfig, run: ToolRun, intent: str | None = None) -> Iterator[Note]:
     """What to make of a result."""
     if run.changes:
         yield Note(
             "notes", config.say("prompt_changed" if run.needs_words else "prompt_changed_and_shown", tool=run.tool)
         )
+    elif run.outcome == "forbidden":
+        yield Note("notes", config.say("prompt_forbidden"))
     elif run.outcome in ("refused", "denied"):
         yield Note("notes", config.say("prompt_refused"))
     elif intent and (instructions := config.definition.intents[intent].instructions):

@@ -81,6 +81,8 @@ class Stepper:
             case moves.Search():
                 intents = self.config.definition.intents
                 return _labelled(state, next((name for name in intents if intents[name].articles), None)), [move]
+            case moves.OpenProcedure(name):
+                return state.with_dialogue(procedure=name), [move]
             case moves.OfferPerson():
                 return self._offer(state), ()
             case HandOver(reason) if not people or (reason == "requested" and not people.on_request):

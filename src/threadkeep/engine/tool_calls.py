@@ -65,6 +65,8 @@ class ToolCallReader:
                 known = len(attempt.results)
                 if await self._round(answer):
                     return
+                if self._is_forbidden_again():
+                    break
                 results = attempt.results[known:] or results
                 continue
             try:
@@ -118,6 +120,8 @@ class ToolCallReader:
                 return moves.NoAnswer()
             case "fixed_reply" if given.get("name") in fixed_replies(self._config):
                 return await self._calls.fixed_reply(given.pop("name"), given)
+            case "open_procedure" if given.get("name") in self._config.procedures:
+                return moves.OpenProcedure(given["name"])
             case "search_articles":
                 return moves.Search(query)
             case "look_back":
@@ -136,7 +140,7 @@ class ToolCallReader:
                     if run.id == given.get("id") and run.tool in self._config.tools:
                         return context.result(await context.whole(run), int(start) if start.isdecimal() else 1)
                 raise BadCall("there is no result with that id")
-            case "fixed_reply" | "forget":
+            case "fixed_reply" | "forget" | "open_procedure":
                 raise BadCall("there is none of that name")
         return await self._calls.move(call)
 
@@ -152,6 +156,8 @@ class ToolCallReader:
                 yield Note("notes", say("prompt_lacking", causes=causes))
             case moves.Waiting():
                 yield Note("notes", say("prompt_waiting"))
+            case moves.OpenProcedure(name):
+                yield notes.procedure(self._config, name)
             case moves.Found(passages):
                 attempt.passages += passages
                 found = [notes.article(self._config, each, attempt.indexes) for each in passages]
@@ -195,6 +201,10 @@ class ToolCallReader:
         await attempt.make(Speak(opening, missed=True), Speak(text, "model", kind, sources))
         if truncated:
             await attempt.make(Speak(self._say("cut_short"), kind=kind))
+        if attempt.forbidden and not text.endswith(
+            evidence.QUESTION_MARKS
+        ):  # A refusal may be wrong, and is no dead end.
+            await attempt.make(moves.OfferPerson())
         # Only a tool knows that it wants a proof, so the question for one is never left out.
         lacking = authored.open_lack(attempt.state, attempt.results)
         if lacking and lacking.task.tool and lacking.names[0] in self._config.tools[lacking.task.tool].proofs:
@@ -205,10 +215,15 @@ class ToolCallReader:
         """No draft has passed, so the reply is what the tools said, or an admission."""
         attempt = self._attempt
         if told := authored.told(self._incoming, attempt.state, attempt.results, lists=False):
-            await attempt.make(*told)
+            await attempt.make(*told, *([moves.OfferPerson()] if attempt.forbidden else []))
         elif not (attempt.changes or attempt.is_confirming):
             recited = attempt.violations[-1].rule == "instructions"
             await attempt.make(Speak(self._say("no_instructions")) if recited else moves.NoAnswer())
+
+    def _is_forbidden_again(self) -> bool:
+        """A change that the rules check refuses goes back to the model once. Its first argument says which it is."""
+        changes = [(run.tool, str(list(run.arguments.values())[:1])) for run in self._attempt.forbidden]
+        return len(set(changes)) < len(changes)
 
     def _has_gone_wrong(self) -> bool:
         """After a change that failed, or may have, the customer is told in our words alone."""
@@ -217,7 +232,9 @@ class ToolCallReader:
 
 def _is_for_the_model(result: Result) -> bool:
     """Only a model can tell the customer what a search found, or what data says."""
-    return isinstance(result, moves.Found) or (isinstance(result, moves.Ran) and result.run.data is not None)
+    if isinstance(result, moves.Ran):
+        return result.run.data is not None
+    return isinstance(result, moves.Found | moves.OpenProcedure)
 
 
 def _needs_no_words(result: Result) -> bool:

@@ -140,6 +140,8 @@ class Engine:
         recent = await self.conversations.recent(conversation, prefix.budget.window)
         user = await self.attributes.user_of(conversation)
         config = await offered_to(user, prefix.config)
+        if not model.capable and config.procedures:  # It can open none, so it has none of their tools.
+            config = config.without_tools([name for name in config.tools if config.procedures_with(name)])
         incoming = await first_look(config, self.indexes, conversation, recent, message, prefix.budget.articles)
         context = Context(
             prefix.without_tools(prefix.config.tools.keys() - config.tools.keys()),
@@ -235,6 +237,8 @@ class Engine:
         if not (attempt.changes or attempt.is_confirming):
             if not (is_outage(error) or error.code == "spend_cap"):
                 return False
+            if understood and not attempt.results:
+                return False  # It was the rules check that failed.
             if not understood:
                 if not (sure := certain_in_an_outage(incoming)):
                     return False

@@ -124,7 +124,7 @@ class Writer:
         request = check_request(
             "check_claims",
             self._config.say("prompt_check_claims"),
-            evidence.background(self._config, attempt.state.persona),
+            evidence.background(self._config, attempt.state),
             evidence.record(prompt),
             [evidence.changes(attempt.state), {"draft": draft.text}],
             attempt.context.total,

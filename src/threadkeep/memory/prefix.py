@@ -135,3 +135,6 @@ def _instructions(config: BotConfig, persona: str | None, leads: bool) -> Iterat
         yield say("prompt_lead_nobody")
     elif bot.handoff.upset_messages:
         yield say("prompt_lead_anger", messages=bot.handoff.upset_messages)
+    if config.procedures:
+        yield say("prompt_lead_procedures")
+        yield from (f"- {name}: {procedure.when}" for name, procedure in config.procedures.items())

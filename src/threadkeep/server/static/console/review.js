@@ -16,6 +16,7 @@ export const PROBLEMS = {
   unanswered: "Questions with no answer",
   not_helped: "Replies that did not help",
   stopped: "Replies that the guard stopped",
+  forbidden: "Changes that the rules check refused",
   tool_failed: "Tools that failed",
   outage: "Outages and failed turns",
 };
@@ -25,6 +26,7 @@ const ADVICE = {
   unanswered: "Questions that mean the same are grouped. Write the answer once, and the bot uses it at once.",
   not_helped: "The customer pressed “This didn’t help”.",
   stopped: "The model wrote something that it had no grounds for, and the customer was given another reply.",
+  forbidden: "The customer was not offered the change. If a refusal is wrong, make that rule clearer.",
   tool_failed: "The tool crashed or timed out. The server’s log has the cause.",
   outage: "The model could not be used, or the turn ended in an error. The server’s log has the cause.",
 };
