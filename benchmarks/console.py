@@ -169,7 +169,7 @@ async def measure(kind: str, url: str, server: int | None = None) -> None:
 
 
 def report_grouping(data: Path) -> None:
-    """Whether questions that share a group share an intent. The threshold was chosen on the validation split."""
+    """Whether questions that share a group share an intent. `ALIKE` was chosen on the validation split."""
     rows = random.Random(0).sample(json.loads((data / "clinc150/data_full.json").read_text())["test"], 500)
     groups = asyncio.run(by_meaning([text for text, _ in rows], load_embedder()))
     together = [rows[a][1] == rows[b][1] for group in groups for a, b in combinations(group, 2)]

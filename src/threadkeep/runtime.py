@@ -15,6 +15,7 @@ from threadkeep.conversations.customer import CustomerActions
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.hand_back import HandBack
 from threadkeep.conversations.handoff import Handoffs
+from threadkeep.conversations.handoff_note import HandoffNotes
 from threadkeep.conversations.jobs import Jobs
 from threadkeep.conversations.notices import Callback, Notices
 from threadkeep.conversations.privacy import Privacy
@@ -73,7 +74,8 @@ class Runtime:
         self.jobs = Jobs()
         summaries = Summaries(self.conversations, self.prefixes, models, self.spending)
         self.upkeep = Upkeep(self.jobs, summaries, self.archives, self.indexes)
-        self.notices = Notices(self.conversations, self.bot, self.say, settings, on_handoff)
+        self.handoff_notes = HandoffNotes(self.store, self.bot, self.say, settings.public_url)
+        self.notices = Notices(self.conversations, self.bot, self.say, settings, self.handoff_notes, on_handoff)
         self.sweeper = Sweeper(self.conversations, self.prefixes, self.archives, self.jobs, self.notices)
 
         conversations, handoffs = self.conversations, self.handoffs

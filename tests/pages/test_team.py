@@ -46,6 +46,7 @@ async def test_two_operators_share_a_conversation_without_losing_it_or_a_word(vi
     noor, theo = await hired(visit, server, "Noor"), await hired(visit, server, "Theo", **PHONE)
     for page in (noor, theo):
         await page.goto(f"{server.url}/console#{id}")
+    await expect(noor.locator(".handoff-note")).to_contain_text("Handoff: Picked out by the team")
     await button(noor, "Take over").dblclick(delay=150)
     await expect(theo.locator(".controls .tag")).to_have_text("With Noor")
     await expect(theo.locator(".deed").last).to_contain_text("Noor took it over")

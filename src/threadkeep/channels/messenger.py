@@ -14,10 +14,10 @@ from threadkeep.channels import threads
 from threadkeep.channels.posts import Layout, Post
 from threadkeep.conversations import outbox, transcript
 from threadkeep.conversations.channels import Abilities, Webhook, not_delivered, with_question_unseen
-from threadkeep.conversations.problems import error_for
+from threadkeep.conversations.problems import error_for, with_problems
 from threadkeep.conversations.queue import with_new_turn
 from threadkeep.conversations.sending import NotSent
-from threadkeep.core.conversation import Conversation, Link, Message, Notice, Undelivered, User, now
+from threadkeep.core.conversation import Conversation, Link, Message, Notice, Problem, Undelivered, User, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
@@ -208,6 +208,7 @@ class Messenger(ABC):
             if id in refused:
                 return None
             state = with_details(current, refused=[*refused, id][-REFUSALS_KEPT:])
+            state = with_problems(state, [Problem("undelivered", state.last_id, now(), "refused")])
             return not_delivered(state, Undelivered(self.name, "refused", False, self.runtime.bot.clean(reason[:300])))
 
         await self.runtime.conversations.update(known, decide, renew=False)

@@ -16,6 +16,10 @@ from threadkeep.stores.records import ANSWERS_CHANGED, mark_answers_changed, put
 
 MAX_TEXTS = 2000
 MAX_TITLE, MAX_TEXT = 200, 10_000
+OVERLAPS_SHOWN = 3
+OVERLAP_TOKENS = 400
+SAME_SUBJECT = 0.4
+"""The cosine between an answer and a passage from which the two may be about one thing."""
 ANSWERS_FILE = "answers.md"
 
 
@@ -97,11 +101,14 @@ class Answers(Texts):
 
     async def overlaps(self, title: str, text: str) -> list[Source]:
         """What the bot's articles and answers already say on the subject of a new answer, which may contradict it."""
-        found: dict[Source, None] = {}
-        for query in (title, text):
-            passages = await asyncio.to_thread(self._indexes.answers_to, query)
-            found |= dict.fromkeys(passage.source for passage in passages)
-        return list(found)
+        return await asyncio.to_thread(self._overlaps, f"{title}\n{text}")
+
+    def _overlaps(self, answer: str) -> list[Source]:
+        found = self._indexes.passages(answer, (), OVERLAP_TOKENS)[:OVERLAPS_SHOWN]
+        if embedder := self._indexes.embedder:
+            vector = embedder.embed([answer])[0]
+            found = [it for it in found if embedder.embed([f"{it.heading}\n{it.text}"])[0] @ vector >= SAME_SUBJECT]
+        return [passage.source for passage in found]
 
     async def export(self) -> str:
         """As one Markdown file, ready for the bot's `knowledge/` folder."""

@@ -66,13 +66,14 @@ class HandBack:
             dealt_with.update(message.burst or (message.reply_to or 0,))
             if message.role == "operator" or (message.role == "assistant" and message.at < since):
                 break
-            if message.role == "user" and message.id not in dealt_with and _asks_something(message):
+            if message.role == "user" and message.id not in dealt_with and asks_something(message):
                 found.insert(0, replace(message, settle=None))
         together = len(found) - MOST_REPLIES + 1
         return [bursts.as_one(found[:together]), *found[together:]] if together > 1 else found
 
 
-def _asks_something(message: Message) -> bool:
+def asks_something(message: Message) -> bool:
+    """Whether it is more than a press of a button, small talk, or a request for a person."""
     return not (message.answers or is_small_talk(message.text) or only_wants_person(message.text))
 
 

@@ -11,8 +11,8 @@ from threadkeep.bot.definition import Definition, HandoffRules
 from threadkeep.bot.hours import Hours
 from threadkeep.bot.wordings import Wordings
 from threadkeep.conversations import transcript
-from threadkeep.conversations.outbox import with_notice, without
-from threadkeep.core.conversation import Conversation, Handoff, Status, Triggers, now
+from threadkeep.conversations.outbox import with_handoff_mail, with_notice, without
+from threadkeep.core.conversation import Conversation, Handoff, Notice, Status, Triggers, now
 from threadkeep.core.settings import Settings
 from threadkeep.memory.facts import current_values
 from threadkeep.stores.protocol import Change
@@ -36,24 +36,19 @@ class Handoffs:
 
     def hand_over(self, conversation: Conversation, reason: str) -> tuple[Conversation, str]:
         """Put it in the queue, and word the one notice that the user gets."""
-        say, rules, settings = (
-            self.say.speaking(conversation.customer.language),
-            self.bot.handoff or HandoffRules(),
-            self.settings,
-        )
-        notice = say("handed_over")
-        if opening := Hours(rules.hours, rules.timezone).next_opening(now()):
-            notice = say("handed_over_closed", opening=self._in_words(opening, conversation))
-        if settings.smtp_url and not conversation.delivery.link:
-            address = conversation.customer.address
-            notice += " " + (say("address_noted", address=address) if address else say("ask_address"))
-        handoffs = conversation.review.handoffs + (conversation.handoff is None)
-        since = conversation.handoff.since if conversation.handoff else now()  # Queued again, they keep their place.
-        waiting = replace(moved(conversation, "waiting"), handoff=Handoff(reason, since)).with_review(handoffs=handoffs)
-        waiting = self._announce(waiting.with_customer(emailed=False), "conversation.handoff", reason)
-        if settings.smtp_url and settings.operator_emails:
+        settings, earlier = self.settings, conversation.handoff
+        since = earlier.since if earlier else now()  # Queued again, they keep their place.
+        request = Handoff(reason, since, by_mail=settings.handoff_email is not None)
+        waiting = replace(moved(conversation, "waiting"), handoff=request).with_customer(emailed=False)
+        waiting = waiting.with_review(handoffs=conversation.review.handoffs + (earlier is None))
+        waiting = self._announce(waiting, "conversation.handoff", reason)
+        if settings.operator_emails:
             waiting = with_notice(waiting, "operator_mail", {"reason": reason})
-        return waiting, notice
+        if request.by_mail:
+            awaits_address = not (conversation.customer.address or conversation.delivery.link)
+            due = now() + LIVE_PAUSE if awaits_address else now()
+            waiting = with_handoff_mail(waiting, due, opens_ticket=not (earlier and earlier.by_mail))
+        return waiting, self._told(conversation)
 
     def queued(self, conversation: Conversation, reason: str, opening: str = "") -> Change:
         """Hand it over outside a turn, with the notice as a message of its own."""
@@ -65,24 +60,42 @@ class Handoffs:
         return self._announce(hand_back(conversation, "resolved"), "conversation.resolved", reason)
 
     def customer_wrote(self, conversation: Conversation) -> Conversation:
-        """Tell the team, once: at once if the customer has been away, and otherwise if no operator answers soon."""
-        request, settings, emailed = conversation.handoff, self.settings, conversation.customer.emailed
-        if request:
-            request = replace(request, unread=conversation.last_id)
-            conversation = replace(conversation, handoff=request).with_customer(emailed=False)
-        if conversation.status != "human" or not request or request.unanswered:
+        """Tell the team of the customer's latest message, if a person has the conversation or is awaited."""
+        request = conversation.handoff
+        if not request:
             return conversation
-        was_away = emailed or now() - conversation.updated_at > LIVE_PAUSE
-        due = now() if was_away else now() + LIVE_PAUSE
-        conversation = replace(conversation, handoff=replace(request, unanswered=True))
-        if settings.webhook_url:
-            conversation = with_notice(
-                conversation, "webhook", _event(conversation, CUSTOMER_WROTE, request.reason), due
-            )
-        if settings.smtp_url and settings.operator_emails:
-            body = {"type": CUSTOMER_WROTE, "operator": request.operator}
-            conversation = with_notice(conversation, "operator_mail", body, due)
+        was_away = conversation.customer.emailed or now() - conversation.updated_at > LIVE_PAUSE
+        event = _event(conversation, CUSTOMER_WROTE, request.reason, message_id=conversation.last_id)
+        reminds = conversation.status == "human" and not request.unanswered
+        request = replace(request, unread=conversation.last_id, unanswered=request.unanswered or reminds)
+        conversation = replace(conversation, handoff=request).with_customer(emailed=False)
+        if not request.in_console:  # Whoever answers from another product sees only what we send there.
+            if self.settings.webhook_url:
+                conversation = with_notice(conversation, "webhook", event)
+            if request.by_mail:
+                conversation = with_handoff_mail(conversation, now() + LIVE_PAUSE, opens_ticket=False)
+        if reminds:  # Once: at once if the customer has been away, and otherwise if no operator answers soon.
+            due = now() if was_away else now() + LIVE_PAUSE
+            if self.settings.webhook_url and request.in_console:
+                conversation = with_notice(conversation, "webhook", event, due)
+            if self.settings.operator_emails:
+                body = {"type": CUSTOMER_WROTE, "operator": request.operator}
+                conversation = with_notice(conversation, "operator_mail", body, due)
         return conversation
+
+    def _told(self, conversation: Conversation) -> str:
+        say = self.say.speaking(conversation.customer.language)
+        address = conversation.customer.address
+        can_email = self.settings.smtp_url and not conversation.delivery.link
+        if can_email and self.settings.handoff_email:
+            return say("handed_over_by_mail", address=address) if address else say("handed_over_ask_address")
+        rules = self.bot.handoff or HandoffRules()
+        notice = say("handed_over")
+        if opening := Hours(rules.hours, rules.timezone).next_opening(now()):
+            notice = say("handed_over_closed", opening=self._in_words(opening, conversation))
+        if can_email:
+            notice += " " + (say("address_noted", address=address) if address else say("ask_address"))
+        return notice
 
     def _announce(self, conversation: Conversation, event: str, reason: str | None) -> Conversation:
         body = _event(conversation, event, reason)
@@ -102,10 +115,11 @@ class Handoffs:
         return say("opening", time=f"{local:%H:%M}", zone=zone, weekday=weekday, day=local.day, month=month)
 
 
-def _event(conversation: Conversation, event: str, reason: str | None) -> dict[str, Any]:
+def _event(conversation: Conversation, event: str, reason: str | None, **more: object) -> dict[str, Any]:
+    """The handoff's note is added when it is sent."""
     data = {"id": conversation.id, "user": conversation.user, "status": conversation.status, "reason": reason}
     memory = {"facts": current_values(conversation.facts), "summary": conversation.summary.text}
-    return {"type": event, "timestamp": now().isoformat(), "data": data | memory}
+    return {"type": event, "timestamp": now().isoformat(), "data": data | memory | more}
 
 
 def reason_for_customer(reason: str) -> str:
@@ -133,9 +147,10 @@ def with_promise(conversation: Conversation, text: str) -> Conversation:
 
 
 def hand_back(conversation: Conversation, status: Status = "bot") -> Conversation:
-    """The bot starts afresh: what led to the handoff does not count toward another."""
+    """End the handoff. What led to it does not count toward another, and a ticket that has yet to go is dropped."""
     triggers = Triggers(cap_offered=conversation.dialogue.triggers.cap_offered and status == "bot")
     emailed = conversation.customer.emailed and status == "resolved"
+    conversation = without(conversation, lambda notice: notice.body.get("opens_ticket", False) and not notice.attempts)
     return (
         replace(moved(conversation, status), handoff=None)
         .with_dialogue(topic=None, triggers=triggers)
@@ -155,4 +170,9 @@ def moved(conversation: Conversation, status: Status) -> Conversation:
 def attended(conversation: Conversation) -> Conversation:
     """Someone has acted on the customer's last message, so the team need not be told of it."""
     request = conversation.handoff and replace(conversation.handoff, unanswered=False)
-    return without(replace(conversation, handoff=request), lambda notice: notice.body.get("type") == CUSTOMER_WROTE)
+    in_console = request and request.in_console
+
+    def is_reminder(notice: Notice) -> bool:
+        return notice.body.get("type") == CUSTOMER_WROTE and bool(in_console or notice.channel != "webhook")
+
+    return without(replace(conversation, handoff=request), is_reminder)

@@ -7,24 +7,28 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from threadkeep.bot.definition import Definition
 from threadkeep.bot.wordings import Wordings
 from threadkeep.conversations import outbox, spend
 from threadkeep.conversations.channels import not_delivered
 from threadkeep.conversations.feed import Conversations
-from threadkeep.conversations.handoff import CUSTOMER_WROTE
+from threadkeep.conversations.handoff import CUSTOMER_WROTE, reason_for_customer
+from threadkeep.conversations.handoff_note import HandoffNotes
 from threadkeep.conversations.sending import MAIL_SECONDS, WEBHOOK_SECONDS, NotSent, NotYet, mail, post
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Conversation, Notice, Undelivered, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.stores.protocol import Change
+from threadkeep.stores.records import label
 from threadkeep.tools.calling import call
 
 MAX_ATTEMPTS = 36
 LONGEST_PAUSE = 3600
 LONGEST_ASKED_PAUSE = 86400
-_SECONDS = {"operator_mail": MAIL_SECONDS, "customer_mail": MAIL_SECONDS}
+_SECONDS = dict.fromkeys(("operator_mail", "customer_mail", "handoff_mail"), MAIL_SECONDS)
 
 Callback = Callable[[Mapping[str, Any]], object]
 
@@ -35,6 +39,7 @@ class Notices:
     bot: Definition
     say: Wordings
     settings: Settings
+    notes: HandoffNotes
     on_handoff: Callback | None
 
     async def deliver(self, conversation: Conversation, notice: Notice) -> None:
@@ -118,12 +123,14 @@ class Notices:
         settings, notice = self.settings, batch[-1]
         match notice.channel:
             case "webhook" if settings.webhook_url:
-                await post(settings, notice)
+                await post(settings, notice.id, await self._event(conversation, notice))
             case "callback" if self.on_handoff:
-                await call(self.on_handoff, None, notice.body)
+                await call(self.on_handoff, None, await self._event(conversation, notice))
             case "operator_mail" if settings.smtp_url:
-                words = self._to_operators(conversation, notice)
+                words = await self._to_operators(conversation, notice)
                 await mail(settings, settings.operator_emails, *words, id=notice.id, thread=f"team.{conversation.id}")
+            case "handoff_mail" if settings.handoff_email:
+                await self._mail_help_desk(settings.handoff_email, conversation, notice)
             case "customer_mail" if settings.smtp_url:
                 if conversation.customer.address:
                     words = self._to_customer(conversation, batch)
@@ -133,7 +140,25 @@ class Notices:
             case _:
                 raise NotSent("unreachable", "this worker is not set up for it")
 
-    def _to_operators(self, conversation: Conversation, notice: Notice) -> tuple[str, str]:
+    async def _event(self, conversation: Conversation, notice: Notice) -> Mapping[str, Any]:
+        """An event about a conversation gets its note now, so that the outbox need not hold a transcript."""
+        if not notice.body["type"].startswith("conversation."):
+            return notice.body
+        note = to_jsonable_python(await self.notes.of(conversation))
+        return {**notice.body, "data": {**notice.body["data"], **note, "address": conversation.customer.address}}
+
+    async def _mail_help_desk(self, to: str, conversation: Conversation, notice: Notice) -> None:
+        """The help desk's reply goes to the customer, and may quote all of this. Later emails join the ticket."""
+        address = conversation.customer.address
+        reason = reason_for_customer(conversation.handoff.reason if conversation.handoff else "")
+        text = await self.notes.as_text(conversation, reason, with_transcript=True)
+        text = text if address else f"{self.say('note_no_address')}\n\n{text}"
+        subject = self.say("note_mail_subject", title=conversation.title or self.bot.name, id=conversation.id)
+        thread = label("ticket", f"{conversation.id} {conversation.review.handoffs} {address}").replace(":", ".")
+        id = thread if notice.body["opens_ticket"] else notice.id
+        await mail(self.settings, [to], subject, text, id=id, thread=thread, reply_to=address, automatic=False)
+
+    async def _to_operators(self, conversation: Conversation, notice: Notice) -> tuple[str, str]:
         say, name = self.say, self.bot.name
         link = f"{(self.settings.public_url or '').rstrip('/')}/console#{conversation.id}"
         if notice.body.get("type") in (spend.NEAR_CAP, spend.CAP_REACHED):
@@ -143,7 +168,7 @@ class Notices:
             return say("mail_answered_subject", name=name), text
         facts = "".join(f"{self.bot.label(key)}: {', '.join(it.values)}\n" for key, it in conversation.facts.items())
         text = say("mail_waiting", reason=notice.body["reason"], facts=facts, link=link)
-        return say("mail_waiting_subject", name=name), text
+        return say("mail_waiting_subject", name=name), f"{(await self.notes.of(conversation)).note}\n\n{text}"
 
     def _to_customer(self, conversation: Conversation, replies: Sequence[Notice]) -> tuple[str, str]:
         signed = {"name": self.bot.name, "operator": ", ".join(dict.fromkeys(it.body["operator"] for it in replies))}

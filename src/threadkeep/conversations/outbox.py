@@ -9,7 +9,7 @@ from typing import Any
 from threadkeep.conversations.problems import with_problems
 from threadkeep.core.conversation import Cause, Conversation, Message, Notice, Problem, Undelivered, now
 
-TO_THE_TEAM = ("webhook", "callback", "operator_mail")
+TO_THE_TEAM = ("webhook", "callback", "operator_mail", "handoff_mail")
 
 
 def with_notice(
@@ -68,6 +68,17 @@ def seen_through(conversation: Conversation, message_id: int) -> Conversation:
     )
 
 
+def with_handoff_mail(conversation: Conversation, due: datetime, *, opens_ticket: bool) -> Conversation:
+    """Owe the help desk an email with the conversation. One that has yet to be tried becomes part of it."""
+    untried = [each for each in on(conversation, "handoff_mail") if not each.attempts]
+    body = {"opens_ticket": opens_ticket or any(each.body["opens_ticket"] for each in untried)}
+    due = min([due, *(each.due for each in untried)])
+    return with_notice(without(conversation, untried.__contains__), "handoff_mail", body, due)
+
+
 def with_address(conversation: Conversation, address: str | None) -> Conversation:
+    """Set where replies are emailed. A help desk answers a ticket's first address, so a new one gets a new ticket."""
+    if conversation.handoff and conversation.handoff.by_mail and address not in (None, conversation.customer.address):
+        conversation = with_handoff_mail(conversation, now(), opens_ticket=True)
     conversation = with_outcome(conversation.with_customer(address=address), "customer_mail", None)
     return conversation if address else without(conversation, lambda notice: notice.channel == "customer_mail")

@@ -2,12 +2,13 @@
 
 import json
 import ssl
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from email.message import EmailMessage
 from email.utils import formatdate, parseaddr
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from threadkeep.core.conversation import Cause, Notice, now
+from threadkeep.core.conversation import Cause, now
 from threadkeep.core.retry_after import retry_after
 from threadkeep.core.settings import Settings
 
@@ -31,17 +32,17 @@ class NotYet(NotSent):
         super().__init__("unreachable", "not yet", pause=seconds)
 
 
-async def post(settings: Settings, notice: Notice) -> None:
+async def post(settings: Settings, id: str, event: Mapping[str, Any]) -> None:
     import httpx2
     from standardwebhooks import Webhook
 
     assert settings.webhook_url and settings.webhook_secret
-    body, moment = json.dumps(notice.body), now()
+    body, moment = json.dumps(event), now()
     headers = {
         "content-type": "application/json",
-        "webhook-id": notice.id,
+        "webhook-id": id,
         "webhook-timestamp": str(int(moment.timestamp())),
-        "webhook-signature": Webhook(settings.webhook_secret.get_secret_value()).sign(notice.id, moment, body),
+        "webhook-signature": Webhook(settings.webhook_secret.get_secret_value()).sign(id, moment, body),
     }
     async with httpx2.AsyncClient(timeout=WEBHOOK_SECONDS) as client:
         response = await client.post(settings.webhook_url, content=body, headers=headers)
@@ -50,15 +51,32 @@ async def post(settings: Settings, notice: Notice) -> None:
         raise NotSent("refused", f"HTTP {response.status_code}", final=response.status_code == 410, pause=pause)
 
 
-async def mail(settings: Settings, to: Sequence[str], subject: str, text: str, *, id: str, thread: str) -> None:
-    """A mailbox drops a second email with the same `id`, and groups those with the same `thread`."""
+async def mail(
+    settings: Settings,
+    to: Sequence[str],
+    subject: str,
+    text: str,
+    *,
+    id: str,
+    thread: str,
+    reply_to: str | None = None,
+    automatic: bool = True,
+) -> None:
+    """Send an email. A mailbox drops a second with the same `id`, and groups those with the same `thread`.
+
+    One that is marked as `automatic` gets no out-of-office reply, but a help desk makes no ticket of it either.
+    """
     import aiosmtplib
 
     domain = parseaddr(settings.mail_from or "")[1].rpartition("@")[2]
     message = EmailMessage()
     message["From"], message["To"], message["Subject"] = settings.mail_from, ", ".join(to), " ".join(subject.split())
     message["Message-ID"], message["References"] = f"<{id}@{domain}>", f"<{thread}@{domain}>"
-    message["Date"], message["Auto-Submitted"] = formatdate(), "auto-generated"
+    message["Date"] = formatdate()
+    if automatic:
+        message["Auto-Submitted"] = "auto-generated"
+    if reply_to:
+        message["Reply-To"] = reply_to
     message.set_content(text)
     server = urlsplit(settings.smtp_url or "")
     try:

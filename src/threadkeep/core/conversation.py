@@ -378,7 +378,7 @@ class Notice:
 
     id: str
     channel: str
-    """One of "webhook", "callback", "operator_mail" and "customer_mail", or the name of the conversation's channel."""
+    """One of `outbox.TO_THE_TEAM`, "customer_mail", or the name of the conversation's channel."""
     body: Mapping[str, Any]
     due: datetime
     attempts: int = 0
@@ -424,6 +424,8 @@ class Handoff:
     in_console: bool = False
     """The operator took it in the console, so it goes back to the queue when they have gone."""
     taken_from: str | None = None
+    by_mail: bool = False
+    """It goes by email to a help desk, which may never tell us how it ended."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -622,7 +624,8 @@ class Conversation:
         """When it expires under this TTL."""
         if self.retention.importing:
             return self.updated_at + _STALLED_IMPORT
-        return self.kept_since + ttl if ttl and self.status != "waiting" and not self.inbox.queue else None
+        in_our_queue = self.status == "waiting" and not (self.handoff and self.handoff.by_mail)
+        return self.kept_since + ttl if ttl and not in_our_queue and not self.inbox.queue else None
 
     def outlived(self, ttl: timedelta | None) -> bool:
         return (expiry := self.expiry(ttl)) is not None and expiry <= now()

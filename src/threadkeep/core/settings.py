@@ -196,6 +196,7 @@ class Settings(CheckedSettings):
     mail_from: Annotated[str, AfterValidator(_sender)] | None = None
     mail_delay: float = Field(10, ge=0, le=86400)
     operator_emails: Names = ()
+    handoff_email: Annotated[str, AfterValidator(_sender)] | None = None
     operator_timeout: float = Field(300, ge=1, le=86400)
     webhook_url: ServiceUrl | None = None
     webhook_secret: Annotated[SecretStr, AfterValidator(_webhook_secret)] | None = None
@@ -215,6 +216,7 @@ class Settings(CheckedSettings):
             (f"{PREFIX}JWKS_URL", self.jwks_url, jwt),
             (f"{PREFIX}SMTP_URL", self.smtp_url, ("mail_from",)),
             (f"{PREFIX}OPERATOR_EMAILS", self.operator_emails, ("smtp_url",)),
+            (f"{PREFIX}HANDOFF_EMAIL", self.handoff_email, ("smtp_url",)),
             (f"{PREFIX}WEBHOOK_URL", self.webhook_url, ("webhook_secret",)),
             (f"{PREFIX}CHATWOOT_URL", self.chatwoot_url, ("chatwoot_token", "chatwoot_secret")),
             (f"{PREFIX}CHATWOOT_SECRET", self.chatwoot_secret, ("chatwoot_url",)),

@@ -83,11 +83,6 @@ class Indexes:
         vector = self.embedder.embed([text])[0] if self.embedder and self.embedder.reads(text) else None
         return library.search(text, earlier, vector, tokens)
 
-    def answers_to(self, text: str) -> list[Passage]:
-        """Up to three passages, and none unless they seem to answer the text. Blocking."""
-        vector = self.embedder.embed([text])[0] if self.embedder and self.embedder.reads(text) else None
-        return self.library.find(text, (), vector) if self.library else []
-
     def version(self, file: str) -> str:
         """A text that changes whenever this file's articles do."""
         return self.library.version(file) if self.library else ""

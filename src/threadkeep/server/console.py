@@ -10,6 +10,7 @@ from threadkeep.console import search
 from threadkeep.console.inspection import Inspection, inspect
 from threadkeep.console.save_as_test import as_script
 from threadkeep.conversations import log
+from threadkeep.conversations.handoff_note import HandoffNote
 from threadkeep.conversations.team import Operator
 from threadkeep.core.conversation import Handoff, LogEntry, Status, Undelivered
 from threadkeep.server import shapes
@@ -81,6 +82,12 @@ async def reply_as_operator(
 async def mark_read(conversation: ConversationForTeam, body: Read, signer: TheSigner, runtime: TheRuntime) -> None:
     """Say that the operator who has it has seen the messages up to this one."""
     await runtime.team.mark_read(conversation, await signer.name(body.operator), body.message_id)
+
+
+@router.get("/conversations/{id}/handoff")
+async def read_handoff_note(conversation: ConversationForTeam, runtime: TheRuntime) -> HandoffNote:
+    """Read what the customer wants and what the bot tried, as the webhook tells it."""
+    return await runtime.handoff_notes.of(conversation)
 
 
 @router.get("/conversations/{id}/log")

@@ -24,7 +24,6 @@ from threadkeep.core.conversation import Conversation, Link, Notice, User
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change, Record
-from threadkeep.tools.questions import listed
 
 ASKING_SECONDS = 2
 """Chatwoot waits five seconds for our 200."""
@@ -218,7 +217,9 @@ class Chatwoot(Messenger):
         [notice] = batch
         try:
             if notice.body["type"] == "note":
-                sent = await self._api(conversation).post(self._note(conversation), notice.id, private=True)
+                reason = conversation.handoff.reason if conversation.handoff else ""
+                note = await self.runtime.handoff_notes.as_text(conversation, reason, with_transcript=False)
+                sent = await self._api(conversation).post(note, notice.id, private=True)
                 await self.update(conversation, partial(delivered, ids=[notice.id], sent=sent))
             elif notice.body["type"] == "status" and state.is_behind(conversation):
                 status = state.THEIR_STATUS[conversation.status]
@@ -249,17 +250,6 @@ class Chatwoot(Messenger):
         if status:
             conversation = await self.update(conversation, partial(self._observed, status, None))
         return conversation.status in ("bot", "waiting")
-
-    def _note(self, it: Conversation) -> str:
-        say = self.runtime.say
-        facts = listed({self.runtime.bot.label(name): list(fact.values) for name, fact in it.facts.items()})
-        changes = "\n".join(f"- {run.tool} ({run.outcome}): {run.result}" for run in it.dialogue.runs if run.changes)
-        parts = (
-            say("note_handoff", reason=it.handoff.reason if it.handoff else "", summary=it.summary.text or it.title),
-            facts and say("note_facts", facts=facts),
-            changes and say("note_changes", changes=changes),
-        )
-        return "\n\n".join(filter(None, parts))
 
     def _api(self, conversation: Conversation) -> Api:
         settings = self.settings

@@ -22,6 +22,8 @@ export class ConversationView {
   #about = h("div");
   #changes = h("div");
   #summary = h("section.part");
+  #note = h("details.handoff-note", { open: true, hidden: true });
+  #noted;
   #trouble = h("p.problem", { role: "alert" });
   #inspector = new Inspector({ follows: false, costs: me.isOwner });
   #inspectorTitle = h("h2.divider", { tabindex: -1 }, "Inspector");
@@ -76,6 +78,7 @@ export class ConversationView {
       "section.opened-talk",
       { "aria-label": "Conversation" },
       h("div.bar", {}, back, this.#title, details),
+      this.#note,
       this.#transcript.element,
       h("div.foot", {}, this.#trouble, this.#controls.element, this.#writing.element),
     );
@@ -164,12 +167,25 @@ export class ConversationView {
     const { id, user, intent, turns, handoff, address, summary } = state;
     setText(this.#title, titleOf(state));
     this.#controls.show(state);
+    this.#showNote(state);
     sync(this.#about, [[`${user} ${intent} ${turns} ${handoff?.reason} ${address}`, () => about(state)]]);
     sync(this.#changes, [state.changes.length > 0 && [JSON.stringify([state.changes, state.pending]), () => changes(state)]]);
     this.#facts.show(state.facts);
     fill(this.#summary, h("h3", {}, "Summary", !summary && h("span", {}, "None")), summary && h("p.plain", {}, summary));
     this.#log.refresh();
     this.#onChange(id, state);
+  }
+
+  /** While the customer waits, it follows what they add. Once someone has the conversation, it stays as it is. */
+  async #showNote({ handoff, status, turns }) {
+    if (!handoff) this.#note.hidden = true;
+    const wanted = handoff && (status === "waiting" || !this.#noted ? turns + 1 : this.#noted);
+    if (wanted === this.#noted || !(this.#noted = wanted)) return;
+    // A failure shows in the conversation's own stream.
+    const found = await ownerApi.call("GET", `${this.#feed.path}/handoff`).catch(() => null);
+    if (!found || wanted !== this.#noted) return;
+    fill(this.#note, h("summary", {}, `Handoff: ${reasonOf(handoff)}`), h("p.plain", { dir: "auto", tabindex: 0 }, found.note));
+    this.#note.hidden = false;
   }
 
   #markRead({ handoff }) {

@@ -21,6 +21,7 @@ export const reasonOf = ({ reason }) => REASONS[reason] ?? words(reason);
 const CHANNELS = {
   customer_mail: "The email to the customer",
   operator_mail: "The email to the team",
+  handoff_mail: "The email to the help desk",
   webhook: "The webhook",
   callback: "The call of on_handoff",
 };
