@@ -39,6 +39,7 @@ async def test_questions_are_grouped_and_one_answer_serves_on_every_worker(open_
     for text in ("Who painted that ceiling in Rome?", *WRAPPING, WRAPPING[0]):
         model.script(call("no_answer"))
         await talk(api, text)
+    await talk(api, "My sister loves the blanket that I bought her")
     wrapping, ceiling = (await review(dana))["unanswered"]
     assert (wrapping["text"] in WRAPPING, len(wrapping["cases"]), len(ceiling["cases"])) == (True, 4, 1)
 

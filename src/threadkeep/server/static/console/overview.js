@@ -41,7 +41,7 @@ function byTool(tools) {
   const head = h("tr", {}, ["Tool", ...Object.values(TASKS)].map((name) => h("th", { scope: "col" }, name)));
   const row = ([tool, figures]) =>
     h("tr", {}, h("th", { scope: "row" }, words(tool)), Object.keys(TASKS).map((name) => h("td", {}, count(figures[name]))));
-  return h("table.figures", {}, h("thead", {}, head), h("tbody", {}, tools.map(row)));
+  return h("table.figures.by-tool", {}, h("thead", {}, head), h("tbody", {}, tools.map(row)));
 }
 
 function problems(totals) {
