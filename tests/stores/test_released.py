@@ -3,12 +3,14 @@
 import base64
 import json
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psycopg
 import pytest
 import redis
 
+from tests.support.mail import MailServer
 from threadkeep.chatbot import runtime_of
 from threadkeep.server.accounts import Accounts
 from threadkeep.stores.transfer import VERSION, export_lines, import_lines
@@ -59,11 +61,18 @@ async def test_a_released_store_opens_whole_and_goes_on(release, way, store_url,
     assert holds(list(map(as_before_2, found[1:])), [json.loads(line) for line in written[1:]])
     assert holds(found[0], json.loads(written[0]) | {"threadkeep_export": VERSION})
 
-    assert [each.user async for each in bot.find(status="waiting")] == ["guest:1"]
+    [waiting] = [each async for each in bot.find(status="waiting")]
+    assert (waiting.user, waiting.handoff.reason) == ("guest:1", "requested")
+    guest = await bot.resume("guest:1", waiting.id)
+    assert (await guest.send("Is anyone there?")).reply is None
+    assert (await guest.state()).handoff.since == waiting.handoff.since
+    await guest.reply_as("Dana", "I am here.")
+    assert (await guest.state()).status == "human"
+
     [state] = [each async for each in bot.find(fact="ORD-4417")]
     chat = await bot.resume("priya", state.id)
     assert "I've refunded $89.00" in (await chat.send("yes", key="yes")).reply.text
-    assert "I've refunded $64.00" in (await chat.send("yes")).reply.text
+    assert "I've refunded $64.00" in (await chat.send("yes")).reply.text  # Its confirmation was left open.
     await chat.send("What did I say about a gate?")
     assert "[2 Jan 2020]" in model.prompt
     assert "I'll send a voucher." in model.prompt
@@ -75,3 +84,19 @@ async def test_a_released_store_keeps_its_team_and_their_answers(release, store_
     bot = await open_bot("shop", store=store_url)
     assert await Accounts(runtime_of(bot).store, runtime_of(bot).settings).sign_in("dana", "a long password")
     assert [each.text for each in await runtime_of(bot).answers.all()] == ["We engrave up to twelve letters."]
+
+
+@pytest.mark.parametrize("release", sorted(Path(__file__).parent.glob("released/unsent/*")), ids=lambda path: path.name)
+async def test_the_mail_that_a_release_could_not_deliver_is_sent(
+    release, store_url, open_bot, write_bot, eventually, time_machine
+):
+    time_machine.move_to(datetime(2027, 1, 1, tzinfo=UTC))  # When both are due.
+    restore(release, store_url)
+    with MailServer() as mail:
+        bot = await open_bot(write_bot('name = "Desk"\n[handoff]'), store=store_url, **mail.settings)
+        await eventually(lambda: len(mail.emails) == 2)
+        await bot.settle()
+    [to_the_team], [to_the_customer] = mail.to("desk@shop.test"), mail.to("ada@home.test")
+    assert to_the_team["Subject"] == "Desk: someone is waiting for a person"
+    assert "Your lamp is on its way." in to_the_customer.get_content()
+    assert [each.delivery.outbox async for each in bot.find()] == [()]

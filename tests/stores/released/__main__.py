@@ -1,4 +1,7 @@
-"""Write a new set of stores with this release: `python -m tests.stores.released VERSION`."""
+"""Write a new set of stores with this release: `python -m tests.stores.released VERSION`.
+
+With `unsent/VERSION`, they hold one conversation whose emails could not be delivered.
+"""
 
 import asyncio
 import base64
@@ -14,6 +17,7 @@ import redis
 
 from tests.support.databases import Postgres, Redis, program
 from tests.support.puppet import Puppet
+from tests.support.server import free_port
 from threadkeep import Bot, Settings, ThreadkeepError
 from threadkeep.chatbot import runtime_of
 from threadkeep.server.accounts import Accounts
@@ -50,6 +54,20 @@ async def talk(url):
             await store.write_record(record, replace(record, expires_at=None))  # The stores are read years later.
 
 
+async def leave_unsent(url):
+    """The mail server is down while a customer asks for a person and is answered."""
+    mail = {"smtp_url": f"smtp://127.0.0.1:{free_port()}", "mail_from": "bot@shop.test"}
+    settings = Settings(store=url, ttl=None, operator_emails="desk@shop.test", **mail)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "bot.toml").write_text('name = "Desk"\n[memory]\nstrategy = "window"\n[handoff]')
+        async with Bot(folder, settings=settings, model=Puppet()) as bot:
+            chat = await bot.start("ada")
+            await chat.send("I want a human")
+            await chat.send("ada@home.test")
+            await chat.reply_as("Dana", "Your lamp is on its way.")
+            await bot.settle()
+
+
 async def copy(lines, url):
     await (store := store_at(url)).open()
     try:
@@ -59,12 +77,14 @@ async def copy(lines, url):
 
 
 async def main(folder):
-    folder.mkdir()
+    folder.mkdir(parents=True)
+    fill = leave_unsent if folder.parent.name == "unsent" else talk
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["THREADKEEP_TEST_DIR"] = scratch  # For the shop's own file of refunds.
-        await talk(sqlite := f"sqlite:///{folder}/sqlite.db")
+        await fill(sqlite := f"sqlite:///{folder}/sqlite.db")
     lines = await copy(None, sqlite)
-    (folder / "export.jsonl").write_text("\n".join(lines) + "\n")
+    if fill is talk:
+        (folder / "export.jsonl").write_text("\n".join(lines) + "\n")
     with Postgres() as server:
         await copy(lines, url := server.new_url())
         dump = subprocess.check_output([program("pg_dump"), "--inserts", "--no-owner", url], text=True)
@@ -77,4 +97,4 @@ async def main(folder):
         (folder / "redis.json").write_text(json.dumps(keys, indent=1) + "\n")
 
 
-asyncio.run(main(Path(__file__).with_name(sys.argv[1])))
+asyncio.run(main(Path(__file__).parent / sys.argv[1]))
