@@ -35,6 +35,15 @@ async def server(tmp_path_factory, running_provider, shop):
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
+async def talker(tmp_path_factory, running_provider):
+    """A bot that speaks for no business, so that its sentences stream without waiting for the claims check."""
+    folder = tmp_path_factory.mktemp("talker")
+    (folder / "bot.toml").write_text('name = "Talker"\n[memory]\nstrategy = "window"')
+    async with serve_bot(folder, running_provider, folder) as talker:
+        yield talker
+
+
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def site(tmp_path_factory, running_provider, shop):
     with MailServer() as mail:
         async with serve_site(tmp_path_factory.mktemp("site"), running_provider, mail, origins=(shop.url,)) as site:

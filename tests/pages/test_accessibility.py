@@ -14,7 +14,7 @@ async def test_the_chat_and_its_inspector_have_no_serious_violation(visit, serve
     await assert_accessible(page)
     await ask(page, "Where is order ORD-4471?")
     provider.respond = lambda _: Failure("rate_limit", retry_after=600)
-    await ask(page, "What is your returns policy?")
+    await ask(page, "Where is order ORD-3108?")
     await write(page, "Hello there")
     await button(page, "Retry").wait_for()
     await button(page, "Talk to a person").click()

@@ -27,11 +27,11 @@ http {{
 
 
 @pytest.fixture
-def behind_nginx(server, tmp_path, monkeypatch):
+def behind_nginx(talker, tmp_path, monkeypatch):
     """Stock buffering. The read timeout of 60 seconds and our keep-alives are cut alike, so that a pause is short."""
     monkeypatch.setattr(streams, "KEEPALIVE_SECONDS", streams.KEEPALIVE_SECONDS / 20)
     port, config = free_port(), tmp_path / "nginx.conf"
-    config.write_text(NGINX.format(port=port, upstream=server.url))
+    config.write_text(NGINX.format(port=port, upstream=talker.url))
 
     def is_listening():
         with socket.socket() as probe:
@@ -46,9 +46,9 @@ def behind_nginx(server, tmp_path, monkeypatch):
             nginx.terminate()
 
 
-async def in_mid_reply(visit, server, provider):
+async def in_mid_reply(visit, talker, provider):
     provider.script(Reply(WHOLE, SENTENCES, pause=0.5))
-    page = await visit(server.url)
+    page = await visit(talker.url)
     await write(page, "Hello there")
     await page.locator(".draft").wait_for()
     return page
@@ -62,8 +62,8 @@ async def assert_answered_once(page, provider):
     await ask(page, "Good morning")
 
 
-async def test_going_offline_in_mid_reply_shows_the_whole_reply_once(visit, server, provider):
-    page = await in_mid_reply(visit, server, provider)
+async def test_going_offline_in_mid_reply_shows_the_whole_reply_once(visit, talker, provider):
+    page = await in_mid_reply(visit, talker, provider)
     await page.context.set_offline(True)
     await expect(page.locator(".failure")).to_contain_text("Your message is saved")
     await expect(page.locator(".thinking")).to_have_count(0)
@@ -71,10 +71,10 @@ async def test_going_offline_in_mid_reply_shows_the_whole_reply_once(visit, serv
     await assert_answered_once(page, provider)
 
 
-async def test_loading_another_page_in_mid_reply_shows_the_whole_reply_once(visit, server, provider):
-    page = await in_mid_reply(visit, server, provider)
-    await page.goto(f"{server.url}/health")
-    await page.goto(server.url)
+async def test_loading_another_page_in_mid_reply_shows_the_whole_reply_once(visit, talker, provider):
+    page = await in_mid_reply(visit, talker, provider)
+    await page.goto(f"{talker.url}/health")
+    await page.goto(talker.url)
     await assert_answered_once(page, provider)
 
 

@@ -13,9 +13,9 @@ def refund(order, email):
     return Reply(calls=[("refund_order", {"order_id": order, "email": email})])
 
 
-async def test_stop_keeps_what_was_written_and_hangs_up_on_the_model(visit, server, provider, eventually):
+async def test_stop_keeps_what_was_written_and_hangs_up_on_the_model(visit, talker, provider, eventually):
     provider.script(Reply("Once upon a time. " * 300, pause=0.05))
-    page = await visit(server.url)
+    page = await visit(talker.url)
     await write(page, "Tell me a story")
     await page.locator(".draft").wait_for()
     await button(page, "Stop").click()
@@ -57,17 +57,17 @@ async def test_a_yes_that_was_held_up_does_not_confirm_a_later_question(visit, s
         assert (await elsewhere.get(path)).json()["changes"] == []
 
 
-async def test_in_an_outage_the_choices_are_buttons(visit, server, provider):
-    provider.respond = lambda _: Failure("rate_limit", retry_after=600)
+async def test_an_outage_is_told_as_one_and_the_request_can_be_tried_again(visit, server, provider):
+    provider.script(Failure("rate_limit", retry_after=600), refund("ORD-5023", "priya@example.com"))
     page = await visit(server.url)
-    await ask(page, "I want a refund for order ORD-5023, my email is priya@example.com")
-    await page.get_by_role("group", name="Your answer").get_by_role("button", name="refund").click()
-    await expect(replies(page).last).to_contain_text("$64.00")
+    await write(page, "I want a refund for order ORD-5023, my email is priya@example.com")
+    await button(page.locator(".failure"), "Retry").click()
+    await expect(replies(page)).to_contain_text(["$64.00"])
 
 
-async def test_focus_and_selection_stay_while_a_reply_streams_and_when_it_ends(visit, server, provider):
+async def test_focus_and_selection_stay_while_a_reply_streams_and_when_it_ends(visit, talker, provider):
     provider.script(Reply("Hello there.\n\n```\n" + "Some more. \n" * 60 + "```\n\nThe end.", chunks=60, pause=0.03))
-    page = await visit(server.url)
+    page = await visit(talker.url)
     await write(page, "Tell me a story")
     await button(page.locator(".draft"), "Copy").focus()
     await page.locator(".draft p").first.evaluate("it => getSelection().selectAllChildren(it)")
