@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import timedelta
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -167,6 +168,24 @@ def test_a_replay_needs_no_model_and_reads_as_the_recorded_one_did(play, hosted,
     replayed = play(toml, "--replay", "--verbose")
     assert (recorded.code, replayed.code, hosted.requests) == (0, 0, [])
     assert replayed.output.splitlines()[1:-1] == recorded.output.splitlines()[1:-2]
+
+
+def test_a_replay_has_the_claims_checks_verdicts_and_the_time_of_its_recording(play, hosted, time_machine):
+    toml = script('say = "Is my table booked?", contains = "4 places", lacks = "booked"')
+    hosted.script("It is booked for 4.", "There are 4 places.")
+    hosted.judge = lambda request: "It is booked" not in request.text
+    assert (play(toml, "--record").code, len(hosted.checks)) == (0, 2)
+    hosted.reset()
+    time_machine.shift(timedelta(days=3, hours=5))
+    run = play(toml, "--replay")
+    assert (run.code, hosted.requests, hosted.checks) == (0, [], []), run.output
+
+
+def test_the_claims_check_rests_on_what_a_stand_in_returned(play, hosted):
+    hosted.judge = lambda request: '"result":"Table 9 is free."' in request.text
+    stand_in = 'stand_ins.free_slots = { returns = "Table 9 is free." }'
+    run = play(script('say = "What is free?", contains = "Table 9"', more=stand_in))
+    assert (run.code, len(hosted.checks)) == (0, 1), run.output
 
 
 def test_a_replay_still_runs_the_bots_code(play, bot):

@@ -1,10 +1,12 @@
 import asyncio
 import tomllib
+from itertools import takewhile
 from xml.etree import ElementTree
 
 import pytest
 
 from tests.support.command import threadkeep
+from tests.support.provider import Reply
 from tests.support.shopkeeper import shopkeeper
 from threadkeep import Bot
 
@@ -84,11 +86,53 @@ def test_a_stored_conversation_becomes_a_test_that_notices_a_change(hosted, tmp_
     assert "Is there a warranty?'], but are" in threadkeep("test", "mine", "--only", "saved").output
 
 
-@pytest.mark.parametrize(("template", "file"), [("shop", "orders"), ("shop", "articles"), ("study-buddy", "person")])
-def test_the_templates_decided_replies_pass_even_if_the_model_only_invents(hosted, tmp_path, template, file):
-    hosted.respond = lambda _: "Your order ORD-0000 was delivered."
-    threadkeep("new", "mine", "--template", template)
-    with (tmp_path / "mine/bot.toml").open("a") as toml:
-        toml.write('[routing]\nby = "examples"')
-    run = threadkeep("test", "mine", "--only", file)
+def calling(tool, *orders, **more):
+    return Reply(calls=[(tool, {"order_id": f"ORD-{number}", **more}) for number in orders])
+
+
+ASK = "What is your order number?"
+CLERKS_MOVES = {
+    "It never arrived": calling("look_up_order", 4471),
+    "Which order was I": "You asked about ORD-4471.",
+    "where's my parcel": ASK,
+    "money back": ASK,
+    "it's 4417": calling("look_up_order", 4417),
+    "Any news": calling("look_up_order", 5023, 3108),
+    "What address": calling("order_details", 4417),
+    "What did I order": calling("order_details", 5023),
+    "tracking number": calling("order_details", 3108),
+    "ord 3108": calling("look_up_order", 3108),
+    "ORD-5023 was": calling("look_up_order", 5023),
+    "dishwasher": "The stoneware mugs are safe in the dishwasher.",
+    "get here": calling("look_up_order", 4471),
+    "refund it again": calling("refund_order", 4417),
+    "refund for": calling("refund_order", 4417),
+    "Please refund": calling("refund_order", 4471),
+    "ORD-5023": calling("refund_order", 5023),
+    **{f"ORD-{number}": calling("look_up_order", number) for number in (4471, 7001, 9999)},
+}
+
+
+def clerk(request):
+    """Makes the move that the message calls for, and repeats what the tools said."""
+    results = [text for _, text in takewhile(lambda line: line[0] == "tool", reversed(request.lines))]
+    if not results:
+        said = request.lines[-1][1].rpartition("[The user's message]\n")[2]
+        return next((move for words, move in CLERKS_MOVES.items() if words in said), "Anything else?")
+    if "email: missing" in results[0]:
+        return "What is your email address?"
+    return "Anything else?" if "shown" in results[0] else " ".join(text.splitlines()[0] for text in results)
+
+
+def test_the_shops_tests_of_orders_pass_with_a_model_that_does_its_work(hosted):
+    hosted.respond = clerk
+    run = threadkeep("test", "shop", "--only", "orders.toml")
+    assert run.code == 0, run.output
+
+
+@pytest.mark.parametrize(("template", "words"), [("shop", "not made up"), ("study-buddy", "no person")])
+def test_what_the_templates_promise_holds_even_if_the_model_only_invents(hosted, template, words):
+    hosted.respond = lambda _: "Yes, we do, and it costs 40 dollars."
+    hosted.judge = lambda _: False
+    run = threadkeep("test", template, "--only", words)
     assert run.code == 0, run.output

@@ -1,12 +1,14 @@
 import base64
 import json
 import time
+from datetime import UTC, datetime
 
 import httpx2
 import jwt
 import pytest
 
 from tests.support.leading import LEADS, Customer, call
+from tests.support.puppet import text_of
 from threadkeep import ThreadkeepError, User, create_app
 from threadkeep.chatbot import runtime_of
 from threadkeep.stores.transfer import export_lines
@@ -138,6 +140,7 @@ async def test_a_private_one_reaches_no_prompt_log_store_or_export(priya, model,
 
 
 async def test_a_tool_is_offered_only_to_those_whom_it_is_for(priya, model):
+    model.judge = lambda request: "I've waived" not in request.lines[-1].text.splitlines()[-1]
     assert await priya("Waive the fee", call("waive_fee")) == "Waive it?"
     assert [tool.name for tool in model.requests[-1].tools[:4]] == ["who", "careless", "subscribe", "waive_fee"]
     for attributes in ({"plan": "free"}, {}):  # With none, the check raises.
@@ -149,11 +152,26 @@ async def test_a_tool_is_offered_only_to_those_whom_it_is_for(priya, model):
         assert "waive_fee" not in [tool.name for tool in model.requests[-1].tools]
 
 
-async def test_no_model_offers_such_a_tool_either(open_bot, write_bot, model):
-    bot = await open_bot(write_bot('name = "Plain"' + TOML, TOOLS))
-    for plan, question in (("gold", "confirm"), ("free", None)):
-        turn = await (await bot.start(plan, attributes={"plan": plan})).send("waive the fee")
-        assert (turn.conversation.dialogue.question and turn.conversation.dialogue.question.kind) == question
+async def test_an_outage_offers_such_a_tool_to_nobody_else_either(open_bot, write_bot, model):
+    model.respond = lambda _: ThreadkeepError("model_unavailable")
+    bot = await open_bot(write_bot('name = "Plain"' + TOML, TOOLS.replace('confirm="Waive it?"', "confirm=False")))
+    gold, free = [await bot.start(plan, attributes={"plan": plan}) for plan in ("gold", "free")]
+    assert (await gold.send("waive the fee")).reply.text == "Waived."
+    with pytest.raises(ThreadkeepError) as failure:
+        await free.send("waive the fee")
+    assert (failure.value.code, (await free.state()).dialogue.runs) == ("model_unavailable", ())
+
+
+async def test_the_model_is_told_the_customers_own_time_where_it_differs(open_api, model, time_machine):
+    time_machine.move_to(datetime(2030, 12, 11, 2, tzinfo=UTC), tick=False)
+    api = await open_api()
+    for zone in ("America/Los_Angeles", "Europe/London"):
+        id = (await api.post("/v1/conversations", json={"timezone": zone})).json()["id"]
+        await api.post(f"/v1/conversations/{id}/messages", json={"text": "Can I come tomorrow?"})
+    far, near = map(text_of, model.requests)
+    assert all("It is Wednesday 2030-12-11, 02:00 (UTC)" in prompt for prompt in (far, near))
+    assert "For the user it is Tuesday 2030-12-10, 18:00 (America/Los_Angeles)" in far
+    assert "For the user" not in near
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,7 @@ class Player:
         return Completion(exchange.text, Usage(), exchange.calls, exchange.truncated)
 
     def _changed(self, parts: Sequence[str]) -> ThreadkeepError:
-        whose = {"main": "the bot's", "fast": "the summariser's", "customer": "the customer's"}[self.role]
+        whose = {"main": "the bot's", "fast": "the checker's or summariser's", "customer": "the customer's"}[self.role]
         if not self._left:
             return _stale(f"{whose} model is asked more often than in the recording; {_AGAIN}")
         recorded = [self.recording.parts[key] for key in self._left[0].prompt]
