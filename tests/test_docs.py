@@ -124,12 +124,11 @@ def test_the_tutorials_bot_passes_its_own_tests(provider, monkeypatch):
     assert command("test", "spokes").code == 0
 
 
-async def test_the_tools_example_cancels_after_a_yes(open_bot, write_bot):
-    text = blocks("python", "tools")[0]
-    toml = '[intents.cancel]\nexamples = ["cancel my order"]\ntool = "cancel_order"\n[facts.email]\nkind = "email"'
-    chat = await (await open_bot(write_bot(toml, text))).start("priya")
-    await chat.send("Cancel my order ORD-4471")
-    assert (await chat.send("yes")).reply.text == "I've cancelled ORD-4471."
+async def test_the_tools_example_cancels_after_a_yes(open_bot, write_bot, model):
+    bot = await open_bot(write_bot(LEADS, blocks("python", "tools")[0]))
+    say = leading.Customer(await bot.start("priya"), model)
+    await say("Cancel my order ORD-4471", leading.call("cancel_order", order_id="ORD-4471"))
+    assert await say("yes", "Anything else?") == "I've cancelled ORD-4471.\n\nAnything else?"
 
 
 @examples("toml", "# tests/")
