@@ -13,7 +13,7 @@ import tomli_w
 from threadkeep.bot.config import load_config
 from threadkeep.core.conversation import Conversation, now
 from threadkeep.knowledge.indexes import Indexes
-from threadkeep.language.detection import language_after
+from threadkeep.language.detection import after_message
 
 EXAMPLES, TOP, TOKENS = 10, 3, 2000
 SERVED = ["en", "es", "fr", "de", "pt", "ar", "tr", "zh", "hi"]
@@ -65,7 +65,8 @@ def detection(messages: dict[str, list[str]], folder: Path) -> None:
         bot, new = load_config(folder), Conversation("", "", now(), now())
         for language, texts in messages.items():
             wanted = language if language in served else "en"
-            report(f"{language} taken for {wanted}", [language_after(bot, new, text) == wanted for text in texts])
+            found = [after_message(bot, new, text).customer.language or "en" for text in texts]
+            report(f"{language} taken for {wanted}", [each == wanted for each in found])
 
 
 def main(data: Path, step: int, first: int, translations: Path | None) -> None:

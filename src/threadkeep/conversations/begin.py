@@ -18,7 +18,7 @@ from threadkeep.conversations.upkeep import Upkeep
 from threadkeep.core import bulk
 from threadkeep.core.conversation import Conversation, Message, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.language.detection import language_after
+from threadkeep.language.detection import after_message
 from threadkeep.memory.capture import with_captured
 from threadkeep.memory.facts import Facts
 from threadkeep.stores.protocol import Change
@@ -108,7 +108,7 @@ class Starter:
             message = Message(len(messages) + 1, past.role, self.config.definition.clean(past.text), past.at or now())
             messages.append(message)
             if message.id in asked[-_ROUTED:]:  # So that a follow-up to the history stays with its topic.
-                state = state.with_customer(language=language_after(self.config, state, message.text))
+                state = after_message(self.config, state, message.text)
                 state = self.first_look(state, earlier, message)
             if message.role == "user":
                 facts = with_captured(self.config.definition.facts, facts, message, earlier)
@@ -125,7 +125,7 @@ class Starter:
         whole = (
             replace(conversation, facts=facts, intent=state.intent, title=title)
             .with_dialogue(topic=state.dialogue.topic)
-            .with_customer(language=state.customer.language)
+            .with_customer(language=state.customer.language, last_language=state.customer.last_language)
         )
         return await write(Change(replace(whole, turns=len(asked)).with_retention(importing=False)))
 

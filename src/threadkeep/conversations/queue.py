@@ -14,7 +14,7 @@ from threadkeep.core.conversation import Conversation, Message, Ticket, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import MAX_SETTLE_SECONDS, Settings
 from threadkeep.language.cues import is_plain_yes
-from threadkeep.language.detection import language_after
+from threadkeep.language.detection import after_message
 from threadkeep.language.escalation import wants_person
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import label
@@ -68,10 +68,8 @@ class Queue:
             conversation = feed.latest
             # The key is looked up after the state was read, so a copy stored in between makes the write fail.
             while not (earlier := await self.conversations.store.message_with_key(conversation, key) if key else None):
-                language = (
-                    conversation.customer.language if answers else language_after(self.config, conversation, text)
-                )
-                state = prepare(conversation).with_customer(language=language, network=network)
+                state = prepare(conversation).with_customer(network=network)
+                state = state if answers else after_message(self.config, state, text)
                 await self._check_room(state, text)
                 if admit:
                     await admit(state)

@@ -512,7 +512,9 @@ class Customer:
     """What is known of the person in a conversation, apart from its facts."""
 
     language: str | None = None
-    """That of their messages. None stands for the bot's first."""
+    """That of the conversation. None stands for the bot's first."""
+    last_language: str | None = None
+    """That of the latest message that showed one, whether theirs or a model's."""
     timezone: str | None = None
     attributes: Mapping[str, str] = field(default_factory=dict)
     """Those that came with their latest sign-in, apart from the private ones."""

@@ -15,6 +15,7 @@ from threadkeep.engine.model_calls import ModelCalls
 from threadkeep.engine.moves import Ending, Move, Result
 from threadkeep.engine.reply import Reply
 from threadkeep.knowledge.indexes import Indexes
+from threadkeep.language.detection import after_answer
 from threadkeep.memory.context import Context
 from threadkeep.stores.protocol import Change, Store
 from threadkeep.tools.running import Runner
@@ -70,6 +71,12 @@ class Attempt:
     def is_confirming(self) -> bool:
         question = self.state.dialogue.question
         return bool(question and question.run)
+
+    def follow_language(self, words: str) -> None:
+        """Say our own sentences in the language of these words of the model's."""
+        config = self.incoming.config
+        self.state = after_answer(config, self.state, words)
+        self.incoming = replace(self.incoming, config=config.speaking(self.state.customer.language))
 
     async def make(self, *made: Move) -> list[Result]:
         """Put each move through the step, carry out what that allows, and return what came of them."""

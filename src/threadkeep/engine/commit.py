@@ -184,6 +184,8 @@ def _learned(current: Conversation, begun: Conversation, state: Conversation, us
     """Only what this turn changed is taken from its state; upkeep and new messages may have written meanwhile."""
     for name in begun.facts.keys() - state.facts.keys():
         current = forget(current, name)
+    if state.customer != begun.customer:
+        current = current.with_customer(language=state.customer.language, last_language=state.customer.last_language)
     facts = {name: fact for name, fact in state.facts.items() if begun.facts.get(name) is not fact}
     return (
         replace(current, facts={**current.facts, **facts}, intent=state.intent, usage=current.usage + usage)

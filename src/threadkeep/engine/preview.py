@@ -10,7 +10,7 @@ from threadkeep.engine.certain import certain
 from threadkeep.engine.moves import HandOver
 from threadkeep.engine.step import Stepper
 from threadkeep.engine.turn import Engine
-from threadkeep.language.detection import language_after
+from threadkeep.language.detection import after_message
 from threadkeep.memory.context import Context
 from threadkeep.models.protocol import Line
 
@@ -29,7 +29,7 @@ class Preview:
 async def preview(engine: Engine, conversation: Conversation, text: str) -> Preview:
     config = engine.prefixes.config
     [message] = transcript.append(conversation, "user", transcript.checked(text, config.definition.clean)).messages
-    conversation = conversation.with_customer(language=language_after(config, conversation, message.text))
+    conversation = after_message(config, conversation, message.text)
     return (await foresee(engine, conversation, message))[0]
 
 

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 
+from threadkeep.bot.config import BotConfig
+from threadkeep.bot.wordings import Wordings
 from threadkeep.checks.guard import Stopped
 from threadkeep.core.conversation import Violation
 from threadkeep.engine import authored, evidence, moves, notes, tasks
@@ -10,6 +12,7 @@ from threadkeep.engine.attempt import Attempt
 from threadkeep.engine.built_in import ENDS_THE_TURN, built_in_name, fixed_replies
 from threadkeep.engine.calls import BadCall, Calls
 from threadkeep.engine.certain import sure_lookup
+from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.moves import Move, Result, Speak
 from threadkeep.engine.verdict import verdict
 from threadkeep.engine.writer import Writer
@@ -23,11 +26,21 @@ MAX_CALLS_A_ROUND = 20
 class ToolCallReader:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
-        self._incoming = attempt.incoming
-        self._config = attempt.incoming.config
-        self._say = self._config.say
         self._writer = Writer(attempt)
         self._calls = Calls(attempt)
+
+    @property
+    def _incoming(self) -> Incoming:
+        """Its language may change during the turn."""
+        return self._attempt.incoming
+
+    @property
+    def _config(self) -> BotConfig:
+        return self._incoming.config
+
+    @property
+    def _say(self) -> Wordings:
+        return self._config.say
 
     async def read(self) -> None:
         attempt, question = self._attempt, self._incoming.question
@@ -60,6 +73,7 @@ class ToolCallReader:
             refusals = (run.result for run in authored.untold(results) if run.outcome in ("refused", "denied"))
             opening = "\n\n".join(dict.fromkeys(refusals))
             answer = await self._writer.ask(beside, opening)
+            attempt.follow_language(answer.text)
             beside = []
             if answer.calls:
                 known = len(attempt.results)
@@ -184,6 +198,7 @@ class ToolCallReader:
         if authored.open_lack(attempt.state, results) and not attempt.ending:
             return False
         words = "" if name == "fixed_reply" else await self._writer.aside(str(call.arguments.get("reply") or said))
+        attempt.follow_language(words)
         await attempt.make(*authored.told(self._incoming, attempt.state, results, lists=False))
         if name == "no_answer":
             await attempt.make(moves.NoAnswer(words, "model" if words else "authored"))
