@@ -16,6 +16,7 @@ TOOLS = '''
 import datetime as dt
 from threadkeep import tool
 
+@tool(confirm=False)
 def free_slots(day: dt.date) -> str:
     """See what is free."""
     open("ran", "a").close()
@@ -137,7 +138,8 @@ def test_a_call_that_no_stand_in_fits_fails_the_test_and_runs_nothing(play):
 
 
 def test_a_test_signs_its_user_in_with_attributes(play, bot):
-    (bot / "tools.py").write_text("def free_slots(day, user):\n    return f\"{user.id} is {user.attributes['plan']}.\"")
+    tools = "def free_slots(day, user):\n    return f\"{user.id} is {user.attributes['plan']}.\""
+    (bot / "tools.py").write_text(f"from threadkeep import tool\n@tool(confirm=False)\n{tools}")
     signed_in = 'user = "ada"\nattributes = { plan = "gold", _key = "s3cret-value" }'
     assert play(script('say = "free?", contains = "ada is gold"', more=signed_in), "--record").code == 0
     [recording] = bot.glob("tests/recordings/a/*.json")
@@ -176,7 +178,7 @@ def test_a_replay_has_the_claims_checks_verdicts_and_the_time_of_its_recording(p
     hosted.judge = lambda request: "It is booked" not in request.text
     assert (play(toml, "--record").code, len(hosted.checks)) == (0, 2)
     hosted.reset()
-    time_machine.shift(timedelta(days=3, hours=5))
+    time_machine.move_to(timedelta(days=3, hours=5))
     run = play(toml, "--replay")
     assert (run.code, hosted.requests, hosted.checks) == (0, [], []), run.output
 

@@ -43,6 +43,7 @@ def as_before_2(entry):
     for group in ("retention", "inbox", "memory", "dialogue", "review", "customer", "delivery"):
         flat |= flat[group]
     flat |= flat["marks"]
+    flat["question"] = flat["question"] and flat["question"] | {"choices": []}  # None are offered any more.
     unanswered = [each["message_id"] for each in flat["problems"] if each["at"] == flat["updated_at"]]
     renamed = {"matter": flat["topic"], "strain": flat["triggers"], "thread": flat["link"]}
     return entry | {"conversation": flat | renamed | {"unmatched": unanswered}}

@@ -35,9 +35,13 @@ def standing_notes(config: BotConfig, state: Conversation, message: Message) -> 
         yield once("summary", say("prompt_summary", text=state.summary.text), "summary")
     if promises := [f'- "{promise}"' for promise in state.memory.promises]:
         yield once("promises", "\n".join((say("prompt_promises"), *promises)), "summary")
-    for name, fact in state.facts.items():
-        if fact.picked or is_lasting(config.definition, name, fact):
-            yield Note("facts", _fact(config, name, fact), name, fact.at.isoformat())
+    # An attribute may be a fact under two names, and is told once.
+    facts = {
+        _fact(config, name, fact): name
+        for name, fact in state.facts.items()
+        if fact.picked or is_lasting(config.definition, name, fact)
+    }
+    yield from (Note("facts", text, name, state.facts[name].at.isoformat()) for text, name in facts.items())
     earlier = [run for run in state.dialogue.runs if run.message_id != message.id and run.tool in config.tools]
     for changes in (False, True):
         for run in [run for run in earlier if run.changes == changes and run.content][-STUBS:]:
