@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.checks.guard import Evidence
+from threadkeep.checks.harmless import Harmless
 from threadkeep.checks.judging import Entry
 from threadkeep.core.conversation import Conversation, Passage, Source, ToolRun
 from threadkeep.engine.incoming import Incoming
@@ -101,13 +102,14 @@ def changes(state: Conversation) -> Entry:
 
 
 def sources_of(
-    reply: str, passages: Sequence[Passage], elsewhere: str, embedder: Embedder | None = None
+    reply: str, passages: Sequence[Passage], elsewhere: str, embedder: Embedder | None, harmless: Harmless | None
 ) -> tuple[Source, ...]:
     """The articles that a reply rests on: those that give most of what one of its statements adds. Blocking.
 
     `elsewhere` is the message and the turn's results, whose words a reply can have without any article.
     """
     statements = [each.strip() for each in sentences(reply) if not each.rstrip().endswith(QUESTION_MARKS)]
+    statements = [each for each in statements if not (harmless and harmless.clears(each))]
     given = set(terms(elsewhere))
     held = [set(terms(f"{passage.heading} {passage.text}")) for passage in passages]
     used = []

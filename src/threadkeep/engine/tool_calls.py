@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.bot.wordings import Wordings
@@ -210,8 +211,9 @@ class ToolCallReader:
         attempt = self._attempt
         runs = [each.run for each in attempt.results if isinstance(each, moves.Ran)]
         elsewhere = "\n".join((self._incoming.message.text, *(run.content[:20_000] for run in runs)))
-        passages, embedder = attempt.passages, attempt.indexes.embedder
-        sources = await asyncio.to_thread(evidence.sources_of, text, passages, elsewhere, embedder) if passages else ()
+        indexes = attempt.indexes
+        find = partial(evidence.sources_of, text, attempt.passages, elsewhere, indexes.embedder, indexes.harmless)
+        sources = await asyncio.to_thread(find) if attempt.passages else ()
         kind = "lookup" if runs else "articles" if sources else "talk"
         await attempt.make(Speak(opening, missed=True), Speak(text, "model", kind, sources))
         if truncated:

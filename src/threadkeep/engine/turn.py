@@ -234,7 +234,7 @@ class Engine:
         if not error.code.startswith(("model_", "spend_")):
             return False
         incoming = attempt.incoming
-        if not (attempt.changes or attempt.is_confirming):
+        if not (attempt.changes or attempt.is_confirming or attempt.ending):
             if not (is_outage(error) or error.code == "spend_cap"):
                 return False
             if understood and not attempt.results:

@@ -38,6 +38,8 @@ class Answers:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self._config = attempt.incoming.config
+        self._to_tell: set[str] = set()
+        """The words of the data that is being retold. A reply with none of them has told nothing."""
 
     async def talk(self, remarks: Sequence[str] = (), *, may_repeat: bool = False) -> list[Speak]:
         """Nothing, if two tries give no sentence that passes."""
@@ -52,6 +54,7 @@ class Answers:
 
     async def retell(self, runs: Sequence[ToolRun], remarks: Sequence[str]) -> list[Speak]:
         """Put a lookup's data into words. Nothing, if they do not pass."""
+        self._to_tell = {term for run in runs for term in terms(run.content)}
         share = self._attempt.context.prefix.budget.result // len(runs)
         notes = [stub(self._config, run, share) for run in runs]
         notes += [Note("notes", remark) for remark in (*remarks, self._config.say("prompt_lookup"))]
@@ -81,7 +84,9 @@ class Answers:
         attempt = self._attempt
         grounds = evidence.for_the_guard(attempt.incoming, attempt.state, prompt)
         told = [*(turn.asked for turn in prompt.window), prompt.message]
-        given = set(terms(" ".join((*told, *(note.text for log in prompt.logs for note in log.every_note())))))
+        # The clock's figures must not vouch for a number such as "within 30 days".
+        told += [note.text for log in prompt.logs for note in log.every_note() if note.key != "today"]
+        given = set(terms(" ".join(told)))
         last_reply = "" if may_repeat else last_words(attempt.incoming.earlier)
 
         def test(sentence: str) -> None:
@@ -127,6 +132,7 @@ class Answers:
         own = said - given
         return len(own) > MOST_OWN_WORDS * len(said) or any(term.isdigit() for term in own)
 
-    @staticmethod
-    def _stands(draft: Draft) -> bool:
+    def _stands(self, draft: Draft) -> bool:
+        if self._to_tell and self._to_tell.isdisjoint(terms(draft.text)):
+            return False
         return bool(draft.text) and not draft.text.endswith(":")
