@@ -94,3 +94,14 @@ async def test_a_bot_says_what_is_masked_in_messages_and_replies(open_bot, write
     await chat.send(f"It is {VISA}")
     texts = [message.text for message in await chat.messages()]
     assert texts == [f"Take {stored}", f"It is {stored}", f"I have {stored} now."]
+
+
+@pytest.mark.parametrize("card", ["4111 1111 1111 1111", "4111-1111-1111-1111", "378282246310005", "5555555555554444"])
+@pytest.mark.parametrize("around", ["{}", "card:{}, thanks", "call 555 010 2030 {} 12 27 123"])
+def test_a_card_number_is_masked_however_it_is_typed(card, around):
+    assert clean(around.format(card)) == around.format(f"[card ending {card[-4:]}]")
+
+
+@pytest.mark.parametrize("text", ["4111 1111 1111 1112", "Order ID: 0494833246", "9400 1000 0000 0000 0000 00"])
+def test_a_number_that_only_looks_like_a_card_is_left_alone(text):
+    assert clean(text) == text

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 import threadkeep
+from tests.support.leading import call
 from tests.support.mail import MailServer
+from tests.support.narrow import answering
 from threadkeep import ThreadkeepError
 from threadkeep.bot.config import load_config
 from threadkeep.bot.languages import BUILT_IN as FILES
@@ -83,8 +85,14 @@ def test_each_translation_has_every_sentence_with_its_blanks(code):
     assert {name: bool(blanks(text)) for name, text in words["page"].items()} == page
 
 
-async def test_the_model_is_told_the_customers_language_or_else_the_first(open_bot, folder, model):
-    chat = await (await open_bot(folder)).start("ada")
+async def test_a_model_that_leads_is_told_which_languages_to_serve(open_bot, write_bot, model):
+    await (await (await open_bot(write_bot('name = "A"\nlanguages = ["es", "de"]'))).start("ada")).send("Hallo")
+    assert "Spanish, German. If the user's is not among them, answer in Spanish." in model.prompt
+
+
+async def test_a_small_model_is_told_the_customers_language_or_else_the_first(open_bot, write_bot, model):
+    answering(model)
+    chat = await (await open_bot(write_bot(SHOP.partition("[facts")[0]))).start("ada")
     for text, language in [
         ("Mi gato se ha subido a la mesa otra vez", "Spanish"),
         ("ok", "Spanish"),
@@ -95,14 +103,16 @@ async def test_the_model_is_told_the_customers_language_or_else_the_first(open_b
         ("Bonjour !", "French"),
         ("My dog is called José Fernández García", "English"),
     ]:
-        assert f"Reply in {language}." in (await chat.preview(text)).prompt[-1].text, text
         await chat.send(text)
+        assert f"Reply in {language}." in model.requests[-1].lines[-1].text, text
 
 
-async def test_a_change_is_asked_for_confirmed_and_made_in_spanish_with_no_model(open_bot, folder, model):
+async def test_a_change_is_confirmed_and_made_in_spanish_even_once_the_model_is_down(open_bot, folder, model):
     model.respond = lambda _: ThreadkeepError("model_unavailable")
     chat = await (await open_bot(folder)).start("ada")
-    assert (await chat.send("¿Cuál es el horario de apertura?")).reply.text == "De nueve a cinco."
+    model.script(call("fixed_reply", name="hours"))
+    assert (await chat.send("¿Hasta qué hora puedo pasar por la tienda?")).reply.text == "De nueve a cinco."
+    model.script(call("cancel"), "¿Cuál es su número de pedido?")
     assert "número de pedido" in (await chat.send("Quiero cancelar mi pedido")).reply.text
     assert (await chat.send("٤٤٧١")).reply.text == "¿Cancelo ORD-4471?"
     assert [run.outcome for run in (await chat.send("Si, por favor")).conversation.dialogue.runs if run.changes] == [
@@ -213,8 +223,9 @@ def test_replacing_a_tool_keeps_each_languages_words(write_bot):
     ],
 )
 async def test_a_day_is_read_by_the_bots_region_and_the_customers_clock(
-    open_api, write_bot, time_machine, languages, zone, text, day
+    open_api, write_bot, model, time_machine, languages, zone, text, day
 ):
+    answering(model)
     time_machine.move_to(datetime(2030, 12, 11, 2, tzinfo=UTC))
     toml = f'name = "Inn"\nlanguages = {languages}\n[intents.book]\nexamples = ["book a room"]\ntool = "book"'
     tools = 'from datetime import date\ndef book(day: date) -> str:\n    """Book a room."""\n    return f"For {day}."'

@@ -21,6 +21,7 @@ def refusal(folder):
         ('[intents.a]\nexamples = ["hi"]\nneeds = ["order"]', "did you mean 'order_id'?"),
         ('[intents.a]\nexamples = ["hi"]\ntool = "find"', "'find' is not a public function in tools.py"),
         ('[intents.a]\nexamples = ["hi"]\nreply = "Hi {who}"', "{who} cannot be filled in"),
+        ('[routing]\nby = "examples"', "routing: there is no such key"),
         ('[handoff]\nhours = "whenever"', "whenever"),
         ('[wordings]\nunsur = "Hm."', "did you mean 'unsure'?"),
         ('name = "A"\npersona = "suport"\n[personas]\nsupport = "Be kind."', "did you mean 'support'?"),
@@ -34,7 +35,26 @@ def test_a_mistake_in_bot_toml_is_named_with_its_file(write_bot, toml, cause):
 
 
 def test_a_broken_tool_file_is_named_with_its_line(write_bot):
-    assert "tools.py, line 2: ModuleNotFoundError" in refusal(write_bot(tools="\nimport no_such_module"))
+    folder = write_bot()
+    (folder / "tools.py").write_text("\nimport no_such_module")
+    assert "tools.py, line 2: ModuleNotFoundError" in refusal(folder)
+
+
+@pytest.mark.parametrize("mark", ["", "@tool()\n", "@tool(timeout=3)\n"])
+def test_a_function_that_does_not_say_whether_it_needs_a_yes_stops_the_start(write_bot, mark):
+    folder = write_bot()
+    (folder / "tools.py").write_text(f"from threadkeep import tool\n{mark}def refund(order_id: str): ...")
+    for part in ("tools.py", "refund does not say", "@tool(confirm=True)", "@tool(confirm=False)", "_refund"):
+        assert part in refusal(folder)
+
+
+async def test_a_helper_and_an_imported_function_need_no_mark_and_are_no_tools(open_bot, write_bot, model):
+    folder = write_bot()
+    (folder / "tools.py").write_text(
+        "from json import dumps\nfrom threadkeep import tool\ndef _helper(): ...\n@tool(confirm=False)\ndef find(): ..."
+    )
+    await (await (await open_bot(folder)).start("ada")).send("Hello")
+    assert {"dumps", "tool", "_helper", "find"} & {tool.name for tool in model.requests[0].tools} == {"find"}
 
 
 def test_a_misspelt_template_is_suggested():

@@ -90,11 +90,8 @@ async def test_a_burst_fails_as_one_and_its_yes_is_never_tried_again_alone(open_
     assert (said(model.requests[-1]), turn.conversation.inbox.failures, cancelled()) == ("yes\nno, wait", {}, [])
 
 
-async def test_with_no_model_to_judge_it_such_a_yes_has_the_question_asked_again(open_bot, write_bot, burst):
-    toml = '[intents.cancel]\nexamples = ["cancel my order"]\ntool = "cancel_order"'
-    chat = await (await open_bot(write_bot(toml, cancelling.TOOLS))).start("ada")
-    await chat.send("cancel my order ORD-4471")
-    turn, _ = await burst([chat], "yes", "thanks")
-    assert (turn.reply.text, cancelled()) == (cancelling.QUESTION, [])
+async def test_a_burst_of_nothing_but_yes_needs_no_model_to_judge_it(open_bot, folder, model, burst):
+    chat = await (await open_bot(folder)).start("ada")
+    await chat.send(ASK)
     await burst([chat], "ok", "yes please")
-    assert cancelled() == ["ORD-4471"]
+    assert (cancelled(), model.side_work) == (["ORD-4471"], [])

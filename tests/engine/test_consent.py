@@ -107,14 +107,13 @@ async def test_a_change_that_another_conversation_made_is_not_offered(open_bot, 
     assert "another of your conversations" in model.prompt
 
 
-@pytest.fixture(params=["capable", "small", "no model"])
+@pytest.fixture(params=["capable", "small"])
 async def asked(request, open_bot, write_bot, provider):
     """Gives a chat that has just been asked to confirm cancelling this booking, under each reader in turn."""
     toml = (
         "[facts.reference]\npattern = 'TB-\\d{4}'\n[intents.cancel]\nexamples = ['cancel my booking']\ntool = 'cancel'"
     )
-    by = "examples" if request.param == "no model" else "model"
-    folder = write_bot(LEADS.replace('"model"', f'"{by}"') + toml, TOOLS)
+    folder = write_bot(LEADS + toml, TOOLS)
     bot = await open_bot(folder, model="compatible:x", model_url=provider.url, model_tools=request.param != "small")
 
     def respond(received):

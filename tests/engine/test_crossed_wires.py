@@ -5,9 +5,11 @@ import asyncio
 import pytest
 
 from tests.support.events import begin
+from tests.support.leading import call
+from tests.support.narrow import answering
 from tests.support.puppet import Pause
 from tests.support.server import free_port
-from threadkeep import ThreadkeepError, ToolCall
+from threadkeep import ThreadkeepError
 
 TOOLS = """
 import asyncio, pathlib
@@ -59,7 +61,8 @@ async def fail(chat, model, text):
         await chat.send(text, key=text)
 
 
-async def test_a_change_in_doubt_is_not_run_again_for_a_new_detail(own, tmp_path):
+async def test_a_change_in_doubt_is_not_run_again_for_a_new_detail(own, model, tmp_path):
+    model.script(call("refund", order_id="ORD-4471"), call("refund", order_id="ORD-4471", email="ada@example.com"))
     await reply(own, "I want a refund for ORD-4471", "yes")
     assert "won't send it again" in await reply(own, "I want a refund, my email is ada@example.com")
     assert (tmp_path / "runs").read_text() == "x"
@@ -68,45 +71,47 @@ async def test_a_change_in_doubt_is_not_run_again_for_a_new_detail(own, tmp_path
 async def test_a_change_can_be_changed_back(own, model):
     await own.set_fact("order_id", "ORD-4471")
     for town in ("Leeds", "York", "Leeds"):
-        model.script(ToolCall("1", "move", {"town": town}))
-        assert await reply(own, "Hello", "yes") == f"Moved to {town}."
+        model.script(call("move", town=town), "Anything else?")
+        assert await reply(own, "Hello", "yes") == f"Moved to {town}.\n\nAnything else?"
 
 
-async def test_a_change_that_never_started_is_not_in_doubt(own):
+async def test_a_change_that_never_started_is_not_in_doubt(own, model):
+    answering(model, wants="reserve")
     await own.set_fact("amount", "two")
-    assert "couldn't use that" in await reply(own, "reserve some mugs", "yes")
+    assert "couldn't use that" in await reply(own, "reserve some mugs")
+    assert not (await own.send("yes")).conversation.dialogue.runs
 
 
-@pytest.mark.parametrize("text", ["never mind", "I want a refund", "get me a human"])
-async def test_a_free_fact_does_not_swallow_a_change_of_mind(own, model, text):
+@pytest.mark.parametrize(
+    ("text", "wants"), [("never mind", "stop"), ("I want a refund", "refund"), ("get me a human", "human")]
+)
+async def test_a_free_fact_does_not_swallow_a_change_of_mind(own, model, text, wants):
     await own.set_fact("order_id", "ORD-4471")
+    answering(model, wants="move")
     assert "town" in await reply(own, "change the delivery town")
+    answering(model, wants=wants)
     assert "town" not in (await own.send(text)).conversation.facts
 
 
 async def test_an_ok_to_an_error_confirms_nothing(shop, model):
     chat = await shop.start("priya")
+    model.script(call("refund_order", order_id="ORD-4471"))
     await chat.send("Refund ORD-4471")
     await fail(chat, model, "No, what did I say earlier?")
     assert (await reply(chat, "ok")).startswith("Shall I refund")
     assert (await reply(chat, "yes")).startswith("I've refunded")
 
 
-async def test_a_message_that_crossed_the_question_does_not_close_it(shop):
+async def test_a_message_that_crossed_the_question_does_not_close_it(shop, model):
+    model.script(call("refund_order", order_id="ORD-4471"))
     chat = await shop.start("priya")
     await asyncio.gather(chat.send("Refund ORD-4471"), chat.send("thanks"))
     assert (await reply(chat, "yes")).startswith("Shall I refund")
 
 
-async def test_anger_counts_while_the_model_is_down_but_a_retry_does_not_count_twice(own, model):
-    for _ in range(2):
-        await fail(own, model, "This is ridiculous.")
-    assert (await own.send("You are useless.")).conversation.status == "waiting"
-
-
 @pytest.mark.parametrize("text", ["I don't want to wait another week for it", "I already tried to chat with the bot"])
 async def test_a_word_for_the_operator_does_not_leave_the_queue(own, text):
-    await own.send("Are you a bot? Get me a human.")
+    await own.send("Get me a human.")
     assert (await own.send(text)).conversation.status == "waiting"
 
 
@@ -125,7 +130,10 @@ async def test_a_dead_workers_message_keeps_its_facts(open_bot, model, eventuall
     assert (await chat.state()).facts["order_id"].value == "ORD-4471"
 
 
-async def test_an_operator_sees_a_change_that_ended_after_they_took_over(open_api, write_bot, tmp_path, eventually):
+async def test_an_operator_sees_a_change_that_ended_after_they_took_over(
+    open_api, write_bot, model, tmp_path, eventually
+):
+    model.script(call("refund", order_id="ORD-4471"))
     api = await open_api(write_bot(TOML, TOOLS))
     path = await begin(api)
     await api.post(f"{path}/messages", json={"text": "I want a refund for ORD-4471"})
@@ -137,7 +145,8 @@ async def test_an_operator_sees_a_change_that_ended_after_they_took_over(open_ap
     assert (await api.get("/v1/users/ada")).json()["conversations"][0]["tool_runs"][0]["outcome"] == "unknown"
 
 
-async def test_an_address_that_is_only_mentioned_gets_no_replies(open_bot):
+async def test_an_address_that_is_only_mentioned_gets_no_replies(open_bot, model):
+    model.script(call("hand_over"))
     chat = await (
         await open_bot("shop", smtp_url=f"smtp://127.0.0.1:{free_port()}", mail_from="bot@example.com")
     ).start("ada")

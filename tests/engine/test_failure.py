@@ -5,7 +5,7 @@ import logging
 
 import pytest
 
-from tests.support.provider import Failure, Reply
+from tests.support.provider import Reply
 from threadkeep import ThreadkeepError
 from threadkeep.models.tokens import count_request
 
@@ -65,7 +65,7 @@ async def test_an_unexpected_exception_logs_its_traceback_and_shows_nothing_of_i
     assert "Traceback" in caplog.text
 
 
-async def test_an_overflow_shrinks_the_prompt_and_tries_once_more(chat, model):
+async def test_an_overflow_shrinks_the_prompt_for_as_long_as_it_can(chat, model):
     for n in range(10):
         await chat.send(f"Remark {n}: " + "a good many words " * 10)
     model.script(ThreadkeepError("model_overflow"))
@@ -73,7 +73,8 @@ async def test_an_overflow_shrinks_the_prompt_and_tries_once_more(chat, model):
     assert count_request(model.requests[-1]) < 0.7 * count_request(model.requests[-2])
     model.respond, calls = lambda _: ThreadkeepError("model_overflow"), len(model.requests)
     assert (await failure_of(chat.send("Hello"))).code == "model_overflow"
-    assert len(model.requests) == calls + 2
+    sizes = [count_request(request) for request in model.requests[calls:]]
+    assert 2 <= len(sizes) <= 5 and sizes == sorted(set(sizes), reverse=True)
 
 
 async def test_a_cut_stream_is_withdrawn_and_only_the_whole_reply_is_stored(open_bot, provider):
@@ -82,22 +83,6 @@ async def test_a_cut_stream_is_withdrawn_and_only_the_whole_reply_is_stored(open
     events = [(event.kind, event.text) async for event in chat.stream("Hello") if event.kind != "status"]
     assert events == [("delta", "Half of it."), ("reset", ""), ("delta", "All of it."), ("message", "")]
     assert (await chat.messages())[-1].text == "All of it."
-
-
-async def test_decided_replies_outlast_an_outage_but_do_not_mask_a_wrong_key(shop, model):
-    chat = await shop.start("ada")
-    model.respond = lambda _: ThreadkeepError("model_overloaded")
-    reply = (await chat.send("Where is ORD-4471?")).reply
-    assert (reply.wording, "has shipped" in reply.text) == ("outage", True)
-    assert (await failure_of(chat.send("Good morning!"))).code == "model_overloaded"
-    model.respond = lambda _: ThreadkeepError("model_key_rejected")
-    assert (await failure_of(chat.send("Where is ORD-4471?"))).code == "model_key_rejected"
-
-
-async def test_the_fallback_model_serves_the_rest(open_bot, provider):
-    bot = await open_bot(model="compatible:main", fallback_model="compatible:spare", model_url=provider.url)
-    provider.respond = lambda request: "Spare here." if request.body["model"] == "spare" else Failure("overload")
-    assert (await (await bot.start("ada")).send("Hello")).reply.text == "Spare here."
 
 
 async def test_a_bot_can_word_its_own_errors(open_bot, write_bot, model):

@@ -65,7 +65,7 @@ async def test_after_a_hand_back_the_bot_answers_only_what_no_hook_did(hooked, m
     await say.chat.send("Do you have parking?")
     await say("who")
     await say.chat.set_status("bot")
-    await asyncio.gather(*say.runtime.turns)
+    await asyncio.gather(*say.runtime.engine.running)
     assert [each.reply_to for each in await say.chat.messages() if each.reply_to] == [2, 1]
 
 

@@ -29,7 +29,8 @@ async def test_messages_sent_at_once_to_two_workers_are_answered_in_turn(open_bo
     assert [message.reply_to for message in messages if message.role == "assistant"] == [m.id for m in asked]
     for index, request in enumerate(model.requests):
         pairs = [text for message in asked[:index] for text in (message.text, f"About {message.text}.")]
-        assert [line.text for line in request.lines[1:]] == [*pairs, asked[index].text]
+        lines = [line.text.rpartition("[The user's message]\n")[2] for line in request.lines[1:]]
+        assert lines == [*pairs, asked[index].text]
 
 
 async def test_a_resent_message_is_answered_once(open_bot, model, store_url):

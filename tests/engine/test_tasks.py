@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.leading import TOOLS, call, made
-from threadkeep import ThreadkeepError
+from tests.support.narrow import answering
 
 FRIDAY, SATURDAY = "2031-05-02", "2031-05-03"
 
@@ -69,7 +69,7 @@ async def test_a_slot_that_was_listed_some_turns_ago_can_be_booked(say):
     await say("What is free on Friday?", call("free_slots", day=FRIDAY), "There is one at 19:00.")
     await say("Let me think.")
     assert await say("I'll take it", call("take_slot", slot_id="SL-7731")) == "Take SL-7731?"
-    assert '2 turns and 0 minutes ago, ok: [{"slot_id":"SL-7731","time":"19:00:00"}]' in say.told
+    assert '[{"slot_id":"SL-7731","time":"19:00:00"}]' in say.model.prompt
 
 
 async def test_two_arguments_of_one_shape_stay_apart(customer_of):
@@ -86,17 +86,23 @@ tool = "book"
 """
 
 
-async def test_with_no_model_values_are_read_asked_for_again_and_corrected(open_bot, write_bot, model):
-    model.respond = lambda _: ThreadkeepError("model_unavailable")
+async def test_under_narrow_questions_values_are_read_asked_for_again_and_corrected(open_bot, write_bot, model):
     chat = await (await open_bot(write_bot(BOOKING, TOOLS))).start("ada")
-    texts = ("book a table", "one moment", "I don't know yet", FRIDAY, "we are 4", f"no, make it {SATURDAY}", "yes")
-    *asked, guests, first, corrected, done = [(await chat.send(text)).reply.text for text in texts]
-    assert all("What day" in text for text in asked) and "What guests" in guests
-    assert ("Friday" in first, "Saturday" in corrected, done) == (True, True, "Booked as TB-1001.")
-    assert made() == [("book", SATURDAY, 4)]
+
+    async def say(text, **answers):
+        answering(model, **answers)
+        return (await chat.send(text)).reply.text
+
+    assert "What day" in await say("book a table", wants="book")
+    assert "What day" in await say("I don't know yet", wants="chat")
+    assert "What guests" in await say(FRIDAY)
+    assert "Friday" in await say("we are 4", wants="book", guests="4")
+    assert "Saturday" in await say(f"no, make it {SATURDAY}", says="change", day=SATURDAY)
+    assert (await say("yes"), made()) == ("Booked as TB-1001.", [("book", SATURDAY, 4)])
 
 
-async def test_a_bare_number_after_a_side_question_goes_on_with_the_refund(shop):
+async def test_a_bare_number_after_a_side_question_goes_on_with_the_refund(shop, model):
+    model.script(call("refund_order"), "What is your order number?", "You have 30 days.", call("refund_order"))
     chat = await shop.start("priya")
     for text in ("I want a refund", "What is your returns policy?"):
         await chat.send(text)

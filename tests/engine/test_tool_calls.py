@@ -6,14 +6,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.support.leading import LEADS, TOOLS, call, made
-from tests.support.provider import Failure, Reply
-from threadkeep import Completion, ThreadkeepError, Usage
+from tests.support.leading import LEADS, TOOLS, call
+from tests.support.provider import Reply
+from threadkeep import Completion, ThreadkeepError, ToolCall, Usage
 from threadkeep.models.tokens import count_request
 
 ARTICLES = {"dogs.md": "# Dogs\n\nDogs are welcome on the terrace only. Write to PET-55012 for a permit."}
 FIXED = '[intents.hours]\nexamples = ["when are you open"]\nreply = "From nine to five."\n'
-OUTAGE = ThreadkeepError("model_unavailable", retry_after=600)
 
 
 @pytest.fixture
@@ -33,6 +32,7 @@ async def test_every_provider_gets_the_same_engine(open_bot, provider, name):
     chat = await (await open_bot("booking", model=name, **keys, **urls)).start("ada")
     day = str(datetime.now(UTC).date() + timedelta(3))
     booking = {"day": day, "time": "19:00", "guests": 4, "name": "Ada"}
+    provider.judge = lambda request: "I've booked it." not in request.text
     provider.script(
         Reply(calls=[("free_slots", {"day": day})]), "I've booked it.", Reply(calls=[("book_table", booking)])
     )
@@ -68,7 +68,7 @@ async def test_the_usual_turn_is_one_call_and_the_front_of_the_prompt_stands_sti
     )
     assert [source.title for source in turns[1].reply.sources] == ["Returns policy"]
     _, second, third = provider.requests
-    assert (second.lines[:-1], second.body["tools"]) == (third.lines[: len(second.lines) - 1], third.body["tools"])
+    assert (second.lines, second.body["tools"]) == (third.lines[: len(second.lines)], third.body["tools"])
 
 
 async def test_the_model_is_told_the_date_in_the_bots_zone_beside_the_message(say, model):
@@ -96,7 +96,8 @@ async def test_it_can_forget_a_fact(customer_of):
     assert say.turn.conversation.facts == {}
 
 
-async def test_a_dozen_calls_fit_in_a_turn_but_the_rounds_are_bounded(say, model):
+async def test_a_dozen_calls_fit_in_a_turn_but_the_rounds_are_bounded(customer_of, model):
+    say = await customer_of("[memory]\nbudget = 3000")
     steps = [call("free_slots", day=f"2031-05-{day:02}") for day in range(1, 13)]
     assert await say("What is free in May?", *steps, "Plenty.") == "Plenty."
     model.respond, before = lambda _: call("free_slots", day="2031-05-01"), len(model.requests)
@@ -108,25 +109,24 @@ async def test_a_dozen_calls_fit_in_a_turn_but_the_rounds_are_bounded(say, model
 async def test_a_turn_has_one_deadline(customer_of, model):
     say = await customer_of(model_timeout=0.2)
     model.respond = lambda _: asyncio.sleep(0.1, call("free_slots", day="2031-05-01"))
-    await say("What is free?")
-    assert (say.turn.reply.wording, len(model.requests) < 6) == ("outage", True)
-
-
-async def test_the_guard_says_what_was_wrong_and_then_gives_up_honestly(say, model):
-    assert await say("Cancel it", "Your booking is cancelled.", "Which booking?") == "Which booking?"
-    assert "“your booking is cancelled.”, but no tool has done that" in say.told
-    model.respond = lambda _: "Your code is ZX-99812."
-    assert (await say("What is my code?")).startswith("I'm not sure")
+    with pytest.raises(ThreadkeepError, match="took too long"):
+        await say("What is free?")
+    assert len(model.requests) < 6
 
 
 async def test_words_that_come_with_a_call_are_dropped_rather_than_repaired(say, model, monkeypatch):
+    model.judge, usual = lambda _: False, model.complete
+
     async def complete(request, on_text=None):
+        if request.purpose == "check":
+            return await usual(request)
         on_text("I've cancelled it. ")
         return Completion("I've cancelled it. ", Usage(), (call("cancel", reference="TB-1111"),))
 
     monkeypatch.setattr(model, "complete", complete)
     events = [event async for event in say.chat.stream("Cancel TB-1111")]
     assert "".join(event.text for event in events) == "Cancel TB-1111?"
+    assert len(model.checks) == 1
 
 
 @pytest.mark.parametrize("reference", ["TB-9090", "PET-55012", "b7"])
@@ -147,82 +147,45 @@ async def test_an_identifier_that_the_customer_gave_long_ago_still_counts(open_b
     assert (await chat.send("Cancel it")).reply.text == "Cancel TB-9090?"
 
 
-async def test_a_proof_comes_only_from_the_customer(customer_of):
-    say = await customer_of(
-        tools="""from threadkeep import Missing
-def profile() -> dict:
-    return {"pin": "8841"}
-def balance(pin: str = "") -> str:
-    if not pin:
-        raise Missing("pin")
-    return "You have plenty."
-"""
-    )
-    reply = await say("My balance?", call("profile"), call("balance", pin="8841"), call("balance"), "One moment.")
-    assert "only the customer can give pin" in say.model.prompt
-    assert reply == "One moment.\n\nWhat pin should I put down?"
-    assert await say("8841", call("balance", pin="8841"), "Plenty.") == "Plenty."
-    assert say.told == "You have plenty."
-
-
 async def test_a_refusal_reaches_the_customer_word_for_word(shop, provider):
     provider.script(Reply(calls=[("refund_order", {"order_id": "ORD-9999"})]), "Sorry about that.")
     reply = (await shop.send("Refund ORD-9999")).reply.text
     assert reply == "Order ORD-9999 was not found in our records. Could you check it for a typo?\n\nSorry about that."
 
 
-THINGS = "boiler roof garden parking invoice lift pool alarm gate wifi".split()
-MANY = "".join(
-    f'def check_{age}{thing}(code: str) -> None:\n    """Check the {thing}. {"Very thorough. " * 20}"""\n'
-    for thing in THINGS
-    for age in ("", "old_", "new_")
-)
+OWN_TOOLS = """
+from threadkeep import tool
+async def stock(item: str, user) -> str:
+    return f"There are 7 {item} for {user.id}."
+@tool(confirm="Reserve {count} {item}?")
+def reserve(item: str, count: int = 1) -> None:
+    open("reserved", "a").write(f"{count} {item};")
+"""
 
 
-async def test_many_tools_are_shortlisted_within_the_budget(customer_of, model):
-    say = await customer_of(tools=MANY)
-    await say("Is the boiler working?", call("find_tools", query="swimming pool"), "Yes.")
-    first, second = ({tool.name for tool in request.tools} for request in model.requests)
-    assert ("check_boiler" in first, "check_pool" in second, len(first) < 30) == (True, True, True)
-    assert max(map(count_request, model.requests)) <= 3000
+async def test_a_capable_model_calls_tools_but_never_as_another_user(open_bot, write_bot, model):
+    chat = await (await open_bot(write_bot("", OWN_TOOLS))).start("ada")
+    model.script(ToolCall("1", "nothing", {}), ToolCall("2", "stock", {"item": "mugs", "user": "bob"}), "We have 7.")
+    assert (await chat.send("Any mugs?")).reply.text == "We have 7."
+    assert [line.text for line in model.requests[-1].lines if line.answers] == [
+        "That call is not valid: there is no such tool",
+        "There are 7 mugs for ada.",
+    ]
+    assert "user" not in model.requests[0].tools[0].parameters["properties"]
 
 
-async def test_the_least_budget_that_a_bot_could_have_still_starts(open_bot, write_bot, model):
-    with pytest.raises(ThreadkeepError, match="must be") as refusal:
-        await open_bot(write_bot('name = "Pot"\n[memory]\nbudget = 100', TOOLS))
-    least = int(refusal.value.message.split("must be ")[1].split()[0])
-    chat = await (await open_bot(write_bot(f"{LEADS}[memory]\nbudget = {least}", TOOLS))).start("ada")
-    assert (await chat.send("Hello")).reply.text == "Of course."
-    assert count_request(model.requests[-1]) <= least
+async def test_when_the_rounds_run_out_the_customer_gets_the_tools_own_sentence(open_bot, write_bot, model):
+    chat = await (await open_bot(write_bot("", OWN_TOOLS))).start("ada")
+    model.respond = lambda _: ToolCall("1", "stock", {"item": "mugs"})
+    assert (await chat.send("Any mugs?")).reply.text == "There are 7 mugs for ada."
+    assert len(model.requests) == 24
 
 
-async def test_in_an_outage_a_change_is_only_offered_once_the_customer_has_picked_it(shop, provider):
-    provider.respond = lambda _: Failure("rate_limit", retry_after=600)
-    assert "has shipped" in (await shop.send("Where is my order ORD-4471?")).reply.text
-    for text in ("I need an invoice for ORD-4471", "I want a refund"):
-        assert "Shall I" not in (reply := (await shop.send(text)).reply.text)
-    assert "1. Refund an order in full" in reply
-    assert (await shop.send("1")).reply.text.startswith("Shall I refund $89.00")
-    assert (await shop.send("yes")).reply.text.startswith("I've refunded $89.00")
-    assert (await shop.send("This is no good, so let me speak to someone about it")).conversation.status == "waiting"
-
-
-@pytest.mark.parametrize("failure", [OUTAGE, ThreadkeepError("model_key_rejected")])
-async def test_a_change_is_told_though_the_model_then_fails_and_its_data_is_not_shown(say, failure):
-    await say("Take SL-7731", call("take_slot", slot_id="SL-7731"))
-    assert (await say("yes", failure), made()) == ("That's done.", [("take_slot", "SL-7731")])
-
-
-async def test_a_wrong_key_is_not_passed_off_as_an_outage_but_leaves_the_way_to_a_person(customer_of, model):
-    say, model.respond = await customer_of(), lambda _: ThreadkeepError("model_key_rejected")
-    with pytest.raises(ThreadkeepError, match="did not accept"):
-        await say("A table for four")
-    assert "asked a person" in await say("This is no good, so let me speak to someone about it")
-
-
-async def test_the_shops_refunds_outlast_a_restart(open_bot):
-    chat = await (await open_bot("shop")).start("priya")
-    for text in ("Refund ORD-4471", "yes"):
-        await chat.send(text)
-    again = await (await open_bot("shop")).start("priya")
-    assert "already been refunded" in (await again.send("Refund ORD-4471")).reply.text
+async def test_a_change_that_the_model_asks_for_waits_for_a_yes_and_runs_once(open_bot, write_bot, model, tmp_path):
+    chat = await (await open_bot(write_bot("", OWN_TOOLS))).start("ada")
+    model.respond = lambda _: ToolCall("1", "reserve", {"item": "mugs", "count": 2})
+    assert (await chat.send("Hold two mugs")).reply.text == "Reserve 2 mugs?"
+    assert not (tmp_path / "reserved").exists()
+    again = "That has already been done, so I won't do it twice."
+    assert [(await chat.send("yes")).reply.text for _ in range(2)] == [f"That's done.\n\n{again}", again]
+    assert (tmp_path / "reserved").read_text() == "2 mugs;"

@@ -51,13 +51,29 @@ async def test_the_model_judges_an_article_that_code_would_withhold_and_can_sear
     assert [source.title for source in turn.reply.sources] == ["Blender: Length of cover"]
 
 
-async def test_passages_give_way_whole_to_the_conversation(chat, provider):
+async def test_passages_are_whole_and_are_not_sent_twice(chat, provider):
     chat, inspection = chat
     await chat.send("How do I send a webhook?")
     await chat.send("My name is unusual. " + "We talked about the weather for a long while. " * 70)
     turn = await chat.send("How do I send a webhook?")
     first, last = provider.requests[0].text, provider.requests[-1].text
     assert "the weather" in last
-    assert 0 < last.count("```js") < first.count("```js")
+    assert 0 < first.count("```js") <= last.count("```js")
+    assert max(last.count(f"    send({n});") for n in range(30)) == 25
     assert last.count("    send(") == 25 * last.count("```js")
-    assert len((await inspection(turn)).passages) == last.count("```js")
+    passages = (await inspection(turn)).passages
+    assert passages and all(passage.text in last for passage in passages)
+
+
+async def test_a_source_is_shown_only_if_the_reply_rests_on_it(shop, model):
+    for asked, said, article, cited in [
+        ("Can you gift wrap things?", "Gift wrapping costs $4 an item.", "Do you offer gift wrapping?", True),
+        ("Can you gift wrap things?", "Of course.", "Do you offer gift wrapping?", False),
+        ("My mug arrived damaged", "What is your order number?", "Damaged, faulty or wrong items", False),
+        ("My mug arrived damaged", "Please tell me your order number.", "Damaged, faulty or wrong items", False),
+        ("Do you sell gift cards?", "I'm not sure about gift cards.", "Do you offer gift wrapping?", False),
+    ]:
+        model.script(said)
+        reply = (await (await shop.start("ada")).send(asked)).reply
+        assert (reply.text, article in model.prompt) == (said, True)
+        assert [source.title for source in reply.sources] == [article] * cited, said

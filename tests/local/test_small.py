@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from tests.support.provider import Failure, Reply
+from threadkeep import ThreadkeepError
 from threadkeep.models.tokens import count
 
 TOOLS = '''
@@ -278,9 +279,11 @@ async def test_a_greeting_and_a_sure_lookup_need_no_model(open_bot, provider):
     assert not provider.requests
 
 
-async def test_when_the_model_is_down_the_bot_offers_what_it_can_do(say, provider):
-    provider.script(*[Failure("overloaded", retry_after=0.01)] * 3)
-    assert (await say("a table please")).conversation.dialogue.question.choices == ("free_times", "book")
+async def test_when_the_model_is_down_that_is_an_error_with_the_way_to_a_person(say, provider):
+    provider.script(Failure("rate_limit", retry_after=600))
+    with pytest.raises(ThreadkeepError, match="get a person") as caught:
+        await say("a table please")
+    assert caught.value.retryable
 
 
 @pytest.mark.parametrize(("second", "offers_a_person"), [("other", True), ("thanks", False)])
