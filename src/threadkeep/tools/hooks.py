@@ -9,7 +9,7 @@ from threadkeep.bot.hooks import HandOver
 from threadkeep.bot.tools import Tool
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Conversation, User
-from threadkeep.tools.calling import call, without_private
+from threadkeep.tools.calling import Call, without_private
 from threadkeep.tools.results import MAX_SENTENCE_CHARACTERS
 
 SECONDS = 5.0
@@ -29,7 +29,8 @@ class Hooks:
             return None
         offered = {"text": text, "user": self.user, "conversation": conversation}
         try:
-            match await call(hook.function, SECONDS, **{each: offered[each] for each in hook.takes}):
+            function = partial(hook.function, **{each: offered[each] for each in hook.takes})
+            match await Call(f"hook {name}", function).result(SECONDS):
                 case None:
                     return None
                 case str(said) if said.strip():
@@ -52,8 +53,9 @@ async def offered_to(user: User, config: BotConfig) -> BotConfig:
     """The bot with only the tools that are for this user. A check that raises or hangs says no."""
 
     async def is_for_them(tool: Tool) -> bool:
+        assert tool.only_for
         try:
-            return not tool.only_for or bool(await call(tool.only_for, SECONDS, user))
+            return bool(await Call(f"only_for of {tool.name}", partial(tool.only_for, user)).result(SECONDS))
         except Exception as error:
             telemetry.report(error, f"only_for of {tool.name}", partial(without_private, user))
             return False

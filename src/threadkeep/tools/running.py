@@ -1,7 +1,6 @@
 """Running a bot's tools for one conversation, whatever they do, and making each change only once."""
 
 import contextlib
-import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -16,7 +15,7 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Record, Store
 from threadkeep.stores.records import label
 from threadkeep.tools.arguments import comparable, typed
-from threadkeep.tools.calling import call, without_private
+from threadkeep.tools.calling import Call, without_private
 from threadkeep.tools.lockouts import Locked, limited
 from threadkeep.tools.questions import question, spelled
 from threadkeep.tools.repeats import is_blocked, key_to_reuse, made_before
@@ -117,7 +116,8 @@ class Runner:
             async with guesses if tool.takes_user else contextlib.nullcontext():
                 with telemetry.span("tool", tool=run.tool):
                     started = True
-                    return self._succeeded(run, await _call(function, tool.timeout, arguments, self._returned))
+                    call = Call(f"tool {run.tool}", partial(function, **arguments), self._returned)
+                    return self._succeeded(run, await call.result(tool.timeout))
         except Locked:
             return replace(run, outcome="refused", result=say("locked"))
         except NotSignedIn:
@@ -166,17 +166,3 @@ class Runner:
 
     def _clean(self, text: str) -> str:
         return self.config.definition.clean(without_private(self.user, text))
-
-
-async def _call(
-    function: Callable[..., Any], seconds: float, arguments: dict[str, Any], read: Callable[[object], Returned]
-) -> Returned:
-    async def awaited(pending: Awaitable[object]) -> Returned:
-        return read(await pending)
-
-    def called() -> object:
-        value = function(**arguments)
-        return awaited(value) if inspect.isawaitable(value) else read(value)
-
-    result: Returned = await call(called, seconds)
-    return result
