@@ -248,7 +248,7 @@ async def test_a_session_that_ends_says_why_and_loses_nothing_that_was_being_wri
     page = await hired(visit, server, "Vera")
 
     async def sign_in_again():
-        await expect(page.get_by_role("alert")).to_contain_text("Your session has ended")
+        await expect(page.locator(".sign-in")).to_contain_text("Your session has ended")
         await page.get_by_label("Name").fill("Vera")
         await page.get_by_label("Password").fill("correct horse battery")
         await button(page, "Sign in").click()
