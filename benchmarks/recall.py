@@ -15,7 +15,7 @@ from itertools import groupby
 from pathlib import Path
 
 from threadkeep import Bot, Chat, ScriptedModel, Settings
-from threadkeep.evals.transcripts import Question
+from threadkeep.evals.traffic import Question
 
 WHOLE, PASSAGE = 800, 400
 ADVERSARIAL = 5

@@ -14,6 +14,7 @@ CHATTER = [
     {"role": ("user", "assistant")[n % 2], "content": f"The weather on day {n} was mild, with a breeze. " * 4}
     for n in range(60)
 ]
+SMALL = "[memory]\nbudget = 2000"
 WISH = [
     {"role": "system", "content": "Be kind."},
     {"role": "User", "content": [{"type": "text", "text": "Refund ORD-4417, and leave parcels by the blue gate."}]},
@@ -31,12 +32,13 @@ def kept(output):
     return dict(re.findall(r"(full|window|summary|recall) +(\d+ of \d+)", output))
 
 
-def test_the_report_shows_what_each_strategy_kept(hosted):
+def test_the_report_shows_what_each_strategy_kept(hosted, write_bot):
     asked = {"question": "Where do my parcels go? <script>", "answer": "Blue Gate"}
     file = write("chats.jsonl", {"id": "<img src=x>", "messages": WISH + CHATTER, "questions": [asked]})
-    run = threadkeep("compare", file, "--price", "2,10")
+    run = threadkeep("compare", write_bot(SMALL), file, "--price", "2,10")
     assert kept(run.output) == {"full": "1 of 1", "window": "0 of 1", "summary": "0 of 1", "recall": "1 of 1"}
     assert all("running summary" in request.text for request in hosted.requests)
+    assert 'Keep strategy = "recall".' in run.output.splitlines()[-1]
     report = Path("compare.html").read_text()
     assert (report.count("<svg"), report.count("✗ lost")) == (2, 2)
     assert not re.search("<script|<img|https?:", report)
@@ -81,7 +83,9 @@ def said(*texts):
 
 
 def input_tokens(output):
-    return {name: int(n.replace(",", "")) for name, n in re.findall(r"^ ?(\w+) .*% +([\d,]+)", output, re.MULTILINE)}
+    """Each strategy's, in all and in its largest prompt."""
+    rows = re.findall(r"^ ?(\w+) .*% +(\d+) +(\d+)", output.replace(",", ""), re.MULTILINE)
+    return {name: (int(total), int(largest)) for name, total, largest in rows}
 
 
 @pytest.mark.parametrize(
@@ -101,7 +105,9 @@ def test_an_answer_counts_only_as_whole_words(words, has, lacks):
 
 
 def test_the_rules_and_the_articles_keep_no_answer(hosted, write_bot):
-    bot = write_bot('name = "Plain"\nrules = ["Ask for Zed."]', articles={"a.md": "# Parcels\nParcels go to the shed."})
+    bot = write_bot(
+        f'name = "Plain"\nrules = ["Ask for Zed."]\n{SMALL}', articles={"a.md": "# Parcels\nParcels go to the shed."}
+    )
     asked = [{"question": "Where do parcels go?", "answer": words} for words in ("Zed", "shed", "no")]
     file = write("chats.jsonl", {"messages": said("Zed has a shed.", "Fine.") + CHATTER, "questions": asked})
     shown = threadkeep("compare", bot, file, "--no-summaries").output
@@ -119,7 +125,8 @@ def test_the_full_history_pays_for_the_same_articles_and_lookups(hosted, write_b
         for messages in ([asked, answer], [asked, call, found, answer])
     )
     assert plain["full"] == pytest.approx(plain["window"], rel=0.02)
-    assert all(looked_up[name] == pytest.approx(2 * plain[name], rel=0.05) for name in ("full", "recall"))
+    for name in ("full", "recall"):
+        assert looked_up[name][0] == pytest.approx(sum(plain[name]), rel=0.06)
 
 
 @pytest.mark.parametrize(

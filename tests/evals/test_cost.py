@@ -1,14 +1,19 @@
 import asyncio
 import json
 import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from tests.support.command import threadkeep
 from tests.support.provider import Reply
-from threadkeep import Bot, Settings
+from threadkeep import Bot, Request, Settings
+from threadkeep.evals.bill import Cache
+from threadkeep.evals.blank import blank
 from threadkeep.evals.traffic import sample
 from threadkeep.knowledge import indexes
+from threadkeep.models.protocol import Line
 
 KNOWN = ("--turns", 50, "--system-tokens", 200, "--message-tokens", 60, "--reply-tokens", 90)
 ASKED = "I walked down to the old harbour this morning and watched the boats come in with the tide, number {}."
@@ -19,9 +24,10 @@ def forecast(*arguments):
     return json.loads(threadkeep("cost", *arguments, "--json").output)
 
 
-def test_the_known_values_come_out_and_no_model_is_loaded(monkeypatch):
+def test_the_known_values_come_out_and_no_model_is_loaded(monkeypatch, write_bot):
     monkeypatch.setattr(indexes, "load_embedder", lambda _: pytest.fail("the embedder was loaded"))
-    found = forecast(*KNOWN, "--price", "2,10", "--fast-price", "0,0", "--conversations-per-day", 10)["strategies"]
+    prices = ("--price", "2,10", "--fast-price", "0,0", "--conversations-per-day", 10)
+    found = forecast(write_bot("[memory]\nbudget = 3000"), *KNOWN, *prices)["strategies"]
     by_turn = found["full"]["input_tokens_by_turn"]
     assert (by_turn[19], by_turn[49], found["full"]["input_tokens"]) == (3110, 7610, 196_750)
     assert found["full"]["monthly_cost"] == pytest.approx((196_750 * 2 + 4500 * 10) / 1e6 * 300)
@@ -29,17 +35,31 @@ def test_the_known_values_come_out_and_no_model_is_loaded(monkeypatch):
     assert found["window"]["side_input_tokens"] == 0 < found["summary"]["side_input_tokens"]
 
 
-def test_the_full_history_is_cheapest_for_short_chats_only(write_bot):
-    assert "full history with caching is the cheapest" in threadkeep("cost", "--model", "openai:gpt-6.2-sol").output
-    long = ("--turns", 60, "--message-tokens", 600, "--model", "anthropic:claude-sonnet-5-5")
-    assert forecast(write_bot(), *long)["cheapest"] != "full"
+def test_the_advice_is_a_strategy_that_can_be_chosen(write_bot):
+    short = forecast("--turns", 8, "--model", "openai:gpt-6.2-sol")
+    assert short["advice"][-1].startswith('Keep strategy = "recall".')
+    assert short["strategies"]["recall"]["check_input_tokens"] > 0
+    long = forecast(write_bot(), "--turns", 40, "--message-tokens", 600, "--model", "compatible:any", "--price", "2,10")
+    assert long["advice"][-1].startswith(f'Set strategy = "{long["cheapest"]}" under [memory]')
+    assert "lower than for resending the whole history" in long["advice"][-2]
+    assert "full" not in (short["cheapest"], long["cheapest"])
 
 
-def test_a_price_with_no_cached_rate_says_that_the_advice_hangs_on_it():
-    shown = threadkeep("cost", "--turns", 30, "--model", "compatible:any", "--price", "2,10").output
-    assert "Without caching, the cheapest is" in shown
-    assert "would change the advice: at the usual tenth of the input price, the cheapest is full" in shown
+def test_a_price_with_no_cached_rate_says_that_caching_is_not_counted():
+    shown = threadkeep("cost", "--turns", 3, "--model", "compatible:any", "--price", "2,10").output
+    assert "Caching is not counted" in shown
     assert len(re.findall(r"\$[\d,.]+ +unknown", shown)) == 4
+
+
+def test_a_cache_gives_back_an_earlier_request_while_it_lasts_and_only_the_rules_after_an_edit():
+    def request(*texts):
+        lines = (Line("system", blank(1195)), *(Line("user", blank(95, seed)) for seed in texts))
+        return Request(lines, 0, stable=len(lines))
+
+    cache, start = Cache(seconds=300), datetime(2026, 1, 1, tzinfo=UTC)
+    sent = [(0, request(1)), (4, request(1, 2)), (8, request(1, 2, 3)), (9, request(2, 3)), (15, request(2, 3, 4))]
+    calls = [cache.send(each, at=start + timedelta(minutes=minute)) for minute, each in sent]
+    assert [(it.cached, it.written) for it in calls] == [(0, 1300), (1300, 100), (1400, 100), (1200, 200), (0, 1500)]
 
 
 def test_the_fast_models_price_comes_from_the_settings(monkeypatch, write_bot):
@@ -92,12 +112,15 @@ def test_mixed_traffic_with_lookups_is_forecast_as_each_strategy_really_bills_it
     found = forecast(bots[1500], "--from-store", "--price", "1,0,1")
     assert (found["traffic"]["conversations_per_day"], found["traffic"]["calls_per_turn"]) == (4, 1.29)
     for name, tokens in real.items():
-        assert found["strategies"][name]["monthly_cost"] == pytest.approx(tokens * 30 / 1e6, rel=0.1), name
+        assert found["strategies"][name]["monthly_cost"] == pytest.approx(tokens * 30 / 1e6, rel=0.05), name
 
     threadkeep("export", "all.jsonl")
     compared = threadkeep("compare", bots[1500], "all.jsonl", "--price", "1,0,1", "--no-summaries").output
-    full = float(re.search(r"full .*?\$([\d.]+)", compared)[1])
-    assert 30 * full == pytest.approx(found["strategies"]["full"]["monthly_cost"], rel=0.01)
+    for name, row in found["strategies"].items():
+        cost = float(re.search(rf"{name} .*?\$([\d.]+)", compared)[1])
+        assert 30 * cost == pytest.approx(row["monthly_cost"], rel=0.01)
+    assert compared.splitlines()[-1] == found["advice"][-1]
+    assert "“I walked down to the old harbour" in Path("compare.html").read_text()
     assert "the average one" in forecast(bots[1500], "--from-store", "--turns", 2)["notes"][-1]
 
 

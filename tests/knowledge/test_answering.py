@@ -24,7 +24,7 @@ async def chat(provider, write_bot):
 
         async def inspection(turn):
             runtime = runtime_of(bot)
-            return await inspect(runtime.store, await runtime.conversations.read("ada", chat.id), turn.reply.id)
+            return await inspect(runtime.engine, await runtime.conversations.read("ada", chat.id), turn.reply.id)
 
         yield chat, inspection
 

@@ -79,9 +79,9 @@ async def test_the_tutor_knows_how_the_last_lesson_ended_in_a_front_that_stays_t
     chat = await bot.start("ada")
     await chat.send("Hello")
     await chat.send("Ok")
-    first, second = (request.lines[0].text for request in model.requests[-2:])
-    assert "long division" in first
-    assert first == second
+    first, second = model.requests[-2:]
+    assert text_of(first).count("long division") == text_of(second).count("long division") == 1
+    assert second.lines[: len(first.lines)] == first.lines
 
 
 async def test_a_live_conversation_is_found_by_meaning_from_the_next(open_bot, write_bot):
@@ -101,7 +101,7 @@ async def test_one_of_500_conversations_is_found_and_shown_to_the_inspector_unti
     turn = await (await bot.start("ada")).send(QUESTION)
 
     async def shown():
-        seen = await inspect(runtime_of(bot).store, turn.conversation, turn.reply.id)
+        seen = await inspect(runtime_of(bot).engine, turn.conversation, turn.reply.id)
         return {(excerpt.conversation, excerpt.text) for excerpt in seen.recalled}
 
     assert (first.id, SECRET) in await shown()
@@ -134,11 +134,4 @@ async def test_the_first_value_of_a_fact_outlasts_any_number_of_later_ones(open_
     history = [each for n in range(MAX_HISTORY + 5) for each in said(f"And then there is ORD-{1000 + n}.")]
     chat = await (await open_bot()).start("ada", messages=history)
     await chat.send("Which came first?")
-    assert "from the first on: ORD-1000, ORD-1005" in text_of(model.requests[-1])
-
-
-async def test_with_no_model_the_first_order_is_told_from_the_facts_history(shop, model):
-    history = [*said("Where is ORD-1042?"), *said("And where is ORD-1043?"), *said("And ORD-1044?")]
-    chat = await shop.start("ada", messages=history)
-    model.script(*[ThreadkeepError("model_unavailable")] * 5)
-    assert "ORD-1042, ORD-1043" in (await chat.send("What was the first order I asked about?")).reply.text
+    assert "from the first on: ORD-1000, ORD-1011, ORD-1012" in text_of(model.requests[-1])

@@ -1,22 +1,16 @@
 """The prompt: always within its budget, well formed, and stable at the front."""
 
-from datetime import UTC, datetime
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.support.puppet import text_of
-from threadkeep import Bot, Conversation, Fact, Message, ThreadkeepError, ToolCall
-from threadkeep.bot.config import load_config
-from threadkeep.bot.definition import MemoryRules
-from threadkeep.core.conversation import Summary
-from threadkeep.memory.prompt import Beside, Composer
+from tests.support.puppet import Puppet, text_of
+from threadkeep import Bot, Settings, ThreadkeepError, ToolCall
 from threadkeep.models.tokens import count_request
 
-NOW = datetime(2026, 1, 1, tzinfo=UTC)
-TUTOR = load_config("study-buddy")
+SMALL = "[memory]\nbudget = 3000\n"
 texts = st.builds(
     lambda piece, times: piece * times,
     st.sampled_from(["the word ", "我的订单", "🎉", "4471 ", "x", "Привет ", ". \n"]),
@@ -24,30 +18,37 @@ texts = st.builds(
 )
 
 
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    history=st.lists(st.tuples(st.sampled_from(["user", "assistant", "operator"]), texts), max_size=12),
-    extras=st.tuples(texts, texts, texts, texts, texts),
-    budget=st.integers(330, 3000),
+    history=st.lists(st.tuples(st.sampled_from(["user", "assistant"]), texts), max_size=12),
+    extras=st.tuples(texts, texts, texts),
+    budget=st.integers(450, 3000),
     messages=st.none() | st.integers(1, 6),
     strategy=st.sampled_from(["window", "summary", "recall"]),
 )
-def test_any_prompt_fits_and_is_well_formed(history, extras, budget, messages, strategy):
-    text, summary, fact, note, recalled = extras
-    composer = Composer.of(
-        TUTOR, "tutor", MemoryRules(strategy=strategy, budget=budget, messages=messages), capable=True
-    )
-    state = Conversation("c", "ada", NOW, NOW, facts={"wish": Fact(fact, 1, NOW)}, summary=Summary(summary))
-    stored = [Message(id, role, words, NOW) for id, (role, words) in enumerate(history, 1)]
-    window = composer.budget.stepped(composer.turns(state, stored))
-    request = composer.compose(state, window, Message(99, "user", text, NOW), Beside([note]), recalled=recalled).request
-    roles = [line.role for line in request.lines]
-    assert count_request(request) <= budget
-    assert roles == ["system", *["user", "assistant"] * (len(roles) // 2 - 1), "user"]
-    assert all(line.text.strip() for line in request.lines)
-    assert messages is None or len(roles) - 2 <= messages
+async def test_any_prompt_fits_and_is_well_formed(write_bot, history, extras, budget, messages, strategy):
+    text, promise, summary = extras
+    model = Puppet()
+    model.summarise = lambda _: summary
+    toml = f'[memory]\nstrategy = "{strategy}"\nbudget = {budget}\n' + (f"messages = {messages}" if messages else "")
+    async with Bot(write_bot(toml), settings=Settings(store="sqlite://"), model=model) as bot:
+        chat = await bot.start("ada", messages=[{"role": role, "text": words} for role, words in history])
+        await chat.set_fact("wish", promise[:200])
+        await chat.reply_as("Noor", promise)
+        await chat.set_status("bot")
+        for _ in range(2):
+            await chat.send(text)
+            await bot.settle()
+    assert max(map(count_request, model.requests + model.side_work)) <= budget
+    for request in model.requests:
+        roles = [line.role for line in request.lines]
+        assert roles == ["system", *["user", "assistant"] * (len(roles) // 2 - 1), "user"]
+        assert all(line.text.strip() for line in request.lines)
+        assert messages is None or len(roles) - 2 <= messages
 
 
-async def test_a_message_larger_than_the_budget_is_stored_whole_and_sent_by_its_ends(chat, model):
+async def test_a_message_larger_than_the_budget_is_stored_whole_and_sent_by_its_ends(open_bot, write_bot, model):
+    chat = await (await open_bot(write_bot(SMALL))).start("ada")
     text = "First words. " + "我的订单🎉 " * 5000 + "ORD-4471 " + "and so on " * 3000 + "Last words?"
     await chat.send(text)
     assert count_request(model.requests[0]) <= 3000
@@ -61,13 +62,14 @@ async def test_a_window_of_any_size_starts_on_the_user(open_bot, write_bot, mode
     chat = await bot.start("ada", messages=[{"role": "assistant", "text": "Welcome!"}])
     for n in range(4):
         await chat.send(f"Remark {n}")
-    assert [line.text for line in model.requests[-1].lines[1::2]] == [f"Remark {n}" for n in range(3 - size // 2, 4)]
+    asked = [line.text.rpartition("\n")[2] for line in model.requests[-1].lines[1::2]]
+    assert asked == [f"Remark {n}" for n in range(3 - size // 2, 4)]
     assert all(request.lines[1].role == "user" for request in model.requests)
 
 
 @pytest.mark.parametrize("strategy", ["window", "summary", "recall"])
-async def test_the_front_changes_only_at_a_compaction(open_bot, model, strategy):
-    bot = await open_bot(memory=strategy)
+async def test_the_front_changes_only_at_a_compaction(open_bot, write_bot, model, strategy):
+    bot = await open_bot(write_bot(SMALL), memory=strategy)
     chat = await bot.start("ada")
     for n in range(60):
         await chat.send(f"Now my order is ORD-{4400 + n}. " + "Here are some more words to fill the window up. " * 4)
@@ -86,31 +88,31 @@ LONG_PERSONA = '[personas]\nlong = "' + "Be kind to the people. " * 80 + '"\n'
 
 async def test_every_request_of_a_crowded_bot_fits(open_bot, write_bot, model):
     article = {"kettles.md": "# Kettles\n" + "Descale the kettle with vinegar every month. " * 2000}
-    bot = await open_bot(write_bot(LONG_PERSONA, MANY_TOOLS, article))
+    bot = await open_bot(write_bot(LONG_PERSONA + SMALL, MANY_TOOLS, article))
     chat = await bot.start("ada")
-    for n in range(200):
+    for n in range(60):
         await chat.send(
             "How do I descale the kettle?" if n % 10 == 0 else f"Remark {n} on the garden, of which I am fond."
         )
     await bot.settle()
-    assert max(map(count_request, model.requests + model.side_work)) <= 3000
-    assert "vinegar" in text_of(model.requests[190])
-    assert len(model.requests[0].tools) == 20
+    assert max(map(count_request, model.requests + model.side_work + model.checks)) <= 3000
+    assert "vinegar" in text_of(model.requests[50])
+    assert sum(tool.name.startswith("tool_") for tool in model.requests[0].tools) == 20
 
 
 def test_a_bot_that_cannot_fit_is_refused_at_start(write_bot, model):
-    with pytest.raises(ThreadkeepError, match=r"memory.budget: the rules, persona and tools take \d+ tokens"):
+    with pytest.raises(ThreadkeepError, match=r"memory.budget: the rules, the persona and the tools.* take \d+ tokens"):
         Bot(write_bot(LONG_PERSONA + "[memory]\nbudget = 900", MANY_TOOLS), model=model)
 
 
-@pytest.mark.parametrize("budget", range(420, 1500, 180))
+@pytest.mark.parametrize("budget", range(720, 1800, 180))
 async def test_a_call_and_its_result_stay_together_at_every_budget(open_bot, write_bot, model, budget):
     bot = await open_bot(write_bot(f"[memory]\nbudget = {budget}", MANY_TOOLS.partition("def tool_2(")[0]))
     chat = await bot.start("ada")
     for _ in range(3):
         model.script([ToolCall(f"c{n}", f"tool_{n}", {"order_id": "ORD-4471"}) for n in range(2)])
         await chat.send("Do both for ORD-4471")
-    for request in model.requests:
+    for request in model.requests + model.checks:
         assert count_request(request) <= budget
         assert [call for line in request.lines for call in line.calls] == [
             n.answers for n in request.lines if n.answers

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from threadkeep.core.conversation import Fact, Message, now
 from threadkeep.memory.dates import periods
 from threadkeep.memory.facts import superseded
+from threadkeep.memory.quoting import set_out
 from threadkeep.memory.recall import Archive, embed_message
 from threadkeep.models.tokens import count
 from threadkeep.search.embedder import load_embedder
@@ -31,6 +32,11 @@ def archive_of(texts, embedder=None):
     return archive
 
 
+def recalled(archive, text, before, tokens, **options):
+    quotes = archive.recall(text, {"chat": before}, tokens, **options)
+    return set_out([(quote, archive.messages("chat")[quote.message_id - 1]) for quote in quotes], lambda *_: "")
+
+
 @pytest.fixture(scope="module", params=["by words", "by meaning too"])
 def long_chat(request):
     things = ["lamp", "mug", "blanket", "skillet", "rug", "vase", "clock"]
@@ -49,9 +55,9 @@ def long_chat(request):
     ],
 )
 def test_one_turn_is_found_among_500_however_it_is_asked_for(long_chat, text):
-    recalled = long_chat.recall(text, {"chat": 490}, 2000)
-    assert f"User: {WISH}" in recalled.text
-    assert "[1 Mar 2025]" in recalled.text
+    found = recalled(long_chat, text, 490, 2000)
+    assert f"User: {WISH}" in found
+    assert "[1 Mar 2025]" in found
 
 
 @pytest.mark.parametrize("mark", ["?", ".", ""])
@@ -60,37 +66,37 @@ def test_a_question_needs_no_mark_to_outweigh_small_talk_that_has_one(mark):
     texts[10], texts[50] = WISH, "I hope that you enjoy a sunny weekend at the seaside, with all of the family."
     archive = archive_of(texts, load_embedder())
     text = f"Did you enjoy your sunny weekend? where should the parcel be left{mark}"
-    assert WISH in archive.recall(text, {"chat": 81}, 35).text
+    assert WISH in recalled(archive, text, 81, 35)
 
 
 def test_a_remark_that_matches_nothing_in_particular_takes_little_room_unless_a_model_searches_for_it():
     things = ["lamp", "mug", "blanket", "skillet", "rug", "vase", "clock"]
     archive = archive_of([f"The {things[n % 7]} in size {n} comes in green." for n in range(200)], load_embedder())
     remark = "Green is such a calm colour."
-    assert 0 < count(archive.recall(remark, {"chat": 200}, 1500).text) < 500
-    assert count(archive.recall(remark, {"chat": 200}, 1500, thrifty=False).text) > 1200
+    assert 0 < count(recalled(archive, remark, 200, 1500)) < 500
+    assert count(recalled(archive, remark, 200, 1500, thrifty=False)) > 1200
     for question in ("Which things come in green?", "what size was the green rug"):
-        assert count(archive.recall(question, {"chat": 200}, 1500).text) > 1200
+        assert count(recalled(archive, question, 200, 1500)) > 1200
 
 
 def test_thanks_recalls_nothing():
-    assert archive_of(["Thanks"]).recall("Thanks", {"chat": 2}, 2000).text == ""
+    assert recalled(archive_of(["Thanks"]), "Thanks", 2, 2000) == ""
 
 
 def test_a_message_that_matches_nothing_recalls_nothing(long_chat):
-    assert long_chat.recall("Who won the election?", {"chat": 490}, 2000).text == ""
+    assert recalled(long_chat, "Who won the election?", 490, 2000) == ""
 
 
-def test_a_long_message_gives_its_relevant_passage_and_its_note():
+def test_a_long_message_gives_its_relevant_passage():
     archive = archive_of(["Filler goes on. " * 300 + "The gate code is 4417. " + "Filler goes on. " * 300])
-    recalled = archive.recall("What is the gate code?", {"chat": 2}, 200, notes=lambda *_: "(superseded)")
-    assert "4417" in recalled.text
-    assert recalled.text.endswith("(superseded)")
+    found = recalled(archive, "What is the gate code?", 2, 200)
+    assert "4417" in found
+    assert count(found) <= 200
 
 
 def test_chinese_is_recalled_by_its_words():
     archive = archive_of(["请把包裹放在门口", "好的", "今天天气很好"])
-    assert "门口" in archive.recall("包裹放在哪里？", {"chat": 4}, 200).text
+    assert "门口" in recalled(archive, "包裹放在哪里？", 4, 200)
 
 
 def test_a_date_with_no_year_is_the_latest_and_an_impossible_one_is_ignored():
@@ -102,11 +108,12 @@ def test_a_date_with_no_year_is_the_latest_and_an_impossible_one_is_ignored():
 @given(st.lists(st.text(), max_size=20), st.integers(0, 25), st.integers(-5, 200))
 def test_recall_keeps_to_its_room_and_quotes_only_older_messages(texts, before, tokens):
     texts = [f"parcel {text}" for text in texts]
-    recalled = archive_of(texts).recall("Where is my parcel?", {"chat": before}, tokens)
-    assert count(recalled.text) <= max(tokens, 0)
-    for quote in recalled.quotes:
+    archive = archive_of(texts)
+    found = recalled(archive, "Where is my parcel?", before, tokens)
+    assert count(found) <= max(tokens, 0)
+    for quote in archive.recall("Where is my parcel?", {"chat": before}, tokens):
         assert quote.message_id < before
-        assert texts[quote.message_id - 1][quote.start : quote.end] in recalled.text
+        assert texts[quote.message_id - 1][quote.start : quote.end] in found
 
 
 def test_a_day_with_no_year_is_never_in_the_future():

@@ -113,7 +113,7 @@ async def test_a_picked_fact_is_kept_only_if_its_words_were_really_said(bot, mod
         "allergy": ("allergic to walnuts", 1)
     }
     assert state.summary.text == "They talked."
-    assert "allergic to walnuts" in model.requests[-1].lines[0].text
+    assert 'allergy: "allergic to walnuts"' in model.prompt
 
 
 async def test_a_remembered_fact_goes_to_the_same_user_only_and_ends_with_their_last_conversation(bot):

@@ -13,7 +13,7 @@ _DOLLARS = "IN,OUT[,CACHED[,WRITTEN]]"
 BotName = Annotated[str, typer.Argument(metavar="[BOT]", help="A bot's folder, or a template's name.")]
 ModelName = Annotated[str | None, typer.Option(help="In place of THREADKEEP_MODEL, such as openai:gpt-6.2-sol.")]
 Price = Annotated[str | None, typer.Option(metavar=_DOLLARS, help="The model's dollars per million tokens.")]
-FastPrice = Annotated[str | None, typer.Option(metavar=_DOLLARS, help="The same for the model that summarises.")]
+FastPrice = Annotated[str | None, typer.Option(metavar=_DOLLARS, help="The same for the fast model.")]
 
 
 def tariff_of(settings: "Settings", price: str | None, fast_price: str | None) -> "Tariff":

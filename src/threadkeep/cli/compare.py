@@ -26,11 +26,12 @@ def compare(
     """Replay your transcripts under each memory strategy, and write an HTML report. No tool is run."""
     from threadkeep.bot.config import load_config
     from threadkeep.bot.validation import read_settings
-    from threadkeep.evals import comparison, report
-    from threadkeep.evals.blank import BlankSummariser
-    from threadkeep.evals.forecast import STRATEGIES
-    from threadkeep.evals.sandbox import with_models
-    from threadkeep.evals.transcripts import read_transcripts
+    from threadkeep.evals import report
+    from threadkeep.evals.advice import advice
+    from threadkeep.evals.bill import Bill
+    from threadkeep.evals.replay import STRATEGIES, replay
+    from threadkeep.evals.sandbox import Watched
+    from threadkeep.evals.transcripts import doubts, read_transcripts
     from threadkeep.memory.prefix import context_tokens
     from threadkeep.models.choose import Models
 
@@ -40,39 +41,33 @@ def compare(
     config = load_config(["shop", *arguments][-2])
     settings = with_model(read_settings(config.path), model)
     tariff = tariff_of(settings, price, fast_price)
-    transcripts = read_transcripts(Path(arguments[-1]), questions, local=tariff.local)
-    turns = [turn for each in transcripts for turn in each.chat.turns]
+    chats = read_transcripts(Path(arguments[-1]), questions, local=tariff.local)
+    turns = [turn for chat in chats for turn in chat.turns]
 
     # Only the fast model is ever called, so only it is loaded, and only it needs a key.
-    named = Models(settings, context=0)
-    alone = settings.model_copy(
-        update={"model": tariff.fast_model, "fast_model": tariff.fast_model, "fallback_model": None}
-    )
-    fast = Models(alone, context=context_tokens(config))
-    summariser = fast.main if summaries else BlankSummariser(250, fast.main.capable)
-    models = with_models(named, named.main, summariser)
-    models.timeout = fast.timeout
+    alone = {"model": tariff.fast_model, "fast_model": tariff.fast_model, "fallback_model": None}
+    fast = Models(settings.model_copy(update=alone), context=context_tokens(config))
+    summariser = Watched(fast.main) if summaries else None
 
-    async def run() -> tuple[list[comparison.Comparison], int]:
+    async def run() -> dict[str, Bill]:
         async with terminal.loaded(fast) if summaries else nullcontext():
-            with terminal.progress("Replaying", len(turns) * len(STRATEGIES)) as advance:
-                return await comparison.compare(config, settings, models, transcripts, tariff, advance)
+            with terminal.progress("Replaying", len(turns) * (len(STRATEGIES) + 1)) as tick:
+                return await replay(config, settings, chats, summariser=summariser, timeout=fast.timeout, on_turn=tick)
 
     terminal.start_logging("text", logging.WARNING)
-    done, failed = asyncio.run(run())
-    rows, unbilled = report.overall(done, tariff), any(turn.calls and not turn.billed for turn in turns)
+    bills = asyncio.run(run())
+    failed = summariser.failures if summariser else 0
+    unbilled = any(turn.outputs and not turn.billed for turn in turns)
     remarks = {
         "The summaries were left blank, so what a real one would keep is not counted.": not summaries,
         f"{failed} calls for a summary failed, so summary and recall were not at their best.": failed,
-        "A price is unknown: set it with --price or --fast-price.": any(row[-2] == "unknown" for row in rows),
-        "Caching is not counted, since no price was given for a cached token, and it can change which strategy is the "
-        "cheapest. Add it: --price IN,OUT,CACHED.": tariff.lacks_cache_price,
         "Where no provider's bill came with a turn, its tokens are our own count, which runs high.": unbilled,
     }
-    said = [*comparison.doubts(transcripts), *(remark for remark, applies in remarks.items() if applies)]
-    output.write_text(report.page(config.definition.name, done, tariff, said), "utf-8", "replace")
-    terminal.print_table(report.COLUMNS, rows)
-    print(*map(terminal.printable, said), f"The report is in {output}.", sep="\n")
+    said = [*doubts(chats), *(remark for remark, applies in remarks.items() if applies)]
+    said += advice(bills, tariff, settings.memory or config.definition.memory.strategy)
+    output.write_text(report.page(config.definition.name, chats, bills, tariff, said), "utf-8", "replace")
+    terminal.print_table(report.COLUMNS, report.overall(bills, tariff))
+    print(f"The report is in {output}.", *map(terminal.printable, said), sep="\n")
     raise typer.Exit(bool(failed))
 
 

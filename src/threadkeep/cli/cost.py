@@ -32,7 +32,7 @@ def cost(
     system_tokens: Annotated[int | None, _size("In place of the bot's own rules, persona and tools.")] = None,
     notes_tokens: Annotated[int | None, _size("Facts, articles and lookups beside a message; 0.", 0)] = None,
     summary_tokens: Annotated[int | None, _size("Tokens in a summary; the most that it may have.")] = None,
-    question_share: Annotated[float | None, _size("The share of messages that recall old turns; 0.9.", 0, 1)] = None,
+    question_share: Annotated[float | None, _size("The share of messages that recall old turns; 0.5.", 0, 1)] = None,
     calls_per_turn: Annotated[float | None, _size("Calls of the model in a turn, on average; 1.", 0, 25)] = None,
     conversations_per_day: Annotated[float | None, _size("1,000.", 0, 10**9)] = None,
     from_store: Annotated[bool, typer.Option("--from-store", help="Replay what THREADKEEP_STORE holds.")] = False,
@@ -45,7 +45,8 @@ def cost(
     options = locals()
     from threadkeep.bot.config import load_config
     from threadkeep.bot.validation import read_settings
-    from threadkeep.evals.forecast import STRATEGIES, forecast
+    from threadkeep.evals.forecast import forecast
+    from threadkeep.evals.replay import STRATEGIES, replay
     from threadkeep.evals.traffic import Traffic, measure
 
     config = load_config(bot)
@@ -60,11 +61,14 @@ def cost(
                 measured = await measure(store, local=tariff.local, by_user=by_user)
         traffic = replace(measured.traffic if measured else Traffic(), **given)
         notes = list(_assumptions(config, measured, given))
-        measured = None if given.keys() & _SHAPE else measured
-        turns = sum(len(chat.turns) for chat in measured.chats) if measured else traffic.turns
-        with terminal.progress("Replaying", turns * len(STRATEGIES)) as advance:
-            found = await forecast(config, settings, traffic, tariff, measured, advance)
-        return found | {"replayed": len(measured.chats) if measured else 0, "notes": notes}
+        stored = measured.chats if measured and not given.keys() & _SHAPE else []
+        chats = [replace(chat, summary_tokens=traffic.summary_tokens) for chat in stored] or [traffic.chat()]
+        # A store knows how closely its conversations really follow each other.
+        gap = None if stored and "conversations_per_day" not in given else 86_400 / (traffic.conversations_per_day or 1)
+        with terminal.progress("Replaying", sum(len(chat.turns) for chat in chats) * (len(STRATEGIES) + 1)) as tick:
+            bills = await replay(config, settings, chats, system_tokens=system_tokens, gap=gap, on_turn=tick)
+        strategy = settings.memory or config.definition.memory.strategy
+        return forecast(bills, traffic, tariff, strategy) | {"replayed": len(stored), "notes": notes}
 
     found = asyncio.run(run())
     if as_json:
@@ -101,13 +105,14 @@ def _show(found: dict[str, Any]) -> None:
     )
     print(heading.format(**found, **found["traffic"], mean=" on average" * bool(found["replayed"])))
     terminal.print_table(
-        ("Strategy", "Largest prompt", "Input a chat", "Summaries", "A month", "With caching"),
+        ("Strategy", "Largest prompt", "Input a chat", "Summaries", "Checks", "A month", "With caching"),
         [
             [
                 name,
                 f"{row['largest_prompt']:,}",
                 f"{row['input_tokens']:,}",
                 f"{row['side_input_tokens'] + row['side_output_tokens']:,}",
+                f"{row['check_input_tokens'] + row['check_output_tokens']:,}",
                 _dollars(row["monthly_cost"]),
                 _dollars(row["monthly_cost_with_caching"] if caching else None),
             ]

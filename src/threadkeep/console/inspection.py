@@ -1,11 +1,12 @@
 """What the model was given for a reply, and why, put together from the trace's references."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from threadkeep.core.conversation import (
     Conversation,
+    Marks,
     Message,
     ModelCall,
     Passage,
@@ -16,14 +17,19 @@ from threadkeep.core.conversation import (
     Violation,
 )
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.engine.turn import Engine
 from threadkeep.memory.facts import as_of
-from threadkeep.memory.window import anchor, in_reading_order
+from threadkeep.memory.prompt import Prompt
+from threadkeep.memory.remembering import Recall
+from threadkeep.memory.window import Exchange, anchor, as_one_text, before, in_reading_order
+from threadkeep.models.protocol import Line, ToolCall
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.records import decode
 
 MESSAGES_SHOWN = 30
 SOURCE_CHARACTERS = 300
 WINDOW_CHARACTERS = 4000
+GONE = "[Forgotten or erased since]"
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,22 @@ class FactInPrompt:
     source: Excerpt | None
     signed_in: bool
     """Whether it is one of the attributes that came with the user's sign-in."""
+
+
+@dataclass(frozen=True)
+class PromptLine:
+    """One message of a prompt. An assistant's may hold tool `calls`."""
+
+    role: str
+    text: str
+    calls: tuple[ToolCall, ...]
+
+
+@dataclass(frozen=True)
+class StoppedDraft:
+    text: str
+    told: str
+    """What the model was then told. It is empty if the model was not asked again."""
 
 
 @dataclass(frozen=True)
@@ -73,20 +95,47 @@ class Inspection:
     forgotten: list[str]
     page: str | None
     """The web page that the user's browser said it was on."""
+    prompt: list[PromptLine]
+    """As it was sent, apart from what has been forgotten or erased. It is empty for a reply from before release 2.0."""
+    stopped_drafts: list[StoppedDraft]
 
     def without_costs(self) -> "Inspection":
         calls = tuple(replace(call, usage=replace(call.usage, cost=None)) for call in self.calls)
         return replace(self, usage=replace(self.usage, cost=None), upkeep=replace(self.upkeep, cost=None), calls=calls)
 
 
-async def inspect(store: Store, conversation: Conversation, reply_id: int) -> Inspection:
+async def trace_of(store: Store, conversation: Conversation, reply_id: int) -> Trace:
     if not (stored := await store.derived(conversation, "trace", reply_id, reply_id)):
         raise ThreadkeepError("not_found", "That message is not the reply of a turn.")
-    trace = decode(Trace, stored[reply_id])
+    return decode(Trace, stored[reply_id])
+
+
+async def inspect(engine: Engine, conversation: Conversation, reply_id: int) -> Inspection:
+    store = engine.conversations.store
+    trace = await trace_of(store, conversation, reply_id)
+    [reply] = await store.messages(conversation, reply_id - 1, 1)
+    asked = [
+        each for id in reply.burst or (reply.reply_to or 1,) for each in await store.messages(conversation, id - 1, 1)
+    ]
+    window = await _window(store, conversation, trace, reply)
     summaries = await store.derived(conversation, "summary", trace.summary_through, trace.summary_through)
     rules = await store.derived(conversation, "rules", 1, reply_id) if trace.parts else {}
+    instructions = rules[max(rules)].decode() if rules else ""
+
+    prompt, drafts = None, []
+    if trace.marks:
+        window = list(before(window, asked[-1]))
+        whole = await _prompt(engine, conversation, trace.marks, instructions, window, asked, reply_id)
+        rounds = whole.log.rounds
+        drafts = [
+            StoppedDraft(it.said, it.fault * (at < trace.rounds_sent)) for at, it in enumerate(rounds) if it.fault
+        ]
+        prompt = replace(whole, log=replace(whole.log, rounds=sent))
+    notes = list(prompt.every_note()) if prompt else []
+    earlier = await _earlier_traces(store, conversation, trace, reply_id)
 
     async def excerpt(id: int, start: int = 0, end: int = SOURCE_CHARACTERS, other: str = "") -> Excerpt | None:
+        other = "" if other == conversation.id else other
         holder = await store.read(conversation.user, other) if other else conversation
         found = await store.messages(holder, id - 1, 1) if holder and not holder.expired else []
         return replace(_excerpt(found[0], start, end), conversation=other or None) if found else None
@@ -97,9 +146,13 @@ async def inspect(store: Store, conversation: Conversation, reply_id: int) -> In
         )
         for name, fact in as_of(conversation.facts, trace.at).items()
     }
-    recalled = [await excerpt(quote.message_id, quote.start, quote.end, quote.conversation) for quote in trace.recalled]
-    [reply] = await store.messages(conversation, reply_id - 1, 1)
-    asked = await store.messages(conversation, reply.reply_to - 1, 1) if reply.reply_to else []
+    quotes = [quote for note in notes if note.kind == "recalled" for quote in note.quotes] if prompt else trace.recalled
+    recalled = [await excerpt(it.message_id, it.start, it.end, it.conversation) for it in quotes]
+    previous = [note.text for note in notes if note.kind == "summary" and note.quotes]
+    articles = "\n".join(note.text for note in notes if note.kind == "articles")
+    passages = (*trace.passages, *(it for each in earlier for it in each.passages if it.text in articles))
+    results = {*trace.results, *(note.key.partition(" ")[0] for note in notes if note.kind == "results")}
+    runs = {run.id: run for run in (*conversation.dialogue.runs, *(run for each in earlier for run in each.runs))}
     return Inspection(
         intent=trace.intent,
         plan=trace.plan,
@@ -107,24 +160,26 @@ async def inspect(store: Store, conversation: Conversation, reply_id: int) -> In
         budget=trace.budget,
         parts=trace.parts,
         facts=facts,
-        summary=summaries.get(trace.summary_through, b"").decode(),
+        summary="\n\n".join([*previous, summaries.get(trace.summary_through, b"").decode()]).strip(),
         window_start=trace.window_start,
         recalled=list(filter(None, recalled)),
         tool_runs=trace.runs,
         guard_events=trace.violations,
         usage=trace.usage,
         upkeep=trace.upkeep,
-        passages=trace.passages,
+        passages=tuple({each.text: each for each in reversed(passages)}.values())[::-1],
         calls=trace.calls,
         moves=trace.moves,
-        rules=rules[max(rules)].decode() if rules else "",
+        rules=instructions,
         tools=trace.tools,
         promises=trace.promises,
-        window=[_excerpt(each, 0, WINDOW_CHARACTERS) for each in await _window(store, conversation, trace, reply)],
-        notes=trace.notes,
-        earlier_results=await _earlier_results(store, conversation, trace, reply_id),
+        window=[_excerpt(each, 0, WINDOW_CHARACTERS) for each in window],
+        notes=(*trace.notes, *(note.text for note in notes if note.kind == "notes")),
+        earlier_results=[run for id, run in runs.items() if id in results - {own.id for own in trace.runs}],
         forgotten=[name for name in trace.facts if name not in facts],
-        page=asked[0].page if asked else None,
+        page=asked[-1].page,
+        prompt=[PromptLine(it.role, it.text, it.calls) for it in prompt.request.lines] if prompt else [],
+        stopped_drafts=drafts,
     )
 
 
@@ -136,16 +191,38 @@ async def _window(store: Store, conversation: Conversation, trace: Trace, reply:
     if not trace.parts.get("window"):
         return []
     messages = await store.messages(conversation, trace.window_start - 1, reply.id - trace.window_start)
-    left_out, end = {reply.reply_to, *trace.left_out}, trace.window_end or reply.id
+    left_out, end = {reply.reply_to, *reply.burst, *trace.left_out}, trace.window_end or reply.id
     shown = (each for each in messages if each.id <= end and anchor(each) >= trace.window_start)
     return list(in_reading_order(each for each in shown if anchor(each) not in left_out))
 
 
-async def _earlier_results(store: Store, conversation: Conversation, trace: Trace, reply_id: int) -> list[ToolRun]:
-    """They are in the traces of the replies before this one."""
-    if not trace.results:
-        return []
-    earlier = await store.derived(conversation, "trace", max(1, reply_id - MESSAGES_SHOWN), reply_id - 1)
-    runs = {run.id: run for run in conversation.dialogue.runs}
-    runs |= {run.id: run for data in earlier.values() for run in decode(Trace, data).runs}
-    return [runs[id] for id in trace.results if id in runs]
+async def _earlier_traces(store: Store, conversation: Conversation, trace: Trace, reply_id: int) -> list[Trace]:
+    """Those of the turns whose results and passages may still be in the prompt."""
+    first = trace.window_start if trace.marks else reply_id - MESSAGES_SHOWN
+    wanted = trace.parts.get("results") or trace.parts.get("articles")
+    stored = await store.derived(conversation, "trace", max(1, first), reply_id - 1) if wanted else {}
+    return [decode(Trace, data) for data in stored.values()]
+
+
+async def _prompt(
+    engine: Engine,
+    conversation: Conversation,
+    marks: Marks,
+    instructions: str,
+    window: Sequence[Message],
+    asked: Sequence[Message],
+    reply_id: int,
+) -> Prompt:
+    """The turn's prompt with all of its rounds, put together from the logs as the next turn's would be."""
+    prefix = engine.prefixes.of(conversation)
+    prefix = replace(prefix, lines=(Line("system", instructions), *prefix.lines[1:]))
+    config = prefix.config.speaking(conversation.customer.language)
+    others = await engine.archives.others(conversation)
+    recall = Recall(config, engine.archives, engine.indexes.embedder, conversation, others, prefix.budget.summary)
+    turns = prefix.turns(conversation.with_memory(marks=marks).with_inbox(queue=()), window)
+    own = Exchange(max(marks.notes_from, marks.calls_from), as_one_text(asked), "", 0, reply_id)
+    *turns, own = (
+        turn._replace(log=turn.log.with_notes(lambda note: replace(note, text=note.text or GONE)))
+        for turn in await recall.with_logs([*turns, own], marks)
+    )
+    return Prompt(prefix, turns, own.asked, own.log)

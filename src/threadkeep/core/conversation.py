@@ -335,6 +335,8 @@ class Trace:
     """The messages within the window that still waited for their turn."""
     marks: Marks | None = None
     """Those of the last prompt. Before release 2.0 no turn kept a log of what it sent."""
+    rounds_sent: int = 0
+    """How many rounds of the turn's log the last prompt had."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,6 @@ from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.moves import Ending, HandOver, LeaveAddress, LeaveQueue
 from threadkeep.engine.reply import Reply
 from threadkeep.memory.context import Context
-from threadkeep.memory.log import Log
 from threadkeep.stores.protocol import Change, Derived
 from threadkeep.stores.records import encode
 
@@ -55,13 +54,14 @@ class Answered:
             facts=tuple(incoming.conversation.facts),
         )
         if prompt := context.sent:
-            shown = {note.text for log in prompt.logs for note in log.every_note() if note.kind == "articles"}
+            shown = {note.text for note in prompt.every_note() if note.kind == "articles"}
             passages = (each for each in attempt.passages if any(each.text in text for text in shown))
             trace = replace(
                 trace,
                 parts=prompt.parts,
                 window_start=context.marks.window_start,
                 marks=context.marks,
+                rounds_sent=len(prompt.log.rounds),
                 recalled=context.quotes,
                 passages=tuple({each.text: each for each in passages}.values()),
                 promises=attempt.begun.memory.promises,
@@ -74,7 +74,6 @@ class Answered:
     def applied(self, current: Conversation, handoffs: Handoffs) -> Change:
         message, say = self.incoming.message, self.incoming.config.say
         state = _learned(current, self.begun, self.state, self.trace.usage)
-        state = state.with_memory(marks=self.context.marks)
         state = with_problems(state, list(self._problems()))
         if current.with_person and not (self.ending or self.reply.kind):
             return Change(state)
@@ -101,15 +100,10 @@ class Answered:
             state, text = self._as_asked_in(self.rewritten, state), self.rewritten
         details = {"sources": sources, "wording": self.reply.wording, "burst": message.burst, "options": options}
         change = transcript.append(state, "assistant", text, reply_to=message.id, **details)
-        state = change.conversation
-        derived = [Derived("trace", state.last_id, encode(replace(self.trace, plan=plan)))]
-        prefix, log = self.context.prefix, self.context.log
-        if log != Log():
-            derived.append(Derived("prompt", state.last_id, encode(log.for_storing())))
-        if self.context.sent and prefix.digest != state.memory.rules_digest:
-            state = state.with_memory(rules_digest=prefix.digest)
-            derived.append(Derived("rules", state.last_id, prefix.instructions.encode()))
-        return Change(state, change.messages, derived)
+        reply_id = change.conversation.last_id
+        state, derived = self.context.stored(change.conversation, reply_id)
+        trace = Derived("trace", reply_id, encode(replace(self.trace, plan=plan)))
+        return Change(state, change.messages, [trace, *derived])
 
     def _with_question(self, state: Conversation, current: Conversation) -> tuple[Conversation, str, str]:
         """Code writes the question that a yes will answer, and it always comes last."""

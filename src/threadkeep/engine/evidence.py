@@ -1,15 +1,18 @@
 """What a model's words may rest on: for the guard, for a check, and for naming a reply's sources."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.checks.guard import Evidence
 from threadkeep.checks.harmless import Harmless
-from threadkeep.checks.judging import Entry
+from threadkeep.checks.judging import Entry, check_request
 from threadkeep.core.conversation import Conversation, Passage, Source, ToolRun
 from threadkeep.engine.incoming import Incoming
+from threadkeep.memory.context import Context
 from threadkeep.memory.log import Log
 from threadkeep.memory.prompt import Prompt
+from threadkeep.models.protocol import Request
 from threadkeep.models.tokens import clip
 from threadkeep.search.cutting import sentences
 from threadkeep.search.embedder import ENGLISH, Embedder
@@ -45,6 +48,19 @@ def for_the_guard(incoming: Incoming, state: Conversation, prompt: Prompt) -> Ev
         rules=bot.rules,
         business=config.is_business,
         shows_code=not (config.tools or bot.guard.prices_and_dates),
+    )
+
+
+def claims_check(config: BotConfig, state: Conversation, context: Context, draft: str) -> Request:
+    """The request that asks whether a draft claims more than the conversation supports."""
+    assert context.sent
+    return check_request(
+        "check_claims",
+        config.say("prompt_check_claims"),
+        background(config, state),
+        record(replace(context.sent, log=context.log)),
+        [changes(state), {"draft": draft}],
+        context.total,
     )
 
 

@@ -4,14 +4,13 @@ import asyncio
 from dataclasses import dataclass
 
 from threadkeep.conversations import transcript
-from threadkeep.core.conversation import OTHER, Conversation, Message, Source
+from threadkeep.core.conversation import OTHER, Conversation, Source
 from threadkeep.engine import notes
 from threadkeep.engine.certain import certain
 from threadkeep.engine.moves import HandOver
 from threadkeep.engine.step import Stepper
 from threadkeep.engine.turn import Engine
 from threadkeep.language.detection import after_message
-from threadkeep.memory.context import Context
 from threadkeep.models.protocol import Line
 
 
@@ -30,13 +29,6 @@ async def preview(engine: Engine, conversation: Conversation, text: str) -> Prev
     config = engine.prefixes.config
     [message] = transcript.append(conversation, "user", transcript.checked(text, config.definition.clean)).messages
     conversation = after_message(config, conversation, message.text)
-    return (await foresee(engine, conversation, message))[0]
-
-
-async def foresee(
-    engine: Engine, conversation: Conversation, message: Message
-) -> tuple[Preview, Conversation, Context]:
-    """A turn's steps that have no effects, with the conversation as the message leaves it and the turn's prompt."""
     _, incoming, context = await engine.look(conversation, message, engine.models.main)
     state = incoming.conversation
     stepper = Stepper(incoming.config, message, incoming.question)
@@ -46,4 +38,4 @@ async def foresee(
     shown = (each for each in passages if context.is_held(notes.article(incoming.config, each, engine.indexes)))
     sources = tuple(dict.fromkeys(passage.source for passage in shown))
     escalate = any(isinstance(effect, HandOver) for effect in effects)
-    return Preview(state.intent or OTHER, escalate, sources, prompt.request.lines, prompt.tokens), state, context
+    return Preview(state.intent or OTHER, escalate, sources, prompt.request.lines, prompt.tokens)

@@ -2,10 +2,8 @@
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import replace
 
 from threadkeep.checks.guard import Stopped
-from threadkeep.checks.judging import check_request
 from threadkeep.core.conversation import Usage, Violation
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.engine import evidence
@@ -119,16 +117,7 @@ class Writer:
         await self._clear(draft)
         if self._cleared == len(draft.sentences):
             return
-        assert attempt.context.sent
-        prompt = replace(attempt.context.sent, log=attempt.context.log)
-        request = check_request(
-            "check_claims",
-            self._config.say("prompt_check_claims"),
-            evidence.background(self._config, attempt.state),
-            evidence.record(prompt),
-            [evidence.changes(attempt.state), {"draft": draft.text}],
-            attempt.context.total,
-        )
+        request = evidence.claims_check(self._config, attempt.state, attempt.context, draft.text)
         verdict = await attempt.calls.check(request, fast=True)
         if not verdict.ok:
             raise Stopped(Violation("claim", self._config.definition.clean(verdict.reason)))

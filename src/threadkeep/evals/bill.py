@@ -1,19 +1,77 @@
 """What a conversation's calls come to, in tokens and dollars, with and without a provider's prompt cache."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
+from itertools import zip_longest
 
 from threadkeep.core.settings import Price
-from threadkeep.evals.replay import Replayed, Sizes
-from threadkeep.evals.traffic import Call, Shares, size_of
 from threadkeep.models import prices
+from threadkeep.models.protocol import Request
+from threadkeep.models.tokens import count_line, count_tool
 
-FULL = "full"
-"""The name, among the strategies, of a bot that sends the whole history every time."""
 SHORTEST_CACHED = 1024
 """OpenAI's figure; Anthropic's runs from 512 to 4,096 by model."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a model. `input` includes what a cache gave back (`cached`) and what it took in (`written`)."""
+
+    input: int
+    output: int = 0
+    cached: int = 0
+    written: int = 0
+    purpose: str = "reply"
+    fast: bool = False
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How a provider's count of tokens stands to ours, which runs high, and higher for tools than for talk."""
+
+    share: float = 1
+    offset: float = 0
+    """What to add for a prompt that begins with the bot's rules and tools."""
+
+
+@dataclass
+class Cache:
+    """A provider's prompt cache, as one conversation meets it.
+
+    A request leaves its instructions there, and all of its `stable` lines. A later one reads the longest of those
+    that it begins with. `warm` is the chance that another conversation has left the instructions.
+    """
+
+    seconds: float = math.inf
+    warm: float = 0
+    scale: Scale = field(default_factory=Scale)
+    shortest: int = SHORTEST_CACHED
+    _used: dict[int, float] = field(default_factory=dict, init=False)
+
+    def send(self, request: Request, output: int = 0, at: datetime | None = None, *, fast: bool = False) -> Call:
+        moment = at.timestamp() if at else 0
+        beginnings = list(self._beginnings(request))
+        marked = (beginnings[0], beginnings[max(request.stable, 1) - 1])
+        kept = {key: tokens for key, tokens in marked if tokens >= self.shortest}
+        held = {key: tokens for key, tokens in beginnings if key in self._used}
+        held = {key: tokens for key, tokens in held.items() if moment - self._used[key] <= self.seconds}
+        read = max(held.values(), default=round(self.warm * kept.get(beginnings[0][0], 0)))
+        self._used |= dict.fromkeys((*kept, *list(held)[-1:]), moment)
+        written = max(0, max(kept.values(), default=0) - read)
+        return Call(beginnings[-1][1], output, read, written, request.purpose, fast)
+
+    def _beginnings(self, request: Request) -> Iterator[tuple[int, int]]:
+        """For each line, a hash of the request up to its end, and the tokens in that."""
+        key = hash(tuple((tool.name, tool.description) for tool in request.tools))
+        tokens = sum(map(count_tool, request.tools))
+        offset = self.scale.offset if request.purpose == "reply" else 0
+        for line in request.lines:
+            key = hash((key, line.role, line.text, repr(line.calls)))
+            tokens += count_line(line)
+            yield key, max(1, round(self.scale.share * tokens + offset))
 
 
 @dataclass(frozen=True)
@@ -28,15 +86,12 @@ class Tariff:
         return self.model.startswith("local:")
 
     @property
-    def cache_lifetime(self) -> timedelta:
-        return timedelta(minutes=30 if self.model.startswith("openai:") else 5)
-
-    @property
     def lacks_cache_price(self) -> bool:
         if self.price:
             return self.price.cached is None and bool(self.price.input)
-        call = Call(SHORTEST_CACHED, 0, cached=SHORTEST_CACHED)
-        return bool(plain := self.cost([call], caching=False)) and plain == self.cost([call], caching=True)
+        call = Call(SHORTEST_CACHED, cached=SHORTEST_CACHED)
+        plain = self.cost([call], caching=False)
+        return bool(plain) and plain == self.cost([call], caching=True)
 
     def cost(self, calls: Iterable[Call], *, caching: bool) -> float | None:
         """Each call is priced by itself, since a price can rise with the length of a prompt."""
@@ -54,94 +109,61 @@ def _cost(tariff: Tariff, call: Call) -> float | None:
     )
 
 
-@dataclass
-class Cache:
-    """A provider's cache as one conversation meets it."""
+@dataclass(frozen=True)
+class Replayed:
+    """One conversation under one strategy. It stands for `weight` conversations."""
 
-    shortest: int = SHORTEST_CACHED
-    lifetime: timedelta = timedelta.max
-    warm: float = 0
-    """The chance that another conversation has left the bot's rules and tools in it."""
-    _used: datetime | None = field(default=None, init=False)
+    weight: float
+    turns: Sequence[Sequence[Call]]
+    kept: Sequence[bool]
+    """For each question, whether the prompt had all of its answer."""
+    in_view: int
+    """How many turns the prompt still has word for word, after the last."""
+    fixed: int
+    """The tokens of the rules, the persona and the tools."""
 
-    def send(self, sizes: Sizes, at: datetime | None = None, billed: Callable[[int], int] = int) -> tuple[int, int]:
-        """The tokens read from it and written to it. `billed` turns our count of a prompt into the provider's."""
 
-        def cacheable(tokens: int) -> int:
-            return size if tokens and (size := billed(tokens)) >= self.shortest else 0
-
-        lapsed, self._used = at and self._used and at - self._used > self.lifetime, at
-        read = (0 if lapsed else cacheable(sizes.repeated)) or round(self.warm * cacheable(sizes.shared))
-        return read, max(0, cacheable(sizes.prefix) - read)
+Figure = Callable[[Sequence[Call]], float | None]
+"""Something of a turn's calls, such as their cost. None stands for unknown."""
 
 
 @dataclass(frozen=True)
-class TurnBill:
-    calls: Sequence[Call]
-    summaries: Sequence[Call] = ()
+class Bill:
+    """All the conversations under one strategy."""
+
+    chats: Sequence[Replayed]
 
     @property
-    def every_call(self) -> list[Call]:
-        return [*self.calls, *self.summaries]
+    def calls(self) -> list[Call]:
+        return [call for chat in self.chats for turn in chat.turns for call in turn]
 
     @property
-    def largest(self) -> int:
-        return max((call.input for call in self.calls), default=0)
+    def kept(self) -> list[bool]:
+        return [each for chat in self.chats for each in chat.kept]
+
+    def cost(self, tariff: Tariff, *, caching: bool) -> float | None:
+        """That of the average conversation."""
+        return self.mean(lambda calls: tariff.cost(calls, caching=caching))
+
+    def mean(self, figure: Figure) -> float | None:
+        """The figure's sum over the turns of the average conversation."""
+        return _mean([(chat.weight, total(map(figure, chat.turns))) for chat in self.chats])
+
+    def by_turn(self, figure: Figure) -> list[float | None]:
+        """Its mean at each turn, among the conversations that got that far."""
+        columns = zip_longest(*([(chat.weight, figure(turn)) for turn in chat.turns] for chat in self.chats))
+        return [_mean(list(filter(None, column))) for column in columns]
 
 
-def bills(replays: Mapping[str, Sequence[Replayed]], shares: Shares, cache: Cache) -> dict[str, list[TurnBill]]:
-    """One conversation's, for each strategy that it was replayed under and for the full history."""
-    every = {FULL: _full_history(replays), **replays}
-    return {name: _billed(turns, shares, replace(cache)) for name, turns in every.items()}
+def largest_prompt(calls: Iterable[Call]) -> int:
+    return max((call.input for call in calls if call.purpose == "reply"), default=0)
 
 
-def _full_history(replays: Mapping[str, Sequence[Replayed]]) -> list[Replayed]:
-    """It makes the same calls as the strategies, with as many articles and results as any of them has room for."""
-    turns, held, history = [], 0, 0
-    for same in zip(*replays.values(), strict=True):
-        turn, fixed = same[0].turn, min(each.sizes.fixed for each in same)
-        history += size_of([turn.asked])
-        prefix = fixed + history
-        turns.append(
-            Replayed(turn, Sizes(prefix + max(each.sizes.beside for each in same), prefix, held, shared=fixed))
-        )
-        held, history = prefix if turn.calls else held, history + size_of(turn.answers)
-    return turns
+def total(figures: Iterable[float | None]) -> float | None:
+    known = list(figures)
+    return None if None in known else sum(each or 0.0 for each in known)
 
 
-def _billed(replayed: Sequence[Replayed], shares: Shares, cache: Cache) -> list[TurnBill]:
-    return [TurnBill([*_calls(each, shares, cache), *each.turn.asides], _scaled(each, shares)) for each in replayed]
-
-
-def _calls(replayed: Replayed, shares: Shares, cache: Cache) -> list[Call]:
-    """A turn that was really billed keeps that figure, and only the difference in its prompt is estimated."""
-    turn, sizes, calls = replayed.turn, replayed.sizes, []
-
-    def billed(tokens: int) -> int:
-        """The provider's count of so much of the prompt, from its beginning and short of what stands beside."""
-        if not turn.billed:
-            return round(shares.whole * tokens)
-        ours, theirs = turn.counted - sizes.beside, turn.calls[-1].input - shares.beside * sizes.beside
-        return round(theirs + shares.talk * (tokens - ours))
-
-    for call in turn.calls:
-        if turn.billed:
-            input = max(1, round(call.input + shares.talk * (sizes.tokens - turn.counted)))
-        else:
-            input = billed(min(sizes.tokens + call.input, sizes.most or sizes.tokens + call.input))
-        read, written = cache.send(sizes, turn.asked.at, billed)
-        calls.append(Call(input, call.output, read := min(read, input), min(written, input - read)))
-        sizes = replace(sizes, repeated=sizes.prefix)
-    return calls
-
-
-def _scaled(replayed: Replayed, shares: Shares) -> list[Call]:
-    return [
-        replace(it, input=round(shares.talk * it.input), output=round(shares.talk * it.output))
-        for it in replayed.summaries
-    ]
-
-
-def total(costs: Iterable[float | None]) -> float | None:
-    known = list(costs)
-    return None if None in known else sum(cost or 0.0 for cost in known)
+def _mean(weighted: Sequence[tuple[float, float | None]]) -> float | None:
+    whole = sum(weight for weight, _ in weighted)
+    return total(value and value * weight / whole for weight, value in weighted)

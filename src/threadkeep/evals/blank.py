@@ -11,20 +11,21 @@ from threadkeep.models.protocol import Completion, Request
 _NOUNS = "bag bed box bus car cat cup dog fan hat jar key map mug net oak pan pen pot rug sun tea tin toy van web"
 
 
-def blank(tokens: int, seed: int = 0, opening: str = "") -> str:
-    """`opening` must also be of three-letter words."""
-    chance, nouns, words = random.Random(seed), _NOUNS.split(), opening.split()
-    words += ["the" if at % 4 == 0 else chance.choice(nouns) for at in range(tokens)]
-    return " ".join(words[: max(tokens, 1)])
+def blank(tokens: int, seed: int = 0) -> str:
+    chance, nouns = random.Random(seed), _NOUNS.split()
+    return " ".join("the" if at % 4 == 0 else chance.choice(nouns) for at in range(max(tokens, 1)))
 
 
 @dataclass
 class BlankSummariser:
-    tokens: int
+    """Its summaries have so many `tokens`, or else the `most` that they may."""
+
+    tokens: int | None
     capable: bool = True
+    most: int = 0
     name: str = "blank"
     _written: int = 0
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         self._written += 1
-        return Completion(blank(self.tokens, self._written), Usage(output=self.tokens))
+        return Completion(blank(self.tokens or self.most, self._written), Usage())

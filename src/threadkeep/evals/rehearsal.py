@@ -15,7 +15,7 @@ import time_machine
 
 from threadkeep.bot.config import BotConfig, load_config
 from threadkeep.chat import Chat
-from threadkeep.console.inspection import inspect
+from threadkeep.console.inspection import trace_of
 from threadkeep.conversations.begin import PastMessage
 from threadkeep.core.conversation import ToolRun, Turn
 from threadkeep.core.errors import ThreadkeepError
@@ -188,7 +188,7 @@ class _Stage:
 
     async def _note(self, turn: Turn) -> None:
         reply, dialogue = turn.reply, self.outcome.dialogue
-        for run in (await inspect(self._runtime.store, turn.conversation, reply.id)).tool_runs if reply else ():
+        for run in (await trace_of(self._runtime.store, turn.conversation, reply.id)).runs if reply else ():
             self._runs.append(run)
             dialogue.append(f"Tool: {checks.written(run.tool, run.arguments)}: {run.outcome}")
         dialogue.append(f"Bot:  {reply.text_with_options if reply else '(silent)'}")

@@ -1,19 +1,25 @@
 """The conversations that a bill is worked out from: stored ones with what they were billed, or ones of given sizes."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Self, TypeVar
-
-import numpy as np
+from functools import cached_property
+from itertools import pairwise
+from statistics import linear_regression
+from typing import TypeVar
 
 from threadkeep.conversations.begin import PastMessage
 from threadkeep.core.conversation import Conversation, Message, ModelCall, ToolRun, Trace, now
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.evals.bill import Call, Scale
 from threadkeep.evals.blank import blank
-from threadkeep.models.protocol import Line
+from threadkeep.memory.log import Answer, Log, Note, Round
+from threadkeep.memory.window import in_reading_order
+from threadkeep.models.protocol import Line, ToolCall
 from threadkeep.models.tokens import LINE_OVERHEAD, count, count_line
+from threadkeep.search.terms import mentions
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.reading import each_conversation, each_message
 from threadkeep.stores.records import decode
@@ -23,41 +29,39 @@ T = TypeVar("T")
 DAYS_A_MONTH = 30
 MAX_COUNTED = 100_000
 MAX_SAMPLED = 150
-MAX_TURNS = 2000
+MAX_TURNS = 1000
 TOOL_CALL_TOKENS = 30
 """What a model writes to call a tool, where that is not known."""
-TALK_PARTS = ("window", "summary", "recalled", "message")
-BESIDE_PARTS = ("notes", "facts", "results", "articles")
-
-
-@dataclass(frozen=True)
-class Call:
-    """One call of a model. `input` includes what a cache would give back (`cached`) and take in (`written`)."""
-
-    input: int
-    output: int
-    cached: int = 0
-    written: int = 0
-    fast: bool = False
+_LEAST_SPREAD = 300
 
 
 @dataclass(frozen=True)
 class PastTurn:
     asked: PastMessage
-    answers: Sequence[PastMessage]
-    calls: Sequence[Call]
-    """Those that carried the conversation. Unless it was `billed`, an input is only what it added to the first."""
-    asides: Sequence[Call] = ()
-    """Short questions to a model, which are the same under every strategy."""
+    replies: Sequence[PastMessage]
+    outputs: Sequence[int] = ()
+    """The tokens that the leading model wrote in each of its calls."""
+    rounds: Sequence[Round] = ()
+    first_round: int = 0
+    """How many of the rounds came before the model's first call."""
     runs: Sequence[ToolRun] = ()
+    checks: Sequence[int] | None = None
+    """The output of each claims check, if they are on record."""
+    asides: Sequence[Call] = ()
+    """Its other calls, which are the same under every strategy."""
     beside: int | None = None
     """The tokens of facts, articles and results beside the message. None leaves them for the bot to find."""
-    billed: Mapping[str, int] = field(default_factory=dict)
-    """If a provider counted the calls, our own count of each part of the last one's prompt."""
+    billed: int = 0
+    """The provider's count of its last prompt, if that is known."""
+    counted: int = 0
+    """Our own count of the same."""
 
-    @property
-    def counted(self) -> int:
-        return sum(self.billed.values()) + LINE_OVERHEAD
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    evidence: Sequence[str]
+    """The texts that the prompt should hold: whole messages, or a few words."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,21 @@ class PastChat:
     turns: Sequence[PastTurn]
     weight: float = 1
     """How many conversations it stands for."""
+    scale: Scale = field(default_factory=Scale)
+    summary_tokens: int | None = None
+    id: str = ""
     user: str | None = None
     persona: str | None = None
+    language: str | None = None
+    questions: Sequence[Question] = ()
+
+    @cached_property
+    def texts(self) -> list[str]:
+        said = [message.text for turn in self.turns for message in (turn.asked, *turn.replies)]
+        return said + [run.content for turn in self.turns for run in turn.runs]
+
+    def answers(self, question: Question) -> bool:
+        return all(mentions(self.texts, words) for words in question.evidence)
 
 
 @dataclass(frozen=True)
@@ -77,7 +94,7 @@ class Traffic:
     message_tokens: int = 60
     reply_tokens: int = 90
     notes_tokens: int = 0
-    question_share: float = 0.9
+    question_share: float = 0.5
     calls_per_turn: float = 1
     conversations_per_day: float = 1000
     system_tokens: int | None = None
@@ -91,12 +108,12 @@ class Traffic:
 
         turns, size = [], self.message_tokens - LINE_OVERHEAD
         for turn in range(self.turns):
-            recalls = falls_on(turn, self.question_share)
-            text = blank(size, 2 * turn) if recalls else blank(size, opening="the " * size)  # Which matches nothing.
-            reply = PastMessage(role="assistant", text=blank(self.reply_tokens - LINE_OVERHEAD, 2 * turn + 1))
-            calls = _guessed_calls(falls_on(turn, self.calls_per_turn), [reply])
-            turns.append(PastTurn(PastMessage(role="user", text=text), [reply], calls, beside=self.notes_tokens))
-        return PastChat(turns)
+            text = blank(size - 1, 2 * turn) + "?" if falls_on(turn, self.question_share) else "the " * size
+            asked = PastMessage(role="user", text=text.strip())
+            replies = [PastMessage(role="assistant", text=blank(self.reply_tokens - LINE_OVERHEAD, 2 * turn + 1))]
+            outputs = guessed_outputs(falls_on(turn, self.calls_per_turn), replies)
+            turns.append(PastTurn(asked, replies, outputs, beside=self.notes_tokens))
+        return PastChat(turns, scale=Scale(self.billed_share), summary_tokens=self.summary_tokens)
 
 
 @dataclass(frozen=True)
@@ -105,7 +122,6 @@ class Measured:
 
     chats: Sequence[PastChat]
     traffic: Traffic
-    count: int
     span: timedelta
     notes: Sequence[str]
 
@@ -114,69 +130,105 @@ def size_of(messages: Iterable[PastMessage]) -> int:
     return sum(count_line(Line(message.role, message.text)) for message in messages)
 
 
-def stored_turns(messages: Iterable[Message], traces: Mapping[int, Trace], *, local: bool) -> list[PastTurn]:
-    """Each of the user's messages with its answers, and the calls that its reply's trace shows.
+def guessed_outputs(calls: int, replies: Sequence[PastMessage]) -> list[int]:
+    """The last call writes the reply, and each one before it calls a tool."""
+    return [TOOL_CALL_TOKENS if at < calls - 1 else size_of(replies) for at in range(calls)]
 
-    `local` says whether the model to be priced is the embedded one, which is asked other things than a hosted one.
-    """
+
+def round_of(runs: Iterable[ToolRun], said: str = "") -> Round:
+    """The round in which a model calls for these runs. A replay fills in the results."""
+    calls = (ToolCall(run.id, run.tool, run.arguments) for run in runs)
+    return Round(said, tuple(Answer(call, (Note("results", key=f"{call.id} 1"),)) for call in calls))
+
+
+def seconds_between(chats: Sequence[PastChat]) -> float:
+    """From the start of one conversation to that of the next, on average. Infinite if that is not known."""
+    starts = [at.timestamp() for chat in chats if (at := chat.turns[0].asked.at)]
+    if len(starts) < 2:
+        return math.inf
+    return max(1e-3, max(starts) - min(starts)) / (sum(chat.weight for chat in chats) - 1)
+
+
+def stored_chat(
+    conversation: Conversation,
+    messages: Iterable[Message],
+    traces: Mapping[int, bytes],
+    logs: Mapping[int, bytes],
+    *,
+    local: bool,
+) -> PastChat:
+    """`local` says whether the embedded model is to be priced, which is asked other things than a hosted one."""
     groups: list[tuple[Message, list[Message]]] = []
-    for message in sorted(messages, key=lambda message: (message.reply_to or message.id, message.id)):
+    for message in in_reading_order(messages):
         if message.role == "user":
             groups.append((message, []))
-        elif groups:  # A greeting before the first message is never part of a prompt.
+        elif groups:
             groups[-1][1].append(message)
     turns = []
-    for message, replies in groups:
-        asked = PastMessage(role="user", text=message.text, at=message.at)
-        answers = [PastMessage(role="assistant", text=reply.text, at=reply.at) for reply in replies]
-        if trace := next((traces[reply.id] for reply in replies if reply.id in traces), None):
-            turns.append(_traced(asked, answers, trace, local))
-        else:
+    for message, answers in groups:
+        replies = [PastMessage(role="assistant", text=each.text, at=each.at) for each in answers]
+        turn = PastTurn(PastMessage(role="user", text=message.text, at=message.at), replies)
+        if id := next((each.id for each in answers if each.id in traces), None):
+            turn = _traced(turn, decode(Trace, traces[id]), decode(Log, logs[id]) if id in logs else None, local)
+        elif not traces and any(each.role == "assistant" and not each.wording for each in answers):
             # Beside turns that the bot answered, one with no trace was imported or was a person's, and cost nothing.
-            imported = not traces and any(reply.role == "assistant" and not reply.wording for reply in replies)
-            turns.append(PastTurn(asked, answers, _guessed_calls(imported, answers)))
-    return turns
+            turn = replace(turn, outputs=guessed_outputs(1, replies))
+        turns.append(turn)
+    return PastChat(
+        turns,
+        scale=_fitted(turns),
+        summary_tokens=count(conversation.summary.text) or None,
+        id=conversation.id,
+        user=conversation.user,
+        persona=conversation.persona,
+        language=conversation.customer.language,
+    )
 
 
-def _traced(asked: PastMessage, answers: Sequence[PastMessage], trace: Trace, local: bool) -> PastTurn:
-    # Release 1.0 kept only the sum of a turn's calls.
+def _traced(turn: PastTurn, trace: Trace, log: Log | None, local: bool) -> PastTurn:
+    # Release 1.0 kept only the sum of a turn's calls, and no turn had a log before 2.0.
     whole = [ModelCall("reply", trace.model, trace.usage)] if trace.model else []
     made = [call for call in trace.calls or whole if call.usage.input or not call.error]
-    beside = sum(trace.parts.get(part, 0) for part in BESIDE_PARTS)
-    carried = [call for call in made if call.purpose == "reply" and trace.parts]
+    leading = [call for call in made if call.purpose == "reply" and trace.parts]
     if any(call.model.startswith("local:") != local for call in made):
-        lookups = any(not run.changes for run in trace.runs)
-        return PastTurn(asked, answers, _guessed_calls(1 + lookups, answers), (), trace.runs, beside)
-    if not all(call.usage.input for call in carried):
-        return PastTurn(asked, answers, _guessed_calls(len(carried), answers), (), trace.runs, beside)
-    calls = [Call(call.usage.input, call.usage.output) for call in carried]
-    asides = [Call(it.usage.input, it.usage.output, fast=it.model != trace.model) for it in made if it not in carried]
-    return PastTurn(asked, answers, calls, asides, trace.runs, beside, trace.parts if calls else {})
+        outputs = guessed_outputs(1 + any(not run.changes for run in trace.runs), turn.replies)
+        return replace(turn, outputs=outputs, rounds=[round_of(trace.runs)] if trace.runs else (), runs=trace.runs)
+
+    rounds = log.rounds if log else [round_of([run]) for run in trace.runs]
+    ends_in_words = bool(leading) and not leading[-1].answer
+    turn = replace(turn, rounds=rounds, first_round=max(0, len(rounds) - len(leading) + ends_in_words), runs=trace.runs)
+    if not all(call.usage.input for call in leading):
+        return replace(turn, outputs=guessed_outputs(len(leading), turn.replies))
+    after_words = (call for before, call in pairwise(made) if before in leading and not before.answer)
+    checks = [call for call in after_words if call.purpose == "check"]
+    asides = [
+        Call(it.usage.input, it.usage.output, it.usage.cached, purpose=it.purpose, fast=it.model != trace.model)
+        for it in made
+        if it not in leading and it not in checks
+    ]
+    return replace(
+        turn,
+        outputs=[call.usage.output for call in leading],
+        checks=[call.usage.output for call in checks] if trace.marks else None,
+        asides=asides,
+        billed=leading[-1].usage.input if leading else 0,
+        counted=sum(trace.parts.values()) if leading else 0,
+    )
 
 
-def _guessed_calls(number: int, answers: Sequence[PastMessage]) -> list[Call]:
-    """The last one writes the reply, and each one before it calls a tool."""
-    return [Call(0, TOOL_CALL_TOKENS if at < number - 1 else size_of(answers)) for at in range(number)]
+def _fitted(turns: Sequence[PastTurn]) -> Scale:
+    """Only prompts of different lengths can tell what the conversation is billed from what the rules and tools are."""
+    counted = [turn.counted for turn in turns if turn.billed]
+    if counted and max(counted) - min(counted) >= _LEAST_SPREAD:
+        share, offset = linear_regression(counted, [turn.billed for turn in turns if turn.billed])
+        if share > 0:
+            return Scale(share, offset)
+    return Scale(_billed_share(turns))
 
 
-@dataclass(frozen=True)
-class Shares:
-    """What a provider bills for each token that we count. We count high, and higher for data than for talk."""
-
-    whole: float = 1
-    talk: float = 1
-    beside: float = 1
-
-    @classmethod
-    def fitted(cls, turns: Iterable[PastTurn]) -> Self:
-        """By ridge regression, so a part whose size varies by less than about a hundred tokens is like the whole."""
-        if not (known := [turn for turn in turns if turn.billed]):
-            return cls()
-        billed, counted = np.array([(turn.calls[-1].input, turn.counted) for turn in known], float).T
-        sizes = np.array([(sum(it.billed.get(part, 0) for part in TALK_PARTS), it.beside or 0) for it in known])
-        whole, spread = billed.sum() / counted.sum(), sizes - sizes.mean(axis=0)
-        excess = np.linalg.solve(spread.T @ spread + 100**2 * np.eye(2), spread.T @ (billed - whole * counted))
-        return cls(round(float(whole), 3), *map(float, np.clip(whole + excess, whole / 4, whole * 4)))
+def _billed_share(turns: Sequence[PastTurn]) -> float:
+    counted = sum(turn.counted for turn in turns)
+    return sum(turn.billed for turn in turns) / counted if counted else 1
 
 
 async def measure(store: Store, *, local: bool, by_user: bool) -> Measured:
@@ -185,41 +237,35 @@ async def measure(store: Store, *, local: bool, by_user: bool) -> Measured:
     sizes: dict[str, float] = defaultdict(float)
     total, span = 0, timedelta()
     async for each in each_conversation(store):
-        if total == MAX_COUNTED or (age := now() - each.created_at).days >= DAYS_A_MONTH:
+        age = now() - each.created_at
+        if total == MAX_COUNTED or age.days >= DAYS_A_MONTH:
             break
         if each.turns:
-            total, span = total + 1, age
-            units[unit := each.user if by_user else each.id].insert(0, each.id)
+            unit = each.user if by_user else each.id
+            units[unit].insert(0, each.id)
             sizes[unit] += max(each.usage.input, 100 * each.last_id)
-    read = [
-        await _read(store, conversation, weight, local)
-        for unit, weight in sample(sizes, MAX_SAMPLED).items()
-        for id in units[unit]
-        if (conversation := await store.read(None, id))
-    ]
-    if not (read := [each for each in read if each[0].turns]):
+            total += 1
+            span = age
+
+    chats, traces = [], []
+    for unit, weight in sample(sizes, MAX_SAMPLED).items():
+        for conversation in filter(None, [await store.read(None, id) for id in units[unit]]):
+            stored = await store.derived(conversation, "trace", 1, conversation.last_id)
+            logs = await store.derived(conversation, "prompt", 1, conversation.last_id)
+            messages = [each async for each in each_message(store, conversation)]
+            chat = stored_chat(conversation, messages, stored, logs, local=local)
+            if chat.turns:
+                stands_for = weight * max(1, len(chat.turns) / MAX_TURNS)
+                chats.append(replace(chat, turns=chat.turns[:MAX_TURNS], weight=stands_for))
+                traces += [(weight, decode(Trace, data)) for data in stored.values()]
+    if not chats:
         raise ThreadkeepError("invalid_request", f"the store has no conversation from the last {DAYS_A_MONTH} days")
 
-    chats, days = [chat for chat, *_ in read], span / timedelta(days=1)
     # A few minutes of trying the bot out are no rate, so they count as a day's traffic.
+    days = span / timedelta(days=1)
     per_day = total / (days if days > 1 or (days and total == MAX_COUNTED) else 1)
-    turns = [(chat.weight, turn) for chat in chats for turn in chat.turns]
-    recalled = [(chat.weight, bool(it.recalled)) for chat, _, traces in read for it in traces if it.window_start > 1]
-    summaries = [(1.0, count(each.summary.text)) for _, each, _ in read if each.summary.text]
-    traffic = Traffic(
-        turns=max(1, round(sum(weight for weight, _ in turns) / total)),
-        message_tokens=round(_mean([(weight, size_of([turn.asked])) for weight, turn in turns])),
-        reply_tokens=round(
-            _mean([(w, size_of(turn.answers)) for w, turn in turns if turn.answers], Traffic.reply_tokens)
-        ),
-        notes_tokens=round(_mean([(weight, turn.beside or 0) for weight, turn in turns if turn.calls])),
-        question_share=round(_mean(recalled, Traffic.question_share), 2),
-        calls_per_turn=round(_mean([(weight, len(turn.calls)) for weight, turn in turns]), 2),
-        conversations_per_day=round(per_day, 3),
-        summary_tokens=round(_mean(summaries)) or None,
-        billed_share=Shares.fitted(turn for _, turn in turns).whole,
-    )
-    unbilled = sum(bool(turn.calls and not turn.billed) for _, turn in turns)
+    turns = [turn for chat in chats for turn in chat.turns]
+    unbilled = sum(bool(turn.outputs and not turn.billed) for turn in turns)
     notes = {
         f"{len(chats):,} of the {total:,} conversations were replayed, chosen in proportion to their size.": (
             len(chats) < total
@@ -230,20 +276,24 @@ async def measure(store: Store, *, local: bool, by_user: bool) -> Measured:
         f"{unbilled:,} of the {len(turns):,} turns replayed were imported, or answered by another kind of model. Their "
         "calls are guessed, and their tokens are our own count, which runs high.": unbilled,
     }
-    return Measured(chats, traffic, total, span, [note for note, applies in notes.items() if applies])
+    traffic = replace(_average(chats, traces, total), conversations_per_day=round(per_day, 3))
+    return Measured(chats, traffic, span, [note for note, applies in notes.items() if applies])
 
 
-async def _read(
-    store: Store, conversation: Conversation, weight: float, local: bool
-) -> tuple[PastChat, Conversation, list[Trace]]:
-    stored = await store.derived(conversation, "trace", 1, conversation.last_id)
-    traces = {id: decode(Trace, data) for id, data in stored.items()}
-    turns = stored_turns([each async for each in each_message(store, conversation)], traces, local=local)
-    weight *= max(1, len(turns) / MAX_TURNS)
-    return (
-        PastChat(turns[:MAX_TURNS], weight, conversation.user, conversation.persona),
-        conversation,
-        [*traces.values()],
+def _average(chats: Sequence[PastChat], traces: Sequence[tuple[float, Trace]], total: int) -> Traffic:
+    turns = [(chat.weight, turn) for chat in chats for turn in chat.turns]
+    replies = [(weight, size_of(turn.replies)) for weight, turn in turns if turn.replies]
+    recalled = [(weight, bool(trace.recalled)) for weight, trace in traces if trace.window_start > 1]
+    found = [(weight, [*(run.content for run in it.runs), *(p.text for p in it.passages)]) for weight, it in traces]
+    return Traffic(
+        turns=max(1, round(sum(weight for weight, _ in turns) / total)),
+        message_tokens=round(_mean([(weight, size_of([turn.asked])) for weight, turn in turns])),
+        reply_tokens=round(_mean(replies, Traffic.reply_tokens)),
+        notes_tokens=round(_mean([(weight, sum(map(count, texts))) for weight, texts in found])),
+        question_share=round(_mean(recalled, Traffic.question_share), 2),
+        calls_per_turn=round(_mean([(weight, len(turn.outputs)) for weight, turn in turns]), 2),
+        summary_tokens=round(_mean([(1, chat.summary_tokens) for chat in chats if chat.summary_tokens])) or None,
+        billed_share=round(_billed_share([turn for _, turn in turns]), 3),
     )
 
 

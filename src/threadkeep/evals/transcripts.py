@@ -3,9 +3,9 @@
 import difflib
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -14,40 +14,20 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, Validation
 from threadkeep.bot.definition import Text
 from threadkeep.bot.validation import did_you_mean, explain
 from threadkeep.conversations.begin import MAX_IMPORTED_MESSAGES, PastMessage
-from threadkeep.core.conversation import ToolRun, Trace
+from threadkeep.core.conversation import ToolRun, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.evals.traffic import TOOL_CALL_TOKENS, Call, PastChat, PastTurn, size_of, stored_turns
-from threadkeep.models.tokens import LINE_OVERHEAD, count
+from threadkeep.evals.traffic import PastChat, PastTurn, Question, round_of, size_of, stored_chat
+from threadkeep.models.tokens import count
 from threadkeep.search.terms import mentions
-from threadkeep.stores.records import decode
 from threadkeep.stores.transfer import Entry
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
 MAX_BYTES = 200_000_000
+_RECORDS = ("trace", "prompt")
+COMMON_IN_MESSAGES = 4
+"""An answer that this many messages hold says little about what was kept."""
 _ROLES = {"human": "user", "ai": "assistant", "operator": "assistant", "function": "tool", "developer": "system"}
-
-
-@dataclass(frozen=True)
-class Question:
-    text: str
-    evidence: Sequence[str]
-    """The texts that the prompt should hold: whole messages, or a few words."""
-
-
-@dataclass(frozen=True)
-class Transcript:
-    name: str
-    chat: PastChat
-    questions: Sequence[Question] = ()
-
-    @cached_property
-    def texts(self) -> list[str]:
-        said = [message.text for turn in self.chat.turns for message in (turn.asked, *turn.answers)]
-        return said + [run.content for turn in self.chat.turns for run in turn.runs]
-
-    def answers(self, question: Question) -> bool:
-        return all(mentions(self.texts, words) for words in question.evidence)
 
 
 class _Row(BaseModel, coerce_numbers_to_str=True):
@@ -126,7 +106,7 @@ class _Line(_Row):
         return _refuse_misspelt(data, ["questions"])
 
 
-def read_transcripts(file: Path, questions: Path | None = None, *, local: bool = False) -> list[Transcript]:
+def read_transcripts(file: Path, questions: Path | None = None, *, local: bool = False) -> list[PastChat]:
     """A question in the second file goes to the conversation that it names, or else to all that hold its answer."""
     transcripts = []
     for number, data in _lines(file):
@@ -142,22 +122,48 @@ def read_transcripts(file: Path, questions: Path | None = None, *, local: bool =
         if line.questions and not chat.turns:
             raise _mistake(file, number, "it has questions, but no message from a user")
         if chat.turns:
-            transcripts.append(Transcript(name, chat, [Question(it.question, it.answer) for it in line.questions]))
+            asked = [Question(it.question, it.answer) for it in line.questions]
+            transcripts.append(replace(chat, id=name, questions=asked))
     if not transcripts:
         raise ThreadkeepError("invalid_request", f"{file}: it holds no conversation with a message from a user")
+    if all(chat.user for chat in transcripts):  # An export has the newest first, and recall looks back.
+        transcripts.sort(key=lambda chat: chat.turns[0].asked.at or now())
     return _with_questions(transcripts, questions) if questions else transcripts
 
 
-def _with_questions(transcripts: Sequence[Transcript], file: Path) -> list[Transcript]:
+def doubts(chats: Sequence[PastChat]) -> Iterator[str]:
+    """What a reader must know about the questions, before trusting the scores."""
+    asked = [(chat, question) for chat in chats for question in chat.questions]
+    if not asked:
+        yield "There are no questions, so what each strategy forgets was not measured. Add some with --questions."
+    elif unasked := sum(not chat.questions for chat in chats):
+        yield f"{unasked} of the {len(chats)} conversations have no question, so only their cost was measured."
+    if absent := [question.text for chat, question in asked if not chat.answers(question)]:
+        yield f"No strategy can keep an answer that its conversation never has, as whole words: {_some(absent)}."
+    common = [
+        question.text
+        for chat, question in asked
+        if all(mentions(chat.texts, words) >= COMMON_IN_MESSAGES for words in question.evidence)
+    ]
+    if common:
+        yield f"An answer that is in many messages is too easily kept. Give a longer one for: {_some(common)}."
+
+
+def _some(questions: Sequence[str]) -> str:
+    more = f" and {len(questions) - 3} more" * (len(questions) > 3)
+    return ", ".join(f"“{text[:80]}”" for text in questions[:3]) + more
+
+
+def _with_questions(transcripts: Sequence[PastChat], file: Path) -> list[PastChat]:
     added: list[list[Question]] = [[] for _ in transcripts]
     for number, data in _lines(file):
         asked = _read(_Asked, file, number, data)
         question, name = Question(asked.question, asked.answer), asked.conversation
-        fitting = [at for at, it in enumerate(transcripts) if (it.name == name if name else it.answers(question))]
+        fitting = [at for at, it in enumerate(transcripts) if (it.id == name if name else it.answers(question))]
         if name and len(fitting) > 1:
             raise _mistake(file, number, f"{len(fitting)} conversations have the id '{name}'")
         if name and not fitting:
-            known = did_you_mean(name, [each.name for each in transcripts])
+            known = did_you_mean(name, [each.id for each in transcripts])
             raise _mistake(file, number, f"no conversation with a message from a user has the id '{name}'{known}")
         if not fitting:
             raise _mistake(file, number, f"no conversation fits the question {question.text!r}: none has its answer")
@@ -172,10 +178,10 @@ def _exported(data: Any, local: bool) -> PastChat | None:
     """An export has the traces, which say what each turn was billed. One that was cut down by hand may not."""
     try:
         entry = Entry.model_validate_json(json.dumps(data))
-        traces = {each.message_id: decode(Trace, each.data) for each in entry.derived if each.kind == "trace"}
+        traces, logs = ({it.message_id: it.data for it in entry.derived if it.kind == kind} for kind in _RECORDS)
+        return stored_chat(entry.conversation, entry.messages, traces, logs, local=local)
     except ValidationError:
         return None
-    return PastChat(stored_turns(entry.messages, traces, local=local), persona=entry.conversation.persona)
 
 
 def _turns(messages: Sequence[_Said]) -> list[PastTurn]:
@@ -186,26 +192,31 @@ def _turns(messages: Sequence[_Said]) -> list[PastTurn]:
             groups.append((said, []))
         elif groups and said.role in ("assistant", "tool"):
             groups[-1][1].append(said)
-    return [_turn(asked, following) for asked, following in groups]
+    return [_turn(number, asked, following) for number, (asked, following) in enumerate(groups)]
 
 
-def _turn(asked: _Said, following: Sequence[_Said]) -> PastTurn:
-    """Each round of tool calls is one more call of the model, whose prompt has grown by the results."""
-    answers, calls, runs, grown = list[PastMessage](), list[Call](), list[ToolRun](), 0
+def _turn(number: int, asked: _Said, following: Sequence[_Said]) -> PastTurn:
+    """Each round of tool calls is one more call of the model."""
     functions = {call.id: call.function for said in following for call in said.tool_calls or ()}
-    for before, said in zip([asked, *following], following, strict=False):
+    replies: list[PastMessage] = []
+    rounds: list[list[ToolRun]] = []
+    for at, (before, said) in enumerate(pairwise([asked, *following])):
         if said.role == "assistant" and said.text.strip():
-            answers.append(PastMessage(role="assistant", text=said.text, at=said.at))
+            replies.append(PastMessage(role="assistant", text=said.text, at=said.at))
         if said.role == "tool":
             if before.role != "tool":
-                written = sum(count(f"{it.function.name} {it.function.arguments}") for it in before.tool_calls or ())
-                calls.append(Call(grown, written or TOOL_CALL_TOKENS))
-                grown += calls[-1].output + LINE_OVERHEAD
+                rounds.append([])
             function = functions.get(said.tool_call_id, _Function())
-            runs.append(ToolRun(function.name, _arguments(function.arguments), "ok", data=said.text))
-            grown += count(said.text) + LINE_OVERHEAD
-    message = PastMessage(role="user", text=asked.text, at=asked.at)
-    return PastTurn(message, answers, [*calls, Call(grown, size_of(answers))], runs=runs)
+            arguments = _arguments(function.arguments)
+            rounds[-1].append(ToolRun(function.name, arguments, "ok", id=f"{number}.{at}", data=said.text))
+    outputs = [sum(count(f"{run.tool} {json.dumps(run.arguments)}") for run in runs) for runs in rounds]
+    return PastTurn(
+        PastMessage(role="user", text=asked.text, at=asked.at),
+        replies,
+        [*outputs, size_of(replies)],
+        [round_of(runs) for runs in rounds],
+        runs=[run for runs in rounds for run in runs],
+    )
 
 
 def _arguments(given: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """How many tokens each part of a prompt may take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from threadkeep.bot.definition import MemoryRules
@@ -44,6 +44,10 @@ class Budget:
         else:
             room, talk = (SMALL_ROOM, SMALL_ROOM) if small else (ROOM, TALK_ROOM)
         return cls(rules, fixed, room, talk, recall=400 if small else 2400)
+
+    def beside(self, fixed: int) -> Self:
+        """The same, if the rules, the persona and the tools took so many tokens."""
+        return self.of(self.rules, fixed, small=False) if self.rules.budget else replace(self, fixed=fixed)
 
     @property
     def total(self) -> int:

@@ -15,11 +15,12 @@ from threadkeep.memory.log import Answer, Log, Note, Round
 from threadkeep.memory.prefix import Prefix
 from threadkeep.memory.prompt import TURNS_WITH_RESULTS, Prompt
 from threadkeep.memory.remembering import Recall
-from threadkeep.memory.window import Exchange, anchor
+from threadkeep.memory.window import Exchange, before
 from threadkeep.models.protocol import ToolCall
 from threadkeep.models.tokens import clip, count
 from threadkeep.search.embedder import Embedder
-from threadkeep.stores.records import decode
+from threadkeep.stores.protocol import Derived
+from threadkeep.stores.records import decode, encode
 
 LEAST_RECALL_TOKENS = 30
 AFTER_COMPACTION = 0.8
@@ -98,7 +99,7 @@ class Context:
         return note
 
     def is_held(self, note: Note) -> bool:
-        held = (each for log in (self.sent.logs if self.sent else ()) for each in log.every_note())
+        held = self.sent.every_note() if self.sent else ()
         return any((each.kind, each.key, each.version) == (note.kind, note.key, note.version) for each in held)
 
     async def whole(self, run: ToolRun) -> ToolRun:
@@ -111,7 +112,8 @@ class Context:
 
     async def look_back(self, query: str) -> Note | None:
         """Search all that has left the prompt, in a model's own words."""
-        assert self._recall
+        if not (self._recall and self.prefix.budget.rules.strategy == "recall"):
+            return None
         tokens = min(self.prefix.budget.recall, self.prefix.budget.room // 3)
         return await self._recall.search(query, self.marks.window_start, tokens, (), thrifty=False)
 
@@ -126,6 +128,9 @@ class Context:
         """The next prompt of this turn, with these further notes `beside` the message."""
         if not self.sent:
             prompt = await self._first(state, beside)
+        elif any(note.kind == "facts" and note.key not in state.facts for note in self.sent.every_note()):
+            self._wanted = [*(note for note in self._wanted if self._survives(note, state)), *beside]
+            prompt = self._compacted(replace(self.sent, log=self._log), 0)
         elif more := list(beside):
             self._wanted += more
             prompt = self._with_notes(replace(self.sent, log=self._log))
@@ -137,6 +142,15 @@ class Context:
             self._start_at(self.sent.window)
         return self.sent
 
+    def stored(self, state: Conversation, reply_id: int) -> tuple[Conversation, list[Derived]]:
+        """What to store with the turn's reply, so that the next prompt can begin with this one."""
+        state = state.with_memory(marks=self.marks)
+        derived = [Derived("prompt", reply_id, encode(self._log.for_storing()))] if self._log != Log() else []
+        if self.sent and self.prefix.digest != state.memory.rules_digest:
+            state = state.with_memory(rules_digest=self.prefix.digest)
+            derived.append(Derived("rules", reply_id, self.prefix.instructions.encode()))
+        return state, derived
+
     async def _first(self, state: Conversation, beside: Iterable[Note]) -> Prompt:
         budget, message = self.prefix.budget, self._message
         recalls = budget.rules.strategy == "recall"
@@ -145,7 +159,7 @@ class Context:
         previous = await recall.previous()
         self._wanted = [*filter(None, [previous]), *notes.standing_notes(self._config, state, message), *beside]
 
-        turns = await self._with_logs(self.prefix.turns(state, self._before()), recall)
+        turns = await recall.with_logs(self.prefix.turns(state, before(self._earlier, message)), self.marks)
         window = budget.stepped([turn for turn in turns if turn.start > state.summary.through])
         shortened = clip(message.text, budget.longest_turn)
         log = replace(self._log, message=shortened if shortened != message.text else "")
@@ -165,12 +179,6 @@ class Context:
                 return await self._with_recall(prompt, recall, tokens)
         return prompt
 
-    def _before(self) -> Sequence[Message]:
-        """A message that is answered late, as after a hand-back, keeps its place, unless a model has spoken since."""
-        later = [each for each in self._earlier if anchor(each) > self._message.id]
-        spoken = any(each.wording == "model" for each in later)
-        return self._earlier if spoken or not later else self._earlier[: -len(later)]
-
     async def _with_recall(self, prompt: Prompt, recall: Recall, tokens: int) -> Prompt:
         """What is in the prompt already is not quoted again, unless a compaction has to drop it to make room."""
         while True:
@@ -183,18 +191,12 @@ class Context:
                 return self._with_notes(prompt)
             prompt = self._compacted(prompt, TURNS_WITH_RESULTS)
 
-    async def _with_logs(self, turns: Sequence[Exchange], recall: Recall) -> list[Exchange]:
-        marks = self.marks
-        replies = [turn.reply for turn in turns if turn.reply and turn.start >= marks.calls_from]
-        store = self._archives.store
-        stored = await store.derived(self._conversation, "prompt", min(replies), max(replies)) if replies else {}
-        logs = {}
-        for turn in turns:
-            if turn.reply in stored and turn.start >= marks.calls_from:
-                log = decode(Log, stored[turn.reply])
-                logs[turn.reply] = log if turn.start >= marks.notes_from else log.only_calls()
-        logs = dict(zip(logs, await recall.filled(list(logs.values())), strict=True))
-        return [turn._replace(log=logs[turn.reply]) if turn.reply in logs else turn for turn in turns]
+    @staticmethod
+    def _survives(note: Note, state: Conversation) -> bool:
+        """A fact has just been forgotten, and with it the lookups that were made with its value."""
+        if note.kind == "results":
+            return any(note.key.startswith(f"{run.id} ") for run in state.dialogue.runs)
+        return note.kind != "facts" or note.key in state.facts
 
     def _is_stale(self, prompt: Prompt) -> bool:
         """Whether it holds something that has since been forgotten, erased, edited or withdrawn."""
@@ -237,7 +239,8 @@ class Context:
     def _with_notes(self, prompt: Prompt) -> Prompt:
         """With each note that is wanted and that the earlier turns do not hold."""
         held = {(note.kind, note.key): note.version for note in prompt.earlier_notes if note.key}
-        new = (note for note in self._wanted if held.get((note.kind, note.key)) != note.version)
+        latest = {(note.kind, note.key or note.text): note for note in self._wanted}
+        new = (note for key, note in latest.items() if note.text and held.get(key) != note.version)
         return replace(prompt, log=replace(prompt.log, notes=tuple(new)))
 
     def _cut(self, note: Note, tokens: int) -> Note:

@@ -26,7 +26,9 @@ def with_fact(
     if old and (old.signed_in or (old.values == (value, *also) and old.picked == picked)):
         return facts
     history = (*old.history, replace(old, history=())) if old else ()
-    history = (*history[:1], *history[1:][1 - MAX_HISTORY :])  # People ask for the first, as they do for the last.
+    if len(history) > MAX_HISTORY:
+        # People ask for the first, as they do for the last. Many go at once, since that forces a compaction.
+        history = (history[0], *history[-MAX_HISTORY // 2 :])
     return {**facts, name: Fact(value, message_id, now(), tuple(also), history, picked)}
 
 

@@ -16,6 +16,8 @@ from threadkeep.models.tokens import clip
 STUBS = 8
 """So many lookups, and as many changes, are listed once their results have left the prompt."""
 STUB_TOKENS = 60
+NO_TIME = Note("notes", key="today")
+"""Put beside a message, this leaves the date and the time out."""
 _MINUTES_EXACT = 15
 
 
@@ -34,7 +36,7 @@ def standing_notes(config: BotConfig, state: Conversation, message: Message) -> 
     if state.summary.text:
         yield once("summary", say("prompt_summary", text=state.summary.text), "summary")
     if promises := [f'- "{promise}"' for promise in state.memory.promises]:
-        yield once("promises", "\n".join((say("prompt_promises"), *promises)), "summary")
+        yield once("promises", "\n".join((say("prompt_promises"), *promises)))
     # An attribute may be a fact under two names, and is told once.
     facts = {
         _fact(config, name, fact): name
@@ -96,4 +98,4 @@ def _today(config: BotConfig, state: Conversation, message: Message) -> Note:
     text = told("prompt_today", ours)
     if message.at.astimezone(theirs).utcoffset() != message.at.astimezone(ours).utcoffset():
         text += " " + told("prompt_their_day", theirs)
-    return Note("notes", text, "today", f"{int(message.at.timestamp()) // (60 * _MINUTES_EXACT)} {theirs}")
+    return replace(NO_TIME, text=text, version=f"{int(message.at.timestamp()) // (60 * _MINUTES_EXACT)} {theirs}")

@@ -78,6 +78,9 @@ class Prefixes:
         self._made = {(name, self._leads): self._make(config, name, self._leads) for name in personas}
         self.config = config
 
+    def change_each(self, change: Callable[[Prefix], Prefix]) -> None:
+        self._made = {key: change(prefix) for key, prefix in self._made.items()}
+
     def of(self, conversation: Conversation | None = None, *, leads: bool | None = None) -> Prefix:
         """For the main model, unless `leads` says that the model is of the other kind."""
         bot = self.config.definition

@@ -9,7 +9,7 @@ from threadkeep.memory.log import Log, Note
 from threadkeep.memory.prefix import Prefix
 from threadkeep.memory.window import Exchange, latest, size
 from threadkeep.models.protocol import Line, Request
-from threadkeep.models.tokens import clip, count, count_line, count_request, count_tool
+from threadkeep.models.tokens import LINE_OVERHEAD, clip, count, count_line, count_request, count_tool
 
 TURNS_WITH_RESULTS = 4
 """A compaction keeps the tool calls of so many turns whole, if there is room."""
@@ -55,11 +55,16 @@ class Prompt:
             for round in log.rounds:
                 said = Line("assistant", round.said, tuple(answer.call for answer in round.answers))
                 parts["notes" if round.fault else "results"] += count_line(said) + count(round.fault)
+                parts["results"] += LINE_OVERHEAD * len(round.answers)
+        parts["notes"] += self.tokens - parts.total()
         return +parts
 
     @property
     def logs(self) -> list[Log]:
         return [*(turn.log for turn in self.window), self.log]
+
+    def every_note(self) -> Iterator[Note]:
+        return (note for log in self.logs for note in log.every_note())
 
     @property
     def earlier_notes(self) -> list[Note]:

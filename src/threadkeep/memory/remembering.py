@@ -6,15 +6,17 @@ from dataclasses import replace
 from datetime import datetime
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.core.conversation import Conversation, Message, Quote, now
+from threadkeep.core.conversation import Conversation, Marks, Message, Quote, now
 from threadkeep.memory.archives import Archives
 from threadkeep.memory.facts import as_of, superseded
 from threadkeep.memory.log import Log, Note
 from threadkeep.memory.notes import fact_text
 from threadkeep.memory.quoting import set_out, written
 from threadkeep.memory.recall import Archive
+from threadkeep.memory.window import Exchange
 from threadkeep.models.tokens import clip
 from threadkeep.search.embedder import Embedder
+from threadkeep.stores.records import decode
 
 LAST_MESSAGES = 4
 _PREVIOUS = "previous"
@@ -62,6 +64,20 @@ class Recall:
         note = Note("summary", key=_PREVIOUS, version=f"{last.id} {last.last_id}", quotes=quotes)
         async with self._archives.open(self._own, self.others, self._embedder) as archive:
             return self._filled(note, archive)
+
+    async def with_logs(self, turns: Sequence[Exchange], marks: Marks) -> list[Exchange]:
+        """The turns, each with as much of its stored log as the last compaction has left."""
+        logged = [turn for turn in turns if turn.reply and turn.start >= marks.calls_from]
+        replies = [turn.reply for turn in logged]
+        store = self._archives.store
+        stored = await store.derived(self._own, "prompt", min(replies), max(replies)) if replies else {}
+        logs = {}
+        for turn in logged:
+            if turn.reply in stored:
+                log = decode(Log, stored[turn.reply])
+                logs[turn.reply] = log if turn.start >= marks.notes_from else log.only_calls()
+        logs = dict(zip(logs, await self.filled(list(logs.values())), strict=True))
+        return [turn._replace(log=logs[turn.reply]) if turn.reply in logs else turn for turn in turns]
 
     async def filled(self, logs: Sequence[Log]) -> list[Log]:
         """Stored logs, with the text put back in each reference. It is empty if what it told of is gone."""

@@ -32,6 +32,13 @@ def in_reading_order(messages: Iterable[Message]) -> list[Message]:
     return sorted(messages, key=lambda message: (anchor(message), message.id))
 
 
+def before(earlier: Sequence[Message], message: Message) -> Sequence[Message]:
+    """A message that is answered late, as after a hand-back, keeps its place, unless a model has spoken since."""
+    later = [each for each in earlier if anchor(each) > message.id]
+    spoken = any(each.wording == "model" for each in later)
+    return earlier if spoken or not later else earlier[: -len(later)]
+
+
 def exchanges(
     messages: Iterable[Message], say: Wordings, *, start: int, leave_out: Collection[int], most: int
 ) -> list[Exchange]:

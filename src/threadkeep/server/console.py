@@ -157,7 +157,7 @@ async def inspect_reply(
     conversation: ConversationForTeam, message_id: MessageId, caller: Team, runtime: TheRuntime
 ) -> Inspection:
     """See what the model was given for a reply, and why."""
-    inspection = await inspect(runtime.store, conversation, message_id)
+    inspection = await inspect(runtime.engine, conversation, message_id)
     return inspection if caller.owner else inspection.without_costs()
 
 

@@ -100,13 +100,21 @@ function sections(it, costs) {
   const offered = it.tools.length > 0 && h("p.muted", {}, `Tools offered: ${it.tools.join(", ")}`);
   const several = it.calls.length > 1;
   const decision = { Intent: h("code", {}, it.intent), "Kind of reply": h("code", {}, it.plan), Model: it.model ?? "Not called" };
+  // A reply from before release 2.0 has no prompt to show, only its parts.
+  const olderParts = [
+    [folded, "Recent turns", it.window.map(excerpt)],
+    [folded, "Earlier results", it.earlier_results.map(toolRun)],
+    [folded, "Notes beside the message", texts(it.notes)],
+  ];
   const all = [
     [section, "Decision", [pairs(decision)]],
     [section, "Moves", it.moves.length ? [h("ol.moves", {}, it.moves.map(move))] : []],
     [section, "Guard events", it.guard_events.map(guardEvent)],
+    [section, "Stopped drafts", it.stopped_drafts.map(stoppedDraft)],
     [section, "Tool runs", it.tool_runs.map(toolRun)],
     [section, "Model calls", it.calls.map((call, at) => modelCall(call, at, costs))],
     [section, several ? "Budget of the last prompt" : "Prompt budget", budget(it)],
+    [folded, "The prompt as it was sent", it.prompt.map(promptLine)],
     [section, "Facts in memory", [...Object.entries(it.facts).map(fact), ...it.forgotten.map(forgotten)]],
     [section, "The visitor’s page", it.page ? [h("code", {}, it.page), h("small", {}, "As their browser gave it.")] : []],
     [section, "Passages of articles", it.passages.map(passage)],
@@ -114,9 +122,7 @@ function sections(it, costs) {
     [section, "Recalled turns", it.recalled.map(excerpt)],
     [section, "Summary", it.summary ? [h("p.plain", { dir: "auto" }, it.summary)] : []],
     [folded, "Rules", it.rules ? [h("div.item", {}, texts([it.rules]), offered)] : []],
-    [folded, "Recent turns", it.window.map(excerpt)],
-    [folded, "Earlier results", it.earlier_results.map(toolRun)],
-    [folded, "Notes beside the message", texts(it.notes)],
+    ...(it.prompt.length ? [] : olderParts),
     [section, `Tokens${costs ? " and cost" : ""}${several ? `, over ${it.calls.length} calls` : ""}`, [usage(it, costs)]],
   ];
   const empty = all.filter(([, , content]) => !content.length).map(([, title]) => title.toLowerCase());
@@ -143,7 +149,24 @@ function guardEvent({ rule, words }) {
   return h("div.item", {}, h("code", {}, rule), words && h("blockquote", { dir: "auto" }, words));
 }
 
-const PURPOSES = { reply: "For the reply", intent: "To understand the message", summary: "For the summary" };
+function stoppedDraft({ text, told }) {
+  const after = told ? [h("small", {}, "The model was then told:"), h("blockquote.plain", { dir: "auto" }, told)] : [];
+  return h("div.item", {}, h("blockquote.plain", { dir: "auto" }, text), after);
+}
+
+const ROLES = { system: "Instructions", user: "To the model", assistant: "From the model", tool: "Result" };
+
+function promptLine({ role, text, calls }) {
+  return h(
+    `blockquote.sent.from-${role}`,
+    {},
+    h("small", {}, ROLES[role]),
+    text && h("p.plain", { dir: "auto" }, text),
+    calls.map((call) => h("p", {}, h("code", {}, callText({ tool: call.name, arguments: call.arguments })))),
+  );
+}
+
+const PURPOSES = { reply: "For the reply", check: "For a check", intent: "To understand the message", summary: "For the summary" };
 
 function modelCall({ purpose, model, usage, milliseconds, answer, error }, at, costs) {
   const figures = [`${count(usage.input)} in`, `${count(usage.output)} out`, `${count(milliseconds)} ms`];
