@@ -22,7 +22,6 @@ import tomli_w
 from tests.support.provider import FakeProvider, Reply
 from threadkeep import Bot, Chat, Settings
 from threadkeep.chatbot import runtime_of
-from threadkeep.console.inspection import inspect
 from threadkeep.search.cutting import sentences
 
 TYPES = {"string": "str", "integer": "int", "number": "float"}
@@ -137,7 +136,7 @@ class Replay:
             self.counts["replies shown as written"] += 1
             self.counts["of those, with nothing of ours beside them"] += self.reply.strip() == shown[-1]
             return
-        found = await inspect(runtime_of(self.bot).engine, turn.conversation, turn.reply.id) if turn.reply else None
+        found = await runtime_of(self.bot).inspect(turn.conversation, turn.reply.id) if turn.reply else None
         print(f"{number}: not shown: {found.guard_events[:1] if found and found.guard_events else shown[-1][:80]}")
         if self.show:
             print(f"    {recorded['user']!r}\n    {self.reply!r}")

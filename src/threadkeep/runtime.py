@@ -8,6 +8,7 @@ from functools import partial
 from threadkeep.bot.config import BotConfig
 from threadkeep.console.answers import Answers
 from threadkeep.console.attendance import Attendance
+from threadkeep.console.inspection import Inspection, inspect
 from threadkeep.conversations.attributes import Attributes
 from threadkeep.conversations.begin import Starter
 from threadkeep.conversations.corrections import Corrections
@@ -115,6 +116,10 @@ class Runtime:
 
     async def recent(self, conversation: Conversation) -> list[Message]:
         return await self.conversations.recent(conversation, self.prefixes.of(conversation).budget.window)
+
+    async def inspect(self, conversation: Conversation, reply_id: int) -> Inspection:
+        prefix = self.prefixes.of(conversation)
+        return await inspect(conversation, reply_id, prefix, self.archives, self.indexes.embedder)
 
     def start_answer(self, receipt: Receipt) -> asyncio.Task[Turn]:
         """Start a received message's turn, with nobody watching its draft."""

@@ -95,7 +95,8 @@ async def test_what_is_forgotten_or_erased_is_shown_nowhere_and_leaves_no_copy(o
     chat = await api.bot.start("ada")
     await chat.set_fact("allergy", "walnuts")
     at = f"/v1/conversations/{chat.id}/messages/{(await chat.send('Where is the spare key?')).reply.id}/inspection"
-    assert all(word in str(sent((await api.get(at)).json())) for word in ("gnome", "walnuts"))
+    prompt = str(sent((await api.get(at)).json()))
+    assert all(word in prompt for word in ("gnome", "walnuts"))
 
     await first.erase()
     await chat.set_fact("allergy", None)

@@ -5,7 +5,6 @@ import pytest
 from tests.support.provider import Reply
 from threadkeep import Bot, Settings
 from threadkeep.chatbot import runtime_of
-from threadkeep.console.inspection import inspect
 
 COVER = {"Kettle": "two years, for parts", "Toaster": "three years, with labour", "Blender": "five years, motor only"}
 ARTICLES = {
@@ -24,7 +23,7 @@ async def chat(provider, write_bot):
 
         async def inspection(turn):
             runtime = runtime_of(bot)
-            return await inspect(runtime.engine, await runtime.conversations.read("ada", chat.id), turn.reply.id)
+            return await runtime.inspect(await runtime.conversations.read("ada", chat.id), turn.reply.id)
 
         yield chat, inspection
 

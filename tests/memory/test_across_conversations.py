@@ -9,7 +9,6 @@ from tests.support.provider import Reply
 from tests.support.puppet import text_of
 from threadkeep import Bot, ThreadkeepError
 from threadkeep.chatbot import runtime_of
-from threadkeep.console.inspection import inspect
 from threadkeep.memory.facts import MAX_HISTORY
 
 BY_USER = '[memory]\nscope = "user"'
@@ -101,7 +100,7 @@ async def test_one_of_500_conversations_is_found_and_shown_to_the_inspector_unti
     turn = await (await bot.start("ada")).send(QUESTION)
 
     async def shown():
-        seen = await inspect(runtime_of(bot).engine, turn.conversation, turn.reply.id)
+        seen = await runtime_of(bot).inspect(turn.conversation, turn.reply.id)
         return {(excerpt.conversation, excerpt.text) for excerpt in seen.recalled}
 
     assert (first.id, SECRET) in await shown()

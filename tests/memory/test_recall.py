@@ -73,7 +73,7 @@ def test_a_remark_that_matches_nothing_in_particular_takes_little_room_unless_a_
     things = ["lamp", "mug", "blanket", "skillet", "rug", "vase", "clock"]
     archive = archive_of([f"The {things[n % 7]} in size {n} comes in green." for n in range(200)], load_embedder())
     remark = "Green is such a calm colour."
-    assert 0 < count(recalled(archive, remark, 200, 1500)) < 500
+    assert count(recalled(archive, remark, 200, 1500)) < 500
     assert count(recalled(archive, remark, 200, 1500, thrifty=False)) > 1200
     for question in ("Which things come in green?", "what size was the green rug"):
         assert count(recalled(archive, question, 200, 1500)) > 1200

@@ -17,12 +17,14 @@ from threadkeep.core.conversation import (
     Violation,
 )
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine.turn import Engine
+from threadkeep.memory.archives import Archives
 from threadkeep.memory.facts import as_of
+from threadkeep.memory.prefix import Prefix
 from threadkeep.memory.prompt import Prompt
 from threadkeep.memory.remembering import Recall
 from threadkeep.memory.window import Exchange, anchor, as_one_text, before, in_reading_order
 from threadkeep.models.protocol import Line, ToolCall
+from threadkeep.search.embedder import Embedder
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.records import decode
 
@@ -110,13 +112,14 @@ async def trace_of(store: Store, conversation: Conversation, reply_id: int) -> T
     return decode(Trace, stored[reply_id])
 
 
-async def inspect(engine: Engine, conversation: Conversation, reply_id: int) -> Inspection:
-    store = engine.conversations.store
+async def inspect(
+    conversation: Conversation, reply_id: int, prefix: Prefix, archives: Archives, embedder: Embedder | None
+) -> Inspection:
+    store = archives.store
     trace = await trace_of(store, conversation, reply_id)
     [reply] = await store.messages(conversation, reply_id - 1, 1)
-    asked = [
-        each for id in reply.burst or (reply.reply_to or 1,) for each in await store.messages(conversation, id - 1, 1)
-    ]
+    ids = reply.burst or (reply.reply_to or 1,)
+    asked = [each for id in ids for each in await store.messages(conversation, id - 1, 1)]
     window = await _window(store, conversation, trace, reply)
     summaries = await store.derived(conversation, "summary", trace.summary_through, trace.summary_through)
     rules = await store.derived(conversation, "rules", 1, reply_id) if trace.parts else {}
@@ -125,11 +128,15 @@ async def inspect(engine: Engine, conversation: Conversation, reply_id: int) -> 
     prompt, drafts = None, []
     if trace.marks:
         window = list(before(window, asked[-1]))
-        whole = await _prompt(engine, conversation, trace.marks, instructions, window, asked, reply_id)
+        prefix = replace(prefix, lines=(Line("system", instructions), *prefix.lines[1:]))
+        config = prefix.config.speaking(conversation.customer.language)
+        others = await archives.others(conversation)
+        recall = Recall(config, archives, embedder, conversation, others, prefix.budget.summary)
+        turns = prefix.turns(conversation.with_memory(marks=trace.marks).with_inbox(queue=()), window)
+        whole = await _prompt(prefix, recall, trace.marks, turns, as_one_text(asked), reply_id)
         rounds = whole.log.rounds
-        drafts = [
-            StoppedDraft(it.said, it.fault * (at < trace.rounds_sent)) for at, it in enumerate(rounds) if it.fault
-        ]
+        sent = rounds[: trace.rounds_sent]
+        drafts = [StoppedDraft(each.said, each.fault if each in sent else "") for each in rounds if each.fault]
         prompt = replace(whole, log=replace(whole.log, rounds=sent))
     notes = list(prompt.every_note()) if prompt else []
     earlier = await _earlier_traces(store, conversation, trace, reply_id)
@@ -205,22 +212,10 @@ async def _earlier_traces(store: Store, conversation: Conversation, trace: Trace
 
 
 async def _prompt(
-    engine: Engine,
-    conversation: Conversation,
-    marks: Marks,
-    instructions: str,
-    window: Sequence[Message],
-    asked: Sequence[Message],
-    reply_id: int,
+    prefix: Prefix, recall: Recall, marks: Marks, turns: Sequence[Exchange], asked: str, reply_id: int
 ) -> Prompt:
     """The turn's prompt with all of its rounds, put together from the logs as the next turn's would be."""
-    prefix = engine.prefixes.of(conversation)
-    prefix = replace(prefix, lines=(Line("system", instructions), *prefix.lines[1:]))
-    config = prefix.config.speaking(conversation.customer.language)
-    others = await engine.archives.others(conversation)
-    recall = Recall(config, engine.archives, engine.indexes.embedder, conversation, others, prefix.budget.summary)
-    turns = prefix.turns(conversation.with_memory(marks=marks).with_inbox(queue=()), window)
-    own = Exchange(max(marks.notes_from, marks.calls_from), as_one_text(asked), "", 0, reply_id)
+    own = Exchange(max(marks.notes_from, marks.calls_from), asked, "", 0, reply_id)
     *turns, own = (
         turn._replace(log=turn.log.with_notes(lambda note: replace(note, text=note.text or GONE)))
         for turn in await recall.with_logs([*turns, own], marks)

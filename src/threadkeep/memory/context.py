@@ -239,8 +239,12 @@ class Context:
     def _with_notes(self, prompt: Prompt) -> Prompt:
         """With each note that is wanted and that the earlier turns do not hold."""
         held = {(note.kind, note.key): note.version for note in prompt.earlier_notes if note.key}
-        latest = {(note.kind, note.key or note.text): note for note in self._wanted}
-        new = (note for key, note in latest.items() if note.text and held.get(key) != note.version)
+        latest = {(note.kind, note.key or note.text, note.first_only): note for note in self._wanted}
+        new = []
+        for note in latest.values():
+            version = held.get((note.kind, note.key))
+            if note.text and (version is None or (version != note.version and not note.first_only)):
+                new.append(note)
         return replace(prompt, log=replace(prompt.log, notes=tuple(new)))
 
     def _cut(self, note: Note, tokens: int) -> Note:

@@ -19,6 +19,8 @@ class Note:
     key: str = ""
     version: str = ""
     quotes: tuple[Quote, ...] = ()
+    first_only: bool = False
+    """It is told only with the first note that the prompt has of its key."""
 
     @property
     def is_reference(self) -> bool:

@@ -43,7 +43,10 @@ def standing_notes(config: BotConfig, state: Conversation, message: Message) -> 
         for name, fact in state.facts.items()
         if fact.picked or is_lasting(config.definition, name, fact)
     }
-    yield from (Note("facts", text, name, state.facts[name].at.isoformat()) for text, name in facts.items())
+    for text, name in facts.items():
+        note = Note("facts", text, name, state.facts[name].at.isoformat())
+        yield note
+        yield replace(note, text=_history(config, name, state.facts[name]), first_only=True)
     earlier = [run for run in state.dialogue.runs if run.message_id != message.id and run.tool in config.tools]
     for changes in (False, True):
         for run in [run for run in earlier if run.changes == changes and run.content][-STUBS:]:
@@ -72,7 +75,8 @@ def fact_text(config: BotConfig, conversation: Conversation, note: Note) -> str:
     versions = (*fact.history, fact) if fact else ()
     for at, version in enumerate(versions):
         if version.at.isoformat() == note.version:
-            return _fact(config, note.key, replace(version, history=versions[:at]))
+            told = _history if note.first_only else _fact
+            return told(config, note.key, replace(version, history=versions[:at]))
     return ""
 
 
@@ -80,10 +84,13 @@ def _fact(config: BotConfig, name: str, fact: Fact) -> str:
     say, label = config.say, config.definition.label(name)
     if fact.picked:
         return f'{say("prompt_picked")} {name}: "{fact.value}"'
-    text = say("prompt_fact", label=label, value=" and ".join(fact.values))
-    if values := earlier_values(config.definition, name, fact):
-        text += " " + say("prompt_fact_history", label=label, values=", ".join(values))
-    return text
+    return say("prompt_fact", label=label, value=" and ".join(fact.values))
+
+
+def _history(config: BotConfig, name: str, fact: Fact) -> str:
+    values = earlier_values(config.definition, name, fact)
+    label = config.definition.label(name)
+    return config.say("prompt_fact_history", label=label, values=", ".join(values)) if values else ""
 
 
 def _today(config: BotConfig, state: Conversation, message: Message) -> Note:

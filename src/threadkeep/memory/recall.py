@@ -134,6 +134,8 @@ class Archive:
             text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
         if tokens <= 0 or not len(rows) or not (match := self._match(text, rows)):
             return ()
+        if thrifty and not match.share:
+            return ()
         if thrifty and tokens > _LEAST_TOKENS:
             tokens = _LEAST_TOKENS + int(match.share * (tokens - _LEAST_TOKENS))
         ranked = (self._passages[rows[at]] for at in self._rank(text, _SPREAD * match.scores, rows))

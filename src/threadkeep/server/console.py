@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Query, Response
 from pydantic import AliasPath, BaseModel, Field
 
 from threadkeep.console import search
-from threadkeep.console.inspection import Inspection, inspect
+from threadkeep.console.inspection import Inspection
 from threadkeep.console.save_as_test import as_script
 from threadkeep.conversations import log
 from threadkeep.conversations.handoff_note import HandoffNote
@@ -157,7 +157,7 @@ async def inspect_reply(
     conversation: ConversationForTeam, message_id: MessageId, caller: Team, runtime: TheRuntime
 ) -> Inspection:
     """See what the model was given for a reply, and why."""
-    inspection = await inspect(runtime.engine, conversation, message_id)
+    inspection = await runtime.inspect(conversation, message_id)
     return inspection if caller.owner else inspection.without_costs()
 
 
