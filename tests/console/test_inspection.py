@@ -42,7 +42,7 @@ async def test_the_inspector_shows_all_that_the_model_was_given_and_each_step(op
     assert sum(call["usage"]["input"] for call in seen["calls"]) == seen["usage"]["input"]
 
     await api.delete(f"{path}/facts/customer_name")
-    (folder / "bot.toml").write_text((folder / "bot.toml").read_text().replace("Plain", "Renamed"))
+    (folder / "bot.toml").write_text((folder / "bot.toml").read_text().replace('"Plain"', '"Renamed"\nid = "Plain"'))
     later = await open_api(folder)
     newest = f"{path}/messages/{(await say(later, path, 'And the plates?'))['reply']['id']}/inspection"
     again = (await later.get(at)).json()

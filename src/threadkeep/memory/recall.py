@@ -170,7 +170,7 @@ class Archive:
         scores = standardised(blend(by_words, by_meaning))
         by_matches = np.interp(scores[best(scores, _BEST)].mean(), _STANDING_OUT, (0, 1))
         by_asking = np.interp(weights @ np.where(marks, marks, asks), _QUESTIONING, (0, 1))
-        return _Match(scores, float(max(by_matches, by_asking)))
+        return _Match(scores, float(max(by_matches, by_asking)) if by_asking or by_matches == 1 else 0)
 
     def _rank(self, text: str, own: Scores, rows: Rows) -> list[int]:
         days, by_user = np.array(self._days)[rows], np.array(self._by_user, bool)[rows]
