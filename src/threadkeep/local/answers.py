@@ -40,6 +40,7 @@ class Answers:
         self._config = attempt.incoming.config
         self._to_tell: set[str] = set()
         """The words of the data that is being retold. A reply with none of them has told nothing."""
+        self._by_a_rule = False
 
     async def talk(self, remarks: Sequence[str] = (), *, may_repeat: bool = False) -> list[Speak]:
         """Nothing, if two tries give no sentence that passes."""
@@ -51,6 +52,11 @@ class Answers:
             return said
         attempt.context.add(Round("…", fault=say("prompt_retry")))
         return await self._write((), "talk", may_repeat=may_repeat)
+
+    async def follow(self, rule: str) -> list[Speak]:
+        """Say what one of the bot's rules says to."""
+        self._by_a_rule = True
+        return await self.talk([self._config.say("prompt_rule", rule=rule)])
 
     async def retell(self, runs: Sequence[ToolRun], remarks: Sequence[str]) -> list[Speak]:
         """Put a lookup's data into words. Nothing, if they do not pass."""
@@ -126,7 +132,8 @@ class Answers:
             return True
         if not sentence.strip() or (harmless and harmless.clears(sentence)):
             return False
-        if harmless and not self._attempt.results and harmless.tells_of_a_deed(sentence):
+        # What a rule says to say, such as "Call 999 now", can sound like a deed.
+        if harmless and not (self._attempt.results or self._by_a_rule) and harmless.tells_of_a_deed(sentence):
             return True
         said = set(terms(sentence)) - _MANNERS
         own = said - given

@@ -104,7 +104,7 @@ class NarrowReader:
         try:
             embedder = self._indexes.embedder
             rule = await self._situations.rule_for(self._text, bot.rules, self._questions, self._ask, embedder)
-            said = await self._answers.talk([self._say("prompt_rule", rule=rule)]) if rule else []
+            said = await self._answers.follow(rule) if rule else []
         except Unusable:
             return made
         return [*said, *(handed_over if bot.handoff else ())] if said else made
