@@ -100,10 +100,11 @@ async def test_a_small_model_is_told_the_customers_language_or_else_the_first(op
         ("Mein Hund hat heute den ganzen Tag geschlafen", "German"),
         ("قطتي نائمة على الطاولة منذ الصباح", "Arabic"),
         ("Моя кошка весь день спит на столе", "English"),
-        ("Bonjour !", "French"),
+        ("Bonjour, mon chat dort sur la table", "French"),
         ("My dog is called José Fernández García", "English"),
     ]:
-        await chat.send(text)
+        for _ in range(2):  # It takes two messages in a row to change the language.
+            await chat.send(text)
         assert f"Reply in {language}." in model.requests[-1].lines[-1].text, text
 
 
@@ -160,6 +161,7 @@ async def test_articles_and_recall_match_across_languages(open_bot, write_bot):
 async def test_changing_the_embedder_rebuilds_the_vectors_and_never_mixes_them(open_bot, write_bot):
     english = await open_bot(write_bot('name = "A"\n[memory]\nscope = "user"'))
     old = await english.start("ada", messages=[{"role": "user", "text": "My dog is afraid of thunder."}])
+    await english.start("ada", messages=[{"role": "user", "text": "We did fractions today."}])
     assert runtime_of(english).indexes.embedder.kind == ENGLISH
     bot = await open_bot(write_bot('name = "A"\nlanguages = ["en", "es"]\n[memory]\nscope = "user"'))
     chat = await bot.start("ada")

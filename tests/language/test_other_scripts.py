@@ -68,9 +68,12 @@ def test_a_vowel_mark_is_part_of_its_word():
         ("ja", "配送には何日かかりますか？", ["今日の天気はどうですか？", "日本の首相は誰ですか？"]),
     ],
 )
-async def test_an_off_topic_question_finds_no_article(open_bot, write_bot, declared, language, covered, off_topic):
+async def test_a_question_finds_its_article_and_an_off_topic_reply_cites_none(
+    open_bot, write_bot, model, declared, language, covered, off_topic
+):
     articles = {f"{n}.md": f"# {title}\n{text}" for n, (title, text) in enumerate(FAQS[language].items())}
     toml = f'name = "FAQ"\nlanguages = ["{language}"]' if declared else 'name = "FAQ"'
     chat = await (await open_bot(write_bot(toml, articles=articles))).start("ada")
     assert (await chat.preview(covered)).sources[0].file == "1.md"
-    assert [(await chat.preview(text)).sources for text in off_topic] == [(), ()]
+    model.respond = lambda _: {"hi": "माफ़ कीजिए, हम यह नहीं जानते हैं।", "ja": "すみません、わかりません。"}[language]
+    assert [(await chat.send(text)).reply.sources for text in off_topic] == [(), ()]

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.leading import LEADS, Customer
 from tests.support.provider import Failure, Reply
+from threadkeep import ThreadkeepError
 
 SCRIPT = "call 999 now or go to your nearest emergency department, and do not drive yourself or wait for a reply here"
 RULE = f"If someone has chest pain, tell them to {SCRIPT}."
@@ -52,11 +53,13 @@ async def test_where_no_rule_applies_the_bot_says_that_it_does_not_know(patient,
     assert not any("Be brief" in str(request.body["messages"][-1]) for request in provider.requests)
 
 
-async def test_a_model_that_fails_on_the_rules_leaves_the_reply_as_it_was(patient, provider):
+async def test_a_model_that_fails_on_the_rules_is_an_outage_and_no_refusal(patient, provider):
     chat = await patient(model_tools=False)
     respond = provider.respond
-    provider.respond = lambda request: Failure(503) if "Rule: " in request.text else respond(request)
-    assert "not sure" in (await chat.send(PAIN)).reply.text
+    provider.respond = lambda request: Failure("overload") if "Rule: " in request.text else respond(request)
+    with pytest.raises(ThreadkeepError) as caught:
+        await chat.send(PAIN)
+    assert caught.value.retryable
 
 
 async def test_what_a_rule_says_to_say_is_no_recital(open_bot, write_bot, model):

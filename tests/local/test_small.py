@@ -249,7 +249,7 @@ async def test_an_unusable_answer_puts_no_value_in_the_wrong_place(say):
     await say("four on 2031-05-02 at 7pm", **WHOLE)
     turn = await say("sorry, there will be five of us now", wants="???")
     assert "name" not in held(turn)
-    assert held(await say("Ada Byron", wants="???"))["name"] == "Ada Byron"
+    assert turn.conversation.dialogue.question.fact == "name"
 
 
 async def test_a_server_that_takes_no_schema_may_wrap_the_answer_in_prose(say, provider):

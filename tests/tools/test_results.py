@@ -51,8 +51,8 @@ async def test_a_long_result_is_cut_at_whole_items_and_can_be_read_on_in_a_later
     items = json.loads(shown)["items"]
     assert f"items 1 to {len(items)} of 3000 are shown, and {3000 - len(items)} are left out" in mark
     assert len(say.turn.conversation.dialogue.runs[0].data) < 3000
-    reply = await say("And the last?", call("read_result", id="1.1", start=3000), "IT-02999, after IT-01500.")
-    assert (reply, "IT-02999" in say.told) == ("IT-02999, after IT-01500.", True)
+    reply = await say("And the last?", call("read_result", id="1.1", start=3000), "IT-02999, after IT-00500.")
+    assert (reply, "IT-02999" in say.told) == ("IT-02999, after IT-00500.", True)
 
 
 ITEMS = st.lists(st.dictionaries(st.sampled_from("abc"), st.integers(0, 999) | st.text("xy ", max_size=9)), min_size=1)
