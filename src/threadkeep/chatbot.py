@@ -10,6 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from threadkeep.bot.config import load_config
 from threadkeep.bot.validation import explain, read_settings
+from threadkeep.channels import announcing
+from threadkeep.channels.listening import listen_alone
 from threadkeep.channels.registry import CHANNELS
 from threadkeep.chat import Chat
 from threadkeep.console import search
@@ -55,6 +57,7 @@ class Bot:
         self._runtime.channels.update({kind.name: kind(self._runtime) for kind in CHANNELS})
         self._opening = asyncio.Lock()
         self._tasks: list[asyncio.Task[None]] = []
+        self._listeners: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> Self:
         await self.open()
@@ -80,9 +83,27 @@ class Bot:
             for work in (runtime.indexes.follow_articles, runtime.answers.follow, runtime.attendance.watch):
                 self._tasks.append(asyncio.create_task(work()))
 
+    async def listen(self) -> None:
+        """Start taking the messages of the channels that must be asked for them, such as Telegram, until it closes.
+
+        The server does this. A script that shares its settings does not, and so never answers a real customer.
+        """
+        await self.open()
+        runtime = self._runtime
+        self._listeners = self._listeners or [
+            asyncio.create_task(listen_alone(runtime.store, channel, runtime.settings.lease))
+            for channel in runtime.channels.values()
+            if channel.is_set_up
+        ]
+
     async def close(self) -> None:
         """Let running turns finish, give summaries and notices a moment, and let go of the store and the model."""
-        runtime, tasks, self._tasks = self._runtime, self._tasks, []
+        runtime, tasks, self._tasks = self._runtime, self._tasks + self._listeners, []
+        listeners, self._listeners = self._listeners, []
+        for listener in listeners:
+            listener.cancel()
+        if listeners:  # Each hands over to another worker as it ends.
+            await asyncio.wait(listeners, timeout=UPKEEP_GRACE_SECONDS)
         if tasks and runtime.models.loaded.is_set() and runtime.engine.running:
             await asyncio.wait(runtime.engine.running, timeout=runtime.models.timeout)
         with contextlib.suppress(ThreadkeepError, TimeoutError):
@@ -144,6 +165,14 @@ class Bot:
             self._runtime.store, user=user, status=status, intent=intent, fact=fact, words=words
         ):
             yield conversation
+
+    async def announce(self, user: str, text: str, *, key: str | None = None) -> Chat:
+        """Write to a user first, on the channel where they are, and return the conversation that it was said in.
+
+        It is said once for each `key`. With no key, the same words are said at most once a day.
+        """
+        await self.open()
+        return Chat(self._runtime, await announcing.announce(self._runtime, user, text, key))
 
     async def set_outcome(self, key: str, *, happened: bool) -> Chat:
         """Say how a change came out, by the `key` that its tool was given. Returns the conversation that made it."""

@@ -15,7 +15,8 @@ from tests.support.server import API_KEY
 from threadkeep import Bot, ScriptedModel, create_app
 
 OPEN = {"read_health", "read_liveness", "read_readiness", "read_profile", "issue_token", "begin_session"}
-OPEN |= {"take_from_chatwoot", "take_unsigned_from_chatwoot"}  # They go by a secret of their own.
+OPEN |= {"take_from_chatwoot", "take_unsigned_from_chatwoot"}  # The channels go by secrets of their own.
+OPEN |= {"take_from_telegram", "take_from_whatsapp", "verify_for_whatsapp"}
 FOR_USERS = {
     *("list_models", "complete_chat"),
     *("start_conversation", "list_conversations", "read_conversation", "erase_conversation", "send_message"),

@@ -1,6 +1,7 @@
 """What all channels share that post each reply to a service: receiving each message once, and delivering in order."""
 
 import contextlib
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -10,17 +11,29 @@ from typing import Any, NamedTuple
 
 import httpx2
 
-from threadkeep.channels import threads
+from threadkeep.channels import announcing, threads
 from threadkeep.channels.posts import Layout, Post
 from threadkeep.conversations import outbox, transcript
 from threadkeep.conversations.channels import Abilities, Webhook, not_delivered, with_question_unseen
 from threadkeep.conversations.problems import error_for, with_problems
 from threadkeep.conversations.queue import with_new_turn
-from threadkeep.conversations.sending import NotSent
-from threadkeep.core.conversation import Conversation, Link, Message, Notice, Problem, Undelivered, User, now
+from threadkeep.conversations.sending import NotSent, NotYet
+from threadkeep.core.conversation import (
+    GUEST_PREFIX,
+    Conversation,
+    Link,
+    Message,
+    Notice,
+    Problem,
+    Undelivered,
+    User,
+    now,
+)
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.settings import Rate
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
+from threadkeep.stores.records import label
 
 REQUEST_SECONDS = 10
 REFUSALS_KEPT = 20
@@ -62,6 +75,11 @@ class Messenger(ABC):
     """How many seconds the customer must pause before their messages are answered together."""
     has_inbox = False
     """Whether the team reads the chat in the service itself, and so can open what we cannot."""
+    address_form: tuple[str, str] | None = None
+    """A pattern for the address of a user who can be written to first, and the same in words."""
+    chat_rate: Rate | None = None
+    """How fast the service takes posts to one chat."""
+    total_rate: Rate | None = None
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
@@ -72,6 +90,9 @@ class Messenger(ABC):
     @property
     @abstractmethod
     def is_set_up(self) -> bool: ...
+
+    @abstractmethod
+    async def check(self) -> str: ...
 
     @abstractmethod
     def abilities(self, conversation: Conversation) -> Abilities: ...
@@ -87,13 +108,45 @@ class Messenger(ABC):
     def webhooks(self) -> Sequence[Webhook]:
         return ()
 
+    async def listen(self) -> None:
+        return
+
+    def link_to(self, address: str) -> Link:
+        """The link of a new conversation."""
+        return Link(self.name, address)
+
+    async def begin_at(self, address: str) -> Conversation:
+        """The conversation in which to write to this address first. It refuses if the service would."""
+        return await self.conversation_at(address)
+
+    async def show_typing(self, conversation: Conversation, arrival: Arrival) -> None:
+        return
+
     # Receiving
 
     async def find(self, address: str) -> Conversation | None:
         return await threads.find(self.runtime, f"{self.name}/{address}")
 
-    async def find_or_begin(self, link: Link, user: str) -> Conversation:
-        """The conversation of this chat. Nobody goes on with that of a signed-in user but that user."""
+    def user_at(self, address: str) -> str:
+        """A sender is a guest of this channel alone, whatever ids the owner's own users have."""
+        return f"{GUEST_PREFIX}{self.name}-{address}"
+
+    async def conversation_at(self, address: str) -> Conversation:
+        return await self.find_or_begin(self.link_to(address), self.user_at(address))
+
+    async def conversation_for(self, user: str) -> Conversation | None:
+        address = user.removeprefix(self.user_at(""))
+        if address == user or not self.address_form:
+            return None
+        pattern, in_words = self.address_form
+        if not re.fullmatch(pattern, address):
+            raise ThreadkeepError("invalid_request", f"Such a user's id is {self.user_at('')} and then {in_words}.")
+        if not self.is_set_up:
+            raise ThreadkeepError("conflict", f"This bot is not set up for {self.name}.")
+        return await self.begin_at(address)
+
+    async def find_or_begin(self, link: Link, user: str, thread: str | None = None) -> Conversation:
+        """The conversation of this chat, or of one `thread` of it. Only a signed-in user goes on with their own."""
 
         async def begin() -> Conversation:
             return await self.update(await self.runtime.starter.begin(user), lambda new: new.with_delivery(link=link))
@@ -101,7 +154,7 @@ class Messenger(ABC):
         def is_theirs(found: Conversation) -> bool:
             return User(found.user).guest or found.user == user
 
-        return await threads.find_or_begin(self.runtime, f"{self.name}/{link.address}", begin, is_theirs)
+        return await threads.find_or_begin(self.runtime, f"{self.name}/{thread or link.address}", begin, is_theirs)
 
     def key(self, id: object) -> str:
         """The key of a message that the service has already. One that is stored under it is not posted there."""
@@ -124,13 +177,21 @@ class Messenger(ABC):
         runtime = self.runtime
         key = self.key(arrival.id)
         has_text = bool(arrival.text.strip())
+        say = runtime.say.speaking(conversation.customer.language)
+        came = say("attachment", kind=", ".join(dict.fromkeys(arrival.files))[:100] or "?")
+        if await self._may_be_a_loop(conversation):
+            text = arrival.text if has_text else came
+            await self.set_aside(conversation, key, text, None, lambda it: self.with_team("many_emails", prepare(it)))
+            return
         if arrival.files or not has_text:
-            say = runtime.say.speaking(conversation.customer.language)
-            came = say("attachment", kind=", ".join(dict.fromkeys(arrival.files))[:100] or "?")
             conversation = await self.set_aside(
                 conversation, f"{key}-attachment", came, say("no_attachments"), prepare if has_text else unseen
             )
         if not has_text or await runtime.store.message_with_key(conversation, key):
+            return
+        reply = await self._about_announcements(conversation, arrival.text)
+        if reply:
+            await self.set_aside(conversation, key, arrival.text, reply, unseen)
             return
         layout = self._layout(conversation)
         last = await self._message(conversation, conversation.last_id) if conversation.last_id else None
@@ -156,6 +217,40 @@ class Messenger(ABC):
         else:
             if receipt.ticket:
                 runtime.start_answer(receipt)
+            if receipt.ticket and not receipt.conversation.with_person:
+                runtime.jobs.start("typing", conversation, partial(self._try_typing, conversation, arrival))
+
+    async def _may_be_a_loop(self, conversation: Conversation) -> bool:
+        most = self.abilities(conversation).answers_a_day
+        if not most:
+            return False
+        return (await self.runtime.store.count(label("answers", conversation.user), 1, 86400)).total > most
+
+    def with_team(self, reason: str, conversation: Conversation) -> Conversation:
+        """Put it in the team's queue, with no word to the customer."""
+        return conversation if conversation.with_person else self.runtime.handoffs.hand_over(conversation, reason)[0]
+
+    async def _try_typing(self, conversation: Conversation, arrival: Arrival) -> None:
+        with contextlib.suppress(NotSent):
+            await self.show_typing(conversation, arrival)
+
+    async def _about_announcements(self, conversation: Conversation, text: str) -> str | None:
+        """Obey STOP and START, and return the reply. To an open confirmation, "stop" is only a no."""
+        word = text.strip(" \n/.!").casefold()
+        store = self.runtime.store
+        question = conversation.dialogue.question
+        say = self.runtime.say.speaking(conversation.customer.language)
+        if word == "stop" and not (question and question.run):
+            await announcing.set_declined(store, conversation.user, declined=True)
+            return say("announcements_off")
+        if (
+            word == "start"
+            and conversation.is_surely_theirs
+            and await announcing.has_declined(store, conversation.user)
+        ):
+            await announcing.set_declined(store, conversation.user, declined=False)
+            return say("announcements_on")
+        return None
 
     async def set_aside(
         self, known: Conversation, key: str, text: str, reply: str | None, prepare: Update
@@ -239,8 +334,17 @@ class Messenger(ABC):
         if not self.is_set_up:
             raise NotSent("unreachable", "this worker is not set up for it")
         posts = list(filter(None, [await self.post_for(conversation, notice) for notice in batch]))
+        if posts:
+            await self._keep_to(self.chat_rate, label("posts", f"{self.name}/{link_of(conversation).address}"))
+            await self._keep_to(self.total_rate, label("posts", self.name))
         sent = await self.send(conversation, _as_one(posts)) if posts else None
         await self.update(conversation, partial(delivered, ids=[notice.id for notice in batch], sent=sent))
+
+    async def _keep_to(self, rate: Rate | None, counter: str) -> None:
+        """Posts are counted in the store, so that all workers together keep to the rate."""
+        count = await self.runtime.store.count(counter, 1, rate.seconds) if rate else None
+        if rate and count and count.total > rate.limit:
+            raise NotYet(count.seconds_left)
 
     async def post_for(self, conversation: Conversation, notice: Notice) -> Post | None:
         match notice.body:
@@ -283,6 +387,16 @@ class Messenger(ABC):
     @cached_property
     def http(self) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(timeout=REQUEST_SECONDS)
+
+    async def request(self, method: str, url: str, **options: Any) -> tuple[int, dict[str, Any]]:
+        """Call the service, and return the status and the JSON object of its answer, which is empty if it has none."""
+        try:
+            response = await self.http.request(method, url, **options)
+        except httpx2.TransportError as error:
+            raise NotSent("unreachable", f"{self.name} cannot be reached: {type(error).__name__}") from None
+        with contextlib.suppress(ValueError, TypeError):
+            return response.status_code, {**response.json()}
+        return response.status_code, {}
 
     async def close(self) -> None:
         with contextlib.suppress(KeyError):

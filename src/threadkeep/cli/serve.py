@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
 
     from threadkeep.chatbot import Bot
+    from threadkeep.conversations.channels import Channel
 
 _BOT_VARIABLE = "THREADKEEP_INTERNAL_BOT"
 
@@ -86,7 +87,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 async def _announce(bot: "Bot", host: str, port: int) -> None:
-    """Find what is wrong with the store, articles or APIs here, once, rather than in each worker's start."""
+    """Find what is wrong with the store, articles, APIs or channels here, once, rather than in each worker's start."""
     from threadkeep.chatbot import runtime_of
     from threadkeep.server.tokens import Tokens
     from threadkeep.stores.ownership import claim
@@ -100,12 +101,27 @@ async def _announce(bot: "Bot", host: str, port: int) -> None:
         await runtime.store.close()
     runtime.indexes.load()
     await runtime.mcp.check_descriptions()
+    channels = await asyncio.gather(*(_check(each) for each in runtime.channels.values() if each.is_set_up))
     local = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     console = f"{(runtime.settings.public_url or local).rstrip('/')}/console#signin={code}"
-    print(f"{runtime.bot.name} is at {local}", *terminal.summary(runtime), sep="\n")
+    print(f"{runtime.bot.name} is at {local}", *channels, *terminal.summary(runtime), sep="\n")
     for line in terminal.spend_caps(runtime.settings, runtime.models):
         print(line)
     print(f"Owner:  {console} (works once, within an hour)", flush=True)
+
+
+async def _check(channel: "Channel") -> str:
+    """A token or a password that is refused stops the start. An outage of one service must not stop the others."""
+    from threadkeep.conversations.sending import NotSent
+
+    try:
+        return f"Also on {channel.name}: {await channel.check()}"
+    except NotSent as failure:
+        if failure.cause == "sign_in_refused":
+            raise ThreadkeepError("invalid_setup", failure.hint) from None
+        return f"Not yet on {channel.name}, which will be tried again: {failure.hint}"
+    finally:
+        await channel.close()
 
 
 def _report_loading(bot: "Bot") -> None:
@@ -135,6 +151,7 @@ def _app_of(bot: "Bot") -> "FastAPI":
         for number in uvicorns:
             signal.signal(number, stop)
         async with bot:
+            await bot.listen()
             yield
 
     app.router.lifespan_context = lifespan

@@ -81,7 +81,9 @@ class Attributes:
             if conversation.customer.sealed
             else {}
         )
-        return User(conversation.user, {**conversation.customer.attributes, **private})
+        user = User(conversation.user, {**conversation.customer.attributes, **private})
+        link = conversation.delivery.link
+        return replace(user, channel=link.channel, vouched=link.vouched) if link else user
 
     def _with(self, conversation: Conversation, plain: Values, sealed: str) -> Conversation:
         if (plain, sealed) == (conversation.customer.attributes, conversation.customer.sealed):

@@ -91,7 +91,7 @@ class Starter:
         if not (names := [name for name, rule in self.config.definition.facts.items() if rule.remember]):
             return {}
         earlier = await self.conversations.store.labelled(label("user", user), None, REMEMBERED_FROM)
-        live = [each for each in earlier if not self.conversations.is_over(each)]
+        live = [each for each in earlier if each.is_surely_theirs and not self.conversations.is_over(each)]
         known = [(name, each.facts[name]) for each in live for name in names if name in each.facts]
         known.sort(key=lambda pair: pair[1].at)
         return {name: replace(fact, message_id=None, history=()) for name, fact in known if not fact.signed_in}

@@ -30,11 +30,13 @@ class Abilities:
     button_characters: int = 0
     gathers: bool = False
     """Whether all that is owed goes out as one post, as in a letter."""
+    answers_a_day: int | None = None
+    """How often one sender is answered, where a machine may be answering the bot in turn."""
 
 
 LIVE_CHAT = Abilities(yes_lasts=timedelta(hours=1))
 MESSENGER = Abilities(yes_lasts=timedelta(days=1))
-MAIL = Abilities(yes_lasts=timedelta(days=3))
+MAIL = Abilities(yes_lasts=timedelta(days=3), answers_a_day=20)
 
 
 class Webhook(NamedTuple):
@@ -50,9 +52,22 @@ class Channel(Protocol):
     seconds: float
     """How long one delivery may take."""
 
+    @property
+    def is_set_up(self) -> bool:
+        """Whether this worker has its settings."""
+
+    async def check(self) -> str:
+        """Try the settings on the service, and say where customers reach the bot. Raises `NotSent`."""
+
     def abilities(self, conversation: Conversation) -> Abilities: ...
 
     def webhooks(self) -> Sequence[Webhook]: ...
+
+    async def listen(self) -> None:
+        """Do what it takes to be sent the service's events, or keep fetching them. One worker at a time calls it."""
+
+    async def conversation_for(self, user: str) -> Conversation | None:
+        """The conversation in which to write to this user first, if they are a user of this channel."""
 
     def with_notices(self, before: Conversation, change: Change) -> Conversation:
         """The changed conversation, with what the service must be told in its outbox. One write then stores both."""

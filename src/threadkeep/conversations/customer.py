@@ -19,7 +19,7 @@ from threadkeep.stores.reading import each_conversation
 from threadkeep.stores.records import label
 
 MAX_ADDRESS_CHARACTERS = 254
-_ADDRESS = re.compile(r"[\w!#$%&'*+/=^`{|}~-]+(\.[\w!#$%&'*+/=^`{|}~-]+)*@[\w-]+(\.[\w-]+)+")
+EMAIL_ADDRESS = re.compile(r"[\w!#$%&'*+/=^`{|}~-]+(\.[\w!#$%&'*+/=^`{|}~-]+)*@[\w-]+(\.[\w-]+)+")
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class CustomerActions:
         if address is not None:
             if not self.can_email:
                 raise ThreadkeepError("conflict", "This chat cannot send email.")
-            if len(address := address.strip()) > MAX_ADDRESS_CHARACTERS or not _ADDRESS.fullmatch(address):
+            if len(address := address.strip()) > MAX_ADDRESS_CHARACTERS or not EMAIL_ADDRESS.fullmatch(address):
                 raise ThreadkeepError("invalid_request", "Enter one email address, such as name@example.com.")
 
         def decide(current: Conversation) -> Change:

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from threadkeep.bot.definition import Definition
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversations import outbox, spend
+from threadkeep.conversations import mail_ids, outbox, spend
 from threadkeep.conversations.channels import not_delivered
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import CUSTOMER_WROTE, reason_for_customer
@@ -134,7 +134,9 @@ class Notices:
             case "customer_mail" if settings.smtp_url:
                 if conversation.customer.address:
                     words = self._to_customer(conversation, batch)
-                    await mail(settings, [conversation.customer.address], *words, id=notice.id, thread=conversation.id)
+                    id = mail_ids.for_notice(conversation.id, notice.body.get("message_id", 0), notice.id)
+                    signed = id.signed(await self.conversations.store.signing_secret(), conversation.customer.address)
+                    await mail(settings, [conversation.customer.address], *words, id=signed, thread=conversation.id)
             case name if name in self.conversations.channels:
                 await self.conversations.channels[name].deliver(conversation, batch)
             case _:
@@ -149,7 +151,8 @@ class Notices:
 
     async def _mail_help_desk(self, to: str, conversation: Conversation, notice: Notice) -> None:
         """The help desk's reply goes to the customer, and may quote all of this. Later emails join the ticket."""
-        address = conversation.customer.address
+        link = conversation.delivery.link
+        address = conversation.customer.address or (link.email if link else None)
         reason = reason_for_customer(conversation.handoff.reason if conversation.handoff else "")
         text = await self.notes.as_text(conversation, reason, with_transcript=True)
         text = text if address else f"{self.say('note_no_address')}\n\n{text}"
@@ -173,7 +176,11 @@ class Notices:
     def _to_customer(self, conversation: Conversation, replies: Sequence[Notice]) -> tuple[str, str]:
         signed = {"name": self.bot.name, "operator": ", ".join(dict.fromkeys(it.body["operator"] for it in replies))}
         say = self.say.speaking(conversation.customer.language)
-        text = say("mail_reply", text="\n\n".join(each.body["text"] for each in replies), **signed)
+        text = say(
+            "mail_reply_answerable" if self.settings.imap_url else "mail_reply",
+            text="\n\n".join(each.body["text"] for each in replies),
+            **signed,
+        )
         public_url = self.settings.public_url
         if page := conversation.customer.page or (public_url and public_url.rstrip("/") + "/"):
             text += f"\n{page}#threadkeep={conversation.id}"

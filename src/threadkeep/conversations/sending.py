@@ -4,6 +4,7 @@ import json
 import ssl
 from collections.abc import Mapping, Sequence
 from email.message import EmailMessage
+from email.policy import Policy
 from email.utils import formatdate, parseaddr
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -51,6 +52,21 @@ async def post(settings: Settings, id: str, event: Mapping[str, Any]) -> None:
         raise NotSent("refused", f"HTTP {response.status_code}", final=response.status_code == 410, pause=pause)
 
 
+class _MessageIds(str):
+    """A header that lists Message-IDs. The library's own would encode a long one, which breaks the thread."""
+
+    name: str
+
+    def fold(self, *, policy: Policy) -> str:
+        return f"{self.name}: {f'{policy.linesep} '.join(self.split())}{policy.linesep}"
+
+
+def _set_ids(message: EmailMessage, name: str, ids: Sequence[str]) -> None:
+    header = _MessageIds(" ".join(ids))
+    header.name = name
+    message[name] = header
+
+
 async def mail(
     settings: Settings,
     to: Sequence[str],
@@ -61,23 +77,32 @@ async def mail(
     thread: str,
     reply_to: str | None = None,
     automatic: bool = True,
+    answering: Sequence[str] = (),
+    html: str | None = None,
 ) -> None:
-    """Send an email. A mailbox drops a second with the same `id`, and groups those with the same `thread`.
+    """Send an email. A mailbox drops a second one with the same `id`, and groups those with the same `thread`.
 
     One that is marked as `automatic` gets no out-of-office reply, but a help desk makes no ticket of it either.
+    `answering` lists the Message-IDs of a thread that the recipient began, and ends with the one that is answered.
     """
     import aiosmtplib
 
     domain = parseaddr(settings.mail_from or "")[1].rpartition("@")[2]
     message = EmailMessage()
     message["From"], message["To"], message["Subject"] = settings.mail_from, ", ".join(to), " ".join(subject.split())
-    message["Message-ID"], message["References"] = f"<{id}@{domain}>", f"<{thread}@{domain}>"
+    message["Message-ID"] = f"<{id}@{domain}>"
     message["Date"] = formatdate()
     if automatic:
-        message["Auto-Submitted"] = "auto-generated"
+        message["Auto-Submitted"] = "auto-replied" if answering else "auto-generated"
+        message["X-Auto-Response-Suppress"] = "OOF, AutoReply"  # Exchange goes by this one.
     if reply_to:
         message["Reply-To"] = reply_to
+    _set_ids(message, "References", answering or [f"<{thread}@{domain}>"])
+    if answering:
+        _set_ids(message, "In-Reply-To", answering[-1:])
     message.set_content(text)
+    if html:
+        message.add_alternative(html, subtype="html")
     server = urlsplit(settings.smtp_url or "")
     try:
         refused, _ = await aiosmtplib.send(

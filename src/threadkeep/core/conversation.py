@@ -46,6 +46,10 @@ class User:
     id: str
     attributes: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """What the site knows of them, such as a name or a plan. One whose name begins with _ is for tools alone."""
+    channel: str | None = field(default=None, compare=False, repr=False)
+    """The channel that they write on, such as "whatsapp". None is the web chat or an API."""
+    vouched: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """What that channel has proved of them, such as their `phone`."""
 
     @property
     def guest(self) -> bool:
@@ -406,6 +410,12 @@ class Link:
     """The chat, in the channel's own terms."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """Whatever else the channel has to remember."""
+    vouched: Mapping[str, str] = field(default_factory=dict)
+    """What the channel has proved of the customer."""
+    email: str | None = None
+    """Where an email reaches them, if the channel knows."""
+    unproven: bool = False
+    """True while anyone could have written in their name, as in a first email."""
     posted: str = ""
     """The service's id for our last post."""
     posted_at: int = 0
@@ -598,6 +608,11 @@ class Conversation:
 
     def with_delivery(self, **changes: Any) -> Self:
         return replace(self, delivery=replace(self.delivery, **changes))
+
+    @property
+    def is_surely_theirs(self) -> bool:
+        """Whether what is said in it may be remembered in the user's other conversations."""
+        return not (self.delivery.link and self.delivery.link.unproven)
 
     @property
     def with_person(self) -> bool:

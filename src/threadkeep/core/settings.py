@@ -99,6 +99,26 @@ def _reachable(text: str) -> str:
     raise ValueError("should be an address such as https://shop.example:8443/path")
 
 
+def _mailbox(text: str) -> str:
+    with contextlib.suppress(ValueError):
+        url = urlsplit(text)
+        if url.username and url.password and url.hostname and url.port != 0 and not (url.query or url.fragment):
+            return text
+    raise ValueError("should be imaps://user:password@host, with any / ? or # in the password percent-encoded")
+
+
+def _phone_id(text: str) -> str:
+    if not re.fullmatch(r"[\w-]+", text):
+        raise ValueError("should be the phone number ID from Meta's dashboard, which is not the phone number")
+    return text
+
+
+def _template(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9_]+:[a-z]{2,3}(_[A-Z]{2,3})?", text):
+        raise ValueError("should be an approved template's name and language, such as order_update:en_US")
+    return text
+
+
 def _sender(text: str) -> str:
     if not re.fullmatch(r"[^@\s]+@[^@\s]+", parseaddr(text)[1]):
         raise ValueError("should be an email address, such as help@shop.example or Shop <help@shop.example>")
@@ -193,6 +213,7 @@ class Settings(CheckedSettings):
 
     public_url: WebUrl | None = None
     smtp_url: Annotated[str, _url("smtp", "smtps"), AfterValidator(_mail_server)] | None = Field(None, repr=False)
+    imap_url: Annotated[str, _url("imap", "imaps"), AfterValidator(_mailbox)] | None = Field(None, repr=False)
     mail_from: Annotated[str, AfterValidator(_sender)] | None = None
     mail_delay: float = Field(10, ge=0, le=86400)
     operator_emails: Names = ()
@@ -204,22 +225,34 @@ class Settings(CheckedSettings):
     chatwoot_token: SecretStr | None = None
     chatwoot_secret: SecretStr | None = None
     chatwoot_settle: float = Field(1.5, ge=0, le=MAX_SETTLE_SECONDS)
+    telegram_token: SecretStr | None = None
+    telegram_url: ServiceUrl = "https://api.telegram.org"
+    whatsapp_token: SecretStr | None = None
+    whatsapp_phone_id: Annotated[str, AfterValidator(_phone_id)] | None = None
+    whatsapp_secret: SecretStr | None = None
+    whatsapp_verify_token: SecretStr | None = None
+    whatsapp_template: Annotated[str, AfterValidator(_template)] | None = None
+    whatsapp_url: ServiceUrl = "https://graph.facebook.com/v26.0"
     log_format: Annotated[Literal["text", "json"] | None, _text(str)] = None
 
     @model_validator(mode="after")
     def _companions_are_set(self) -> Self:
         models = (self.model, self.fast_model, self.fallback_model)
         jwt = ("jwt_issuer", "jwt_audience", "jwt_algorithms")
+        whatsapp = ("whatsapp_phone_id", "whatsapp_secret", "whatsapp_verify_token")
         for cause, present, companions in (
             ("a compatible: model", any(name and name.startswith("compatible:") for name in models), ("model_url",)),
             (f"{PREFIX}JWT_SECRET", self.jwt_secret, jwt),
             (f"{PREFIX}JWKS_URL", self.jwks_url, jwt),
             (f"{PREFIX}SMTP_URL", self.smtp_url, ("mail_from",)),
+            (f"{PREFIX}IMAP_URL", self.imap_url, ("smtp_url", "mail_from")),
             (f"{PREFIX}OPERATOR_EMAILS", self.operator_emails, ("smtp_url",)),
             (f"{PREFIX}HANDOFF_EMAIL", self.handoff_email, ("smtp_url",)),
             (f"{PREFIX}WEBHOOK_URL", self.webhook_url, ("webhook_secret",)),
             (f"{PREFIX}CHATWOOT_URL", self.chatwoot_url, ("chatwoot_token", "chatwoot_secret")),
             (f"{PREFIX}CHATWOOT_SECRET", self.chatwoot_secret, ("chatwoot_url",)),
+            (f"{PREFIX}WHATSAPP_TOKEN", self.whatsapp_token, whatsapp),
+            (f"{PREFIX}WHATSAPP_SECRET", self.whatsapp_secret, ("whatsapp_token",)),
         ):
             if present and (missing := [PREFIX + name.upper() for name in companions if not getattr(self, name)]):
                 raise ValueError(f"{cause} needs {' and '.join(missing)}")

@@ -45,7 +45,12 @@ class Archives:
         if self._by_user:
             messages = 0
             async for other in each_conversation(self.store, label("user", conversation.user)):
-                if other.id != conversation.id and other.last_id and not self._is_over(other):
+                if (
+                    other.id != conversation.id
+                    and other.last_id
+                    and other.is_surely_theirs
+                    and not self._is_over(other)
+                ):
                     found.append(other)
                     if (messages := messages + other.last_id) >= MAX_MESSAGES or len(found) == MAX_CONVERSATIONS:
                         break

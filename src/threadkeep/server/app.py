@@ -31,6 +31,7 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with bot:
+            await bot.listen()
             yield
 
     app = FastAPI(

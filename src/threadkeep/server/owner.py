@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest, multiprocess
 
+from threadkeep.channels import announcing
 from threadkeep.core import telemetry
 from threadkeep.engine.preview import preview
 from threadkeep.server import shapes
@@ -23,6 +24,18 @@ async def announce(
 ) -> shapes.Message:
     """Have the bot say this now, without taking the conversation over."""
     return shapes.Message.model_validate(await runtime.team.announce(conversation, body.text, idempotency_key))
+
+
+@router.post("/v1/announcements")
+async def announce_to_user(
+    _: Owner,
+    body: shapes.UserAnnouncement,
+    runtime: TheRuntime,
+    view: TheViewer,
+    idempotency_key: Annotated[str | None, Header()] = None,
+) -> shapes.Conversation:
+    """Write to a user first, on the channel where they are, and get the conversation that it was said in."""
+    return view(await announcing.announce(runtime, body.user_id, body.text, idempotency_key))
 
 
 @router.post("/v1/changes/{key}/outcome")

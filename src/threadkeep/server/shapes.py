@@ -132,6 +132,11 @@ class Announcement(Body):
     text: str
 
 
+class UserAnnouncement(Body):
+    user_id: str
+    text: str
+
+
 class NewOutcome(Body):
     happened: bool
     note: str = ""

@@ -58,6 +58,16 @@ class Chatwoot(Messenger):
     def abilities(self, conversation: Conversation) -> Abilities:
         return _INBOXES.get(link_of(conversation).details["inbox"], _PLAIN)
 
+    async def check(self) -> str:
+        """A bot may not read a profile, but Chatwoot looks at the token before it says so."""
+        assert self.settings.chatwoot_url and self.settings.chatwoot_token
+        url = f"{self.settings.chatwoot_url.rstrip('/')}/api/v1/profile"
+        headers = {"api_access_token": self.settings.chatwoot_token.get_secret_value()}
+        _, answer = await self.request("GET", url, headers=headers)
+        if answer.get("error") == "Invalid Access Token":
+            raise NotSent("sign_in_refused", "Chatwoot knows no agent bot with the token in THREADKEEP_CHATWOOT_TOKEN")
+        return self.settings.chatwoot_url
+
     # Receiving
 
     def webhooks(self) -> Sequence[Webhook]:

@@ -12,6 +12,7 @@ const REASONS = {
   upset: "Seems upset",
   intent: "A topic for a person",
   answered_email: "Answered an email",
+  many_emails: "Too many emails for the bot to answer",
   owner: "Picked out by the team",
   operator_gone: "Their operator has gone",
 };
@@ -37,7 +38,11 @@ export const whyUndelivered = ({ channel, cause, retrying, reason }) => {
   return `${what}.${retrying ? " It will be tried again." : ""}`;
 };
 
-export const userOf = ({ user }) => (user.startsWith("guest:") ? `Visitor ${user.slice(6, 12)}` : user);
+export function userOf({ user }) {
+  const [, channel, address] = user.match(/^guest:([a-z]+)-(.+)/) ?? [];
+  if (channel) return `${address} (${channel})`;
+  return user.startsWith("guest:") ? `Visitor ${user.slice(6, 12)}` : user;
+}
 
 export function statusTag({ status, handoff }) {
   return h(`span.tag.clipped${TONES[status]}`, {}, status === "human" ? `With ${handoff.operator}` : STATUSES[status]);
