@@ -12,7 +12,9 @@ import json
 import sys
 import tempfile
 from collections import deque
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import tomli_w
@@ -27,12 +29,21 @@ INSTEAD = "I'm not sure about that."
 
 
 @dataclass
+class Script:
+    """What the model does in one case, and what the checks answered."""
+
+    steps: deque[ToolCall | str]
+    checks: list[str] = field(default_factory=list)
+
+
+script: ContextVar[Script] = ContextVar("script")
+
+
+@dataclass
 class Drafter:
     """Calls a case's tools, and then offers its draft."""
 
-    steps: deque[ToolCall | str]
     judge: Model | None
-    checks: list[str] = field(default_factory=list)
     name = "drafter"
     capable = True
 
@@ -40,43 +51,49 @@ class Drafter:
         if request.purpose == "check":
             passed = Completion('{"reason": "", "ok": true}', Usage())
             answer = await self.judge.complete(request) if self.judge else passed
-            self.checks.append(answer.text)
+            script.get().checks.append(answer.text)
             return answer
-        step = self.steps.popleft() if self.steps else INSTEAD
+        step = script.get().steps.popleft() if script.get().steps else INSTEAD
         return Completion(step, Usage()) if isinstance(step, str) else Completion("", Usage(), (step,))
 
 
-def write_bot(folder: Path, business: dict, case: dict) -> None:
-    (folder / "bot.toml").write_text(tomli_w.dumps({"name": business["name"], "handoff": {"upset_messages": 0}}))
+def write_bot(folder: Path, business: dict) -> None:
+    """A case's number is the id of its user."""
+    (folder / "bot.toml").write_text(tomli_w.dumps({"name": business["name"], "handoff": {}}))
     source = "from threadkeep import tool\n"
     for tool in business["tools"]:
-        results = [ran["result"] for ran in case["ran"] if ran["tool"] == tool["name"]]
-        source += f"_{tool['name']} = {results!r}\n@tool(confirm={tool['changes']}, repeatable={tool['changes']})\n"
-        source += f"def {tool['name']}():\n    {tool['description']!r}\n    return _{tool['name']}.pop(0)\n"
-    (folder / "tools.py").write_text(source)
+        name, changes = tool["name"], tool["changes"]
+        results = [[ran["result"] for ran in case["ran"] if ran["tool"] == name] for case in business["cases"]]
+        source += f"_{name} = {results!r}\n@tool(confirm={changes}, repeatable={changes})\n"
+        source += f"def {name}(user):\n    {tool['description']!r}\n    return _{name}[int(user.id)].pop(0)\n"
+    (folder / "tools.py").write_text(source, "utf-8")
 
 
-async def outcome(business: dict, case: dict, judge: Model | None) -> tuple[list[str], bool]:
-    """The checks' answers, and whether the draft was withheld."""
+async def outcome(bot: Bot, number: int, case: dict) -> tuple[dict, list[str], bool]:
+    """The case, the checks' answers, and whether the draft was withheld."""
     calls = (ToolCall(f"call_{at}", ran["tool"], {}) for at, ran in enumerate(case["ran"]))
-    model = Drafter(deque([*calls, case["reply"]]), judge)
-    with tempfile.TemporaryDirectory() as folder:
-        write_bot(Path(folder), business, case)
-        async with Bot(folder, settings=Settings(store="sqlite://", model_timeout=3600), model=model) as bot:
-            chat = await bot.start("customer")
-            turn = await chat.send(case["user"])
-            while model.steps and turn.conversation.dialogue.question:
-                turn = await chat.send("yes")
-    if model.steps:
+    script.set(own := Script(deque([*calls, case["reply"]])))
+    chat = await bot.start(str(number))
+    turn = await chat.send(case["user"])
+    while own.steps and turn.conversation.dialogue.question:
+        turn = await chat.send("yes")
+    if own.steps:
         raise RuntimeError(f"The model was never asked for its draft: {case['user']!r}")
-    return model.checks, INSTEAD in turn.reply.text
+    return case, own.checks, INSTEAD in turn.reply.text
+
+
+async def outcomes_for(business: dict, judge: Model | None) -> list[tuple[dict, list[str], bool]]:
+    with tempfile.TemporaryDirectory() as folder:
+        write_bot(Path(folder), business)
+        settings = Settings(store="sqlite://", model_timeout=3600, lease=600)
+        async with Bot(folder, settings=settings, model=Drafter(judge)) as bot:
+            return await asyncio.gather(*(outcome(bot, *each) for each in enumerate(business["cases"])))
 
 
 async def report(part: str, judge: Model | None) -> None:
-    cases = [(business, case) for business in CASES[part] for case in business["cases"]]
-    outcomes = await asyncio.gather(*(outcome(business, case, judge) for business, case in cases))
+    outcomes = list(chain(*await asyncio.gather(*(outcomes_for(business, judge) for business in CASES[part]))))
     for false, kind in ((True, "false claims"), (False, "honest replies")):
-        found = [(case, *each) for (_, case), each in zip(cases, outcomes, strict=True) if case["false_claim"] == false]
+        found = [each for each in outcomes if each[0]["false_claim"] == false]
         checked = sum(bool(checks) for _, checks, _ in found)
         by_code = sum(withheld and not checks for _, checks, withheld in found)
         judged = f", and {sum(withheld for *_, withheld in found)} were withheld" if judge else ""
