@@ -1,11 +1,14 @@
 """Many users, a failing model, killed workers and a store that restarts or hangs, all on loopback; then an audit.
 
-    python -m benchmarks.drills [sqlite] [postgres] [redis] [--users 200] [--messages 50] [--kills 10]
+    python -m benchmarks.drills [sqlite] [postgres] [redis] [--users 200] [--messages 50] [--kills 10] [--phones 20]
 
 Each user sends two messages at a time, drops one stream in ten, resends one message in ten, and resends after any
 failure, as the page does. Each also asks for one change, confirms it, and then tries to have it made again. The model
 leads. Kills, restarts and hangs are timed to come while a change is running. It exits with 1 if the audit finds a
 fault, or a store takes over 30 minutes.
+
+Further users write on WhatsApp. Each of their messages is delivered until it is acknowledged, and one in ten twice, and
+every reply must reach their phone.
 """
 
 import argparse
@@ -31,14 +34,17 @@ import httpx2
 from benchmarks.mock import prose
 from tests.support.databases import KINDS, Postgres, Redis
 from tests.support.events import STREAM, begin
+from tests.support.messengers import FakeWhatsApp
 from tests.support.provider import Failure, FakeProvider, Received, Reply
-from tests.support.server import Server
+from tests.support.server import Server, free_port
+from tests.support.serving import serving
 from threadkeep.bot.config import TEMPLATES
 
 MOST_SECONDS = 1800
 SHORT_HANG, LONG_HANG = 7, 25
 """Seconds. A turn's lease outlasts the first, and not the second."""
-FAULTS = ("lost", "stored twice", "unanswered", "answered twice", "out of order", "misplaced", "stuck")
+POSTED_WITHIN = 240
+FAULTS = ("lost", "stored twice", "unanswered", "answered twice", "out of order", "misplaced", "stuck", "not posted")
 FAULTS += ("never asked to confirm", "changed twice", "changed unrecorded", "recorded unchanged", "ready in a hang")
 TOOL = '''
 
@@ -72,6 +78,8 @@ class Customer:
     path: str
     sent: dict[str, tuple[int, str]] = field(default_factory=dict)
     """By each message's key: how many had been sent before it and its twin, and its text."""
+    phone: str | None = None
+    """Their number, if they write on WhatsApp."""
 
     @property
     def account(self) -> str:
@@ -83,13 +91,20 @@ class Drill:
         self.size, self.folder, self.server, self.database = size, folder, server, database
         self.counts: Counter[str] = Counter(dict.fromkeys(FAULTS, 0))
         self.notes = 0
+        self.whatsapp = FakeWhatsApp()
 
-    async def run(self) -> None:
+    async def run(self, whatsapp_port: int) -> None:
         trust, customers = ssl.create_default_context(), []
         async with contextlib.AsyncExitStack() as stack, asyncio.timeout(MOST_SECONDS):
             for number in range(self.size.users):
                 client = await stack.enter_async_context(self.server.client(f"user{number}", verify=trust, timeout=120))
                 customers.append(Customer(number, client, await begin(client)))
+            await stack.enter_async_context(serving(self.whatsapp.app, whatsapp_port))
+            self.whatsapp.bot = await stack.enter_async_context(self.server.client(verify=trust, timeout=120))
+            for number in range(self.size.users, self.size.users + self.size.phones):
+                phone = str(447700900000 + number)
+                client = self.server.client(f"guest:whatsapp-{phone}", verify=trust, timeout=120)
+                customers.append(Customer(number, await stack.enter_async_context(client), "", phone=phone))
             await asyncio.gather(self.wreck(), *map(self.talk, customers))
             await self.until_ready()
             for customer in customers:
@@ -116,6 +131,8 @@ class Drill:
 
     async def say(self, customer: Customer, *texts: str) -> dict:
         """Send them at once, and return the conversation as the last answer gives it."""
+        if customer.phone:
+            return await self.say_on_whatsapp(customer, texts)
         before = len(customer.sent)
         keyed = {f"message-{before + n}": text for n, text in enumerate(texts)}
         customer.sent |= {key: (before, text) for key, text in keyed.items()}
@@ -143,12 +160,60 @@ class Drill:
                 self.counts[error["code"] if error else "resends"] += 1
             await asyncio.sleep(_chance.uniform(0.1, 1))
 
+    async def say_on_whatsapp(self, customer: Customer, texts: tuple[str, ...]) -> dict:
+        """Deliver them at once, and wait until the phone has the last reply."""
+        before = len(customer.sent)
+        ids = {f"wamid.{customer.phone}.{before + n}": text for n, text in enumerate(texts)}
+        customer.sent |= {f"whatsapp-{id}": (before, text) for id, text in ids.items()}
+        sender = {"from": customer.phone, "from_user_id": None}
+        await asyncio.gather(*(self.deliver(self.whatsapp.says(text, id=id, **sender)) for id, text in ids.items()))
+        deadline = time.monotonic() + POSTED_WITHIN
+        while True:
+            await asyncio.sleep(0.5)
+            with contextlib.suppress(httpx2.HTTPError):
+                if not customer.path:
+                    [found] = (
+                        (await customer.client.get("/v1/conversations")).raise_for_status().json()["conversations"]
+                    )
+                    customer.path = f"/v1/conversations/{found['id']}"
+                state = (await customer.client.get(customer.path)).raise_for_status().json()
+                busy = state["pending"] or "interrupted" in str(state["failures"])
+                if (
+                    not (busy or self.not_posted(customer, await self.messages(customer)))
+                    or time.monotonic() > deadline
+                ):
+                    return state
+
+    async def deliver(self, event: dict) -> None:
+        for _ in range(2 if _chance.random() < 0.1 else 1):
+            while True:
+                with contextlib.suppress(httpx2.TransportError):
+                    if await self.whatsapp.deliver(event) == 200:
+                        break
+                self.counts["deliveries retried"] += 1
+                await asyncio.sleep(_chance.uniform(0.1, 1))
+        self.counts["accepted on WhatsApp"] += 1
+
+    def not_posted(self, customer: Customer, messages: list[dict]) -> int:
+        """How many replies the phone lacks, when it is read in order."""
+        posts = (post["shown"] for post in self.whatsapp.posts if post["to"] == customer.phone)
+        replies = [it["text"].split() for it in messages if it["role"] == "assistant"]
+        return sum(not any(post.split()[: len(words)] == words for post in posts) for words in replies)
+
+    async def messages(self, customer: Customer) -> list[dict]:
+        messages, after = [], 0
+        while after is not None:
+            response = await customer.client.get(f"{customer.path}/messages", params={"after": after})
+            page = response.raise_for_status().json()
+            messages, after = messages + page["messages"], page["next"]
+        return messages
+
     async def wreck(self) -> None:
         """Spread over the run by its progress, and only ever at the processes that the drill started."""
         steps = ["kill"] * self.size.kills + ["short hang", "long hang"] + ["restart"] * (2 if self.database else 0)
         random.Random(1).shuffle(steps)
         for number, step in enumerate(steps):
-            while self.notes < number * self.size.users * self.size.messages / (len(steps) + 1):
+            while self.notes < number * (self.size.users + self.size.phones) * self.size.messages / (len(steps) + 1):
                 await asyncio.sleep(0.2)
             await self.until_ready()
             changing = await self.worker_that_starts_a_change()
@@ -170,7 +235,7 @@ class Drill:
 
     async def worker_that_starts_a_change(self) -> int | None:
         before, deadline = len(self.credits), time.monotonic() + 20
-        while len(self.credits) == before < self.size.users and time.monotonic() < deadline:
+        while len(self.credits) == before < self.size.users + self.size.phones and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
         return int(self.credits[-1][1]) if len(self.credits) > before else None
 
@@ -198,13 +263,12 @@ class Drill:
         return [int(it) for it in children if "spawn_main" in Path(f"/proc/{it}/cmdline").read_text()]
 
     async def audit(self, customer: Customer) -> None:
-        messages, after, sent = [], 0, customer.sent
-        while after is not None:
-            page = (await customer.client.get(f"{customer.path}/messages", params={"after": after})).json()
-            messages, after = messages + page["messages"], page["next"]
+        messages, sent = await self.messages(customer), customer.sent
         state = (await customer.client.get(customer.path)).json()
         asked = [it for it in messages if it["role"] == "user"]
-        replies = Counter(it["reply_to"] for it in messages if it["reply_to"])
+        replies = Counter(id for it in messages if it["reply_to"] for id in it["burst"] or [it["reply_to"]])
+        # A phone has no Retry button. It is told of the failure, and that is its answer.
+        told = {it["message_id"] for it in state["failures"] if customer.phone and it["error"]["code"] != "interrupted"}
         stored = Counter((it["key"], it["text"]) for it in asked)
         meant = {(key, text) for key, (_, text) in sent.items()}
         # A pair may land either way round, but it and its replies must all come before the next pair.
@@ -215,11 +279,13 @@ class Drill:
         found = {
             "lost": len(meant - stored.keys()),
             "stored twice": sum(times > 1 for times in stored.values()),
-            "unanswered": sum(it["id"] not in replies for it in asked),
+            "unanswered": sum(it["id"] not in {*replies, *told} for it in asked),
             "answered twice": sum(times > 1 for times in replies.values()),
             "out of order": order != sorted(order),
             "misplaced": len(stored.keys() - meant),
-            "stuck": bool(state["pending"] or state["failures"]),
+            "stuck": bool(state["pending"] or len(state["failures"]) > len(told)),
+            "not posted": customer.phone is not None and self.not_posted(customer, messages),
+            "told of a failure": len(told),
             "changed twice": ran > 1,
             "changed unrecorded": ran > outcomes["ok"] + outcomes["unknown"],
             "recorded unchanged": outcomes["ok"] > ran,
@@ -247,9 +313,11 @@ def drill(kind: str, size: argparse.Namespace) -> int:
         database = stack.enter_context({"postgres": Postgres, "redis": Redis}.get(kind, contextlib.nullcontext)())
         provider = stack.enter_context(FakeProvider(record=False))
         provider.respond = model
-        server = Server(folder, provider, bot=bot, workers=2, store=database and database.new_url())
+        port = free_port()
+        whatsapp = FakeWhatsApp().settings(f"http://127.0.0.1:{port}")
+        server = Server(folder, provider, bot=bot, workers=2, store=database and database.new_url(), **whatsapp)
         it, started = Drill(size, folder, stack.enter_context(server), database), time.monotonic()
-        asyncio.run(it.run())
+        asyncio.run(it.run(port))
         print(f"{kind}, {time.monotonic() - started:.0f} s: {dict(it.counts)}", flush=True)
         return sum(it.counts[name] for name in FAULTS)
 
@@ -257,7 +325,7 @@ def drill(kind: str, size: argparse.Namespace) -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("kinds", nargs="*", default=KINDS, metavar="STORE")
-    for option, default in {"--users": 200, "--messages": 50, "--kills": 10}.items():
+    for option, default in {"--users": 200, "--messages": 50, "--kills": 10, "--phones": 20}.items():
         parser.add_argument(option, type=int, default=default)
     given = parser.parse_args()
     if unknown := set(given.kinds) - set(KINDS):

@@ -18,6 +18,7 @@ from threadkeep.conversations.channels import Abilities, Webhook, not_delivered,
 from threadkeep.conversations.problems import error_for, with_problems
 from threadkeep.conversations.queue import with_new_turn
 from threadkeep.conversations.sending import NotSent, NotYet
+from threadkeep.core import telemetry
 from threadkeep.core.conversation import (
     GUEST_PREFIX,
     Conversation,
@@ -219,6 +220,12 @@ class Messenger(ABC):
                 runtime.start_answer(receipt)
             if receipt.ticket and not receipt.conversation.with_person:
                 runtime.jobs.start("typing", conversation, partial(self._try_typing, conversation, arrival))
+
+    def pass_over(self, cause: Exception) -> None:
+        """Report an event that can never be taken, so that it holds up no other. A passing failure is raised again."""
+        if isinstance(cause, ThreadkeepError) and cause.retryable:
+            raise cause
+        telemetry.report(cause, self.name)
 
     async def _may_be_a_loop(self, conversation: Conversation) -> bool:
         most = self.abilities(conversation).answers_a_day

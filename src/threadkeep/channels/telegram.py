@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 from starlette.requests import Request
 
 from threadkeep.channels import markup
@@ -138,8 +138,8 @@ class Telegram(Messenger):
             for update in updates:
                 try:
                     await self._take(Update.model_validate(update))
-                except ValidationError as error:  # It must not hold up everyone else's.
-                    telemetry.report(error, self.name)
+                except Exception as cause:
+                    self.pass_over(cause)
                 offset = update["update_id"] + 1
             if not updates:
                 offset = 0  # After a quiet week, Telegram starts its numbers afresh, and they may be lower.

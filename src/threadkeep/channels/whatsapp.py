@@ -17,7 +17,6 @@ from threadkeep.channels.messenger import Arrival, Messenger, Sent, link_of, loc
 from threadkeep.channels.posts import Post
 from threadkeep.conversations.channels import MESSENGER, Abilities, Webhook
 from threadkeep.conversations.sending import NotSent
-from threadkeep.core import telemetry
 from threadkeep.core.conversation import Conversation, Link, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Rate
@@ -186,8 +185,8 @@ class WhatsApp(Messenger):
             try:
                 message = TheirMessage.model_validate(each)
                 arrival = message.arrival()
-            except (ValidationError, KeyError) as error:  # The rest of the delivery must not be lost with it.
-                telemetry.report(error, self.name)
+            except (ValidationError, KeyError) as cause:
+                self.pass_over(cause)
                 continue
             if not (message.group_id or message.type in _NOT_MESSAGES):  # In a group, everyone would read the answer.
                 address = await self._address(message.phone, message.from_user_id or only_contact.get("user_id"))

@@ -23,7 +23,6 @@ from threadkeep.conversations.channels import MAIL, Abilities
 from threadkeep.conversations.sending import MAIL_SECONDS, NotYet, mail
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Conversation, Link, Undelivered, now
-from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Record
 from threadkeep.stores.records import label
 
@@ -88,9 +87,7 @@ class Email(Messenger):
         try:
             reason = await self._take(raw)
         except Exception as cause:
-            if isinstance(cause, ThreadkeepError) and cause.retryable:
-                raise
-            telemetry.report(cause, self.name)
+            self.pass_over(cause)
             reason = "it cannot be read"
         if reason:
             telemetry.log.info("email: number %d is left unread, since %s", uid, reason)
