@@ -91,7 +91,7 @@ async def test_it_can_search_the_articles_in_its_own_words(say):
 
 async def test_it_can_forget_a_fact(customer_of):
     say = await customer_of('[facts.email]\nkind = "email"')
-    await say("I'm ada@example.com")
+    await say("My email is ada@example.com")
     assert "forgotten your email address" in await say("Olvida mi correo", call("forget", fact="email"))
     assert say.turn.conversation.facts == {}
 
