@@ -90,3 +90,9 @@ async def test_a_fallback_that_cannot_call_tools_takes_the_turn_by_narrow_questi
     provider.respond = lambda _: Failure("rate_limit", retry_after=600)
     assert (await failure_of(say("And a table for four"))).retryable
     assert await say("Hello again", "Hello!") == "Hello!"
+
+
+async def test_a_sure_match_of_an_intent_that_hands_over_does_so_without_a_model(customer_of):
+    say = await customer_of('[intents.fraud]\nexamples = ["my card was stolen"]\nhandoff = true')
+    await say("my card was stolen", OUTAGE)
+    assert say.turn.conversation.handoff.reason == "intent"

@@ -296,3 +296,8 @@ def test_whatever_is_typed_values_are_distinct_and_fit_their_pattern(text, quest
     facts = capture(RULES, text, question=question)
     assert all(values and all(values) and len(set(values)) == len(values) for values in facts.values())
     assert all(re.fullmatch(r"ORD-\d{4}", value) and value[4:] in text for value in facts.get("order_id", ()))
+
+
+async def test_someone_who_introduces_themselves_by_their_address_has_given_it(open_bot, write_bot):
+    chat = await (await open_bot(write_bot('[facts.email]\nkind = "email"'))).start("ada")
+    assert (await chat.send("I'm ada@example.com")).conversation.facts["email"].value == "ada@example.com"

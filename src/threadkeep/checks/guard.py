@@ -32,7 +32,7 @@ class Evidence:
     rules: Sequence[str] = ()
     """The part of the instructions that may be there to be told."""
     business: bool = False
-    """Whether the bot speaks for a business. Any other, such as a tutor, makes up codes and addresses as examples."""
+    """Whether the bot deals in real codes and addresses. Any other, such as a tutor, makes them up as examples."""
     shows_code: bool = True
     """Whether the bot has reason to show program text, which is held to less."""
 

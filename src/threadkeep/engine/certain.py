@@ -46,6 +46,9 @@ def certain_in_an_outage(incoming: Incoming) -> list[Move]:
         return [HandOver()]
     if rules and offers.is_angry(rules, incoming.conversation.dialogue.triggers):
         return [HandOver("upset")]
+    intent = incoming.config.definition.intents.get(incoming.guess.intent)
+    if rules and intent and intent.handoff and incoming.guess.sure:
+        return [HandOver("intent")]
     return [*sure_lookup(incoming)]
 
 

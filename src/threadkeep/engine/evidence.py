@@ -46,7 +46,7 @@ def for_the_guard(incoming: Incoming, state: Conversation, prompt: Prompt) -> Ev
         data=[*(run.data for run in runs if run.data), *results],
         instructions=prompt.prefix.instructions,
         rules=bot.rules,
-        business=config.is_business,
+        business=config.is_business or bool(bot.patterns),
         shows_code=not (config.tools or bot.guard.prices_and_dates),
     )
 

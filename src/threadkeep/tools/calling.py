@@ -5,6 +5,7 @@ import contextlib
 import contextvars
 import inspect
 import json
+import re
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent import futures
@@ -20,16 +21,20 @@ from threadkeep.tools import loops
 
 BLOCKED_SECONDS = 0.5
 """An event loop that has not answered for this long is blocked."""
-_LEAST_SECRET = 8
-"""A shorter value, such as "admin", is also an ordinary word."""
+_LEAST_SECRET = 4
+_LONGEST_WORD = 7
+"""A value of letters alone that is no longer than this, such as "admin", is also an ordinary word."""
 
 
 def without_private(user: User, text: str) -> str:
     """What the owner's code says or raises may repeat one of the user's private attributes."""
     for name, value in user.attributes.items():
-        if is_private(name) and len(value) >= _LEAST_SECRET:
+        is_word = value.isalpha() and len(value) <= _LONGEST_WORD
+        if is_private(name) and len(value) >= _LEAST_SECRET and not is_word:
             for spelling in {value, json.dumps(value, ensure_ascii=False)[1:-1], quote(value, safe="")}:
-                text = text.replace(spelling, "[hidden]")
+                # A short one, such as a PIN, can also be part of a longer number.
+                pattern = re.escape(spelling) if len(value) > _LONGEST_WORD else rf"(?<!\w){re.escape(spelling)}(?!\w)"
+                text = re.sub(pattern, "[hidden]", text)
     return text
 
 

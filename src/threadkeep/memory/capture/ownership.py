@@ -17,7 +17,7 @@ _FILLER = (
 )
 _CLAIMED_BEFORE = re.compile(
     rf"\b(?:my|our) (?:[\w-]+ ){{0,2}}(?:{_NOUN})\b(?! (?:for|of) (?!the (?:order|account)))"
-    r"|\b(?:me|us|i'?m|i am)(?: \w+)? (?:on|at|via)\W*$|\bmine\b"
+    r"|\b(?:me|us|i'?m|i am)(?: \w+)? (?:on|at|via)\W*$|\b(?:i'?m|i am)\W*$|\bmine\b"
 )
 _CLAIMED_AFTER = re.compile(rf" ?(?:is|\() ?(?:mine\b|my (?:[\w-]+ ){{0,2}}(?:{_NOUN})\b)")
 _ANOTHERS = re.compile(r"\b(?:your|his|her|their|(?:you|him|them) (?:on|at)|(?!(?:it|t?here|that|what|let)')\w+'s)\b")
