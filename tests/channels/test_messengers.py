@@ -159,7 +159,7 @@ async def test_the_owner_writes_first_once_and_the_customer_can_ask_for_no_more(
         "Your lamp is late.\n\nReply STOP to get no more messages like this.",
         "You said: How late?",
     ]
-    assert "Your lamp is late." in model.prompt
+    assert phone.texts[1] in model.prompt
 
     await phone.send("STOP")
     assert "has asked not to" in (await announce("It has shipped.", "shipped")).json()["error"]["message"]

@@ -3,6 +3,7 @@ import pytest
 from tests.support.cancelling import ASK, QUESTION, cancelled
 from tests.support.messengers import FakeWhatsApp
 from threadkeep import ThreadkeepError
+from threadkeep.chatbot import runtime_of
 
 TWO_DAYS = 2 * 86400
 
@@ -50,6 +51,23 @@ async def test_a_question_that_fails_later_is_shown_to_the_team_and_takes_no_yes
     assert (await phone.state()).delivery.undelivered[0].reason == "WhatsApp 131026: Message undeliverable"
     await phone.send("yes")
     assert (phone.texts, cancelled()) == ([QUESTION] * 2, [])
+
+
+async def test_a_failure_that_is_reported_before_the_posts_own_answer_stays_in_view(phone, monkeypatch):
+    channel = runtime_of(phone.worker).channels["whatsapp"]
+
+    async def overtaken(*arguments, send=channel.send):
+        sent = await send(*arguments)
+        await phone.deliver(phone.fails(phone.posts[-1], 131026, "Message undeliverable"))
+        return sent
+
+    with monkeypatch.context() as patch:
+        patch.setattr(channel, "send", overtaken)
+        await phone.send("Hello")
+        await phone.worker.settle()
+    assert (await phone.state()).delivery.undelivered
+    await phone.send("Hello?")
+    assert not (await phone.state()).delivery.undelivered
 
 
 async def test_after_a_day_with_no_template_the_owner_and_the_team_are_told_why_nothing_can_be_sent(phone):

@@ -5,7 +5,7 @@ import secrets
 from datetime import timedelta
 
 from threadkeep.conversations import transcript
-from threadkeep.core.conversation import Conversation, Message, User, now
+from threadkeep.core.conversation import Conversation, User, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Record, Records
@@ -15,7 +15,6 @@ SAME_WORDS_LAST = timedelta(days=1)
 CONVERSATIONS_COMPARED = 20
 _ANNOUNCED = "announced"
 _UNWANTED = "no_announcements"
-_KEY_PREFIX = "unasked-"
 
 
 async def announce(runtime: Runtime, user: str, text: str, key: str | None) -> Conversation:
@@ -29,18 +28,17 @@ async def announce(runtime: Runtime, user: str, text: str, key: str | None) -> C
         record = await runtime.store.read_record(_ANNOUNCED, name)
         conversation = await runtime.conversations.find(None, record.value["id"]) if record else None
         if record and conversation:
-            await runtime.team.announce(conversation, text, record.value["key"])
+            await runtime.team.announce(conversation, text + record.value["ending"], record.value["key"])
             return await runtime.conversations.read(None, conversation.id)
         if await has_declined(runtime.store, user):
             raise ThreadkeepError("conflict", "This user has asked not to be written to first.")
         conversation = await _where_they_are(runtime, user)
-        place = {"id": conversation.id, "key": _KEY_PREFIX + secrets.token_hex(8)}
+        # It is a part of the message, so that a model can point to it when asked in other words.
+        how_to_stop = runtime.say.speaking(conversation.customer.language)("how_to_stop")
+        ending = f"\n\n{how_to_stop}" if conversation.delivery.link else ""
+        place = {"id": conversation.id, "key": secrets.token_hex(8), "ending": ending}
         expiry = now() + lasts if lasts else None
         await runtime.store.write_record(record, Record(_ANNOUNCED, name, place, user, expiry))
-
-
-def is_unasked(message: Message) -> bool:
-    return (message.key or "").startswith(f"announcement:{_KEY_PREFIX}")
 
 
 async def has_declined(store: Records, user: str) -> bool:

@@ -433,7 +433,7 @@ def delivered(conversation: Conversation, ids: Collection[str], sent: Sent | Non
     if not sent or rest == conversation:
         return rest
     link = replace(link_of(rest), posted=sent.id, posted_at=sent.position)
-    return outbox.with_outcome(rest.with_delivery(link=link), link.channel, None)
+    return outbox.without_failure(rest.with_delivery(link=link), link.channel, retrying=True)
 
 
 def location(name: str | None, latitude: float, longitude: float) -> str:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.channels.announcing import is_unasked
 from threadkeep.conversations.channels import Abilities
 from threadkeep.core.conversation import Conversation, Message, Source
 from threadkeep.search.cutting import spans
@@ -112,8 +111,6 @@ class Layout:
         if message.sources:
             links = dict.fromkeys(map(_link, message.sources))
             paragraphs.append(self.config.say("sources", titles=", ".join(links)))
-        if is_unasked(message):
-            paragraphs.append(self.config.say("how_to_stop"))
         return "\n\n".join(paragraphs)
 
     def _part(self, message: Message, whole: str, start: int, end: int | None) -> str:

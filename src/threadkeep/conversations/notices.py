@@ -62,7 +62,8 @@ class Notices:
 
         def claim(current: Conversation) -> Change | None:
             is_unclaimed = all(each in current.delivery.outbox for each in owed)
-            return Change(_swapped(current, [*batch, *behind])) if is_unclaimed else None
+            state = outbox.without_failure(current, notice.channel, retrying=False) if channel else current
+            return Change(_swapped(state, [*batch, *behind])) if is_unclaimed else None
 
         conversation = (await self.conversations.update(conversation, claim, renew=False)).conversation
         if batch[0] not in conversation.delivery.outbox:
@@ -112,6 +113,8 @@ class Notices:
             conversation = outbox.all_due(conversation, channel, due)
         if channel == "customer_mail" and conversation.status != "bot" and not failure:
             conversation = conversation.with_customer(emailed=True)
+        if to_customer and not failure:
+            return Change(outbox.without_failure(conversation, channel, retrying=True))
         if not failure:
             return Change(outbox.with_outcome(conversation, channel, None))
         undelivered = Undelivered(channel, failure.cause, not failure.final, failure.hint if to_customer else "")

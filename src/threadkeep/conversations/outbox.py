@@ -29,6 +29,16 @@ def with_outcome(conversation: Conversation, channel: str, failure: Undelivered 
     return conversation.with_delivery(undelivered=(*others, failure) if failure else others)
 
 
+def without_failure(conversation: Conversation, channel: str, *, retrying: bool) -> Conversation:
+    """Drop a channel's failure, if it is of this kind.
+
+    One that is being retried ends with the success. One for good ends as the next message sets out, because a service
+    may report that a post has failed before we have noted that it was accepted.
+    """
+    kept = (each for each in conversation.delivery.undelivered if (each.channel, each.retrying) != (channel, retrying))
+    return conversation.with_delivery(undelivered=tuple(kept))
+
+
 def on(conversation: Conversation, channel: str) -> list[Notice]:
     return [each for each in conversation.delivery.outbox if each.channel == channel]
 

@@ -53,7 +53,7 @@ async def post(settings: Settings, id: str, event: Mapping[str, Any]) -> None:
 
 
 class _MessageIds(str):
-    """A header that lists Message-IDs. The library's own would encode a long one, which breaks the thread."""
+    """A header that lists Message-IDs. The library's own would fold or encode a long one, which breaks the thread."""
 
     name: str
 
@@ -90,7 +90,7 @@ async def mail(
     domain = parseaddr(settings.mail_from or "")[1].rpartition("@")[2]
     message = EmailMessage()
     message["From"], message["To"], message["Subject"] = settings.mail_from, ", ".join(to), " ".join(subject.split())
-    message["Message-ID"] = f"<{id}@{domain}>"
+    _set_ids(message, "Message-ID", [f"<{id}@{domain}>"])
     message["Date"] = formatdate()
     if automatic:
         message["Auto-Submitted"] = "auto-replied" if answering else "auto-generated"
