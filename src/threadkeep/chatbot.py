@@ -80,6 +80,7 @@ class Bot:
             for warning in runtime.indexes.warnings:
                 telemetry.log.warning("%s", warning)
             self._tasks = [asyncio.create_task(self._load_models()), *runtime.sweeper.start_clocks()]
+            self._tasks.append(asyncio.create_task(runtime.assessor.watch()))
             for work in (runtime.indexes.follow_articles, runtime.answers.follow, runtime.attendance.watch):
                 self._tasks.append(asyncio.create_task(work()))
 

@@ -9,6 +9,7 @@ from threadkeep.bot.config import BotConfig
 from threadkeep.console.answers import Answers
 from threadkeep.console.attendance import Attendance
 from threadkeep.console.inspection import Inspection, inspect
+from threadkeep.conversations.assessor import Assessor
 from threadkeep.conversations.attributes import Attributes
 from threadkeep.conversations.begin import Starter
 from threadkeep.conversations.corrections import Corrections
@@ -64,7 +65,12 @@ class Runtime:
         self.indexes = Indexes(config, settings.cache_dir, recall=recall)
 
         self.store = store_of(settings, self.bot.identity, config.path)
-        self.conversations = Conversations(self.store, settings.ttl, ttl_is_chosen="ttl" in settings.model_fields_set)
+        self.conversations = Conversations(
+            self.store,
+            settings.ttl,
+            ttl_is_chosen="ttl" in settings.model_fields_set,
+            assess_after=settings.assess_after,
+        )
         self.channels = self.conversations.channels
         self.archives = Archives(self.store, self.conversations.is_over, by_user=self.memory.scope == "user")
         self.attributes = Attributes(self.store, self.bot)
@@ -75,6 +81,8 @@ class Runtime:
         self.jobs = Jobs()
         summaries = Summaries(self.conversations, self.prefixes, models, self.spending)
         self.upkeep = Upkeep(self.jobs, summaries, self.archives, self.indexes)
+        lease = timedelta(seconds=settings.lease)
+        self.assessor = Assessor(self.conversations, self.prefixes, models, self.spending, self.jobs, lease)
         self.handoff_notes = HandoffNotes(self.store, self.bot, self.say, settings.public_url)
         self.notices = Notices(self.conversations, self.bot, self.say, settings, self.handoff_notes, on_handoff)
         self.sweeper = Sweeper(self.conversations, self.prefixes, self.archives, self.jobs, self.notices)

@@ -1,13 +1,13 @@
 """How the bot has been doing, counted by when things happened."""
 
-import asyncio
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from itertools import pairwise
 from typing import get_args
 from zoneinfo import ZoneInfo
 
+from threadkeep.console.outcomes import Outcomes, Topic, by_topic, outcomes
 from threadkeep.console.review import latest
 from threadkeep.core.conversation import ProblemKind, Usage, now
 from threadkeep.stores.protocol import Store
@@ -48,6 +48,9 @@ class Overview:
     timezone: str
     by_tool: dict[str, ToolFigures]
     problems: dict[ProblemKind, int]
+    outcomes: Outcomes
+    outcomes_by_day: dict[date, Outcomes]
+    by_topic: list[Topic]
 
 
 def period_start(days: int, zone: ZoneInfo) -> datetime:
@@ -55,34 +58,31 @@ def period_start(days: int, zone: ZoneInfo) -> datetime:
     return datetime.combine(now().astimezone(zone).date() - timedelta(days - 1), time(), zone)
 
 
-async def overview(store: Store, days: int, zone: ZoneInfo) -> Overview:
+async def overview(store: Store, days: int, zone: ZoneInfo, topic: str | None, *, with_cost: bool) -> Overview:
+    """The id of a `topic` narrows `outcomes` and `outcomes_by_day` to it."""
     start = period_start(days, zone)
-    slots = slot_at(start), slot_at(now())
-    sums, begun, unanswered = await asyncio.gather(
-        store.totals(*slots),
-        store.by_slot("begun", *slots),
-        latest(store, "unanswered", start, UNMATCHED_SHOWN, reviewed_too=True),
-    )
-    totals = {name: total for name, total in sums.items() if total > 0}
-    midnights = [start + timedelta(day) for day in range(days + 1)]  # By the zone's clock, so a day may have 23 hours.
-    by_day = {
-        day.date(): sum(begun.get(slot, 0) for slot in range(slot_at(day), slot_at(next_day)))
-        for day, next_day in pairwise(midnights)
-    }
+    daily = {}
+    sums = Counter[str]()
+    for midnight in (start + timedelta(day) for day in range(days)):  # By the zone's clock, so a day may have 23 hours.
+        last = min(slot_at(midnight + timedelta(1)) - 1, slot_at(now()))
+        daily[midnight.date()] = await store.totals(slot_at(midnight), last)
+        sums.update(daily[midnight.date()])
+    totals = +sums
+    unanswered = await latest(store, "unanswered", start, UNMATCHED_SHOWN, reviewed_too=True)
 
     def total(*names: str) -> int:
         return sum(totals.get(name, 0) for name in names)
 
-    outcomes = ("ok", "not_found", "refused", "denied", "forbidden", "abandoned", "failed", "unknown")
-    tools = sorted({tool for outcome in outcomes for tool in _under(totals, outcome)})
-    cost = None if total("unpriced") else total("cost") / PARTS_OF_A_DOLLAR
+    kinds = ("ok", "not_found", "refused", "denied", "forbidden", "abandoned", "failed", "unknown")
+    tools = sorted({tool for kind in kinds for tool in _under(totals, kind)})
+    cost = None if total("unpriced") or not with_cost else total("cost") / PARTS_OF_A_DOLLAR
     return Overview(
         conversations=total("begun"),
         turns=total("turns"),
         handoff_rate=total("handoff") / max(total("active"), 1),
         resolution_rate=total("resolved") / max(total("active"), 1),
         usage=Usage(total("input"), total("cached"), total("output"), cost),
-        by_day=by_day,
+        by_day={day: each.get("begun", 0) for day, each in daily.items()},
         by_intent=dict(sorted(_under(totals, "intent").items(), key=lambda pair: -pair[1])),
         unmatched=[Unmatched(case.conversation, case.at, case.text) for case in unanswered],
         active=total("active"),
@@ -98,6 +98,9 @@ async def overview(store: Store, days: int, zone: ZoneInfo) -> Overview:
             for tool in tools
         },
         problems={kind: total(f"problem:{kind}") for kind in get_args(ProblemKind)},
+        outcomes=outcomes(totals, topic, with_cost=with_cost),
+        outcomes_by_day={day: outcomes(each, topic, with_cost=with_cost) for day, each in daily.items()},
+        by_topic=await by_topic(store, totals, with_cost=with_cost),
     )
 
 

@@ -12,7 +12,7 @@ from threadkeep.conversations.handoff import Handoffs
 from threadkeep.conversations.log import logged
 from threadkeep.conversations.problems import with_problems
 from threadkeep.core import telemetry
-from threadkeep.core.conversation import Conversation, Problem, Question, now
+from threadkeep.core.conversation import Conversation, Feedback, Problem, Question, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.reading import each_conversation
@@ -41,10 +41,15 @@ class CustomerActions:
         telemetry.HANDOFFS.labels("button").inc(len(change.messages))
         return change.conversation
 
-    async def resolve(self, known: Conversation) -> Conversation:
+    async def resolve(self, known: Conversation, *, helped: bool = False) -> Conversation:
+        """End it. `helped` notes that the customer has said that it solved their problem."""
+
         def decide(current: Conversation) -> Change | None:
+            feedback = current.review.feedback
+            is_news = helped and not (feedback and feedback.helped and current.status == "resolved")
+            current = current.with_review(feedback=Feedback(True, now())) if is_news else current
             if current.status == "resolved":
-                return None
+                return Change(current) if is_news else None
             return logged(Change(self.handoffs.resolve(current.with_customer(emailed=False))), "resolved", None)
 
         return (await self.conversations.update(known, decide)).conversation
@@ -78,6 +83,7 @@ class CustomerActions:
 
         def decide(current: Conversation) -> Change:
             current = with_problems(current, [Problem("not_helped", id, now()) for id in asked])
+            current = current.with_review(feedback=Feedback(False, now()))
             if current.with_person or (current.dialogue.question and current.dialogue.question.kind != "fact"):
                 return Change(current)
             say = self.say.speaking(current.customer.language)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import timedelta
+from operator import attrgetter
 from weakref import WeakSet, WeakValueDictionary
 
 from threadkeep.conversations.channels import Channels
@@ -15,6 +16,8 @@ from threadkeep.models.tokens import LINE_OVERHEAD
 from threadkeep.stores.protocol import Change, Store
 
 _ID = re.compile(r"[0-9a-f]{32}")
+_A_PAUSE = timedelta(minutes=1)
+_PROGRESS = attrgetter("turns", "review.handoffs", "review.feedback")
 
 Decision = Callable[[Conversation], Change | None]
 
@@ -59,10 +62,14 @@ class Feed:
 class Conversations:
     """Every read and write of a conversation goes through here, so that its feed hears of it."""
 
-    def __init__(self, store: Store, ttl: timedelta | None, *, ttl_is_chosen: bool = False) -> None:
+    def __init__(
+        self, store: Store, ttl: timedelta | None, *, ttl_is_chosen: bool = False, assess_after: timedelta | None = None
+    ) -> None:
         self.store, self.ttl, self.ttl_is_chosen = store, ttl, ttl_is_chosen
         """Only a TTL that the owner has set reaches back to what was stored under another. A script that is run
         without the server's settings must not delete by the default."""
+        self.assess_after = min(assess_after, max(ttl / 2, _A_PAUSE)) if assess_after and ttl else assess_after
+        """How long a conversation is quiet before it is assessed, which must be before it expires. None is never."""
         self.channels = Channels()
         self._feeds: WeakValueDictionary[str, Feed] = WeakValueDictionary()
         self._newly_watched: WeakSet[Feed] = WeakSet()
@@ -92,6 +99,8 @@ class Conversations:
         channel = self.channels.of(before) if before else None
         after = channel.with_notices(before, change) if before and channel else change.conversation
         after = replace(after, updated_at=now()) if renew else after
+        if self.assess_after and before and _needs_assessing(before, after):
+            after = after.with_review(assess_at=now() + self.assess_after, assess_attempts=0)
         after = replace(after, revision=after.revision + 1).with_retention(expires_at=after.expiry(self.ttl))
         stored = Change(after, change.messages, change.derived)
         if not await self.store.write(before, stored):
@@ -157,3 +166,13 @@ class Conversations:
                     feed.publish(await self.store.read(None, id))
                 feed.checked_at = mark
         self._polled_at = mark
+
+
+def _needs_assessing(before: Conversation, after: Conversation) -> bool:
+    """Whether it has gone on, and is not waiting for its assessment already.
+
+    So history that was imported, or stored by an older release, is never paid for unless its customer comes back.
+    """
+    is_waiting = after.review.assess_at and not after.review.assess_attempts
+    went_on = _PROGRESS(before) != _PROGRESS(after) and not before.retention.importing
+    return went_on and after.turns > 0 and not is_waiting

@@ -63,6 +63,10 @@ class Privacy:
             "messages": messages,
             "tool_runs": runs,
         }
+        if conversation.review.feedback:
+            exported["feedback"] = conversation.review.feedback
+        if for_owner and conversation.review.assessment:
+            exported["assessment"] = conversation.review.assessment
         if for_owner and conversation.review.logged:
             exported["log"] = await read_log(self.store, conversation)
         return exported

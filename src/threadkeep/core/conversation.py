@@ -14,6 +14,7 @@ Status = Literal["bot", "waiting", "human", "resolved"]
 Wording = Literal["model", "authored", "outage", "code"]
 """Who chose a reply's words. "code" is the bot's own: a hook, or an announcement."""
 Outcome = Literal["ok", "not_found", "refused", "denied", "forbidden", "failed", "unknown"]
+ConversationOutcome = Literal["resolved", "handed_over", "abandoned", "unresolved"]
 Cause = Literal["unreachable", "refused", "address_refused", "sign_in_refused"]
 
 ProblemKind = Literal["unanswered", "not_helped", "stopped", "forbidden", "tool_failed", "outage", "undelivered"]
@@ -27,6 +28,7 @@ Action = Literal[
     "set_fact",
     "forgot_fact",
     "settled",
+    "assessed",
     "undelivered",
 ]
 
@@ -506,6 +508,26 @@ class Dialogue:
 
 
 @dataclass(frozen=True, slots=True)
+class Assessment:
+    """How a conversation ended and what it was about, as a model judged once it had gone quiet."""
+
+    outcome: ConversationOutcome
+    topic: str
+    reason: str
+    at: datetime
+    """When the conversation went quiet."""
+    corrected_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    """The customer's answer to whether a reply helped."""
+
+    helped: bool
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
 class Review:
     """What the team finds and counts a conversation by."""
 
@@ -517,6 +539,12 @@ class Review:
     logged: int = 0
     """How many entries its log has."""
     handoffs: int = 0
+    feedback: Feedback | None = None
+    """The latest."""
+    assessment: Assessment | None = None
+    assess_at: datetime | None = None
+    """The earliest time for its next assessment, if it has gone on since the last."""
+    assess_attempts: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -190,6 +190,7 @@ class Settings(CheckedSettings):
     memory: Annotated[Strategy | None, _text(str)] = None
     store: StoreUrl = Field("sqlite:///threadkeep.db", repr=False)
     ttl: Duration = timedelta(days=90)
+    assess_after: Duration = timedelta(minutes=30)
     lease: float = Field(15, ge=1, allow_inf_nan=False)
 
     api_key: SecretStr | None = None

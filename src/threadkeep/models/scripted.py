@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Self
 
 from threadkeep.core.conversation import Usage
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.models.protocol import Completion, Line, Request, ToolCall
 from threadkeep.models.tokens import count_line, count_request
 
@@ -62,6 +63,8 @@ class ScriptedModel:
             raise AssertionError(f"The script has unused steps: {', '.join(unused)}.")
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
+        if request.purpose == "assessment":  # These come by the clock, so no script can foresee them.
+            raise ThreadkeepError("model_bad_request", hint="a scripted model assesses no conversation")
         self.requests.append(request)
         outcome = self._next(request)
         if isinstance(outcome, Exception):

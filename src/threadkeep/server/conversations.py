@@ -282,7 +282,7 @@ async def give_feedback(
     """Say whether the latest reply helped: yes resolves the conversation, and no offers a person."""
     await limits.count_action(caller.limited_user)
     if body.helped:
-        return view(await runtime.customer.resolve(conversation))
+        return view(await runtime.customer.resolve(conversation, helped=True))
     return view(await runtime.customer.not_helped(conversation))
 
 

@@ -1,21 +1,25 @@
 """The routes with which the team sees how the bot is doing, and makes it better."""
 
-from dataclasses import replace
+from datetime import date, datetime, time, timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Depends, Query, Response
-from pydantic import Field
+from pydantic import AliasPath, BaseModel, Field
 
 from threadkeep.console.answers import Texts, Written
+from threadkeep.console.outcomes import behind
 from threadkeep.console.overview import Overview, overview, period_start
 from threadkeep.console.review import QUESTIONS_GROUPED, Review, mark_reviewed, review
 from threadkeep.conversations.attributes import known_zone
-from threadkeep.core.conversation import ProblemKind, Source
+from threadkeep.conversations.topics import topics_in_use
+from threadkeep.core.conversation import Assessment, ConversationOutcome, Feedback, ProblemKind, Source
 from threadkeep.server import shapes
-from threadkeep.server.access import Owner, Team, TheRuntime, TheSigner
+from threadkeep.server.access import ConversationForTeam, Owner, Team, TheRuntime, TheSigner, TheViewer
+from threadkeep.stores.outcomes import Figure
 
 Days = Annotated[int, Query(ge=1, le=366)]
+TopicId = Annotated[str | None, Query(pattern=r"^[0-9a-f]{12}$", description="The `id` of one in `by_topic`.")]
 
 router = APIRouter(prefix="/v1")
 
@@ -36,6 +40,24 @@ class Reviewed(shapes.Body):
     cases: list[NamedCase] = Field(max_length=QUESTIONS_GROUPED)
 
 
+class NewAssessment(shapes.Signed):
+    outcome: ConversationOutcome
+    topic: str = Field(max_length=1000, description="Its name, or empty for none.")
+
+
+class Ended(shapes.View):
+    id: str
+    user: str
+    title: str
+    assessment: Assessment | None = Field(validation_alias=AliasPath("review", "assessment"))
+    feedback: Feedback | None = Field(validation_alias=AliasPath("review", "feedback"))
+
+
+class EndedPage(BaseModel):
+    conversations: list[Ended]
+    next: str | None
+
+
 async def _zone(
     runtime: TheRuntime,
     timezone: Annotated[str | None, Query(max_length=100, description="If unset or unknown, the bot's.")] = None,
@@ -47,10 +69,46 @@ Zone = Annotated[ZoneInfo, Depends(_zone)]
 
 
 @router.get("/overview")
-async def read_overview(caller: Team, runtime: TheRuntime, zone: Zone, days: Days = 30) -> Overview:
-    """See volume, handoff and resolution rates, cost, tasks and problems."""
-    found = await overview(runtime.store, days, zone)
-    return found if caller.owner else replace(found, usage=replace(found.usage, cost=None))
+async def read_overview(
+    caller: Team, runtime: TheRuntime, zone: Zone, days: Days = 30, topic: TopicId = None
+) -> Overview:
+    """See volume, outcomes, topics, cost, tasks and problems. `topic` narrows `outcomes` and `outcomes_by_day`."""
+    return await overview(runtime.store, days, zone, topic, with_cost=caller.owner)
+
+
+@router.get("/overview/conversations")
+async def list_behind_figure(
+    _: Team,
+    runtime: TheRuntime,
+    zone: Zone,
+    figure: Figure = "assessed",
+    topic: TopicId = None,
+    days: Days = 30,
+    day: Annotated[
+        date | None, Query(ge=date(2000, 1, 1), le=date(2999, 1, 1), description="In place of `days`.")
+    ] = None,
+    after: Annotated[str | None, Query(pattern=r"^[0-9a-f]{52}$")] = None,
+) -> EndedPage:
+    """List the conversations that count in one figure of the overview's `outcomes`, the latest first."""
+    since = datetime.combine(day, time(), zone) if day else period_start(days, zone)
+    found, following = await behind(runtime.store, figure, topic, since, since + timedelta(1 if day else days), after)
+    return EndedPage.model_validate({"conversations": found, "next": following})
+
+
+@router.get("/topics")
+async def list_topics(_: Team, runtime: TheRuntime) -> list[str]:
+    """List the names of the topics in use, the most common first."""
+    return await topics_in_use(runtime.store)
+
+
+@router.put("/conversations/{id}/assessment")
+async def correct_assessment(
+    conversation: ConversationForTeam, body: NewAssessment, signer: TheSigner, runtime: TheRuntime, view: TheViewer
+) -> shapes.Conversation:
+    """Set its outcome and its topic, in place of the model's."""
+    return view(
+        await runtime.assessor.correct(conversation, body.outcome, body.topic, await signer.name(body.operator))
+    )
 
 
 @router.get("/review")

@@ -246,6 +246,7 @@ class Conversation(View):
     unread: int = Field(description="How many messages at the end the user has yet to see.")
     address: str | None = Field(description="Where the user has asked for operators' replies to be emailed.")
     undelivered: list[Undelivered] = Field(description="The emails and webhooks that are not getting through.")
+    assessment: plain.Assessment | None = Field(description="For the team: how it ended, and what it was about.")
 
     @classmethod
     def of(cls, config: BotConfig, state: plain.Conversation, *, for_team: bool) -> Self:
@@ -265,6 +266,7 @@ class Conversation(View):
             "unread": state.customer.unread,
             "address": state.customer.address,
             "undelivered": state.delivery.undelivered,
+            "assessment": state.review.assessment if for_team else None,
         }
         return cls.model_validate({name: getattr(state, name) for name in cls.model_fields.keys() - derived} | derived)
 

@@ -136,9 +136,6 @@ class Counters(Protocol):
     async def totals(self, first: int, last: int) -> dict[str, int]:
         """The sum of each of the `tallies` over these slots."""
 
-    async def by_slot(self, name: str, first: int, last: int) -> dict[int, int]:
-        """One of the `tallies`, for each of these slots that has any."""
-
 
 class Store(Conversations, Catalogue, Records, Counters, Protocol):
     files: Sequence[Path]

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from threadkeep.core.conversation import Conversation, now
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.stores.outcomes import ended_at, figure_labels
 from threadkeep.stores.protocol import Record, Store
 from threadkeep.stores.upgrade import StoredConversation
 
@@ -26,10 +27,21 @@ ERASED = "erased"
 OWNER = "owner"
 IN_DOUBT = "in_doubt"
 UNDELIVERED = "undelivered"
+UNASSESSED = "unassessed"
 PAGE = 200
 ID_STARTS = 20
 """The index at which the conversation's id begins in a `position`."""
-_LABELLED = attrgetter("user", "status", "facts", "dialogue.runs", "review.intents", "review.problems")
+_LABELLED = attrgetter(
+    "user",
+    "status",
+    "facts",
+    "dialogue.runs",
+    "review.intents",
+    "review.problems",
+    "review.feedback",
+    "review.assessment",
+    "review.assess_at",
+)
 """All that `places` depends on."""
 
 
@@ -74,7 +86,10 @@ def places(conversation: Conversation | None) -> set[Place]:
     if conversation is None:
         return set()
     at = position(conversation)
-    return {(name, at) for name in labels(conversation)} | set(problem_positions(conversation).items())
+    found = {(name, at) for name in labels(conversation)} | set(problem_positions(conversation).items())
+    if conversation.review.assess_at:
+        found.add((UNASSESSED, position_at(conversation.review.assess_at) + conversation.id))
+    return found | {(name, ending_position(conversation)) for name in figure_labels(conversation)}
 
 
 def relabelling(before: Conversation | None, after: Conversation) -> tuple[set[Place], set[Place]]:
@@ -93,6 +108,11 @@ def problem_positions(conversation: Conversation) -> dict[str, str]:
     """Under the label of each kind of problem that it has had, a conversation stands at the time of the latest."""
     problems = sorted(conversation.review.problems, key=lambda problem: problem.at)
     return {problem_label(problem.kind): position_at(problem.at) + conversation.id for problem in problems}
+
+
+def ending_position(conversation: Conversation) -> str:
+    """Under the label of a figure, a conversation stands at the time at which it counts there."""
+    return position_at(ended_at(conversation) or conversation.created_at) + conversation.id
 
 
 def position(conversation: Conversation) -> str:

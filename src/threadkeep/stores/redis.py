@@ -101,20 +101,16 @@ for _, place in ipairs(redis.call('ZRANGE', KEYS[1], ARGV[1], '-', 'BYLEX', 'REV
 end
 return {{last, found}}
 """
-# KEYS are days. ARGV holds the first slot and the last, and then a name if that one is to be given by slot.
+# The key is a day's. ARGV holds the first slot and the last.
 _SUMS = f"""{_EVEN_IF_FULL}
 local sums, flat = {{}}, {{}}
-for _, key in ipairs(KEYS) do
-  local fields = redis.call('HGETALL', key)
-  for i = 1, #fields, 2 do
-    local slot, name = fields[i]:match('^(%d+):(.*)')
-    if tonumber(slot) >= tonumber(ARGV[1]) and tonumber(slot) <= tonumber(ARGV[2]) and name == (ARGV[3] or name) then
-      local under = ARGV[3] and slot or name
-      sums[under] = (sums[under] or 0) + fields[i + 1]
-    end
-  end
+local first, last = tonumber(ARGV[1]), tonumber(ARGV[2])
+local fields = redis.call('HGETALL', KEYS[1])
+for i = 1, #fields, 2 do
+  local slot, name = fields[i]:match('^(%d+):(.*)')
+  if tonumber(slot) >= first and tonumber(slot) <= last then sums[name] = (sums[name] or 0) + fields[i + 1] end
 end
-for under, sum in pairs(sums) do flat[#flat + 1] = {{under, sum}} end
+for name, sum in pairs(sums) do flat[#flat + 1] = {{name, sum}} end
 return flat
 """
 
@@ -262,10 +258,11 @@ class RedisStore:
         return Count(total, left / 1000)
 
     async def totals(self, first: int, last: int) -> dict[str, int]:
-        return await self._sums(first, last)
-
-    async def by_slot(self, name: str, first: int, last: int) -> dict[int, int]:
-        return {int(slot): total for slot, total in (await self._sums(first, last, name)).items()}
+        sums = Counter[str]()
+        for day in dict.fromkeys(map(_day, (*range(first, last, _SLOTS_A_DAY), last))):
+            found = await self._do("EVAL", _SUMS, 1, day, first, last)
+            sums.update({name.decode(): total for name, total in found})
+        return sums
 
     async def drop_expired(self) -> None:
         """Redis expires the counters itself. A record must also leave its indexes."""
@@ -297,14 +294,6 @@ class RedisStore:
             whole = Change(conversation, messages, [Derived("trace", *each) for each in traces.items()])
             commands = await self._indexing(None, whole)
             await self._if_unchanged(_key("conversation", id), conversation, commands, _UNLESS_INDEXED)
-
-    async def _sums(self, first: int, last: int, *name: str) -> dict[str, int]:
-        days = list(dict.fromkeys(map(_day, (*range(first, last, _SLOTS_A_DAY), last))))
-        sums = Counter[str]()
-        for week in (days[start : start + 7] for start in range(0, len(days), 7)):
-            found = await self._do("EVAL", _SUMS, len(week), *week, first, last, *name)
-            sums.update({under.decode(): total for under, total in found})
-        return sums
 
     async def _if_unchanged(
         self, key: str, before: Conversation | Record | None, commands: Iterable[Command], kind: str = _NEEDS_ROOM

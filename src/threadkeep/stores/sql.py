@@ -252,10 +252,6 @@ class SqlStore:
         query = select(_tally.name, _TOTAL).where(_tally.slot.between(first, last))
         return {row.name: int(row.total) for row in await self._rows(query.group_by(_tally.name))}
 
-    async def by_slot(self, name: str, first: int, last: int) -> dict[int, int]:
-        query = select(_tally.slot, _TOTAL).where(_tally.slot.between(first, last), _tally.name == name)
-        return {slot: int(total) for slot, total in await self._rows(query.group_by(_tally.slot))}
-
     async def drop_expired(self) -> None:
         def work(connection: Connection) -> None:
             for column in (_counter.ends_at, _record.expires_at):

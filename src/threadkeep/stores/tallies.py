@@ -4,10 +4,11 @@ Every time zone's day is made of whole quarters. The figures name no user, and o
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 
 from threadkeep.core.conversation import Conversation, ToolRun, Trace, Usage
+from threadkeep.stores.outcomes import Ending, ended_at
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import decode
 
@@ -32,6 +33,13 @@ def tallies(before: Conversation | None, change: Change) -> dict[tuple[int, str]
     return {key: amount for key, amount in found.items() if amount}
 
 
+def endings(totals: Mapping[str, int]) -> Iterator[tuple[Ending, int]]:
+    """Of these sums of tallies, how many conversations had each ending."""
+    for name, total in totals.items():
+        if name.startswith("ended:") and total > 0:
+            yield Ending(*name.split(":")[1:]), total
+
+
 def _standing(it: Conversation) -> Iterator[Tally]:
     """A conversation counts once under each name, at the latest time that it applied. A write moves the count."""
     yield it.created_at, "begun", 1
@@ -45,6 +53,20 @@ def _standing(it: Conversation) -> Iterator[Tally]:
     for task in it.dialogue.tasks:
         if task.tool and task.at:  # Nobody writes when a customer leaves, so it is counted ahead, and taken back.
             yield task.at + ABANDONED_AFTER, f"abandoned:{task.tool}", 1
+    yield from _ended(it)
+
+
+def _ended(it: Conversation) -> Iterator[Tally]:
+    """One tally for the whole of its ending, and one for all that it has cost, under its topic."""
+    moment = ended_at(it)
+    if not moment:
+        return
+    ending = Ending.of(it)
+    yield moment, ":".join(("ended", *ending)), 1
+    if ending.outcome and it.usage.cost is None:
+        yield moment, f"topic_unpriced:{ending.topic}", 1
+    elif ending.outcome and it.usage.cost:
+        yield moment, f"topic_cost:{ending.topic}", round(it.usage.cost * PARTS_OF_A_DOLLAR)
 
 
 def _events(before: Conversation | None, change: Change) -> Iterator[Tally]:

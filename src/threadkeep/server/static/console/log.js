@@ -15,6 +15,7 @@ const DEEDS = {
   set_fact: (name) => `set the fact “${words(name)}”`,
   forgot_fact: (name) => `forgot the fact “${words(name)}”`,
   undelivered: (reason) => `did not get a message (${reason})`,
+  assessed: () => "corrected its outcome or topic",
   settled: (text) => `settled a change: ${text}`,
 };
 
