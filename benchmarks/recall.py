@@ -1,6 +1,6 @@
-"""How much of a question's evidence is in its prompt, on LoCoMo and LongMemEval, by import and `preview`.
+"""How much of a question's evidence is in its prompt, on LoCoMo and LongMemEval, by `preview`.
 
-python -m benchmarks.recall DATA_DIR [BOT...]
+python -m benchmarks.recall DATA_DIR tuning|held-out [BOT...]
 """
 
 import asyncio
@@ -9,16 +9,28 @@ import json
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
 
-from threadkeep import Bot, Chat, ScriptedModel, Settings
+from threadkeep import Chat, ScriptedModel, Settings
+from threadkeep.bot.config import load_config
+from threadkeep.conversations.begin import PastMessage
+from threadkeep.evals.blank import BlankSummariser
+from threadkeep.evals.replay import Replay
+from threadkeep.evals.sandbox import Watched, sandbox, with_models
 from threadkeep.evals.traffic import Question
+from threadkeep.models.choose import Models
+from threadkeep.runtime import Runtime
 
 WHOLE, PASSAGE = 800, 400
 ADVERSARIAL = 5
+HALVES = {"tuning": slice(3), "held-out": slice(3, None)}
+"""Of LoCoMo's conversations."""
+EVERY_SECOND = {"tuning": slice(0, None, 2), "held-out": slice(1, None, 2)}
+"""Of LongMemEval's."""
 SMALL_TALK = (
     "Hi there! {} Thanks so much!",
     "Wow, that sounds great! By the way, {}",
@@ -45,10 +57,12 @@ MANNERS = {
     "held-out small talk": lambda text, number: HELD_OUT_SMALL_TALK[number % len(HELD_OUT_SMALL_TALK)].format(text),
 }
 BOTS = {
-    "recall": "",
-    "half the budget": "[memory]\nbudget = 1500",
-    "window": '[memory]\nstrategy = "window"',
+    "imported": "",
+    "live": "",
     "each sitting a conversation": '[memory]\nscope = "user"',
+    "a budget of 3,000": "[memory]\nbudget = 3000",
+    "a budget of 24,000": "[memory]\nbudget = 24000",
+    "window": '[memory]\nstrategy = "window"',
 }
 Case = tuple[list[dict], list[Question]]
 
@@ -97,35 +111,49 @@ def longmemeval(data: Path) -> Iterator[Case]:
             yield messages, [Question(sample["question"], evidence)]
 
 
-async def imported(bot: Bot, user: str, messages: list[dict], *, apart: bool) -> Chat:
-    if not apart:
-        return await bot.start(user, messages=messages)
-    for _, sitting in groupby(messages, lambda message: message["at"]):
-        await bot.start(user, messages=list(sitting))
-    return await bot.start(user)
+@asynccontextmanager
+async def playing(folder: Path) -> AsyncIterator[tuple[Runtime, Watched]]:
+    """A bot whose summaries are blanks of the largest size."""
+    settings, summariser = Settings(), Watched(BlankSummariser(None))
+    models = with_models(Models(settings, context=0, model=ScriptedModel()), ScriptedModel(), summariser)
+    async with sandbox(load_config(folder), settings, models) as runtime:
+        summariser.model.most = runtime.prefixes.of().budget.summary
+        yield runtime, summariser
 
 
-async def main(data: Path, folder: Path, names: list[str]) -> None:
-    for name in names or [*BOTS, "shop"]:
-        (folder / "bot.toml").write_text(f'name = "Friend"\n{BOTS.get(name, "")}')
-        manners = MANNERS if name == "recall" else {"bare": MANNERS["bare"]}
-        async with Bot(
-            folder if name in BOTS else name, settings=Settings(store="sqlite://"), model=ScriptedModel()
-        ) as bot:
-            for cases in (locomo, longmemeval):
+async def after(runtime: Runtime, name: str, user: str, messages: list[dict]) -> Chat:
+    """A chat with the messages behind it. A live one has had them a turn at a time."""
+    past = [PastMessage(**message) for message in messages]
+    if name == "imported":
+        return Chat(runtime, await runtime.starter.begin(user, history=past))
+    if "scope" in BOTS[name]:
+        for _, sitting in groupby(past, lambda message: message.at):
+            await runtime.starter.begin(user, history=list(sitting))
+        return Chat(runtime, await runtime.starter.begin(user))
+    replay = Replay(runtime, await runtime.starter.begin(user))
+    for first in range(0, len(past), 2):
+        await replay.add(past[first : first + 2])
+    return Chat(runtime, replay.conversation)
+
+
+async def main(data: Path, half: str, names: list[str], folder: Path) -> None:
+    sets = {"LoCoMo": list(locomo(data))[HALVES[half]], "LongMemEval": list(longmemeval(data))[EVERY_SECOND[half]]}
+    for name in names or BOTS:
+        (folder / "bot.toml").write_text(f'name = "Friend"\n{BOTS[name]}')
+        manners = MANNERS if name == "live" else {"bare": MANNERS["bare"]}
+        async with playing(folder) as (runtime, _):
+            for title, cases in sets.items():
                 found: dict[str, list[bool]] = {manner: [] for manner in manners}
-                for case, (messages, questions) in enumerate(cases(data)):
-                    chat = await imported(
-                        bot, f"{cases.__name__} {case}", messages, apart="scope" in BOTS.get(name, "")
-                    )
-                    await bot.settle()
+                for case, (messages, questions) in enumerate(cases):
+                    chat = await after(runtime, name, f"{title} {case}", messages)
+                    await runtime.jobs.finish()
                     for manner, put in manners.items():
                         for number, question in enumerate(questions, case):
                             found[manner] += await held(chat, Question(put(question.text, number), question.evidence))
                 for manner, kept in found.items():
-                    print(f"{cases.__name__}, {name}, {manner}: {sum(kept) / len(kept):.1%} of {len(kept)}", flush=True)
+                    print(f"{title}, {name}, {manner}: {sum(kept) / len(kept):.1%} of {len(kept)}", flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(Path(sys.argv[1]), Path(scratch), sys.argv[2:]))
+        asyncio.run(main(Path(sys.argv[1]), sys.argv[2], sys.argv[3:], Path(scratch)))

@@ -127,7 +127,9 @@ class Runtime:
 
     async def inspect(self, conversation: Conversation, reply_id: int) -> Inspection:
         prefix = self.prefixes.of(conversation)
-        return await inspect(conversation, reply_id, prefix, self.archives, self.indexes.embedder)
+        return await inspect(
+            conversation, reply_id, prefix, self.conversations.logs, self.archives, self.indexes.embedder
+        )
 
     def start_answer(self, receipt: Receipt) -> asyncio.Task[Turn]:
         """Start a received message's turn, with nobody watching its draft."""

@@ -67,7 +67,7 @@ async def test_a_window_of_any_size_starts_on_the_user(open_bot, write_bot, mode
     assert all(request.lines[1].role == "user" for request in model.requests)
 
 
-@pytest.mark.parametrize("strategy", ["window", "summary"])
+@pytest.mark.parametrize("strategy", ["window", "summary", "recall"])
 async def test_the_front_changes_only_at_a_compaction(open_bot, write_bot, model, strategy):
     bot = await open_bot(write_bot(SMALL), memory=strategy)
     chat = await bot.start("ada")

@@ -1,12 +1,11 @@
 """What the model was given for a reply, and why, put together from the trace's references."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from threadkeep.core.conversation import (
     Conversation,
-    Marks,
     Message,
     ModelCall,
     Passage,
@@ -19,10 +18,11 @@ from threadkeep.core.conversation import (
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory.archives import Archives
 from threadkeep.memory.facts import as_of
+from threadkeep.memory.log import Log
 from threadkeep.memory.prefix import Prefix
 from threadkeep.memory.prompt import Prompt
-from threadkeep.memory.remembering import Recall
-from threadkeep.memory.window import Exchange, anchor, as_one_text, before, in_reading_order
+from threadkeep.memory.remembering import ReadLogs, Recall
+from threadkeep.memory.window import anchor, as_one_text, before, in_reading_order
 from threadkeep.models.protocol import Line, ToolCall
 from threadkeep.search.embedder import Embedder
 from threadkeep.stores.protocol import Store
@@ -113,7 +113,12 @@ async def trace_of(store: Store, conversation: Conversation, reply_id: int) -> T
 
 
 async def inspect(
-    conversation: Conversation, reply_id: int, prefix: Prefix, archives: Archives, embedder: Embedder | None
+    conversation: Conversation,
+    reply_id: int,
+    prefix: Prefix,
+    read_logs: ReadLogs,
+    archives: Archives,
+    embedder: Embedder | None,
 ) -> Inspection:
     store = archives.store
     trace = await trace_of(store, conversation, reply_id)
@@ -133,7 +138,10 @@ async def inspect(
         others = await archives.others(conversation)
         recall = Recall(config, archives, embedder, conversation, others, prefix.budget.summary)
         turns = prefix.turns(conversation.with_memory(marks=trace.marks).with_inbox(queue=()), window)
-        whole = await _prompt(prefix, recall, trace.marks, turns, as_one_text(asked), reply_id)
+        turns = await recall.with_logs(turns, trace.marks, read_logs)
+        [own] = await recall.filled([(await read_logs(conversation, [reply_id])).get(reply_id, Log())])
+        turns = [turn._replace(log=_marked(turn.log)) for turn in turns]
+        whole = Prompt(prefix, turns, as_one_text(asked), _marked(own))
         rounds = whole.log.rounds
         sent = rounds[: trace.rounds_sent]
         drafts = [StoppedDraft(each.said, each.fault if each in sent else "") for each in rounds if each.fault]
@@ -211,13 +219,5 @@ async def _earlier_traces(store: Store, conversation: Conversation, trace: Trace
     return [decode(Trace, data) for data in stored.values()]
 
 
-async def _prompt(
-    prefix: Prefix, recall: Recall, marks: Marks, turns: Sequence[Exchange], asked: str, reply_id: int
-) -> Prompt:
-    """The turn's prompt with all of its rounds, put together from the logs as the next turn's would be."""
-    own = Exchange(max(marks.notes_from, marks.calls_from), asked, "", 0, reply_id)
-    *turns, own = (
-        turn._replace(log=turn.log.with_notes(lambda note: replace(note, text=note.text or GONE)))
-        for turn in await recall.with_logs([*turns, own], marks)
-    )
-    return Prompt(prefix, turns, own.asked, own.log)
+def _marked(log: Log) -> Log:
+    return log.with_notes(lambda note: replace(note, text=note.text or GONE))

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 from datetime import timedelta
 from operator import attrgetter
@@ -12,8 +12,10 @@ from weakref import WeakSet, WeakValueDictionary
 from threadkeep.conversations.channels import Channels
 from threadkeep.core.conversation import Conversation, Message, now
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.memory.log import Log
 from threadkeep.models.tokens import LINE_OVERHEAD
 from threadkeep.stores.protocol import Change, Store
+from threadkeep.stores.records import decode
 
 _ID = re.compile(r"[0-9a-f]{32}")
 _A_PAUSE = timedelta(minutes=1)
@@ -29,6 +31,8 @@ class Feed:
         self.latest, self._on_listener = conversation, on_listener
         self.tail: list[Message] = []
         """The end of the transcript, as last read or written here. Messages never change, so it is never wrong."""
+        self.logs: dict[int, Log | None] = {}
+        """The logs of the recent replies, which never change either."""
         self.gone = False
         self.listeners = 0
         self.checked_at: str | None = None
@@ -108,6 +112,8 @@ class Conversations:
         feed = self.feed(after)
         if feed.tail and change.messages and feed.tail[-1].id == change.messages[0].id - 1:
             feed.tail += change.messages
+            logs = {each.message_id: decode(Log, each.data) for each in change.derived if each.kind == "prompt"}
+            feed.logs |= {message.id: logs.get(message.id) for message in change.messages if message.reply_to}
         return stored
 
     async def recent(self, conversation: Conversation, window_tokens: int) -> list[Message]:
@@ -118,6 +124,16 @@ class Conversations:
         held = [message for message in feed.tail if after < message.id <= conversation.last_id]
         feed.tail = held if len(held) == wanted else await self.store.messages(conversation, after, wanted)
         return feed.tail.copy()
+
+    async def logs(self, conversation: Conversation, replies: Collection[int]) -> dict[int, Log]:
+        """The logs of those of the replies that have one."""
+        feed = self.feed(conversation)
+        known = feed.logs.copy()
+        if missing := [id for id in replies if id not in known]:
+            stored = await self.store.derived(conversation, "prompt", min(missing), max(missing))
+            known |= {id: decode(Log, stored[id]) if id in stored else None for id in missing}
+        feed.logs = {id: known[id] for id in replies}
+        return {id: log for id, log in feed.logs.items() if log}
 
     async def update(self, known: Conversation, decide: Decision, *, renew: bool = True) -> Change:
         """Apply a decision to the current state, again if that changes meanwhile. A decision of None writes nothing."""

@@ -4,18 +4,22 @@ import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
 
 from threadkeep.conversations.jobs import Jobs
 from threadkeep.conversations.summaries import Summaries
 from threadkeep.core.conversation import Conversation, Message
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.knowledge.indexes import Indexes
+from threadkeep.memory import questions
 from threadkeep.memory.archives import Archives
 from threadkeep.memory.recall import embed_message, embedded_through
+from threadkeep.models.prices import cache_seconds
 from threadkeep.search.embedder import Embedder
 from threadkeep.stores.protocol import Change, Derived
 
 INDEX_BATCH = 64
+_LAST_FEW = 12
 
 
 class Upkeep:
@@ -32,7 +36,8 @@ class Upkeep:
         unsummarised = [
             turn for turn in prefix.turns(conversation, recent) if turn.start > conversation.summary.through
         ]
-        before = prefix.budget.fold_before(unsummarised) or conversation.memory.marks.window_start
+        short = conversation.summary.through > 0 or self._keeps_going_cold(recent)
+        before = prefix.budget.fold_before(unsummarised, short=short) or conversation.memory.marks.window_start
         through = min([before, *(ticket.message_id for ticket in conversation.inbox.queue)]) - 1
         if through > conversation.summary.through:
             self._jobs.start("summary", conversation, partial(self._summaries.fold, conversation, through))
@@ -40,6 +45,12 @@ class Upkeep:
             through = conversation.last_id
         if through > embedded_through(conversation, self._indexes.embedder):
             self.start_indexing(conversation, through)
+
+    def _keeps_going_cold(self, recent: Sequence[Message]) -> bool:
+        """Whether most of the customer's last few messages came after the provider's cache had expired."""
+        pauses = [later.at - earlier.at for earlier, later in pairwise(recent[-_LAST_FEW:]) if later.role == "user"]
+        lifetime = cache_seconds(self._summaries.models.main.name)
+        return 2 * sum(pause.total_seconds() > lifetime for pause in pauses) > len(pauses)
 
     def start_indexing(self, conversation: Conversation, through: int) -> asyncio.Task[None] | None:
         if self._prefixes.rules.strategy != "recall" or not (embedder := self._indexes.embedder):
@@ -49,6 +60,7 @@ class Upkeep:
     async def _index(self, embedder: Embedder, conversation: Conversation, through: int) -> None:
         first = not embedded_through(conversation, embedder)
         conversation = await self._embed(embedder, conversation, through)
+        await asyncio.get_running_loop().run_in_executor(self._thread, questions.learn, embedder)
         if self._prefixes.rules.scope == "conversation":
             async with self._archives.open(conversation, (), embedder):
                 pass  # Opening fills it, so the next question does not wait for that.

@@ -149,6 +149,7 @@ class Engine:
             incoming.conversation,
             incoming.earlier,
             message,
+            self.conversations.logs,
             self.archives,
             self.indexes.embedder,
             self.indexes.version,

@@ -16,7 +16,6 @@ from threadkeep.knowledge.library import Library
 from threadkeep.knowledge.vectors import cache_file
 from threadkeep.language.detection import detector
 from threadkeep.language.intents import Router
-from threadkeep.memory import questions
 from threadkeep.search.embedder import Embedder, kind_for, load_embedder
 
 LOOK_SECONDS = 1.0
@@ -44,8 +43,6 @@ class Indexes:
             return
         if (intents := self._config.definition.intents) or self._recall or self._config.is_business:
             self.warnings += self._load_embedder()
-        if self._recall and self.embedder:
-            questions.learn(self.embedder)
         if self._config.is_business:
             self.harmless = Harmless(self.embedder, self._cache_dir)
         if len(self._config.definition.language_codes) > 1:

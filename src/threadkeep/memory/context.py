@@ -1,6 +1,7 @@
 """One turn's prompt, which begins with the whole of the last one and only grows, unless it has to be compacted.
 
 A compaction drops the earlier turns' notes and old tool calls, and the notes that still hold are then told afresh.
+What is recalled for a message stands for its own turn only.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -11,13 +12,14 @@ from threadkeep.core.conversation import Conversation, Marks, Message, Quote, To
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory import notes
 from threadkeep.memory.archives import Archives
+from threadkeep.memory.budget import TURNS_WITH_RESULTS
 from threadkeep.memory.log import Answer, Log, Note, Round
 from threadkeep.memory.prefix import Prefix
-from threadkeep.memory.prompt import TURNS_WITH_RESULTS, Prompt
-from threadkeep.memory.remembering import Recall
-from threadkeep.memory.window import Exchange, before
+from threadkeep.memory.prompt import Prompt
+from threadkeep.memory.remembering import ReadLogs, Recall
+from threadkeep.memory.window import Exchange, before, pause_before
 from threadkeep.models.protocol import ToolCall
-from threadkeep.models.tokens import clip, count
+from threadkeep.models.tokens import clip
 from threadkeep.search.embedder import Embedder
 from threadkeep.stores.protocol import Derived
 from threadkeep.stores.records import decode, encode
@@ -39,6 +41,7 @@ class Context:
         conversation: Conversation,
         earlier: Sequence[Message],
         message: Message,
+        read_logs: ReadLogs,
         archives: Archives,
         embedder: Embedder | None,
         article_version: Callable[[str], str],
@@ -51,10 +54,11 @@ class Context:
         self._conversation = conversation
         self._earlier = earlier
         self._message = message
+        self._read_logs = read_logs
         self._archives = archives
         self._embedder = embedder
         self._article_version = article_version
-        self._is_cold = bool(earlier) and (message.at - earlier[-1].at).total_seconds() > cache_seconds
+        self._is_cold = pause_before(message, earlier) > cache_seconds
         self.total = prefix.budget.total
         """The most tokens in a request."""
         self._log = Log()
@@ -115,7 +119,7 @@ class Context:
         if not (self._recall and self.prefix.budget.rules.strategy == "recall"):
             return None
         tokens = min(self.prefix.budget.recall, self.prefix.budget.room // 3)
-        return await self._recall.search(query, self.marks.window_start, tokens, (), thrifty=False)
+        return await self._recall.search(query, self.marks.window_start, tokens, thrifty=False)
 
     def halve(self) -> bool:
         """The provider found the last prompt too long. False if no shorter one is worth trying."""
@@ -159,37 +163,30 @@ class Context:
         previous = await recall.previous()
         self._wanted = [*filter(None, [previous]), *notes.standing_notes(self._config, state, message), *beside]
 
-        turns = await recall.with_logs(self.prefix.turns(state, before(self._earlier, message)), self.marks)
+        turns = self.prefix.turns(state, before(self._earlier, message))
+        turns = await recall.with_logs(turns, self.marks, self._read_logs)
         window = budget.stepped([turn for turn in turns if turn.start > state.summary.through])
         shortened = clip(message.text, budget.longest_turn)
         log = replace(self._log, message=shortened if shortened != message.text else "")
         prompt = Prompt(self.prefix, window, message.text, log)
         if len(window) < len(turns):
             self._start_at(window)
-        if self._is_stale(replace(prompt, window=turns)):
+        if self._calls_are_stale(replace(prompt, window=turns)):
             prompt = self._compacted(prompt, 0)
-        elif len(window) < len(turns) or prompt.talk > budget.talk or (self._is_cold and "recalled" in prompt.parts):
+        elif len(window) < len(turns) or self._notes_are_stale(prompt) or prompt.is_worth_compacting(self._is_cold):
             prompt = self._compacted(prompt, TURNS_WITH_RESULTS)
         else:
             prompt = self._with_notes(prompt)
 
         if recalls and (others or self.marks.window_start > 1):
-            spare = self.total - prompt.tokens + prompt.parts.get("recalled", 0) - _RECALL_HEADING
-            if (tokens := min(budget.recall, spare)) >= LEAST_RECALL_TOKENS:
-                return await self._with_recall(prompt, recall, tokens)
-        return prompt
-
-    async def _with_recall(self, prompt: Prompt, recall: Recall, tokens: int) -> Prompt:
-        """What is in the prompt already is not quoted again, unless a compaction has to drop it to make room."""
-        while True:
-            held = {quote for note in prompt.earlier_notes for quote in note.quotes}
-            found = await recall.search(self._message.text, self.marks.window_start, tokens, held, thrifty=True)
-            if not found:
-                return prompt
-            if not held or prompt.tokens + count(found.text) + _RECALL_HEADING <= self.total:
+            tokens = min(budget.recall, self.total - prompt.tokens - _RECALL_HEADING)
+            start = self.marks.window_start
+            if tokens >= LEAST_RECALL_TOKENS and (
+                found := await recall.search(message.text, start, tokens, thrifty=True)
+            ):
                 self._wanted.insert(0, found)
                 return self._with_notes(prompt)
-            prompt = self._compacted(prompt, TURNS_WITH_RESULTS)
+        return prompt
 
     @staticmethod
     def _survives(note: Note, state: Conversation) -> bool:
@@ -198,16 +195,20 @@ class Context:
             return any(note.key.startswith(f"{run.id} ") for run in state.dialogue.runs)
         return note.kind != "facts" or note.key in state.facts
 
-    def _is_stale(self, prompt: Prompt) -> bool:
-        """Whether it holds something that has since been forgotten, erased, edited or withdrawn."""
+    def _calls_are_stale(self, prompt: Prompt) -> bool:
+        """Whether a tool may have been withdrawn, or a fact forgotten that a call was made with."""
         if self._conversation.memory.rules_digest not in ("", self.prefix.digest):
             return True
-        return any(
-            not note.text
-            if note.is_reference
-            else note.kind == "articles" and note.version != self._article_version(note.key.partition("\n")[0])
-            for note in prompt.earlier_notes
-        )
+        return any(note.kind == "facts" and not note.text for note in prompt.earlier_notes)
+
+    def _notes_are_stale(self, prompt: Prompt) -> bool:
+        """Whether it quotes a conversation that is gone, or an article that has been edited or removed."""
+        for note in prompt.earlier_notes:
+            if note.quotes and not note.text:
+                return True
+            if note.kind == "articles" and note.version != self._article_version(note.key.partition("\n")[0]):
+                return True
+        return False
 
     def _fitted(self, prompt: Prompt) -> Prompt:
         if prompt.tokens <= self.total:

@@ -70,6 +70,10 @@ class Log:
         )
         return Log(changed(self.notes), tuple(rounds), self.message)
 
+    def repeated(self) -> "Log":
+        """What later prompts have of it. Sending a turn again costs less than reading what was recalled for it."""
+        return replace(self, notes=tuple(note for note in self.notes if note.kind != "recalled"))
+
     def only_calls(self) -> "Log":
         """What a compaction leaves of a recent turn: its tool calls, with their results."""
         calls = Log(rounds=tuple(round for round in self.rounds if round.answers))

@@ -40,7 +40,10 @@ class Prefix:
         return hashlib.sha256(repr((self.lines, self.tools)).encode(errors="replace")).hexdigest()[:12]
 
     def without_tools(self, names: Collection[str]) -> Self:
-        return replace(self, tools=tuple(tool for tool in self.tools if tool.name not in names)) if names else self
+        if not names:
+            return self
+        tools = tuple(tool for tool in self.tools if tool.name not in names)
+        return replace(self, tools=tools, budget=self.budget.beside(count_request(Request(self.lines, 0, tools))))
 
     def turns(self, conversation: Conversation, messages: Iterable[Message]) -> list[Exchange]:
         """The whole turns in the conversation's window, without the messages that still wait for theirs."""

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from threadkeep.memory.budget import OLD_NOTES, OLD_NOTES_WHEN_COLD, TURNS_WITH_RESULTS
 from threadkeep.memory.log import Log, Note
 from threadkeep.memory.prefix import Prefix
 from threadkeep.memory.window import Exchange, latest, size
 from threadkeep.models.protocol import Line, Request
-from threadkeep.models.tokens import LINE_OVERHEAD, clip, count, count_line, count_request, count_tool
+from threadkeep.models.tokens import LINE_OVERHEAD, clip, count, count_line
 
-TURNS_WITH_RESULTS = 4
-"""A compaction keeps the tool calls of so many turns whole, if there is room."""
 _LEAST_RESULT = 60
 
 Cut = Callable[[Note, int], Note]
@@ -39,14 +38,14 @@ class Prompt:
 
     @cached_property
     def tokens(self) -> int:
-        return count_request(self.request)
+        return self.prefix.budget.fixed + sum(map(count_line, self.request.lines[len(self.prefix.lines) :]))
 
     @cached_property
     def parts(self) -> Mapping[str, int]:
         """The tokens of each part that it has. Tool calls count as results, and headings as notes."""
         parts = Counter[str]()
         parts["rules"] = sum(map(count_line, self.prefix.lines))
-        parts["tools"] = sum(map(count_tool, self.prefix.tools))
+        parts["tools"] = self.prefix.budget.fixed - parts["rules"]
         parts["window"] = size(self.window)
         parts["message"] = count_line(Line("user", self.log.message or self.message))
         for log in self.logs:
@@ -66,14 +65,17 @@ class Prompt:
     def every_note(self) -> Iterator[Note]:
         return (note for log in self.logs for note in log.every_note())
 
-    @property
+    @cached_property
     def earlier_notes(self) -> list[Note]:
         return [note for turn in self.window for note in turn.log.every_note()]
 
-    @property
-    def talk(self) -> int:
-        """The tokens that are neither the prefix, nor results or articles."""
-        return sum(self.parts.get(part, 0) for part in ("window", "summary", "facts", "recalled", "notes"))
+    def is_worth_compacting(self, cold: bool) -> bool:
+        """Whether old notes cost more to read than a compaction would. Once the cache is `cold`, that costs nothing."""
+        old = [note for note in self.earlier_notes if note.kind != "results"]
+        if cold:
+            turns = self.window[:-TURNS_WITH_RESULTS]
+            old += [note for turn in turns for note in turn.log.every_note() if note.kind == "results"]
+        return sum(count(note.text) for note in old) > (OLD_NOTES_WHEN_COLD if cold else OLD_NOTES)
 
     def compacted(self, turns_with_results: int = TURNS_WITH_RESULTS) -> "Prompt":
         """Without the earlier turns' notes, and with the tool calls of only the last few."""

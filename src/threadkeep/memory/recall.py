@@ -5,16 +5,16 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from threadkeep.core.conversation import Conversation, Message, Quote
+from threadkeep.memory import questions
 from threadkeep.memory.dates import periods
-from threadkeep.memory.questions import questioning
 from threadkeep.memory.quoting import pack
+from threadkeep.models.tokens import is_english
 from threadkeep.search.cutting import sentences, spans
 from threadkeep.search.embedder import DIMENSIONS, Embedder, unit
 from threadkeep.search.index import Index, Scores, best, blend, standardised
@@ -25,18 +25,19 @@ Rows = NDArray[np.int64]
 _EMBEDDED_CHARACTERS = 400
 _QUERY_CHARACTERS, _QUERY_SENTENCES = 2000, 8
 _WHOLE, _PASSAGE = 800, 420
-_CANDIDATES = 120
+_CANDIDATES = 240
 _PASSAGE_BYTES = 400
+_FEW = 50
 
 _RELATED = 0.25  # The cosine that makes a passage a match though it shares no word.
-_ASKING = 4.0  # How steeply a sentence's weight rises with `questioning`.
-_MARK = 0.4  # What a question mark stands for. It earns room, but adds weight only where there is no embedder.
+_ASKING = 1.5  # How steeply a sentence's weight rises with how surely it asks.
+_MARK = 0.4  # What a question mark stands for, where the embedder cannot be trusted to judge.
 _SPREAD = 0.75  # The standard deviation that a passage's own score is given.
 
-# How much is quoted grows from `_LEAST_TOKENS` to all the room, across whichever of these two ranges gives more.
-_LEAST_TOKENS = 250
-_STANDING_OUT, _BEST = (2.2, 3.1), 5  # The mean standard score of the best few passages.
-_QUESTIONING = (0.0, 0.15)
+# A message's need of recall is how surely it asks, and a little for how far its best few matches stand out.
+_USUAL_MATCH, _BEST, _FOR_MATCH = 3.5, 5, 0.1
+_NEED = (0.0, 0.22)  # Across this range, what is quoted grows from `_LEAST_TOKENS` to all the room.
+_LEAST_TOKENS = 700
 
 # What is added to a passage's own score.
 _FROM_PREVIOUS, _FROM_NEXT, _FROM_SECOND = 0.45, 0.35, 0.25
@@ -64,8 +65,7 @@ def embedded_through(conversation: Conversation, embedder: Embedder | None) -> i
 class _Match(NamedTuple):
     scores: Scores
     """Each row's standard score."""
-    share: float
-    """How much of the room it earns, from 0 to 1."""
+    need: float
 
 
 @dataclass
@@ -127,17 +127,17 @@ class Archive:
     def recall(self, text: str, before: Mapping[str, int], tokens: int, *, thrifty: bool = True) -> tuple[Quote, ...]:
         """`before` has the conversations to search, oldest first, each with the first id that is not to be quoted.
 
-        If `thrifty`, a remark whose matches are weak gets only a part of the `tokens`.
+        If `thrifty`, a remark gets nothing, and a message that may be one gets only a part of the `tokens`.
         """
         rows = np.concatenate([np.array(self._rows(id, 1, end)) for id, end in before.items()])
         if len(text) > _QUERY_CHARACTERS:  # The point of a long message is usually at one of its ends.
             text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
         if tokens <= 0 or not len(rows) or not (match := self._match(text, rows)):
             return ()
-        if thrifty and not match.share:
+        if thrifty:
+            tokens = int(np.interp(match.need, _NEED, (min(tokens, _LEAST_TOKENS), tokens), left=0))
+        if not tokens:
             return ()
-        if thrifty and tokens > _LEAST_TOKENS:
-            tokens = _LEAST_TOKENS + int(match.share * (tokens - _LEAST_TOKENS))
         ranked = (self._passages[rows[at]] for at in self._rank(text, _SPREAD * match.scores, rows))
         return pack(ranked, {id: self.messages(id) for id in before}, tokens)
 
@@ -152,15 +152,17 @@ class Archive:
         A sentence counts for more if it asks something, and if it shares rare words with a passage. So small talk
         around a question does not drown it.
         """
-        bounds = pairwise(accumulate(map(len, sentences(text)), initial=0))
-        found = {(a, b): self._index.by_words(text[a:b])[rows] for a, b in bounds if subject_words(text[a:b])}
+        found = {each: self._index.by_words(each)[rows] for each in sentences(text) if subject_words(each)}
         if not (parts := sorted(found, key=lambda part: -found[part].max())[:_QUERY_SENTENCES]):
             return None
-        marks = np.array([_MARK * text[a:b].rstrip().endswith(("?", "？", "؟")) for a, b in parts])
-        vectors, asks = None, marks
+        vectors = None
+        asks = marks = np.array([_MARK * part.rstrip().endswith(("?", "？", "؟")) for part in parts])
         if self.embedder and self.embedder.reads(text):
-            vectors = self.embedder.embed_parts(text, parts)
-            asks = questioning(self.embedder, vectors)
+            read = [questions.read(self.embedder, part) for part in parts]
+            vectors = np.array([each.vector for each in read])
+            asks = np.array([each.asks for each in read])
+            if not is_english(text):  # It has learned from English examples, and misses more in another language.
+                asks = np.where(marks, np.maximum(marks, asks), asks)
         weights = np.array([1 + found[part].max() for part in parts]) ** 2 * np.exp(_ASKING * asks)
         weights /= weights.sum()
         by_words = weights @ np.array([standardised(found[part]) for part in parts])
@@ -168,9 +170,9 @@ class Archive:
         if not (found[parts[0]].any() or (by_meaning >= _RELATED).any()):
             return None
         scores = standardised(blend(by_words, by_meaning))
-        by_matches = np.interp(scores[best(scores, _BEST)].mean(), _STANDING_OUT, (0, 1))
-        by_asking = np.interp(weights @ np.where(marks, marks, asks), _QUESTIONING, (0, 1))
-        return _Match(scores, float(max(by_matches, by_asking)) if by_asking or by_matches == 1 else 0)
+        # In a few passages none can stand out, and that says nothing against them.
+        standing_out = scores[best(scores, _BEST)].mean() - _USUAL_MATCH if len(rows) > _FEW else 0
+        return _Match(scores, float(asks.max() + _FOR_MATCH * min(standing_out, 1)))
 
     def _rank(self, text: str, own: Scores, rows: Rows) -> list[int]:
         days, by_user = np.array(self._days)[rows], np.array(self._by_user, bool)[rows]

@@ -1,7 +1,7 @@
 """Recall for one turn: searching the messages that have left the prompt, and setting out what is quoted from them."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -16,10 +16,12 @@ from threadkeep.memory.recall import Archive
 from threadkeep.memory.window import Exchange
 from threadkeep.models.tokens import clip
 from threadkeep.search.embedder import Embedder
-from threadkeep.stores.records import decode
 
 LAST_MESSAGES = 4
 _PREVIOUS = "previous"
+
+ReadLogs = Callable[[Conversation, Collection[int]], Awaitable[Mapping[int, Log]]]
+"""Gives the logs of those of the replies that have one."""
 
 
 class Recall:
@@ -44,15 +46,12 @@ class Recall:
         self._by_id = {each.id: each for each in (*others, conversation)}
         self._share = summary_tokens // (LAST_MESSAGES + 1)
 
-    async def search(
-        self, text: str, before: int, tokens: int, held: Collection[Quote], *, thrifty: bool
-    ) -> Note | None:
-        """What bears on the text among the messages before this id, apart from the quotes that are `held` already."""
+    async def search(self, text: str, before: int, tokens: int, *, thrifty: bool) -> Note | None:
+        """What bears on the text among the messages before this id."""
         ends = {other.id: other.last_id + 1 for other in self.others} | {self._own.id: before}
         async with self._archives.open(self._own, self.others, self._embedder) as archive:
             found = await asyncio.to_thread(archive.recall, text, ends, tokens, thrifty=thrifty)
-            new = tuple(quote for quote in found if quote not in held)
-            return self._filled(Note("recalled", version=now().isoformat(), quotes=new), archive) if new else None
+            return self._filled(Note("recalled", version=now().isoformat(), quotes=found), archive) if found else None
 
     async def previous(self) -> Note | None:
         """How the user's last conversation ended."""
@@ -65,18 +64,12 @@ class Recall:
         async with self._archives.open(self._own, self.others, self._embedder) as archive:
             return self._filled(note, archive)
 
-    async def with_logs(self, turns: Sequence[Exchange], marks: Marks) -> list[Exchange]:
+    async def with_logs(self, turns: Sequence[Exchange], marks: Marks, read: ReadLogs) -> list[Exchange]:
         """The turns, each with as much of its stored log as the last compaction has left."""
-        logged = [turn for turn in turns if turn.reply and turn.start >= marks.calls_from]
-        replies = [turn.reply for turn in logged]
-        store = self._archives.store
-        stored = await store.derived(self._own, "prompt", min(replies), max(replies)) if replies else {}
-        logs = {}
-        for turn in logged:
-            if turn.reply in stored:
-                log = decode(Log, stored[turn.reply])
-                logs[turn.reply] = log if turn.start >= marks.notes_from else log.only_calls()
-        logs = dict(zip(logs, await self.filled(list(logs.values())), strict=True))
+        starts = {turn.reply: turn.start for turn in turns if turn.reply and turn.start >= marks.calls_from}
+        stored = await read(self._own, starts)
+        kept = [log.repeated() if starts[id] >= marks.notes_from else log.only_calls() for id, log in stored.items()]
+        logs = dict(zip(stored, await self.filled(kept), strict=True))
         return [turn._replace(log=logs[turn.reply]) if turn.reply in logs else turn for turn in turns]
 
     async def filled(self, logs: Sequence[Log]) -> list[Log]:

@@ -39,6 +39,12 @@ def before(earlier: Sequence[Message], message: Message) -> Sequence[Message]:
     return earlier if spoken or not later else earlier[: -len(later)]
 
 
+def pause_before(message: Message, messages: Iterable[Message]) -> float:
+    """The seconds since the last of the messages that came before it."""
+    last = max((each.at for each in messages if each.id < message.id), default=message.at)
+    return (message.at - last).total_seconds()
+
+
 def exchanges(
     messages: Iterable[Message], say: Wordings, *, start: int, leave_out: Collection[int], most: int
 ) -> list[Exchange]:

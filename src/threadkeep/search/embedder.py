@@ -42,23 +42,15 @@ class Embedder:
         self._encode = _english() if kind == ENGLISH else _multilingual()
         # Routing, articles and recall each want the same message's vector, at different times.
         self._vector = lru_cache(4096)(self._compute)
-        self._token_vectors = lru_cache(32)(lambda text: self._encode(self._tokens(text)))
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One unit vector per text, from its first tokens."""
         vectors = [self._vector(text[: self.kind.max_tokens * 8]) for text in texts]
         return np.array(vectors, np.float32).reshape(len(texts), DIMENSIONS)
 
-    def embed_parts(self, text: str, spans: Sequence[tuple[int, int]]) -> Vectors:
-        """One unit vector per (start, end) of the text, at almost no cost if the whole has just been embedded."""
-        if list(spans) == [(0, len(text))]:
-            return self.embed([text])
-        if len(self._tokens(text)) == self.kind.max_tokens:  # The model would not read as far as the last of them.
-            return self.embed([text[start:end].strip() for start, end in spans])
-        vectors = self._token_vectors(text)
-        # The tokens of a beginning of the text are those of the whole, and then one that marks the end.
-        bounds = ([len(self._tokens(text[:at].rstrip())) - 1 for at in span] for span in spans)
-        return np.array([unit(vectors[first : max(last, first + 1)].mean(axis=0)) for first, last in bounds])
+    def token_vectors(self, text: str) -> Vectors:
+        """A vector for each of the text's first tokens, between one that marks its start and one that marks its end."""
+        return self._encode(self._tokenizer.encode(text).ids)
 
     def reads(self, text: str) -> bool:
         """To the English model, any two texts in another script are much alike."""
@@ -66,10 +58,7 @@ class Embedder:
 
     def _compute(self, text: str) -> Vectors:
         """One at a time: a model that quantises per batch would make a vector depend on its neighbours."""
-        return unit(self._token_vectors(text).mean(axis=0))
-
-    def _tokens(self, text: str) -> Sequence[int]:
-        return list(self._tokenizer.encode(text).ids)
+        return unit(self.token_vectors(text).mean(axis=0))
 
 
 def unit(vector: Vectors) -> Vectors:
