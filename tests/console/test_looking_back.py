@@ -4,7 +4,7 @@ from tests.support.leading import call
 
 async def test_the_inspector_shows_a_reply_as_it_was_made(open_api, model):
     api = await open_api("shop")
-    chatter = [{"role": ("user", "assistant")[n % 2], "text": f"The weather is mild, day {n}."} for n in range(400)]
+    chatter = [{"role": ("user", "assistant")[n % 2], "text": f"The weather is mild, day {n}."} for n in range(800)]
     path = await begin(api, messages=[{"role": "user", "text": "My parcel should go behind the blue gate."}, *chatter])
     model.script("Your order ORD-9999 was delivered.")
     reply = (await say(api, path, "Where is my parcel ORD-4471?"))["reply"]

@@ -142,7 +142,7 @@ async def test_the_shop_recalls_a_wish_after_500_turns_and_a_restart(open_bot, m
 
 async def test_without_the_embedder_it_says_so_and_searches_by_words(open_bot, monkeypatch, caplog):
     monkeypatch.setattr(indexes, "load_embedder", lambda _: open("missing"))  # noqa: PTH123, SIM115
-    history = [{"role": "user", "text": "The spare key is under the gnome."}, *filler(200)]
+    history = [{"role": "user", "text": "The spare key is under the gnome."}, *filler(500)]
     chat = await (await open_bot("shop")).start("ada", messages=history)
     assert "searching by words" in caplog.text
     assert "gnome" in (await chat.preview("Where did I say the spare key is?")).prompt[-1].text

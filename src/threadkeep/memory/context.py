@@ -17,7 +17,7 @@ from threadkeep.memory.log import Answer, Log, Note, Round
 from threadkeep.memory.prefix import Prefix
 from threadkeep.memory.prompt import Prompt
 from threadkeep.memory.remembering import ReadLogs, Recall
-from threadkeep.memory.window import Exchange, before, pause_before
+from threadkeep.memory.window import Exchange, before, pause_before, size
 from threadkeep.models.protocol import ToolCall
 from threadkeep.models.tokens import clip
 from threadkeep.search.embedder import Embedder
@@ -26,7 +26,7 @@ from threadkeep.stores.records import decode, encode
 
 LEAST_RECALL_TOKENS = 30
 AFTER_COMPACTION = 0.8
-"""A prompt that was full is brought down to this share, so that the next few turns need no compaction."""
+"""If a compaction leaves more than this share of the room in use, a long window is cut back too."""
 _RECALL_HEADING = 40
 
 
@@ -213,13 +213,17 @@ class Context:
     def _fitted(self, prompt: Prompt) -> Prompt:
         if prompt.tokens <= self.total:
             return prompt
-        fixed = self.prefix.budget.fixed
-        for turns in reversed(range(TURNS_WITH_RESULTS + 1)):
-            prompt = self._compacted(prompt, turns)
-            # What the last turn looked up is the likeliest to be needed, so it goes only if it has to.
-            if prompt.tokens - fixed <= (self.total - fixed) * (AFTER_COMPACTION if turns > 1 else 1):
+        budget = self.prefix.budget
+        room = self.total - budget.fixed
+        prompt = self._compacted(prompt, TURNS_WITH_RESULTS)
+        if prompt.tokens - budget.fixed > AFTER_COMPACTION * room and size(prompt.window) > room // 4:
+            prompt = replace(prompt, window=budget.cut_back(prompt.window))
+        for turns in reversed(range(TURNS_WITH_RESULTS)):
+            if prompt.tokens <= self.total:
                 return prompt
-        prompt = replace(prompt, window=self.prefix.budget.cut_back(prompt.window))
+            prompt = self._compacted(prompt, turns)
+        if prompt.tokens > self.total:
+            prompt = replace(prompt, window=budget.cut_back(prompt.window))
         while (excess := prompt.tokens - self.total) > 0:
             if not (smaller := prompt.squeezed(excess, self._cut)):
                 raise ThreadkeepError("model_overflow", hint="memory.budget leaves no room for this turn")

@@ -30,7 +30,7 @@ _PASSAGE_BYTES = 400
 _FEW = 50
 
 _RELATED = 0.25  # The cosine that makes a passage a match though it shares no word.
-_ASKING = 1.5  # How steeply a sentence's weight rises with how surely it asks.
+_ASKING = 3.0  # How steeply a sentence's weight rises with how surely it asks.
 _MARK = 0.4  # What a question mark stands for, where the embedder cannot be trusted to judge.
 _SPREAD = 0.75  # The standard deviation that a passage's own score is given.
 
