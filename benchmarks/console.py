@@ -3,6 +3,7 @@
     python -m benchmarks.console DATA [FOLDER] [STORE...]
 
 The conversations are ABCD's chats over and over, each with an order number of its own, spread evenly over 89 days.
+Each has its subflow as its topic, and an outcome drawn at random.
 They are written into SQLite in the format of release 1.0, so that opening it also times the migration. Postgres and
 Redis then get a copy of its rows, with only the transcripts that a request reads. CPU time is that of this process and
 the database's together, which Linux's /proc tells. With a FOLDER,
@@ -13,6 +14,7 @@ import asyncio
 import json
 import os
 import random
+import re
 import sqlite3
 import sys
 import tempfile
@@ -32,7 +34,7 @@ from tests.stores.test_released import RELEASES, restore
 from tests.support.databases import KINDS, Postgres, Redis
 from threadkeep import Bot, Conversation, Fact, Message, ScriptedModel, Settings, Usage, create_app
 from threadkeep.console.grouping import by_meaning
-from threadkeep.core.conversation import Handoff, Problem, ToolRun, now
+from threadkeep.core.conversation import Assessment, Feedback, Handoff, Problem, ToolRun, now
 from threadkeep.search.embedder import load_embedder
 from threadkeep.stores import store_at
 from threadkeep.stores.records import encode, id_at, labels, position
@@ -52,6 +54,8 @@ REQUESTS = {
     "Search: a status and an intent that never meet": "conversations?status=resolved&intent=account_access",
     "The overview of 30 days": "overview?days=30",
     "The overview of 90 days": "overview?days=90",
+    "The conversations behind a figure": "overview/conversations?figure=unresolved",
+    "The topics in use": "topics",
 }
 
 
@@ -75,15 +79,24 @@ def conversations(data: Path):
             at,
             status=status,
             intent=chat["flow"],
-            intents=(chat["flow"], "other"),
             facts={name: Fact(value, 1, at) for name, value in (chat["facts"] | {"order_id": order}).items()},
             usage=Usage(9000, 4000, 400, 0.02),
             title=messages[0].text[:80],
             last_id=len(messages),
-            runs=(ToolRun(f"tool_{number % 5}", {"order_id": order}, "ok", "It has shipped.", id="1.1", at=at),),
-            problems=(Problem("unanswered", 2, at),) if number % 10 == 0 else (),
             handoff=Handoff("requested", at, "Dana" if status == "human" else None) if with_person else None,
-            handoffs=int(with_person or number % 8 == 0),
+        )
+        run = ToolRun(f"tool_{number % 5}", {"order_id": order}, "ok", "It has shipped.", id="1.1", at=at)
+        handed_over = with_person or number % 8 == 0
+        outcome = (
+            "handed_over" if handed_over else chance.choices(("resolved", "abandoned", "unresolved"), (7, 1, 2))[0]
+        )
+        topic = re.sub(r"(_how|_other)?_\d$", "", chat["subflow"]).replace("_", " ").capitalize()
+        state = state.with_dialogue(runs=(run,)).with_review(
+            intents=(chat["flow"], "other"),
+            problems=(Problem("unanswered", 2, at),) if number % 10 == 0 else (),
+            handoffs=int(handed_over),
+            assessment=Assessment(outcome, topic, "The customer asked, and the bot gave what it had.", at),
+            feedback=Feedback(outcome == "resolved", at) if chance.random() < 0.2 else None,
         )
         yield state, messages
 
@@ -163,7 +176,7 @@ async def measure(kind: str, url: str, server: int | None = None) -> None:
                 answer = (await client.get(path)).raise_for_status().json()
                 times.append(1000 * (time.perf_counter() - started))
             cpu = 1000 * (cpu_seconds(server) - before) / ROUNDS
-            found = answer.get("waiting_total", answer.get("conversations"))
+            found = answer if isinstance(answer, list) else answer.get("waiting_total", answer.get("conversations"))
             found = len(found) if isinstance(found, list) else found
             print(f"{kind} | {name} | {found} found | {cpu:.0f} ms CPU, {median(times):.0f} elapsed", flush=True)
 

@@ -95,7 +95,7 @@ async def test_the_overview_leads_to_a_question_with_no_answer(visit, server, pr
     provider.script(Reply(calls=[("no_answer", {})]))
     await conversation_of(server, "curious", "Who painted the ceiling of that chapel in Rome?")
     page = await sign_in(await visit(f"{server.url}/console#overview"))
-    await expect(page.locator(".figure", has_text="Cost")).to_contain_text("unknown")
+    await expect(page.locator(".figure", has_text="tokens")).to_contain_text("unknown")
     await page.get_by_label("Period").select_option("7")
     await expect(page.locator(".volume li")).to_have_count(7)
     await page.get_by_role("link", name="Who painted the ceiling").click()

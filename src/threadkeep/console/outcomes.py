@@ -1,6 +1,5 @@
 """How conversations ended: the figures, and the conversations behind each of them."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -45,16 +44,16 @@ class Topic:
 
 def outcomes(totals: Mapping[str, int], topic: str | None, *, with_cost: bool) -> Outcomes:
     """From these sums of tallies, for the topic with this id, or with None for all."""
-    counts = Counter[str]()
+    counts = dict.fromkeys(get_args(Figure), 0)
     topics = set()
-    for ending, total in endings(totals):
-        if topic in (None, ending.topic):
-            counts.update(dict.fromkeys(ending.figures, total))
-            topics.add(ending.topic)
+    for ending, total in endings(totals, topic):
+        topics.add(ending.topic)
+        for figure in ending.figures:
+            counts[figure] += total
     is_priced = not any(totals.get(f"topic_unpriced:{id}") for id in topics)
     dollars = sum(totals.get(f"topic_cost:{id}", 0) for id in topics) / PARTS_OF_A_DOLLAR
     cost = dollars / counts["resolved"] if with_cost and is_priced and counts["resolved"] else None
-    return Outcomes(**{figure: counts[figure] for figure in get_args(Figure)}, cost_per_resolution=cost)
+    return Outcomes(**counts, cost_per_resolution=cost)
 
 
 async def by_topic(store: Store, totals: Mapping[str, int], *, with_cost: bool) -> list[Topic]:

@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 from threadkeep.console.outcomes import Outcomes, Topic, by_topic, outcomes
 from threadkeep.console.review import latest
+from threadkeep.conversations.feed import Conversations
 from threadkeep.core.conversation import ProblemKind, Usage, now
-from threadkeep.stores.protocol import Store
 from threadkeep.stores.tallies import PARTS_OF_A_DOLLAR, slot_at
 
 UNMATCHED_SHOWN = 50
@@ -34,7 +34,10 @@ class ToolFigures:
 
 @dataclass(frozen=True)
 class Overview:
-    """`conversations` began in the period. The rates are shares of those that were `active` in it."""
+    """`conversations` began in the period. The rates are shares of those that were `active` in it.
+
+    `assess_after` is the seconds of quiet after which a conversation is assessed, or null if none is.
+    """
 
     conversations: int
     turns: int
@@ -51,6 +54,7 @@ class Overview:
     outcomes: Outcomes
     outcomes_by_day: dict[date, Outcomes]
     by_topic: list[Topic]
+    assess_after: float | None
 
 
 def period_start(days: int, zone: ZoneInfo) -> datetime:
@@ -58,8 +62,11 @@ def period_start(days: int, zone: ZoneInfo) -> datetime:
     return datetime.combine(now().astimezone(zone).date() - timedelta(days - 1), time(), zone)
 
 
-async def overview(store: Store, days: int, zone: ZoneInfo, topic: str | None, *, with_cost: bool) -> Overview:
+async def overview(
+    conversations: Conversations, days: int, zone: ZoneInfo, topic: str | None, *, with_cost: bool
+) -> Overview:
     """The id of a `topic` narrows `outcomes` and `outcomes_by_day` to it."""
+    store = conversations.store
     start = period_start(days, zone)
     daily = {}
     sums = Counter[str]()
@@ -101,6 +108,7 @@ async def overview(store: Store, days: int, zone: ZoneInfo, topic: str | None, *
         outcomes=outcomes(totals, topic, with_cost=with_cost),
         outcomes_by_day={day: outcomes(each, topic, with_cost=with_cost) for day, each in daily.items()},
         by_topic=await by_topic(store, totals, with_cost=with_cost),
+        assess_after=conversations.assess_after.total_seconds() if conversations.assess_after else None,
     )
 
 

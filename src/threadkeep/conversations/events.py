@@ -73,6 +73,7 @@ def _visible(it: Conversation) -> object:
         it.dialogue.question,
         it.inbox.failures,
         it.dialogue.runs,
+        it.review.assessment,
         waiting,
         mail,
     )

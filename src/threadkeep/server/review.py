@@ -73,7 +73,7 @@ async def read_overview(
     caller: Team, runtime: TheRuntime, zone: Zone, days: Days = 30, topic: TopicId = None
 ) -> Overview:
     """See volume, outcomes, topics, cost, tasks and problems. `topic` narrows `outcomes` and `outcomes_by_day`."""
-    return await overview(runtime.store, days, zone, topic, with_cost=caller.owner)
+    return await overview(runtime.conversations, days, zone, topic, with_cost=caller.owner)
 
 
 @router.get("/overview/conversations")

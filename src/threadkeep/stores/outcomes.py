@@ -18,16 +18,16 @@ Figure = Literal[
 class Ending(NamedTuple):
     """Each part is empty if the conversation has none. `topic` is the topic's id."""
 
+    topic: str
     outcome: str
     feedback: str
-    topic: str
 
     @classmethod
     def of(cls, conversation: Conversation) -> Self:
         assessment = conversation.review.assessment
         feedback = conversation.review.feedback
         said = "" if not feedback else "helped" if feedback.helped else "not_helped"
-        return cls(assessment.outcome, said, topic_id(assessment.topic)) if assessment else cls("", said, "")
+        return cls(topic_id(assessment.topic), assessment.outcome, said) if assessment else cls("", "", said)
 
     @property
     def figures(self) -> list[str]:

@@ -50,7 +50,11 @@ _DUE = Statement(
     .limit(bindparam("most"))
 )
 _RECORD = Statement(select(_record.record).where(_record.key == bindparam("of")))
-_TOTAL = func.sum(_tally.total).label("total")
+_TOTALS = Statement(
+    select(_tally.name, func.sum(_tally.total))
+    .where(_tally.slot.between(bindparam("first"), bindparam("last")))
+    .group_by(_tally.name)
+)
 
 # A thousand ids go out as one value and come back as one, which is ten times cheaper than a value and a row for each.
 _REVISIONS = {
@@ -249,8 +253,7 @@ class SqlStore:
         return Count(total, max(0.0, end - time.time()))
 
     async def totals(self, first: int, last: int) -> dict[str, int]:
-        query = select(_tally.name, _TOTAL).where(_tally.slot.between(first, last))
-        return {row.name: int(row.total) for row in await self._rows(query.group_by(_tally.name))}
+        return {name: int(total) for name, total in await self._rows(_TOTALS, first=first, last=last)}
 
     async def drop_expired(self) -> None:
         def work(connection: Connection) -> None:

@@ -33,10 +33,11 @@ def tallies(before: Conversation | None, change: Change) -> dict[tuple[int, str]
     return {key: amount for key, amount in found.items() if amount}
 
 
-def endings(totals: Mapping[str, int]) -> Iterator[tuple[Ending, int]]:
-    """Of these sums of tallies, how many conversations had each ending."""
+def endings(totals: Mapping[str, int], topic: str | None = None) -> Iterator[tuple[Ending, int]]:
+    """Of these sums of tallies, how many conversations had each ending, in the topic with this id or in any."""
+    prefix = f"ended:{topic}:" if topic else "ended:"
     for name, total in totals.items():
-        if name.startswith("ended:") and total > 0:
+        if name.startswith(prefix) and total > 0:
             yield Ending(*name.split(":")[1:]), total
 
 

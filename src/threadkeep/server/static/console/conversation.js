@@ -8,6 +8,7 @@ import { button, icon, iconButton } from "../shared/icons.js";
 import { Inspector, pairs } from "../shared/inspector.js";
 import { ownerApi } from "../shared/owner.js";
 import { Transcript } from "../shared/transcript.js";
+import { assessmentPart } from "./assessment.js";
 import { changes } from "./changes.js";
 import { Controls } from "./controls.js";
 import { reasonOf, userOf, whyUndelivered } from "./entries.js";
@@ -20,6 +21,7 @@ import { Writing } from "./writing.js";
 export class ConversationView {
   #title = h("h2.clipped", { tabindex: -1, dir: "auto" }, "Conversation");
   #about = h("div");
+  #assessment = h("div");
   #changes = h("div");
   #summary = h("section.part");
   #note = h("details.handoff-note", { open: true, hidden: true });
@@ -94,6 +96,7 @@ export class ConversationView {
         "div.inspector-body",
         { tabindex: 0 },
         this.#about,
+        this.#assessment,
         this.#facts.element,
         this.#changes,
         this.#summary,
@@ -169,6 +172,7 @@ export class ConversationView {
     this.#controls.show(state);
     this.#showNote(state);
     sync(this.#about, [[`${user} ${intent} ${turns} ${handoff?.reason} ${address}`, () => about(state)]]);
+    sync(this.#assessment, [[JSON.stringify(state.assessment), () => assessmentPart(state)]]);
     sync(this.#changes, [state.changes.length > 0 && [JSON.stringify([state.changes, state.pending]), () => changes(state)]]);
     this.#facts.show(state.facts);
     fill(this.#summary, h("h3", {}, "Summary", !summary && h("span", {}, "None")), summary && h("p.plain", {}, summary));

@@ -3,34 +3,36 @@
 import { h, styled } from "../shared/dom.js";
 import { cost, count, moment, percent, words } from "../shared/format.js";
 import { me } from "./me.js";
+import { behindFigure, outcomeCards } from "./outcomes.js";
 import { PROBLEMS } from "./review.js";
-import { card, none, periodSheet } from "./sheet.js";
+import { card, dayName, none, periodSheet } from "./sheet.js";
 
 /** With more days than this, only the first and the last have room for their names. */
 const DAYS_NAMED = 7;
 const TASKS = { finished: "Finished", refused: "Refused", abandoned: "Abandoned", failed: "Failed", in_doubt: "In doubt" };
 
-export const overview = () => periodSheet("Overview", "v1/overview", cards);
+/** With a figure among the `filters`, it lists the conversations behind that. */
+export const overview = (filters) => (filters.figure ? behindFigure(filters) : periodSheet("Overview", "v1/overview", cards));
 
 function cards(it) {
   const figure = (label, value, note) => card("figure", label, h("strong", {}, value), h("small", {}, note));
-  const ofActive = `of ${count(it.active)} active`;
+  const hasIntents = Object.keys(it.by_intent).some((name) => name !== "other");
   const tasks = (outcome) => count(Object.values(it.by_tool).reduce((sum, tool) => sum + tool[outcome], 0));
   return [
+    ...outcomeCards(it),
     h(
       "div.headline.whole",
       {},
       figure("Conversations begun", count(it.conversations), `${count(it.turns)} ${it.turns === 1 ? "message" : "messages"} received`),
-      figure("Handoff rate", percent(it.handoff_rate), ofActive),
-      figure("Resolution rate", percent(it.resolution_rate), ofActive),
+      figure("Handoff rate", percent(it.handoff_rate), `of ${count(it.active)} active`),
       figure("Tasks finished", tasks("finished"), `${tasks("abandoned")} abandoned`),
       me.isOwner && figure("Cost", cost(it.usage.cost), costNote(it.usage)),
     ),
     card("whole", `Conversations by day (${it.timezone.replaceAll("_", " ")} time)`, volume(Object.entries(it.by_day))),
     card("half", "Tasks by tool", byTool(Object.entries(it.by_tool))),
     card("half", "What went wrong", problems(it.problems)),
-    card("half", "Intents", intents(Object.entries(it.by_intent))),
-    card("half", "Questions with no answer", unmatched(it.unmatched, it.problems.unanswered)),
+    hasIntents && card("half", "Intents", intents(Object.entries(it.by_intent))),
+    card(hasIntents ? "half" : "whole", "Questions with no answer", unmatched(it.unmatched, it.problems.unanswered)),
   ];
 }
 
@@ -52,9 +54,6 @@ function problems(totals) {
   ];
 }
 
-const dayName = (iso, parts = { month: "short", day: "numeric" }) =>
-  new Date(iso).toLocaleDateString([], { ...parts, timeZone: "UTC" });
-
 function volume(days) {
   const most = Math.max(...days.map(([, total]) => total));
   const column = ([day, total]) => {
@@ -74,7 +73,6 @@ function volume(days) {
 }
 
 function intents(totals) {
-  if (!totals.length) return none();
   const most = Math.max(...totals.map(([, total]) => total));
   const row = ([name, total]) =>
     h(

@@ -62,11 +62,12 @@ function route() {
   takeLink();
   const place = location.hash.slice(1);
   const [, id, messageId] = /^([0-9a-f]{32})(?:\/(\d+))?$/.exec(place) ?? [];
-  const page = Object.hasOwn(pages, place) && pages[place];
+  const [name, filters] = place.split("?");
+  const page = Object.hasOwn(pages, name) && pages[name];
   const cameBack = Boolean(opened) && place === origin;
   if (Object.hasOwn(lists, place)) listed = place;
   if (!id) origin = page ? place : listed;
-  for (const tab of tabs) tab.ariaCurrent = tab.hash === `#${origin}` ? "page" : null;
+  for (const tab of tabs) tab.ariaCurrent = tab.hash === `#${origin.split("?")[0]}` ? "page" : null;
   main.dataset.showing = id ? "conversation" : page ? "page" : "list";
   if (lists[listed].element.parentNode !== pane) fill(pane, lists[listed].element);
   lists[listed].select(id, !id && !page && !cameBack);
@@ -74,7 +75,7 @@ function route() {
   document.querySelector("dialog")?.close();
   opened?.close();
   opened = id && new ConversationView(id, profile, { messageId: Number(messageId), back: `#${origin}`, onChange: showChange });
-  fill(stage, opened?.element ?? (page ? page() : nothingChosen()));
+  fill(stage, opened?.element ?? (page ? page(Object.fromEntries(new URLSearchParams(filters))) : nothingChosen()));
   opened?.focus();
 }
 

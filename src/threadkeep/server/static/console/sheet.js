@@ -26,16 +26,23 @@ export function sheet(title, load, tools) {
   return element;
 }
 
-/** `draw` gets what the route answers for the period, which the overview and the review share. */
-export function periodSheet(title, path, draw) {
-  const days = () => (Object.hasOwn(PERIODS, chosen.get()) ? chosen.get() : "30");
-  const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const load = async (reload) => draw(await ownerApi.call("GET", `${path}?${query({ days: days(), timezone })}`), reload);
-  const options = Object.entries(PERIODS).map(([value, name]) => h("option", { value, selected: value === days() }, name));
+/** The period that is chosen, which the overview and the review share. */
+export const period = () => ({
+  days: Object.hasOwn(PERIODS, chosen.get()) ? chosen.get() : "30",
+  timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+});
+
+/** `draw` gets what the route answers for the period and the `filters`. */
+export function periodSheet(title, path, draw, filters) {
+  const load = async (reload) => draw(await ownerApi.call("GET", `${path}?${query({ ...period(), ...filters })}`), reload);
+  const options = Object.entries(PERIODS).map(([value, name]) => h("option", { value, selected: value === period().days }, name));
   const picker = (reload) =>
     h("select.field", { "aria-label": "Period", onchange: (event) => (chosen.set(event.target.value), reload(true)) }, options);
   return sheet(title, load, picker);
 }
+
+export const dayName = (iso, parts = { month: "short", day: "numeric" }) =>
+  new Date(iso).toLocaleDateString([], { ...parts, timeZone: "UTC" });
 
 export const card = (size, title, ...content) => h(`section.card.${size}`, {}, h("h3", {}, title), ...content);
 
