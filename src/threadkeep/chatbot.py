@@ -75,13 +75,13 @@ class Bot:
             await runtime.store.open()
             await claim(runtime.store, runtime.bot.identity)
             await asyncio.to_thread(runtime.indexes.load)
-            await runtime.answers.put_in_use()
+            await runtime.guidance.put_in_use()
             await runtime.mcp.open()
             for warning in runtime.indexes.warnings:
                 telemetry.log.warning("%s", warning)
             self._tasks = [asyncio.create_task(self._load_models()), *runtime.sweeper.start_clocks()]
             self._tasks.append(asyncio.create_task(runtime.assessor.watch()))
-            for work in (runtime.indexes.follow_articles, runtime.answers.follow, runtime.attendance.watch):
+            for work in (runtime.indexes.follow_articles, runtime.guidance.follow, runtime.attendance.watch):
                 self._tasks.append(asyncio.create_task(work()))
 
     async def listen(self) -> None:

@@ -9,6 +9,7 @@ from threadkeep.bot.config import BotConfig
 from threadkeep.console.answers import Answers
 from threadkeep.console.attendance import Attendance
 from threadkeep.console.inspection import Inspection, inspect
+from threadkeep.console.publishing import Publisher
 from threadkeep.conversations.assessor import Assessor
 from threadkeep.conversations.attributes import Attributes
 from threadkeep.conversations.begin import Starter
@@ -50,7 +51,7 @@ class Runtime:
     def __init__(
         self, config: BotConfig, settings: Settings, models: Models, on_handoff: Callback | None = None
     ) -> None:
-        self.config, self.bot, self.say = config, config.definition, config.say
+        self.bot, self.say = config.definition, config.say
         self.settings, self.models = settings, models
         self.memory = self.bot.memory.model_copy(update={"strategy": settings.memory or self.bot.memory.strategy})
         recall = self.memory.strategy == "recall"
@@ -104,7 +105,8 @@ class Runtime:
         self.corrections = Corrections(conversations, self.bot, self.say)
         self.privacy = Privacy(self.store, self.sweeper.delete)
         self.attendance = Attendance(conversations, handoffs, self.say, timedelta(seconds=settings.operator_timeout))
-        self.answers = Answers(self.store, self.indexes)
+        self.guidance = Publisher(self.store, self.prefixes, self.indexes, models)
+        self.answers = Answers(self.store, self.indexes, self.guidance)
         self.engine = Engine(
             settings=settings,
             conversations=conversations,
@@ -121,6 +123,11 @@ class Runtime:
             mcp=self.mcp,
             narrow_reader=partial(NarrowReader, Situations()),
         )
+
+    @property
+    def config(self) -> BotConfig:
+        """The bot as it now is, with its remote tools and the published guidance."""
+        return self.prefixes.config
 
     async def recent(self, conversation: Conversation) -> list[Message]:
         return await self.conversations.recent(conversation, self.prefixes.of(conversation).budget.window)
@@ -152,5 +159,4 @@ class Runtime:
 
     def _use_tools(self, config: BotConfig) -> None:
         """An MCP server has described its tools. A turn that has begun keeps the tools that it began with."""
-        self.prefixes.use(config)
-        self.config = config
+        self.guidance.use_folder(config)

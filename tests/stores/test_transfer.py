@@ -221,13 +221,13 @@ async def test_imports_in_any_order_end_with_the_teams_latest_answers(open_bot, 
     answers = runtime_of(bot).answers
     wrong, edited = [await answers.add(title, "Yes, for free.", "Dana") for title in ("Gift wrap?", "Returns?")]
     older = await exported(bot)
-    await answers.remove(wrong.id)
+    await answers.remove(wrong.id, "Sam")
     await answers.edit(edited.id, "Returns?", "For $5.", "Sam", None)
     newer = await exported(bot)
 
     assert "Also" not in await imported(bot, older)
-    assert "Also imported: answer (2)." in await imported(restored, older)
-    assert "Also imported: answer (1), removal of answer (1)." in await imported(restored, newer)
+    assert "Also imported: guidance version (2)." in await imported(restored, older)
+    assert "Also imported: guidance version (2)." in await imported(restored, newer)
     assert "Also" not in await imported(restored, older)
     for each in (bot, restored):
         assert [answer.text for answer in await runtime_of(each).answers.all()] == ["For $5."]
@@ -264,5 +264,5 @@ async def test_imported_answers_are_put_in_use_beside_those_already_there(open_b
     await runtime_of(source).answers.add("Do you wrap gifts?", "Yes, for free.", "Dana")
     await runtime_of(target).answers.add("Can I bring my dog?", "Dogs are welcome.", "Sam")
     await imported(target, await exported(source))
-    await runtime_of(target).answers.put_in_use()
+    await runtime_of(target).guidance.put_in_use()
     assert len(runtime_of(target).indexes.library) == 2

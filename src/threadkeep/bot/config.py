@@ -31,6 +31,8 @@ class BotConfig:
     procedures: Mapping[str, Procedure]
     language: Language
     by_language: Mapping[str, "BotConfig"] = field(repr=False, compare=False)
+    guidance_version: int = 0
+    """That of the published guidance which has been added to it."""
 
     @property
     def value_languages(self) -> tuple[str, ...]:

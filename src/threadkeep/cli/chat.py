@@ -35,8 +35,8 @@ def chat(
             await call(terminal.show_progress, None, runtime.models)
             conversation = await (running.resume(user, resume) if resume else running.start(user, persona=persona))
             print(f"Conversation {conversation.id}. Leave with /quit or Ctrl-D.\n")
-            if runtime.bot.greeting and not resume:
-                print(f"{runtime.bot.name}: {runtime.bot.greeting}")
+            if runtime.config.definition.greeting and not resume:
+                print(f"{runtime.bot.name}: {runtime.config.definition.greeting}")
             text = key = ""
             while (line := await call(_read_line, None)) not in (None, "/quit"):
                 if line and line != RETRY:

@@ -2,17 +2,19 @@
 
 import asyncio
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from threadkeep.conversations.sweep import every
+from threadkeep.console.draft import Draft
+from threadkeep.console.publishing import Publisher
+from threadkeep.console.versions import Piece, new_piece, read_history
 from threadkeep.core.cleaning import clean
 from threadkeep.core.conversation import Source, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.knowledge.articles import Article
-from threadkeep.knowledge.indexes import LOOK_SECONDS, Indexes
+from threadkeep.knowledge.indexes import Indexes
 from threadkeep.stores.protocol import Record, Store
-from threadkeep.stores.records import ANSWERS_CHANGED, mark_answers_changed, put
+from threadkeep.stores.records import put
 
 MAX_TEXTS = 2000
 MAX_TITLE, MAX_TEXT = 200, 10_000
@@ -20,7 +22,6 @@ OVERLAPS_SHOWN = 3
 OVERLAP_TOKENS = 400
 SAME_SUBJECT = 0.4
 """The cosine between an answer and a passage from which the two may be about one thing."""
-ANSWERS_FILE = "answers.md"
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,13 @@ class Written:
     revision: str
 
 
-class Texts:
-    """The texts of one kind."""
+class SavedReplies:
+    """The prepared texts that operators put into their replies."""
 
-    def __init__(self, store: Store, kind: str) -> None:
-        self._store, self._kind = store, kind
+    _kind = "saved_reply"
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
 
     async def all(self) -> list[Written]:
         found = [_written(record) async for record in self._store.records(self._kind) if record.value]
@@ -50,7 +53,6 @@ class Texts:
         if twin := _titled(others, value["title"]):
             if twin.text != value["text"]:
                 raise _already_written(twin)
-            await self._changed()
             return twin  # The same request, sent again.
         if len(others) >= MAX_TEXTS:
             raise ThreadkeepError("too_large", f"There may be at most {MAX_TEXTS:,} of these.")
@@ -59,45 +61,68 @@ class Texts:
     async def edit(self, id: str, title: str, text: str, by: str, revision: str | None) -> Written:
         record = await self._store.read_record(self._kind, id)
         if not (record and record.value):
-            raise ThreadkeepError("not_found", "That has been removed.")
+            raise _removed()
         seen, value = replace(record, revision=revision or record.revision), _value(title, text, by)
         if twin := _titled([other for other in await self.all() if other.id != id], value["title"]):
             raise _already_written(twin)
         return await self._write(seen, replace(record, value=value))
 
-    async def remove(self, id: str) -> None:
+    async def remove(self, id: str, by: str) -> None:
         """It is emptied and not deleted, so that no import of a backup revives it."""
         if await self._store.read_record(self._kind, id):
             await put(self._store, Record(self._kind, id))
-        await self._changed()
 
     async def _write(self, before: Record | None, after: Record) -> Written:
         if not (stored := await self._store.write_record(before, after)):
-            raise ThreadkeepError("conflict", "Nothing was saved, as a colleague has changed this meanwhile.")
-        await self._changed()
+            raise _changed_meanwhile()
         return _written(stored)
 
-    async def _changed(self) -> None:
-        pass
 
+class Answers:
+    """The published answers of the guidance. Each change here is published at once, as a version of its own."""
 
-class Answers(Texts):
-    """Each is an article, whose title is the question. One more record tells every worker that they have changed."""
+    def __init__(self, store: Store, indexes: Indexes, publisher: Publisher) -> None:
+        self._store = store
+        self._indexes = indexes
+        self._publisher = publisher
 
-    def __init__(self, store: Store, indexes: Indexes) -> None:
-        super().__init__(store, "answer")
-        self._indexes, self._in_use, self._loading = indexes, "", asyncio.Lock()
+    async def all(self) -> list[Written]:
+        pieces = (await read_history(self._store)).pieces()
+        return [_as_written(pieces[key]) for key in sorted(pieces) if pieces[key].part == "answers"]
 
-    async def put_in_use(self) -> None:
-        async with self._loading:
-            if (mark := await self._store.read_record(ANSWERS_CHANGED, "")) and mark.revision != self._in_use:
-                answers = await self.all()
-                await asyncio.to_thread(lambda: self._indexes.use_written(list(map(_article, answers))))
-                self._in_use = mark.revision
+    async def add(self, title: str, text: str, by: str) -> Written:
+        new = _answer(title, text, by)
 
-    async def follow(self) -> None:
-        """Put other workers' changes in use, until cancelled."""
-        await every(LOOK_SECONDS, "answers", self.put_in_use, quiet_in_outage=True)
+        def added(draft: Draft) -> list[Piece]:
+            twin = draft.published.get(new.key)
+            if twin and twin.text != new.text:
+                raise _already_written(_as_written(twin))
+            return [] if twin else [new]  # With a twin, this is the same request, sent again.
+
+        return await self._publish(added, new)
+
+    async def edit(self, id: str, title: str, text: str, by: str, revision: str | None) -> Written:
+        new = replace(_answer(title, text, by), id=id)
+
+        def edited(draft: Draft) -> list[Piece]:
+            old = _with_id(draft, id)
+            if not old:
+                raise _removed()
+            twin = draft.published.get(new.key, old)
+            if twin is not old:
+                raise _already_written(_as_written(twin))
+            if revision and revision != _as_written(old).revision:
+                raise _changed_meanwhile()
+            return [new] if old.key == new.key else [replace(new, title=old.title, text=""), new]
+
+        return await self._publish(edited, new)
+
+    async def remove(self, id: str, by: str) -> None:
+        def removed(draft: Draft) -> list[Piece]:
+            old = _with_id(draft, id)
+            return [replace(old, text="", by=by, at=now())] if old else []
+
+        await self._publisher.publish(removed, by)
 
     async def overlaps(self, title: str, text: str) -> list[Source]:
         """What the bot's articles and answers already say on the subject of a new answer, which may contradict it."""
@@ -114,9 +139,9 @@ class Answers(Texts):
         """As one Markdown file, ready for the bot's `knowledge/` folder."""
         return "\n".join(["# Answers\n", *(f"## {each.title}\n\n{each.text}\n" for each in await self.all())])
 
-    async def _changed(self) -> None:
-        await mark_answers_changed(self._store)
-        await self.put_in_use()
+    async def _publish(self, decide: Callable[[Draft], list[Piece]], answer: Piece) -> Written:
+        number = await self._publisher.publish(decide, answer.by)
+        return _as_written((await read_history(self._store)).pieces(number)[answer.key])
 
 
 def _value(title: str, text: str, by: str) -> dict[str, str]:
@@ -140,8 +165,22 @@ def _written(record: Record) -> Written:
     return Written(record.name, title, text, by, datetime.fromisoformat(at), record.revision)
 
 
-def _article(answer: Written) -> Article:
-    from threadkeep.knowledge.formats import markdown
+def _removed() -> ThreadkeepError:
+    return ThreadkeepError("not_found", "That has been removed.")
 
-    article = markdown.read(f"# {answer.title}\n\n{answer.text}", answer.title, "", mdx=False, depth=0)
-    return replace(article, file=ANSWERS_FILE)
+
+def _changed_meanwhile() -> ThreadkeepError:
+    return ThreadkeepError("conflict", "Nothing was saved, as a colleague has changed this meanwhile.")
+
+
+def _answer(title: str, text: str, by: str) -> Piece:
+    value = _value(title, text, by)
+    return new_piece("answers", value["title"], value["text"], by)
+
+
+def _with_id(draft: Draft, id: str) -> Piece | None:
+    return next((piece for piece in draft.published.values() if (piece.part, piece.id) == ("answers", id)), None)
+
+
+def _as_written(answer: Piece) -> Written:
+    return Written(answer.id, answer.title, answer.text, answer.by, answer.at, f"{answer.at:%Y%m%d%H%M%S%f}")

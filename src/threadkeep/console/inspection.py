@@ -100,6 +100,7 @@ class Inspection:
     prompt: list[PromptLine]
     """As it was sent, apart from what has been forgotten or erased. It is empty for a reply from before release 2.0."""
     stopped_drafts: list[StoppedDraft]
+    guidance_version: int
 
     def without_costs(self) -> "Inspection":
         calls = tuple(replace(call, usage=replace(call.usage, cost=None)) for call in self.calls)
@@ -194,6 +195,7 @@ async def inspect(
         forgotten=[name for name in trace.facts if name not in facts],
         page=asked[-1].page,
         prompt=[PromptLine(it.role, it.text, it.calls) for it in prompt.request.lines] if prompt else [],
+        guidance_version=trace.guidance_version,
         stopped_drafts=drafts,
     )
 

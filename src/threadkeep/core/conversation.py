@@ -343,6 +343,7 @@ class Trace:
     """Those of the last prompt. Before release 2.0 no turn kept a log of what it sent."""
     rounds_sent: int = 0
     """How many rounds of the turn's log the last prompt had."""
+    guidance_version: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,6 +52,7 @@ class Answered:
             calls=tuple(meter.calls),
             moves=tuple(attempt.moves),
             facts=tuple(incoming.conversation.facts),
+            guidance_version=incoming.config.guidance_version,
         )
         if prompt := context.sent:
             shown = {note.text for note in prompt.every_note() if note.kind == "articles"}

@@ -194,6 +194,12 @@ async def _owner(caller: UserOrOwner) -> Caller:
     return caller
 
 
+async def _editor(caller: AnyCaller) -> Caller:
+    if not (caller.owner or (caller.session and caller.session.role == "editor")):
+        raise ThreadkeepError("forbidden", "Only an owner or an editor may do this.")
+    return caller
+
+
 async def _user(caller: UserOrOwner) -> str:
     if caller.user is None:
         raise ThreadkeepError("invalid_request", "Name the user in a Threadkeep-User header.")
@@ -210,6 +216,7 @@ async def _conversation_for_any_caller(id: str, caller: AnyCaller, runtime: TheR
 
 ConversationForAnyCaller = Annotated[Conversation, Depends(_conversation_for_any_caller)]
 Owner = Annotated[Caller, Depends(_owner)]
+Editor = Annotated[Caller, Depends(_editor)]
 TheUser = Annotated[str, Depends(_user)]
 ConversationForUser = Annotated[Conversation, Depends(_conversation)]
 

@@ -17,7 +17,7 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.stores.protocol import Record, Store
 
-Role = Literal["owner", "operator"]
+Role = Literal["owner", "editor", "operator"]
 Expectation = Literal["new", "member"]
 
 SESSION_LIFETIME = timedelta(hours=12)

@@ -14,7 +14,19 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from threadkeep.chatbot import Bot, runtime_of
 from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.server import completions, console, conversations, owner, public, review, shapes, team, users, webhooks
+from threadkeep.server import (
+    completions,
+    console,
+    conversations,
+    guidance,
+    owner,
+    public,
+    review,
+    shapes,
+    team,
+    users,
+    webhooks,
+)
 from threadkeep.server.access import Authenticate, Gate
 from threadkeep.server.edge import Edge, PrivateSpans, respond_with
 from threadkeep.server.pages import page_routes
@@ -48,7 +60,7 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     settings = runtime_of(bot).settings
     gate = app.state.gate = Gate(bot, runtime_of(bot).store, settings, authenticate)
     app.state.stopping = asyncio.Event()
-    for routes in (public, users, conversations, completions, team, console, review, owner):
+    for routes in (public, users, conversations, completions, team, console, review, guidance, owner):
         app.include_router(routes.router)
     app.include_router(webhooks.router_for(bot))
     app.router.routes += page_routes(settings.origins)

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import AliasPath, BaseModel, Field
 
-from threadkeep.console.answers import Texts, Written
+from threadkeep.console.answers import Answers, SavedReplies, Written
 from threadkeep.console.outcomes import behind
 from threadkeep.console.overview import Overview, overview, period_start
 from threadkeep.console.review import QUESTIONS_GROUPED, Review, mark_reviewed, review
@@ -20,6 +20,8 @@ from threadkeep.stores.outcomes import Figure
 
 Days = Annotated[int, Query(ge=1, le=366)]
 TopicId = Annotated[str | None, Query(pattern=r"^[0-9a-f]{12}$", description="The `id` of one in `by_topic`.")]
+
+Texts = Answers | SavedReplies
 
 router = APIRouter(prefix="/v1")
 
@@ -140,7 +142,7 @@ async def _answers(runtime: TheRuntime) -> Texts:
 
 
 async def _saved_replies(runtime: TheRuntime) -> Texts:
-    return Texts(runtime.store, "saved_reply")
+    return SavedReplies(runtime.store)
 
 
 for path, one, find_texts in (("answers", "answer", _answers), ("saved-replies", "saved_reply", _saved_replies)):
@@ -164,6 +166,8 @@ for path, one, find_texts in (("answers", "answer", _answers), ("saved-replies",
         return await texts.edit(name, body.title, body.text, await signer.name(body.operator), body.revision)
 
     @router.delete(f"/{path}/{{name}}", name=f"remove_{one}", status_code=204)
-    async def remove_text(_: Team, name: str, texts: Annotated[Texts, TheTexts]) -> None:
+    async def remove_text(
+        _: Team, signer: TheSigner, name: str, texts: Annotated[Texts, TheTexts], operator: str | None = None
+    ) -> None:
         """Remove the one with this id."""
-        await texts.remove(name)
+        await texts.remove(name, await signer.name(operator))

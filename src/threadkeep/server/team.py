@@ -67,7 +67,7 @@ async def read_session(caller: Team, runtime: TheRuntime) -> SignedIn:
     """Learn who is signed in."""
     rules = runtime.bot.facts
     facts = {name: DeclaredFact(label=rule.label(name), remember=rule.remember) for name, rule in rules.items()}
-    return SignedIn(name=caller.name, role="owner" if caller.owner else "operator", facts=facts)
+    return SignedIn(name=caller.name, role=caller.session.role if caller.session else "owner", facts=facts)
 
 
 @router.delete("/session", status_code=204)

@@ -22,7 +22,7 @@ Place = tuple[str, str]
 """A label, and a position under it."""
 
 EVERY = "all"
-ANSWERS_CHANGED = "answers_changed"
+GUIDANCE_CHANGED = "answers_changed"
 ERASED = "erased"
 OWNER = "owner"
 IN_DOUBT = "in_doubt"
@@ -138,9 +138,9 @@ async def put(store: Store, record: Record) -> None:
         pass
 
 
-async def mark_answers_changed(store: Store) -> None:
-    """Tell every worker to read the answers that the team has written again."""
-    await put(store, Record(ANSWERS_CHANGED, ""))
+async def mark_guidance_changed(store: Store) -> None:
+    """Tell every worker to read the published guidance again."""
+    await put(store, Record(GUIDANCE_CHANGED, ""))
 
 
 def too_new(format: str) -> ThreadkeepError:

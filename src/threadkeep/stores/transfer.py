@@ -18,7 +18,7 @@ from threadkeep.stores.erasures import Erasures
 from threadkeep.stores.ownership import claim, owner_of
 from threadkeep.stores.protocol import LONG_AGO, Change, Derived, Kind, Record, Store
 from threadkeep.stores.reading import each_conversation, each_message
-from threadkeep.stores.records import ANSWERS_CHANGED, ERASED, OWNER, label, mark_answers_changed, position
+from threadkeep.stores.records import ERASED, GUIDANCE_CHANGED, OWNER, label, mark_guidance_changed, position
 from threadkeep.stores.upgrade import StoredConversation
 
 VERSION = 3
@@ -204,8 +204,8 @@ async def _take_records(store: Store, header: Header, erased: Erasures) -> Count
         is_bookkeeping = record.user or record.expires_at or record.kind == _SECRET
         if written and not is_bookkeeping and (record.value or (here and here.value)):
             taken[("" if record.value else "removal of ") + record.kind.replace("_", " ")] += 1
-    if any(record.kind == ANSWERS_CHANGED for record in records):
-        await mark_answers_changed(store)
+    if any(record.kind == GUIDANCE_CHANGED for record in records):
+        await mark_guidance_changed(store)
     return taken
 
 

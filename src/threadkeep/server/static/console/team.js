@@ -42,7 +42,7 @@ function row({ name, role, has_password, invited_until }, reload) {
 }
 
 function askWhom(reload) {
-  const roles = { operator: "Operator: works conversations", owner: "Owner: can do all that the key can" };
+  const roles = { operator: "Operator: works conversations", editor: "Editor: also edits and publishes guidance", owner: "Owner: can do all that the key can" };
   dialog({
     title: "Invite someone",
     text: "Customers see this name, and it is the one to sign in with.",

@@ -100,6 +100,7 @@ function sections(it, costs) {
   const offered = it.tools.length > 0 && h("p.muted", {}, `Tools offered: ${it.tools.join(", ")}`);
   const several = it.calls.length > 1;
   const decision = { Intent: h("code", {}, it.intent), "Kind of reply": h("code", {}, it.plan), Model: it.model ?? "Not called" };
+  if (it.guidance_version) decision.Guidance = `Version ${it.guidance_version}`;
   // A reply from before release 2.0 has no prompt to show, only its parts.
   const olderParts = [
     [folded, "Recent turns", it.window.map(excerpt)],
