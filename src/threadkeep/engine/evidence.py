@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.checks.guard import Evidence
@@ -124,8 +125,11 @@ def sources_of(
 
     `elsewhere` is the message and the turn's results, whose words a reply can have without any article.
     """
+
+    def states(sentence: str) -> bool:
+        return not (harmless and harmless.clears(sentence))
+
     statements = [each.strip() for each in sentences(reply) if not each.rstrip().endswith(QUESTION_MARKS)]
-    statements = [each for each in statements if not (harmless and harmless.clears(each))]
     given = set(terms(elsewhere))
     held = [set(terms(f"{passage.heading} {passage.text}")) for passage in passages]
     used = []
@@ -134,10 +138,12 @@ def sources_of(
         new = said - given
         best = max(range(len(passages)), key=lambda at: (len(new & held[at]), len(said & held[at])))
         enough = len(new & held[best]) >= max(1, SHARE_OF_A_SENTENCE * len(new))
-        if enough and len(said & held[best]) >= min(LEAST_SHARED, len(said)):
+        if enough and len(said & held[best]) >= min(LEAST_SHARED, len(said)) and states(statement):
             used.append(passages[best].source)
-    if statements and passages and not used and embedder and embedder.kind != ENGLISH:
+    if used or not (passages and embedder) or embedder.kind == ENGLISH:
+        return tuple(dict.fromkeys(used))
+    if statements := list(islice(filter(states, statements), 3)):
         parts = [(part, each) for each in passages for part in sentences(each.text)][:_SENTENCES_COMPARED]
-        likeness = embedder.embed(statements[:3]) @ embedder.embed([part for part, _ in parts]).T
+        likeness = embedder.embed(statements) @ embedder.embed([part for part, _ in parts]).T
         used = [parts[row.argmax()][1].source for row in likeness if row.max() >= SAME_MEANING]
     return tuple(dict.fromkeys(used))

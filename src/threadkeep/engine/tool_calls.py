@@ -66,7 +66,8 @@ class ToolCallReader:
     async def _lead(self, results: Sequence[Result], *remarks: Note) -> None:
         """Ask the model until it replies, or its calls end the turn. A draft that is stopped goes back to it once."""
         attempt = self._attempt
-        attempt.passages += await asyncio.to_thread(self._incoming.passages)
+        if attempt.indexes.library:
+            attempt.passages += await asyncio.to_thread(self._incoming.passages)
         beside = [*notes.for_the_message(self._incoming, attempt.state, attempt.passages, attempt.indexes), *remarks]
         for _ in range(MAX_ROUNDS):
             attempt.context.add_runs(attempt.state, lambda run: notes.advice(self._config, run))
