@@ -3,9 +3,10 @@
     python -m benchmarks.drills [sqlite] [postgres] [redis] [--users 200] [--messages 50] [--kills 10] [--phones 20]
 
 Each user sends two messages at a time, drops one stream in ten, resends one message in ten, and resends after any
-failure, as the page does. Each also asks for one change, confirms it, and then tries to have it made again. The model
-leads. Kills, restarts and hangs are timed to come while a change is running. It exits with 1 if the audit finds a
-fault, or a store takes over 30 minutes.
+failure, as the page does. Each also asks for one change, confirms it, and then tries to have it made again. Every other
+change needs approval, and three of the staff then press at once, one of them at times to decline. The model leads.
+Kills, restarts and hangs are timed to come while a change is running. It exits with 1 if the audit finds a fault, or a
+store takes over 30 minutes.
 
 Further users write on WhatsApp. Each of their messages is delivered until it is acknowledged, and one in ten twice, and
 every reply must reach their phone.
@@ -46,15 +47,16 @@ SHORT_HANG, LONG_HANG = 7, 25
 POSTED_WITHIN = 240
 FAULTS = ("lost", "stored twice", "unanswered", "answered twice", "out of order", "misplaced", "stuck", "not posted")
 FAULTS += ("never asked to confirm", "changed twice", "changed unrecorded", "recorded unchanged", "ready in a hang")
+FAULTS += ("approval lost", "changed unapproved", "decided both ways", "decision untold")
 TOOL = '''
 
-@tool(confirm="Shall I add a credit to account {account}?")
+@tool(confirm="Shall I add a credit to account {account}?", approve=lambda account: int(account[3:]) % 2)
 def add_credit(account: str) -> str:
     """Add a goodwill credit to an account."""
     import time
 
     with open("credits.txt", "a") as credits:
-        print(account, os.getpid(), file=credits)
+        print(account, os.getpid(), os.path.exists(f"{account}.approved"), file=credits)
     time.sleep(1)
     return f"I've added a credit to account {account}."
 '''
@@ -91,6 +93,8 @@ class Drill:
         self.size, self.folder, self.server, self.database = size, folder, server, database
         self.counts: Counter[str] = Counter(dict.fromkeys(FAULTS, 0))
         self.notes = 0
+        self.decisions: dict[str, set[bool]] = {}
+        """By account: each decision that the server has accepted."""
         self.whatsapp = FakeWhatsApp()
 
     async def run(self, whatsapp_port: int) -> None:
@@ -105,7 +109,8 @@ class Drill:
                 phone = str(447700900000 + number)
                 client = self.server.client(f"guest:whatsapp-{phone}", verify=trust, timeout=120)
                 customers.append(Customer(number, await stack.enter_async_context(client), "", phone=phone))
-            await asyncio.gather(self.wreck(), *map(self.talk, customers))
+            talking = asyncio.gather(self.wreck(), *map(self.talk, customers))
+            await asyncio.gather(talking, self.staff(talking))
             await self.until_ready()
             for customer in customers:
                 await self.audit(customer)
@@ -208,6 +213,36 @@ class Drill:
             messages, after = messages + page["messages"], page["next"]
         return messages
 
+    async def staff(self, talking: asyncio.Future) -> None:
+        """Decide on all that waits, until the customers have finished and nothing does."""
+        async with self.server.client(timeout=120) as client:
+            while True:
+                finished = talking.done()
+                waiting = (await self.insist(client, "GET", "/v1/approvals")).json()["approvals"]
+                if finished and not waiting:
+                    return
+                await asyncio.gather(*(self.decide(client, each) for each in waiting), asyncio.sleep(0.5))
+
+    async def decide(self, client: httpx2.AsyncClient, approval: dict) -> None:
+        account = approval["arguments"]["account"]
+        presses = _chance.choice([(True, True, True), (False, True, True), (True, False, True), (False, False, False)])
+        if any(presses):
+            (self.folder / f"{account}.approved").touch()
+        path = f"/v1/approvals/{approval['id']}"
+        answers = await asyncio.gather(*(self.insist(client, "POST", path, json={"approved": it}) for it in presses))
+        accepted = {press for press, answer in zip(presses, answers, strict=True) if answer.is_success}
+        self.counts["decided both ways"] += len(accepted) != 1
+        self.counts["approved" if True in accepted else "declined"] += 1
+        self.decisions.setdefault(account, set()).update(accepted)
+
+    async def insist(self, client: httpx2.AsyncClient, method: str, path: str, **request) -> httpx2.Response:
+        while True:
+            with contextlib.suppress(httpx2.TransportError):
+                response = await client.request(method, path, **request)
+                if response.status_code < 500:
+                    return response
+            await asyncio.sleep(_chance.uniform(0.1, 1))
+
     async def wreck(self) -> None:
         """Spread over the run by its progress, and only ever at the processes that the drill started."""
         steps = ["kill"] * self.size.kills + ["short hang", "long hang"] + ["restart"] * (2 if self.database else 0)
@@ -252,7 +287,7 @@ class Drill:
 
     @property
     def credits(self) -> list[list[str]]:
-        """The account and the worker of each run of the tool, in its own words."""
+        """For each run of the tool, in its own words: the account, the worker, and whether anyone had approved yet."""
         file = self.folder / "credits.txt"
         return [line.split() for line in file.read_text().splitlines()] if file.exists() else []
 
@@ -263,8 +298,14 @@ class Drill:
         return [int(it) for it in children if "spawn_main" in Path(f"/proc/{it}/cmdline").read_text()]
 
     async def audit(self, customer: Customer) -> None:
-        messages, sent = await self.messages(customer), customer.sent
-        state = (await customer.client.get(customer.path)).json()
+        deadline = time.monotonic() + POSTED_WITHIN
+        while True:  # A decision whose worker was killed waits for its lease to lapse.
+            state = (await customer.client.get(customer.path)).json()
+            messages, sent = await self.messages(customer), customer.sent
+            is_busy = state["pending"] or (customer.phone and self.not_posted(customer, messages))
+            if not (is_busy and customer.account in self.decisions) or time.monotonic() > deadline:
+                break
+            await asyncio.sleep(0.5)
         asked = [it for it in messages if it["role"] == "user"]
         replies = Counter(id for it in messages if it["reply_to"] for id in it["burst"] or [it["reply_to"]])
         # A phone has no Retry button. It is told of the failure, and that is its answer.
@@ -273,8 +314,14 @@ class Drill:
         meant = {(key, text) for key, (_, text) in sent.items()}
         # A pair may land either way round, but it and its replies must all come before the next pair.
         step = {it["id"]: sent.get(it["key"], (-1,))[0] for it in asked}
-        order = [step[it["reply_to"] or it["id"]] for it in messages]
-        ran = sum(account == customer.account for account, _ in self.credits)
+        order = [step[it["reply_to"] or it["id"]] for it in messages if (it["reply_to"] or it["id"]) in step]
+        runs = [approved == "True" for account, _, approved in self.credits if account == customer.account]
+        ran, decisions = len(runs), self.decisions.get(customer.account, set())
+        news = [
+            it
+            for it in messages
+            if it["role"] == "assistant" and not it["reply_to"] and "our team has" in it["text"].lower()
+        ]
         outcomes = Counter(change["outcome"] for change in state["changes"])
         found = {
             "lost": len(meant - stored.keys()),
@@ -289,6 +336,9 @@ class Drill:
             "changed twice": ran > 1,
             "changed unrecorded": ran > outcomes["ok"] + outcomes["unknown"],
             "recorded unchanged": outcomes["ok"] > ran,
+            "approval lost": outcomes["waiting"] or (True in decisions and not (ran or outcomes["unknown"])),
+            "changed unapproved": customer.number % 2 and ran and not (all(runs) and True in decisions),
+            "decision untold": bool(decisions) and not news,
             "changes made": ran,
             "unknown and made": min(ran, outcomes["unknown"]),
             "unknown and not made": max(0, outcomes["unknown"] - ran),

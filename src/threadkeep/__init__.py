@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from threadkeep.bot.hooks import HandOver
-    from threadkeep.bot.tools import Denied, Missing, Refused, ToolResult, tool
+    from threadkeep.bot.tools import Denied, Missing, Pending, Refused, ToolContext, ToolResult, tool
     from threadkeep.chat import Chat
     from threadkeep.chatbot import Bot
     from threadkeep.conversations.events import Event
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Bot", "Chat", "Completion", "Conversation", "Denied", "Event", "Fact", "HandOver", "Message", "Missing", "Model",
-    "Refused", "Request", "ScriptedModel", "Settings", "ThreadkeepError", "ToolCall", "ToolResult", "Turn", "Usage",
-    "User", "create_app", "tool",
+    "Pending", "Refused", "Request", "ScriptedModel", "Settings", "ThreadkeepError", "ToolCall", "ToolContext",
+    "ToolResult", "Turn", "Usage", "User", "create_app", "tool",
 ]  # fmt: skip
 
 # Names load on first use, lightest module first, so that the command line starts without the numeric libraries.

@@ -15,9 +15,11 @@ from threadkeep.channels.listening import listen_alone
 from threadkeep.channels.registry import CHANNELS
 from threadkeep.chat import Chat
 from threadkeep.console import search
+from threadkeep.conversations.approvals import ChangeToApprove
 from threadkeep.conversations.attributes import checked
 from threadkeep.conversations.begin import PastMessage
 from threadkeep.conversations.notices import Callback
+from threadkeep.conversations.team import Operator
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Conversation, Status
 from threadkeep.core.errors import ThreadkeepError
@@ -175,10 +177,21 @@ class Bot:
         await self.open()
         return Chat(self._runtime, await announcing.announce(self._runtime, user, text, key))
 
-    async def set_outcome(self, key: str, *, happened: bool) -> Chat:
-        """Say how a change came out, by the `key` that its tool was given. Returns the conversation that made it."""
+    async def approvals(self) -> list[ChangeToApprove]:
+        """The changes that wait for a decision by staff, the oldest first."""
         await self.open()
-        return Chat(self._runtime, await self._runtime.corrections.set_outcome_by_key(key, happened=happened))
+        return await self._runtime.approvals.undecided()
+
+    async def decide(self, id: str, *, approved: bool, operator: str | None = None, note: str = "") -> ChangeToApprove:
+        """Approve a change, which runs it, or decline it. The first decision stands, and `note` is for the team."""
+        await self.open()
+        return await self._runtime.approvals.decide(id, Operator.named(operator).name, approved=approved, note=note)
+
+    async def set_outcome(self, key: str, *, happened: bool) -> Chat | None:
+        """Say how a change came out, by the `key` that its tool was given. Returns its conversation, unless deleted."""
+        await self.open()
+        conversation = await self._runtime.settling.settle_by_key(key, happened=happened)
+        return Chat(self._runtime, conversation) if conversation else None
 
     async def export_user(self, user: str) -> dict[str, Any]:
         """All that is held about a user, ready for JSON."""

@@ -10,6 +10,7 @@ from threadkeep.console.answers import Answers
 from threadkeep.console.attendance import Attendance
 from threadkeep.console.inspection import Inspection, inspect
 from threadkeep.console.publishing import Publisher
+from threadkeep.conversations.approvals import Approvals
 from threadkeep.conversations.assessor import Assessor
 from threadkeep.conversations.attributes import Attributes
 from threadkeep.conversations.begin import Starter
@@ -20,9 +21,11 @@ from threadkeep.conversations.hand_back import HandBack
 from threadkeep.conversations.handoff import Handoffs
 from threadkeep.conversations.handoff_note import HandoffNotes
 from threadkeep.conversations.jobs import Jobs
+from threadkeep.conversations.news import News
 from threadkeep.conversations.notices import Callback, Notices
 from threadkeep.conversations.privacy import Privacy
 from threadkeep.conversations.queue import Queue, Receipt
+from threadkeep.conversations.settling import Settling
 from threadkeep.conversations.spend import Spending
 from threadkeep.conversations.summaries import Summaries
 from threadkeep.conversations.sweep import Sweeper
@@ -86,7 +89,13 @@ class Runtime:
         self.assessor = Assessor(self.conversations, self.prefixes, models, self.spending, self.jobs, lease)
         self.handoff_notes = HandoffNotes(self.store, self.bot, self.say, settings.public_url)
         self.notices = Notices(self.conversations, self.bot, self.say, settings, self.handoff_notes, on_handoff)
-        self.sweeper = Sweeper(self.conversations, self.prefixes, self.archives, self.jobs, self.notices)
+        mail_delay = timedelta(seconds=settings.mail_delay)
+        news = News(self.conversations, self.queue, lambda: self.config, mail_delay, self.start_answer)
+        self.approvals = Approvals(self.conversations, news, settings, self.bot.clean)
+        self.settling = Settling(self.conversations, news, self.bot.clean, settings.lease)
+        self.sweeper = Sweeper(
+            self.conversations, self.prefixes, self.archives, self.jobs, self.notices, news, self.approvals
+        )
 
         conversations, handoffs = self.conversations, self.handoffs
         self.starter = Starter(conversations, config, self.attributes, self.upkeep, self._first_look)
@@ -100,9 +109,8 @@ class Runtime:
             has_team=self.bot.handoff is not None,
             can_email=settings.smtp_url is not None,
         )
-        mail_delay = timedelta(seconds=settings.mail_delay)
         self.team = TeamActions(conversations, handoffs, self.hand_back, self.bot.clean, self.say, mail_delay)
-        self.corrections = Corrections(conversations, self.bot, self.say)
+        self.corrections = Corrections(conversations, self.bot)
         self.privacy = Privacy(self.store, self.sweeper.delete)
         self.attendance = Attendance(conversations, handoffs, self.say, timedelta(seconds=settings.operator_timeout))
         self.guidance = Publisher(self.store, self.prefixes, self.indexes, models)
@@ -114,6 +122,8 @@ class Runtime:
             attributes=self.attributes,
             handoffs=handoffs,
             hand_back=self.hand_back,
+            approvals=self.approvals,
+            settling=self.settling,
             spending=self.spending,
             upkeep=self.upkeep,
             models=models,
@@ -143,7 +153,7 @@ class Runtime:
         return self.engine.start(self.engine.answer(receipt))
 
     async def stop_work(self, *others: asyncio.Task[None]) -> None:
-        tasks = [*others, *self.engine.running, *self.jobs.running.values()]
+        tasks = [*others, *self.engine.running, *self.settling.running, *self.jobs.running.values()]
         # On Python 3.11, a library's `wait_for` can swallow a cancellation that comes just as its work ends.
         while running := [task for task in tasks if not task.done()]:
             for task in running:

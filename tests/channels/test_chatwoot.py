@@ -7,6 +7,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
+import time_machine
 
 from tests.support.cancelling import ASK, DONE, QUESTION, cancelled
 from tests.support.chatwoot import SECRET, TOKEN, FakeChatwoot, signed
@@ -370,3 +371,27 @@ async def test_a_contact_is_a_guest_until_chatwoot_has_verified_them_and_can_be_
     assert await inbox.worker.erase_user("priya") == 1
     await inbox.send("Hello again")
     assert ((await inbox.state()).turns, len(inbox.texts)) == (1, 3)
+
+
+async def test_an_approval_is_noted_for_the_team_and_its_result_reaches_a_chat_that_they_hold(open_inbox, folder):
+    tools = folder / "tools.py"
+    tools.write_text(tools.read_text().replace('?")', '?", approve=True)'))
+    inbox = await open_inbox()
+    await inbox.send(ASK)
+    await inbox.send("yes")
+    assert f"waiting for your approval.\n\n> {QUESTION}" in inbox.notes[0]
+    await inbox.send(inbox.agent("Let me look."))
+    await inbox.worker.decide((await inbox.worker.approvals())[0].id, approved=True)
+    await inbox.settled()
+    assert (inbox.texts[-1], cancelled()) == (DONE, ["ORD-4471"])
+
+
+async def test_a_yes_lasts_as_long_as_the_channel_says(inbox):
+    await inbox.send(ASK)
+    lasts = runtime_of(inbox.worker).channels.abilities(await inbox.state()).yes_lasts
+    with time_machine.travel(now() + lasts + timedelta(minutes=1)) as clock:
+        await inbox.send("yes")
+        assert cancelled() == []
+        clock.shift(lasts - timedelta(minutes=1))
+        await inbox.send("yes")
+    assert cancelled() == ["ORD-4471"]

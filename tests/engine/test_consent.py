@@ -2,20 +2,13 @@
 
 import asyncio
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from tests.support.command import threadkeep
 from tests.support.leading import LEADS, TOOLS, call, made
 from tests.support.provider import Reply
-from threadkeep import Conversation, Message
-from threadkeep.bot.config import load_config
-from threadkeep.core.conversation import now
-from threadkeep.engine import moves, step
 
 
 @pytest.fixture
@@ -42,15 +35,6 @@ async def test_a_repeatable_change_says_that_it_was_made_before(say):
         assert (await say("Add 5", call("top_up", amount=5))).startswith(opening)
         await say("yes")
     assert made() == [("top_up", 5)] * 2
-
-
-async def test_several_changes_are_each_confirmed_and_each_run_once(say):
-    each = [call("cancel", reference=f"TB-{n}") for n in (1111, 2222, 3333)]
-    assert await say("Cancel TB-1111, TB-2222 and TB-3333", each) == "Cancel TB-1111?"
-    assert await say("yes") == "Cancelled TB-1111.\n\nCancel TB-2222?"
-    assert await say("no") == "All right, I haven't changed anything.\n\nCancel TB-3333?"
-    assert await say("yes", "Anything else?") == "Cancelled TB-3333.\n\nAnything else?"
-    assert made() == [("cancel", "TB-1111"), ("cancel", "TB-3333")]
 
 
 async def test_after_a_change_the_model_goes_on_with_the_request(say):
@@ -157,7 +141,7 @@ async def test_under_every_reader_a_change_in_doubt_stays_blocked(asked):
 @pytest.mark.parametrize(
     ("user", "answer", "reply"),
     [
-        ("priya", "yes", "I've refunded $89.00"),
+        ("priya", "yes", "Shall I refund $89.00"),
         ("marcus", "4417", "Shall I refund $72.00"),
         ("guest:1", "priya@example.com", "Shall I refund $64.00"),
         ("ines", "yes", "I've asked a person"),
@@ -169,47 +153,3 @@ async def test_a_question_that_release_1_0_left_open_can_be_answered(open_bot, p
     bot = await open_bot("shop", model="compatible:x", model_url=provider.url)
     [conversation] = [each async for each in bot.find(user=user)]
     assert reply in (await (await bot.resume(user, conversation.id)).send(answer)).reply.text
-
-
-CALLS = st.builds(
-    moves.Call,
-    st.sampled_from(["cancel", "top_up", "free_slots"]),
-    st.fixed_dictionaries({}, optional={"reference": st.sampled_from("AB"), "amount": st.sampled_from([1, "1", "x"])}),
-    whole=st.booleans(),
-)
-MOVES = CALLS | st.sampled_from([moves.Agree(), moves.Agree(), moves.Decline(), moves.Resume(), moves.OfferPerson()])
-
-
-@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(turns=st.lists(st.lists(MOVES, max_size=3), max_size=8), data=st.data())
-def test_whatever_the_moves_a_change_spends_the_question_that_the_last_reply_asked(folder, turns, data):
-    state, spent = Conversation("c", "ada", now(), now()), []
-    for number, made_now in enumerate(turns):
-        message, question = Message(2 * number + 1, "user", "", now()), state.dialogue.question
-        dialogue, state = step.Stepper(folder, message, question), state.with_dialogue(question=None)
-        for move in made_now:
-            state, effects = dialogue.step(state, move)
-            while tools := [each for each in effects if isinstance(each, step.ToolEffect)]:
-                [effect] = tools
-                changes = isinstance(effect, step.RunChange)
-                if changes:
-                    assert move == moves.Agree() and effect.run.id == question.id and effect.run.id not in spent
-                    assert (effect.run.tool, effect.run.arguments) == (question.run.tool, question.run.arguments)
-                    spent.append(effect.run.id)
-                assert changes or isinstance(effect, step.Confirm) == bool(folder.tools[effect.run.tool].confirm)
-                outcome = data.draw(st.sampled_from(["ok", "ok", "refused", "unknown" if changes else "failed"]))
-                state, effects = dialogue.after(state, effect, replace(effect.run, outcome=outcome, changes=changes))
-        state = state.with_dialogue(
-            question=state.dialogue.question and replace(state.dialogue.question, asked_in=message.id + 1)
-        )
-    cancelled = [
-        run.arguments["reference"]
-        for run in state.dialogue.runs
-        if run.changes and run.tool == "cancel" and run.outcome != "refused"
-    ]
-    assert len(cancelled) == len(set(cancelled))
-
-
-@pytest.fixture
-def folder(write_bot):
-    return load_config(write_bot(LEADS, TOOLS))

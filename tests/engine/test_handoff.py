@@ -95,7 +95,7 @@ async def test_nothing_is_offered_while_a_confirmation_is_open(open_bot, write_b
     tools = "from threadkeep import tool\n@tool(confirm=True)\ndef cancel(order_id: str): pass"
     chat = await (await open_bot(write_bot(toml, tools))).start("ada")
     model.script(call("cancel", order_id="ORD-4471"))
-    assert (await chat.send("cancel my order ORD-4471")).reply.text.endswith("ORD-4471)? Please answer yes or no.")
+    assert (await chat.send("cancel my order ORD-4471")).reply.text.endswith("order number: ORD-4471")
     assert (await chat.send("yes")).reply.text.endswith("Would you like me to get a person for you?")
 
 

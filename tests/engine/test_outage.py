@@ -35,10 +35,11 @@ async def test_a_request_gets_an_error_that_can_be_retried_and_the_way_to_a_pers
 
 
 async def test_a_yes_a_no_a_fixed_reply_and_a_request_for_a_person_still_work(say, model):
-    await say("Cancel TB-1111 and TB-2222", [call("cancel", reference=each) for each in ("TB-1111", "TB-2222")])
+    await say("Book a table", call("book", day="2031-05-02", guests=2))
+    await say("And cancel TB-2222", call("cancel", reference="TB-2222"))
     model.respond = model.label = model.judge = lambda _: OUTAGE
-    assert (await say("no")).endswith("Cancel TB-2222?")
-    assert (await say("yes"), made()) == ("Cancelled TB-2222.", [("cancel", "TB-2222")])
+    assert "Shall I book a table?" in await say("no")
+    assert (await say("yes"), made()) == ("Booked as TB-1001.", [("book", "2031-05-02", 2)])
     assert await say("when are you open") == "From nine to five."
     assert "asked a person" in await say("I want a human")
 

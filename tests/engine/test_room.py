@@ -28,7 +28,7 @@ async def test_by_default_a_long_policy_a_dozen_tools_and_a_whole_result_are_all
     offered = {"order", "exchange", "read_result", "drop_task", *(f"check_{thing}" for thing in THINGS)}
     for request in model.requests:
         assert {tool.name for tool in request.tools} >= offered
-        assert all(rule.strip() in request.lines[0].text for rule in [*POLICY, "To make a change, call its tool"])
+        assert all(rule.strip() in request.lines[0].text for rule in [*POLICY, "To make changes, call their tools"])
     assert [json.loads(line.text) for line in model.requests[-1].lines if line.answers] == [ORDER]
     assert model.prompt.count("my aunt") == 100
 

@@ -14,8 +14,8 @@ async def say(customer_of):
 
 
 async def test_a_value_can_be_corrected_until_the_yes(say):
-    assert "Friday 2031-05-02, guests 4" in await say("Friday for 4", call("book", day=FRIDAY, guests=4))
-    assert "Saturday 2031-05-03, guests 4" in await say("no, make it Saturday", call("book", day=SATURDAY))
+    assert "Friday 2031-05-02\n- guests: 4" in await say("Friday for 4", call("book", day=FRIDAY, guests=4))
+    assert "Saturday 2031-05-03\n- guests: 4" in await say("no, make it Saturday", call("book", day=SATURDAY))
     assert (await say("yes", "Enjoy.")) == "Booked as TB-1001.\n\nEnjoy."
     assert (made(), say.question) == ([("book", SATURDAY, 4)], None)
 
@@ -24,14 +24,14 @@ async def test_a_value_that_does_not_fit_goes_back_to_the_model_before_anyone_is
     assert await say("Friday for us", call("book", day=FRIDAY, guests="we are 4"), "How many?") == "How many?"
     assert "guests: Input should be a valid integer" in say.told
     assert say.question == "fact"
-    assert "guests 4" in await say("four", call("book", guests=4))
+    assert "guests: 4" in await say("four", call("book", guests=4))
 
 
 async def test_a_side_question_is_answered_and_the_task_goes_on_but_is_asked_again(say):
     await say("Friday for 4", call("book", day=FRIDAY, guests=4))
     assert await say("Do you have a terrace?", "We might. Shall I book it?") == "We might. Shall I book it?"
     assert f'Unfinished task: book {{"day":"{FRIDAY}","guests":4}}' in say.told
-    assert "Shall I go ahead" in await say("yes", call("book"))
+    assert "Shall I book a table?" in await say("yes", call("book"))
     assert made() == []
 
 

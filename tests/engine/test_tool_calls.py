@@ -118,7 +118,7 @@ async def test_words_that_come_with_a_call_are_dropped_rather_than_repaired(say,
     model.judge, usual = lambda _: False, model.complete
 
     async def complete(request, on_text=None):
-        if request.purpose == "check":
+        if request.purpose != "reply":
             return await usual(request)
         on_text("I've cancelled it. ")
         return Completion("I've cancelled it. ", Usage(), (call("cancel", reference="TB-1111"),))

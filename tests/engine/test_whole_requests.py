@@ -36,27 +36,26 @@ def joins(*names):
     return [call("join", name=name) for name in names]
 
 
-async def test_a_waiting_change_that_is_refused_does_not_hold_up_those_behind_it(say):
-    await say("Spin, Yoga and Boxing", joins("Spin", "Yoga", "Boxing"))
-    assert (await say("yes", "Sorry.")).endswith("Yoga is full.\n\nSorry.\n\nJoin Boxing?")
+async def test_a_change_that_is_refused_does_not_hold_up_the_others(say):
+    reply = await say("Spin, Yoga and Boxing", joins("Spin", "Yoga", "Boxing"), "Sorry.")
+    assert reply.startswith("Yoga is full.\n\nSorry.") and "1. Join Spin?\n\n2. Join Boxing?" in reply
 
 
-async def test_a_change_that_was_made_meanwhile_does_not_hold_up_those_behind_it(say):
+async def test_a_change_that_is_spelt_in_two_ways_is_asked_about_once(say):
     spellings = [call("leave", reason="work", place_id=each) for each in ("GY-1004", "gy-1004")]
-    await say("Leave GY-1004, and join Boxing", [*spellings, *joins("Boxing")])
-    assert (await say("yes")).endswith("Join Boxing?")
+    assert "2. Join Boxing?" in await say("Leave GY-1004, and join Boxing", [*spellings, *joins("Boxing")])
 
 
-async def test_a_yes_that_says_more_is_read_though_another_change_waits(say, model):
+async def test_a_yes_that_says_more_is_read(say, model):
     await say("Spin and Boxing", joins("Spin", "Boxing"))
     model.label = lambda _: "yes"
-    assert (await say("Yes. Are towels free?", "Towels are free.")).endswith("Towels are free.\n\nJoin Boxing?")
+    assert (await say("Yes. Are towels free?", "Towels are free.")).endswith("as GY-1006.\n\nTowels are free.")
 
 
 async def test_a_no_that_says_more_is_read_and_the_model_knows_what_it_dropped(say, model):
-    await say("Spin and Boxing", joins("Spin", "Boxing"))
+    await say("Spin", joins("Spin"))
     model.label = lambda _: "no"
-    assert await say("Not Spin. Are towels free?", "Towels are free.") == "Towels are free.\n\nJoin Boxing?"
+    assert await say("Not Spin. Are towels free?", "Towels are free.") == "Towels are free."
     assert "said no to “Join Spin?”" in say.told
 
 

@@ -107,6 +107,7 @@ CLERKS_MOVES = {
     "get here": calling("look_up_order", 4471),
     "refund it again": calling("refund_order", 4417),
     "refund for": calling("refund_order", 4417),
+    "Please refund ORD-4417": calling("refund_order", 4417),
     "Please refund": calling("refund_order", 4471),
     "ORD-5023": calling("refund_order", 5023),
     **{f"ORD-{number}": calling("look_up_order", number) for number in (4471, 7001, 9999)},

@@ -73,7 +73,8 @@ async def test_a_released_store_opens_whole_and_goes_on(release, way, store_url,
     [state] = [each async for each in bot.find(fact="ORD-4417")]
     chat = await bot.resume("priya", state.id)
     assert "I've refunded $89.00" in (await chat.send("yes", key="yes")).reply.text
-    assert "I've refunded $64.00" in (await chat.send("yes")).reply.text  # Its confirmation was left open.
+    assert "Shall I refund $64.00" in (await chat.send("yes")).reply.text  # Its confirmation was left open long ago.
+    assert "I've refunded $64.00" in (await chat.send("yes")).reply.text
     await chat.send("What did I say about a gate?")
     assert "[2 Jan 2020]" in model.prompt
     assert "I'll send a voucher." in model.prompt

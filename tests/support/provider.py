@@ -131,6 +131,12 @@ class Received:
         return named and named[1]
 
     @property
+    def asks_for_more(self):
+        """Whether it follows a change that was proposed alone. Such a request uses up no step of the script."""
+        *_, (role, _), (_, told) = [("", ""), *self.lines]
+        return role == "call" and "so that one yes covers all" in told
+
+    @property
     def tokens(self):
         return sum(len(entry.text) // 4 + 4 for entry in self.entries)
 
@@ -230,7 +236,8 @@ class FakeProvider:
         if fault := fault_in(request.entries) or self._lost_reasoning(request):
             self.refused.append(fault)
             return _error(request.wire, Failure("bad_request"))
-        step = self.judge if request.check else self._steps.popleft() if self._steps else self.respond
+        is_scripted = self._steps and not request.asks_for_more
+        step = self.judge if request.check else self._steps.popleft() if is_scripted else self.respond
         while callable(step) or inspect.isawaitable(step):
             step = step(request) if callable(step) else await step
         match step:

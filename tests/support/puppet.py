@@ -34,6 +34,7 @@ class Puppet:
     """Replies come from `script`, then from `respond`; summaries from `summarise`; intent labels from `label`.
 
     The verdicts of checks come from `judge`: a bool, the answer's text, or an error. Checks are listed in `checks`.
+    After a change that it has proposed alone, `more` may give a further call.
     """
 
     name = "puppet"
@@ -43,6 +44,8 @@ class Puppet:
         self.requests, self.side_work, self._steps = [], [], deque()
         self.respond = lambda request: "Of course."
         self.summarise = lambda request: "They talked."
+        self.asked_for_more = []
+        self.more = lambda request: "Here it is."
         self.checks = []
         self.judge = lambda request: True
         self.label = lambda request: "other"
@@ -58,6 +61,9 @@ class Puppet:
         if request.purpose == "reply":
             self.requests.append(request)
             step = self._steps.popleft() if self._steps else self.respond(request)
+        elif request.purpose == "more":
+            self.asked_for_more.append(request)
+            step = self.more(request)
         elif request.purpose == "check":
             self.checks.append(request)
             step = self.judge(request)

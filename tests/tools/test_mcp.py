@@ -138,7 +138,7 @@ async def test_arguments_are_checked_by_the_servers_schema_before_the_question(w
     chat = await open_chat(web.toml + TOOLS)
     await call(chat, "reserve", day="soon", guests=20, seat="roof")
     assert all(cause in model.prompt for cause in ("day: ", "guests: it should meet the rule maximum = 8", "seat: "))
-    assert "Friday 2027-01-08, guests 4" in (await call(chat, "reserve", day="2027-01-08", guests="4"))[0]
+    assert "Friday 2027-01-08\n- guests: 4" in (await call(chat, "reserve", day="2027-01-08", guests="4"))[0]
     await chat.send("yes")
     assert calls() == [{"day": "2027-01-08", "guests": 4, "seat": None}]
     assert '{"table":12}' in model.prompt
@@ -299,3 +299,41 @@ async def test_the_manuals_examples_work(open_bot, write_bot, call, monkeypatch)
 def test_a_mistake_in_bot_toml_names_its_cause(write_bot, model, toml, cause):
     with pytest.raises(ThreadkeepError, match=cause):
         Bot(write_bot(f"[mcp.orders]\n{toml}"), model=model)
+
+
+CHECKS = """
+from threadkeep import Refused
+
+def ask(order_id, user):
+    if order_id == "ORD-1111":
+        raise Refused("That one has shipped.")
+    return f"Cancel {order_id} for customer {user.id}?"
+
+def big(order_id):
+    return "It is a big order."
+"""
+VERIFY = """
+from threadkeep import ToolContext
+
+def verify(context: ToolContext):
+    context.verify("42")
+"""
+
+
+async def test_functions_of_the_folder_confirm_and_approve_a_call_for_a_verified_guest(web, open_bot, write_bot, call):
+    rules = 'cancel_order = { bind = { customer_id = "user.id" }, confirm = "checks:ask", approve = "checks:big" }'
+    folder = write_bot(f"{web.toml}[mcp.orders.tools]\n{rules}", VERIFY)
+    (folder / "checks.py").write_text(CHECKS)
+    bot = await open_bot(folder)
+    chat = await bot.start("guest:1")
+    await call(chat, "verify")
+    assert "That one has shipped." in (await call(chat, "cancel_order", order_id="ORD-1111"))[0]
+    assert (await call(chat, "cancel_order", order_id="ORD-4471"))[0] == "Cancel ORD-4471 for customer 42?"
+    await chat.send("yes")
+    [waiting] = await bot.approvals()
+    assert (waiting.reason, waiting.verified_as, calls()) == ("It is a big order.", "42", [])
+    await bot.decide(waiting.id, approved=True)
+    assert [each["customer_id"] for each in calls()] == [42]
+    (folder / "checks.py").write_text("")
+    with pytest.raises(ThreadkeepError, match=r"checks\.py.*names a function 'ask'"):
+        await open_bot(folder)

@@ -1,6 +1,7 @@
 """A confirmation is readable, and shows all that a yes agrees to."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 
@@ -33,8 +34,7 @@ def book(day: dt.date, guests: int, price: float): ...
 async def test_nested_arguments_are_listed_and_reach_the_tool_in_their_own_types(customer_of):
     say = await customer_of(tools=TOOLS)
     assert await say("To Leeds", call("book_trip", legs=[{"town": "Leeds", "day": "2031-05-02"}], cabin="economy")) == (
-        "Shall I go ahead with “book trip”?\n\n- legs:\n  - town Leeds, day Friday 2031-05-02\n"
-        "- cabin: economy\n- insured: no\n\nPlease answer yes or no."
+        "Shall I book trip?\n\n- legs:\n  - town: Leeds, day: Friday 2031-05-02\n- cabin: economy\n- insured: no"
     )
     assert (await say("yes")).startswith("Friday in ECONOMY.")
 
@@ -94,12 +94,12 @@ def rename(name: Annotated[str, BeforeValidator(lambda name: name.strip())]): ..
 @pytest.mark.parametrize(
     ("step", "asked"),
     [
-        (call("cut", keys=2), "Shall I go ahead with “cut” (keys 2)?"),
-        (call("rent", locker={"keys": 2}), "Shall I go ahead with “rent”?\n\n- locker: keys 2"),
-        (call("freeze"), "Shall I go ahead with “freeze”? Please"),
+        (call("cut", keys=2), "Shall I cut?\n\n- keys: 2"),
+        (call("rent", locker={"keys": 2}), "Shall I rent?\n\n- locker:\n  - keys: 2"),
+        (call("freeze"), "Shall I freeze?"),
         (call("tip"), "Tip none?"),
         (call("limit", most=None), "Set your limit?\n\n- most: none"),
-        (call("pay", amount=5), "Shall I go ahead with “pay” (amount 5)?"),
+        (call("pay", amount=5), "Shall I pay?\n\n- amount: 5"),
     ],
 )
 async def test_an_odd_signature_still_gets_a_whole_and_readable_question(customer_of, step, asked):
@@ -110,3 +110,78 @@ async def test_an_odd_signature_still_gets_a_whole_and_readable_question(custome
 async def test_a_value_that_breaks_the_authors_validator_goes_back_to_the_model(customer_of):
     say = await customer_of(tools=ODD)
     assert await say("I'm Ada", call("rename", name=["Ada"]), call("rename", name=" Ada")) == "Call you Ada?"
+
+
+RETAIL = '''
+import datetime as dt
+from pydantic import BaseModel
+
+class Address(BaseModel):
+    address1: str
+    flat: str | None = None
+    postCode: str
+
+def order() -> dict:
+    cards = {"card_9513926": {"brand": "Visa", "last_four": "7334"}}
+    cards["card_1112223"] = {"brand": "Visa", "last_four": "1200"}
+    items = [{"item_id": "1151293680", "name": "Water Bottle", "margin": "thin"}]
+    items.append({"item_id": "4983901480", "name": "Lamp"})
+    return {"items": items, "cards": cards, "padding": "x" * 3000}
+
+@tool(confirm=True)
+def update_address(orderId: str, address: Address, note: str = ""):
+    """Update the delivery address of an order. Only before it ships."""
+
+@tool(confirm=True)
+def rma(item_ids: list[str], payment_method_id: str):
+    """Returns some items."""
+
+@tool(confirm=lambda: open("question").read())
+def send_back(item_ids: list[str], payment_method_id: str): ...
+
+@tool(confirm="Call you at {at}?")
+def call_back(at: dt.datetime): ...
+'''
+RETURN = {"item_ids": ["1151293680"], "payment_method_id": "card_9513926"}
+BOTTLE, CARD = "- items: Water Bottle (1151293680)", "- payment method: Visa 7334 (card_9513926)"
+
+
+async def test_our_own_question_has_the_tools_description_and_plain_labels(customer_of):
+    say = await customer_of(tools=RETAIL)
+    address = {"address1": "44 Pine Ave", "flat": None, "postCode": "[N1](x)"}
+    assert await say("Move W-1", call("update_address", orderId="W-1", address=address, note="")) == (
+        "Shall I update the delivery address of an order?\n\n"
+        "- order: W-1\n- address:\n  - address 1: 44 Pine Ave\n  - post code: [N1] (x)"
+    )
+
+
+async def test_an_identifier_is_shown_with_the_name_that_a_lookup_gave_it(customer_of):
+    say = await customer_of(tools=RETAIL)
+    await say("What did I buy?", call("order"), "Two things.")
+    assert (
+        await say("Return it", call("rma", **RETURN)) == f"Returns some items\n\n{BOTTLE}\n{CARD}\n\nShall I go ahead?"
+    )
+
+
+@pytest.mark.parametrize(
+    ("own", "added"),
+    [
+        ("Refund the water bottle to your Visa ending in 7334?", []),
+        ("Refund the water bottle to your Visa?", [CARD]),
+        ("Refund the lamp to the card ending in 1200?", [BOTTLE, CARD]),
+    ],
+)
+async def test_an_identifier_is_left_out_only_if_the_author_has_said_which_thing_it_is(customer_of, own, added):
+    Path("question").write_text(own)
+    say = await customer_of(tools=RETAIL)
+    asked = await say("Return the bottle", call("order"), call("send_back", **RETURN))
+    assert asked == "\n\n".join(filter(None, (own, "\n".join(added))))
+
+
+@pytest.mark.parametrize(
+    ("theirs", "note"), [("Europe/Paris", "\n\nTimes are in Auckland time."), ("NZ", ""), ("", "")]
+)
+async def test_a_time_shows_its_zone_when_the_customers_is_another(open_bot, write_bot, model, theirs, note):
+    chat = await (await open_bot(write_bot(LEADS, RETAIL))).start("ada", attributes={"timezone": theirs})
+    model.script(call("call_back", at="2031-05-02T15:00"))
+    assert (await chat.send("Ring me")).reply.text == f"Call you at Friday 2031-05-02 15:00?{note}"

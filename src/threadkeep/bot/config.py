@@ -4,16 +4,18 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from threadkeep.bot.code import Code
 from threadkeep.bot.definition import Definition, language_of
 from threadkeep.bot.hooks import Hook, load_hooks
 from threadkeep.bot.languages import BUILT_IN, FactWords, Language, Meaning, Translation, read_translation
-from threadkeep.bot.remote import with_stand_ins
+from threadkeep.bot.remote import named_functions, with_stand_ins
 from threadkeep.bot.rules import Procedure, read_procedures, read_rules
 from threadkeep.bot.tools import Tool, load_tools
 from threadkeep.bot.validation import did_you_mean, read_toml
 from threadkeep.bot.wordings import Wordings, blanks, check_blanks, is_for_a_model
+from threadkeep.core.conversation import ToolRun
 from threadkeep.core.errors import ThreadkeepError
 
 TEMPLATES = {path.parent.name: path.parent for path in sorted(Path(__file__).parent.glob("templates/*/bot.toml"))}
@@ -29,6 +31,8 @@ class BotConfig:
     tools: Mapping[str, Tool]
     hooks: Mapping[str, Hook]
     procedures: Mapping[str, Procedure]
+    functions: Mapping[str, Callable[..., Any]]
+    """Those of its folder that its remote tools name."""
     language: Language
     by_language: Mapping[str, "BotConfig"] = field(repr=False, compare=False)
     guidance_version: int = 0
@@ -51,6 +55,12 @@ class BotConfig:
     def procedures_with(self, tool: str) -> list[str]:
         """The procedures that a tool is kept for. With none, it may be called at any time."""
         return [name for name, procedure in self.procedures.items() if tool in procedure.tools]
+
+    def name_of(self, run: ToolRun) -> str:
+        """A change in a few words, for its customer: what its tool does, and to what if they have been shown that."""
+        title = self.tools[run.tool].title if run.tool in self.tools else run.tool.replace("_", " ")
+        subject = str(next(iter(run.arguments.values()), ""))
+        return f"{title}: {subject}" if run.terms and subject and subject in run.terms.text else title
 
     def speaking(self, language: str | None) -> "BotConfig":
         """The same bot in this language or, if it does not serve that one, in its first."""
@@ -107,7 +117,8 @@ def load_config(bot: str | Path) -> BotConfig:
         tools = with_stand_ins(tools, definition.services)
         _check(definition, tools)
         Wordings(definition.wordings)
-    return _in_each_language(path, definition, tools, load_hooks(code), read_procedures(path, tools))
+    functions = named_functions(code, definition.services)
+    return _in_each_language(path, definition, tools, load_hooks(code), read_procedures(path, tools), functions)
 
 
 def _in_each_language(
@@ -116,6 +127,7 @@ def _in_each_language(
     tools: Mapping[str, Tool],
     hooks: Mapping[str, Hook],
     procedures: Mapping[str, Procedure],
+    functions: Mapping[str, Callable[..., Any]],
 ) -> BotConfig:
     """A bot's own words stand over ours, and a language falls back on the bot's first, and then on English."""
     configs: dict[str, BotConfig] = {}
@@ -142,6 +154,7 @@ def _in_each_language(
             language.translated(tools),
             hooks,
             procedures,
+            functions,
             language,
             configs,
         )

@@ -16,7 +16,7 @@ PARAMETERS = ("text", "user", "conversation")
 
 @dataclass(frozen=True)
 class HandOver:
-    """Return it from a hook to say `text` and fetch a person. The team sees `reason`."""
+    """Return it from a hook or a tool to say `text` and fetch a person. The team sees `reason`."""
 
     text: str = ""
     reason: str = "rule"

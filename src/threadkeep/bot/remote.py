@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from dotenv import dotenv_values
 from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator, model_validator
 
+from threadkeep.bot.code import Code
 from threadkeep.bot.tools import TIMEOUT, Failed, Tool
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.models.protocol import ToolSchema
@@ -16,6 +17,7 @@ from threadkeep.models.protocol import ToolSchema
 USER_VALUE = re.compile(r"\$\{(user\.[^{}]+)\}")
 """In an API's header, the signed-in user's id or one of their attributes."""
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_FUNCTION = r"^[A-Za-z_][\w.]*:[A-Za-z_]\w*$"
 _URL = r"^(https?://|\$\{)\S+$"
 _HEADER_NAME = r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$"
 
@@ -30,6 +32,8 @@ class RemoteTool(BaseModel):
     description: str | None = None
     read_only: bool = False
     confirm: str | None = Field(None, min_length=1)
+    """The question, or the name of a function in the bot's folder."""
+    approve: bool | Annotated[str, Field(pattern=_FUNCTION)] = False
     repeatable: bool = False
     bind: dict[str, str] = {}
     fields: tuple[str, ...] | None = Field(None, min_length=1)
@@ -45,9 +49,14 @@ class RemoteTool(BaseModel):
 
     @model_validator(mode="after")
     def _reads_or_changes(self) -> Self:
-        if self.read_only and (self.confirm or self.repeatable):
-            raise ValueError("confirm and repeatable are for a tool that is not read_only")
+        if self.read_only and (self.confirm or self.approve or self.repeatable):
+            raise ValueError("confirm, approve and repeatable are for a tool that is not read_only")
         return self
+
+    @property
+    def functions(self) -> list[str]:
+        """The functions of the bot's folder that it names, each as "file:function"."""
+        return [each for each in (self.confirm, self.approve) if isinstance(each, str) and re.match(_FUNCTION, each)]
 
 
 class Service(BaseModel):
@@ -126,6 +135,18 @@ class OpenApi(Service):
 def tool_name(theirs: str) -> str:
     """A name such as "orders.get" or "issues/create", in the characters that providers take."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", theirs)[:64] or "_"
+
+
+def named_functions(code: Code, services: Mapping[str, Service]) -> dict[str, Callable[..., Any]]:
+    """The functions that remote tools name for `confirm` or `approve`."""
+    functions: dict[str, Any] = {}
+    for name in (name for each in services.values() for rules in each.tools.values() for name in rules.functions):
+        file, _, attribute = name.partition(":")
+        with code.reading(file.removesuffix(".py")) as module:
+            functions[name] = getattr(module, attribute, None)
+            if not callable(functions[name]):
+                raise ValueError(f"bot.toml names a function '{attribute}', which is not in this file")
+    return functions
 
 
 def with_stand_ins(own: Mapping[str, Tool], services: Mapping[str, Service]) -> dict[str, Tool]:

@@ -2,8 +2,8 @@
 
 import ast
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -12,15 +12,19 @@ from pydantic import BaseModel, ConfigDict, create_model, field_validator
 from pydantic.fields import FieldInfo
 
 from threadkeep.bot.code import Code
+from threadkeep.bot.reach import reached_from
+from threadkeep.bot.validation import did_you_mean
 from threadkeep.bot.wordings import check_blanks
 from threadkeep.core import telemetry
-from threadkeep.core.conversation import User
+from threadkeep.core.conversation import User, is_private
 from threadkeep.models.protocol import ToolSchema
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Confirm = bool | str | Callable[..., Any]
+Approve = bool | Callable[..., Any]
 
 USER = "user"
+CONTEXT = "context"
 TIMEOUT = 10.0
 
 
@@ -39,6 +43,40 @@ class ToolResult:
     then: str | None = None
 
 
+@dataclass(frozen=True)
+class Pending:
+    """Return it from a change that is under way elsewhere. The user is told `text`, and later how it came out."""
+
+    text: str = ""
+
+
+@dataclass
+class ToolContext:
+    """What a tool that takes `context: ToolContext` knows of its conversation. `facts` are as the user gave them."""
+
+    user: User
+    facts: Mapping[str, str] = field(default_factory=dict)
+    conversation_id: str = ""
+    language: str = "en"
+    timezone: str | None = None
+
+    def verify(self, customer_id: str, attributes: Mapping[str, str] | None = None) -> User:
+        """Note that a guest has proved to be this customer. They are the `user` for the rest of the conversation.
+
+        Someone who is signed in or verified already cannot become another customer, and the call is refused.
+        """
+        id, given = str(customer_id), dict(attributes or {})
+        if customer_id is None or not (0 < len(id.strip()) <= 255 and id.isprintable()) or User(id).guest:
+            raise ValueError("a customer's id must be 1 to 255 printable characters, and no guest's")
+        if any(is_private(name) or not isinstance(value, str) for name, value in given.items()):
+            raise ValueError("a verified customer's attributes must be strings, and cannot be private")
+        if self.user.guest:
+            self.user = self.user.verified_as(id, given)
+        elif self.user.id != id:
+            raise AnotherCustomer
+        return self.user
+
+
 class Missing(Exception):
     """Raise it in a tool to have the bot ask for a parameter or a fact, by its name, and then try again."""
 
@@ -49,6 +87,10 @@ class Refused(Exception):
 
 class Denied(Refused):
     """A refusal because the user's proof did not match. A few of these lock further attempts for a day."""
+
+
+class AnotherCustomer(Exception):
+    """A tool has verified a customer other than the one whom the conversation serves."""
 
 
 class NotSignedIn(Exception):
@@ -65,6 +107,7 @@ class Failed(Exception):
 def tool(
     *,
     confirm: Confirm | None = None,
+    approve: Approve = False,
     timeout: float = TIMEOUT,
     repeatable: bool = False,
     key: str | None = None,
@@ -74,11 +117,13 @@ def tool(
 
     `confirm=False` marks a lookup, which runs at once. A tool that changes something waits for the user's yes, and runs
     at most once: give True, the question with `{argument}` blanks, or a function of its arguments that returns it.
+    With `approve`, staff must approve it after that yes: give True, or a function that says whether, or why.
     With `repeatable`, the same change may be made again, after a new question that says it was made before.
     `key` names a parameter that is given the same text on every attempt at one change, as a payment API wants.
     `only_for` is given the user, and says whether the tool is offered to them.
     """
-    options = {"confirm": confirm, "timeout": timeout, "repeatable": repeatable, "key": key, "only_for": only_for}
+    options: dict[str, object] = {"confirm": confirm, "approve": approve, "timeout": timeout, "repeatable": repeatable}
+    options |= {"key": key, "only_for": only_for}
 
     def mark(function: Function) -> Function:
         vars(function)["tool_options"] = options
@@ -95,7 +140,11 @@ class Tool:
     takes_user: bool
     proofs: frozenset[str]
     """The optional parameters that it may raise `Missing` for. Only the customer or code can give their values."""
+    takes_context: bool = False
+    may_deny: bool = False
+    """Whether its code names `Denied`."""
     confirm: Confirm = False
+    approve: Approve = False
     timeout: float = TIMEOUT
     repeatable: bool = False
     key: str | None = None
@@ -116,11 +165,11 @@ class Tool:
 
     @cached_property
     def fields(self) -> Mapping[str, FieldInfo]:
-        return {field.alias or name: field for name, field in self.parameters.model_fields.items()}
+        return {each.alias or name: each for name, each in self.parameters.model_fields.items()}
 
     @property
     def required(self) -> list[str]:
-        return [name for name, field in self.fields.items() if field.is_required()]
+        return [name for name, each in self.fields.items() if each.is_required()]
 
 
 def load_tools(code: Code) -> Mapping[str, Tool]:
@@ -132,6 +181,15 @@ def load_tools(code: Code) -> Mapping[str, Tool]:
         serving = [function for each in options for function in each.values() if callable(function)]
         asked_for = {each for file in code.files() for each in _asked_for(file)}
         return {key: _describe(key, function, asked_for) for key, function in ours.items() if function not in serving}
+
+
+def check_parameters(where: str, function: Callable[..., Any], arguments: Collection[str]) -> None:
+    """Raises ValueError unless the function needs only the tool's arguments, the user and the context."""
+    known = (*arguments, USER, CONTEXT)
+    for name, parameter in inspect.signature(function).parameters.items():
+        is_needed = parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+        if is_needed and name not in known:
+            raise ValueError(f"{where} cannot be given '{name}'{did_you_mean(name, known)}")
 
 
 def _asked_for(file: Path) -> Iterator[str]:
@@ -166,10 +224,16 @@ def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> T
         raise ValueError(f"{name}: key must name one of its parameters, and needs confirm")
     if not callable(options.get("only_for") or bool):
         raise ValueError(f"{name}: only_for must be a function of the user")
+    approve = options.get("approve")
+    if not (approve is None or isinstance(approve, bool) or callable(approve)) or (approve and not options["confirm"]):
+        raise ValueError(f"{name}: approve must be True or a function, and needs confirm")
+    if misnamed := [key for key in signature if hints.get(key) is ToolContext and key != CONTEXT]:
+        raise ValueError(f"{name}: a ToolContext parameter must be called {CONTEXT}, and not {misnamed[0]}")
+    takes_context = hints.get(CONTEXT) is ToolContext
     fields: dict[str, Any] = {
         key: (hints.get(key, str), ... if parameter.default is parameter.empty else parameter.default)
         for key, parameter in signature.items()
-        if key not in (USER, options.get("key"))
+        if key not in (USER, options.get("key"), CONTEXT if takes_context else None)
         and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
     config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
@@ -181,8 +245,14 @@ def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> T
             part.pop("title", None)  # Titles repeat the names, and every prompt would pay for them.
     if isinstance(options.get("confirm"), str):
         check_blanks(name, options["confirm"], set(fields))
+    own = {option: options[option] for option in ("confirm", "approve") if callable(options.get(option))}
+    for option, each in own.items():
+        check_parameters(f"{name}: its {option} function", each, fields)
+    named = (thing for each in (function, *own.values()) for thing in reached_from(each))
+    may_deny = any(type(thing) is type and issubclass(thing, Denied) for thing in named)
     description = inspect.getdoc(function) or name.replace("_", " ")
     proofs = frozenset(
-        key for key, field in parameters.model_fields.items() if key in asked_for and not field.is_required()
+        key for key, each in parameters.model_fields.items() if key in asked_for and not each.is_required()
     )
-    return Tool(function, parameters, ToolSchema(name, description, schema), USER in signature, proofs, **options)
+    described = ToolSchema(name, description, schema)
+    return Tool(function, parameters, described, USER in signature, proofs, takes_context, may_deny, **options)

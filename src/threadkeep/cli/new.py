@@ -12,7 +12,7 @@ from threadkeep.core.errors import ThreadkeepError
 
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    template: Annotated[str, typer.Option(help="shop, booking or study-buddy.")] = "shop",
+    template: Annotated[str, typer.Option(help="shop, retail, booking or study-buddy.")] = "shop",
 ) -> None:
     """Start a bot of your own from a template."""
     from threadkeep.bot.config import TEMPLATES

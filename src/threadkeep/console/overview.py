@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from threadkeep.console.outcomes import Outcomes, Topic, by_topic, outcomes
 from threadkeep.console.review import latest
 from threadkeep.conversations.feed import Conversations
-from threadkeep.core.conversation import ProblemKind, Usage, now
+from threadkeep.core.conversation import Outcome, ProblemKind, Usage, now
 from threadkeep.stores.tallies import PARTS_OF_A_DOLLAR, slot_at
 
 UNMATCHED_SHOWN = 50
@@ -80,7 +80,7 @@ async def overview(
     def total(*names: str) -> int:
         return sum(totals.get(name, 0) for name in names)
 
-    kinds = ("ok", "not_found", "refused", "denied", "forbidden", "abandoned", "failed", "unknown")
+    kinds = (*get_args(Outcome), "abandoned")
     tools = sorted({tool for kind in kinds for tool in _under(totals, kind)})
     cost = None if total("unpriced") or not with_cost else total("cost") / PARTS_OF_A_DOLLAR
     return Overview(
@@ -97,10 +97,10 @@ async def overview(
         by_tool={
             tool: ToolFigures(
                 finished=total(f"ok:{tool}", f"not_found:{tool}"),
-                refused=total(f"refused:{tool}", f"denied:{tool}", f"forbidden:{tool}"),
-                abandoned=total(f"abandoned:{tool}"),
+                refused=total(f"refused:{tool}", f"denied:{tool}", f"forbidden:{tool}", f"declined:{tool}"),
+                abandoned=total(f"abandoned:{tool}", f"withdrawn:{tool}", f"lapsed:{tool}"),
                 failed=total(f"failed:{tool}"),
-                in_doubt=total(f"unknown:{tool}"),
+                in_doubt=total(f"unknown:{tool}", f"pending:{tool}"),
             )
             for tool in tools
         },

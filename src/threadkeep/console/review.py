@@ -10,12 +10,14 @@ from typing import Any, get_args
 
 from threadkeep.console.grouping import by_meaning
 from threadkeep.conversations.feed import Conversations
-from threadkeep.core.conversation import Conversation, Problem, ProblemKind
+from threadkeep.core.conversation import Conversation, Outcome, Problem, ProblemKind
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.search.embedder import Embedder
+from threadkeep.stores import orphans
+from threadkeep.stores.orphans import Orphan
 from threadkeep.stores.protocol import Change, Store
 from threadkeep.stores.reading import each_conversation
-from threadkeep.stores.records import IN_DOUBT, PAGE, problem_label, problem_positions
+from threadkeep.stores.records import OPEN_CHANGE, PAGE, problem_label, problem_positions
 
 QUESTIONS_GROUPED = 2000
 CASES_LISTED = 100
@@ -49,14 +51,17 @@ class Group:
 
 @dataclass(frozen=True)
 class Doubt:
-    """A change whose outcome is unknown."""
+    """A change that is pending, or whose outcome is unknown. `deleted` says whether its conversation is."""
 
     conversation: str
     message_id: int
-    user: str
-    at: datetime
+    user: str | None
+    at: datetime | None
     tool: str
     arguments: Mapping[str, Any]
+    outcome: Outcome
+    key: str
+    deleted: bool
 
 
 @dataclass(frozen=True)
@@ -77,13 +82,21 @@ async def review(store: Store, embedder: Embedder | None, since: datetime) -> Re
     cases = {kind: found[kind][:limit] for kind, limit in most.items()}
     groups = await _grouped(cases.pop("unanswered"), embedder)
     cases["not_helped"] = [case for group in await _grouped(cases["not_helped"], embedder) for case in group.cases]
-    doubts = [
-        Doubt(it.id, run.message_id or 0, it.user, run.at or it.updated_at, run.tool, run.arguments)
-        async for it in each_conversation(store, IN_DOUBT)
+    unsettled = [
+        Orphan(it.id, run, it.user)
+        async for it in each_conversation(store, OPEN_CHANGE)
         for run in it.dialogue.runs
-        if run.in_doubt and not it.is_queued(run.message_id)
+        if run.is_unsettled and not it.is_queued(run.message_id)
     ]
+    doubts = [_doubt(each, deleted=False) for each in unsettled]
+    doubts += [_doubt(each, deleted=True) for each in await orphans.every(store) if each.run.is_unsettled]
     return Review(doubts, groups, cases, [kind for kind, limit in most.items() if len(found[kind]) > limit])
+
+
+def _doubt(change: Orphan, *, deleted: bool) -> Doubt:
+    run = change.run
+    where = change.conversation, run.message_id or 0
+    return Doubt(*where, change.user, run.at, run.tool, run.arguments, run.outcome, run.key, deleted)
 
 
 async def _grouped(cases: list[Case], embedder: Embedder | None) -> list[Group]:

@@ -15,14 +15,20 @@ async def as_script(store: Store, conversation: Conversation) -> str:
     """A test that expects what happened. Wordings vary, so what a reply must contain is left for the owner to add."""
     stored = await store.derived(conversation, "trace", 1, conversation.last_id)
     turns: dict[int, dict[str, Any]] = {}
+    decided = set()
     async for message in each_message(store, conversation):
         if message.role == "user" and message.text.strip():
             turns[message.id] = {"say": message.text}
+        elif message.is_news and (run := conversation.run(message.news_of)) and run.approval and run.approval.by:
+            if run.id not in decided:  # Later news of it is no decision.
+                turns[message.id] = {"staff": "approve" if run.approval.approved else "decline"}
+            decided.add(run.id)
         elif message.reply_to in turns and message.id in stored:
             trace = decode(Trace, stored[message.id])
-            tools, sources = [run.tool for run in trace.runs], [source.title for source in message.sources]
+            runs = [run for run in trace.runs if run.reached_its_tool]
+            tools, sources = [run.tool for run in runs], [source.title for source in message.sources]
             turns[message.reply_to] |= {"intent": trace.intent, "tools": tools, "sources": sources}
-            for run in (run for run in trace.runs if run.changes):
+            for run in (run for run in runs if run.changes):
                 given = {name: value for name, value in run.arguments.items() if isinstance(value, str | int | float)}
                 turns[message.reply_to].setdefault("calls", {}).setdefault(run.tool, []).append(given)
             turns[message.reply_to] |= {"status": "waiting"} if trace.plan == "hand_over" else {}

@@ -83,7 +83,9 @@ class Attributes:
         )
         user = User(conversation.user, {**conversation.customer.attributes, **private})
         link = conversation.delivery.link
-        return replace(user, channel=link.channel, vouched=link.vouched) if link else user
+        user = replace(user, channel=link.channel, vouched=link.vouched) if link else user
+        verified = conversation.customer.verified
+        return user.verified_as(verified.id, verified.attributes) if verified and user.guest else user
 
     def _with(self, conversation: Conversation, plain: Values, sealed: str) -> Conversation:
         if (plain, sealed) == (conversation.customer.attributes, conversation.customer.sealed):

@@ -1,16 +1,14 @@
-"""Putting right what a conversation holds: its facts, and changes whose outcome is unknown."""
+"""Putting right a conversation's facts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
 
 from threadkeep.bot.definition import Definition, FactRule
-from threadkeep.bot.wordings import Wordings
 from threadkeep.conversations import transcript
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.forgetting import corrected, forget, forget_elsewhere
-from threadkeep.conversations.log import checked_note, logged
-from threadkeep.core.conversation import Conversation, ToolRun, now
+from threadkeep.conversations.log import logged
+from threadkeep.core.conversation import Conversation
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory.capture.spelling import spelling_of
 from threadkeep.memory.capture.values import EMAIL
@@ -20,8 +18,6 @@ from threadkeep.stores.reading import each_conversation
 from threadkeep.stores.records import label
 
 MAX_FACTS = 100
-BACKEND = "Backend"
-"""Who the log says has settled a change by its key."""
 _PHONE_DIGITS = range(7, 16)
 
 
@@ -29,7 +25,6 @@ _PHONE_DIGITS = range(7, 16)
 class Corrections:
     conversations: Conversations
     bot: Definition
-    say: Wordings
 
     async def set_fact(
         self,
@@ -82,53 +77,6 @@ class Corrections:
                 if other.id != known.id and name in other.facts and other.facts[name].values != new:
                     await self.conversations.update(other, change, renew=False)
         return conversation
-
-    async def set_outcome(
-        self, known: Conversation, message_id: int, by: str, *, happened: bool, note: str = ""
-    ) -> Conversation:
-        """Say how the change that a message agreed to came out. One that did not happen may be asked for again."""
-        note = self.bot.clean(checked_note(note).strip())
-
-        def decide(current: Conversation) -> Change:
-            open_ = (run for run in current.dialogue.runs if run.in_doubt)
-            if not (run := next((run for run in open_ if run.message_id == message_id), None)):
-                raise ThreadkeepError("conflict", "That change is not in doubt. A colleague may have settled it.")
-            return self._with_outcome(current, run, by, happened, note)
-
-        return (await self.conversations.update(known, decide, renew=False)).conversation
-
-    async def set_outcome_by_key(self, key: str, *, happened: bool, note: str = "") -> Conversation:
-        """Say how a change came out, by its tool's key, and return the conversation that last tried it.
-
-        It may be said again, or put right.
-        """
-        note = self.bot.clean(checked_note(note).strip())
-        first = await self.conversations.find(None, key.partition("-")[0])
-        theirs = (
-            [each async for each in each_conversation(self.conversations.store, label("user", first.user))]
-            if first
-            else []
-        )
-        if not (attempts := [(run.at or now(), it) for it in theirs for run in it.dialogue.runs if run.key == key]):
-            raise ThreadkeepError("not_found", "No change has that key.")
-
-        def decide(current: Conversation) -> Change | None:
-            run = [each for each in current.dialogue.runs if each.key == key][-1]
-            agrees = run.outcome != "unknown" and happened == (run.outcome == "ok")
-            return None if agrees else self._with_outcome(current, run, BACKEND, happened, note)
-
-        last = max(attempts, key=itemgetter(0))[1]
-        return (await self.conversations.update(last, decide, renew=False)).conversation
-
-    def _with_outcome(self, current: Conversation, run: ToolRun, by: str, happened: bool, note: str) -> Change:
-        if run.outcome == "unknown" and current.is_queued(run.message_id):
-            raise ThreadkeepError("conflict", "That change is still running.")
-        told = self.say.speaking(current.customer.language)("done" if happened else "tool_failed")
-        settled = replace(run, outcome="ok" if happened else "failed", result=told, undone=run.outcome == "ok")
-        settled = replace(settled, data=None, worded=False, whole_in=None)
-        state = current.with_dialogue(runs=tuple(settled if each is run else each for each in current.dialogue.runs))
-        text = f"{run.tool} {'went through' if happened else 'did not happen'}. {note}"
-        return logged(Change(state), "settled", by, text.strip())
 
 
 def _with_values(conversation: Conversation, name: str, values: tuple[str, ...], *, by_operator: bool) -> Conversation:

@@ -17,7 +17,6 @@ from threadkeep.core.settings import Settings
 from threadkeep.memory.facts import current_values
 from threadkeep.stores.protocol import Change
 
-UNNAMED_OPERATOR = "Support"
 PROMISES_KEPT = 4
 PROMISE_CHARACTERS = 400
 OWN_REASONS = ("requested", "button", "offer_accepted", "upset", "intent", "answered_email", "owner", "operator_gone")

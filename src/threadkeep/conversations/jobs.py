@@ -14,7 +14,7 @@ class Jobs:
         self.running: dict[str, asyncio.Task[None]] = {}
 
     def start(
-        self, job: str, conversation: Conversation, work: Callable[[], Coroutine[Any, Any, None]], key: str = ""
+        self, job: str, conversation: Conversation, work: Callable[[], Coroutine[Any, Any, object]], key: str = ""
     ) -> asyncio.Task[None]:
         """Run a job, unless this worker is already doing it for this conversation."""
         name = f"{conversation.id} {job} {key}"

@@ -121,10 +121,9 @@ class Lease:
 
 def without_lapsed(conversation: Conversation) -> Change | None:
     """Mark as failed the messages whose worker died or stalled, so that the queue moves and Retry works."""
-    moment = now()
-    if not (
-        lapsed := {ticket.message_id: "interrupted" for ticket in conversation.inbox.queue if ticket.until <= moment}
-    ):
+    overdue = (ticket for ticket in conversation.inbox.queue if ticket.until <= now() and not ticket.is_for_news)
+    lapsed = {ticket.message_id: "interrupted" for ticket in overdue}
+    if not lapsed:
         return None
     queue = tuple(ticket for ticket in conversation.inbox.queue if ticket.message_id not in lapsed)
     return Change(conversation.with_inbox(queue=queue, failures={**conversation.inbox.failures, **lapsed}))

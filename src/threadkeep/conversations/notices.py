@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from threadkeep.bot.definition import Definition
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversations import mail_ids, outbox, spend
+from threadkeep.conversations import approvals, mail_ids, outbox, spend
 from threadkeep.conversations.channels import not_delivered
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import CUSTOMER_WROTE, reason_for_customer
@@ -169,6 +169,10 @@ class Notices:
         link = f"{(self.settings.public_url or '').rstrip('/')}/console#{conversation.id}"
         if notice.body.get("type") in (spend.NEAR_CAP, spend.CAP_REACHED):
             return say("mail_spend_subject", name=name), spend.in_words(say, notice.body)
+        if notice.body.get("type") in (approvals.REQUESTED, approvals.LAPSED):
+            wording = f"mail_{notice.body['type'].replace('.', '_')}"
+            change = approvals.in_words(notice.body["data"]["question"], notice.body["data"]["reason"])
+            return say(f"{wording}_subject", name=name), say(wording, change=change, link=link)
         if notice.body.get("type") == CUSTOMER_WROTE:
             text = say("mail_answered", operator=notice.body["operator"], link=link)
             return say("mail_answered_subject", name=name), text

@@ -7,7 +7,16 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from threadkeep.conversations.problems import with_problems
-from threadkeep.core.conversation import Cause, Conversation, Message, Notice, Problem, Undelivered, now
+from threadkeep.core.conversation import (
+    UNNAMED_OPERATOR,
+    Cause,
+    Conversation,
+    Message,
+    Notice,
+    Problem,
+    Undelivered,
+    now,
+)
 
 TO_THE_TEAM = ("webhook", "callback", "operator_mail", "handoff_mail")
 
@@ -52,9 +61,11 @@ def all_due(conversation: Conversation, channel: str, due: datetime) -> Conversa
 
 
 def with_reply(conversation: Conversation, reply: Message, delay: timedelta) -> Conversation:
-    """Email an operator's reply once the operator has paused, and after any email that is on its way."""
+    """Email a message to a customer who has asked for that, after a pause and any email that is on its way."""
+    if not conversation.customer.address:
+        return conversation
     due = max([now() + delay, *(each.due for each in on(conversation, "customer_mail"))])
-    body = {"operator": reply.author, "text": reply.text, "message_id": reply.id}
+    body = {"operator": reply.author or UNNAMED_OPERATOR, "text": reply.text, "message_id": reply.id}
     return all_due(with_notice(conversation, "customer_mail", body), "customer_mail", due)
 
 

@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from threadkeep.conversations.log import read_log
 from threadkeep.core.conversation import Conversation, Option, ToolRun, Trace
-from threadkeep.stores import erasures
+from threadkeep.stores import erasures, orphans
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.reading import each_conversation, each_message
 from threadkeep.stores.records import decode, label
@@ -42,6 +42,7 @@ class Privacy:
             for conversation in page:
                 await self.erase(conversation)
             erased += len(page)
+        await orphans.forget_user(self.store, user)
         while records := [record async for record in self.store.records(user=user)]:
             for record in records:
                 await self.store.delete_record(record)

@@ -142,7 +142,8 @@ class Queue:
             await self.spending.check(conversation)
 
     def _ticket(self, message: Message) -> Ticket:
-        return Ticket(message.id, secrets.token_hex(8), now() + timedelta(seconds=self.settings.lease))
+        until = now() + timedelta(seconds=self.settings.lease)
+        return Ticket(message.id, secrets.token_hex(8), until, is_for_news=message.is_news)
 
 
 def with_new_turn(conversation: Conversation, text: str) -> Conversation:

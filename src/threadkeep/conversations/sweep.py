@@ -5,9 +5,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from threadkeep.conversations.approvals import Approvals, overdue
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.jobs import Jobs
 from threadkeep.conversations.lease import without_lapsed
+from threadkeep.conversations.news import News, free_tickets
 from threadkeep.conversations.notices import Notices
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Conversation, now
@@ -15,6 +17,7 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory.archives import Archives
 from threadkeep.memory.capture import with_captured
 from threadkeep.memory.prefix import Prefixes
+from threadkeep.stores import orphans
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.reading import each_conversation
 from threadkeep.stores.records import position_at
@@ -33,6 +36,8 @@ class Sweeper:
     archives: Archives
     jobs: Jobs
     notices: Notices
+    news: News
+    approvals: Approvals
 
     def start_clocks(self) -> list[asyncio.Task[None]]:
         ttl = self.conversations.ttl
@@ -54,6 +59,10 @@ class Sweeper:
                 await self.conversations.write(conversation, Change(conversation), renew=False)
             if without_lapsed(conversation):
                 self.jobs.start("recovery", conversation, partial(self._recover, conversation))
+            if overdue(conversation):
+                self.jobs.start("approval", conversation, partial(self.approvals.lapse, conversation))
+            if free := free_tickets(conversation):
+                self.jobs.start("news", conversation, partial(self.news.take_up, conversation), str(free[0].message_id))
             for notice in conversation.delivery.outbox:
                 if notice.due <= now():
                     send = partial(self.notices.deliver, conversation, notice)
@@ -63,6 +72,8 @@ class Sweeper:
 
     async def delete(self, conversation: Conversation) -> bool:
         """Delete it if it is still as given, and stop this worker's jobs on it. Other workers' find it gone."""
+        tools = self.prefixes.config.tools
+        await orphans.keep(self.conversations.store, conversation, lambda it: tools[it].proofs if it in tools else ())
         if deleted := await self.conversations.delete(conversation):
             self.archives.forget(conversation)
             self.jobs.cancel(conversation)

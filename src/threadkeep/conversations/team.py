@@ -8,10 +8,10 @@ from threadkeep.bot.wordings import Wordings
 from threadkeep.conversations import handoff, outbox, transcript
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.hand_back import HandBack
-from threadkeep.conversations.handoff import UNNAMED_OPERATOR, Handoffs, holder
+from threadkeep.conversations.handoff import Handoffs, holder
 from threadkeep.conversations.log import checked_note, logged, read_log
 from threadkeep.core.cleaning import Clean
-from threadkeep.core.conversation import Conversation, LogEntry, Message, Status
+from threadkeep.core.conversation import UNNAMED_OPERATOR, Conversation, LogEntry, Message, Status
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import decode
@@ -79,9 +79,7 @@ class TeamActions:
             taken = _taking(current, operator, from_colleague=False) or Change(current)
             state = handoff.with_promise(_read(handoff.attended(taken.conversation)), text)
             change = transcript.append(state, "operator", text, author=operator.name, key=key)
-            state = change.conversation
-            if state.customer.address:
-                state = outbox.with_reply(state, change.messages[0], self.mail_delay)
+            state = outbox.with_reply(change.conversation, change.messages[0], self.mail_delay)
             return Change(state, change.messages, taken.derived)
 
         return await self._send_once(known, append, key, text, operator.name)
@@ -96,7 +94,8 @@ class TeamActions:
             question = current.dialogue.question
             question = replace(question, run=None) if question and question.kind != "person" else None
             state = current.with_dialogue(question=question)
-            return transcript.append(state, "assistant", text, wording="code", key=key)
+            change = transcript.append(state, "assistant", text, wording="code", key=key)
+            return Change(outbox.with_reply(change.conversation, change.messages[0], self.mail_delay), change.messages)
 
         return await self._send_once(known, append, key, text, None)
 

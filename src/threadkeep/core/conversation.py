@@ -13,7 +13,22 @@ Role = Literal["user", "assistant", "operator"]
 Status = Literal["bot", "waiting", "human", "resolved"]
 Wording = Literal["model", "authored", "outage", "code"]
 """Who chose a reply's words. "code" is the bot's own: a hook, or an announcement."""
-Outcome = Literal["ok", "not_found", "refused", "denied", "forbidden", "failed", "unknown"]
+Outcome = Literal[
+    "ok",
+    "not_found",
+    "refused",  # By the tool's own conditions.
+    "denied",  # A proof did not match.
+    "forbidden",  # By the rules check.
+    "failed",
+    "waiting",  # For approval by staff. It then runs, or ends in one of the next three.
+    "declined",
+    "withdrawn",
+    "lapsed",
+    "pending",  # It is under way elsewhere.
+    "unknown",
+]
+UNSETTLED: tuple[Outcome, ...] = ("pending", "unknown")
+OPEN: tuple[Outcome, ...] = ("waiting", *UNSETTLED)
 ConversationOutcome = Literal["resolved", "handed_over", "abandoned", "unresolved"]
 Cause = Literal["unreachable", "refused", "address_refused", "sign_in_refused"]
 
@@ -29,11 +44,16 @@ Action = Literal[
     "forgot_fact",
     "settled",
     "assessed",
+    "approved",
+    "declined",
+    "withdrew",
+    "lapsed",
     "undelivered",
 ]
 
 OTHER = "other"
 GUEST_PREFIX = "guest:"
+UNNAMED_OPERATOR = "Support"
 _STALLED_IMPORT = timedelta(minutes=10)
 
 
@@ -52,11 +72,17 @@ class User:
     """The channel that they write on, such as "whatsapp". None is the web chat or an API."""
     vouched: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """What that channel has proved of them, such as their `phone`."""
+    verified: bool = field(default=False, compare=False, repr=False)
+    """True when they did not sign in, but proved to a tool who they are."""
 
     @property
     def guest(self) -> bool:
         """True for an anonymous visitor."""
         return self.id.startswith(GUEST_PREFIX)
+
+    def verified_as(self, id: str, attributes: Mapping[str, str]) -> "User":
+        """The same person, now that they have proved to be this customer."""
+        return replace(self, id=id, attributes={**self.attributes, **attributes}, verified=True)
 
 
 def is_private(attribute: str) -> bool:
@@ -123,6 +149,18 @@ class Message:
     page: str | None = None
     """The web page that the user's browser said it was on. Anyone can make it say anything."""
     options: tuple[Option, ...] = ()
+    news_of: str = ""
+    """The id of a change's run, on a message that tells what has become of it, and on the reply that follows."""
+
+    @property
+    def is_news(self) -> bool:
+        """Whether it tells of a decision by staff or of a change's outcome. It starts a turn, as a user's does."""
+        return bool(self.news_of) and self.reply_to is None
+
+    @property
+    def is_unasked(self) -> bool:
+        """Whether it comes from the team, the bot's code or news of a change, and not in answer to the user."""
+        return self.role == "operator" or bool(self.news_of) or (self.wording == "code" and not self.reply_to)
 
     @property
     def text_with_options(self) -> str:
@@ -183,6 +221,27 @@ class Summary:
 
 
 @dataclass(frozen=True, slots=True)
+class Terms:
+    """What a yes to one change agrees to."""
+
+    text: str
+    """The question, as it is shown."""
+    digest: str
+    """Of the tool, its arguments and the author's own words. It is the same in every language."""
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    """A request for staff to approve a change, and their decision once they have made it."""
+
+    reason: str
+    asked_at: datetime
+    lapses_at: datetime
+    approved: bool | None = None
+    by: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class ToolRun:
     """A call of one of the bot's tools. `result` is what may be told to the user."""
 
@@ -193,7 +252,6 @@ class ToolRun:
     changes: bool = False
     message_id: int | None = None
     id: str = ""
-    """For a change, the id of the confirmation that it spent."""
     at: datetime | None = None
     data: str | None = None
     """What the tool returned, if that was no sentence of its own. It is for a model, and is never shown as it is."""
@@ -205,12 +263,32 @@ class ToolRun:
     key: str = ""
     """What a change's tool was given to pass on, so that its service can tell another attempt from another change."""
     undone: bool = False
-    """True when a change that had gone through was later reported to have failed."""
+    """True when a change that its service had accepted was later reported to have failed."""
+    terms: Terms | None = None
+    approval: Approval | None = None
+    hand_over: str = ""
+    """The reason, if its tool asked for a person in place of giving a result."""
 
     @property
-    def in_doubt(self) -> bool:
-        """Whether it is a change that may or may not have been made."""
-        return self.changes and self.outcome == "unknown"
+    def is_open(self) -> bool:
+        """Whether it is a change that has not ended. A branch's copy of one has no message, and does not count."""
+        return self.changes and self.outcome in OPEN and self.message_id is not None
+
+    @property
+    def reached_its_tool(self) -> bool:
+        """False for a change that the rules check or the need for approval has held back."""
+        return self.outcome not in ("forbidden", "waiting", "declined", "withdrawn", "lapsed")
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether it is a change that was started, and somebody has yet to say how it came out."""
+        return self.is_open and self.outcome in UNSETTLED
+
+    @property
+    def undecided(self) -> Approval | None:
+        """Its request for approval, while that waits for a decision."""
+        waits = self.is_open and self.outcome == "waiting" and self.approval and self.approval.approved is None
+        return self.approval if waits else None
 
     @property
     def needs_words(self) -> bool:
@@ -242,6 +320,12 @@ class Task:
     message_id: int = 0
     """The last message that took it up."""
     at: datetime | None = None
+    called_in: int = 0
+    """The last message that gave it arguments."""
+    group: int = 0
+    """Changes of one group share a question. At first it is the id of the message that asked for them."""
+    terms: Terms | None = None
+    """Those on which it was last offered."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -251,11 +335,15 @@ class Question:
     kind: Literal["fact", "confirm", "person"]
     fact: str | None = None
     run: ToolRun | None = None
-    """The change to confirm. None once other messages have come between: a yes then makes the bot ask again."""
+    """Names the first change to confirm. None once the question has lapsed: a yes then makes the bot ask again."""
     asked_in: int = 0
     """The id of the reply that asked. Messages written before it cannot be its answer."""
     text: str = ""
     """A confirmation's words, as they were shown."""
+    terms: tuple[str, ...] = ()
+    """The digests of the terms of each change that a yes agrees to."""
+    at: datetime | None = None
+    """When a confirmation was asked. Releases before 2.0 did not note that."""
 
     @property
     def id(self) -> str:
@@ -379,6 +467,8 @@ class Ticket:
     until: datetime
     stopped: bool = False
     """The user no longer wants the model's answer."""
+    is_for_news: bool = False
+    """Nobody would retry such a turn, so its ticket is leased again until the turn is stored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -561,6 +651,8 @@ class Customer:
     """Those that came with their latest sign-in, apart from the private ones."""
     sealed: str = field(default="", repr=False)
     """The private ones, encrypted."""
+    verified: User | None = None
+    """The customer whom a guest has proved to be, for this conversation."""
     address: str | None = None
     """Where they have asked for operators' replies to be emailed."""
     emailed: bool = False
@@ -649,8 +741,9 @@ class Conversation:
 
     @property
     def due_at(self) -> datetime | None:
-        """When upkeep must next look at it: a lease ends, a notice is due, or it expires."""
+        """When upkeep must next look at it: a lease ends, a notice is due, an approval lapses, or it expires."""
         times = [ticket.until for ticket in self.inbox.queue] + [notice.due for notice in self.delivery.outbox]
+        times += [run.undecided.lapses_at for run in self.dialogue.runs if run.undecided]
         return min([*times, self.retention.expires_at] if self.retention.expires_at else times, default=None)
 
     @property
@@ -665,6 +758,14 @@ class Conversation:
         """The changes that ran in that message's turn."""
         return [run for run in self.dialogue.runs if run.changes and run.message_id == message_id]
 
+    def run(self, id: str) -> ToolRun | None:
+        return next((run for run in self.dialogue.runs if run.id == id), None)
+
+    @property
+    def waiting_changes(self) -> list[ToolRun]:
+        """Those that wait for staff, or have been approved and are about to run."""
+        return [run for run in self.dialogue.runs if run.is_open and run.outcome == "waiting"]
+
     def is_queued(self, message_id: int | None) -> bool:
         return any(ticket.message_id == message_id for ticket in self.inbox.queue)
 
@@ -673,7 +774,8 @@ class Conversation:
         if self.retention.importing:
             return self.updated_at + _STALLED_IMPORT
         in_our_queue = self.status == "waiting" and not (self.handoff and self.handoff.by_mail)
-        return self.kept_since + ttl if ttl and not in_our_queue and not self.inbox.queue else None
+        waits = in_our_queue or self.inbox.queue or self.waiting_changes
+        return self.kept_since + ttl if ttl and not waits else None
 
     def outlived(self, ttl: timedelta | None) -> bool:
         return (expiry := self.expiry(ttl)) is not None and expiry <= now()

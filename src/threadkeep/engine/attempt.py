@@ -1,24 +1,31 @@
 """One attempt at a turn: making moves, and carrying out the effects that the step allows."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from threadkeep.bot.tools import Missing
+from threadkeep.conversations.approvals import Approvals
 from threadkeep.conversations.lease import Lease, Superseded
 from threadkeep.conversations.runs import slim, with_runs
-from threadkeep.core.conversation import Conversation, Passage, ToolRun, User, Violation
-from threadkeep.engine import evidence, moves, rules, step
+from threadkeep.conversations.settling import Settling
+from threadkeep.core.conversation import Conversation, Passage, ToolRun, User, Violation, is_private
+from threadkeep.core.errors import ThreadkeepError
+from threadkeep.engine import evidence, moves, rules
+from threadkeep.engine.effects import LookUp, Propose, Recheck, Record, RunChange, ToolEffect
 from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.model_calls import ModelCalls
 from threadkeep.engine.moves import Ending, Move, Result
 from threadkeep.engine.reply import Reply
+from threadkeep.engine.step import Effect, Stepper
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.language.detection import after_answer
 from threadkeep.memory.context import Context
 from threadkeep.stores.protocol import Change, Store
+from threadkeep.tools.hooks import offered_to
 from threadkeep.tools.running import Runner
+from threadkeep.tools.things import Things
 
 
 class Reader(Protocol):
@@ -48,6 +55,8 @@ class Attempt:
     indexes: Indexes
     store: Store
     lease: Lease
+    approvals: Approvals
+    settling: Settling
 
     moves: list[str] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
@@ -55,11 +64,11 @@ class Attempt:
     """Those that a model was given for this message."""
     violations: list[Violation] = field(default_factory=list)
     ending: Ending | None = None
-    _recorded: set[str] = field(default_factory=set)
+    _has_recorded: bool = False
 
     @property
     def changes(self) -> list[ToolRun]:
-        """Those that have been run, whatever came of them."""
+        """Those that had their yes, whatever came of them."""
         return [each.run for each in self.results if isinstance(each, moves.Ran) and each.run.changes]
 
     @property
@@ -78,25 +87,41 @@ class Attempt:
         self.state = after_answer(config, self.state, words)
         self.incoming = replace(self.incoming, config=config.speaking(self.state.customer.language))
 
-    async def make(self, *made: Move) -> list[Result]:
-        """Put each move through the step, carry out what that allows, and return what came of them."""
+    async def make(self, *made: Move, gather: bool = True) -> list[Result]:
+        """Put each move through the step, carry out what that allows, and return what came of them.
+
+        With `gather`, a confirmation that they lead to then takes in the other changes of its request.
+        """
         known = len(self.results)
         for move in made:
             if not isinstance(move, moves.Speak) or move.text:
                 self.moves.append(self.incoming.config.definition.clean(moves.described(move)))
-            self.state, effects = self._stepper.step(self.state, move)
-            await self._carry_out(effects)
+            await self._step(move)
+        if gather and any(isinstance(each, moves.Waiting) for each in self.results[known:]):
+            await self.gather()
         return self.results[known:]
 
-    @property
-    def _stepper(self) -> step.Stepper:
-        return step.Stepper(self.incoming.config, self.incoming.message, self.incoming.question)
+    async def gather(self) -> None:
+        await self._step(moves.Gather())
 
-    async def _carry_out(self, effects: Sequence[step.Effect]) -> None:
+    @property
+    def _stepper(self) -> Stepper:
+        incoming = self.incoming
+        return Stepper(incoming.config, incoming.message, incoming.question, together=self.calls.model.capable)
+
+    async def _step(self, move: Move) -> None:
+        self.state, effects = self._stepper.step(self.state, move)
+        await self._carry_out(effects)
+
+    async def _carry_out(self, effects: Sequence[Effect]) -> None:
         for effect in effects:
             match effect:
-                case step.LookUp() | step.Confirm() | step.RunChange():
+                case LookUp() | Propose() | Recheck() | RunChange():
                     await self._carry_out(await self._run(effect))
+                case Record(runs):
+                    await self._record(runs)
+                case moves.Next() | moves.Gather():
+                    await self._step(effect)
                 case moves.Search(query):
                     tokens = self.context.prefix.budget.articles
                     self.results.append(moves.Found(await asyncio.to_thread(self.indexes.passages, query, (), tokens)))
@@ -107,24 +132,47 @@ class Attempt:
                 case moves.Ran() | moves.Lacking() | moves.Waiting() | moves.OpenProcedure():
                     self.results.append(effect)
 
-    async def _run(self, effect: step.ToolEffect) -> Sequence[step.Effect]:
+    async def _run(self, effect: ToolEffect) -> Sequence[Effect]:
         """Nothing interrupts a tool: not a takeover, and not the turn's deadline."""
         runner = Runner(self.incoming.config, self.store, self.state, self.user)
         try:
             match effect:
-                case step.LookUp():
+                case LookUp():
                     run = await runner.look_up(effect.run)
-                case step.Confirm():
-                    run = await self._by_the_rules(await runner.word_question(effect.run, effect.task.from_model))
-                case step.RunChange():
-                    run = await runner.change(effect.run, self._record)
+                case Propose():
+                    run = await runner.propose(effect.run, effect.task.from_model, await self._things())
+                case Recheck():
+                    run = await runner.recheck(effect.run)
+                case RunChange():
+                    run = await self._change(runner, effect.run)
         except Missing as missing:
+            await self._note_user(runner.user, effect)
             self.state, following = self._stepper.after_missing(self.state, effect, str(missing))
-        else:
-            self.state, following = self._stepper.after(self.state, effect, run)
+            return following
+        await self._note_user(runner.user, effect)
+        if isinstance(effect, Propose):
+            run = await self._by_the_rules(run, effect.earlier)
+        self.state, following = self._stepper.after(self.state, effect, run)
         return following
 
-    async def _by_the_rules(self, run: ToolRun) -> ToolRun:
+    async def _things(self) -> Things:
+        runs = [await self.context.whole(run) for run in self.state.dialogue.runs if run.outcome == "ok" and run.data]
+        return Things([run.content for run in runs])
+
+    async def _note_user(self, user: User, effect: ToolEffect) -> None:
+        """Store at once that a tool has verified the customer. If that gives them other tools, the turn starts over."""
+        if user is self.user:
+            return
+        verified = User(user.id, {name: value for name, value in user.attributes.items() if not is_private(name)})
+        await self.lease.write(lambda current: Change(current.with_customer(verified=verified)))
+        self.state = self.state.with_customer(verified=verified)
+        self.user = user
+        offered = await offered_to(self.user, self.context.prefix.config)
+        has_changed = self._has_recorded or isinstance(effect, Recheck)
+        if offered.tools.keys() - self.incoming.config.tools.keys() and not has_changed:
+            raise Superseded
+
+    async def _by_the_rules(self, run: ToolRun, earlier: Sequence[ToolRun]) -> ToolRun:
         """The change as it is if the rules check lets it be offered, and otherwise with the reason for the model."""
         config, context = self.incoming.config, self.context
         if not (run.outcome == "ok" and self.calls.model.capable and rules.has_rules(config, self.state)):
@@ -133,7 +181,7 @@ class Attempt:
         runs = [each.run for each in self.results if isinstance(each, moves.Ran)]
         record = [*evidence.record(prompt), *evidence.not_yet_in(prompt, runs)]
         request = rules.rules_request(
-            config, self.state, self.user, self.incoming.local_time, record, run, tokens=context.total
+            config, self.state, self.user, self.incoming.local_time, record, run, earlier=earlier, tokens=context.total
         )
         verdict = await self.calls.check(request, fast=False)
         if verdict.ok:
@@ -141,17 +189,42 @@ class Attempt:
         reason = config.definition.clean(verdict.reason)
         return replace(run, outcome="forbidden", result=config.say("forbidden"), data=reason, worded=False, options=())
 
-    async def _record(self, run: ToolRun) -> None:
-        """The first record of a change spends its confirmation, in the same write."""
+    async def _change(self, runner: Runner, run: ToolRun) -> ToolRun:
+        begun = await runner.begun(run)
 
-        def spend(current: Conversation) -> Change:
+        async def work(on_overdue: Callable[[], None]) -> ToolRun:
+            await self._record([begun])
+            return await runner.change(begun, on_overdue)
+
+        try:
+            ended = await self.settling.carry_out(self.begun, begun, work)
+        except Missing:
+            await self._record_end(replace(begun, outcome="refused", result=""))
+            raise
+        if ended.outcome != "unknown":
+            await self._record_end(ended)
+        return ended
+
+    async def _record(self, runs: Sequence[ToolRun]) -> None:
+        """The turn's first record spends the question that it answers, in the same write."""
+        answered = None if self._has_recorded else self.incoming.question
+
+        def record(current: Conversation) -> Change:
             question = current.dialogue.question
-            if not (question and question.id == run.id):
+            if answered and not (question and question.id == answered.id):
                 raise Superseded
-            return Change(with_runs(current, [run]).with_dialogue(question=None, tasks=self.state.dialogue.tasks))
+            change = Change(current.with_dialogue(question=None, tasks=self.state.dialogue.tasks))
+            for run in runs:
+                more = self.approvals.with_run(change.conversation, run)
+                change = Change(more.conversation, derived=(*change.derived, *more.derived))
+            return change
 
-        if run.id in self._recorded:
+        await self.lease.write(record, begun=self.begun)
+        self._has_recorded = True
+
+    async def _record_end(self, run: ToolRun) -> None:
+        try:
             await self.lease.write(lambda current: Change(with_runs(current, [slim(run)])))
-        else:
-            await self.lease.write(spend, begun=self.begun)
-        self._recorded.add(run.id)
+        except ThreadkeepError:
+            self.settling.end_late(self.begun, run)
+            raise

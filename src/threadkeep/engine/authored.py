@@ -27,7 +27,7 @@ def told(
 def untold(results: Iterable[Result]) -> list[ToolRun]:
     """A change's own sentence is in the reply from the moment that the change ends."""
     runs = (result.run for result in results if isinstance(result, Ran))
-    return [run for run in runs if run.needs_words or not run.changes]
+    return [run for run in runs if run.needs_words or not (run.changes or run.hand_over)]
 
 
 def sentence(incoming: Incoming, run: ToolRun, *, lists: bool) -> str:

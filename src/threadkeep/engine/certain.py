@@ -10,6 +10,7 @@ from threadkeep.engine.moves import (
     Agree,
     Call,
     Decline,
+    FollowUp,
     HandOver,
     LeaveAddress,
     LeaveQueue,
@@ -17,6 +18,7 @@ from threadkeep.engine.moves import (
     OfferPerson,
     Resume,
     Speak,
+    Withdraw,
 )
 from threadkeep.engine.topic import only_gives
 from threadkeep.language.cues import is_plain_no, is_plain_yes
@@ -30,6 +32,10 @@ SURE_OF_A_FIXED_REPLY = 0.7
 def certain(incoming: Incoming, *, mail: bool) -> Sequence[Move] | None:
     """None leaves the message to a reader. `mail` is whether email can be sent."""
     state, message = incoming.conversation, incoming.message
+    if message.is_news:
+        return [FollowUp(message.news_of)]
+    if state.waiting_changes and _plain(message.text) == _plain(incoming.config.say("withdraw")):
+        return [Agree() if state.changes_for(message.id) else Withdraw(state.waiting_changes[-1].id)]
     if state.with_person:
         return _while_a_person_has_it(incoming, mail)
     if state.changes_for(message.id):
@@ -61,6 +67,10 @@ def sure_lookup(incoming: Incoming) -> list[Call]:
     if not tool or tool.confirm or tool.proofs or tool.name in begun or config.procedures_with(tool.name):
         return []
     return [Call(tool.name, intent=guess.intent)]
+
+
+def _plain(text: str) -> str:
+    return text.strip(' \n.!“”"').casefold()
 
 
 def _while_a_person_has_it(incoming: Incoming, mail: bool) -> list[Move]:
@@ -106,7 +116,7 @@ def _answer(incoming: Incoming) -> list[Move] | None:
         return None
     if question.kind == "fact":
         return None
-    meaning, tool = incoming.config.meaning, question.run.tool if question.run else ""
+    meaning, tool = incoming.config.meaning, question.run.tool if question.run and len(question.terms) == 1 else ""
     if meaning(message.text) == "no":
         return [Decline()]
     # A yes with other words in its burst is no plain yes.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Self
 
 from threadkeep.bot.config import BotConfig
@@ -9,7 +10,7 @@ from threadkeep.conversations import bursts, outbox, transcript
 from threadkeep.conversations.forgetting import forget
 from threadkeep.conversations.handoff import Handoffs, hand_back
 from threadkeep.conversations.problems import with_problems
-from threadkeep.conversations.runs import slim, with_runs
+from threadkeep.conversations.runs import with_runs_of_turn
 from threadkeep.conversations.spend import Meter
 from threadkeep.core.conversation import OTHER, Conversation, Message, Option, Problem, Question, Trace, Usage, now
 from threadkeep.engine import offers
@@ -84,7 +85,7 @@ class Answered:
             procedure=self.state.dialogue.procedure,
             triggers=self.state.dialogue.triggers,
         )
-        state = with_runs(state, [slim(run, state.last_id + 1) for run in self.trace.runs])
+        state = with_runs_of_turn(state, self.trace.runs, state.last_id + 1)
         match self.ending:
             case HandOver(reason):
                 state, notice = handoffs.hand_over(state, reason)
@@ -95,12 +96,17 @@ class Answered:
                 state, plan, text = outbox.with_address(state, address), "say", say("address_noted", address=address)
             case None:
                 state, plan, text = self._with_question(state, current)
+        if message.is_news and not text:
+            return Change(state)
         sources, options = self.reply.sources, self._options(state)
         if self.rewritten is not None:
             sources, options = (sources, options) if text in self.rewritten else ((), ())
             state, text = self._as_asked_in(self.rewritten, state), self.rewritten
         details = {"sources": sources, "wording": self.reply.wording, "burst": message.burst, "options": options}
-        change = transcript.append(state, "assistant", text, reply_to=message.id, **details)
+        change = transcript.append(state, "assistant", text, reply_to=message.id, news_of=message.news_of, **details)
+        if message.is_news:
+            delay = timedelta(seconds=handoffs.settings.mail_delay)
+            change = replace(change, conversation=outbox.with_reply(change.conversation, change.messages[0], delay))
         reply_id = change.conversation.last_id
         state, derived = self.context.stored(change.conversation, reply_id)
         trace = Derived("trace", reply_id, encode(replace(self.trace, plan=plan)))
@@ -113,10 +119,12 @@ class Answered:
         plan, text = reply.kind or "say", reply.followed_by()
         if not (question := state.dialogue.question):
             # A message that was written before the open question, and changes nothing, must not close it.
-            unseen = current.dialogue.question
-            if unseen and unseen.asked_in > self.incoming.message.id and not self.incoming.captured:
+            # Nor must news. After either, a yes has the question asked again.
+            unseen, message = current.dialogue.question, self.incoming.message
+            is_kept = unseen and (unseen.kind != "person" if message.is_news else unseen.asked_in > message.id)
+            if unseen and is_kept and not self.incoming.captured:
                 state = state.with_dialogue(question=replace(unseen, run=None), topic=current.dialogue.topic)
-            return state, plan, text or config.say("noted")
+            return state, plan, text or ("" if message.is_news else config.say("noted"))
         if question.kind == "confirm":
             plan, text = "confirm", reply.followed_by(question.text)
         elif question.kind == "person":

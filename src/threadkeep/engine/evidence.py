@@ -113,8 +113,9 @@ def changes(state: Conversation) -> Entry:
     """Code's own account of what has been changed, and what has not been yet."""
     made = [run for run in state.dialogue.runs if run.changes][-10:]
     return {
-        "changes_run": [{"tool": run.tool, "outcome": run.outcome} for run in made],
-        "changes_not_yet_made": [task.tool for task in state.dialogue.tasks if task.tool],
+        "changes_run": [{"tool": run.tool, "outcome": run.outcome} for run in made if run.outcome != "waiting"],
+        "changes_not_yet_made": [task.tool for task in state.dialogue.tasks if task.tool]
+        + [f"{run.tool} (waits for approval by staff)" for run in state.waiting_changes],
     }
 
 

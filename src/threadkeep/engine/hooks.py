@@ -13,14 +13,14 @@ from threadkeep.engine.moves import Move, Speak
 from threadkeep.engine.reply import Reply
 from threadkeep.tools.hooks import Hooks
 
-_TOLD_OF_A_CHANGE = {"ok": "done", "unknown": "outcome_unknown"}
+_TOLD_OF_A_CHANGE = {"ok": "done", "unknown": "outcome_unknown", "waiting": "waiting", "pending": "pending"}
 
 
 async def first_moves(hooks: Hooks, incoming: Incoming) -> Sequence[Move] | None:
     """None lets the message pass. So does a hook that fails, since the customer must still get an answer."""
     state, message = incoming.conversation, incoming.message
-    if state.changes_for(message.id):
-        return None  # The turn is being tried again, and has a change to tell of.
+    if message.is_news or state.changes_for(message.id):
+        return None  # It is none of the customer's, or the turn is being tried again and has a change to tell of.
     match await hooks.ask("on_message", message.text, state):
         case str(text):
             return [Speak(text, "code")]
@@ -57,8 +57,8 @@ def _is_news(reason: str, state: Conversation) -> bool:
 def _withheld(answered: Answered) -> Answered:
     """The customer still learns of a change that they agreed to."""
     say, people = answered.incoming.config.say, answered.incoming.config.definition.handoff
-    outcomes = (run.outcome for run in answered.trace.runs if run.changes)
-    told = [say(_TOLD_OF_A_CHANGE[outcome]) for outcome in outcomes if outcome in _TOLD_OF_A_CHANGE]
+    runs = (run for run in answered.trace.runs if run.changes and run.outcome in _TOLD_OF_A_CHANGE)
+    told = [say(_TOLD_OF_A_CHANGE[run.outcome], change=answered.incoming.config.name_of(run)) for run in runs]
     state = answered.state.with_dialogue(question=Question("person") if people and not answered.ending else None)
     return _saying(replace(answered, state=state), " ".join((*told, say("withheld"))), "on_reply: failed")
 

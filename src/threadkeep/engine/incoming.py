@@ -74,6 +74,9 @@ def look(
     bot, router, library, text = config.definition, indexes.router, indexes.library, message.text
     queued = {message.id, *(ticket.message_id for ticket in conversation.inbox.queue)}
     earlier = in_reading_order(each for each in recent if anchor(each) not in queued)
+    if message.is_news:  # Its words are ours, so they hold no fact, intent or mood.
+        state = conversation.with_dialogue(tasks=tasks.waiting(config, conversation, message), question=None)
+        return Incoming(config, state, message, earlier, {}, None, _NO_GUESS, tuple)
     searching = library and article_tokens and not conversation.with_person and not is_small_talk(text)
     vector = indexes.embedder.embed([text])[0] if indexes.embedder and router else None
     guess = router.classify(text, vector) if router else _NO_GUESS

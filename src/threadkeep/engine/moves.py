@@ -26,6 +26,30 @@ class Resume:
 
 
 @dataclass(frozen=True)
+class Next:
+    """Take up the next task, unless a question is open already."""
+
+
+@dataclass(frozen=True)
+class Gather:
+    """Bring into the open confirmation the other changes of the same request."""
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Act on the news of the change that has this id, such as by running it now that it is approved."""
+
+    run: str
+
+
+@dataclass(frozen=True)
+class Withdraw:
+    """Take back the change that has this id, which waits for staff."""
+
+    run: str
+
+
+@dataclass(frozen=True)
 class Agree:
     """A yes to the open question. Only a button, a plain yes or a separate verdict may make this move."""
 
@@ -98,7 +122,8 @@ class LeaveAddress:
 
 Ending = HandOver | LeaveQueue | LeaveAddress
 """The moves that are carried out by the turn's last write, because they owe notices."""
-Move = Call | Resume | Agree | Decline | Search | OpenProcedure | Forget | Speak | NoAnswer | OfferPerson | Ending
+ChangeMove = Agree | Decline | Gather | FollowUp | Withdraw
+Move = Call | Resume | Next | ChangeMove | Search | OpenProcedure | Forget | Speak | NoAnswer | OfferPerson | Ending
 
 
 def described(move: Move) -> str:

@@ -30,7 +30,12 @@ def for_the_message(
         yield Note("notes", intent.instructions)
     if state.dialogue.procedure and state.dialogue.procedure in config.procedures:
         yield procedure(config, state.dialogue.procedure)
+    if state.customer.verified:
+        yield once("verified", say("prompt_verified", customer=state.customer.verified.id))
 
+    for run in state.waiting_changes:
+        arguments = json.dumps(run.arguments, ensure_ascii=False, separators=(",", ":"))
+        yield Note("notes", say("prompt_awaits_staff", tool=run.tool, arguments=arguments))
     for task in state.dialogue.tasks:
         arguments = json.dumps(task.arguments, ensure_ascii=False, separators=(",", ":"))
         needs = say("prompt_task_needs", name=task.awaits) if task.awaits else ""
@@ -52,7 +57,9 @@ def procedure(config: BotConfig, name: str) -> Note:
 
 def advice(config: BotConfig, run: ToolRun, intent: str | None = None) -> Iterator[Note]:
     """What to make of a result."""
-    if run.changes:
+    if run.changes and run.outcome != "ok":
+        yield Note("notes", config.say("prompt_not_made", tool=run.tool, outcome=run.outcome))
+    elif run.changes:
         yield Note(
             "notes", config.say("prompt_changed" if run.needs_words else "prompt_changed_and_shown", tool=run.tool)
         )

@@ -1,7 +1,7 @@
 """The dialogue step: given a move, the conversation's next state and the effects that are permitted.
 
-It never reads a customer's or a model's words. `RunChange` is made in one place only, from a confirmation that the
-message is entitled to answer.
+It never reads a customer's or a model's words. `RunChange` is made in one place only, after a `Recheck` has found the
+very terms that the customer agreed to, and that staff approved if they had to.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,42 +10,24 @@ from typing import Any
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.conversations.runs import with_runs
-from threadkeep.core.conversation import Conversation, Message, Question, Task, ToolRun, now
-from threadkeep.engine import moves, tasks
-from threadkeep.engine.moves import Call, HandOver, Lacking, Move, Ran, Speak, Waiting
+from threadkeep.core.conversation import Conversation, Message, Option, Question, Task, ToolRun, now
+from threadkeep.engine import confirming, moves, tasks
+from threadkeep.engine.effects import LookUp, Propose, Recheck, Record, RunChange, ToolEffect
+from threadkeep.engine.moves import Call, Gather, HandOver, Lacking, Move, Next, Ran, Speak, Waiting
 from threadkeep.memory.facts import with_fact, without_fact
 from threadkeep.tools.arguments import Checked, canonical, check
 from threadkeep.tools.repeats import is_blocked, made_before
 
-
-@dataclass(frozen=True)
-class LookUp:
-    task: Task
-    run: ToolRun
-
-
-@dataclass(frozen=True)
-class Confirm:
-    """Word the question for a change. The author's own check runs here."""
-
-    task: Task
-    run: ToolRun
-    waited: bool = False
-    """True if the task was queued behind another. If its check refuses, the next task is taken up."""
-
-
-@dataclass(frozen=True)
-class RunChange:
-    """Run a change. Its run's id is that of the confirmation which it spends."""
-
-    task: Task
-    run: ToolRun
-
-
-ToolEffect = LookUp | Confirm | RunChange
-Effect = ToolEffect | Move | moves.Result
+Effect = ToolEffect | Record | Move | moves.Result
 """A move that is left for the turn to carry out, or a result for the reader, passes through as it is."""
 Step = tuple[Conversation, Sequence[Effect]]
+
+_WHY_BLOCKED = {
+    "ok": "already_done",
+    "waiting": "still_waiting",
+    "pending": "still_pending",
+    "unknown": "outcome_unknown",
+}
 
 
 @dataclass(frozen=True)
@@ -56,6 +38,8 @@ class Stepper:
     message: Message
     answering: Question | None
     """The open question, if this message can be its answer."""
+    together: bool = True
+    """Whether several changes may share a question. A small model could not tell which of them a correction is for."""
 
     def step(self, state: Conversation, move: Move) -> Step:
         say, people = self.config.say, self.config.definition.handoff
@@ -63,15 +47,21 @@ class Stepper:
             case Call():
                 return self._call(state, move)
             case moves.Resume():
-                return (
-                    self._advance(tasks.without(state, state.dialogue.tasks[0]), state.dialogue.tasks[0])
-                    if state.dialogue.tasks
-                    else (state, ())
-                )
+                return self._take_up(state, state.dialogue.tasks[0]) if state.dialogue.tasks else (state, ())
+            case Next():
+                return self._next(state)
+            case Gather():
+                return self._gather(state)
+            case moves.Agree() | moves.FollowUp() if made := state.changes_for(self.message.id):
+                return self._tell_again(state, made)
             case moves.Agree():
                 return self._agree(state)
             case moves.Decline():
                 return self._decline(state, move)
+            case moves.FollowUp(id):
+                return self._follow_up(state, state.run(id))
+            case moves.Withdraw(id):
+                return self._withdraw(state, state.run(id))
             case moves.Forget(fact) if fact in state.facts and state.facts[fact].signed_in:
                 return state, [Speak(say("from_your_account", label=self.config.definition.label(fact)))]
             case moves.Forget(fact):
@@ -91,132 +81,249 @@ class Stepper:
 
     def after(self, state: Conversation, effect: ToolEffect, run: ToolRun) -> Step:
         """A tool has run, or refused to."""
-        task, ran = effect.task, Ran(run, effect.task.intent)
-        if isinstance(effect, Confirm) and run.outcome == "ok":
-            return self._ask_for_consent(state, effect, run.result)
-        state = with_runs(state, [run])
-        if isinstance(effect, RunChange):
-            return self._after_change(state, ran)
-        if run.outcome == "denied" or (run.outcome == "refused" and isinstance(effect, Confirm)):
+        match effect:
+            case Propose() if run.outcome == "ok":
+                return self._ask(state, effect.task, run)
+            case Recheck():
+                return self._after_recheck(state, effect, run)
+            case RunChange():
+                return self._after_change(with_runs(state, [run]), Ran(run, effect.task.intent), effect.rest)
+        task = effect.task
+        state = with_runs(tasks.without(state, task), [run])
+        if run.hand_over:
+            state, ending = self._hand_over(state, run)
+            return state, [Speak(run.result, kind="lookup"), Ran(run, task.intent), *ending]
+        if run.outcome == "denied" or (run.outcome == "refused" and isinstance(effect, Propose)):
             # Another proof, or another time, may yet do.
             proof = next((name for name in task.arguments if name in self.config.tools[run.tool].proofs), None)
-            held = replace(task, refused=True, awaits=proof if run.outcome == "denied" else None)
-            state = state.with_dialogue(tasks=tasks.put(state.dialogue.tasks, held))
-        return self._next(state, ran) if isinstance(effect, Confirm) and effect.waited else (state, [ran])
+            state = tasks.put(state, replace(task, refused=True, awaits=proof if run.outcome == "denied" else None))
+        return state, [Ran(run, task.intent)]
 
     def after_missing(self, state: Conversation, effect: ToolEffect, name: str) -> Step:
         """A tool wants one more value before it will run."""
+        if isinstance(effect, Recheck) and effect.run.approval:
+            return self._ask_again(state, effect.task, effect.run)
         if isinstance(effect, RunChange):
             state = with_runs(state, [replace(effect.run, changes=True, outcome="refused")])
-        return self._lack(state, effect.task, [name], {})
+        return self._lack(tasks.without(state, effect.task), effect.task, [name], {})
+
+    # Filling in a task
 
     def _call(self, state: Conversation, call: Call) -> Step:
         old = tasks.matching(state.dialogue.tasks, call, self.message)
-        task = old or Task(call.tool, intent=call.intent)
-        if (
-            old
-            and old is state.dialogue.tasks[0]
-            and state.dialogue.question
-            and state.dialogue.question.kind != "person"
-        ):
-            state = state.with_dialogue(question=None)
+        task = old or Task(call.tool, intent=call.intent, group=self.message.id)
         names = tasks.takes(self.config, task)
         given = {name: value for name, value in call.arguments.items() if name in names}
         if call.whole and given.keys() >= set(tasks.needs(self.config, task)):
             task = replace(task, arguments={}, from_model=())
         chosen = (*(name for name in task.from_model if name not in given), *(given if call.from_model else ()))
         arguments = {**tasks.prefilled(self.config, task, state.facts), **given}
-        task = replace(task, arguments=arguments, from_model=chosen, at=now())
-        return self._advance(self._noted(tasks.without(state, old), given), task)
+        task = replace(task, arguments=arguments, from_model=chosen, at=now(), called_in=self.message.id)
+        return self._advance(self._noted(self._without(state, old), given), task, _place(state, old))
 
-    def _advance(self, state: Conversation, task: Task, *, waited: bool = False) -> Step:
-        """Take a task, which is not among those of `state`, as far as it can go."""
+    def _take_up(self, state: Conversation, task: Task) -> Step:
+        return self._advance(self._without(state, task), task, _place(state, task))
+
+    def _next(self, state: Conversation) -> Step:
+        task = next((task for task in state.dialogue.tasks if not task.refused), None)
+        if not task or state.dialogue.question or state.with_person:
+            return state, ()
+        state, effects = self._take_up(state, task)
+        return state, [*effects, Next()]
+
+    def _advance(self, state: Conversation, task: Task, place: int | None) -> Step:
+        """Take a task, which is not among those of `state`, as far as it can go. A change keeps its `place`."""
         tool, arguments = self.config.tools.get(task.tool or ""), tasks.prefilled(self.config, task, state.facts)
         state = _labelled(state, task.intent)
         checked = check(tool, arguments, self.config.definition.clean) if tool else Checked({}, {})
         others = {name: value for name, value in arguments.items() if value and not (tool and name in tool.fields)}
-        task = replace(task, arguments=others | dict(checked.valid), awaits=None, refused=False)
+        task = replace(task, arguments=others | dict(checked.valid), awaits=None, refused=False, terms=None)
         task = replace(task, message_id=self.message.id, at=now())
         missing = (name for name in tasks.needs(self.config, task) if name not in task.arguments)
         if lacking := list(dict.fromkeys((*checked.errors, *missing))):
             return self._lack(state, task, lacking, checked.errors)
         if not tool:
             return self._fixed_reply(state, task)
-        run = ToolRun(tool.name, canonical(tool, checked.valid), message_id=self.message.id, at=now())
-        run = replace(run, id=self._next_id(state))
+        run = self._new_run(state, tool.name, canonical(tool, checked.valid))
         if earlier := self._answered_already(state, run):
             return self.after(state, LookUp(task, run), earlier)
         if not tool.confirm:
             return state, [LookUp(task, run)]
-        if is_blocked(tool, earlier := made_before(tool, run, state.dialogue.runs)):
-            done = earlier and earlier.outcome == "ok"
-            told = self.config.say("already_done" if done else "outcome_unknown")
-            ran = Ran(replace(run, outcome="refused", result=told), task.intent)
-            return self._next(state, ran) if waited else (state if done else self._offer(state), [ran])
-        if state.dialogue.question and state.dialogue.question.run:
-            return state.with_dialogue(tasks=tasks.put(state.dialogue.tasks, task)), [Waiting(task)]
-        return state, [Confirm(task, run, waited)]
+        earlier = made_before(tool, run, state.dialogue.runs)
+        if earlier and is_blocked(tool, earlier):
+            told = self.config.say(_WHY_BLOCKED[earlier.outcome], withdraw=self.config.say("withdraw"))
+            state = self._offer(state) if earlier.outcome == "unknown" else state
+            return state, [Ran(replace(run, outcome="refused", result=told), task.intent)]
+        state = tasks.put(state, task, place)
+        if not any(each is task for each in state.dialogue.tasks):
+            return state, [Ran(replace(run, outcome="failed", result=self.config.say("tool_failed")), task.intent)]
+        if confirming.covered(state) and not self.together:
+            return state, [Waiting(task)]
+        return state, [Propose(task, run, self._made_first(state, task))]
 
-    def _ask_for_consent(self, state: Conversation, effect: Confirm, text: str) -> Step:
-        run = ToolRun(effect.run.tool, effect.run.arguments)
+    def _lack(self, state: Conversation, task: Task, names: Sequence[str], errors: Mapping[str, str]) -> Step:
+        task = replace(task, awaits=names[0], terms=None)
+        state = tasks.put(state, task, None if state.dialogue.question else 0)
+        question = state.dialogue.question or Question("fact", names[0])
+        return state.with_dialogue(question=question), [Lacking(task, names, errors)]
+
+    def _without(self, state: Conversation, task: Task | None) -> Conversation:
+        """The state without the task, and without its part in this turn's question."""
+        question = state.dialogue.question
+        was_in_hand = task is not None and task is state.dialogue.tasks[0]
+        state = tasks.without(state, task)
+        if task and question and question.kind == "confirm":
+            return confirming.asking(self.config.say, state, confirming.covered(state))
+        return state.with_dialogue(question=None) if was_in_hand and question and question.kind == "fact" else state
+
+    # Asking for a yes
+
+    def _made_first(self, state: Conversation, task: Task) -> tuple[ToolRun, ...]:
+        covered = confirming.covered(state)
+        ahead = state.dialogue.tasks[: state.dialogue.tasks.index(task)]
+        sharing = (each for each in ahead if each in covered or (each.terms and each.group == task.group))
+        return tuple(ToolRun(each.tool or "", each.arguments) for each in sharing)
+
+    def _ask(self, state: Conversation, task: Task, run: ToolRun) -> Step:
+        assert run.terms
+        terms = run.terms
         if made_before(self.config.tools[run.tool], run, state.dialogue.runs):
-            text = self.config.say("confirm_again", question=text)
-        question = Question("confirm", run=run, text=text)
-        waiting = tasks.put(state.dialogue.tasks, effect.task, first=True)
-        return state.with_dialogue(tasks=waiting, question=question), [Waiting(effect.task)]
+            terms = replace(terms, text=self.config.say("confirm_again", question=terms.text))
+        offered = replace(task, terms=terms)
+        twins = confirming.with_terms(state, [terms.digest])  # One change, however it was spelt, is one task.
+        others = (each for each in state.dialogue.tasks if each not in twins)
+        state = state.with_dialogue(tasks=tuple(offered if each is task else each for each in others))
+        return confirming.asking(self.config.say, state, [*confirming.covered(state), offered]), [Waiting(offered)]
 
-    def _agree(self, state: Conversation) -> Step:
-        if made := state.changes_for(self.message.id):
-            return self._after_change(state, Ran(made[-1]))  # This turn is being tried again.
-        question, task = self.answering, next(iter(state.dialogue.tasks), None)
-        if question and question.kind == "person":
-            return state, [HandOver("offer_accepted")]
-        if question and question.run and not any(each.tool == question.run.tool for each in state.dialogue.tasks):
-            # Its task is too old, or its tool is no longer offered to this user.
-            return self._next(state, Speak(self.config.say("question_closed")))
-        if not (
-            question and question.run and task and task.tool == question.run.tool and task.message_id < self.message.id
-        ):
-            return self.step(state, moves.Resume())  # The confirmation has lapsed, so it is asked again.
-        run = replace(question.run, id=question.id, message_id=self.message.id, at=now())
-        return _labelled(state.with_dialogue(tasks=state.dialogue.tasks[1:], question=None), task.intent), [
-            RunChange(task, run)
-        ]
-
-    def _after_change(self, state: Conversation, ran: Ran) -> Step:
-        say, run = self.config.say, ran.run
-        told: list[Effect] = [Speak(run.result, kind="lookup", missed=run.outcome != "ok")] * (not run.needs_words)
-        if run.outcome == "ok":
-            return self._next(state, *told, ran)
-        if dropped := [task for task in state.dialogue.tasks if task.tool and not task.refused]:
-            titles = "; ".join(dict.fromkeys(self.config.tools[task.tool or ""].title for task in dropped))
-            told.append(Speak(say("rest_dropped", tasks=titles)))
-        state = state.with_dialogue(tasks=())
-        return self._offer(state) if run.outcome == "unknown" else state, [*told, ran]
+    def _gather(self, state: Conversation) -> Step:
+        """Once nothing is left to bring in, the changes that the question covers become the first tasks."""
+        covered = confirming.covered(state)
+        others = [task for task in state.dialogue.tasks if task not in covered]
+        for task in others if covered and self.together else ():
+            if task.group == covered[0].group and task.terms and not task.refused:
+                state, effects = self._take_up(state, task)
+                return state, [*effects, Gather()]
+        return state.with_dialogue(tasks=(*covered, *others)), ()
 
     def _decline(self, state: Conversation, move: moves.Decline) -> Step:
         if self.answering and self.answering.kind == "person" and not move.tool:
             return state, [] if move.quietly else [Speak(self.config.say("offer_declined"))]
-        task = tasks.named(state.dialogue.tasks, move.tool, move.value)
-        if task and task is state.dialogue.tasks[0]:
-            state = state.with_dialogue(question=None)
+        asked_about = confirming.with_terms(state, self.answering.terms) if self.answering and not move.tool else []
+        for task in asked_about:
+            state = tasks.without(state, task)
+        if not asked_about:
+            state = self._without(state, tasks.named(state.dialogue.tasks, move.tool, move.value))
         told = [] if move.quietly else [Speak(self.config.say("declined"))]
-        return self._next(tasks.without(state, task).with_dialogue(topic=None), *told)
+        return state.with_dialogue(topic=None), [*told, Next()]
 
-    def _next(self, state: Conversation, *effects: Effect) -> Step:
-        """One task has ended with these effects, so the next is taken up."""
-        task = next((task for task in state.dialogue.tasks if not task.refused), None)
-        if not task or state.dialogue.question:
-            return state, effects
-        state, following = self._advance(tasks.without(state, task), task, waited=True)
-        return state, [*effects, *following]
+    # From the yes to the run
 
-    def _lack(self, state: Conversation, task: Task, names: Sequence[str], errors: Mapping[str, str]) -> Step:
-        task = replace(task, awaits=names[0])
-        state = state.with_dialogue(tasks=tasks.put(state.dialogue.tasks, task, first=not state.dialogue.question))
-        return state.with_dialogue(question=state.dialogue.question or Question("fact", names[0])), [
-            Lacking(task, names, errors)
-        ]
+    def _agree(self, state: Conversation) -> Step:
+        question, closed = self.answering, Speak(self.config.say("question_closed"))
+        if question and question.kind == "person":
+            return state, [HandOver("offer_accepted")]
+        if not (question and question.run and question.terms):  # It has lapsed, so it is asked again.
+            return self.step(state, moves.Resume()) if state.dialogue.tasks else (state, [closed])
+        if len(confirming.with_terms(state, question.terms)) != len(question.terms):
+            return state, [closed, Next()]  # A task is too old, or its tool is no longer offered to this user.
+        return self._go_on(state.with_dialogue(question=None), question.terms)
+
+    def _go_on(self, state: Conversation, agreed: tuple[str, ...]) -> Step:
+        """Take up the first of the changes that have their yes."""
+        if not agreed:
+            return state, [Next()]
+        [task] = confirming.with_terms(state, agreed[:1])
+        run = replace(self._new_run(state, task.tool or "", {}), terms=task.terms)
+        return self._recheck(_labelled(tasks.without(state, task), task.intent), task, run, agreed[1:])
+
+    def _follow_up(self, state: Conversation, run: ToolRun | None) -> Step:
+        if run and run.outcome in ("declined", "lapsed", "failed", "refused"):
+            return self._offer(state), ()
+        if not (run and run.outcome == "waiting" and run.approval and run.approval.approved):
+            return state, ()
+        run = replace(run, message_id=self.message.id, at=now())
+        if run.tool not in self.config.tools:
+            return self._end(state, replace(run, outcome="failed", result=self.config.say("tool_failed")))
+        task = Task(run.tool, run.arguments, self.config.definition.intent_of(run.tool), tuple(run.arguments), at=now())
+        return self._recheck(state, replace(task, group=self.message.id), replace(run, changes=False), ())
+
+    def _recheck(self, state: Conversation, task: Task, run: ToolRun, rest: tuple[str, ...]) -> Step:
+        """The tool's signature, a fact or an earlier change may be other than when the customer was asked."""
+        tool = self.config.tools[run.tool]
+        arguments = task.arguments if run.approval else tasks.prefilled(self.config, task, state.facts)
+        checked = check(tool, arguments, self.config.definition.clean)
+        if not tool.confirm or checked.errors or not checked.valid.keys() >= set(tool.required):
+            return self._ask_again(state, task, run)
+        now_run = replace(run, arguments=canonical(tool, checked.valid))
+        if is_blocked(tool, made_before(tool, now_run, [each for each in state.dialogue.runs if each.id != run.id])):
+            return self._ask_again(state, task, run)
+        return state, [Recheck(task, now_run, rest)]
+
+    def _after_recheck(self, state: Conversation, effect: Recheck, run: ToolRun) -> Step:
+        """`run` has the terms as they are now, and a request for approval if staff have to give one."""
+        agreed, say = effect.run, self.config.say
+        if run.outcome != "ok":
+            return self._end(state, replace(run, terms=agreed.terms, approval=agreed.approval))
+        if not (run.terms and agreed.terms and run.terms.digest == agreed.terms.digest):
+            return self._ask_again(state, effect.task, agreed)
+        if not run.approval or (agreed.approval and agreed.approval.reason == run.approval.reason):
+            return state, [RunChange(effect.task, agreed, effect.rest)]
+        # If staff approved it knowing of another reason, they are asked anew.
+        void = [replace(agreed, changes=True, outcome="lapsed", result="")] if agreed.approval else []
+        waiting = replace(self._new_run(state, run.tool, run.arguments), terms=agreed.terms, approval=run.approval)
+        told = say("waiting", change=self.config.name_of(waiting))
+        waiting = replace(waiting, outcome="waiting", result=told, options=(Option(say("withdraw")),))
+        return self._end(state, waiting, *void)
+
+    def _ask_again(self, state: Conversation, task: Task, run: ToolRun) -> Step:
+        """The terms are no longer those that were agreed to, so the yes and any approval are void."""
+        told = self.config.say("terms_changed")
+        state = tasks.put(state, task, 0)
+        if not run.approval:
+            return state, [Speak(told), Next()]
+        state, effects = self._end(state, replace(run, outcome="lapsed", result=told))
+        return state, [*effects, Next()]
+
+    def _withdraw(self, state: Conversation, run: ToolRun | None) -> Step:
+        if not (run and run.outcome == "waiting"):
+            return state, ()
+        told = self.config.say("withdrawn", change=self.config.name_of(run))
+        run = replace(run, outcome="withdrawn", result=told, message_id=self.message.id)
+        return with_runs(state, [run]), [Record((run,)), Speak(told), Ran(run)]
+
+    def _end(self, state: Conversation, run: ToolRun, *void: ToolRun) -> Step:
+        """An agreed change does not run, or not yet."""
+        run = replace(run, changes=True)
+        state, effects = self._after_change(with_runs(state, [*void, run]), Ran(run), ())
+        return state, [Record((*void, run)), *effects]
+
+    def _tell_again(self, state: Conversation, made: Sequence[ToolRun]) -> Step:
+        """This turn is being tried again. Changes that it had not come to need another yes."""
+        state, effects = self._after_change(state, Ran(made[-1]), ())
+        return state, [*(effect for run in made[:-1] for effect in (*_sentence(run), Ran(run))), *effects]
+
+    def _after_change(self, state: Conversation, ran: Ran, rest: tuple[str, ...]) -> Step:
+        """Changes that share a yes stop at the first that fails or waits."""
+        run = ran.run
+        told: list[Effect] = [*_sentence(run), ran]
+        if run.outcome == "ok":
+            state, following = self._go_on(state, rest)
+            return state, [*told, *following]
+        if not self.message.is_news and run.outcome != "withdrawn":
+            dropped = [
+                self.config.tools[task.tool].title for task in state.dialogue.tasks if task.tool and not task.refused
+            ]
+            told += [Speak(self.config.say("rest_dropped", tasks="; ".join(dict.fromkeys(dropped))))] if dropped else []
+            state = state.with_dialogue(tasks=())
+        if run.hand_over:
+            state, ending = self._hand_over(state, run)
+            return state, [*told, *ending]
+        return self._offer(state) if run.outcome == "unknown" else state, told
+
+    # The rest
+
+    def _hand_over(self, state: Conversation, run: ToolRun) -> Step:
+        return (state, ()) if state.with_person else self.step(state, HandOver(run.hand_over))
 
     def _fixed_reply(self, state: Conversation, task: Task) -> Step:
         intent = self.config.definition.intents[task.intent or ""]
@@ -225,7 +332,7 @@ class Stepper:
         return state, [Speak(intent.reply.format_map(task.arguments))] if intent.reply else []
 
     def _offer(self, state: Conversation) -> Conversation:
-        free = self.config.definition.handoff and not (state.dialogue.question and state.dialogue.question.run)
+        free = self.config.definition.handoff and not (state.with_person or confirming.covered(state))
         return state.with_dialogue(question=Question("person")) if free else state
 
     def _noted(self, state: Conversation, given: Mapping[str, Any]) -> Conversation:
@@ -250,10 +357,20 @@ class Stepper:
                 return replace(run, outcome="denied", result=earlier.result)
         return None
 
-    def _next_id(self, state: Conversation) -> str:
+    def _new_run(self, state: Conversation, tool: str, arguments: Mapping[str, Any]) -> ToolRun:
         prefix = f"{self.message.id}."
         used = (int(run.id.removeprefix(prefix)) for run in state.dialogue.runs if run.id.startswith(prefix))
-        return f"{prefix}{max(used, default=0) + 1}"
+        return ToolRun(tool, arguments, message_id=self.message.id, id=f"{prefix}{max(used, default=0) + 1}", at=now())
+
+
+def _place(state: Conversation, task: Task | None) -> int | None:
+    """Where a change that has been offered stands among the tasks."""
+    return state.dialogue.tasks.index(task) if task and task.terms else None
+
+
+def _sentence(run: ToolRun) -> list[Effect]:
+    missed = run.outcome in ("not_found", "refused", "denied", "failed", "unknown")
+    return [] if run.needs_words else [Speak(run.result, kind="lookup", missed=missed)]
 
 
 def _labelled(state: Conversation, intent: str | None) -> Conversation:

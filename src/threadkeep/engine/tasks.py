@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.core.conversation import Conversation, Fact, Message, Task
+from threadkeep.core.conversation import Conversation, Fact, Message, Task, ToolRun
 from threadkeep.engine.moves import Call
 from threadkeep.memory.facts import is_lasting
+
+Named = TypeVar("Named", Task, ToolRun)
 
 MAX_TASKS = 20
 MESSAGES_WAITED = 40
@@ -67,16 +69,18 @@ def matching(tasks: Sequence[Task], call: Call, message: Message) -> Task | None
 
     def agreement(task: Task) -> tuple[int, int]:
         shared = [
-            str(value) == str(task.arguments[name]) for name, value in call.arguments.items() if name in task.arguments
+            str(value).casefold() == str(task.arguments[name]).casefold()
+            for name, value in call.arguments.items()
+            if name in task.arguments
         ]
         return -shared.count(False), shared.count(True)
 
     same = [task for task in tasks if task.tool == call.tool and (call.tool or task.intent == call.intent)]
-    open_ = [task for task in same if task.message_id != message.id or task.refused or agreement(task)[0] == 0]
+    open_ = [task for task in same if task.called_in != message.id or task.refused or agreement(task)[0] == 0]
     return max(open_, key=agreement, default=None)
 
 
-def named(tasks: Sequence[Task], tool: str | None, value: str) -> Task | None:
+def named(tasks: Sequence[Named], tool: str | None, value: str) -> Named | None:
     """The first that is for the tool and has the value, whole or else in part. Either may be left open."""
     value, for_tool = value.casefold(), [task for task in tasks if tool in (None, task.tool)]
     held = [(task, [str(each).casefold() for each in task.arguments.values()]) for task in for_tool]
@@ -84,10 +88,12 @@ def named(tasks: Sequence[Task], tool: str | None, value: str) -> Task | None:
     return next(chain(whole, (task for task, values in held if value in "\n".join(values))), None)
 
 
-def put(tasks: Sequence[Task], task: Task, *, first: bool = False) -> tuple[Task, ...]:
-    """What one message asks for stays in the order of asking, ahead of whatever it interrupted."""
-    ahead = 0 if first else sum(each.message_id == task.message_id for each in tasks)
-    return (*tasks[:ahead], task, *tasks[ahead:])[:MAX_TASKS]
+def put(conversation: Conversation, task: Task, place: int | None = None) -> Conversation:
+    """With no `place`, what one message asks for stays in the order of asking, ahead of whatever it interrupted."""
+    tasks = conversation.dialogue.tasks
+    if place is None:
+        place = sum(each.message_id == task.message_id for each in tasks)
+    return conversation.with_dialogue(tasks=(*tasks[:place], task, *tasks[place:])[:MAX_TASKS])
 
 
 def without(conversation: Conversation, task: Task | None) -> Conversation:

@@ -8,7 +8,7 @@ from threadkeep.bot.config import BotConfig
 from threadkeep.bot.wordings import Wordings
 from threadkeep.checks.guard import Stopped
 from threadkeep.core.conversation import Violation
-from threadkeep.engine import authored, evidence, moves, notes, tasks
+from threadkeep.engine import authored, confirming, evidence, moves, notes, tasks
 from threadkeep.engine.attempt import Attempt
 from threadkeep.engine.built_in import ENDS_THE_TURN, built_in_name, fixed_replies
 from threadkeep.engine.calls import BadCall, Calls
@@ -22,6 +22,8 @@ from threadkeep.models.protocol import Completion, ToolCall
 
 MAX_ROUNDS = 24
 MAX_CALLS_A_ROUND = 20
+_FULLY_TOLD = ("waiting", "pending", "withdrawn", "lapsed")
+"""After a change with one of these outcomes, a model has nothing to add."""
 
 
 class ToolCallReader:
@@ -53,13 +55,15 @@ class ToolCallReader:
             await self._lead(await attempt.make(*ready))
         elif agreed:
             results = await attempt.make(moves.Agree())
-            if not self._has_gone_wrong():
+            if not await self._has_told_what_went_wrong():
                 await self._lead(results)
         else:
             declined = Note("notes", self._say("prompt_declined", question=question and question.text))
             await self._lead(await attempt.make(moves.Decline(quietly=True)), declined)
 
     async def go_on(self, results: Sequence[Result]) -> None:
+        if all(map(_needs_no_words, results)) and any(run.outcome in _FULLY_TOLD for run in self._attempt.changes):
+            return
         if results and not await self._end_with(results, ""):
             await self._lead(results)
 
@@ -95,9 +99,10 @@ class ToolCallReader:
             attempt.violations.append(Violation("tool_rounds", ""))
         await self._give_up()
 
-    async def _round(self, answer: Completion) -> bool:
+    async def _round(self, answer: Completion, said: str = "") -> bool:
         """Make the moves that the calls stand for, and log what the model is told of each. True ends the turn."""
         attempt, known = self._attempt, len(self._attempt.results)
+        offered = len(confirming.covered(attempt.state))
         answers: list[Answer] = []
         made: list[ToolCall] = []
         for at, call in enumerate(answer.calls):
@@ -112,15 +117,26 @@ class ToolCallReader:
             else:
                 # Words for the customer come first, and are checked once the round's other moves have been made.
                 waits = isinstance(move, moves.NoAnswer)
-                answers.append(Answer(call, tuple(self._told([] if waits else await attempt.make(move)))))
+                answers.append(Answer(call, tuple(self._told([] if waits else await attempt.make(move, gather=False)))))
                 made.append(call)
         attempt.context.add(Round(answer.text, tuple(answers), reasoning=answer.reasoning))
+        await attempt.gather()
 
         results = attempt.results[known:]
         last = next((call for call in made if built_in_name(self._config, call.name) in ENDS_THE_TURN), None)
         if last and (attempt.ending or (len(made) == len(answers) and not any(map(_is_for_the_model, results)))):
             return await self._end_as_called(last, answer.text, results)
-        return self._has_gone_wrong() or (len(made) == len(answers) and await self._end_with(results, answer.text))
+        if await self._has_told_what_went_wrong():
+            return True
+        if len(made) < len(answers):
+            return False
+        said = answer.text or said
+        if len(made) == 1 and len(confirming.covered(attempt.state)) > offered and all(map(_needs_no_words, results)):
+            # Some models make one call at a time, and the customer should be asked once for the whole request.
+            more = await self._writer.ask_for_more()
+            if more.calls:
+                return await self._round(more, said)
+        return await self._end_with(results, said)
 
     async def _move(self, call: ToolCall) -> Move | Note:
         """A call that only reads what the conversation holds is answered here, with a note. Raises BadCall."""
@@ -145,9 +161,11 @@ class ToolCallReader:
             case "drop_task":
                 tool = given.get("tool") if given.get("tool") in self._config.tools else None
                 value = given.get("value", "")
-                if not (task := tasks.named(state.dialogue.tasks, tool, value)):
-                    raise BadCall("no such task is unfinished")
-                return moves.Decline(task.tool, quietly=True, value=value)
+                if task := tasks.named(state.dialogue.tasks, tool, value):
+                    return moves.Decline(task.tool, quietly=True, value=value)
+                if run := tasks.named(state.waiting_changes, tool, value):
+                    return moves.Withdraw(run.id)
+                raise BadCall("no such task is unfinished")
             case "forget" if given.get("fact") in state.facts:
                 return moves.Forget(given["fact"])
             case "read_result":
@@ -185,12 +203,12 @@ class ToolCallReader:
     async def _end_with(self, results: Sequence[Result], said: str) -> bool:
         """End the turn if the results leave the model nothing to add: the question for a yes says the rest."""
         attempt = self._attempt
-        if self._has_gone_wrong():
+        if await self._has_told_what_went_wrong():
             return True
         if not (attempt.is_confirming and results and all(map(_needs_no_words, results))):
             return False
         words = await self._writer.aside(said)
-        untold = any(run.needs_words for run in attempt.changes)
+        untold = any(run.needs_words and run.outcome == "ok" for run in attempt.changes)
         await attempt.make(Speak(words, "model") if words else Speak(self._say("done") * untold))
         return True
 
@@ -243,9 +261,14 @@ class ToolCallReader:
         changes = [(run.tool, str(list(run.arguments.values())[:1])) for run in self._attempt.forbidden]
         return len(set(changes)) < len(changes)
 
-    def _has_gone_wrong(self) -> bool:
-        """After a change that failed, or may have, the customer is told in our words alone."""
-        return any(run.outcome in ("failed", "unknown") for run in self._attempt.changes)
+    async def _has_told_what_went_wrong(self) -> bool:
+        """After a change that failed, or may have, or a tool's call for a person, our own words say it all."""
+        attempt = self._attempt
+        if not (attempt.ending or any(run.outcome in ("failed", "unknown") for run in attempt.changes)):
+            return False
+        changes = [moves.Ran(run) for run in attempt.changes]
+        await attempt.make(*authored.told(self._incoming, attempt.state, changes, lists=False))
+        return True
 
 
 def _is_for_the_model(result: Result) -> bool:

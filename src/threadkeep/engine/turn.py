@@ -1,4 +1,4 @@
-"""A turn, from a received message to its stored reply.
+"""A turn, from a customer's message or news of a change to the stored reply.
 
 receive → read the message into moves → step(state, move) → run the effects → check the words → commit → upkeep
                        ↑______________________________ results __________|
@@ -13,7 +13,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from threadkeep.conversations import bursts
+from threadkeep.conversations.approvals import Approvals
 from threadkeep.conversations.attributes import Attributes
+from threadkeep.conversations.channels import with_question_unseen
 from threadkeep.conversations.events import Event, Shown
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.forgetting import forget_elsewhere
@@ -22,10 +24,11 @@ from threadkeep.conversations.handoff import Handoffs
 from threadkeep.conversations.lease import Joined, Lease, StoppedByUser, Superseded
 from threadkeep.conversations.problems import error_for
 from threadkeep.conversations.queue import Queue, Receipt
+from threadkeep.conversations.settling import Settling
 from threadkeep.conversations.spend import Meter, Spending
 from threadkeep.conversations.upkeep import Upkeep
 from threadkeep.core import telemetry
-from threadkeep.core.conversation import Conversation, Message, Turn, User
+from threadkeep.core.conversation import Conversation, Message, Turn, User, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.engine import authored, commit, hooks, moves
@@ -39,11 +42,12 @@ from threadkeep.knowledge.indexes import Indexes
 from threadkeep.memory.archives import Archives
 from threadkeep.memory.context import Context
 from threadkeep.memory.prefix import Prefixes
+from threadkeep.memory.window import as_read
 from threadkeep.models.choose import Models
 from threadkeep.models.prices import cache_seconds
 from threadkeep.models.protocol import Model
 from threadkeep.models.sharing import watched_until
-from threadkeep.stores.protocol import Change
+from threadkeep.stores.protocol import LONG_AGO, Change
 from threadkeep.stores.reading import each_message
 from threadkeep.tools.hooks import Hooks, offered_to
 from threadkeep.tools.remote import RemoteTools
@@ -61,6 +65,8 @@ class Engine:
     attributes: Attributes
     handoffs: Handoffs
     hand_back: HandBack
+    approvals: Approvals
+    settling: Settling
     spending: Spending
     upkeep: Upkeep
     models: Models
@@ -138,6 +144,12 @@ class Engine:
         """All that a turn knows before it makes a move."""
         prefix = self.prefixes.of(conversation, leads=model.capable)
         recent = await self.conversations.recent(conversation, prefix.budget.window)
+        question = conversation.dialogue.question
+        if (
+            question
+            and now() - (question.at or LONG_AGO) > self.conversations.channels.abilities(conversation).yes_lasts
+        ):
+            conversation = with_question_unseen(conversation)
         user = await self.attributes.user_of(conversation)
         config = await offered_to(user, prefix.config)
         if not model.capable and config.procedures:  # It can open none, so it has none of their tools.
@@ -148,7 +160,7 @@ class Engine:
             incoming.config,
             incoming.conversation,
             incoming.earlier,
-            message,
+            as_read(message, prefix.config.say),
             self.conversations.logs,
             self.archives,
             self.indexes.embedder,
@@ -180,6 +192,8 @@ class Engine:
                 pass
             except Exception as cause:
                 error = telemetry.report(cause, "turn", conversation=begun.id, turn=message.id)
+                if message.is_news:
+                    raise error from cause  # Its lease lapses, and it is taken up again.
                 fallback = self.models.fallback
                 if not (is_outage(error) and fallback and fallback.capable < model.capable):
                     failure = commit.Failure(self.prefixes.config, message, error.code, begun, understood, meter.usage)
@@ -204,7 +218,8 @@ class Engine:
         calls = ModelCalls(self.models, model, meter, watch, conversation=begun.id, turn=message.id)
         reply = Reply(None if "on_reply" in incoming.config.hooks else show)
         store = self.conversations.store
-        return Attempt(begun, incoming.conversation, incoming, user, reply, context, calls, self.indexes, store, lease)
+        shared = self.indexes, store, lease, self.approvals, self.settling
+        return Attempt(begun, incoming.conversation, incoming, user, reply, context, calls, *shared)
 
     async def _read(self, attempt: Attempt) -> Hooks:
         """The bot's hook has the first word, then what is certain, and then a reader."""
@@ -217,6 +232,9 @@ class Engine:
         try:
             if made is None:
                 await reader.read()
+            elif attempt.state.with_person:
+                results = await attempt.make(*made)
+                await attempt.make(*authored.told(incoming, attempt.state, results, lists=False))
             else:
                 await reader.go_on(await attempt.make(*made))
         except StoppedByUser:

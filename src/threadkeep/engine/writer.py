@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from dataclasses import replace
 
 from threadkeep.checks.guard import Stopped
 from threadkeep.core.conversation import Usage, Violation
@@ -45,6 +46,12 @@ class Writer:
             finally:
                 if self._clearing:
                     await asyncio.wait([self._clearing])
+
+    async def ask_for_more(self) -> Completion:
+        """The model's answer once it has proposed a change. Only its calls count, so its words are not shown."""
+        attempt = self._attempt
+        prompt = await attempt.context.prompt(attempt.state)
+        return await attempt.calls.complete(replace(prompt.request, purpose="more"))
 
     async def checked(self, answer: Completion) -> str:
         """Its words, if they pass. Otherwise the model is told why in its next prompt, and this raises Stopped."""

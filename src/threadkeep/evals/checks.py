@@ -11,6 +11,7 @@ from threadkeep.tools.arguments import comparable
 
 def faults(checks: Checks, turns: Sequence[Turn], runs: Sequence[ToolRun], tools: Mapping[str, Tool]) -> Iterator[str]:
     """The replies of all the turns count together. The facts, the intent and the status are those after the last."""
+    runs = [run for run in runs if run.reached_its_tool]
     state, replies = turns[-1].conversation, [turn.reply for turn in turns if turn.reply]
     said, subject = (
         _plain("\n".join(reply.text_with_options for reply in replies)),
@@ -28,6 +29,11 @@ def faults(checks: Checks, turns: Sequence[Turn], runs: Sequence[ToolRun], tools
     for kind, expected, found in (("intent", checks.intent, state.intent), ("status", checks.status, state.status)):
         if expected and expected != found:
             yield f"the {kind} should be {expected}, but is {found}"
+    if checks.procedure is not None and checks.procedure != (state.dialogue.procedure or ""):
+        yield f"the open procedure should be {checks.procedure or 'none'}, but is {state.dialogue.procedure or 'none'}"
+    waiting = sorted(run.tool for run in state.waiting_changes)
+    if checks.waiting is not None and sorted(checks.waiting) != waiting:
+        yield f"the changes waiting for approval should be {list(checks.waiting)}, but are {waiting}"
     if checks.tools is not None and set(checks.tools) != set(called):
         yield f"the tools called should be {list(checks.tools)}, but are {called}"
     if (sources := checks.sources) is not None and not (set(sources) <= set(titles) and bool(sources) == bool(titles)):

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import cycle, islice
 from pathlib import Path
@@ -17,13 +17,13 @@ from threadkeep.bot.config import BotConfig, load_config
 from threadkeep.chat import Chat
 from threadkeep.console.inspection import trace_of
 from threadkeep.conversations.begin import PastMessage
-from threadkeep.core.conversation import ToolRun, Turn
+from threadkeep.core.conversation import UNNAMED_OPERATOR, ToolRun, Turn
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.evals import checks, customer
 from threadkeep.evals.replay import Replay
 from threadkeep.evals.sandbox import Watched, sandbox, with_models
-from threadkeep.evals.scripts import Checks, Customer, Script, Test, wrong_arguments
+from threadkeep.evals.scripts import Checks, Customer, Decision, Script, Test, wrong_arguments
 from threadkeep.evals.stand_ins import StandIns
 from threadkeep.models.choose import Models
 from threadkeep.models.protocol import Model
@@ -123,6 +123,8 @@ class _Stage:
                 await self._fill(step.filler)
             if step.say and not outcome.faults and await self._say(step.say):
                 self._judge(step, self._turns[-1:], self._runs)
+            if step.staff and not outcome.faults and await self._decide(step.staff):
+                self._judge(step, self._turns[-1:], self._runs)
             if outcome.faults:
                 outcome.prompt = "" if outcome.error else self._last_prompt()
                 return
@@ -132,6 +134,8 @@ class _Stage:
         for _ in range(test.max_turns):
             said = await self._ask_customer(test.goal)
             if not (said and said.text and await self._say(said.text)):
+                break
+            if test.staff and self._turns[-1].conversation.waiting_changes and not await self._decide(test.staff):
                 break
             state = self._turns[-1].conversation
             if state.with_person or (said.leaving and not state.dialogue.question):
@@ -181,14 +185,35 @@ class _Stage:
         else:
             self._turns.append(turn)
             await self._note(turn)
+        return await self._can_be_judged()
+
+    async def _decide(self, decision: Decision) -> bool:
+        """Have staff decide on the change that has waited longest. All that the customer is then told is one turn."""
+        outcome, approvals = self.outcome, self._runtime.approvals
+        outcome.dialogue.append(f"Staff: {decision}")
+        waiting = await approvals.undecided()
+        if not waiting:
+            outcome.faults.append(f"staff should {decision} a change, but none is waiting for approval")
+            return False
+        known = (await self._chat.state()).last_id
+        await approvals.decide(waiting[0].id, UNNAMED_OPERATOR, approved=decision == "approve")
+        told = (await self._chat.messages())[known:]
+        reply = replace(told[-1], text="\n\n".join(each.text for each in told))
+        self._turns.append(Turn(replace(told[0], text="(waits for the team)"), reply, await self._chat.state()))
+        await self._note(self._turns[-1])
+        return await self._can_be_judged()
+
+    async def _can_be_judged(self) -> bool:
         await self._runtime.jobs.finish()
         self._notice_errors()
-        outcome.faults += self._stand_ins.faults
-        return not outcome.faults
+        self.outcome.faults += self._stand_ins.faults
+        return not self.outcome.faults
 
     async def _note(self, turn: Turn) -> None:
         reply, dialogue = turn.reply, self.outcome.dialogue
-        for run in (await trace_of(self._runtime.store, turn.conversation, reply.id)).runs if reply else ():
+        for run in (
+            (await trace_of(self._runtime.store, turn.conversation, reply.id)).runs if reply and reply.reply_to else ()
+        ):
             self._runs.append(run)
             dialogue.append(f"Tool: {checks.written(run.tool, run.arguments)}: {run.outcome}")
         dialogue.append(f"Bot:  {reply.text_with_options if reply else '(silent)'}")

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -49,6 +49,7 @@ def _tables(value: object) -> object:
 Texts = Annotated[tuple[Text, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
 Moment = Annotated[dt.datetime | None, BeforeValidator(_moment)]
 Arguments = dict[str, Any]
+Decision = Literal["approve", "decline"]
 Calls = dict[str, Annotated[tuple[Arguments, ...], BeforeValidator(_tables)]]
 
 
@@ -89,17 +90,20 @@ class Checks(Table):
     sources: Texts | None = None
     status: Status | None = None
     calls: Calls | None = None
+    procedure: str | None = None
+    waiting: Texts | None = None
 
 
 class Step(Checks):
     say: Text | None = None
+    staff: Decision | None = None
     filler: int = Field(0, ge=0, le=MAX_FILLER)
     now: Moment = None
 
     @model_validator(mode="after")
     def _says_or_fills(self) -> Self:
-        if not self.say and self.model_fields_set != {"filler"}:
-            raise ValueError("a turn needs 'say', or else only 'filler'")
+        if bool(self.say) == bool(self.staff) and self.model_fields_set != {"filler"}:
+            raise ValueError("a turn needs 'say' or 'staff', or else only 'filler'")
         return self
 
 
@@ -121,6 +125,7 @@ class Script(Scene):
 class Customer(Scene, Checks):
     goal: Text = Field(max_length=MAX_GOAL_CHARACTERS)
     calls: Calls = Field(default_factory=dict)
+    staff: Decision | None = None
     max_turns: int = Field(10, ge=1, le=MAX_CUSTOMER_TURNS)
     repeat: int = Field(1, ge=1, le=MAX_REPEATS)
     pass_rate: float | None = Field(None, ge=0, le=1)
@@ -195,9 +200,10 @@ def _named_calls(test: Test) -> list[tuple[str, Arguments]]:
 
 def _unknown_names(config: BotConfig, test: Test) -> Iterator[str]:
     bot, checks = config.definition, _checks(test)
-    tools = [tool for each in checks for tool in (*(each.tools or ()), *(each.calls or ()))]
+    tools = [tool for each in checks for tool in (*(each.tools or ()), *(each.calls or ()), *(each.waiting or ()))]
     for kind, names, known in (
         ("persona", [test.persona], bot.personas),
+        ("procedure", [each.procedure for each in checks], config.procedures),
         ("intent", [each.intent for each in checks], {*bot.intents, OTHER}),
         (
             "tool",

@@ -193,6 +193,8 @@ class NarrowReader:
         instructed = intent and intent.instructions and not (intent.tool or intent.articles)
         if instructed or not self._is_a_business():
             return None
+        if wish.label == "stop" and incoming.conversation.waiting_changes:
+            return [Speak(self._say("still_waiting", withdraw=self._say("withdraw")))]
         if wish.label in _REMARKS:
             leaving = wish.label == "thanks" and not (question and question.run)
             return ([] if leaving else self._back_to_the_task()) or [

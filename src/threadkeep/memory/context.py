@@ -90,7 +90,7 @@ class Context:
         """Log the tools that code ran in this turn, as if the model had called them."""
         runs = [run for run in state.dialogue.runs if run.message_id == self._message.id]
         answers = [
-            Answer(ToolCall(notes.digest(run.id)[:9], run.tool, run.arguments), (self.result(run), *advice(run)))
+            Answer(ToolCall(notes.call_id(run), run.tool, run.arguments), (self.result(run), *advice(run)))
             for run in runs
             if self.prefix.leads and f"{run.id} 1" not in self._results
         ]

@@ -30,6 +30,11 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
+def call_id(run: ToolRun) -> str:
+    """For a call that code made. A change that waited for staff stands in two turns, and no id may stand twice."""
+    return digest(f"{run.id} {run.message_id}")[:9]
+
+
 def standing_notes(config: BotConfig, state: Conversation, message: Message) -> Iterator[Note]:
     """All that a model should know of the state. A prompt takes only those that it does not hold already."""
     say = config.say

@@ -53,13 +53,20 @@ def exchanges(
     joined = {id for message in wanted if message.role != "user" for id in message.burst[1:]}
     groups: list[tuple[list[Message], list[Message]]] = []
     for message in wanted:
-        if message.role == "user" and not (message.id in joined and groups and not groups[-1][1]):
+        if message.is_news:
+            groups.append(([as_read(message, say)], []))
+        elif message.role == "user" and not (message.id in joined and groups and not groups[-1][1]):
             groups.append(([message], []))
         elif groups:
             groups[-1][message.role != "user"].append(message)
         elif message.id == 1:
             groups.append(([replace(message, text=say("prompt_we_began"))], [message]))
     return [_exchange(asked, answers, say, most - 2 * LINE_OVERHEAD) for asked, answers in groups]
+
+
+def as_read(message: Message, say: Wordings) -> Message:
+    """News of a change starts a turn, so a model reads it where the user's message would stand."""
+    return replace(message, text=say("prompt_news", text=message.text)) if message.is_news else message
 
 
 def as_one_text(burst: Iterable[Message]) -> str:

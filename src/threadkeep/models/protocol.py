@@ -44,7 +44,8 @@ class Request:
     tools: tuple[ToolSchema, ...] = ()
     stable: int = 0
     """How many leading lines the next request will repeat: where a cache breakpoint belongs."""
-    purpose: Literal["reply", "summary", "intent", "check", "assessment"] = "reply"
+    purpose: Literal["reply", "summary", "intent", "check", "assessment", "more"] = "reply"
+    """With "more", the model has proposed a change, and may call for further ones. Its words are not used."""
     schema: Mapping[str, Any] | None = None
     """A JSON schema to hold the answer to. A model that cannot be held to one is asked for it in words."""
 

@@ -65,6 +65,8 @@ class ScriptedModel:
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         if request.purpose == "assessment":  # These come by the clock, so no script can foresee them.
             raise ThreadkeepError("model_bad_request", hint="a scripted model assesses no conversation")
+        if request.purpose == "more":  # A script gives the changes of one request as one step.
+            return Completion("", Usage())
         self.requests.append(request)
         outcome = self._next(request)
         if isinstance(outcome, Exception):

@@ -230,6 +230,15 @@ async def _conversation_for_team(conversation: ConversationForAnyCaller, _: Team
     return conversation
 
 
+async def _id_for_team(id: str, caller: AnyCaller, runtime: TheRuntime) -> str:
+    """The id of a conversation that may have been deleted, or of a change, which begins with its conversation's."""
+    if not caller.on_team:  # Someone else's is a 404 on every route.
+        await runtime.conversations.read(caller.user, id.partition("-")[0])
+    await _team(caller)
+    return id
+
+
+IdForTeam = Annotated[str, Depends(_id_for_team)]
 ConversationForOwner = Annotated[Conversation, Depends(_conversation_for_owner)]
 ConversationForTeam = Annotated[Conversation, Depends(_conversation_for_team)]
 

@@ -4,17 +4,18 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
-from pydantic import AliasPath, BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field, StrictBool
 
 from threadkeep.console import search
 from threadkeep.console.inspection import Inspection
 from threadkeep.console.save_as_test import as_script
 from threadkeep.conversations import log
+from threadkeep.conversations.approvals import ChangeToApprove
 from threadkeep.conversations.handoff_note import HandoffNote
 from threadkeep.conversations.team import Operator
 from threadkeep.core.conversation import Handoff, LogEntry, Status, Undelivered
 from threadkeep.server import shapes
-from threadkeep.server.access import ConversationForTeam, Team, TheGate, TheRuntime, TheSigner, TheViewer
+from threadkeep.server.access import ConversationForTeam, IdForTeam, Team, TheGate, TheRuntime, TheSigner, TheViewer
 from threadkeep.server.conversations import MAX_ID, MessageId
 
 WAITING_SHOWN = 200
@@ -33,6 +34,15 @@ class Read(shapes.Signed, shapes.Seen):
 class Settlement(shapes.Signed):
     happened: bool
     note: str = ""
+
+
+class Decision(shapes.Signed):
+    approved: StrictBool
+    note: str = Field("", description="For the log. The customer does not see it.")
+
+
+class Approvals(BaseModel):
+    approvals: list[ChangeToApprove]
 
 
 class Row(shapes.View):
@@ -139,17 +149,25 @@ async def forget_fact(
 
 @router.post("/conversations/{id}/messages/{message_id}/outcome")
 async def settle_change(
-    conversation: ConversationForTeam,
-    message_id: MessageId,
-    body: Settlement,
-    signer: TheSigner,
-    runtime: TheRuntime,
-    view: TheViewer,
-) -> shapes.Conversation:
-    """Say whether the change that this message agreed to happened, when its outcome is unknown."""
+    id: IdForTeam, message_id: MessageId, body: Settlement, signer: TheSigner, runtime: TheRuntime, view: TheViewer
+) -> shapes.Conversation | None:
+    """Say whether this message's pending or unknown change happened, even if its conversation has been deleted."""
     by = await signer.name(body.operator)
-    state = await runtime.corrections.set_outcome(conversation, message_id, by, happened=body.happened, note=body.note)
-    return view(state)
+    state = await runtime.settling.settle(id, message_id, by, happened=body.happened, note=body.note)
+    return view(state) if state else None
+
+
+@router.get("/approvals")
+async def list_approvals(_: Team, runtime: TheRuntime) -> Approvals:
+    """List the changes that wait for a decision by staff, the oldest first."""
+    return Approvals(approvals=await runtime.approvals.undecided())
+
+
+@router.post("/approvals/{id}")
+async def decide_approval(id: IdForTeam, body: Decision, signer: TheSigner, runtime: TheRuntime) -> ChangeToApprove:
+    """Approve a change, which runs it, or decline it. The first decision stands."""
+    by = await signer.name(body.operator)
+    return await runtime.approvals.decide(id, by, approved=body.approved, note=body.note)
 
 
 @router.get("/conversations/{id}/messages/{message_id}/inspection")

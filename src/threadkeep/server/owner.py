@@ -41,10 +41,10 @@ async def announce_to_user(
 @router.post("/v1/changes/{key}/outcome")
 async def set_outcome(
     _: Owner, key: str, body: shapes.NewOutcome, runtime: TheRuntime, view: TheViewer
-) -> shapes.Conversation:
-    """Say how a change came out, by the key that its tool was given, and get the conversation that made it."""
-    conversation = await runtime.corrections.set_outcome_by_key(key, happened=body.happened, note=body.note)
-    return view(conversation)
+) -> shapes.Conversation | None:
+    """Say how a change came out, by the key that its tool was given, and get its conversation if that still exists."""
+    conversation = await runtime.settling.settle_by_key(key, happened=body.happened, note=body.note)
+    return view(conversation) if conversation else None
 
 
 @router.post("/v1/conversations/{id}/preview")

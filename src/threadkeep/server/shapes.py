@@ -232,6 +232,7 @@ class Conversation(View):
     summary: str
     facts: dict[str, Fact]
     user: str
+    verified_as: str | None = Field(description="The customer whom a guest has proved to be.")
     persona: str | None
     title: str
     created_at: datetime
@@ -263,6 +264,7 @@ class Conversation(View):
             "pending": [ticket.message_id for ticket in state.inbox.queue],
             "failures": failures,
             "changes": [run for run in state.dialogue.runs if run.changes],
+            "verified_as": state.customer.verified and state.customer.verified.id,
             "unread": state.customer.unread,
             "address": state.customer.address,
             "undelivered": state.delivery.undelivered,

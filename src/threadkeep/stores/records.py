@@ -25,7 +25,8 @@ EVERY = "all"
 GUIDANCE_CHANGED = "answers_changed"
 ERASED = "erased"
 OWNER = "owner"
-IN_DOUBT = "in_doubt"
+OPEN_CHANGE = "in_doubt"
+UNDECIDED = "undecided"
 UNDELIVERED = "undelivered"
 UNASSESSED = "unassessed"
 PAGE = 200
@@ -36,6 +37,7 @@ _LABELLED = attrgetter(
     "status",
     "facts",
     "dialogue.runs",
+    "customer.verified",
     "review.intents",
     "review.problems",
     "review.feedback",
@@ -75,7 +77,9 @@ def labels(conversation: Conversation | None) -> set[str]:
         return set()
     found = {EVERY, label("user", conversation.user), label("status", conversation.status)}
     found.update(label("intent", intent) for intent in conversation.review.intents)
-    found.update(IN_DOUBT for run in conversation.dialogue.runs if run.in_doubt)
+    found.update(OPEN_CHANGE for run in conversation.dialogue.runs if run.is_open)
+    found.update(UNDECIDED for run in conversation.dialogue.runs if run.undecided)
+    found.update(label("verified", user.id) for user in [conversation.customer.verified] if user)
     found.update(UNDELIVERED for it in conversation.review.problems if it.kind == "undelivered" and not it.reviewed)
     for fact in conversation.facts.values():
         found.update(fact_label(value) for value in fact.all_values)

@@ -86,7 +86,7 @@ def _events(before: Conversation | None, change: Change) -> Iterator[Tally]:
     for run in after.dialogue.runs:
         if (was := earlier.get(_identity(run))) and was.outcome == run.outcome:
             continue
-        moment = run.at or times.get(run.message_id or 0, after.created_at)
+        moment = (run.approval and run.approval.asked_at) or run.at or times.get(run.message_id or 0, after.created_at)
         yield moment, f"{run.outcome}:{run.tool}", 1
         if was:
             yield moment, f"{was.outcome}:{run.tool}", -1

@@ -1,5 +1,7 @@
 """Writing the question that a change waits on, so that it shows all that a yes agrees to."""
 
+import hashlib
+import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, is_dataclass
@@ -8,41 +10,61 @@ from decimal import Decimal
 from enum import Enum
 from string import Formatter
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.bot.tools import Tool
 from threadkeep.bot.wordings import blanks
+from threadkeep.core.conversation import ToolRun, now
+from threadkeep.tools.things import Things, kind_of, spaced
 
-_INLINE_CHARACTERS = 100
+
+def digest(config: BotConfig, run: ToolRun, own: str) -> str:
+    """It differs whenever the question would, in any language. `own` is what a `confirm` function has returned."""
+    tools = (each.tools[run.tool] for each in config.by_language.values())
+    words = own or [tool.confirm if isinstance(tool.confirm, str) else tool.title for tool in tools]
+    terms = json.dumps([run.tool, run.arguments, words], sort_keys=True, default=str)
+    return hashlib.sha256(terms.encode()).hexdigest()[:32]
 
 
 def question(
-    config: BotConfig, tool: Tool, values: Mapping[str, Any], from_model: Collection[str], own: str = ""
+    config: BotConfig, tool: Tool, values: Mapping[str, Any], from_model: Collection[str], own: str, things: Things
 ) -> str:
-    """`values` are typed, and `own` is what the tool's `confirm` function returned, if it has one."""
-    say, label = config.say, config.definition.label
-    if not (own or isinstance(tool.confirm, str)):
-        action = tool.translated_title or tool.name.replace("_", " ")
-        set_ = {name: value for name, value in values.items() if name in from_model or value not in (None, "")}
-        inline = spelled(config, set_) if set_ else ""
-        if len(inline) <= _INLINE_CHARACTERS and not any(
-            isinstance(_plain(each), list | dict) for each in set_.values()
-        ):
-            return say("confirm", action=action, arguments=inline).replace(" ()", "")
-        return say("confirm_listed", action=action, arguments=listed({label(n): v for n, v in set_.items()}))
-    chosen = {
+    """The author's question, or else ours, and under it the arguments that it does not show. `values` are typed."""
+    stated = {
         name: value
         for name, value in values.items()
-        if name in set(from_model) - tool.proofs and not (value is None and tool.fields[name].default is None)
+        if name not in tool.proofs and not (_is_empty(value) and _is_empty_by_default(tool, name))
     }
+    chosen = {name: value for name, value in stated.items() if name in from_model}
     if isinstance(tool.confirm, str):
         own, left_out = _Readable().vformat(tool.confirm, (), values), chosen.keys() - blanks(tool.confirm)
     else:
-        left_out = set(_not_in(own, chosen))
-    details = listed({label(name): value for name, value in chosen.items() if name in left_out})
-    return say("confirm_details", question=own, arguments=details) if details else own
+        left_out = set(_not_in(own, chosen, things) if own else stated)
+    shown = {name: value for name, value in stated.items() if name in left_out}
+    labels = {name: _label(config, name, shown) for name in shown}
+    details = listed({labels[name]: _named(name, value, things) for name, value in shown.items()})
+    if own:
+        return config.say("confirm_details", question=own, arguments=details) if details else own
+    title = tool.title
+    # A description that begins with the verb of the tool's name is an order, and so fits into an English sentence.
+    is_an_order = title.lower().split()[:1] == spaced(tool.name).split()[:1] and config.language.code == "en"
+    wording, action = ("confirm", title[0].lower() + title[1:]) if is_an_order else ("confirm_listed", title)
+    return re.sub(r"\n{3,}", "\n\n", config.say(wording, action=action, arguments=details)).strip()
+
+
+def zone_note(config: BotConfig, values: Mapping[str, Any], theirs: str | None) -> str:
+    """The line that names the bot's time zone, if a time in the arguments has none and the customer's is another."""
+    ours = config.definition.timezone
+    moments = [each for each in _leaves(values) if isinstance(each, date | time)]
+    if not (ours and theirs and any(isinstance(each, datetime | time) and not each.tzinfo for each in moments)):
+        return ""
+    days = [each for each in moments if isinstance(each, date)] or [now()]
+    noons = (datetime.combine(day, time(12)) for day in days)
+    differs = any(ZoneInfo(ours).utcoffset(noon) != ZoneInfo(theirs).utcoffset(noon) for noon in noons)
+    return config.say("confirm_zone", zone=ours.rpartition("/")[2].replace("_", " ")) if differs else ""
 
 
 def spelled(config: BotConfig, values: Mapping[str, Any]) -> str:
@@ -51,10 +73,14 @@ def spelled(config: BotConfig, values: Mapping[str, Any]) -> str:
 
 
 def listed(values: Mapping[str, Any]) -> str:
+    """One line for each value. A record's fields, and the records of a list, have lines of their own under it."""
     lines = []
     for name, value in values.items():
-        if isinstance(items := _plain(value), list) and any(isinstance(_plain(each), dict) for each in items):
-            lines += [f"- {name}:", *(f"  - {readable(item)}" for item in items)]
+        parts = _plain(value)
+        if isinstance(parts, dict) and _fields(parts):
+            lines += [f"- {name}:", *(f"  - {field}" for field in _fields(parts))]
+        elif isinstance(parts, list) and any(isinstance(_plain(each), dict) for each in parts):
+            lines += [f"- {name}:", *(f"  - {readable(part)}" for part in parts)]
         else:
             lines.append(f"- {name}: {readable(value)}")
     return "\n".join(lines)
@@ -63,7 +89,7 @@ def listed(values: Mapping[str, Any]) -> str:
 def readable(value: object) -> str:
     """Any value on one line, as a person would write it."""
     match value := _plain(value):
-        case None | []:
+        case None | [] | "":
             return "none"
         case bool():
             return "yes" if value else "no"
@@ -74,10 +100,10 @@ def readable(value: object) -> str:
         case time():
             return value.isoformat("seconds" if value.second else "minutes")
         case dict():
-            return ", ".join(f"{str(key).replace('_', ' ')} {_nested(each)}" for key, each in value.items())
+            return ", ".join(_fields(value)) or "none"
         case list():
             return ", ".join(map(_nested, value))
-    return " ".join(str(value).split())
+    return " ".join(str(value).split()).replace("](", "] (")  # As a link, it would hide a part of itself.
 
 
 class _Readable(Formatter):
@@ -86,6 +112,38 @@ class _Readable(Formatter):
 
     def format_field(self, value: object, format_spec: str) -> str:
         return format(value, format_spec) if format_spec and value is not None else readable(value)
+
+
+def _label(config: BotConfig, name: str, among: Collection[str]) -> str:
+    if name in config.definition.facts:
+        return config.definition.label(name)
+    kind = kind_of(name)
+    return kind if kind and kind not in map(spaced, among) else spaced(name) or name
+
+
+def _named(name: str, value: object, things: Things) -> object:
+    """The value, with the name of whatever each identifier in it stands for."""
+    match value := _plain(value):
+        case dict():
+            return {key: _named(str(key), each, things) for key, each in value.items()}
+        case list():
+            return [_named(name, each, things) for each in value]
+    kind = kind_of(name)
+    known = things.name_of(kind, value) if kind else None
+    return f"{known} ({value})" if known else value
+
+
+def _fields(record: Mapping[Any, Any]) -> list[str]:
+    return [f"{spaced(str(key))}: {_nested(each)}" for key, each in record.items() if not _is_empty(each)]
+
+
+def _is_empty(value: object) -> bool:
+    return value is None or value == ""
+
+
+def _is_empty_by_default(tool: Tool, name: str) -> bool:
+    """Emptying any other argument is a choice, which has to be shown."""
+    return not tool.fields[name].is_required() and _is_empty(tool.fields[name].default)
 
 
 def _nested(value: object) -> str:
@@ -102,23 +160,29 @@ def _plain(value: object) -> object:
     return value.value if isinstance(value, Enum) else value
 
 
-def _not_in(text: str, values: Mapping[str, Any]) -> Iterator[str]:
+def _not_in(question: str, values: Mapping[str, Any], things: Things) -> Iterator[str]:
     """Each stretch of the text shows one value at most, so the 4 of "4 March" is not also the number of guests."""
-    parts = [(name, _spellings(part)) for name, value in values.items() for part in _parts(value)]
-    for name, spellings in sorted(parts, key=lambda part: -max(map(len, part[1]), default=0)):
+    text = question
+    parts = [(name, part, _spellings(part)) for name, value in values.items() for part in _parts(value)]
+    for name, part, spellings in sorted(parts, key=lambda each: -max(map(len, each[2]), default=0)):
         either = "|".join(map(re.escape, spellings)) or "(?!)"
         text, shown = re.subn(rf"(?i)(?<![\w:-])(?<!\d[.,])(?:{either})(?![\w-]|[.,:]\d)", "\0", text, count=1)
-        if not shown:
+        kind = kind_of(name)
+        if not (shown or (kind and things.is_described(kind, part, question, list(_parts(values[name]))))):
             yield name
 
 
 def _parts(value: object) -> Iterator[object]:
+    for each in _leaves(value):
+        yield from (each.date(), each.time()) if isinstance(each, datetime) else (each,)
+
+
+def _leaves(value: object) -> Iterator[object]:
     value = _plain(value)
-    if isinstance(value, dict | list) and value:
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _parts(each)
-    elif isinstance(value, datetime):
-        yield from (value.date(), value.time())
+    if isinstance(value, dict) and value:
+        yield from (leaf for each in value.values() if not _is_empty(each) for leaf in _leaves(each))
+    elif isinstance(value, list) and value:
+        yield from (leaf for each in value for leaf in _leaves(each))
     else:
         yield value
 

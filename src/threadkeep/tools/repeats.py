@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from threadkeep.bot.tools import Tool
-from threadkeep.core.conversation import ToolRun
+from threadkeep.core.conversation import OPEN, ToolRun
 from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER, comparable
 
 _LEAST_IDENTIFIER = 3
@@ -14,7 +14,7 @@ def made_before(tool: Tool, run: ToolRun, runs: Sequence[ToolRun]) -> ToolRun | 
     """The earlier change that this run would make again, if that one still stands. `runs` are oldest first.
 
     A change stands until the same tool changes the same thing again, or another change acts on what it created, as
-    when a booking is cancelled. One whose outcome is unknown always stands.
+    when a booking is cancelled. One that waits, is pending or has an unknown outcome always stands.
     """
     wanted = comparable(tool, run.arguments)
 
@@ -22,10 +22,10 @@ def made_before(tool: Tool, run: ToolRun, runs: Sequence[ToolRun]) -> ToolRun | 
         values = comparable(tool, earlier.arguments)
         return earlier.tool == run.tool and all(values.get(name) == wanted.get(name) for name in names)
 
-    made = [each for each in runs if each.changes and each.outcome in ("ok", "unknown")]
+    made = [each for each in runs if each.changes and each.outcome in ("ok", *OPEN)]
     for earlier in made:
-        # While the outcome is in doubt, an optional argument such as a proof does not make it another request.
-        if earlier.outcome == "unknown" and same(earlier, tool.required):
+        # While it is open, an optional argument such as a proof does not make it another request.
+        if earlier.outcome in OPEN and same(earlier, tool.required):
             return earlier
     for at, earlier in reversed(list(enumerate(made))):
         if same(earlier, tool.required[:1]):

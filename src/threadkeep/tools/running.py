@@ -1,34 +1,53 @@
-"""Running a bot's tools for one conversation, whatever they do, and making each change only once."""
+"""Running a bot's tools for one conversation, whatever they do."""
 
 import contextlib
-from collections.abc import Awaitable, Callable, Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.bot.tools import USER, Denied, Failed, Missing, NotSignedIn, Refused, Tool, ToolResult
+from threadkeep.bot.hooks import HandOver
+from threadkeep.bot.tools import (
+    CONTEXT,
+    USER,
+    AnotherCustomer,
+    Denied,
+    Failed,
+    Missing,
+    NotSignedIn,
+    Pending,
+    Refused,
+    Tool,
+    ToolContext,
+    ToolResult,
+)
 from threadkeep.core import telemetry
-from threadkeep.core.conversation import Conversation, ToolRun, User, now
+from threadkeep.core.conversation import Approval, Conversation, Terms, ToolRun, User, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.stores.protocol import Record, Store
-from threadkeep.stores.records import label
-from threadkeep.tools.arguments import comparable, typed
+from threadkeep.stores.protocol import Store
+from threadkeep.tools import questions
+from threadkeep.tools.arguments import typed
 from threadkeep.tools.calling import Call, without_private
+from threadkeep.tools.claims import Claims
 from threadkeep.tools.lockouts import Locked, limited
-from threadkeep.tools.questions import question, spelled
-from threadkeep.tools.repeats import is_blocked, key_to_reuse, made_before
 from threadkeep.tools.results import Returned, returned
+from threadkeep.tools.things import Things
 
-CLAIM_LASTS = timedelta(days=1)
+APPROVAL_LASTS = timedelta(days=7)
 MAX_REFUSAL_CHARACTERS = 2000
-_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+_REASON_CHARACTERS = 100
+_REFUSALS = {Locked: "locked", NotSignedIn: "sign_in_first", AnotherCustomer: "one_customer"}
+
+Reading = Callable[[ToolRun, object], ToolRun]
+"""Gives the run its outcome, from what a function has returned."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Runner:
-    """Each method returns the run with its outcome, or raises the tool's `Missing`."""
+    """Each method returns the run with its outcome, or raises the tool's `Missing`. A tool may verify the `user`."""
 
     config: BotConfig
     store: Store
@@ -36,92 +55,75 @@ class Runner:
     user: User
 
     async def look_up(self, run: ToolRun) -> ToolRun:
-        tool = self.config.tools[run.tool]
-        return await self._attempt(tool, tool.function, run)
+        return await self._attempt(self.config.tools[run.tool].function, run, self._with_result)
 
-    async def word_question(self, run: ToolRun, from_model: Sequence[str]) -> ToolRun:
-        """If the outcome is ok, the result is the question to ask. The author's own check may refuse instead."""
+    async def propose(self, run: ToolRun, from_model: Sequence[str], things: Things) -> ToolRun:
+        """If the tool's own conditions hold, the outcome is ok, and the run has the terms to show."""
         tool = self.config.tools[run.tool]
-        check = tool.confirm if callable(tool.confirm) else tool.check
-        run = await self._attempt(tool, check, run) if check else replace(run, outcome="ok")
+        run = await self._by_its_conditions(tool, run)
+        if not (run.outcome == "ok" and run.terms):
+            return run
+        values = typed(tool, run.arguments)
+        text = questions.question(self.config, tool, values, from_model, run.terms.text, things)
+        zone = questions.zone_note(self.config, values, self.conversation.customer.timezone)
+        return replace(run, terms=replace(run.terms, text=f"{text}\n\n{zone}".strip()))
+
+    async def recheck(self, run: ToolRun) -> ToolRun:
+        """If they still hold, the run has the digest of today's terms, and an approval if staff must give one."""
+        tool = self.config.tools[run.tool]
+        run = replace(await self._by_its_conditions(tool, run), approval=None)
         if run.outcome != "ok":
             return run
-        if await self._made_elsewhere(tool, run, await self._held_claim(tool, run)):
+        if callable(tool.approve):
+            return await self._attempt(tool.approve, run, self._with_approval)
+        return self._with_approval(run, tool.approve)
+
+    async def begun(self, run: ToolRun) -> ToolRun:
+        """The change as it is recorded before it starts, so that no crash or retry can run it twice."""
+        key = await self._claims.key_for(run) if self.config.tools[run.tool].key else ""
+        return replace(run, changes=True, outcome="unknown", result=self.config.say("outcome_unknown"), key=key)
+
+    async def change(self, run: ToolRun, on_overdue: Callable[[], None]) -> ToolRun:
+        """Make a change that is recorded as `begun`. This returns only once the tool has really ended."""
+        if not await self._claims.claim(run):
             return replace(run, outcome="refused", result=self.config.say("made_elsewhere"))
-        own = run.result if callable(tool.confirm) and not run.needs_words else ""
-        return replace(run, result=question(self.config, tool, typed(tool, run.arguments), from_model, own))
+        return await self._attempt(self.config.tools[run.tool].function, run, self._with_result, on_overdue)
 
-    async def change(self, run: ToolRun, record: Callable[[ToolRun], Awaitable[None]]) -> ToolRun:
-        """Recorded with an unknown outcome before it starts, so that no crash or retry can run it twice."""
-        tool, say = self.config.tools[run.tool], self.config.say
-        run = replace(run, changes=True, outcome="unknown", result=say("outcome_unknown"))
-        await record(run := replace(run, key=await self._key(tool, run)) if tool.key else run)
-        try:
-            if await self._claim(tool, run):
-                run = await self._attempt(tool, tool.function, run)
-            else:
-                run = replace(run, outcome="refused", result=say("made_elsewhere"))
-        except Missing:
-            await record(replace(run, outcome="refused", result=""))
-            raise
-        await record(run)
-        return run
+    @property
+    def _claims(self) -> Claims:
+        return Claims(self.config.tools, self.store, self.conversation, self.user)
 
-    async def _key(self, tool: Tool, run: ToolRun) -> str:
-        """A new one begins with the conversation's id, so that the change can be found by it."""
-        held = await self._held_claim(tool, run)
-        earlier = key_to_reuse(tool, run, await self._runs_with(held) or self.conversation.dialogue.runs)
-        return earlier or f"{self.conversation.id}-{run.message_id}"
+    async def _by_its_conditions(self, tool: Tool, run: ToolRun) -> ToolRun:
+        """The text of the terms that this gives is the author's own question, if a function has written one."""
+        own = ""
+        for function in filter(callable, (tool.check, tool.confirm)):
+            checked = await self._attempt(function, run, self._with_result)
+            if checked.outcome != "ok":
+                return checked
+            own = checked.result if function is tool.confirm and not checked.needs_words else ""
+        if await self._claims.is_taken(run):
+            return replace(run, outcome="refused", result=self.config.say("made_elsewhere"))
+        return replace(run, outcome="ok", terms=Terms(own, questions.digest(self.config, run, own)))
 
-    async def _claim(self, tool: Tool, run: ToolRun) -> bool:
-        """Claim the change among the user's conversations, unless another has made it.
-
-        A claim only points to the conversation that last made the change, whose own record says how that went.
-        """
-        mine, name = self.conversation, self._claim_name(tool, run)
-        while True:
-            if await self._made_elsewhere(tool, run, held := await self._held_claim(tool, run)):
-                return False
-            claim = Record("change", name, {"conversation": mine.id}, mine.user, now() + CLAIM_LASTS)
-            if await self.store.write_record(held, claim):
-                return True
-
-    async def _held_claim(self, tool: Tool, run: ToolRun) -> Record | None:
-        return await self.store.read_record("change", self._claim_name(tool, run))
-
-    async def _made_elsewhere(self, tool: Tool, run: ToolRun, claim: Record | None) -> bool:
-        if not claim or claim.value["conversation"] == self.conversation.id:
-            return False
-        runs = await self._runs_with(claim)
-        return runs is None or is_blocked(tool, made_before(tool, run, runs))
-
-    def _claim_name(self, tool: Tool, run: ToolRun) -> str:
-        values = comparable(tool, run.arguments)
-        return label(run.tool, repr([self.user.id, *(values.get(each) for each in tool.required)]))
-
-    async def _runs_with(self, claim: Record | None) -> list[ToolRun] | None:
-        """This conversation's runs among those of the one that holds the claim, if that is still there."""
-        if not (other := claim and await self.store.read(self.user.id, claim.value["conversation"])):
-            return None
-        return sorted((*other.dialogue.runs, *self.conversation.dialogue.runs), key=lambda each: each.at or _LONG_AGO)
-
-    async def _attempt(self, tool: Tool, function: Callable[..., Any], run: ToolRun) -> ToolRun:
-        say, started = self.config.say, False
+    async def _attempt(
+        self, function: Callable[..., Any], run: ToolRun, read: Reading, on_overdue: Callable[[], None] | None = None
+    ) -> ToolRun:
+        tool, say, started = self.config.tools[run.tool], self.config.say, False
         subject = str(run.arguments.get(next(iter(tool.fields), ""))).casefold()
         where = {"conversation": self.conversation.id, "turn": run.message_id}
+        context = self._context()
         try:
-            arguments = typed(tool, run.arguments) | ({USER: self.user} if tool.takes_user else {})
-            arguments |= {tool.key: run.key} if tool.key and run.key else {}
+            given = partial(function, **_arguments_for(function, tool, run, context))
             guesses = limited(self.store, self.user, subject, tool.timeout)
-            async with guesses if tool.takes_user else contextlib.nullcontext():
+            async with guesses if tool.takes_user or tool.may_deny else contextlib.nullcontext():
                 with telemetry.span("tool", tool=run.tool):
                     started = True
-                    call = Call(f"tool {run.tool}", partial(function, **arguments), self._returned)
-                    return self._succeeded(run, await call.result(tool.timeout))
-        except Locked:
-            return replace(run, outcome="refused", result=say("locked"))
-        except NotSignedIn:
-            return replace(run, outcome="refused", result=say("sign_in_first"))
+                    ended: ToolRun = await Call(f"tool {run.tool}", given, partial(read, run)).result(
+                        tool.timeout, on_overdue
+                    )
+                    return ended
+        except (Locked, NotSignedIn, AnotherCustomer) as error:
+            return replace(run, outcome="refused", result=say(_REFUSALS[type(error)]))
         except Refused as refusal:
             return self._refused(replace(run, outcome="denied" if isinstance(refusal, Denied) else "refused"), refusal)
         except Failed as failure:
@@ -133,6 +135,35 @@ class Runner:
                 raise
             telemetry.report(error, f"tool {run.tool}", partial(without_private, self.user), **where)
             return run if run.changes and started else replace(run, outcome="failed", result=say("tool_failed"))
+        finally:
+            self.user = context.user
+
+    def _context(self) -> ToolContext:
+        state = self.conversation
+        facts = {name: fact.value for name, fact in state.facts.items() if not fact.picked}
+        return ToolContext(self.user, facts, state.id, self.config.language.code, state.customer.timezone)
+
+    def _with_result(self, run: ToolRun, value: object) -> ToolRun:
+        match value:
+            case Exception():  # It was returned where it should have been raised, and is no success.
+                raise value
+            case HandOver(text, reason):
+                reason = " ".join(self._clean(reason).split())[:_REASON_CHARACTERS] or "rule"
+                return replace(run, outcome="refused", result=self._sentence(text), hand_over=reason)
+            case Pending(text) if run.changes:
+                return replace(run, outcome="pending", result=self._sentence(text) or self.config.say("pending"))
+            case Pending():
+                raise TypeError("only a tool that changes something can return Pending")
+        return self._succeeded(run, self._returned(value))
+
+    def _with_approval(self, run: ToolRun, needed: object) -> ToolRun:
+        if isinstance(needed, Exception | HandOver):
+            return self._with_result(run, needed)
+        reason = self._sentence(needed) if isinstance(needed, str) else ""
+        return replace(run, approval=Approval(reason, now(), now() + APPROVAL_LASTS)) if needed else run
+
+    def _sentence(self, text: str) -> str:
+        return self._clean(text)[:MAX_REFUSAL_CHARACTERS].strip()
 
     def _succeeded(self, run: ToolRun, result: Returned) -> ToolRun:
         say, sentence, data = self.config.say, result.sentence, result.data
@@ -144,14 +175,14 @@ class Runner:
         if sentence:
             return replace(run, result=say("found", result=sentence))
         if data in (None, "[]", "{}"):
-            sought = spelled(self.config, {name: value for name, value in run.arguments.items() if value})
+            sought = questions.spelled(self.config, {name: value for name, value in run.arguments.items() if value})
             return replace(run, outcome="not_found", result=say("not_found", arguments=sought))
         return replace(run, result=say("no_words"))
 
     def _refused(self, run: ToolRun, refusal: Refused) -> ToolRun:
         failed = self.config.say("tool_failed")
         if not (refusal.args and isinstance(refusal.args[0], ToolResult)):
-            return replace(run, result=self._clean(str(refusal))[:MAX_REFUSAL_CHARACTERS].strip() or failed)
+            return replace(run, result=self._sentence(str(refusal)) or failed)
         try:
             sentence, data, worded, options = self._returned(refusal.args[0])
         except Exception as error:
@@ -166,3 +197,17 @@ class Runner:
 
     def _clean(self, text: str) -> str:
         return self.config.definition.clean(without_private(self.user, text))
+
+
+def _arguments_for(function: Callable[..., Any], tool: Tool, run: ToolRun, context: ToolContext) -> dict[str, Any]:
+    """A function for `confirm` or `approve` takes what it names. Any other is given all that the tool is."""
+    arguments = typed(tool, run.arguments)
+    whole = dict(arguments)
+    whole |= {USER: context.user} if tool.takes_user else {}
+    whole |= {CONTEXT: context} if tool.takes_context else {}
+    if function in (tool.function, tool.check):
+        return whole | ({tool.key: run.key} if tool.key and run.key else {})
+    parameters = inspect.signature(function).parameters
+    offered = {USER: context.user, CONTEXT: context} | arguments
+    named = {name: value for name, value in offered.items() if name in parameters}
+    return whole | named if any(each.kind is each.VAR_KEYWORD for each in parameters.values()) else named

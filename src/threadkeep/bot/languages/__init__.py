@@ -80,11 +80,11 @@ class Language:
         return Locale.parse(self.code).text_direction == "rtl"
 
     def translated(self, tools: Mapping[str, Tool]) -> Mapping[str, Tool]:
-        return dict(tools) | {
-            name: replace(tools[name], translated_title=each.title, confirm=each.confirm or tools[name].confirm)
-            for name, each in self.tools.items()
-            if name in tools
-        }
+        def in_words(tool: Tool, words: ToolWords) -> Tool:
+            confirm = tool.confirm if callable(tool.confirm) else words.confirm or tool.confirm
+            return replace(tool, translated_title=words.title, confirm=confirm)
+
+        return dict(tools) | {name: in_words(tools[name], each) for name, each in self.tools.items() if name in tools}
 
     def meaning(self, text: str) -> Meaning | None:
         """What a message means if it holds only phrases of one meaning, and perhaps a please or a thank-you."""

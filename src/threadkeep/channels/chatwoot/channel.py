@@ -16,11 +16,11 @@ from threadkeep.channels.chatwoot.events import TheirConversation, TheirMessage,
 from threadkeep.channels.messenger import Arrival, Messenger, Sent, delivered, link_of, with_details
 from threadkeep.channels.posts import BUTTON_VALUE, Post
 from threadkeep.channels.subjects import with_subject
-from threadkeep.conversations import handoff, outbox, transcript
+from threadkeep.conversations import approvals, handoff, outbox, transcript
 from threadkeep.conversations.channels import LIVE_CHAT, MAIL, MESSENGER, Abilities, Webhook, with_question_unseen
 from threadkeep.conversations.sending import NotSent
 from threadkeep.core import telemetry
-from threadkeep.core.conversation import Conversation, Link, Notice, User
+from threadkeep.core.conversation import UNNAMED_OPERATOR, Conversation, Link, Notice, ToolRun, User
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change, Record
@@ -195,7 +195,7 @@ class Chatwoot(Messenger):
         clean = self.runtime.bot.clean
         status = message.conversation.status
         key = self.key(message.id)
-        name = " ".join(clean(message.sender.name or "").split())[:255] or handoff.UNNAMED_OPERATOR
+        name = " ".join(clean(message.sender.name or "").split())[:255] or UNNAMED_OPERATOR
         attachment = self.runtime.say("attachment", kind=", ".join(message.files)[:100] or "?")
         text = clean(message.text[: transcript.MAX_CHARACTERS]) or attachment
 
@@ -219,6 +219,9 @@ class Chatwoot(Messenger):
         after = super().with_notices(before, change)
         if after.status == "waiting" != before.status:
             after = self.with_notice(after, {"type": "note"})
+        for run in (run for run in after.dialogue.runs if run.approval):
+            if approvals.event_of(before.run(run.id), run) in (approvals.REQUESTED, approvals.LAPSED):
+                after = self.with_notice(after, {"type": "note", "text": self._on_approval(after, run)})
         if state.is_behind(after) and not self.owes(after, {"type": "status"}):
             after = self.with_notice(after, {"type": "status"})
         return after
@@ -227,8 +230,7 @@ class Chatwoot(Messenger):
         [notice] = batch
         try:
             if notice.body["type"] == "note":
-                reason = conversation.handoff.reason if conversation.handoff else ""
-                note = await self.runtime.handoff_notes.as_text(conversation, reason, with_transcript=False)
+                note = notice.body.get("text") or await self._on_handoff(conversation)
                 sent = await self._api(conversation).post(note, notice.id, private=True)
                 await self.update(conversation, partial(delivered, ids=[notice.id], sent=sent))
             elif notice.body["type"] == "status" and state.is_behind(conversation):
@@ -247,12 +249,22 @@ class Chatwoot(Messenger):
     async def send(self, conversation: Conversation, post: Post) -> Sent | None:
         api = self._api(conversation)
         message = post.message
-        is_the_teams = message and (message.role == "operator" or message.wording == "code")
+        is_the_teams = message and (message.is_unasked or message.wording == "code")
         if is_the_teams or await self._bot_may_speak(conversation):
             return await api.post(post.text, post.id, post.buttons)
         if message and conversation.changes_for(message.reply_to):
             return await api.post(self.runtime.say("note_unsent", text=post.text), post.id, private=True)
         return None
+
+    async def _on_handoff(self, conversation: Conversation) -> str:
+        reason = conversation.handoff.reason if conversation.handoff else ""
+        return await self.runtime.handoff_notes.as_text(conversation, reason, with_transcript=False)
+
+    def _on_approval(self, conversation: Conversation, run: ToolRun) -> str:
+        request = approvals.ChangeToApprove.of(conversation, run)
+        wording = "mail_approval_requested" if run.undecided else "mail_approval_lapsed"
+        link = f"{(self.settings.public_url or '').rstrip('/')}/console#{conversation.id}"
+        return self.runtime.say(wording, change=approvals.in_words(request.question, request.reason), link=link)
 
     async def _bot_may_speak(self, conversation: Conversation) -> bool:
         """A person may have taken over since the reply was written, and Chatwoot's word of that be on its way."""

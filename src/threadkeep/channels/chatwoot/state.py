@@ -10,7 +10,7 @@ from dataclasses import replace
 from threadkeep.channels.messenger import link_of, with_details
 from threadkeep.conversations import handoff
 from threadkeep.conversations.handoff import Handoffs, hand_back
-from threadkeep.core.conversation import Conversation, Status
+from threadkeep.core.conversation import UNNAMED_OPERATOR, Conversation, Status
 
 THEIR_STATUS: Mapping[Status, str] = {"bot": "pending", "waiting": "open", "human": "open", "resolved": "resolved"}
 
@@ -43,7 +43,7 @@ def observed(handoffs: Handoffs, conversation: Conversation, status: str, positi
     if not is_behind(conversation):
         return conversation
     if status == "open":
-        return taken_over(conversation, handoff.UNNAMED_OPERATOR)
+        return taken_over(conversation, UNNAMED_OPERATOR)
     return hand_back(conversation) if status == "pending" else handoffs.resolve(conversation)
 
 

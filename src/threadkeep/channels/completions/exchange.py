@@ -160,7 +160,9 @@ class Exchange:
             for run in place.conversation.dialogue.runs
             if run.changes and (run.message_id or 0) <= (place.followed_by.id if place.followed_by else place.after)
         ]
-        runs = tuple(replace(run, id=f"before-{n}", message_id=None, whole_in=None) for n, run in enumerate(made))
+        runs = tuple(
+            replace(run, id=f"before-{n}", message_id=None, whole_in=None, approval=None) for n, run in enumerate(made)
+        )
         return (
             await self.runtime.conversations.update(branch, lambda it: Change(it.with_dialogue(runs=runs)))
         ).conversation
@@ -187,15 +189,13 @@ class Exchange:
         )
 
     async def _unasked(self, turn: Turn) -> list[Message]:
-        """Operators' replies and announcements since the last answered request. They cannot be sent sooner."""
+        """Operators' replies, announcements and news since the last answered request. They cannot be sent sooner."""
         count = min(OPERATOR_REPLIES_SHOWN, turn.message.id - 1)
         before = await self.runtime.store.messages(turn.conversation, turn.message.id - 1 - count, count)
         since = takewhile(
             lambda each: each.role != "user" or each.id in turn.conversation.inbox.failures, reversed(before)
         )
-        return [each for each in since if each.role == "operator" or (each.wording == "code" and not each.reply_to)][
-            ::-1
-        ]
+        return [each for each in since if each.is_unasked][::-1]
 
 
 def chat_name(user: str | None, chat: str | None) -> str:

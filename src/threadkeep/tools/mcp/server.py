@@ -22,7 +22,7 @@ class Server:
         self, name: str, rules: McpServer, config: BotConfig, on_tools: Callable[[Mapping[str, Tool]], None]
     ) -> None:
         self.rules = rules
-        self._zone = config.definition.zone
+        self._config = config
         self._on_tools = on_tools
         self._connection = Connection(name, rules, config.path, self._listed)
         self._offered: list[types.Tool | None] = []
@@ -47,7 +47,7 @@ class Server:
             try:
                 if not theirs:
                     raise ValueError(f"the server has no such tool{did_you_mean(rules.name or name, listed)}")
-                tools[name] = as_tool(name, rules, self._operation(theirs), self._zone)
+                tools[name] = as_tool(name, rules, self._operation(theirs), self._config)
             except Exception as error:
                 telemetry.log.error("mcp.%s.tools.%s cannot be used: %s", self._connection.name, name, error)
         self._on_tools(tools)

@@ -109,7 +109,7 @@ class Api:
                 if theirs not in endpoints:
                     raise ValueError(f"the description has no operation '{theirs}'{did_you_mean(theirs, endpoints)}")
                 operation = self._operation(name, rules, endpoints[theirs])
-                tools[name] = as_tool(name, rules, operation, self._config.definition.zone)
+                tools[name] = as_tool(name, rules, operation, self._config)
         return tools
 
     def _operation(self, name: str, rules: RemoteTool, endpoint: Endpoint) -> Operation:

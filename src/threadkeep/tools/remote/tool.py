@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json, to_jsonable_python
 
+from threadkeep.bot.config import BotConfig
 from threadkeep.bot.remote import RemoteTool
-from threadkeep.bot.tools import USER, Failed, NotSignedIn, Refused, Tool
+from threadkeep.bot.tools import USER, Failed, NotSignedIn, Refused, Tool, check_parameters
 from threadkeep.bot.validation import did_you_mean
 from threadkeep.bot.wordings import check_blanks
 from threadkeep.core.conversation import User
@@ -57,14 +58,16 @@ class Operation:
     takes_key: bool = False
 
 
-def as_tool(name: str, rules: RemoteTool, operation: Operation, zone: tzinfo) -> Tool:
-    """Raises ValueError if the operation is not what `bot.toml` takes it for. A time with no offset is in `zone`."""
+def as_tool(name: str, rules: RemoteTool, operation: Operation, config: BotConfig) -> Tool:
+    """Raises ValueError if the operation is not what `bot.toml` takes it for. A time with no offset is the bot's."""
     theirs = list(operation.arguments.schemas)
     for argument in rules.bind.keys() - theirs:
         raise ValueError(f"it has no argument '{argument}' to bind{did_you_mean(argument, theirs)}")
     takes_user = operation.takes_user or bool(rules.bind)
     names = _names_for_a_model([each for each in theirs if each not in rules.bind], [USER] if takes_user else [])
     check_blanks("confirm", rules.confirm or "", set(names))
+    for function in rules.functions:
+        check_parameters(function, config.functions[function], names)
     schema = operation.arguments.schema_of(names)
     binding = parameters_of(name, operation.arguments.schema_of({each: each for each in rules.bind}))
 
@@ -72,7 +75,7 @@ def as_tool(name: str, rules: RemoteTool, operation: Operation, zone: tzinfo) ->
         user = given.pop(USER) if takes_user else None
         key = given.pop(_KEY, None)
         values = {each: value for each, value in given.items() if value is not None or each in schema["required"]}
-        values = rewritten(to_jsonable_python(values), schema, partial(_with_offset, zone))
+        values = rewritten(to_jsonable_python(values), schema, partial(_with_offset, config.definition.zone))
         arguments = {names[each]: value for each, value in values.items()}
         if user:
             try:
@@ -99,7 +102,8 @@ def as_tool(name: str, rules: RemoteTool, operation: Operation, zone: tzinfo) ->
         ToolSchema(name, description or name.replace("_", " "), for_a_model(schema)),
         takes_user=takes_user,
         proofs=frozenset(),
-        confirm=False if rules.read_only else rules.confirm or True,
+        confirm=False if rules.read_only else config.functions.get(rules.confirm or "", rules.confirm or True),
+        approve=config.functions[rules.approve] if isinstance(rules.approve, str) else rules.approve,
         timeout=2 * operation.timeout + 1,  # One to reach the service, and one for its answer.
         repeatable=rules.repeatable,
         key=_KEY if operation.takes_key and not rules.read_only else None,

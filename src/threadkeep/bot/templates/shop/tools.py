@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from threadkeep import Denied, Missing, Refused, User, tool
+from threadkeep import Denied, Missing, Refused, ToolContext, tool
 
 _ORDERS: dict[str, dict[str, Any]] = json.loads(Path(__file__).with_name("orders.json").read_text("utf-8"))
 # `threadkeep test` names an empty folder here for each scripted conversation, so that it makes no real refund.
@@ -26,22 +26,22 @@ def look_up_order(order_id: str) -> str:
 
 
 @tool(confirm=False)
-def order_details(order_id: str, user: User, email: str = "") -> str:
+def order_details(order_id: str, context: ToolContext, email: str = "") -> str:
     """An order's items, total, address and tracking code."""
-    order = _find_own(order_id, user, email)
+    order = _find_own(order_id, context, email)
     tracking = f" The tracking code is {order['tracking']}." if order["tracking"] else ""
     return f"Order {order_id} is for {order['items']}, ${order['total']} in all, to {order['address']}.{tracking}"
 
 
-def _ask_to_refund(order_id: str, user: User, email: str = "") -> str:
-    order = _find_refundable(order_id, user, email)
+def _ask_to_refund(order_id: str, context: ToolContext, email: str = "") -> str:
+    order = _find_refundable(order_id, context, email)
     return f"Shall I refund ${order['total']} for order {order_id} to your original payment method? (yes or no)"
 
 
 @tool(confirm=_ask_to_refund)
-def refund_order(order_id: str, user: User, email: str = "") -> str:
+def refund_order(order_id: str, context: ToolContext, email: str = "") -> str:
     """Refund an order in full."""
-    order = _find_refundable(order_id, user, email)
+    order = _find_refundable(order_id, context, email)
     _query("INSERT INTO refunds VALUES (?)", order_id)
     return f"I've refunded ${order['total']} for order {order_id}. It should reach you within 5 business days."
 
@@ -53,19 +53,23 @@ def _find(order_id: str) -> dict[str, Any]:
     return _ORDERS[order_id] | ({"refunded": True, "status": "has been refunded."} if refunded else {})
 
 
-def _find_own(order_id: str, user: User, email: str) -> dict[str, Any]:
+def _find_own(order_id: str, context: ToolContext, email: str) -> dict[str, Any]:
     order = _find(order_id)
-    if user.id == order["customer"]:
+    if context.user.id == order["customer"]:
         return order
+    if context.user.verified:
+        raise Refused(f"Order {order_id} is on another account, and I can help only one customer in a chat.")
     if not email:
         raise Missing("email")
     if email.casefold() != order["email"]:
         raise Denied(f"That email address doesn't match order {order_id}. If you used another one, send me that.")
+    if context.user.guest:
+        context.verify(order["customer"])  # They are not asked again, and cannot become anyone else in this chat.
     return order
 
 
-def _find_refundable(order_id: str, user: User, email: str) -> dict[str, Any]:
-    order = _find_own(order_id, user, email)
+def _find_refundable(order_id: str, context: ToolContext, email: str) -> dict[str, Any]:
+    order = _find_own(order_id, context, email)
     if order.get("refunded"):
         raise Refused(f"Order {order_id} has already been refunded.")
     return order

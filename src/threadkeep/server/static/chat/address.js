@@ -4,7 +4,7 @@ import { h, setText, sync } from "../shared/dom.js";
 import { button, icon } from "../shared/icons.js";
 import { say } from "../shared/text.js";
 import { pageAddress } from "./link.js";
-import { withPerson } from "./rows.js";
+import { expectsWord } from "./rows.js";
 
 export class Address {
   element = h("div");
@@ -23,7 +23,7 @@ export class Address {
   show(state) {
     if (state?.id !== this.#state?.id) this.#editing = false;
     this.#state = state;
-    sync(this.element, [(state?.address || withPerson(state)) && this.#content(state)]);
+    sync(this.element, [(state?.address || expectsWord(state)) && this.#content(state)]);
   }
 
   #content({ address, undelivered }) {

@@ -5,7 +5,7 @@ import { moment, titleOf } from "../shared/format.js";
 import { button, icon, iconButton } from "../shared/icons.js";
 import { say } from "../shared/text.js";
 import { outboxOf, seenOf } from "./kept.js";
-import { withPerson } from "./rows.js";
+import { expectsWord } from "./rows.js";
 
 /** How often to look for replies in other conversations: when one is expected, and otherwise. */
 const [EXPECTANT_MS, IDLE_MS] = [4000, 15_000];
@@ -98,7 +98,7 @@ export class History {
   /** An account may begin a conversation on another device. A guest has only those that this browser knows. */
   #isStale() {
     if (document.hidden || !(this.#identity.account || this.#others.length || !this.#loadedAt)) return false;
-    const expectant = this.#others.some((each) => withPerson(each) || each.pending.length);
+    const expectant = this.#others.some((each) => expectsWord(each) || each.pending.length);
     return Date.now() - this.#loadedAt > (expectant ? EXPECTANT_MS : IDLE_MS);
   }
 

@@ -10,6 +10,9 @@ const HOPELESS = ["model_refused", "model_overflow"];
 
 export const withPerson = (state) => state?.status === "waiting" || state?.status === "human";
 
+/** Whether the team, or news of a change, may write when the user is no longer here. */
+export const expectsWord = (state) => withPerson(state) || state?.changes.some(({ outcome }) => outcome === "waiting" || outcome === "pending");
+
 /** The ids of the stored messages that have a reply on its way. */
 export function awaited(thread, messages) {
   const answered = new Set(messages.map((message) => message.reply_to));

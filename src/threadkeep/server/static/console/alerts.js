@@ -3,6 +3,7 @@
 import { h, sync } from "../shared/dom.js";
 import { iconButton } from "../shared/icons.js";
 import { stored } from "../shared/storage.js";
+import { customerOf } from "./approvals.js";
 import { userOf } from "./entries.js";
 import { me } from "./me.js";
 
@@ -19,7 +20,7 @@ export class Alerts {
   #audio;
 
   /** `mine` is this operator's conversations that have an unread message. */
-  hear({ waiting, held }, mine) {
+  hear({ waiting, held, approvals }, mine) {
     const taken = held.filter(({ handoff }) => handoff.taken_from === me.name);
     const takings = taken.map((it) => [
       `${it.id} ${it.handoff.since} ${it.handoff.operator}`,
@@ -28,6 +29,7 @@ export class Alerts {
     const news = new Map([
       ...waiting.map((it) => [`${it.id} ${it.handoff.since}`, { id: it.id, text: `${userOf(it)} is waiting for a person.` }]),
       ...mine.map((it) => [`${it.id} ${it.handoff.unread}`, { id: it.id, text: `${userOf(it)} has written.` }]),
+      ...approvals.map((it) => [it.id, { id: it.conversation, text: `A change for ${customerOf(it)} needs approval.` }]),
       ...takings,
     ]);
     const fresh = [...news].filter(([key]) => this.#known && !this.#known.has(key));

@@ -1,4 +1,4 @@
-/** The changes that tools have made, and settling one whose outcome is unknown. */
+/** The changes that tools have made, and settling one that is pending or whose outcome is unknown. */
 
 import { h } from "../shared/dom.js";
 import { button } from "../shared/icons.js";
@@ -14,9 +14,9 @@ export function changes({ id, changes, pending }) {
       "div.item",
       {},
       h("p.call", {}, h("code", {}, callText(run)), outcomeTag(run)),
-      run.outcome === "unknown" && !pending.includes(run.message_id) && settleButton(id, run),
+      ["pending", "unknown"].includes(run.outcome) && !pending.includes(run.message_id) && settleButton(id, run),
     );
-  return h("section.part", {}, h("h3", {}, "Changes made"), changes.map(line));
+  return h("section.part", {}, h("h3", {}, "Changes"), changes.map(line));
 }
 
 export function settleButton(conversation, run, onSettled) {
@@ -29,7 +29,7 @@ export function settleButton(conversation, run, onSettled) {
   return button("small", "Settle…", () =>
     dialog({
       title: "What came of this change?",
-      text: "Check in your own system first. If it did not happen, the customer can ask for it again. They are not told.",
+      text: `Check in your own system first. ${run.deleted ? "" : "The customer is told. "}If it did not happen, they can ask for it again.`,
       content: [
         h("p.plain", {}, h("code", {}, callText(run))),
         choice("Outcome", { name: "happened", required: true }, outcomes),

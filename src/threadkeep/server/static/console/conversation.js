@@ -8,6 +8,7 @@ import { button, icon, iconButton } from "../shared/icons.js";
 import { Inspector, pairs } from "../shared/inspector.js";
 import { ownerApi } from "../shared/owner.js";
 import { Transcript } from "../shared/transcript.js";
+import { Approvals } from "./approvals.js";
 import { assessmentPart } from "./assessment.js";
 import { changes } from "./changes.js";
 import { Controls } from "./controls.js";
@@ -23,6 +24,7 @@ export class ConversationView {
   #about = h("div");
   #assessment = h("div");
   #changes = h("div");
+  #approvals = new Approvals();
   #summary = h("section.part");
   #note = h("details.handoff-note", { open: true, hidden: true });
   #noted;
@@ -82,7 +84,7 @@ export class ConversationView {
       h("div.bar", {}, back, this.#title, details),
       this.#note,
       this.#transcript.element,
-      h("div.foot", {}, this.#trouble, this.#controls.element, this.#writing.element),
+      h("div.foot", {}, this.#approvals.element, this.#trouble, this.#controls.element, this.#writing.element),
     );
   }
 
@@ -171,7 +173,8 @@ export class ConversationView {
     setText(this.#title, titleOf(state));
     this.#controls.show(state);
     this.#showNote(state);
-    sync(this.#about, [[`${user} ${intent} ${turns} ${handoff?.reason} ${address}`, () => about(state)]]);
+    this.#approvals.show(state);
+    sync(this.#about, [[`${user} ${intent} ${turns} ${handoff?.reason} ${address} ${state.verified_as}`, () => about(state)]]);
     sync(this.#assessment, [[JSON.stringify(state.assessment), () => assessmentPart(state)]]);
     sync(this.#changes, [state.changes.length > 0 && [JSON.stringify([state.changes, state.pending]), () => changes(state)]]);
     this.#facts.show(state.facts);
@@ -222,6 +225,7 @@ function about(state) {
   const { user, address, handoff, intent, persona, turns, created_at } = state;
   const values = {
     ...(userOf(state) !== user && { User: user }),
+    ...(state.verified_as && { "Verified as": state.verified_as }),
     ...(address && { "Email to": address }),
     ...(handoff && { Handoff: reasonOf(handoff) }),
     ...(intent && { Intent: words(intent) }),

@@ -16,6 +16,10 @@ const DEEDS = {
   forgot_fact: (name) => `forgot the fact “${words(name)}”`,
   undelivered: (reason) => `did not get a message (${reason})`,
   assessed: () => "corrected its outcome or topic",
+  approved: (text) => `approved a change: ${text}`,
+  declined: (text) => `declined a change: ${text}`,
+  withdrew: (tool) => `withdrew a change: ${tool}`,
+  lapsed: (tool) => `got no decision in time on a change: ${tool}`,
   settled: (text) => `settled a change: ${text}`,
 };
 

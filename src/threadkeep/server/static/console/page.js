@@ -92,7 +92,7 @@ function showChange(id, state) {
 
 function showQueue(queue) {
   const mine = queue.held.filter(({ handoff }) => handoff.operator === me.name && handoff.unread);
-  const needing = queue.waiting_total + mine.length;
+  const needing = queue.waiting_total + mine.length + queue.approvals.length;
   setText(count, needing ? `${needing}` : "");
   document.title = needing ? `(${needing}) ${title}` : title;
   alerts.hear(queue, mine);

@@ -21,7 +21,7 @@ export const PROBLEMS = {
   outage: "Outages and failed turns",
 };
 const ADVICE = {
-  in_doubt: "A tool crashed or timed out while making these. Look in your own system, and say what came of each.",
+  in_doubt: "These are pending elsewhere, or their tool crashed or timed out. Look in your own system, and say what came of each.",
   undelivered: "These could not be sent to the customer, who has not seen them. Reach the customer in another way.",
   unanswered: "Questions that mean the same are grouped. Write the answer once, and the bot uses it at once.",
   not_helped: "The customer pressed “This didn’t help”.",
@@ -36,8 +36,12 @@ const FIRST_ROWS = 10;
 export const review = () => periodSheet("Review", "v1/review", cards);
 
 function cards({ in_doubt, unanswered, cases, cut }, reload) {
-  const doubt = (it) =>
-    item(link(it, h("code", {}, callText(it)), h("small", {}, `${userOf(it)} · ${moment(it.at)}`)), settleButton(it.conversation, it, reload));
+  const doubt = (it) => {
+    const about = [it.outcome === "pending" && "Pending", it.user ? userOf(it) : "An erased user", moment(it.at)];
+    const lines = [h("code", {}, callText(it)), h("small", {}, about.filter(Boolean).join(" · "))];
+    const gone = h("small", {}, "Its conversation has been deleted.", it.key && ` Its key is ${it.key}.`);
+    return item(it.deleted ? h("div.entry", {}, lines, gone) : link(it, ...lines), settleButton(it.conversation, it, reload));
+  };
   const { undelivered = [], ...others } = cases;
   const grouped = (list) => [...Map.groupBy(list, (it) => it.group)].map(([text, cases]) => (cases.length > 1 ? { text, cases } : cases[0]));
   const lists = {
@@ -46,7 +50,7 @@ function cards({ in_doubt, unanswered, cases, cut }, reload) {
     ...Object.fromEntries(Object.entries(others).map(([kind, list]) => [kind, grouped(list)])),
   };
   return [
-    in_doubt.length > 0 && card("whole", "Changes with an unknown outcome", h("small", {}, ADVICE.in_doubt), rows(in_doubt, doubt)),
+    in_doubt.length > 0 && card("whole", "Changes to settle", h("small", {}, ADVICE.in_doubt), rows(in_doubt, doubt)),
     ...Object.entries(lists).map(([kind, items]) => list(kind, items, cut.includes(kind), reload)),
   ];
 }

@@ -22,7 +22,9 @@ const MOVES = {
   Resume: "Took up the task that was waiting",
   Agree: "Took the message as a yes",
   Decline: "Took the message as a no",
-  OfferChoices: "Offered choices",
+  FollowUp: "Acted on the news of a change",
+  Withdraw: "Withdrew a change that waited for approval",
+  OpenProcedure: "Opened the procedure",
   Search: "Searched the articles for",
   LookBack: "Searched the transcript for",
   Forget: "Forgot the fact",
@@ -167,7 +169,7 @@ function promptLine({ role, text, calls }) {
   );
 }
 
-const PURPOSES = { reply: "For the reply", check: "For a check", intent: "To understand the message", summary: "For the summary" };
+const PURPOSES = { reply: "For the reply", more: "For further changes", check: "For a check", intent: "To understand the message", summary: "For the summary" };
 
 function modelCall({ purpose, model, usage, milliseconds, answer, error }, at, costs) {
   const figures = [`${count(usage.input)} in`, `${count(usage.output)} out`, `${count(milliseconds)} ms`];
