@@ -9,7 +9,7 @@ from tests.support.events import begin, say
 from tests.support.puppet import Pause, text_of
 from threadkeep import Bot, Conversation, ScriptedModel, Settings, ThreadkeepError, Usage
 from threadkeep.chatbot import runtime_of
-from threadkeep.console import outcomes
+from threadkeep.console import outcomes, versions
 from threadkeep.conversations import assessor, feed
 from threadkeep.core.conversation import Assessment, Review, now
 from threadkeep.models.tokens import count_request
@@ -309,3 +309,13 @@ async def test_each_figure_opens_its_own_conversations_by_topic_and_by_day(open_
     assert await behind(api, figure="resolved", day=yesterday) == [paths[1]]
     page = (await api.get("/v1/overview/conversations", params={"figure": "unresolved"})).json()
     assert await behind(api, figure="unresolved", after=page["next"]) == [paths[4]]
+
+
+async def test_the_overview_has_the_versions_that_were_published_in_its_period(open_api, monkeypatch, hire):
+    api = await open_api()
+    for ago in (40, 3):
+        monkeypatch.setattr(versions, "now", lambda ago=ago: now() - timedelta(days=ago))
+        await api.put("/v1/guidance/draft", json={"instructions": f"Parcels take {ago} days."})
+        (await api.post("/v1/guidance/versions", json={})).raise_for_status()
+    [marked] = (await overview(await hire(api, "Dana"), timezone="Pacific/Kiritimati"))["versions"]
+    assert (marked["version"], marked["day"]) == (2, str((now() - timedelta(days=3, hours=-14)).date()))

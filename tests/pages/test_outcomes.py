@@ -24,8 +24,13 @@ async def test_a_topic_opens_its_unresolved_conversations_whose_label_can_be_cor
             return all([it.review.assessment async for it in server.bot.find()])
 
         await eventually(is_assessed)
+        async with server.client("ada") as owner:
+            del owner.headers["Threadkeep-User"]
+            await owner.put("/v1/guidance/draft", json={"instructions": "Parcels take two days."})
+            await owner.post("/v1/guidance/versions", json={})
         page = await sign_in(await visit(f"{server.url}/console#overview", **PHONE))
         await expect(page.locator(".figure", has_text="Resolved by the bot")).to_contain_text("0%")
+        await expect(page.locator(".stacks li").last).to_have_text("v1")
         await assert_accessible(page)
         assert await page.locator(".workplace").evaluate("it => it.scrollWidth") == 375
         await page.locator(".by-topic tr", has_text="<b>Delivery").locator("[data-label=Unresolved] a").click()

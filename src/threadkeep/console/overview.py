@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from threadkeep.console.outcomes import Outcomes, Topic, by_topic, outcomes
 from threadkeep.console.review import latest
+from threadkeep.console.versions import list_versions
 from threadkeep.conversations.feed import Conversations
 from threadkeep.core.conversation import Outcome, ProblemKind, Usage, now
 from threadkeep.stores.tallies import PARTS_OF_A_DOLLAR, slot_at
@@ -33,6 +34,15 @@ class ToolFigures:
 
 
 @dataclass(frozen=True)
+class Publication:
+    """When a version of the guidance was published."""
+
+    version: int
+    at: datetime
+    day: date
+
+
+@dataclass(frozen=True)
 class Overview:
     """`conversations` began in the period. The rates are shares of those that were `active` in it.
 
@@ -54,6 +64,7 @@ class Overview:
     outcomes: Outcomes
     outcomes_by_day: dict[date, Outcomes]
     by_topic: list[Topic]
+    versions: list[Publication]
     assess_after: float | None
 
 
@@ -76,6 +87,7 @@ async def overview(
         sums.update(daily[midnight.date()])
     totals = +sums
     unanswered = await latest(store, "unanswered", start, UNMATCHED_SHOWN, reviewed_too=True)
+    versions = [each for each in await list_versions(store) if each.at >= start]
 
     def total(*names: str) -> int:
         return sum(totals.get(name, 0) for name in names)
@@ -108,6 +120,7 @@ async def overview(
         outcomes=outcomes(totals, topic, with_cost=with_cost),
         outcomes_by_day={day: outcomes(each, topic, with_cost=with_cost) for day, each in daily.items()},
         by_topic=await by_topic(store, totals, with_cost=with_cost),
+        versions=[Publication(each.number, each.at, each.at.astimezone(zone).date()) for each in versions],
         assess_after=conversations.assess_after.total_seconds() if conversations.assess_after else None,
     )
 

@@ -86,7 +86,7 @@ function whenAssessed(seconds) {
   return `A model assesses each conversation once it has been quiet for ${quiet}. Choose any figure to see its conversations.`;
 }
 
-function chart({ outcomes, outcomes_by_day }, measure, topic) {
+function chart({ outcomes, outcomes_by_day, versions }, measure, topic) {
   const { parts } = MEASURES[measure];
   const isCost = measure === "cost";
   const days = Object.entries(outcomes_by_day);
@@ -102,7 +102,9 @@ function chart({ outcomes, outcomes_by_day }, measure, topic) {
       Object.assign(link, { className: name, title: label, ariaLabel: label, tabIndex: -1 });
       return styled(link, { height: `${100 * height(name)}%` });
     };
-    return h("li", {}, parts.filter((name) => it[name]).map(piece));
+    const published = versions.filter((each) => each.day === day).map((each) => each.version);
+    const mark = published.length > 0 && h("span.mark", {}, h("span", { title: `Published: version ${published.join(", ")}` }, `v${published.at(-1)}`));
+    return h("li", {}, parts.filter((name) => it[name]).map(piece), mark);
   }
 
   const key = (name) =>
@@ -112,6 +114,7 @@ function chart({ outcomes, outcomes_by_day }, measure, topic) {
     h("ol.stacks", {}, days.map(column)),
     h("div.ends", {}, axis.map((text) => h("small", {}, text))),
     !isCost && h("ul.keys", {}, parts.map(key)),
+    versions.length > 0 && h("small.footnote", {}, "A dashed line marks each day on which a version of the guidance was published."),
   ];
 }
 
