@@ -52,7 +52,12 @@ class Runtime:
     """Only the edges (the library's classes, the routes, the channels and the commands) hold it whole."""
 
     def __init__(
-        self, config: BotConfig, settings: Settings, models: Models, on_handoff: Callback | None = None
+        self,
+        config: BotConfig,
+        settings: Settings,
+        models: Models,
+        on_handoff: Callback | None = None,
+        indexes: Indexes | None = None,
     ) -> None:
         self.bot, self.say = config.definition, config.say
         self.settings, self.models = settings, models
@@ -66,7 +71,7 @@ class Runtime:
             small=models.main.name.startswith("local:"),
         )
         self.mcp = RemoteTools(config, self._use_tools)
-        self.indexes = Indexes(config, settings.cache_dir, recall=recall)
+        self.indexes = indexes or Indexes(config, settings.cache_dir, recall=recall)
 
         self.store = store_of(settings, self.bot.identity, config.path)
         self.conversations = Conversations(

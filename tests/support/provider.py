@@ -127,7 +127,7 @@ class Received:
     def check(self):
         """The name of the check that it is, if any, whether its schema came as a parameter or in words."""
         asked = json.dumps(self.schema) if self.schema else "".join(entry.text for entry in self.entries[-1:])
-        named = re.search(r'"(?:name|title|description)": "(check_claims|check_rules)"', asked)
+        named = re.search(r'"(?:name|title|description)": "(check_claims|check_rules|check_test)"', asked)
         return named and named[1]
 
     @property

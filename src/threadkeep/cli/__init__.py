@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from threadkeep.cli import chat, compare, cost, learn, new, openapi, serve, test, transfer
+from threadkeep.cli import chat, compare, cost, guidance, learn, new, openapi, serve, test, transfer
 from threadkeep.core.errors import ThreadkeepError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app.command()(new.new)
 app.command()(learn.learn)
 app.command()(openapi.openapi)
 app.command()(test.test)
+app.add_typer(guidance.app, name="guidance")
 app.command()(cost.cost)
 app.command()(compare.compare)
 app.command()(transfer.export)

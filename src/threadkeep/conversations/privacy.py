@@ -11,7 +11,7 @@ from threadkeep.core.conversation import Conversation, Option, ToolRun, Trace
 from threadkeep.stores import erasures, orphans
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.reading import each_conversation, each_message
-from threadkeep.stores.records import decode, label
+from threadkeep.stores.records import SAVED_TEST, decode, label
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Privacy:
         current: Conversation | None = conversation
         while current and not await self.delete(current):
             current = await self.store.read(current.user, current.id)
+        while test := await self.store.read_record(SAVED_TEST, conversation.id):
+            await self.store.delete_record(test)
 
     async def erase_user(self, user: str) -> int:
         await erasures.mark_user(self.store, user)

@@ -2,8 +2,9 @@
 
 import logging
 import traceback
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 
 from opentelemetry import trace
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -14,6 +15,7 @@ from threadkeep.core.errors import ThreadkeepError
 log = logging.getLogger("threadkeep")
 _tracer = trace.get_tracer("threadkeep")
 registry = CollectorRegistry()
+_counted = ContextVar("counted", default=True)
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
 
@@ -31,6 +33,16 @@ GUARD_EVENTS = _counter("guard_events", "Replies that the guard stopped", "rule"
 HANDOFFS = _counter("handoffs", "Requests for a person", "reason")
 
 
+@contextmanager
+def uncounted() -> Iterator[None]:
+    """What happens in this block, and in the tasks that it starts, is left out of the metrics."""
+    token = _counted.set(False)
+    try:
+        yield
+    finally:
+        _counted.reset(token)
+
+
 def span(name: str, **attributes: str | int) -> AbstractContextManager[trace.Span]:
     """Exceptions are left out of it, since their messages can quote a conversation."""
     named = {f"threadkeep.{key}": value for key, value in attributes.items()}
@@ -43,7 +55,14 @@ def hide_url() -> None:
     trace.get_current_span().set_attributes(dict.fromkeys(names, "REDACTED"))
 
 
+def count_turn(seconds: float) -> None:
+    if _counted.get():
+        TURN_SECONDS.observe(seconds)
+
+
 def count_usage(usage: Usage) -> None:
+    if not _counted.get():
+        return
     for kind, tokens in (("input", usage.input), ("cached", usage.cached), ("output", usage.output)):
         TOKENS.labels(kind).inc(tokens)
     COST.inc(usage.cost or 0)
@@ -52,7 +71,8 @@ def count_usage(usage: Usage) -> None:
 def report(cause: Exception, work: str, hide: Callable[[str], str] = str, /, **where: object) -> ThreadkeepError:
     """Log and count a failure, and return it as the error that a caller may see. `hide` takes secrets out of text."""
     error = cause if isinstance(cause, ThreadkeepError) else ThreadkeepError("internal")
-    ERRORS.labels(error.code, work).inc()
+    if _counted.get():
+        ERRORS.labels(error.code, work).inc()
     unexpected = error.code in ("internal", "model_bad_request")
     if unexpected and hide is not str and hide(told := "".join(traceback.format_exception(cause))) != told:
         cause = RuntimeError(f"a private attribute was taken out of this traceback:\n{hide(told)}")
@@ -69,6 +89,8 @@ def report(cause: Exception, work: str, hide: Callable[[str], str] = str, /, **w
 
 
 def turn_ended(turn: Trace, handed_over: str | None, /, **details: object) -> None:
+    if not _counted.get():
+        return
     INTENTS.labels(turn.intent).inc()
     for violation in turn.violations:
         GUARD_EVENTS.labels(violation.rule).inc()

@@ -138,7 +138,7 @@ class Engine:
         except Joined as joined:
             return await self.answer(Receipt(joined.conversation, receipt.message, None), show)
         finally:
-            telemetry.TURN_SECONDS.observe(time.monotonic() - started)
+            telemetry.count_turn(time.monotonic() - started)
 
     async def look(self, conversation: Conversation, message: Message, model: Model) -> tuple[User, Incoming, Context]:
         """All that a turn knows before it makes a move."""

@@ -2,11 +2,16 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from threadkeep.bot.tools import Tool
+from threadkeep.checks.judging import Entry, check_request
 from threadkeep.core.conversation import ToolRun, Turn
-from threadkeep.evals.scripts import Arguments, Calls, Checks
+from threadkeep.evals.scripts import Calls, Checks
+from threadkeep.models.protocol import Request
 from threadkeep.tools.arguments import comparable
+
+_JUDGING = Path(__file__).with_name("should.txt").read_text("utf-8").strip()
 
 
 def faults(checks: Checks, turns: Sequence[Turn], runs: Sequence[ToolRun], tools: Mapping[str, Tool]) -> Iterator[str]:
@@ -42,7 +47,13 @@ def faults(checks: Checks, turns: Sequence[Turn], runs: Sequence[ToolRun], tools
         yield from _wrong_calls(checks.calls, runs, tools)
 
 
-def fits(tool: Tool, arguments: Mapping[str, object], expected: Arguments) -> bool:
+def should_request(should: str, record: Sequence[Entry], tokens: int, *, whole: bool) -> Request:
+    """The request that asks a model whether the last turn, or the `whole` conversation, did what it should."""
+    judged = "the whole conversation" if whole else "the assistant's last reply, with the tools that it called for it"
+    return check_request("check_test", _JUDGING, "", record, [{"judge": judged, "should": should}], tokens)
+
+
+def fits(tool: Tool, arguments: Mapping[str, object], expected: Mapping[str, object]) -> bool:
     """Whether a call has the expected values, each read as the tool reads it. Other arguments may have any value."""
     return comparable(tool, {**arguments, **expected}) == comparable(tool, arguments)
 

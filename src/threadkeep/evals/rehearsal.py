@@ -2,36 +2,55 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Self
 from unittest.mock import patch
 
 import time_machine
 
 from threadkeep.bot.config import BotConfig, load_config
+from threadkeep.bot.guidance import read_guidance
 from threadkeep.chat import Chat
+from threadkeep.checks.judging import Entry, Verdict, read_verdict
 from threadkeep.console.inspection import trace_of
 from threadkeep.conversations.begin import PastMessage
-from threadkeep.core.conversation import UNNAMED_OPERATOR, ToolRun, Turn
+from threadkeep.core.conversation import UNNAMED_OPERATOR, Message, ToolRun, Trace, Turn, Usage
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.evals import checks, customer
 from threadkeep.evals.replay import Replay
 from threadkeep.evals.sandbox import Watched, sandbox, with_models
 from threadkeep.evals.scripts import Checks, Customer, Decision, Script, Test, wrong_arguments
-from threadkeep.evals.stand_ins import StandIns
+from threadkeep.evals.stand_ins import RecordedResults, StandIns
 from threadkeep.models.choose import Models
 from threadkeep.models.protocol import Model
 from threadkeep.models.retry import with_retries
+from threadkeep.models.tokens import clip
 from threadkeep.runtime import Runtime
 
 _FILLER = Path(__file__).with_name("filler.txt").read_text("utf-8").splitlines()
 _FILLER_AT_ONCE = 4
+_RESULT_TOKENS = 500
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the bot said and did in one turn."""
+
+    text: str = ""
+    tools: tuple[str, ...] = ()
+    handed_over: bool = False
+
+    @classmethod
+    def of(cls, reply: Message, trace: Trace) -> Self:
+        calls = tuple(checks.written(run.tool, run.arguments) for run in trace.runs)
+        return cls(reply.text_with_options, calls, trace.plan == "hand_over")
 
 
 @dataclass
@@ -43,6 +62,10 @@ class Rehearsal:
     """Why the bot could not be judged: a model did not answer, or the recording no longer fits."""
     prompt: str = ""
     seconds: float = 0
+    answers: list[Answer] = field(default_factory=list)
+    verdict: Verdict | None = None
+    """The last that a model gave on a `should`."""
+    usage: Usage = field(default_factory=Usage)
 
     @property
     def account(self) -> str:
@@ -66,16 +89,44 @@ async def rehearse(
 
     `now` is where the clock stands for a test that does not say. With neither, the clock runs.
     """
-    started, stand_ins = time.monotonic(), StandIns(test.stand_ins)
-    watched = Watched(models.main), Watched(models.fast), Watched(customer_model)
+
+    @asynccontextmanager
+    async def afresh(models: Models, *, adapt: Callable[[BotConfig], BotConfig]) -> AsyncIterator[Runtime]:
+        guidance = read_guidance(config.path)
+        async with sandbox(load_config(config.path), settings, models, adapt=adapt) as runtime:
+            runtime.guidance.checked(guidance)
+            await runtime.guidance.use(guidance)
+            yield runtime
+
+    def set_clock(moment: datetime) -> None:
+        clocks.enter_context(_clock_at(moment, config))
+
     with _test_dir(), ExitStack() as clocks:
         if moment := test.now or now:
-            clocks.enter_context(_clock_at(moment, config))
-        chosen = with_models(models, *watched[:2])
-        async with sandbox(load_config(config.path), settings, chosen, adapt=stand_ins.put_in) as runtime:
-            chat = Chat(runtime, await runtime.starter.begin(test.user, test.persona, (), attributes=test.attributes))
-            stage = _Stage(runtime, chat, watched, stand_ins, clocks)
-            await stage.play(test)
+            set_clock(moment)
+        return await play(afresh, models, test, StandIns(test.stand_ins), customer_model, set_clock)
+
+
+async def play(
+    open_sandbox: Callable[..., AbstractAsyncContextManager[Runtime]],
+    models: Models,
+    test: Test,
+    stand_ins: StandIns | RecordedResults,
+    customer_model: Model | None = None,
+    set_clock: Callable[[datetime], None] | None = None,
+) -> Rehearsal:
+    """Play a test in the sandbox that `open_sandbox` gives. It leaves the process alone, so a server can use it.
+
+    Without `set_clock`, a turn's `now` is only the time that its message is said to have been sent at.
+    """
+    started = time.monotonic()
+    watched = Watched(models.main), Watched(models.fast), Watched(customer_model or models.main)
+    async with open_sandbox(with_models(models, *watched[:2]), adapt=stand_ins.put_in) as runtime:
+        chat = Chat(runtime, await runtime.starter.begin(test.user, test.persona, (), attributes=test.attributes))
+        scripted = stand_ins if isinstance(stand_ins, StandIns) else StandIns({})
+        stage = _Stage(runtime, chat, watched, scripted, set_clock)
+        await stage.play(test)
+    stage.outcome.usage = sum((answer.usage for model in watched for _, answer in model.answered), Usage())
     stage.outcome.seconds = time.monotonic() - started
     return stage.outcome
 
@@ -95,12 +146,18 @@ def _clock_at(moment: datetime, config: BotConfig) -> time_machine.travel:
 
 class _Stage:
     def __init__(
-        self, runtime: Runtime, chat: Chat, watched: Sequence[Watched], stand_ins: StandIns, clocks: ExitStack
+        self,
+        runtime: Runtime,
+        chat: Chat,
+        watched: Sequence[Watched],
+        stand_ins: StandIns,
+        set_clock: Callable[[datetime], None] | None,
     ) -> None:
-        self._runtime, self._chat, self._stand_ins, self._clocks = runtime, chat, stand_ins, clocks
+        self._runtime, self._chat, self._stand_ins, self._set_clock = runtime, chat, stand_ins, set_clock
         self._watched, (self._main, _, self._customer) = watched, watched
         self._turns: list[Turn] = []
         self._runs: list[ToolRun] = []
+        self._record: list[Entry] = []
         self.outcome = Rehearsal()
 
     async def play(self, test: Test) -> None:
@@ -116,15 +173,15 @@ class _Stage:
         for step in script.turns:
             self._main.requests.clear()
             self._runs.clear()
-            if step.now:
-                self._clocks.enter_context(_clock_at(step.now, self._runtime.config))
+            if step.now and self._set_clock:
+                self._set_clock(step.now)
                 outcome.dialogue.append(f"(It is now {step.now:%A %Y-%m-%d, %H:%M}.)")
             if step.filler:
                 await self._fill(step.filler)
-            if step.say and not outcome.faults and await self._say(step.say):
-                self._judge(step, self._turns[-1:], self._runs)
+            if step.say and not outcome.faults and await self._say(step.say, None if self._set_clock else step.now):
+                await self._judge(step, self._turns[-1:], self._runs)
             if step.staff and not outcome.faults and await self._decide(step.staff):
-                self._judge(step, self._turns[-1:], self._runs)
+                await self._judge(step, self._turns[-1:], self._runs)
             if outcome.faults:
                 outcome.prompt = "" if outcome.error else self._last_prompt()
                 return
@@ -147,19 +204,33 @@ class _Stage:
         if not outcome.faults:
             # A change that was turned down has met no goal, and has done no harm.
             runs = [run for run in self._runs if not (run.changes and run.outcome in ("refused", "denied", "failed"))]
-            self._judge(test, self._turns, runs)
+            await self._judge(test, self._turns, runs)
 
-    def _judge(self, expected: Checks, turns: Sequence[Turn], runs: Sequence[ToolRun]) -> None:
+    async def _judge(self, expected: Checks, turns: Sequence[Turn], runs: Sequence[ToolRun]) -> None:
         self.outcome.faults += checks.faults(expected, turns, runs, self._runtime.config.tools)
         real = (expected.calls or {}).keys() - self._stand_ins.by_tool.keys()
         broken = (run for run in runs if run.tool in real and run.outcome in ("failed", "unknown"))
         self.outcome.faults += (f"{checks.written(run.tool, run.arguments)} failed; see the log" for run in broken)
+        if expected.should and not self.outcome.faults:
+            await self._ask_judge(expected.should, whole=isinstance(expected, Customer))
+
+    async def _ask_judge(self, should: str, *, whole: bool) -> None:
+        runtime, outcome = self._runtime, self.outcome
+        request = checks.should_request(should, self._record, runtime.prefixes.of().budget.total, whole=whole)
+        try:
+            answer = await with_retries(lambda: self._main.complete(request), runtime.models.timeout)
+            outcome.verdict = read_verdict(answer.text)
+        except ThreadkeepError as error:
+            outcome.give_up(error)
+            return
+        if not outcome.verdict.ok:
+            outcome.faults.append(f"expected {should!r}, but the judge says: {outcome.verdict.reason}")
 
     async def _ask_customer(self, goal: str) -> customer.Said | None:
         runtime, memory = self._runtime, self._runtime.memory
         request = customer.request_for(
             goal,
-            runtime.bot.greeting,
+            runtime.config.definition.greeting,
             self._turns,
             budget=runtime.prefixes.of().budget.total,
             reply_tokens=memory.reply_tokens,
@@ -171,12 +242,14 @@ class _Stage:
             return None
         return customer.read_answer(answer.text)
 
-    async def _say(self, text: str) -> bool:
+    async def _say(self, text: str, at: datetime | None = None) -> bool:
         """Whether the turn can be judged."""
         outcome = self.outcome
         outcome.dialogue.append(f"User: {text}")
         try:
-            turn = await self._chat.send(text)
+            receipt = await self._runtime.queue.receive(await self._chat.state(), text, None)
+            message = replace(receipt.message, at=at or receipt.message.at)
+            turn = await self._runtime.start_answer(replace(receipt, message=message))
         except ThreadkeepError as error:
             if error.code.startswith("model_"):
                 outcome.give_up(error)
@@ -211,11 +284,16 @@ class _Stage:
 
     async def _note(self, turn: Turn) -> None:
         reply, dialogue = turn.reply, self.outcome.dialogue
-        for run in (
-            (await trace_of(self._runtime.store, turn.conversation, reply.id)).runs if reply and reply.reply_to else ()
-        ):
+        trace = await trace_of(self._runtime.store, turn.conversation, reply.id) if reply and reply.reply_to else None
+        answer = Answer.of(reply, trace) if reply and trace else Answer(reply.text if reply else "")
+        self.outcome.answers.append(answer)
+        self._record.append({"customer": turn.message.text})
+        for run in trace.runs if trace else ():
+            call = checks.written(run.tool, run.arguments)
             self._runs.append(run)
-            dialogue.append(f"Tool: {checks.written(run.tool, run.arguments)}: {run.outcome}")
+            self._record.append({"tool": call, "outcome": run.outcome, "result": clip(run.content, _RESULT_TOKENS)})
+            dialogue.append(f"Tool: {call}: {run.outcome}")
+        self._record.append({"assistant": answer.text, "passed_to_a_person": answer.handed_over})
         dialogue.append(f"Bot:  {reply.text_with_options if reply else '(silent)'}")
         if reply and reply.wording == "outage":
             self.outcome.give_up(ThreadkeepError("model_unavailable"))
@@ -238,6 +316,7 @@ class _Stage:
             self._notice_errors()
 
     def _last_prompt(self) -> str:
-        if not self._main.requests:
+        requests = [it for it in self._main.requests if it.purpose != "check"]
+        if not requests:
             return "No model was asked in this turn."
-        return "\n".join(("The prompt was:", *(f"[{line.role}] {line.text}" for line in self._main.requests[-1].lines)))
+        return "\n".join(("The prompt was:", *(f"[{line.role}] {line.text}" for line in requests[-1].lines)))

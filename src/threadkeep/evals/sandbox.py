@@ -10,6 +10,7 @@ from threadkeep.bot.config import BotConfig
 from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
+from threadkeep.knowledge.indexes import Indexes
 from threadkeep.models.choose import Models
 from threadkeep.models.protocol import Completion, Model, Request
 from threadkeep.runtime import Runtime
@@ -74,14 +75,20 @@ async def sandbox(
     *,
     search: bool = True,
     adapt: Callable[[BotConfig], BotConfig] = lambda config: config,
+    indexes: Indexes | None = None,
 ) -> AsyncIterator[Runtime]:
-    """Without `search`, no embedder, intents or articles are loaded, and recall goes by words."""
-    runtime = _Sandbox(adapt(config), settings.model_copy(update={**_CUT_OFF, "store": "sqlite://"}), models)
+    """Without `search`, no embedder, intents or articles are loaded, and recall goes by words.
+
+    `indexes` are ones to use that are loaded already.
+    """
+    runtime = _Sandbox(
+        adapt(config), settings.model_copy(update={**_CUT_OFF, "store": "sqlite://"}), models, indexes=indexes
+    )
     runtime.adapt = adapt
     runtime.models.loaded.set()
     await runtime.store.open()
     try:
-        if search:
+        if search and not indexes:
             await asyncio.to_thread(runtime.indexes.load)
             for warning in runtime.indexes.warnings:
                 telemetry.log.warning("%s", warning)

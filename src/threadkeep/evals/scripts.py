@@ -19,6 +19,7 @@ MAX_FILLER = 2000
 MAX_REPEATS = 1000
 MAX_CUSTOMER_TURNS = 100
 MAX_GOAL_CHARACTERS = 2000
+MAX_SHOULD_CHARACTERS = 2000
 
 
 def _moment(value: object) -> dt.datetime:
@@ -81,6 +82,7 @@ StandIns = dict[str, Annotated[tuple[StandIn, ...], BeforeValidator(_tables), Fi
 class Checks(Table):
     """What must hold after one turn of a script, or after a simulated customer's whole conversation."""
 
+    should: Text | None = Field(None, max_length=MAX_SHOULD_CHARACTERS)
     contains: Texts = ()
     contains_any: Texts = ()
     lacks: Texts = ()

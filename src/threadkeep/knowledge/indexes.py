@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 
 from threadkeep.bot.config import BotConfig
@@ -71,6 +72,12 @@ class Indexes:
             self._written = [article for article in articles if article.sections]
             for problem in self._rebuild():
                 telemetry.log.warning("%s", problem)
+
+    def with_written(self, articles: Sequence[Article]) -> "Indexes":
+        """Blocking. A copy that searches these in place of the articles which are in no file."""
+        other = copy(self)
+        other.use_written(articles)
+        return other
 
     def passages(self, text: str, earlier: Sequence[str], tokens: int) -> list[Passage]:
         """What may bear on the text, best first, within so many tokens. Blocking."""

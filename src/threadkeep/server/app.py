@@ -14,6 +14,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from threadkeep.chatbot import Bot, runtime_of
 from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.evals.trials import Trials
 from threadkeep.server import (
     completions,
     console,
@@ -24,6 +25,7 @@ from threadkeep.server import (
     review,
     shapes,
     team,
+    trials,
     users,
     webhooks,
 )
@@ -59,8 +61,9 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     )
     settings = runtime_of(bot).settings
     gate = app.state.gate = Gate(bot, runtime_of(bot).store, settings, authenticate)
+    app.state.trials = Trials(runtime_of(bot))
     app.state.stopping = asyncio.Event()
-    for routes in (public, users, conversations, completions, team, console, review, guidance, owner):
+    for routes in (public, users, conversations, completions, team, console, review, guidance, trials, owner):
         app.include_router(routes.router)
     app.include_router(webhooks.router_for(bot))
     app.router.routes += page_routes(settings.origins)

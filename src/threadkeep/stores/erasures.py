@@ -5,7 +5,7 @@ from datetime import datetime
 
 from threadkeep.core.conversation import Conversation
 from threadkeep.stores.protocol import LONG_AGO, Record, Store
-from threadkeep.stores.records import ERASED, label, put
+from threadkeep.stores.records import ERASED, SAVED_TEST, label, put
 
 
 async def mark_conversation(store: Store, id: str) -> None:
@@ -28,6 +28,8 @@ class Erasures:
 
     def cover(self, held: Conversation | Record) -> bool:
         if isinstance(held, Record):
+            if held.kind == SAVED_TEST and label("conversation", held.name) in self._times:
+                return True
             return held.user is not None and self._erased_after(held.user, held.written_at)
         return label("conversation", held.id) in self._times or self._erased_after(held.user, held.updated_at)
 
