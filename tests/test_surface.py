@@ -54,4 +54,4 @@ def test_the_public_surface_is_as_pinned():
     if os.environ.get("UPDATE_SURFACE"):
         PINNED.write_text(json.dumps(surface(), indent=1) + "\n")
     assert json.loads(json.dumps(surface())) == json.loads(PINNED.read_text())
-    assert len(threadkeep.__all__) <= 25
+    assert len(threadkeep.__all__) <= 26

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from threadkeep.chat import Chat
     from threadkeep.chatbot import Bot
     from threadkeep.conversations.events import Event
-    from threadkeep.core.conversation import Conversation, Fact, Message, Turn, Usage, User
+    from threadkeep.core.conversation import Attachment, Conversation, Fact, Message, Turn, Usage, User
     from threadkeep.core.errors import ThreadkeepError
     from threadkeep.core.settings import Settings
     from threadkeep.models.protocol import Completion, Model, Request, ToolCall
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from threadkeep.server.app import create_app
 
 __all__ = [
-    "Bot", "Chat", "Completion", "Conversation", "Denied", "Event", "Fact", "HandOver", "Message", "Missing", "Model",
-    "Pending", "Refused", "Request", "ScriptedModel", "Settings", "ThreadkeepError", "ToolCall", "ToolContext",
-    "ToolResult", "Turn", "Usage", "User", "create_app", "tool",
+    "Attachment", "Bot", "Chat", "Completion", "Conversation", "Denied", "Event", "Fact", "HandOver", "Message",
+    "Missing", "Model", "Pending", "Refused", "Request", "ScriptedModel", "Settings", "ThreadkeepError", "ToolCall",
+    "ToolContext", "ToolResult", "Turn", "Usage", "User", "create_app", "tool",
 ]  # fmt: skip
 
 # Names load on first use, lightest module first, so that the command line starts without the numeric libraries.

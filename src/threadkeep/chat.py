@@ -1,15 +1,15 @@
 """One conversation, as a program drives it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from threadkeep.conversations.events import Event, follow_conversation
 from threadkeep.conversations.queue import Receipt
 from threadkeep.conversations.team import Operator
-from threadkeep.core.conversation import Conversation, Message, Status, Turn
+from threadkeep.core.conversation import Attachment, Conversation, Message, Status, Turn
 from threadkeep.engine.preview import Preview, preview
 from threadkeep.runtime import Runtime
-from threadkeep.stores.reading import each_message
+from threadkeep.stores.reading import each_message, with_data
 
 
 class Chat:
@@ -19,18 +19,41 @@ class Chat:
         self._runtime, self._feed = runtime, runtime.conversations.feed(conversation)
         self.id, self.user = conversation.id, conversation.user
 
-    async def send(self, text: str, *, key: str | None = None, settle: float | None = None) -> Turn:
+    async def send(
+        self,
+        text: str = "",
+        *,
+        attachments: Sequence[Attachment | str] = (),
+        key: str | None = None,
+        settle: float | None = None,
+    ) -> Turn:
         """Store a message and wait for its reply. Sent again with the same `key`, it is stored and billed once.
 
         Messages that are sent with `settle` share one reply, which starts after a pause of that many seconds.
+        `attachments` are from `attach`, or their ids.
         """
-        receipt = await self._receive(text, key, settle)
+        receipt = await self._receive(text, attachments, key, settle)
         return await asyncio.shield(self._runtime.start_answer(receipt))
 
-    async def stream(self, text: str, *, key: str | None = None, settle: float | None = None) -> AsyncIterator[Event]:
+    async def stream(
+        self,
+        text: str = "",
+        *,
+        attachments: Sequence[Attachment | str] = (),
+        key: str | None = None,
+        settle: float | None = None,
+    ) -> AsyncIterator[Event]:
         """Like `send`, as events. A failed turn ends in an `error` event instead of raising."""
-        async for event in self._runtime.engine.follow(await self._receive(text, key, settle)):
+        async for event in self._runtime.engine.follow(await self._receive(text, attachments, key, settle)):
             yield event
+
+    async def attach(self, data: bytes, name: str) -> Attachment:
+        """Clean and store a photo or a document, to be sent with a message. One that is never sent is dropped."""
+        return await self._runtime.uploads.add(await self.state(), data, name, limited=False)
+
+    async def attachment(self, id: str) -> Attachment:
+        """An attachment, with its bytes in `data`."""
+        return await with_data(self._runtime.store, await self.state(), id)
 
     async def stop(self) -> None:
         """End the replies that are being written or awaited. A tool that is running finishes, and is reported."""
@@ -73,9 +96,10 @@ class Chat:
         state = await self.state()
         return await self._runtime.team.set_status(state, status, Operator.named(operator), tell_customer=False)
 
-    async def reply_as(self, operator: str, text: str) -> Message:
+    async def reply_as(self, operator: str, text: str, *, attachments: Sequence[Attachment | str] = ()) -> Message:
         """Answer as a person. This takes the conversation over."""
-        return await self._runtime.team.reply(await self.state(), Operator.named(operator), text)
+        state = await self.state()
+        return await self._runtime.team.reply(state, Operator.named(operator), text, attachments=_ids(attachments))
 
     async def announce(self, text: str, *, key: str | None = None) -> Message:
         """Have the bot say this now, without taking the conversation over. With the same `key`, it is said once."""
@@ -84,9 +108,14 @@ class Chat:
     async def erase(self) -> None:
         await self._runtime.privacy.erase(await self.state())
 
-    async def _receive(self, text: str, key: str | None, settle: float | None) -> Receipt:
+    async def _receive(
+        self, text: str, attachments: Sequence[Attachment | str], key: str | None, settle: float | None
+    ) -> Receipt:
         """A new message's write checks the state that it was based on; a resend or a refusal needs a fresh one."""
         seen = self._feed.latest
-        return await self._runtime.queue.receive(
-            await self.state() if key or seen.inbox.queue or seen.expired else seen, text, key, settle=settle
-        )
+        state = await self.state() if key or seen.inbox.queue or seen.expired else seen
+        return await self._runtime.queue.receive(state, text, key, attachments=_ids(attachments), settle=settle)
+
+
+def _ids(attachments: Sequence[Attachment | str]) -> list[str]:
+    return [each.id if isinstance(each, Attachment) else each for each in attachments]

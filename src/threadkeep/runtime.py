@@ -31,6 +31,7 @@ from threadkeep.conversations.summaries import Summaries
 from threadkeep.conversations.sweep import Sweeper
 from threadkeep.conversations.team import TeamActions
 from threadkeep.conversations.upkeep import Upkeep
+from threadkeep.conversations.uploads import Uploads
 from threadkeep.core.conversation import Conversation, Message, Turn
 from threadkeep.core.settings import Settings
 from threadkeep.engine.built_in import built_in_tools
@@ -86,6 +87,8 @@ class Runtime:
         self.spending = Spending(self.conversations, settings, self.say, models)
         self.handoffs = Handoffs(self.bot, self.say, settings, calls_back=on_handoff is not None)
         self.queue = Queue(self.conversations, self.spending, settings, config, self.handoffs)
+
+        self.uploads = Uploads(self.conversations, self.bot.clean, self.say, settings.rate_limit)
 
         self.jobs = Jobs()
         summaries = Summaries(self.conversations, self.prefixes, models, self.spending)

@@ -9,6 +9,7 @@ import httpx2
 import pytest
 import time_machine
 
+from tests.support import files
 from tests.support.cancelling import ASK, DONE, QUESTION, cancelled
 from tests.support.chatwoot import SECRET, TOKEN, FakeChatwoot, signed
 from tests.support.puppet import Pause
@@ -333,6 +334,17 @@ async def test_text_stays_text_in_chatwoots_templates(inbox):
     await inbox.settled()
     assert inbox.texts[-1].replace("\N{ZERO WIDTH SPACE}", "") == f"Sam: {text}"
     assert "`{{ code }}`" in inbox.texts[-1] and "mention://" not in inbox.texts[-1]
+
+
+async def test_a_photo_is_fetched_from_chatwoot_alone_and_an_operators_file_is_posted_there(inbox, model):
+    inbox.files["lamp.png"] = files.photo("PNG")
+    urls = ["https://public.invalid/rails/active_storage/blobs/redirect/lamp.png", "https://other.invalid/lamp.png"]
+    await inbox.send(inbox.customer("Broken", attachments=[{"file_type": "image", "data_url": url} for url in urls]))
+    assert files.shown(model.requests[0]) == ["lamp.jpg"] and "can't open" in inbox.texts[0]
+    chat = await inbox.chat()
+    await chat.reply_as("Dana", "Print this.", attachments=[await chat.attach(b"Return it.", "label.txt")])
+    await inbox.settled()
+    assert (inbox.files["label.txt"], inbox.texts[2:]) == (b"Return it.", ["Dana: Print this.", ""])
 
 
 async def test_an_attachment_gets_an_honest_reply_and_its_caption_an_answer(inbox, model):

@@ -1,6 +1,7 @@
 """OpenAI's own SDK, talking to a bot."""
 
 import asyncio
+import base64
 import json
 
 import httpx2
@@ -8,6 +9,7 @@ import openai
 import pytest
 
 from tests.support.cancelling import ASK, DONE, QUESTION, cancelled
+from tests.support.files import photo, shown
 from tests.support.puppet import Pause
 from tests.support.server import API_KEY
 from tests.support.serving import serving
@@ -323,3 +325,18 @@ async def test_errors_have_openais_shape_and_say_whether_to_retry(bot, open_bot,
     with pytest.raises(openai.APIError, match="did not accept"):
         async for _ in await client.create("Hello", stream=True):
             pass
+
+
+@every_way
+async def test_an_inline_picture_is_seen_once_and_the_chat_goes_on(open_bot, model, headers):
+    client = Client(bot := await open_bot(api_key=API_KEY), headers)
+    url = f"data:image/png;base64,{base64.b64encode(photo('PNG') + bytes(2_000_000)).decode()}"
+    picture = user([{"type": "image_url", "image_url": {"url": url}}])
+    client.wire.lose = 1
+    reply = {"role": "assistant", "content": await client.text(picture)}
+    file = {"filename": "note.txt", "file_data": "data:text/plain;base64,QSB0dXJuaXA="}
+    await client.text(picture, reply, user([{"type": "text", "text": "And?"}, {"type": "file", "file": file}]))
+    assert [shown(request) for request in model.requests] == [["photo.jpg"]] * 2 and "> A turnip" in model.prompt
+    assert [each.turns async for each in bot.find()] == [2]
+    with pytest.raises(openai.BadRequestError, match="fetches no address"):
+        await client.text(user([{"type": "image_url", "image_url": {"url": "https://other.invalid/a.png"}}]))

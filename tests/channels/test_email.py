@@ -9,6 +9,7 @@ from email.message import EmailMessage
 import pytest
 
 from tests.support.cancelling import ASK, DONE, QUESTION, cancelled
+from tests.support.files import photo, shown
 from tests.support.leading import call
 from tests.support.mail import MailServer
 from tests.support.mailbox import Dovecot
@@ -195,9 +196,21 @@ async def test_a_file_and_the_question_beside_it_get_one_letter_with_numbered_op
     mail = letter("Which woods are there?")
     mail.add_attachment(b"%PDF", "application", "pdf", filename="room.pdf")
     reply = await post.send(mail)
-    assert len(post.replies) == 1 and "can't open" in text_of(reply) and "1) Oak\n2) Pine" in text_of(reply)
+    assert len(post.replies) == 1 and "damaged" in text_of(reply) and "1) Oak\n2) Pine" in text_of(reply)
     await post.send(letter("2", answering=reply))
-    assert model.prompt.endswith("Pine") and "application/pdf" in model.prompt
+    assert model.prompt.endswith("Pine") and "room.pdf" in model.prompt
+
+
+async def test_a_photo_in_a_letter_is_seen_and_an_operators_file_goes_back_in_one(post, model, eventually):
+    mail = letter("It came like this.")
+    mail.add_attachment(photo() + bytes(6_000_000), "application", "octet-stream", filename="lamp.jpeg")
+    await post.send(mail)
+    assert shown(model.requests[0]) == ["lamp.jpg"]
+    state = await anext(post.bot.find())
+    chat = await post.bot.resume(state.user, state.id)
+    await chat.reply_as("Dana", "Print this.", attachments=[await chat.attach(b"Return it.", "label.txt")])
+    [_, reply] = await eventually(lambda: post.replies[1:] and post.replies)
+    assert [(it.get_filename(), it.get_content()) for it in reply.iter_attachments()] == [("label.txt", "Return it.")]
 
 
 async def test_the_answer_to_an_operators_emailed_reply_reaches_the_team_and_never_the_bot(post, model, eventually):

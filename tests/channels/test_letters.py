@@ -75,4 +75,4 @@ def test_a_logo_is_no_attachment_but_a_pasted_photo_is():
     mail.set_content("Look.")
     for size in (2_000, 200_000):
         mail.add_related(b"x" * size, "image", "png", cid=f"<{size}>")
-    assert letters.read(letters.parse(bytes(mail))).files == ["image/png"]
+    assert [name for name, _ in letters.read(letters.parse(bytes(mail))).files] == ["image.png"]

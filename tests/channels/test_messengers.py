@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.cancelling import ASK, DONE, QUESTION, cancelled
 from tests.support.command import threadkeep
+from tests.support.files import photo, shown
 from tests.support.leading import call
 from tests.support.messengers import FakeTelegram, FakeWhatsApp
 from tests.support.puppet import Pause
@@ -114,6 +115,25 @@ async def test_a_voice_note_gets_an_honest_reply_and_a_place_is_read(phone, mode
     assert ("can't open" in phone.texts[0], len(phone.texts), model.requests) == (True, 1, [])
     await phone.send(phone.shares_place())
     assert "(an attachment: voice)" in model.prompt and "Mill, 1 Lane (51.5, -0.1)" in phone.texts[-1]
+
+
+async def test_a_photo_is_seen_once_and_a_file_that_cannot_be_taken_costs_no_words(phone, model):
+    await phone.send(lamp := phone.sends_file(photo(), caption="Broken"), lamp)
+    assert (len(phone.texts), len(shown(model.requests[0])), await phone.written()) == (1, 1, ["Broken"])
+    await phone.send(phone.sends_file(b"%PDF-", "half.pdf", "And this?"))
+    assert "damaged" in phone.texts[1] and "And this?" in phone.texts[2] and "half.pdf" in model.prompt
+    await phone.send(phone.sends_file(b"", "gone.txt"))
+    assert "attach it again" in phone.texts[3]
+
+
+async def test_an_operators_files_reach_the_phone(phone):
+    await phone.send("Hello")
+    chat = await phone.chat()
+    files = [await chat.attach(photo(), "fixed.jpg"), await chat.attach(b"Return it.", "label.txt")]
+    await chat.reply_as("Dana", "", attachments=files)
+    await phone.settled()
+    fixed = (await chat.attachment(files[0].id)).data
+    assert phone.received == [("photo", "fixed.jpg", fixed), ("document", "label.txt", b"Return it.")]
 
 
 async def test_a_person_answers_from_the_console(phone):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import threadkeep
+from tests.support.files import photo
 from tests.support.provider import Reply
 from threadkeep import Bot, Request, Settings
 from threadkeep.evals.bill import Cache
@@ -130,3 +131,19 @@ def test_a_sample_keeps_the_few_long_conversations_and_the_size_of_the_whole():
     assert (len(chosen), chosen["long"], chosen["longer"]) == (100, 1, 1)
     assert sum(sizes[each] * weight for each, weight in chosen.items()) == pytest.approx(sum(sizes.values()))
     assert sum(chosen.values()) == pytest.approx(len(sizes), rel=0.05)
+
+
+def test_a_photo_is_forecast_as_it_is_billed(write_bot, model):
+    async def talk():
+        async with Bot(folder, model=model) as bot:
+            chat = await bot.start("ada")
+            await chat.send("Look", attachments=[await chat.attach(photo(size=(1600, 1200)), "lamp.jpg")])
+            return (await chat.send("Well?")).conversation.usage.input
+
+    def input_tokens(*arguments):
+        return forecast(folder, "--model", "compatible:any", *arguments)["strategies"]["recall"]["input_tokens"]
+
+    folder = write_bot()
+    billed = asyncio.run(talk())
+    assert billed > 3 * 2352 and input_tokens("--from-store") == pytest.approx(billed, rel=0.02)
+    assert input_tokens("--turns", 2, "--photos", 1) - input_tokens("--turns", 2) == pytest.approx(3 * 2500, rel=0.05)

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.command import threadkeep
+from tests.support.files import photo
 from tests.support.provider import Reply
 from tests.support.shopkeeper import shopkeeper
 from threadkeep import Bot
@@ -137,3 +138,11 @@ def test_what_the_templates_promise_holds_even_if_the_model_only_invents(hosted,
     hosted.judge = lambda _: False
     run = threadkeep("test", template, "--only", words)
     assert run.code == 0, run.output
+
+
+def test_a_script_attaches_a_file_and_its_recording_plays_again(scripted, provider):
+    folder = scripted('{ attach = "lamp.png", contains = "glad" }')
+    assert "there is no file" in threadkeep("test", folder).code
+    (folder / "tests/lamp.png").write_bytes(photo("PNG"))
+    assert threadkeep("test", folder, "--record").code == threadkeep("test", folder, "--replay").code == 0
+    assert [len(request.images) for request in provider.requests] == [1, 1]

@@ -22,7 +22,7 @@ FOR_USERS = {
     *("start_conversation", "list_conversations", "read_conversation", "erase_conversation", "send_message"),
     *("retry_message", "list_messages", "follow_events", "set_status", "leave_queue", "give_feedback"),
     *("export_user", "erase_user", "sign_in", "read_caller", "merge_guest"),
-    *("mark_seen", "set_address", "withdraw_address", "stop_reply"),
+    *("mark_seen", "set_address", "withdraw_address", "stop_reply", "upload_attachment", "read_attachment"),
 }
 ROUTES = [
     pytest.param(method, path, route["operationId"], id=route["operationId"])
@@ -40,7 +40,9 @@ async def test_every_route_keeps_out_whom_it_should(api, stranger, visitor, mode
     """A route that is not listed above is taken to be the owner's, so a new one is closed until it is listed."""
     own, other = await visitor(api), await visitor(api)
     turn = (await own.post(f"{await begin(own)}/messages", json={"text": "I'm Priya."})).json()["conversation"]
-    path = route.format(id=turn["id"], user_id=turn["user"], message_id=2, name="customer_name", key="k")
+    path = route.format(
+        id=turn["id"], user_id=turn["user"], message_id=2, name="customer_name", key="k", attachment_id="a"
+    )
 
     async def status(client):
         return (await client.request(method, path, json=BODY)).status_code

@@ -65,6 +65,15 @@ async def test_of_writes_on_one_revision_exactly_one_lands_whole(store):
     assert not await store.write(None, Change(before))
 
 
+async def test_a_file_of_the_largest_size_is_kept_beside_the_state_until_empty_data_removes_it(store):
+    first, data = await create(store), bytes(range(250)) * 100_000
+    second, third = replace(first, revision=2), replace(first, revision=3)
+    assert await store.write(first, Change(second, derived=[Derived("file", 1, data), Derived("file", 2, b"kept")]))
+    assert await store.derived(second, "file", 1, 1) == {1: data}
+    assert await store.write(second, Change(third, derived=[Derived("file", 1, b""), Derived("text", 1, b"")]))
+    assert (await store.derived(third, "file", 1, 2), await store.derived(third, "text", 1, 2)) == ({2: b"kept"}, {})
+
+
 async def test_messages_are_found_by_page_and_by_key(store):
     conversation, other = await create(store, messages=7), await create(store)
     assert [message.id for message in await store.messages(conversation, 2, 3)] == [3, 4, 5]

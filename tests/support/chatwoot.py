@@ -8,8 +8,10 @@ import re
 import time
 
 from starlette.applications import Starlette
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
+
+from tests.support.serving import body_of
 
 TOKEN, SECRET = "the-bots-access-token", "the-bots-signing-secret"
 BASE = "/api/v1/accounts/3/conversations/17"
@@ -39,6 +41,9 @@ class FakeChatwoot:
         )
         self.messages, self.calls, self.failures, self._ids = [], [], [], itertools.count(100)
         routes = [Route(BASE, self._read), Route(BASE + "/{action}", self._act, methods=["POST"])]
+        self.files = {}
+        routes.append(Route("/rails/active_storage/blobs/redirect/{name}", self._redirect))
+        routes.append(Route("/disk/{name}", lambda request: Response(self.files[request.path_params["name"]])))
         self.app = Starlette(routes=routes)
 
     @property
@@ -107,12 +112,16 @@ class FakeChatwoot:
         self.messages.append(message := message | {"account": {"id": 3}, "inbox": {"id": 9}} | more)
         return message | {"conversation": self._state}
 
+    async def _redirect(self, request):
+        assert "api_access_token" not in request.headers
+        return RedirectResponse(f"/disk/{request.path_params['name']}")
+
     async def _read(self, request):
         allowed = not self.old and request.headers.get("api_access_token") == TOKEN
         return JSONResponse(self._state) if allowed else JSONResponse({"error": "not for bots"}, 401)
 
     async def _act(self, request):
-        body, action = await request.json(), request.path_params["action"]
+        body, action = await body_of(request), request.path_params["action"]
         if request.headers.get("api_access_token") != TOKEN:
             return JSONResponse({"error": "Invalid Access Token"}, 401)
         if (failure := self.failures.pop(0) if self.failures else None) not in (None, "lost"):
@@ -122,6 +131,9 @@ class FakeChatwoot:
             if event := self.set_status(body["status"]):
                 await self.deliver(event)
             return JSONResponse({"payload": {"success": None, "current_status": self.status}})
+        if "attachments[]" in body:
+            self.files.update([body.pop("attachments[]")])
+            body |= {"content": "", "private": False, "content_attributes": json.loads(body["content_attributes"])}
         self.calls.append("note" if body["private"] else "reply")
         sender = {"id": 1, "type": "agent_bot"}
         if self.old:

@@ -14,18 +14,30 @@ import time
 from xml.etree import ElementTree
 
 from starlette.applications import Starlette
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+
+from tests.support.serving import body_of
 
 
 class Phone:
     def __init__(self):
         self.bot, self.posts, self.calls, self.failures, self.faults = None, [], [], [], []
         self._ids = itertools.count(100)
+        self.files, self.received = {}, []
+        """The bytes that the customer has sent, by id, and the kind, name and bytes of each file sent to them."""
 
     @property
     def texts(self):
         return [post["shown"] for post in self.posts]
+
+    def _keep(self, data):
+        self.files[id := str(next(self._ids))] = data
+        return id
+
+    async def _download(self, request):
+        data = self.files[request.path_params["id"]]
+        return Response(data, 200 if data else 404)
 
     def _refusal(self, fault):
         if fault:
@@ -43,6 +55,7 @@ class FakeTelegram(Phone):
         super().__init__()
         self.webhook, self.pending, self.polling, self.gap = None, [], 0, 0
         self.app = Starlette(routes=[Route("/bot{token}/{method}", self._call, methods=["POST"])])
+        self.app.add_route(f"/file/bot{self.TOKEN}/files/{{id}}", self._download)
 
     def settings(self, url):
         return {"telegram_token": self.TOKEN, "telegram_url": url, "public_url": "https://bot.example"}
@@ -58,6 +71,12 @@ class FakeTelegram(Phone):
 
     def says_in_group(self, text):
         return self.says(text, chat={"id": -500, "type": "supergroup"})
+
+    def sends_file(self, data, name=None, caption=None):
+        """With no name, it is a photo."""
+        file = {"file_id": self._keep(data), "file_size": len(data)}
+        content = {"document": file | {"file_name": name}} if name else {"photo": [{"file_id": "thumbnail"}, file]}
+        return self.says(caption=caption, **content)
 
     def voice_note(self):
         return self.says(voice={"file_id": "a", "duration": 3})
@@ -76,7 +95,7 @@ class FakeTelegram(Phone):
         return [(await self.bot.post("/v1/telegram", json=each, headers=headers)).status_code for each in updates][-1]
 
     async def _call(self, request):
-        method, body = request.path_params["method"], await request.json()
+        method, body = request.path_params["method"], await body_of(request)
         self.calls.append(method)
         if request.path_params["token"] != self.TOKEN:
             result = self.error(401, "Unauthorized")
@@ -108,6 +127,17 @@ class FakeTelegram(Phone):
         await asyncio.sleep(0 if self.pending else 0.05)
         self.polling -= 1
         return self.pending[:100]
+
+    async def _getFile(self, body):
+        return {"file_path": f"files/{body['file_id']}"}
+
+    async def _sendPhoto(self, body, kind="photo"):
+        assert body["chat_id"] == self.address
+        self.received.append((kind, *body[kind]))
+        return {"message_id": next(self._ids)}
+
+    async def _sendDocument(self, body):
+        return await self._sendPhoto(body, "document")
 
     async def _sendMessage(self, body):
         shown, fault = body["text"], None
@@ -161,6 +191,11 @@ class FakeWhatsApp(Phone):
     def says_in_group(self, text):
         return self.says(text, group_id="a-group")
 
+    def sends_file(self, data, name=None, caption=None):
+        """With no name, it is a photo."""
+        kind = "document" if name else "image"
+        return self.says(type=kind, **{kind: {"id": self._keep(data), "filename": name, "caption": caption}})
+
     def voice_note(self):
         return self.says(type="audio", audio={"id": "1", "voice": True})
 
@@ -193,7 +228,16 @@ class FakeWhatsApp(Phone):
     async def _call(self, request):
         if request.headers.get("authorization") != f"Bearer {self.TOKEN}":
             status, answer = self.error(401, "Invalid OAuth access token", 190)
-        elif request.path_params["path"] not in (self.PHONE_ID, f"{self.PHONE_ID}/messages"):
+        elif (path := request.path_params["path"]) in self.files:
+            status, answer = 200, {"url": f"{request.base_url}download/{path}"}
+        elif path.startswith("download/"):
+            request.path_params["id"] = path.removeprefix("download/")
+            return await self._download(request)
+        elif path == f"{self.PHONE_ID}/media":
+            form = await body_of(request)
+            assert form["messaging_product"] == "whatsapp" and form["type"]
+            status, answer = 200, {"id": self._keep(form["file"])}
+        elif path not in (self.PHONE_ID, f"{self.PHONE_ID}/messages"):
             status, answer = self.error(400, "Unsupported get request")
         elif request.method == "GET":
             status, answer = 200, {"display_phone_number": "+44 20 7946 0000"}
@@ -206,6 +250,9 @@ class FakeWhatsApp(Phone):
         if body.get("status") == "read":
             self.calls.append("read")
             return 200, {"success": True}
+        if body["type"] in ("image", "document"):
+            self.received.append((body["type"].replace("image", "photo"), *self.files[body[body["type"]]["id"]]))
+            return 200, {"messages": [{"id": f"wamid.{next(self._ids)}"}]}
         content, choices, limits = body[body["type"]], [], (4096, 0, 0)
         if body["type"] == "template":
             shown, limits = content["components"][0]["parameters"][0]["text"], (900, 0, 0)

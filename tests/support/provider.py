@@ -7,9 +7,12 @@
 """
 
 import asyncio
+import base64
 import contextlib
 import inspect
+import io
 import json
+import math
 import re
 import socket
 import threading
@@ -20,6 +23,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import uvicorn
+from PIL import Image
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
 from starlette.responses import JSONResponse, Response, StreamingResponse
@@ -130,6 +134,12 @@ class Received:
         named = re.search(r'"(?:name|title|description)": "(check_claims|check_rules|check_test)"', asked)
         return named and named[1]
 
+    @cached_property
+    def images(self):
+        """The type and the bytes of each picture."""
+        urls = (url.removeprefix("data:").partition(";base64,") for entry in self.entries for _, url in entry.images)
+        return [(type, base64.b64decode(data)) for type, _, data in urls]
+
     @property
     def asks_for_more(self):
         """Whether it follows a change that was proposed alone. Such a request uses up no step of the script."""
@@ -138,7 +148,27 @@ class Received:
 
     @property
     def tokens(self):
-        return sum(len(entry.text) // 4 + 4 for entry in self.entries)
+        pixels = sum(math.prod(Image.open(io.BytesIO(data)).size) for _, data in self.images)
+        return sum(len(entry.text) // 4 + 4 for entry in self.entries) + pixels // 750
+
+
+def fault_in_images(request, most):
+    """Why a provider would refuse these pictures. The limits are Anthropic's, which are the narrowest."""
+    for entry in request.entries:
+        if any(entry.role != "user" or block != request.wire.image_block or not url for block, url in entry.images):
+            return "Invalid content type: an image must be in a user's message, in this API's form"
+    if len(request.images) > most:
+        return f"At most {most} image(s) may be provided in one request."
+    for type, data in request.images:
+        try:
+            image = Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "GIF", "WEBP"))
+        except OSError:
+            return "Could not process image"
+        if image.get_format_mimetype() != type:
+            return "Image does not match the provided media type"
+        if len(data) * 4 / 3 > 5 * 2**20 or max(image.size) > (2000 if len(request.images) > 20 else 8000):
+            return "The image exceeds 5 MB, or the allowed dimensions"
+    return None
 
 
 def fault_in(entries):
@@ -183,6 +213,7 @@ class FakeProvider:
         self.checks = []
         self.judge = lambda request: True
         self.server = "vllm"
+        self.most_images = 100
         self._reasoned = {}
 
     def script(self, *steps):
@@ -230,7 +261,7 @@ class FakeProvider:
             answering.result()
 
     async def _answer(self, request):
-        if refusal := request.wire.refusal(request):
+        if refusal := request.wire.refusal(request) or fault_in_images(request, self.most_images):
             self.refused.append(refusal)
             return JSONResponse({"error": {"message": refusal, "type": "invalid_request_error"}}, 400)
         if fault := fault_in(request.entries) or self._lost_reasoning(request):

@@ -35,10 +35,12 @@ class Puppet:
 
     The verdicts of checks come from `judge`: a bool, the answer's text, or an error. Checks are listed in `checks`.
     After a change that it has proposed alone, `more` may give a further call.
+    Photos are described by `describe`, and those requests are listed in `photos`.
     """
 
     name = "puppet"
     capable = True
+    sees = True
 
     def __init__(self):
         self.requests, self.side_work, self._steps = [], [], deque()
@@ -49,6 +51,8 @@ class Puppet:
         self.checks = []
         self.judge = lambda request: True
         self.label = lambda request: "other"
+        self.photos = []
+        self.describe = lambda request: "A lamp whose glass shade is cracked."
 
     def script(self, *steps):
         self._steps.extend(steps)
@@ -64,6 +68,9 @@ class Puppet:
         elif request.purpose == "more":
             self.asked_for_more.append(request)
             step = self.more(request)
+        elif request.purpose == "photo":
+            self.photos.append(request)
+            step = self.describe(request)
         elif request.purpose == "check":
             self.checks.append(request)
             step = self.judge(request)

@@ -26,3 +26,11 @@ async def serving(app, port=0):
             for connection in list(server.server_state.connections):
                 connection.transport.abort()
             await task
+
+
+async def body_of(request):
+    """JSON or a form. A file in a form is given as its name and its bytes."""
+    if "json" in request.headers["content-type"]:
+        return await request.json()
+    async with request.form() as form:
+        return {key: it if isinstance(it, str) else (it.filename, await it.read()) for key, it in form.items()}

@@ -50,13 +50,25 @@ class Entry(NamedTuple):
     answers: str | None = None
     blank: bool = False
     reasoning: str | None = None
+    images: tuple = ()
+    """The type of each picture's block, and its data URL."""
 
 
 def _entry(role, content, calls=(), answers=None, reasoning=None):
     blocks = [{"text": content}] if isinstance(content, str) else content or []
     texts = [block["text"] for block in blocks if "text" in block]
+    images = tuple((block["type"], _url_of(block)) for block in blocks if "image" in block.get("type", ""))
     role = "system" if role == "developer" else role
-    return Entry(role, "".join(texts), tuple(calls), answers, not all(map(str.strip, texts)), reasoning)
+    return Entry(role, "".join(texts), tuple(calls), answers, not all(map(str.strip, texts)), reasoning, images)
+
+
+def _url_of(block):
+    match block:
+        case {"type": "image", "source": {"type": "base64", "media_type": type, "data": data}}:
+            return f"data:{type};base64,{data}"
+        case {"type": "input_image", "image_url": str(url)} | {"type": "image_url", "image_url": {"url": url}}:
+            return url
+    return ""
 
 
 def _signed(reasoning):
@@ -100,6 +112,8 @@ class Wire:
 
 
 class ChatCompletions(Wire):
+    image_block = "image_url"
+
     @staticmethod
     def read(body):
         for message in body["messages"]:
@@ -200,6 +214,8 @@ class ChatCompletions(Wire):
 
 
 class Responses(Wire):
+    image_block = "input_image"
+
     @staticmethod
     def read(body):
         entries = [_entry("system", body["instructions"])] if body.get("instructions") else []
@@ -313,6 +329,8 @@ class Responses(Wire):
 
 
 class Messages(Wire):
+    image_block = "image"
+
     @staticmethod
     def read(body):
         if body.get("system"):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Annotated, Any, TypeVar, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, create_model, field_validator
+from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
 from pydantic.fields import FieldInfo
 
 from threadkeep.bot.code import Code
@@ -16,7 +16,7 @@ from threadkeep.bot.reach import reached_from
 from threadkeep.bot.validation import did_you_mean
 from threadkeep.bot.wordings import check_blanks
 from threadkeep.core import telemetry
-from threadkeep.core.conversation import User, is_private
+from threadkeep.core.conversation import Attachment, User, is_private
 from threadkeep.models.protocol import ToolSchema
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,6 +26,13 @@ Approve = bool | Callable[..., Any]
 USER = "user"
 CONTEXT = "context"
 TIMEOUT = 10.0
+_FileName = Annotated[str, Field(description="The name of a file that the user has attached.")]
+_BY_NAME: dict[object, object] = {
+    Attachment: _FileName,
+    Attachment | None: _FileName | None,
+    list[Attachment]: Annotated[list[_FileName], Field(min_length=1)],
+}
+"""How a model gives an argument of each of these types."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +150,8 @@ class Tool:
     takes_context: bool = False
     may_deny: bool = False
     """Whether its code names `Denied`."""
+    attachments: Mapping[str, bool] = field(default_factory=dict)
+    """The parameters that take attachments, each with whether it takes a list of them."""
     confirm: Confirm = False
     approve: Approve = False
     timeout: float = TIMEOUT
@@ -230,6 +239,8 @@ def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> T
     if misnamed := [key for key in signature if hints.get(key) is ToolContext and key != CONTEXT]:
         raise ValueError(f"{name}: a ToolContext parameter must be called {CONTEXT}, and not {misnamed[0]}")
     takes_context = hints.get(CONTEXT) is ToolContext
+    files = {key: hints[key] == list[Attachment] for key in signature if hints.get(key) in list(_BY_NAME)}
+    hints |= {key: _BY_NAME[hints[key]] for key in files}
     fields: dict[str, Any] = {
         key: (hints.get(key, str), ... if parameter.default is parameter.empty else parameter.default)
         for key, parameter in signature.items()
@@ -255,4 +266,4 @@ def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> T
         key for key, each in parameters.model_fields.items() if key in asked_for and not each.is_required()
     )
     described = ToolSchema(name, description, schema)
-    return Tool(function, parameters, described, USER in signature, proofs, takes_context, may_deny, **options)
+    return Tool(function, parameters, described, USER in signature, proofs, takes_context, may_deny, files, **options)

@@ -1,9 +1,10 @@
 """What all channels share that post each reply to a service: receiving each message once, and delivering in order."""
 
+import asyncio
 import contextlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
@@ -11,9 +12,10 @@ from typing import Any, NamedTuple
 
 import httpx2
 
+from threadkeep.attachments import MAX_BYTES, MAX_MEGABYTES, Unreadable
 from threadkeep.channels import announcing, threads
 from threadkeep.channels.posts import Layout, Post
-from threadkeep.conversations import outbox, transcript
+from threadkeep.conversations import outbox, transcript, uploads
 from threadkeep.conversations.channels import Abilities, Webhook, not_delivered, with_question_unseen
 from threadkeep.conversations.problems import error_for, with_problems
 from threadkeep.conversations.queue import with_new_turn
@@ -34,13 +36,23 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Rate
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
+from threadkeep.stores.reading import with_data
 from threadkeep.stores.records import label
 
 REQUEST_SECONDS = 10
+FILE_SECONDS = 20
 REFUSALS_KEPT = 20
 _REFUSED = ("rate_limited", "queue_full", "spend_cap", "too_large")
 
 Update = Callable[[Conversation], Conversation]
+
+
+class File(NamedTuple):
+    """Something in a message that is not text. With no way to `fetch` it, `name` says what it is, such as "voice"."""
+
+    name: str
+    fetch: Callable[[], Awaitable[bytes]] | None = None
+    """Raises `NotSent`."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +64,7 @@ class Arrival:
     text: str = ""
     pressed: bool = False
     """True when `text` is a button's value."""
-    files: Sequence[str] = ()
-    """The kind of each thing in it that is not text, such as "photo"."""
+    files: Sequence[File] = ()
     position: int | None = None
     """Its place in the order of the chat, in the terms of `Sent.position`."""
     replies_to: str | None = None
@@ -179,16 +190,21 @@ class Messenger(ABC):
         key = self.key(arrival.id)
         has_text = bool(arrival.text.strip())
         say = runtime.say.speaking(conversation.customer.language)
-        came = say("attachment", kind=", ".join(dict.fromkeys(arrival.files))[:100] or "?")
         if await self._may_be_a_loop(conversation):
-            text = arrival.text if has_text else came
+            text = arrival.text if has_text else self.named(conversation, arrival.files)
             await self.set_aside(conversation, key, text, None, lambda it: self.with_team("many_emails", prepare(it)))
             return
-        if arrival.files or not has_text:
+        if await runtime.store.message_with_key(conversation, key):
+            return
+        attachments, refused = await self.take_files(conversation, arrival.files)
+        is_readable = has_text or attachments
+        if refused or not is_readable:
+            came = self.named(conversation, refused)
+            why = "\n".join(dict.fromkeys(refused.values())) or say("no_attachments")
             conversation = await self.set_aside(
-                conversation, f"{key}-attachment", came, say("no_attachments"), prepare if has_text else unseen
+                conversation, f"{key}-attachment", came, why, prepare if is_readable else unseen
             )
-        if not has_text or await runtime.store.message_with_key(conversation, key):
+        if not is_readable:
             return
         reply = await self._about_announcements(conversation, arrival.text)
         if reply:
@@ -205,6 +221,7 @@ class Messenger(ABC):
                 text,
                 key,
                 None if conversation.with_person else runtime.queue.count_message,
+                attachments=attachments,
                 answers=answers,
                 settle=self.settle,
                 position=arrival.position,
@@ -212,7 +229,7 @@ class Messenger(ABC):
             )
         except ThreadkeepError as error:
             if error.code in _REFUSED:  # It may have been a no.
-                await self.set_aside(conversation, key, text, error.message, unseen)
+                await self.set_aside(conversation, key, text, error.message, unseen, attachments)
             elif error.code != "conflict":  # A conflict is a second copy, which arrived at the same moment.
                 raise
         else:
@@ -226,6 +243,53 @@ class Messenger(ABC):
         if isinstance(cause, ThreadkeepError) and cause.retryable:
             raise cause
         telemetry.report(cause, self.name)
+
+    async def take_files(self, conversation: Conversation, files: Sequence[File]) -> tuple[list[str], dict[File, str]]:
+        """Fetch and store them. Returns the ids of those that were taken, and what to say of each of the others."""
+        say = self.runtime.say.speaking(conversation.customer.language)
+        most = uploads.MAX_IN_A_MESSAGE
+        refused = dict.fromkeys(files[most:], say("file_too_many", limit=most))
+
+        async def take(file: File) -> str | None:
+            try:
+                if file.fetch:
+                    return (await self.runtime.uploads.add(conversation, await file.fetch(), file.name)).id
+                refused[file] = say("no_attachments")
+            except Unreadable as refusal:
+                refused[file] = say(f"file_{refusal.reason}", limit=refusal.limit)
+            except NotSent as failure:
+                telemetry.log.warning("%s: an attachment could not be fetched: %s", self.name, failure.hint)
+                refused[file] = say("file_missing")
+            except ThreadkeepError as error:
+                if error.code not in (*_REFUSED, "invalid_request"):
+                    raise
+                refused[file] = error.message
+            return None
+
+        return list(filter(None, await asyncio.gather(*map(take, files[:most])))), refused
+
+    def named(self, conversation: Conversation, files: Iterable[File]) -> str:
+        """What stands in the transcript for things that were not taken."""
+        names = ", ".join(dict.fromkeys(file.name for file in files))
+        return self.runtime.say.speaking(conversation.customer.language)("attachment", kind=names[:100] or "?")
+
+    async def download(self, url: str, **headers: str) -> bytes:
+        """A file from the service itself. No address that a customer gave may come here."""
+        data = bytearray()
+        try:
+            async with (
+                asyncio.timeout(FILE_SECONDS),
+                self.http.stream("GET", url, headers=headers, follow_redirects=True) as response,
+            ):
+                if not response.is_success:
+                    raise NotSent("refused", f"HTTP {response.status_code}")
+                async for piece in response.aiter_bytes():
+                    data += piece
+                    if len(data) > MAX_BYTES:
+                        raise Unreadable("too_large", MAX_MEGABYTES)
+        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
+            raise NotSent("unreachable", type(error).__name__) from None
+        return bytes(data)
 
     async def _may_be_a_loop(self, conversation: Conversation) -> bool:
         most = self.abilities(conversation).answers_a_day
@@ -260,15 +324,23 @@ class Messenger(ABC):
         return None
 
     async def set_aside(
-        self, known: Conversation, key: str, text: str, reply: str | None, prepare: Update
+        self,
+        known: Conversation,
+        key: str,
+        text: str,
+        reply: str | None,
+        prepare: Update,
+        attachments: Sequence[str] = (),
     ) -> Conversation:
         """Store a customer's message that gets no turn, and tell them `reply`."""
         runtime = self.runtime
         text = runtime.bot.clean(text[: transcript.MAX_CHARACTERS])
         notice = {"type": "text", "text": reply}
+        known = await runtime.conversations.read(None, known.id) if attachments else known
 
         def decide(current: Conversation) -> Change:
-            theirs = transcript.append(with_new_turn(prepare(current), text), "user", text, key=key)
+            state, attached = uploads.sent(prepare(current), attachments, runtime.say, by_customer=True)
+            theirs = transcript.append(with_new_turn(state, text), "user", text, key=key, attachments=attached)
             state = runtime.handoffs.customer_wrote(theirs.conversation)
             if not reply or self.owes(state, notice) or (self.has_inbox and state.with_person):
                 return Change(state, theirs.messages)
@@ -324,6 +396,8 @@ class Messenger(ABC):
                 for start, end in self._layout(after).parts(message):
                     part = {"type": "message", "message_id": message.id, "start": start, "end": end}
                     after = self.with_notice(after, part)
+                for attachment in message.attachments:
+                    after = self.with_notice(after, {"type": "file", "message_id": message.id, "id": attachment.id})
         failed = sorted(after.inbox.failures.keys() - before.inbox.failures.keys())
         return self.with_notice(after, {"type": "failure", "message_ids": failed}) if failed else after
 
@@ -357,6 +431,9 @@ class Messenger(ABC):
         match notice.body:
             case {"type": "message", "message_id": id, "start": start, "end": end}:
                 return self._layout(conversation).post(notice.id, await self._message(conversation, id), start, end)
+            case {"type": "file", "message_id": message_id, "id": id}:
+                file = await with_data(self.runtime.store, conversation, id)
+                return Post(notice.id, "", message=await self._message(conversation, message_id), files=[file])
             case {"type": "text", "text": text}:
                 return Post(notice.id, text)
             case {"type": "failure", "message_ids": ids}:
@@ -443,4 +520,5 @@ def location(name: str | None, latitude: float, longitude: float) -> str:
 
 def _as_one(posts: Sequence[Post]) -> Post:
     message = next((post.message for post in reversed(posts) if post.message), None)
-    return replace(posts[-1], text="\n\n".join(post.text for post in posts), message=message)
+    text = "\n\n".join(post.text for post in posts if post.text)
+    return replace(posts[-1], text=text, message=message, files=[file for post in posts for file in post.files])

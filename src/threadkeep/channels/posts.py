@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.conversations.channels import Abilities
-from threadkeep.core.conversation import Conversation, Message, Source
+from threadkeep.core.conversation import Attachment, Conversation, Message, Source
 from threadkeep.search.cutting import spans
 
 BUTTON_VALUE = re.compile(r"(yes|no|\d{1,3}) \(([a-z]+-\d{1,10})(?: ([0-9a-f]{6}))?\)")
@@ -33,6 +33,8 @@ class Post:
     buttons: Sequence[Button] = ()
     message: Message | None = None
     """The stored message that it is, or is a part of. None for a notice such as an error."""
+    files: Sequence[Attachment] = ()
+    """With their bytes. Unless the channel gathers, a post has either text or one file."""
 
 
 @dataclass(frozen=True)

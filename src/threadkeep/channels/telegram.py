@@ -7,14 +7,16 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict
 from starlette.requests import Request
 
+from threadkeep.attachments import Unreadable
 from threadkeep.channels import markup
-from threadkeep.channels.messenger import REQUEST_SECONDS, Arrival, Messenger, Sent, link_of, location
+from threadkeep.channels.messenger import REQUEST_SECONDS, Arrival, File, Messenger, Sent, link_of, location
 from threadkeep.channels.posts import Post
 from threadkeep.conversations.channels import MESSENGER, Abilities, Webhook
 from threadkeep.conversations.sending import NotSent
@@ -24,6 +26,8 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Rate
 
 POLL_SECONDS = 25
+MAX_MEGABYTES = 20
+"""Telegram gives a bot no larger file."""
 _PATH = "/v1/telegram"
 _UPDATES = ["message", "edited_message", "callback_query"]
 _ABILITIES = replace(MESSENGER, characters=4096, buttons=10, button_characters=40)
@@ -50,6 +54,12 @@ class Quoted(BaseModel):
     message_id: int
 
 
+class TheirFile(BaseModel):
+    file_id: str
+    file_name: str = "photo"
+    file_size: int = 0
+
+
 class TheirMessage(Quoted):
     model_config = ConfigDict(extra="allow")
 
@@ -59,6 +69,9 @@ class TheirMessage(Quoted):
     location: Location | None = None
     venue: Venue | None = None
     reply_to_message: Quoted | None = None
+    photo: list[TheirFile] = []
+    """One photo in several sizes, the largest last."""
+    document: TheirFile | None = None
 
     @property
     def words(self) -> str:
@@ -169,10 +182,22 @@ class Telegram(Messenger):
             greeting = config.definition.greeting or config.say("hello")
             await self.runtime.team.announce(conversation, greeting, f"start-{id}")
         else:
-            files = [] if update.edited_message else [kind for kind in _FILES if kind in fields][:1]
+            files = (
+                [] if update.edited_message else [self._file(message, kind) for kind in _FILES if kind in fields][:1]
+            )
             quoted = message.reply_to_message
             replies_to = str(quoted.message_id) if quoted else None
             await self.receive(conversation, Arrival(id, message.words, False, files, message.message_id, replies_to))
+
+    def _file(self, message: TheirMessage, kind: str) -> File:
+        found = {"photo": message.photo[-1] if message.photo else None, "document": message.document}.get(kind)
+        return File(found.file_name, partial(self._fetch, found.file_id, found.file_size)) if found else File(kind)
+
+    async def _fetch(self, id: str, size: int) -> bytes:
+        if size > MAX_MEGABYTES * 2**20:
+            raise Unreadable("too_large", MAX_MEGABYTES)
+        path = (await self._call("getFile", file_id=id)).get("file_path", "")
+        return await self.download(self._url(quote(path), under="/file"))
 
     def link_to(self, address: str) -> Link:
         return Link(self.name, address, vouched={"telegram_id": address})
@@ -184,6 +209,11 @@ class Telegram(Messenger):
 
     async def send(self, conversation: Conversation, post: Post) -> Sent:
         body: dict[str, Any] = {"chat_id": int(link_of(conversation).address)}
+        for file in post.files:
+            is_photo = file.is_photo and max(file.width, file.height) <= 20 * min(file.width, file.height)
+            kind = "photo" if is_photo else "document"
+            sent = await self._call(f"send{kind.title()}", {kind: (file.name, file.data, file.media_type)}, **body)
+            return Sent(str(sent["message_id"]), sent["message_id"])
         body["link_preview_options"] = {"is_disabled": True}  # For a preview, Telegram would fetch any link at once.
         if post.buttons:
             rows = [[{"text": button.title, "callback_data": button.value}] for button in post.buttons]
@@ -196,9 +226,10 @@ class Telegram(Messenger):
             sent = await self._call("sendMessage", text=markup.render(post.text, markup.PLAIN), **body)
         return Sent(str(sent["message_id"]), sent["message_id"])
 
-    async def _call(self, method: str, **body: Any) -> Any:
-        url = f"{self.settings.telegram_url.rstrip('/')}/bot{quote(self._token, safe=':')}/{method}"
-        status, answer = await self.request("POST", url, json=body, timeout=REQUEST_SECONDS + body.get("timeout", 0))
+    async def _call(self, method: str, files: Any = None, **body: Any) -> Any:
+        content = {"data": body, "files": files} if files else {"json": body}
+        seconds = REQUEST_SECONDS + body.get("timeout", 0)
+        status, answer = await self.request("POST", self._url(method), timeout=seconds, **content)
         if answer.get("ok"):
             return answer["result"]
         if status in (401, 404):
@@ -206,6 +237,9 @@ class Telegram(Messenger):
         pause = (answer.get("parameters") or {}).get("retry_after", 0)
         hint = f"Telegram: {answer.get('description') or f'HTTP {status}'}"[:300]
         raise NotSent("refused", hint, final=status in (400, 403), pause=pause)
+
+    def _url(self, path: str, under: str = "") -> str:
+        return f"{self.settings.telegram_url.rstrip('/')}{under}/bot{quote(self._token, safe=':')}/{path}"
 
     @property
     def _token(self) -> str:

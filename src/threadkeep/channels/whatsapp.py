@@ -3,21 +3,23 @@
 import hashlib
 import hmac
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
 from threadkeep.channels import markup
-from threadkeep.channels.messenger import Arrival, Messenger, Sent, link_of, location, with_details
+from threadkeep.channels.messenger import Arrival, File, Messenger, Sent, link_of, location, with_details
 from threadkeep.channels.posts import Post
 from threadkeep.conversations.channels import MESSENGER, Abilities, Webhook
 from threadkeep.conversations.sending import NotSent
-from threadkeep.core.conversation import Conversation, Link, now
+from threadkeep.core.conversation import Attachment, Conversation, Link, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Rate
 from threadkeep.stores.protocol import Record
@@ -86,7 +88,7 @@ class TheirMessage(BaseModel):
     group_id: str | None = None
     context: dict[str, Any] | None = None
 
-    def arrival(self) -> Arrival:
+    def arrival(self, fetch: Callable[[str], Awaitable[bytes]]) -> Arrival:
         content = (self.model_extra or {}).get(self.type)
         content = content if isinstance(content, dict) else {}
         came = Arrival(self.id, position=self.timestamp, replies_to=(self.context or {}).get("id"))
@@ -98,7 +100,10 @@ class TheirMessage(BaseModel):
         if self.type == "location":
             name = ", ".join(filter(None, (content.get("name"), content.get("address"))))
             return replace(came, text=location(name, content["latitude"], content["longitude"]))
-        return replace(came, text=content.get("caption") or "", files=["voice" if content.get("voice") else self.type])
+        file = File("voice" if content.get("voice") else self.type)
+        if self.type in ("image", "document"):
+            file = File(content.get("filename") or self.type, partial(fetch, content["id"]))
+        return replace(came, text=content.get("caption") or "", files=[file])
 
 
 class Value(BaseModel):
@@ -184,7 +189,7 @@ class WhatsApp(Messenger):
         for each in value.messages:
             try:
                 message = TheirMessage.model_validate(each)
-                arrival = message.arrival()
+                arrival = message.arrival(self._fetch)
             except (ValidationError, KeyError) as cause:
                 self.pass_over(cause)
                 continue
@@ -222,6 +227,13 @@ class WhatsApp(Messenger):
             await self.runtime.store.write_record(None, record)
         return phone
 
+    async def _fetch(self, id: str) -> bytes:
+        url = f"{self.settings.whatsapp_url.rstrip('/')}/{quote(id, safe='')}"
+        status, media = await self.request("GET", url, headers=self._signed_in)
+        if "url" not in media:
+            raise NotSent("refused", f"HTTP {status}")
+        return await self.download(media["url"], **self._signed_in)
+
     def link_to(self, address: str) -> Link:
         return Link(self.name, address, vouched={"phone": f"+{address}"} if address.isdecimal() else {})
 
@@ -240,6 +252,9 @@ class WhatsApp(Messenger):
         address = link_of(conversation).address
         to = {"recipient_type": "individual", "to" if address.isdecimal() else "recipient": address}
         moment = int(time.time())  # WhatsApp's messages have no other order.
+        for file in post.files:  # No template can carry it, so after 24 hours it shows as not delivered.
+            answer = await self._post(**to, **await self._uploaded(file))
+            return Sent((answer.get("messages") or [{}])[0].get("id", ""), moment)
         try:
             content = self._template(post) if self._needs_template(conversation) else self._free(conversation, post)
             answer = await self._post(**to, **content)
@@ -250,6 +265,14 @@ class WhatsApp(Messenger):
                 raise NotSent("refused", NO_TEMPLATE, final=True) from None
             answer = await self._post(**to, **self._template(post))
         return Sent((answer.get("messages") or [{}])[0].get("id", ""), moment)
+
+    async def _uploaded(self, file: Attachment) -> dict[str, Any]:
+        """Hand WhatsApp the file, and return the content of a message that shows it."""
+        form = {"messaging_product": "whatsapp", "type": file.media_type}
+        media = await self._call("POST", "/media", data=form, files={"file": (file.name, file.data, file.media_type)})
+        if file.is_photo:
+            return {"type": "image", "image": {"id": media["id"]}}
+        return {"type": "document", "document": {"id": media["id"], "filename": file.name}}
 
     def _needs_template(self, conversation: Conversation) -> bool:
         return bool(self.settings.whatsapp_template) and not _is_open(conversation)
@@ -284,10 +307,13 @@ class WhatsApp(Messenger):
     async def _post(self, **body: Any) -> dict[str, Any]:
         return await self._call("POST", "/messages", json={"messaging_product": "whatsapp", **body})
 
-    async def _call(self, method: str, path: str, json: Any = None) -> dict[str, Any]:
+    @property
+    def _signed_in(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {_bytes(self.settings.whatsapp_token).decode()}"}
+
+    async def _call(self, method: str, path: str, **content: Any) -> dict[str, Any]:
         url = f"{self.settings.whatsapp_url.rstrip('/')}/{self.settings.whatsapp_phone_id}{path}"
-        headers = {"Authorization": f"Bearer {_bytes(self.settings.whatsapp_token).decode()}"}
-        status, answer = await self.request(method, url, json=json, headers=headers)
+        status, answer = await self.request(method, url, headers=self._signed_in, **content)
         if status < 300:
             return answer
         error = answer.get("error")

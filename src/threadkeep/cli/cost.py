@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from threadkeep.bot.config import BotConfig
     from threadkeep.evals.traffic import Measured
 
-_SHAPE = {"turns", "message_tokens", "reply_tokens", "notes_tokens", "question_share", "calls_per_turn"}
+_SHAPE = {"turns", "message_tokens", "reply_tokens", "notes_tokens", "question_share", "calls_per_turn", "photos"}
 """The options that describe a conversation, and so take the place of the stored ones."""
 
 
@@ -34,6 +34,7 @@ def cost(
     summary_tokens: Annotated[int | None, _size("Tokens in a summary; the most that it may have.")] = None,
     question_share: Annotated[float | None, _size("The share of messages that recall old turns; 0.5.", 0, 1)] = None,
     calls_per_turn: Annotated[float | None, _size("Calls of the model in a turn, on average; 1.", 0, 25)] = None,
+    photos: Annotated[int | None, _size("Photos in a conversation; 0.", 0, 100)] = None,
     conversations_per_day: Annotated[float | None, _size("1,000.", 0, 10**9)] = None,
     from_store: Annotated[bool, typer.Option("--from-store", help="Replay what THREADKEEP_STORE holds.")] = False,
     model: ModelName = None,

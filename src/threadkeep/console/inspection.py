@@ -22,7 +22,7 @@ from threadkeep.memory.log import Log
 from threadkeep.memory.prefix import Prefix
 from threadkeep.memory.prompt import Prompt
 from threadkeep.memory.remembering import ReadLogs, Recall
-from threadkeep.memory.window import anchor, as_one_text, before, in_reading_order
+from threadkeep.memory.window import anchor, as_one, before, in_reading_order
 from threadkeep.models.protocol import Line, ToolCall
 from threadkeep.search.embedder import Embedder
 from threadkeep.stores.protocol import Store
@@ -142,7 +142,7 @@ async def inspect(
         turns = await recall.with_logs(turns, trace.marks, read_logs)
         [own] = await recall.filled([(await read_logs(conversation, [reply_id])).get(reply_id, Log())])
         turns = [turn._replace(log=_marked(turn.log)) for turn in turns]
-        whole = Prompt(prefix, turns, as_one_text(asked), _marked(own))
+        whole = Prompt(prefix, turns, as_one(asked).text_with_attachments, _marked(own))
         rounds = whole.log.rounds
         sent = rounds[: trace.rounds_sent]
         drafts = [StoppedDraft(each.said, each.fault if each in sent else "") for each in rounds if each.fault]
@@ -190,7 +190,7 @@ async def inspect(
         tools=trace.tools,
         promises=trace.promises,
         window=[_excerpt(each, 0, WINDOW_CHARACTERS) for each in window],
-        notes=(*trace.notes, *(note.text for note in notes if note.kind == "notes")),
+        notes=(*trace.notes, *(note.text for note in notes if note.kind in ("notes", "attachments"))),
         earlier_results=[run for id, run in runs.items() if id in results - {own.id for own in trace.runs}],
         forgotten=[name for name in trace.facts if name not in facts],
         page=asked[-1].page,

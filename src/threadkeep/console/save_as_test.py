@@ -17,8 +17,9 @@ async def as_script(store: Store, conversation: Conversation) -> str:
     turns: dict[int, dict[str, Any]] = {}
     decided = set()
     async for message in each_message(store, conversation):
-        if message.role == "user" and message.text.strip():
-            turns[message.id] = {"say": message.text}
+        if message.role == "user" and message.text_with_attachments.strip():
+            said = {"say": message.text, "attach": [attachment.name for attachment in message.attachments]}
+            turns[message.id] = {key: value for key, value in said.items() if value}
         elif message.is_news and (run := conversation.run(message.news_of)) and run.approval and run.approval.by:
             if run.id not in decided:  # Later news of it is no decision.
                 turns[message.id] = {"staff": "approve" if run.approval.approved else "decline"}

@@ -85,7 +85,7 @@ def _possible(conversation: Conversation) -> list[ConversationOutcome]:
 
 def _record(conversation: Conversation, messages: Sequence[Message], longest: int) -> Iterator[str]:
     for message in messages:
-        yield _line(**{_SPEAKERS[message.role]: clip(message.text, longest)})
+        yield _line(**{_SPEAKERS[message.role]: clip(message.text_with_attachments, longest)})
         runs = (run for run in conversation.dialogue.runs if run.message_id == message.id)
         yield from (_line(tool=run.tool, outcome=run.outcome) for run in runs)
         if message.id in conversation.inbox.failures:

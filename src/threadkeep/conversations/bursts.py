@@ -1,12 +1,11 @@
 """Answering several messages as one. The turn of the first reads them all, and its reply goes to the last."""
 
 import asyncio
-from dataclasses import replace
 
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.transcript import MAX_CHARACTERS
 from threadkeep.core.conversation import Conversation, Message, now
-from threadkeep.memory.window import as_one_text
+from threadkeep.memory.window import as_one
 from threadkeep.stores.reading import each_message
 
 MOST_SETTLES = 5
@@ -43,14 +42,6 @@ def dequeued(conversation: Conversation, message: Message) -> Conversation:
     queue = tuple(ticket for ticket in conversation.inbox.queue if ticket.message_id not in ids(message))
     failures = {id: code for id, code in conversation.inbox.failures.items() if id not in ids(message)}
     return conversation.with_inbox(queue=queue, failures=failures)
-
-
-def as_one(members: list[Message]) -> Message:
-    if len(members) == 1:
-        return members[0]
-    text = as_one_text(members)
-    answers = next((each.answers for each in members if each.answers), None)
-    return replace(members[-1], text=text, answers=answers, burst=tuple(each.id for each in members))
 
 
 def _joins(conversation: Conversation, members: list[Message], message: Message) -> bool:

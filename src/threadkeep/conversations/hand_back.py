@@ -10,6 +10,7 @@ from threadkeep.conversations.queue import Queue, Receipt
 from threadkeep.core.conversation import Conversation, Message
 from threadkeep.language.cues import is_small_talk
 from threadkeep.language.escalation import only_wants_person
+from threadkeep.memory.window import as_one
 from threadkeep.stores.protocol import Change
 
 MOST_REPLIES = 3
@@ -69,11 +70,13 @@ class HandBack:
             if message.role == "user" and message.id not in dealt_with and asks_something(message):
                 found.insert(0, replace(message, settle=None))
         together = len(found) - MOST_REPLIES + 1
-        return [bursts.as_one(found[:together]), *found[together:]] if together > 1 else found
+        return [as_one(found[:together]), *found[together:]] if together > 1 else found
 
 
 def asks_something(message: Message) -> bool:
     """Whether it is more than a press of a button, small talk, or a request for a person."""
+    if message.attachments:
+        return True
     return not (message.answers or is_small_talk(message.text) or only_wants_person(message.text))
 
 

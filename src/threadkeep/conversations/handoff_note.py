@@ -64,7 +64,7 @@ class HandoffNotes:
 
     async def of(self, conversation: Conversation) -> HandoffNote:
         messages = await self._latest(conversation)
-        texts = [message.text for message in messages]
+        texts = [message.text_with_attachments for message in messages]
         changes = (run for run in conversation.dialogue.runs if run.changes)
         return HandoffNote(
             note=self._note(conversation, messages),
@@ -100,7 +100,7 @@ class HandoffNotes:
         resolved = conversation.review.last.get("resolved")
         current = [it for it in messages if not resolved or it.at > resolved]
         current = current if _requests(current) else list(messages)
-        wants = "\n".join(f"- “{_clipped(it.text)}”" for it in _requests(current))
+        wants = "\n".join(f"- “{_clipped(it.text_with_attachments)}”" for it in _requests(current))
         tried = "\n".join(self._tried(conversation, current))
         parts = [self.say("note_wants", messages=wants) if wants else self.say("note_nothing_asked")]
         return "\n".join([*parts, self.say("note_tried", steps=tried)] if tried else parts)
@@ -127,7 +127,7 @@ class HandoffNotes:
 def _requests(messages: Sequence[Message]) -> list[Message]:
     """The customer's first request, and their last two."""
     asked = [it for it in messages if it.role == "user" and asks_something(it)]
-    asked = [it for it in asked if len(it.text) >= _SHORTEST_REQUEST] or asked
+    asked = [it for it in asked if len(it.text) >= _SHORTEST_REQUEST or it.attachments] or asked
     return [*asked[:1], *asked[1:][-2:]]
 
 

@@ -1,10 +1,11 @@
 """Delivering a conversation's outbox: webhooks, the callback, email and channels, each at least once."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -18,16 +19,19 @@ from threadkeep.conversations.handoff import CUSTOMER_WROTE, reason_for_customer
 from threadkeep.conversations.handoff_note import HandoffNotes
 from threadkeep.conversations.sending import MAIL_SECONDS, WEBHOOK_SECONDS, NotSent, NotYet, mail, post
 from threadkeep.core import telemetry
-from threadkeep.core.conversation import Conversation, Notice, Undelivered, now
+from threadkeep.core.conversation import Attachment, Conversation, Notice, Undelivered, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.stores.protocol import Change
+from threadkeep.stores.reading import with_data
 from threadkeep.stores.records import label
 from threadkeep.tools.calling import call
 
 MAX_ATTEMPTS = 36
 LONGEST_PAUSE = 3600
 LONGEST_ASKED_PAUSE = 86400
+LETTER_BYTES = 7_000_000
+"""Of attachments. Encoded, they stay under the 10 MB at which some mail servers refuse a letter."""
 _SECONDS = dict.fromkeys(("operator_mail", "customer_mail", "handoff_mail"), MAIL_SECONDS)
 
 Callback = Callable[[Mapping[str, Any]], object]
@@ -62,8 +66,9 @@ class Notices:
 
         def claim(current: Conversation) -> Change | None:
             is_unclaimed = all(each in current.delivery.outbox for each in owed)
+            has_grown = self._in_order(notice.channel) and len(outbox.on(current, notice.channel)) > len(owed)
             state = outbox.without_failure(current, notice.channel, retrying=False) if channel else current
-            return Change(_swapped(state, [*batch, *behind])) if is_unclaimed else None
+            return Change(_swapped(state, [*batch, *behind])) if is_unclaimed and not has_grown else None
 
         conversation = (await self.conversations.update(conversation, claim, renew=False)).conversation
         if batch[0] not in conversation.delivery.outbox:
@@ -139,7 +144,16 @@ class Notices:
                     words = self._to_customer(conversation, batch)
                     id = mail_ids.for_notice(conversation.id, notice.body.get("message_id", 0), notice.id)
                     signed = id.signed(await self.conversations.store.signing_secret(), conversation.customer.address)
-                    await mail(settings, [conversation.customer.address], *words, id=signed, thread=conversation.id)
+                    attached = [each for reply in batch for each in reply.body.get("attachments", ())]
+                    files = await self._for_a_letter(conversation, attached)
+                    await mail(
+                        settings,
+                        [conversation.customer.address],
+                        *words,
+                        id=signed,
+                        thread=conversation.id,
+                        files=files,
+                    )
             case name if name in self.conversations.channels:
                 await self.conversations.channels[name].deliver(conversation, batch)
             case _:
@@ -162,7 +176,19 @@ class Notices:
         subject = self.say("note_mail_subject", title=conversation.title or self.bot.name, id=conversation.id)
         thread = label("ticket", f"{conversation.id} {conversation.review.handoffs} {address}").replace(":", ".")
         id = thread if notice.body["opens_ticket"] else notice.id
-        await mail(self.settings, [to], subject, text, id=id, thread=thread, reply_to=address, automatic=False)
+        files = await self._for_a_letter(
+            conversation, [it.attachment.id for it in conversation.uploads if it.message_id]
+        )
+        await mail(
+            self.settings, [to], subject, text, id=id, thread=thread, reply_to=address, automatic=False, files=files
+        )
+
+    async def _for_a_letter(self, conversation: Conversation, ids: Collection[str]) -> list[Attachment]:
+        """The latest of these attachments that fit. The letter's text names them all."""
+        wanted = [upload.attachment for upload in reversed(conversation.uploads) if upload.attachment.id in ids]
+        sizes = accumulate(each.size for each in wanted)
+        fitting = [each for each, size in zip(wanted, sizes, strict=True) if size <= LETTER_BYTES]
+        return [await with_data(self.conversations.store, conversation, each.id) for each in reversed(fitting)]
 
     async def _to_operators(self, conversation: Conversation, notice: Notice) -> tuple[str, str]:
         say, name = self.say, self.bot.name

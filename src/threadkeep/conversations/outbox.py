@@ -65,7 +65,12 @@ def with_reply(conversation: Conversation, reply: Message, delay: timedelta) -> 
     if not conversation.customer.address:
         return conversation
     due = max([now() + delay, *(each.due for each in on(conversation, "customer_mail"))])
-    body = {"operator": reply.author or UNNAMED_OPERATOR, "text": reply.text, "message_id": reply.id}
+    body = {
+        "operator": reply.author or UNNAMED_OPERATOR,
+        "text": reply.text_with_attachments,
+        "message_id": reply.id,
+        "attachments": [each.id for each in reply.attachments],
+    }
     return all_due(with_notice(conversation, "customer_mail", body), "customer_mail", due)
 
 

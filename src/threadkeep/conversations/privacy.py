@@ -1,5 +1,6 @@
 """Handing over, or erasing, all that is held about one user."""
 
+from base64 import b64encode
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +11,7 @@ from threadkeep.conversations.log import read_log
 from threadkeep.core.conversation import Conversation, Option, ToolRun, Trace
 from threadkeep.stores import erasures, orphans
 from threadkeep.stores.protocol import Store
-from threadkeep.stores.reading import each_conversation, each_message
+from threadkeep.stores.reading import each_conversation, each_message, with_data
 from threadkeep.stores.records import SAVED_TEST, decode, label
 
 
@@ -70,6 +71,10 @@ class Privacy:
             exported["feedback"] = conversation.review.feedback
         if for_owner and conversation.review.assessment:
             exported["assessment"] = conversation.review.assessment
+        sent = {each.id for message in messages for each in message.attachments}
+        if ids := [it.attachment.id for it in conversation.uploads if for_owner or it.attachment.id in sent]:
+            files = [await with_data(self.store, conversation, id) for id in ids]
+            exported["attachments"] = [replace(file, data=b64encode(file.data)) for file in files]
         if for_owner and conversation.review.logged:
             exported["log"] = await read_log(self.store, conversation)
         return exported

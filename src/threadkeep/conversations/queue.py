@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.conversations import transcript
+from threadkeep.conversations import transcript, uploads
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import Handoffs
 from threadkeep.conversations.spend import Spending
@@ -46,6 +46,7 @@ class Queue:
         key: str | None,
         admit: Admit | None = None,
         *,
+        attachments: Sequence[str] = (),
         answers: str | None = None,
         settle: float | None = None,
         position: int | None = None,
@@ -55,17 +56,18 @@ class Queue:
     ) -> Receipt:
         """`admit` may refuse a new message. It is never asked about a resend.
 
-        `answers`, `settle`, `position` and `page` are the message's own. `prepare` is a channel's change to the
-        conversation, made in the write that stores a new message. `network` is an anonymous web visitor's.
+        `attachments` (by their ids), `answers`, `settle`, `position` and `page` are the message's own. `prepare` is a
+        channel's change to the conversation, made in the write that stores a new message. `network` is an anonymous
+        web visitor's.
         """
         if settle is not None and not 0 <= settle <= MAX_SETTLE_SECONDS:
             raise ThreadkeepError("invalid_request", f"settle must be 0 to {MAX_SETTLE_SECONDS} seconds.")
         details = {"answers": answers, "settle": settle, "position": position, "page": page}
-        text = transcript.checked(text, self.config.definition.clean)
+        text = transcript.checked(text, self.config.definition.clean, attachments)
         key = key if key is None else transcript.checked_name("idempotency key", key)
         feed = self.conversations.feed(known)
         async with feed.lock:
-            conversation = feed.latest
+            conversation = await self.conversations.read(None, known.id) if attachments else feed.latest
             # The key is looked up after the state was read, so a copy stored in between makes the write fail.
             while not (earlier := await self.conversations.store.message_with_key(conversation, key) if key else None):
                 state = prepare(conversation).with_customer(network=network)
@@ -74,7 +76,9 @@ class Queue:
                 if admit:
                     await admit(state)
                     admit = None
-                change = transcript.append(with_new_turn(state, text), "user", text, key=key, **details)
+                state, attached = uploads.sent(state, attachments, self.config.say, by_customer=True)
+                state = with_new_turn(state, text or attached[0].name)
+                change = transcript.append(state, "user", text, key=key, attachments=attached, **details)
                 ticket = self._ticket(change.messages[0])
                 queued = self.handoffs.customer_wrote(change.conversation).with_inbox(
                     queue=(*conversation.inbox.queue, ticket)
@@ -82,7 +86,7 @@ class Queue:
                 if stored := await self.conversations.write(conversation, Change(queued, change.messages)):
                     return Receipt(stored.conversation, change.messages[0], ticket)
                 conversation = await self.conversations.read(known.user, known.id)
-        if earlier.text != text:
+        if earlier.text != text or {each.id for each in earlier.attachments} != set(attachments):
             raise ThreadkeepError("conflict", "This idempotency key was already used for another message.")
         return await self.receive_again(conversation, earlier)
 

@@ -9,7 +9,7 @@ from email.utils import formatdate, parseaddr
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from threadkeep.core.conversation import Cause, now
+from threadkeep.core.conversation import Attachment, Cause, now
 from threadkeep.core.retry_after import retry_after
 from threadkeep.core.settings import Settings
 
@@ -79,6 +79,7 @@ async def mail(
     automatic: bool = True,
     answering: Sequence[str] = (),
     html: str | None = None,
+    files: Sequence[Attachment] = (),
 ) -> None:
     """Send an email. A mailbox drops a second one with the same `id`, and groups those with the same `thread`.
 
@@ -103,6 +104,9 @@ async def mail(
     message.set_content(text)
     if html:
         message.add_alternative(html, subtype="html")
+    for file in files:
+        maintype, _, subtype = file.media_type.partition("/")
+        message.add_attachment(file.data, maintype, subtype, filename=file.name)
     server = urlsplit(settings.smtp_url or "")
     try:
         refused, _ = await aiosmtplib.send(

@@ -11,6 +11,7 @@ from threadkeep.conversations.jobs import Jobs
 from threadkeep.conversations.lease import without_lapsed
 from threadkeep.conversations.news import News, free_tickets
 from threadkeep.conversations.notices import Notices
+from threadkeep.conversations.uploads import without_unsent
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Conversation, now
 from threadkeep.core.errors import ThreadkeepError
@@ -57,6 +58,8 @@ class Sweeper:
                 continue
             if conversation.expired:  # The TTL is longer now, and a write notes the new expiry.
                 await self.conversations.write(conversation, Change(conversation), renew=False)
+            if unsent := without_unsent(conversation):
+                await self.conversations.write(conversation, unsent, renew=False)
             if without_lapsed(conversation):
                 self.jobs.start("recovery", conversation, partial(self._recover, conversation))
             if overdue(conversation):

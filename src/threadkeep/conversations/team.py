@@ -1,11 +1,11 @@
 """What the team does to a conversation: taking it over, replying, noting, handing it back and resolving it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from threadkeep.bot.wordings import Wordings
-from threadkeep.conversations import handoff, outbox, transcript
+from threadkeep.conversations import handoff, outbox, transcript, uploads
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.hand_back import HandBack
 from threadkeep.conversations.handoff import Handoffs, holder
@@ -70,15 +70,24 @@ class TeamActions:
 
         return await self.hand_back.update(known, decide)
 
-    async def reply(self, known: Conversation, operator: Operator, text: str, key: str | None = None) -> Message:
+    async def reply(
+        self,
+        known: Conversation,
+        operator: Operator,
+        text: str,
+        key: str | None = None,
+        attachments: Sequence[str] = (),
+    ) -> Message:
         """Answer as a person. That takes the conversation over, unless a colleague has it."""
-        text = transcript.checked(text, self.clean)
+        text = transcript.checked(text, self.clean, attachments)
         key = _key("reply", key)
 
         def append(current: Conversation) -> Change:
             taken = _taking(current, operator, from_colleague=False) or Change(current)
-            state = handoff.with_promise(_read(handoff.attended(taken.conversation)), text)
-            change = transcript.append(state, "operator", text, author=operator.name, key=key)
+            state, attached = uploads.sent(taken.conversation, attachments, self.say, by_customer=False)
+            state = _read(handoff.attended(state))
+            state = handoff.with_promise(state, text) if text else state
+            change = transcript.append(state, "operator", text, author=operator.name, key=key, attachments=attached)
             state = outbox.with_reply(change.conversation, change.messages[0], self.mail_delay)
             return Change(state, change.messages, taken.derived)
 

@@ -1,5 +1,6 @@
 """Adding to the transcript."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +13,11 @@ MAX_CHARACTERS = 100_000
 TITLE_CHARACTERS = 80
 
 
-def checked(text: str, clean: Clean) -> str:
+def checked(text: str, clean: Clean, attachments: Sequence[object] = ()) -> str:
     """A person's message, made safe to store; refused if it is empty or too long."""
     if not text.strip():
+        if attachments:
+            return ""
         raise ThreadkeepError("invalid_request", "The message is empty.")
     if len(text) > MAX_CHARACTERS:
         raise ThreadkeepError("too_large", f"The message is longer than the limit of {MAX_CHARACTERS:,} characters.")

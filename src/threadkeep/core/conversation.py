@@ -126,6 +126,37 @@ class Option:
 
 
 @dataclass(frozen=True, slots=True)
+class Attachment:
+    """A photo or a document. No other in its conversation has the same name."""
+
+    id: str
+    name: str
+    media_type: str
+    size: int
+    """In bytes."""
+    width: int = 0
+    height: int = 0
+    data: bytes = field(default=b"", compare=False, repr=False)
+    """The file itself, as a tool or a model is given it. In a message it is empty."""
+
+    @property
+    def is_photo(self) -> bool:
+        return self.width > 0
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """An attachment that a conversation holds. Its bytes and its text are filed in the store under `number`."""
+
+    attachment: Attachment
+    number: int
+    expires_at: datetime | None = None
+    """Set until it is sent."""
+    message_id: int | None = None
+    """The first message in which the customer sent it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     """One entry of the transcript. Ids count up from 1 within a conversation."""
 
@@ -151,6 +182,7 @@ class Message:
     options: tuple[Option, ...] = ()
     news_of: str = ""
     """The id of a change's run, on a message that tells what has become of it, and on the reply that follows."""
+    attachments: tuple[Attachment, ...] = ()
 
     @property
     def is_news(self) -> bool:
@@ -163,10 +195,15 @@ class Message:
         return self.role == "operator" or bool(self.news_of) or (self.wording == "code" and not self.reply_to)
 
     @property
+    def text_with_attachments(self) -> str:
+        """With a line that names each attachment."""
+        return "\n".join(filter(None, (self.text, *(f"[📎 {each.name}]" for each in self.attachments))))
+
+    @property
     def text_with_options(self) -> str:
-        """For a channel that has no buttons. Options that the text names already are not listed again."""
+        """For a channel that has only text. Options that the text names already are not listed again."""
         if all(option.label in self.text for option in self.options):
-            return self.text
+            return self.text_with_attachments
         return "\n".join((self.text, "", *(f"- {option.label}" for option in self.options)))
 
 
@@ -701,6 +738,7 @@ class Conversation:
     """Raised by a change of status or a correction, which a turn in flight must not undo."""
     last_id: int = 0
     handoff: Handoff | None = None
+    uploads: tuple[Upload, ...] = ()
     retention: Retention = Retention()
     inbox: Inbox = Inbox()
     memory: Memory = Memory()
@@ -741,9 +779,10 @@ class Conversation:
 
     @property
     def due_at(self) -> datetime | None:
-        """When upkeep must next look at it: a lease ends, a notice is due, an approval lapses, or it expires."""
+        """When upkeep is next due: a lease ends, a notice is due, an approval or a file lapses, or it expires."""
         times = [ticket.until for ticket in self.inbox.queue] + [notice.due for notice in self.delivery.outbox]
         times += [run.undecided.lapses_at for run in self.dialogue.runs if run.undecided]
+        times += [upload.expires_at for upload in self.uploads if upload.expires_at]
         return min([*times, self.retention.expires_at] if self.retention.expires_at else times, default=None)
 
     @property
@@ -765,6 +804,13 @@ class Conversation:
     def waiting_changes(self) -> list[ToolRun]:
         """Those that wait for staff, or have been approved and are about to run."""
         return [run for run in self.dialogue.runs if run.is_open and run.outcome == "waiting"]
+
+    def upload(self, id: str) -> Upload | None:
+        return next((upload for upload in self.uploads if upload.attachment.id == id), None)
+
+    @property
+    def last_upload(self) -> int:
+        return self.uploads[-1].number if self.uploads else 0
 
     def is_queued(self, message_id: int | None) -> bool:
         return any(ticket.message_id == message_id for ticket in self.inbox.queue)

@@ -60,7 +60,8 @@ def ask(incoming: Incoming, state: Conversation, lacking: Lacking, wording: Word
     field = config.tools[lacking.task.tool].fields.get(name) if lacking.task.tool else None
     described = (field and field.description) or ""
     if not described.endswith("?"):
-        described = say("ask_value", label=label, description=described).strip()
+        is_file = lacking.task.tool and name in config.tools[lacking.task.tool].attachments
+        described = say("ask_attachment" if is_file else "ask_value", label=label, description=described).strip()
     return Speak(described, wording, "ask", missed=again)
 
 

@@ -24,7 +24,7 @@ def built_in_tools(config: BotConfig, *, recall: bool) -> list[ToolSchema]:
         "open_procedure": (config.procedures, {"name": _one_of(list(config.procedures))}),
         "search_articles": (articles, {"query": _TEXT}),
         "drop_task": (any(tool.confirm for tool in tools), {"tool": _TEXT, "value": _TEXT}),
-        "read_result": (tools, {"id": _TEXT, "start": {"type": "integer"}}),
+        "read_result": (tools or recall, {"id": _TEXT, "start": {"type": "integer"}}),
         "look_back": (recall, {"query": _TEXT}),
         "offer_person": (bot.handoff, {"reply": _TEXT}),
         "forget": (bot.facts, {"fact": _one_of(list(bot.facts))}),

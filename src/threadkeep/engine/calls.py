@@ -33,7 +33,7 @@ class Calls:
         if kept_for and self._attempt.state.dialogue.procedure not in kept_for:
             raise BadCall(f"it is allowed only within the procedure {' or '.join(kept_for)}, which is not open")
         arguments = {name: value for name, value in call.arguments.items() if name in tool.fields}
-        await self._check(tool, arguments)
+        await self._check(tool, {name: value for name, value in arguments.items() if name not in tool.attachments})
         intent = self._config.definition.intent_of(tool.name, self._attempt.incoming.guess.intent)
         return Call(tool.name, arguments, intent, from_model=True, whole=True)
 
@@ -61,6 +61,7 @@ class Calls:
         customer = [message.text for message in said if message.role == "user"]
         latest = " ".join(customer[-3:])[-2000:]  # A bare "4471" stands for ORD-4471.
         customer += [mention.value for pattern in patterns for mention in spelling_of(pattern).mentions(latest)]
+        customer += self._attempt.context.attached.texts.values()
         pages = [message.page for message in said if message.page]
         operators = [message.text for message in said if message.role == "operator" or message.wording == "code"]
         results = [run.content for run in runs]

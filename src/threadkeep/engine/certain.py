@@ -37,9 +37,11 @@ def certain(incoming: Incoming, *, mail: bool) -> Sequence[Move] | None:
     if state.waiting_changes and _plain(message.text) == _plain(incoming.config.say("withdraw")):
         return [Agree() if state.changes_for(message.id) else Withdraw(state.waiting_changes[-1].id)]
     if state.with_person:
-        return _while_a_person_has_it(incoming, mail)
+        return _while_a_person_has_it(incoming, mail) if message.text else []
     if state.changes_for(message.id):
         return [Agree()]  # The turn is being tried again, and has made its change.
+    if message.attachments:  # Only a reader can tell what they are for.
+        return (_way_out(incoming) or _answer(incoming)) if message.text else None
     return (
         _option(incoming) or _way_out(incoming) or _answer(incoming) or _bare_value(incoming) or _fixed_reply(incoming)
     )

@@ -9,7 +9,7 @@ from threadkeep.conversations.spend import Meter
 from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.models.choose import Models
-from threadkeep.models.protocol import Completion, Model, Request
+from threadkeep.models.protocol import Completion, Model, Request, sees
 from threadkeep.models.retry import with_retries
 
 T = TypeVar("T")
@@ -46,13 +46,13 @@ class ModelCalls:
         fallback = self._models.fallback
         self.was_called = True
         try:
-            return await self._with_retries(self.model, request, listen)
+            return await self._as_it_can_see(self.model, request, listen)
         except ThreadkeepError as error:
             if not (is_outage(error) and fallback) or fallback is self.model or fallback.capable < self.model.capable:
                 raise
             self.report(error)
         self.model = fallback
-        return await self._with_retries(fallback, request, listen)
+        return await self._as_it_can_see(fallback, request, listen)
 
     async def check(self, request: Request, *, fast: bool) -> Verdict:
         """If its own model fails, the one in the lead makes the check, and then the fallback."""
@@ -72,6 +72,18 @@ class ModelCalls:
     def report(self, error: ThreadkeepError) -> None:
         """Log a failure that the turn goes on from."""
         telemetry.report(error, "model", **self._where)
+
+    async def _as_it_can_see(self, model: Model, request: Request, listen: Callable[[], Listener | None]) -> Completion:
+        """A model that will not take a prompt's photos answers from their descriptions."""
+        try:
+            if request.has_photos and not sees(model):
+                raise ThreadkeepError("model_bad_request", hint=f"{model.name} cannot see photos")
+            return await self._with_retries(model, request, listen)
+        except ThreadkeepError as error:
+            if not (error.code == "model_bad_request" and request.purpose != "photo" and request.has_photos):
+                raise
+            self.report(error)
+        return await self._with_retries(model, request.without_photos(), listen)
 
     async def _with_retries(
         self, model: Model, request: Request, listen: Callable[[], Listener | None] = lambda: None, share: float = 1

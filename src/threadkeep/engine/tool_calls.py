@@ -169,10 +169,12 @@ class ToolCallReader:
             case "forget" if given.get("fact") in state.facts:
                 return moves.Forget(given["fact"])
             case "read_result":
-                start = given.get("start", "")
+                start = int(given["start"]) if given.get("start", "").isdecimal() else 1
+                if given.get("id") in context.attached.texts:
+                    return context.attached.part(self._say, given["id"], context.prefix.budget.result, start)
                 for run in state.dialogue.runs:
                     if run.id == given.get("id") and run.tool in self._config.tools:
-                        return context.result(await context.whole(run), int(start) if start.isdecimal() else 1)
+                        return context.result(await context.whole(run), start)
                 raise BadCall("there is no result with that id")
             case "fixed_reply" | "forget" | "open_procedure":
                 raise BadCall("there is none of that name")

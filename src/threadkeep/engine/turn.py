@@ -32,6 +32,7 @@ from threadkeep.core.conversation import Conversation, Message, Turn, User, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.engine import authored, commit, hooks, moves
+from threadkeep.engine.attachments import read_with_attachments, with_identifiers_in
 from threadkeep.engine.attempt import Attempt, Reader
 from threadkeep.engine.certain import certain, certain_in_an_outage
 from threadkeep.engine.incoming import Incoming, first_look
@@ -40,6 +41,7 @@ from threadkeep.engine.reply import Reply
 from threadkeep.engine.tool_calls import ToolCallReader
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.memory.archives import Archives
+from threadkeep.memory.attached import Attached
 from threadkeep.memory.context import Context
 from threadkeep.memory.prefix import Prefixes
 from threadkeep.memory.window import as_read
@@ -154,7 +156,9 @@ class Engine:
         config = await offered_to(user, prefix.config)
         if not model.capable and config.procedures:  # It can open none, so it has none of their tools.
             config = config.without_tools([name for name in config.tools if config.procedures_with(name)])
+        attached = await Attached(self.conversations.store, conversation, message).load()
         incoming = await first_look(config, self.indexes, conversation, recent, message, prefix.budget.articles)
+        incoming = with_identifiers_in(attached.texts, incoming)
         context = Context(
             prefix.without_tools(prefix.config.tools.keys() - config.tools.keys()),
             incoming.config,
@@ -162,6 +166,7 @@ class Engine:
             incoming.earlier,
             as_read(message, prefix.config.say),
             self.conversations.logs,
+            attached,
             self.archives,
             self.indexes.embedder,
             self.indexes.version,
@@ -231,7 +236,7 @@ class Engine:
             made = certain(incoming, mail=bool(self.settings.smtp_url) and not attempt.state.delivery.link)
         try:
             if made is None:
-                await reader.read()
+                await read_with_attachments(attempt, reader)
             elif attempt.state.with_person:
                 results = await attempt.make(*made)
                 await attempt.make(*authored.told(incoming, attempt.state, results, lists=False))

@@ -14,11 +14,11 @@ MAX_YES_CHARACTERS = 600
 async def verdict(attempt: Attempt) -> bool | None:
     """True for a yes, False for a no, and None for anything else, or if no confirmation is open.
 
-    The call sees only the question and the answer, so no article or result can supply a yes.
+    The call sees only the question and the answer, so no article, result or attachment can supply a yes.
     """
     incoming, prefix = attempt.incoming, attempt.context.prefix
     question, answer = incoming.question, incoming.message.text
-    if not (question and question.run) or len(answer) > MAX_YES_CHARACTERS:
+    if not (question and question.run and answer) or len(answer) > MAX_YES_CHARACTERS:
         return None
     asked = question.text or last_words(incoming.earlier)
     shown = json.dumps({"question": asked, "answer": answer}, ensure_ascii=False)

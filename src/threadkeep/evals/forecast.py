@@ -8,6 +8,9 @@ from threadkeep.evals.advice import advice, cheapest, missing_price
 from threadkeep.evals.bill import Bill, Tariff, largest_prompt
 from threadkeep.evals.traffic import DAYS_A_MONTH, Traffic
 
+_OWN = ("reply", "intent", "photo")
+"""The purposes of the leading model's calls."""
+
 
 def forecast(bills: Mapping[str, Bill], traffic: Traffic, tariff: Tariff, current: str) -> dict[str, Any]:
     """`current` is the bot's strategy."""
@@ -35,9 +38,9 @@ def _row(bill: Bill, traffic: Traffic, tariff: Tariff) -> dict[str, Any]:
             f"monthly_cost{suffix}": each and round(each * traffic.conversations_per_day * DAYS_A_MONTH, 6),
         }
 
-    inputs = bill.by_turn(lambda calls: sum(call.input for call in calls if call.purpose in ("reply", "intent")))
+    inputs = bill.by_turn(lambda calls: sum(call.input for call in calls if call.purpose in _OWN))
     return {
-        **{f"{kind}_tokens": tokens(kind, "reply", "intent") for kind in ("input", "cached", "written", "output")},
+        **{f"{kind}_tokens": tokens(kind, *_OWN) for kind in ("input", "cached", "written", "output")},
         **{f"side_{kind}_tokens": tokens(kind, "summary") for kind in ("input", "output")},
         **{f"check_{kind}_tokens": tokens(kind, "check") for kind in ("input", "output")},
         "largest_prompt": largest_prompt(bill.calls),

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 from threadkeep.bot.validation import explain
 from threadkeep.core.conversation import Usage
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.models.protocol import Completion, Model, Request, ToolCall
+from threadkeep.models.protocol import Completion, Model, Request, ToolCall, sees
 
 MAX_BYTES = 100_000_000
 DIFFERENCES_SHOWN = 20
@@ -99,6 +99,10 @@ class Recorder:
     def capable(self) -> bool:
         return self.model.capable
 
+    @property
+    def sees(self) -> bool:
+        return sees(self.model)
+
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         parts = _parts(request)
         exchange = Exchange(role=self.role, prompt=list(map(_key, parts)))
@@ -144,6 +148,10 @@ class Player:
     def capable(self) -> bool:
         return self.recording.models.get(self.role, self.recording.models["main"]).capable
 
+    @property
+    def sees(self) -> bool:
+        return any(self.recording.parts[each.prompt[0]].startswith("[photo]") for each in self.run.exchanges)
+
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         parts = _parts(request)
         keys = list(map(_key, parts))
@@ -180,7 +188,8 @@ def _parts(request: Request) -> list[str]:
     parts += [f"[tool {tool.name}] {tool.description}\n{_json(tool.parameters)}" for tool in request.tools]
     for line in request.lines:
         calls = "".join(f"\n{call.name} {_json(call.arguments)}" for call in line.calls)
-        parts.append(f"[{line.role}] {line.text}{calls}")
+        photos = "".join(f"\n(a picture of {photo.name})" for photo in line.photos)
+        parts.append(f"[{line.role}] {line.text}{calls}{photos}")
     return parts + ([f"[schema] {_json(request.schema)}"] if request.schema else [])
 
 

@@ -178,7 +178,8 @@ class _Stage:
                 outcome.dialogue.append(f"(It is now {step.now:%A %Y-%m-%d, %H:%M}.)")
             if step.filler:
                 await self._fill(step.filler)
-            if step.say and not outcome.faults and await self._say(step.say, None if self._set_clock else step.now):
+            at = None if self._set_clock else step.now
+            if (step.say or step.attach) and not outcome.faults and await self._say(step.say or "", at, step.attach):
                 await self._judge(step, self._turns[-1:], self._runs)
             if step.staff and not outcome.faults and await self._decide(step.staff):
                 await self._judge(step, self._turns[-1:], self._runs)
@@ -242,12 +243,14 @@ class _Stage:
             return None
         return customer.read_answer(answer.text)
 
-    async def _say(self, text: str, at: datetime | None = None) -> bool:
+    async def _say(self, text: str, at: datetime | None = None, attach: Sequence[str] = ()) -> bool:
         """Whether the turn can be judged."""
         outcome = self.outcome
-        outcome.dialogue.append(f"User: {text}")
+        outcome.dialogue.append(" ".join(filter(None, ("User:", text, *(f"[📎 {name}]" for name in attach)))))
+        files = [self._runtime.config.path / "tests" / name for name in attach]
         try:
-            receipt = await self._runtime.queue.receive(await self._chat.state(), text, None)
+            ids = [(await self._chat.attach(file.read_bytes(), file.name)).id for file in files]
+            receipt = await self._runtime.queue.receive(await self._chat.state(), text, None, attachments=ids)
             message = replace(receipt.message, at=at or receipt.message.at)
             turn = await self._runtime.start_answer(replace(receipt, message=message))
         except ThreadkeepError as error:

@@ -164,7 +164,7 @@ class Replay:
         else:
             passages = incoming.passages() if not turn or turn.outputs else ()
             beside = list(for_the_message(incoming, incoming.conversation, passages, engine.indexes))
-        return context, incoming.conversation, beside
+        return context, incoming.conversation, [*beside, *(turn.attachments if turn else ())]
 
     async def _told_again(self, round: Round, turn: PastTurn, context: Context) -> Round:
         """What a model is told of its calls depends on the room that it has, and on what has left its prompt."""

@@ -12,7 +12,7 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.models.choose import Models
-from threadkeep.models.protocol import Completion, Model, Request
+from threadkeep.models.protocol import Completion, Model, Request, sees
 from threadkeep.runtime import Runtime
 
 SETUP_FAILURES = ("model_key_missing", "model_key_rejected", "model_out_of_credit", "model_not_found")
@@ -38,6 +38,10 @@ class Watched:
     @property
     def capable(self) -> bool:
         return self.model.capable
+
+    @property
+    def sees(self) -> bool:
+        return sees(self.model)
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         self.requests.append(request)

@@ -98,13 +98,14 @@ class Checks(Table):
 
 class Step(Checks):
     say: Text | None = None
+    attach: Texts = ()
     staff: Decision | None = None
     filler: int = Field(0, ge=0, le=MAX_FILLER)
     now: Moment = None
 
     @model_validator(mode="after")
     def _says_or_fills(self) -> Self:
-        if bool(self.say) == bool(self.staff) and self.model_fields_set != {"filler"}:
+        if bool(self.say or self.attach) == bool(self.staff) and self.model_fields_set != {"filler"}:
             raise ValueError("a turn needs 'say' or 'staff', or else only 'filler'")
         return self
 
@@ -169,7 +170,11 @@ def read_scripts(config: BotConfig) -> list[tuple[Path, Test]]:
     tests = [(file, test) for file in files for test in read_toml(file, _File).tests()]
     described_later = {name for server in config.definition.services.values() for name in server.tools}
     for file, test in tests:
-        for cause in (*_unknown_names(config, test), *wrong_arguments(config, test, but=described_later)):
+        for cause in (
+            *_unknown_names(config, test),
+            *_missing_files(directory, test),
+            *wrong_arguments(config, test, but=described_later),
+        ):
             raise ThreadkeepError("invalid_setup", f"{file}: '{test.name}': {cause}")
     return tests
 
@@ -189,6 +194,11 @@ def wrong_arguments(config: BotConfig, test: Test, but: set[str]) -> Iterator[st
             yield f"{name} has no argument '{argument}'{did_you_mean(argument, tool.fields)}"
         for argument, cause in check(tool, arguments, str).errors.items():
             yield f"{name} cannot take {argument} = {arguments[argument]}: {cause}"
+
+
+def _missing_files(directory: Path, test: Test) -> Iterator[str]:
+    names = (name for step in _checks(test) if isinstance(step, Step) for name in step.attach)
+    return (f"there is no file {directory / name} to attach" for name in names if not (directory / name).is_file())
 
 
 def _checks(test: Test) -> tuple[Checks, ...]:

@@ -11,14 +11,14 @@ from statistics import linear_regression
 from typing import TypeVar
 
 from threadkeep.conversations.begin import PastMessage
-from threadkeep.core.conversation import Conversation, Message, ModelCall, ToolRun, Trace, now
+from threadkeep.core.conversation import Attachment, Conversation, Message, ModelCall, ToolRun, Trace, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.evals.bill import Call, Scale
 from threadkeep.evals.blank import blank
 from threadkeep.memory.log import Answer, Log, Note, Round
 from threadkeep.memory.window import in_reading_order
 from threadkeep.models.protocol import Line, ToolCall
-from threadkeep.models.tokens import LINE_OVERHEAD, count, count_line
+from threadkeep.models.tokens import LINE_OVERHEAD, count, count_line, count_photo
 from threadkeep.search.terms import mentions
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.reading import each_conversation, each_message
@@ -33,6 +33,9 @@ MAX_TURNS = 1000
 TOOL_CALL_TOKENS = 30
 """What a model writes to call a tool, where that is not known."""
 _LEAST_SPREAD = 300
+_PHOTO = Attachment("", "photo.jpg", "image/jpeg", 0, 1568, 1176)
+"""From a phone's camera, as it is stored."""
+_DESCRIPTION_TOKENS = 100
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class PastTurn:
     """The provider's count of its last prompt, if that is known."""
     counted: int = 0
     """Our own count of the same."""
+    attachments: Sequence[Note] = ()
+    """What the model was told and shown of them."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,7 @@ class Traffic:
     notes_tokens: int = 0
     question_share: float = 0.5
     calls_per_turn: float = 1
+    photos: int = 0
     conversations_per_day: float = 1000
     system_tokens: int | None = None
     summary_tokens: int | None = None
@@ -112,7 +118,18 @@ class Traffic:
             asked = PastMessage(role="user", text=text.strip())
             replies = [PastMessage(role="assistant", text=blank(self.reply_tokens - LINE_OVERHEAD, 2 * turn + 1))]
             outputs = guessed_outputs(falls_on(turn, self.calls_per_turn), replies)
-            turns.append(PastTurn(asked, replies, outputs, beside=self.notes_tokens))
+            photos = [_photo(f"{turn} {n}") for n in range(self.photos) if n % self.turns == turn]
+            described = [Call(count_photo(_PHOTO) + 2 * _DESCRIPTION_TOKENS, _DESCRIPTION_TOKENS, purpose="photo")]
+            turns.append(
+                PastTurn(
+                    asked,
+                    replies,
+                    outputs,
+                    asides=described * len(photos),
+                    beside=self.notes_tokens,
+                    attachments=photos,
+                )
+            )
         return PastChat(turns, scale=Scale(self.billed_share), summary_tokens=self.summary_tokens)
 
 
@@ -124,6 +141,10 @@ class Measured:
     traffic: Traffic
     span: timedelta
     notes: Sequence[str]
+
+
+def _photo(key: str) -> Note:
+    return Note("attachments", blank(_DESCRIPTION_TOKENS), key, photo=_PHOTO)
 
 
 def size_of(messages: Iterable[PastMessage]) -> int:
@@ -167,7 +188,7 @@ def stored_chat(
     turns = []
     for message, answers in groups:
         replies = [PastMessage(role="assistant", text=each.text, at=each.at) for each in answers]
-        turn = PastTurn(PastMessage(role="user", text=message.text, at=message.at), replies)
+        turn = PastTurn(PastMessage(role="user", text=message.text_with_attachments, at=message.at), replies)
         if id := next((each.id for each in answers if each.id in traces), None):
             turn = _traced(turn, decode(Trace, traces[id]), decode(Log, logs[id]) if id in logs else None, local)
         elif not traces and any(each.role == "assistant" and not each.wording for each in answers):
@@ -190,6 +211,9 @@ def _traced(turn: PastTurn, trace: Trace, log: Log | None, local: bool) -> PastT
     whole = [ModelCall("reply", trace.model, trace.usage)] if trace.model else []
     made = [call for call in trace.calls or whole if call.usage.input or not call.error]
     leading = [call for call in made if call.purpose == "reply" and trace.parts]
+    if log:
+        told = [note for note in log.notes if note.kind == "attachments"]
+        turn = replace(turn, attachments=[replace(note, photo=None) for note in told] if local else told)
     if any(call.model.startswith("local:") != local for call in made):
         outputs = guessed_outputs(1 + any(not run.changes for run in trace.runs), turn.replies)
         return replace(turn, outputs=outputs, rounds=[round_of(trace.runs)] if trace.runs else (), runs=trace.runs)

@@ -119,6 +119,10 @@ class NarrowReader:
 
     async def _decide(self) -> Decision:
         question, task, says = self._incoming.question, self._task, None
+        if task and (attached := self._attached_for(task)) and not self._text:
+            return [Call(task.tool, attached | self._arguments(task).captured(), task.intent)]
+        if not self._text:
+            return None if self._has_a_file_to_read() else self._back_to_the_task()
         if task and question and question.kind == "fact" and (bare := await self._arguments(task).bare()):
             return [Call(task.tool, bare, task.intent)]
         if task and not task.refused and cues.is_plain_yes(self._text, task.tool or ""):
@@ -200,7 +204,7 @@ class NarrowReader:
             return ([] if leaving else self._back_to_the_task()) or [
                 Speak(self._say(_REMARKS[wish.label]), kind="talk")
             ]
-        return None if await self._was_discussed() else [NoAnswer()]
+        return None if self._has_a_file_to_read() or await self._was_discussed() else [NoAnswer()]
 
     async def _was_discussed(self) -> bool:
         if not cues.is_question(self._text) or is_about_the_business(self._text) or cues.is_follow_up(self._text):
@@ -260,7 +264,18 @@ class NarrowReader:
     async def _call(self, task: Task, *, answering: bool = False) -> Call:
         arguments = self._arguments(task)
         found = await arguments.read(answering=answering)
-        return Call(task.tool, found | arguments.captured(), task.intent, from_model=bool(found))
+        return Call(
+            task.tool, found | arguments.captured() | self._attached_for(task), task.intent, from_model=bool(found)
+        )
+
+    def _attached_for(self, task: Task) -> dict[str, object]:
+        """The message's attachments, as the argument that takes them."""
+        names = [attachment.name for attachment in self._incoming.message.attachments]
+        takers = self._config.tools[task.tool].attachments if task.tool and names else {}
+        return {name: names if takes_several else names[0] for name, takes_several in list(takers.items())[:1]}
+
+    def _has_a_file_to_read(self) -> bool:
+        return any(each.name in self._attempt.context.attached.texts for each in self._incoming.message.attachments)
 
     async def _from_articles(self, wish: Wanted) -> list[Move]:
         """The passage is quoted as it stands, so that the model can add nothing to it and agree with no guess."""

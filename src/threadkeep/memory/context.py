@@ -12,6 +12,7 @@ from threadkeep.core.conversation import Conversation, Marks, Message, Quote, To
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory import notes
 from threadkeep.memory.archives import Archives
+from threadkeep.memory.attached import Attached
 from threadkeep.memory.budget import TURNS_WITH_RESULTS
 from threadkeep.memory.log import Answer, Log, Note, Round
 from threadkeep.memory.prefix import Prefix
@@ -42,6 +43,7 @@ class Context:
         earlier: Sequence[Message],
         message: Message,
         read_logs: ReadLogs,
+        attached: Attached,
         archives: Archives,
         embedder: Embedder | None,
         article_version: Callable[[str], str],
@@ -55,6 +57,7 @@ class Context:
         self._earlier = earlier
         self._message = message
         self._read_logs = read_logs
+        self.attached = attached
         self._archives = archives
         self._embedder = embedder
         self._article_version = article_version
@@ -140,7 +143,7 @@ class Context:
             prompt = self._with_notes(replace(self.sent, log=self._log))
         else:
             prompt = replace(self.sent, log=self._log)
-        self.sent = self._fitted(prompt)
+        self.sent = await self._with_photos(self._fitted(prompt))
         self._log = self.sent.log
         if len(self.sent.window) < len(prompt.window):
             self._start_at(self.sent.window)
@@ -150,6 +153,7 @@ class Context:
         """What to store with the turn's reply, so that the next prompt can begin with this one."""
         state = state.with_memory(marks=self.marks)
         derived = [Derived("prompt", reply_id, encode(self._log.for_storing()))] if self._log != Log() else []
+        derived += self.attached.derived
         if self.sent and self.prefix.digest != state.memory.rules_digest:
             state = state.with_memory(rules_digest=self.prefix.digest)
             derived.append(Derived("rules", reply_id, self.prefix.instructions.encode()))
@@ -162,13 +166,15 @@ class Context:
         recall = self._recall = Recall(self._config, self._archives, self._embedder, state, others, budget.summary)
         previous = await recall.previous()
         self._wanted = [*filter(None, [previous]), *notes.standing_notes(self._config, state, message), *beside]
+        self._wanted += self.attached.notes(self._config.say, budget.result)
 
         turns = self.prefix.turns(state, before(self._earlier, message))
         turns = await recall.with_logs(turns, self.marks, self._read_logs)
         window = budget.stepped([turn for turn in turns if turn.start > state.summary.through])
-        shortened = clip(message.text, budget.longest_turn)
-        log = replace(self._log, message=shortened if shortened != message.text else "")
-        prompt = Prompt(self.prefix, window, message.text, log)
+        text = message.text_with_attachments
+        shortened = clip(text, budget.longest_turn)
+        log = replace(self._log, message=shortened if shortened != text else "")
+        prompt = Prompt(self.prefix, window, text, log)
         if len(window) < len(turns):
             self._start_at(window)
         if self._calls_are_stale(replace(prompt, window=turns)):
@@ -187,6 +193,12 @@ class Context:
                 self._wanted.insert(0, found)
                 return self._with_notes(prompt)
         return prompt
+
+    async def _with_photos(self, prompt: Prompt) -> Prompt:
+        if all(note.photo.data for note in prompt.every_note() if note.photo):
+            return prompt
+        window = [turn._replace(log=await self.attached.with_photos(turn.log)) for turn in prompt.window]
+        return replace(prompt, window=window, log=await self.attached.with_photos(prompt.log))
 
     @staticmethod
     def _survives(note: Note, state: Conversation) -> bool:
@@ -256,4 +268,6 @@ class Context:
         if note.kind == "results" and note.key in self._results:
             run, start = self._results[note.key]
             return notes.result(self._config, run, tokens, start)
+        if note.kind == "attachments" and note.version.isdecimal() and note.key in self.attached.texts:
+            return self.attached.part(self._config.say, note.key, tokens * 3 // 4, int(note.version))
         return replace(note, text=clip(note.text, tokens))

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from threadkeep.core.conversation import Quote
+from threadkeep.core.conversation import Attachment, Quote
 from threadkeep.models.protocol import ToolCall
 
-Kind = Literal["summary", "facts", "recalled", "articles", "results", "notes"]
+Kind = Literal["summary", "facts", "recalled", "articles", "results", "attachments", "notes"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,8 @@ class Note:
     quotes: tuple[Quote, ...] = ()
     first_only: bool = False
     """It is told only with the first note that the prompt has of its key."""
+    photo: Attachment | None = None
+    """The picture that goes with it."""
 
     @property
     def is_reference(self) -> bool:
@@ -80,4 +82,9 @@ class Log:
         return calls.with_notes(lambda note: note if note.kind in ("results", "notes") else None)
 
     def for_storing(self) -> "Log":
-        return self.with_notes(lambda note: replace(note, text="") if note.is_reference else note)
+        def bare(note: Note) -> Note:
+            if note.photo:
+                return replace(note, photo=replace(note.photo, data=b""))
+            return replace(note, text="") if note.is_reference else note
+
+        return self.with_notes(bare)

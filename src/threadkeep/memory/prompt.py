@@ -10,9 +10,11 @@ from threadkeep.memory.log import Log, Note
 from threadkeep.memory.prefix import Prefix
 from threadkeep.memory.window import Exchange, latest, size
 from threadkeep.models.protocol import Line, Request
-from threadkeep.models.tokens import LINE_OVERHEAD, clip, count, count_line
+from threadkeep.models.tokens import LINE_OVERHEAD, clip, count, count_line, count_photo
 
 _LEAST_RESULT = 60
+_STILL_USEFUL = ("results", "attachments")
+"""The kinds of note that later turns go on using."""
 
 Cut = Callable[[Note, int], Note]
 """Shortens a result to so many tokens."""
@@ -32,7 +34,8 @@ class Prompt:
         lines = list(self.prefix.lines)
         for line in self._conversation():
             if line.role == lines[-1].role and line.role != "tool" and not (line.calls or lines[-1].calls):
-                line = Line(line.role, f"{lines.pop().text}\n\n{line.text}")  # Providers want the roles to alternate.
+                last = lines.pop()  # Providers want the roles to alternate.
+                line = Line(line.role, f"{last.text}\n\n{line.text}", photos=(*last.photos, *line.photos))
             lines.append(line)
         return Request(tuple(lines), self.prefix.reply_tokens, self.prefix.tools, stable=len(lines))
 
@@ -50,7 +53,7 @@ class Prompt:
         parts["message"] = count_line(Line("user", self.log.message or self.message))
         for log in self.logs:
             for note in log.every_note():
-                parts[note.kind] += count(note.text)
+                parts[note.kind] += _size(note)
             for round in log.rounds:
                 said = Line("assistant", round.said, tuple(answer.call for answer in round.answers))
                 parts["notes" if round.fault else "results"] += count_line(said) + count(round.fault)
@@ -71,11 +74,11 @@ class Prompt:
 
     def is_worth_compacting(self, cold: bool) -> bool:
         """Whether old notes cost more to read than a compaction would. Once the cache is `cold`, that costs nothing."""
-        old = [note for note in self.earlier_notes if note.kind != "results"]
+        old = [note for note in self.earlier_notes if note.kind not in _STILL_USEFUL]
         if cold:
             turns = self.window[:-TURNS_WITH_RESULTS]
-            old += [note for turn in turns for note in turn.log.every_note() if note.kind == "results"]
-        return sum(count(note.text) for note in old) > (OLD_NOTES_WHEN_COLD if cold else OLD_NOTES)
+            old += [note for turn in turns for note in turn.log.every_note() if note.kind in _STILL_USEFUL]
+        return sum(map(_size, old)) > (OLD_NOTES_WHEN_COLD if cold else OLD_NOTES)
 
     def compacted(self, turns_with_results: int = TURNS_WITH_RESULTS) -> "Prompt":
         """Without the earlier turns' notes, and with the tool calls of only the last few."""
@@ -90,7 +93,9 @@ class Prompt:
         log = self.log
         if spare := _last(log.notes, "recalled") or _last(log.notes, "articles", keep=1):
             return self._with(spare, None)
-        answers = [note for note in log.every_note() if note not in log.notes or note.kind == "results"]
+        answers = [it for it in log.every_note() if it not in log.notes or it.kind in _STILL_USEFUL]
+        if pictured := next((note for note in reversed(log.notes) if note.photo), None):
+            return self._with(pictured, replace(pictured, photo=None))
         longest = max(answers, key=lambda note: count(note.text), default=None)
         if longest and (tokens := count(longest.text)) > _LEAST_RESULT:
             shorter = cut(longest, max(tokens - excess, tokens // 2))
@@ -122,13 +127,18 @@ class Prompt:
     def _turn(self, message: str, log: Log) -> Iterator[Line]:
         say = self.prefix.config.say
         text = log.message or message
-        yield Line("user", say("prompt_notes", notes=_joined(log.notes), text=text) if log.notes else text)
+        text = say("prompt_notes", notes=_joined(log.notes), text=text) if log.notes else text
+        yield Line("user", text, photos=tuple(note.photo for note in log.notes if note.photo))
         for round in log.rounds:
             yield Line("assistant", round.said, tuple(each.call for each in round.answers), reasoning=round.reasoning)
             for answer in round.answers:
                 yield Line("tool", _joined(answer.notes) or say("prompt_no_longer_shown"), answers=answer.call)
             if round.fault:
                 yield Line("user", round.fault)
+
+
+def _size(note: Note) -> int:
+    return count(note.text) + (count_photo(note.photo) if note.photo else 0)
 
 
 def _joined(notes: Sequence[Note]) -> str:

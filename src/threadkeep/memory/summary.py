@@ -16,6 +16,8 @@ from threadkeep.search.cutting import sentences
 MAX_PICKED = 12
 MAX_QUOTE = 200
 MAX_ALSO_MENTIONED = 6
+_FRAME = 24
+"""Around messages in another language, our own words count as more tokens than they do alone."""
 
 _FACT_LINE = re.compile(r"^\W*FACT\b\W*([A-Za-z][\w -]{0,39})\W*?:(.*)$", re.MULTILINE | re.IGNORECASE)
 
@@ -35,8 +37,10 @@ class Summariser:
     def batches(self, messages: Iterable[Message]) -> Iterator[list[Piece]]:
         """Every character of the messages, in batches that each fit the budget beside a full summary."""
         budget = self.prefix.budget
-        room = max(24, budget.summarising - count_request(self.request("", [])) - budget.summary - 8)
-        pieces = deque(Piece(m, f"{m.role}: {text}") for m in messages for text in split(m.text, room - 8))
+        room = max(24, budget.summarising - count_request(self.request("", [])) - budget.summary - _FRAME)
+        pieces = deque(
+            Piece(m, f"{m.role}: {text}") for m in messages for text in split(m.text_with_attachments, room - 8)
+        )
         while pieces:
             batch = [pieces.popleft()]
             left = room - count(batch[0].text) - 1

@@ -49,7 +49,8 @@ def exchanges(
     messages: Iterable[Message], say: Wordings, *, start: int, leave_out: Collection[int], most: int
 ) -> list[Exchange]:
     """Whole turns from message `start` on. One that alone has more than `most` tokens is shortened."""
-    wanted = in_reading_order(m for m in messages if anchor(m) >= start and m.id not in leave_out and m.text.strip())
+    said = (message for message in messages if message.text.strip() or message.attachments)
+    wanted = in_reading_order(message for message in said if anchor(message) >= start and message.id not in leave_out)
     joined = {id for message in wanted if message.role != "user" for id in message.burst[1:]}
     groups: list[tuple[list[Message], list[Message]]] = []
     for message in wanted:
@@ -69,15 +70,25 @@ def as_read(message: Message, say: Wordings) -> Message:
     return replace(message, text=say("prompt_news", text=message.text)) if message.is_news else message
 
 
-def as_one_text(burst: Iterable[Message]) -> str:
-    return "\n".join(each.text for each in sorted(burst, key=lambda each: each.position or 0))
+def as_one(burst: Sequence[Message]) -> Message:
+    """Several messages that are answered together, under the id of the last."""
+    if len(burst) == 1:
+        return burst[0]
+    in_order = sorted(burst, key=lambda each: each.position or 0)
+    return replace(
+        burst[-1],
+        text="\n".join(each.text for each in in_order if each.text),
+        attachments=tuple(attachment for each in in_order for attachment in each.attachments),
+        answers=next((each.answers for each in burst if each.answers), None),
+        burst=tuple(each.id for each in burst),
+    )
 
 
 def _exchange(messages: Sequence[Message], answers: Sequence[Message], say: Wordings, room: int) -> Exchange:
-    asked = as_one_text(messages)
+    asked = as_one(messages).text_with_attachments
     answered = "\n\n".join(
-        say("prompt_operator", name=answer.author, text=answer.text) if answer.role == "operator" else answer.text
-        for answer in answers
+        say("prompt_operator", name=it.author, text=it.text_with_attachments) if it.role == "operator" else it.text
+        for it in answers
     )
     if (tokens := count(asked) + count(answered)) > room:
         answered = clip(answered, max(room // 3, room - count(asked)))

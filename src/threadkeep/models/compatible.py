@@ -5,6 +5,7 @@ for, and its typed objects cost more CPU than all the rest of a turn.
 """
 
 import asyncio
+import base64
 import contextlib
 import hashlib
 import json
@@ -152,6 +153,10 @@ def _message(line: Line, kept: Mapping[str, Any], dialect: Dialect) -> dict[str,
     text = markup.escaped(line.text)
     if line.answers:
         return {"role": "tool", "tool_call_id": _id(line.answers, dialect), "content": text or "…"}
+    if line.photos:
+        urls = (f"data:{photo.media_type};base64,{base64.b64encode(photo.data).decode()}" for photo in line.photos)
+        photos = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+        return {"role": line.role, "content": [*photos, {"type": "text", "text": text}]}
     if not line.calls:
         return {"role": line.role, "content": text}
     calls: list[dict[str, Any]] = []

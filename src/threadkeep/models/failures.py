@@ -41,6 +41,8 @@ _BY_WORDS = {
     "model_key_rejected": re.compile(r"\bapi[ _-]?key", re.I),
     "model_bad_request": re.compile(r"support tool"),
 }
+_TAKES_NO_PHOTOS = re.compile(r"support image input|image input is not supported|unsupported content part", re.I)
+"""OpenRouter says so with a 404, and llama.cpp with a 500."""
 _REMEDIES = {
     "model_key_rejected": "check {key}",
     "model_out_of_credit": "add credit or raise the spend limit of the account behind {key}",
@@ -98,6 +100,8 @@ def translate(error: ProviderError, model: str, midway: bool, *, key: str, url: 
 def _code(error: ProviderError) -> str | None:
     if any(name in _POLICY_NAMES for name in error.names):
         return "model_refused"
+    if _TAKES_NO_PHOTOS.search(error.words):
+        return "model_bad_request"
     status = error.status or 0
     code = error.code or _first_match(_BY_NAME, " ".join(error.names))
     if not code and status == 403 and _BY_WORDS["model_refused"].search(error.words):

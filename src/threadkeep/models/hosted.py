@@ -38,6 +38,8 @@ class HostedModel:
     price: Price | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     """More parameters for a compatible server."""
+    sees = True
+    """If it cannot, its server refuses each photo, which costs nothing."""
 
     def __post_init__(self) -> None:
         self.provider, _, self._model_name = self.name.partition(":")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol
 
-from threadkeep.core.conversation import Usage
+from threadkeep.core.conversation import Attachment, Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,8 @@ class Line:
     answers: ToolCall | None = None
     reasoning: str = ""
     """The `reasoning` of the completion that an assistant's line repeats."""
+    photos: tuple[Attachment, ...] = ()
+    """The pictures that a user's line shows, each a JPEG in its `data`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,7 @@ class Request:
     tools: tuple[ToolSchema, ...] = ()
     stable: int = 0
     """How many leading lines the next request will repeat: where a cache breakpoint belongs."""
-    purpose: Literal["reply", "summary", "intent", "check", "assessment", "more"] = "reply"
+    purpose: Literal["reply", "summary", "intent", "check", "assessment", "more", "photo"] = "reply"
     """With "more", the model has proposed a change, and may call for further ones. Its words are not used."""
     schema: Mapping[str, Any] | None = None
     """A JSON schema to hold the answer to. A model that cannot be held to one is asked for it in words."""
@@ -54,6 +56,13 @@ class Request:
         """The schema's title, in the characters that providers take for a name."""
         title = (self.schema or {}).get("title") or "answer"
         return re.sub(r"[^A-Za-z0-9_-]", "_", title)[:64]
+
+    @property
+    def has_photos(self) -> bool:
+        return any(line.photos for line in self.lines)
+
+    def without_photos(self) -> "Request":
+        return replace(self, lines=tuple(replace(line, photos=()) for line in self.lines))
 
     def with_schema_in_words(self) -> "Request":
         """The same request, for a model that takes no schema."""
@@ -108,3 +117,8 @@ class Model(Protocol):
         With `on_text`, pass it each piece of text as it arrives. What it raises ends the call and propagates.
         The completion's text is what stands: where it differs from the pieces, they are withdrawn.
         """
+
+
+def sees(model: Model) -> bool:
+    """Whether it may be shown photos. One that does not say so would ignore them, and make up what they show."""
+    return getattr(model, "sees", False)

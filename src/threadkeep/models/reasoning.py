@@ -45,6 +45,7 @@ def _prefixes(model: str, request: Request) -> Iterator[str]:
     for line in request.lines:
         calls = [(call.id, call.name, arguments_of(call)) for call in line.calls]
         prefix = _digest(prefix, line.role, line.text, calls, line.answers and line.answers.id, line.reasoning)
+        prefix = _digest(prefix, [photo.id for photo in line.photos]) if line.photos else prefix
         yield prefix
 
 

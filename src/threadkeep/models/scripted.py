@@ -21,7 +21,8 @@ class ScriptedModel:
     """Answers each call with the next step: a text, tool calls, an error to raise, or a function of the request.
 
     `summaries` and `intents` are the steps for those kinds of side work. `checks` are the verdicts of checks: true,
-    false, or the whole answer. A check that has no step passes.
+    false, or the whole answer. A check that has no step passes. `photos` describe the photos that it is sent, and with
+    none it cannot see.
 
     Use it in a `with` block: leaving the block fails if a step was not used, or if a call came that had none.
     """
@@ -34,6 +35,7 @@ class ScriptedModel:
         summaries: Iterable[Step] = (),
         intents: Iterable[Step] = (),
         checks: Iterable[Check] = (),
+        photos: Iterable[Step] = (),
         capable: bool = True,
     ) -> None:
         self.capable = capable
@@ -43,7 +45,9 @@ class ScriptedModel:
             "summary": deque(summaries),
             "intent": deque(intents),
             "check": deque(checks),
+            "photo": deque(photos),
         }
+        self.sees = bool(self._steps["photo"])
         self._failures: list[AssertionError] = []
 
     @property

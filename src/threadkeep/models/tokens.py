@@ -1,14 +1,18 @@
 """Counting tokens without the model's tokenizer, on the high side."""
 
 import json
+import math
 import re
 from bisect import bisect_right
 from functools import lru_cache
 
+from threadkeep.core.conversation import Attachment
 from threadkeep.models.protocol import Line, Request, ToolSchema
 
 LINE_OVERHEAD = 5
 _GAP = " … "
+_LEAST_FOR_A_PHOTO = 400
+"""Some models charge by the tile, however small the picture."""
 
 # Byte-level tokenizers spend about a token on each of these: a stretch of a word, a digit, a mark, a line break.
 # They know English words whole, and take other languages, keys and codes a couple of letters at a time.
@@ -43,7 +47,12 @@ _cached_long_count = lru_cache(256)(_count)
 
 def count_line(line: Line) -> int:
     calls = sum(LINE_OVERHEAD + count(call.name + json.dumps(call.arguments)) for call in line.calls)
-    return LINE_OVERHEAD + count(line.text) + calls
+    return LINE_OVERHEAD + count(line.text) + calls + sum(map(count_photo, line.photos))
+
+
+def count_photo(photo: Attachment) -> int:
+    """Anthropic spends a token on each square of 28 pixels, which is more than OpenAI does."""
+    return max(_LEAST_FOR_A_PHOTO, LINE_OVERHEAD + math.ceil(photo.width / 28) * math.ceil(photo.height / 28))
 
 
 def count_tool(tool: ToolSchema) -> int:

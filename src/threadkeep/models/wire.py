@@ -211,7 +211,7 @@ def _anthropic_breakpoints(stable: Sequence[Line]) -> set[int]:
         if not chosen or (blocks >= _ANTHROPIC_LOOK_BACK and stable[index + 1].role == "assistant" != line.role):
             chosen.append(index)
             blocks = 0
-        blocks += 1 + len(line.calls) + bool(line.reasoning)
+        blocks += 1 + len(line.calls) + len(line.photos) + bool(line.reasoning)
     return set(chosen[:_ANTHROPIC_BREAKPOINTS])
 
 
@@ -245,7 +245,8 @@ def _said(line: Line) -> wire.ModelRequestPart:
         return wire.SystemPromptPart(line.text)
     if line.answers:
         return wire.ToolReturnPart(line.answers.name, line.text or "…", line.answers.id)
-    return wire.UserPromptPart([line.text])  # As a list, it has the same form with a breakpoint as without.
+    photos = [wire.BinaryContent(photo.data, media_type=photo.media_type) for photo in line.photos]
+    return wire.UserPromptPart([*photos, line.text])  # As a list, it has the same form with a breakpoint as without.
 
 
 def _response(line: Line, kept: object) -> wire.ModelResponse:

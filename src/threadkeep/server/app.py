@@ -16,6 +16,7 @@ from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.evals.trials import Trials
 from threadkeep.server import (
+    attachments,
     completions,
     console,
     conversations,
@@ -63,7 +64,19 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     gate = app.state.gate = Gate(bot, runtime_of(bot).store, settings, authenticate)
     app.state.trials = Trials(runtime_of(bot))
     app.state.stopping = asyncio.Event()
-    for routes in (public, users, conversations, completions, team, console, review, guidance, trials, owner):
+    for routes in (
+        public,
+        users,
+        conversations,
+        attachments,
+        completions,
+        team,
+        console,
+        review,
+        guidance,
+        trials,
+        owner,
+    ):
         app.include_router(routes.router)
     app.include_router(webhooks.router_for(bot))
     app.router.routes += page_routes(settings.origins)

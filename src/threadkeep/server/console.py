@@ -84,7 +84,7 @@ async def reply_as_operator(
 ) -> shapes.Message:
     """Answer as an operator, which takes the conversation over."""
     operator = await signer.operator(body.operator, body.expect)
-    reply = await runtime.team.reply(conversation, operator, body.text, idempotency_key)
+    reply = await runtime.team.reply(conversation, operator, body.text, idempotency_key, body.attachments)
     return shapes.Message.model_validate(reply)
 
 

@@ -142,6 +142,7 @@ async def send_message(
         body.text,
         idempotency_key,
         admit,
+        attachments=body.attachments,
         answers=body.answers,
         settle=body.settle,
         page=body.page and runtime.bot.clean(body.page),

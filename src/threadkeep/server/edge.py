@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from threadkeep import attachments
 from threadkeep.channels.completions.shapes import error_body
 from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
@@ -25,16 +26,19 @@ MAX_BODY = 1_300_000
 MAX_EVENT_BODY = 8_000_000
 """For a channel's events, which can hold many messages, or one email several times over."""
 MAX_IMPORT_BODY = 32_000_000
+MAX_COMPLETION_BODY = 50_000_000
+"""A client sends each of the chat's pictures again with every message."""
 DISCARD_SECONDS = 10
 MAX_DISCARDED = 256_000_000
 
 HEADERS = {
     "content-security-policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' blob:; "
         "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
     ),
     "x-content-type-options": "nosniff",
     "referrer-policy": "no-referrer",
+    "cache-control": "no-store",
 }
 _BODY_HEADERS = ("content-length", "transfer-encoding")
 _OPENAI_ROUTE = re.compile(r"/v1/(?:chat/completions|models(?:/.*)?)$")
@@ -50,23 +54,32 @@ class Edge:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, received, started = Request(scope), 0, False
+        limit = 0
         sending = "expect" not in request.headers and any(name in request.headers for name in _BODY_HEADERS)
         refused = False
 
+        async def check_size(size: int) -> None:
+            """Starlette's own limit refuses in plain text, without our error's code, and knows no caller."""
+            nonlocal limit
+            if size > MAX_BODY:
+                limit = limit or await self._limit_for(request)
+                if size > limit:
+                    raise HTTPException(413, f"The request is larger than the limit of {limit:,} bytes.")
+
         async def receive_capped() -> Message:
             nonlocal received, sending
-            await self._check_size(request, int(request.headers.get("content-length", 0)))
+            await check_size(int(request.headers.get("content-length", 0)))
             message = await receive()
             received, sending = received + len(message.get("body", b"")), message.get("more_body", False)
-            await self._check_size(request, received)
+            await check_size(received)
             return message
 
         async def send_with_headers(message: Message) -> None:
             nonlocal started, refused
             if message["type"] == "http.response.start":
                 started, refused, headers = True, message["status"] >= 400, MutableHeaders(scope=message)
-                headers.update(HEADERS)
-                headers.setdefault("cache-control", "no-store")
+                for name, value in HEADERS.items():
+                    headers.setdefault(name, value)
             elif refused and sending and not message.get("more_body"):
                 await send({**message, "more_body": True})
                 await _discard_body(receive)
@@ -81,14 +94,17 @@ class Edge:
             error = telemetry.report(cause, "request")
             return None if started else await (await respond_with(request, error))(scope, receive, send_with_headers)
 
-    async def _check_size(self, request: Request, size: int) -> None:
-        """Starlette's own limit refuses in plain text, without our error's code, and cannot depend on the caller."""
-        if size > MAX_BODY:
-            importing = request.url.path.endswith("/v1/conversations") and await self._gate.is_owner(request)
-            is_event = request.url.path.partition("/v1/")[2].partition("/")[0] in self._channels
-            limit = MAX_IMPORT_BODY if importing else MAX_EVENT_BODY if is_event else MAX_BODY
-            if size > limit:
-                raise HTTPException(413, f"The request is larger than the limit of {limit:,} bytes.")
+    async def _limit_for(self, request: Request) -> int:
+        path = request.url.path
+        if path.endswith("/v1/conversations") and await self._gate.is_owner(request):
+            return MAX_IMPORT_BODY
+        if path.endswith("/v1/chat/completions") and (
+            await self._gate.member(request) or await self._gate.user(request)
+        ):
+            return MAX_COMPLETION_BODY
+        if path.endswith("/attachments"):
+            return attachments.MAX_BYTES  # Its route reads it only once the caller is known.
+        return MAX_EVENT_BODY if path.partition("/v1/")[2].partition("/")[0] in self._channels else MAX_BODY
 
 
 async def _discard_body(receive: Receive) -> None:

@@ -2,7 +2,9 @@
 
 from fastapi import APIRouter, Response
 
+from threadkeep.attachments import MAX_BYTES
 from threadkeep.conversations.transcript import MAX_CHARACTERS
+from threadkeep.conversations.uploads import MAX_IN_A_MESSAGE
 from threadkeep.server import shapes
 from threadkeep.server.access import TheGate, TheRuntime
 
@@ -46,6 +48,8 @@ async def read_profile(runtime: TheRuntime, gate: TheGate, language: str | None 
         persona=runtime.bot.default_persona,
         handoff=bot.handoff is not None,
         max_characters=MAX_CHARACTERS,
+        max_attachments=MAX_IN_A_MESSAGE,
+        max_attachment_bytes=MAX_BYTES,
         guests=runtime.settings.guests,
         email=runtime.settings.smtp_url is not None,
         host_sign_in=gate.authenticate is not None,

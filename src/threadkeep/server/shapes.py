@@ -85,8 +85,12 @@ class Seen(Body):
     message_id: int = Field(ge=0)
 
 
-class NewMessage(Body):
-    text: str
+class Attaching(Body):
+    text: str = Field("", description="It may be left out if there are attachments.")
+    attachments: list[str] = Field([], description="The ids of files that were uploaded to this conversation.")
+
+
+class NewMessage(Attaching):
     answers: str | None = Field(None, max_length=100, description="A `question_id`. It can answer no other question.")
     settle: float | None = Field(None, description="Seconds to wait for more messages, which then share one reply.")
     page: str | None = Field(None, description="The web page that the user is on. The model is told not to trust it.")
@@ -114,8 +118,8 @@ class Expecting(Signed):
         return _with_only([each.name for each in fields(Expected)], given)
 
 
-class NewReply(Expecting):
-    text: str
+class NewReply(Expecting, Attaching):
+    pass
 
 
 class NewStatus(Expecting):
@@ -186,6 +190,15 @@ class Failure(Error):
     message_id: int
 
 
+class Attachment(View):
+    id: str
+    name: str
+    media_type: str
+    size: int = Field(description="In bytes.")
+    width: int = Field(description="A photo's, in pixels. For a document it is 0.")
+    height: int
+
+
 class Message(View):
     id: int
     role: Role
@@ -193,6 +206,7 @@ class Message(View):
     at: datetime
     reply_to: int | None
     burst: list[int] = Field(description="All the messages that it answers, if there are several.")
+    attachments: list[Attachment]
     sources: list[Source]
     wording: Wording | None
     author: str | None
@@ -323,6 +337,8 @@ class Profile(View):
     persona: str | None
     handoff: bool
     max_characters: int
+    max_attachments: int
+    max_attachment_bytes: int
     guests: bool = Field(description="Whether a visitor may chat without signing in.")
     email: bool = Field(description="Whether operators' replies can be emailed.")
     host_sign_in: bool = Field(description="Whether the app that mounts the bot signs users in, as with a cookie.")

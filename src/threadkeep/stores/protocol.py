@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from threadkeep.core.conversation import Conversation, Message, now
 
-Kind = Literal["trace", "summary", "vectors", "rules", "log", "prompt"]
+Kind = Literal["trace", "summary", "vectors", "rules", "log", "prompt", "file", "text"]
 
 TIMEOUT: float = 5
 """The seconds that a store may stay silent before it counts as unavailable."""
@@ -21,7 +21,10 @@ LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class Derived(NamedTuple):
-    """Data worked out from the transcript, filed under a message's id. The log has numbers of its own."""
+    """Data that is filed beside a conversation, under a message's id. Empty data removes what was there.
+
+    The log has numbers of its own, and so have the attachments, each with its "file" and its "text".
+    """
 
     kind: Kind
     message_id: int

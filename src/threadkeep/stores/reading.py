@@ -1,8 +1,10 @@
 """Reading more than a page from any store."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 
-from threadkeep.core.conversation import Conversation, Message
+from threadkeep.core.conversation import Attachment, Conversation, Message
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Search, Store
 from threadkeep.stores.records import EVERY, PAGE, position
 
@@ -32,3 +34,12 @@ async def each_message(store: Store, conversation: Conversation, after: int = 0)
     for start in range(after, conversation.last_id, PAGE):
         for message in await store.messages(conversation, start, min(PAGE, conversation.last_id - start)):
             yield message
+
+
+async def with_data(store: Store, conversation: Conversation, id: str) -> Attachment:
+    """One of the conversation's attachments, with its bytes."""
+    upload = conversation.upload(id)
+    found = await store.derived(conversation, "file", upload.number, upload.number) if upload else {}
+    if not (upload and found):
+        raise ThreadkeepError("not_found", "There is no such attachment.")
+    return replace(upload.attachment, data=found[upload.number])

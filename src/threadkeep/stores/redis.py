@@ -158,7 +158,7 @@ class RedisStore:
             ("ZADD", _key("due"), due.timestamp(), after.id) if due else ("ZREM", _key("due"), after.id),
             *(("RPUSH", _key("messages", after.id), encode(message)) for message in change.messages),
             *(("HSET", _key("keys", after.id), m.key, m.id) for m in change.messages if m.key is not None),
-            *(("HSET", _key(kind, after.id), message_id, data) for kind, message_id, data in change.derived),
+            *(_filing(after.id, entry) for entry in change.derived),
             *await self._indexing(before, change),
             _new_mark(),
         ]
@@ -317,6 +317,11 @@ class RedisStore:
             return await self._redis.execute_command(*command, **options)  # type: ignore[no-untyped-call]
         except RedisError as error:
             raise ThreadkeepError("store_unavailable", hint=str(error)[:200]) from None
+
+
+def _filing(id: str, entry: Derived) -> Command:
+    key = _key(entry.kind, id)
+    return ("HSET", key, entry.message_id, entry.data) if entry.data else ("HDEL", key, entry.message_id)
 
 
 def _new_mark() -> Command:

@@ -7,6 +7,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime
+from itertools import groupby
 from typing import Any
 
 from sqlalchemy import Connection, Executable, bindparam, case, delete, func, insert, select, text, union, update
@@ -42,6 +43,9 @@ _DERIVED = Statement(
         _derived.kind == bindparam("kind"),
         _derived.message_id.between(bindparam("first"), bindparam("last")),
     )
+)
+_UNFILE = Statement(
+    delete(tables.derived).where(*(column == bindparam(column.name) for column in tables.derived.primary_key))
 )
 _DUE = Statement(
     select(_conversation.record)
@@ -151,12 +155,17 @@ class SqlStore:
             if change.messages:
                 rows = [{**of, "id": m.id, "key": m.key, "record": encode(m).decode()} for m in change.messages]
                 _APPEND.run_each(connection, rows)
-            if change.derived:
-                self._derive.run_each(connection, [{**of, **entry._asdict()} for entry in change.derived])
+            for has_data, entries in groupby(change.derived, lambda entry: bool(entry.data)):
+                statement = self._derive if has_data else _UNFILE
+                statement.run_each(connection, [{**of, **entry._asdict()} for entry in entries])
             self._index.write(connection, [(before, change)])
             return True
 
-        return await self._database.run(work)
+        files = [entry.data for entry in change.derived if entry.kind == "file"]
+        written = await self._database.run(work, slow=bool(files))
+        if not all(files):
+            await self._leave_no_copy()
+        return written
 
     async def delete(self, conversation: Conversation) -> bool:
         def work(connection: Connection) -> bool:

@@ -109,7 +109,7 @@ async def _entry(store: Store, id: str, damage: dict[str, str]) -> Entry | None:
             return None
         damage[id] = f"has lost {lost} of its {len(ids)} messages, and a note stands in for each"
     messages = [found.get(number) or Message(number, "assistant", LOST, conversation.created_at) for number in ids]
-    last = max(conversation.last_id, conversation.review.logged)
+    last = max(conversation.last_id, conversation.review.logged, conversation.last_upload)
     derived = [
         Derived(kind, number, data)
         for kind in get_args(Kind)

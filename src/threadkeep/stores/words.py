@@ -41,7 +41,7 @@ def new_words(before: Conversation | None, change: Change) -> dict[int, list[str
     ):
         texts[ABOUT] = _about(after)
     for message in change.messages:
-        texts[_part(message.id)] += (message.text, message.author or "")
+        texts[_part(message.id)] += (message.text_with_attachments, message.author or "")
     if not before or before.dialogue.runs != after.dialogue.runs:
         for run in (run for run in after.dialogue.runs if not (before and run in before.dialogue.runs)):
             texts[_part(after.last_id)] += (*map(str, run.arguments.values()), run.result, run.data or "")

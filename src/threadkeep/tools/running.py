@@ -25,9 +25,10 @@ from threadkeep.bot.tools import (
     ToolResult,
 )
 from threadkeep.core import telemetry
-from threadkeep.core.conversation import Approval, Conversation, Terms, ToolRun, User, now
+from threadkeep.core.conversation import Approval, Attachment, Conversation, Terms, ToolRun, User, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.stores.protocol import Store
+from threadkeep.stores.reading import with_data
 from threadkeep.tools import questions
 from threadkeep.tools.arguments import typed
 from threadkeep.tools.calling import Call, without_private
@@ -95,6 +96,7 @@ class Runner:
 
     async def _by_its_conditions(self, tool: Tool, run: ToolRun) -> ToolRun:
         """The text of the terms that this gives is the author's own question, if a function has written one."""
+        await self._attachments(tool, run)
         own = ""
         for function in filter(callable, (tool.check, tool.confirm)):
             checked = await self._attempt(function, run, self._with_result)
@@ -113,7 +115,8 @@ class Runner:
         where = {"conversation": self.conversation.id, "turn": run.message_id}
         context = self._context()
         try:
-            given = partial(function, **_arguments_for(function, tool, run, context))
+            files = await self._attachments(tool, run)
+            given = partial(function, **_arguments_for(function, tool, run, context, files))
             guesses = limited(self.store, self.user, subject, tool.timeout)
             async with guesses if tool.takes_user or tool.may_deny else contextlib.nullcontext():
                 with telemetry.span("tool", tool=run.tool):
@@ -165,6 +168,21 @@ class Runner:
     def _sentence(self, text: str) -> str:
         return self._clean(text)[:MAX_REFUSAL_CHARACTERS].strip()
 
+    async def _attachments(self, tool: Tool, run: ToolRun) -> dict[str, Attachment | list[Attachment]]:
+        """The files that the arguments name. Raises `Missing` for one that the customer has not sent."""
+        sent = {it.attachment.name: it.attachment.id for it in self.conversation.uploads if it.message_id}
+        found: dict[str, Attachment | list[Attachment]] = {}
+        for parameter, takes_several in tool.attachments.items():
+            given = run.arguments.get(parameter)
+            if given is None:
+                continue
+            names = given if takes_several else [given]
+            if not sent.keys() >= set(names):
+                raise Missing(parameter)
+            files = [await with_data(self.store, self.conversation, sent[name]) for name in names]
+            found[parameter] = files if takes_several else files[0]
+        return found
+
     def _succeeded(self, run: ToolRun, result: Returned) -> ToolRun:
         say, sentence, data = self.config.say, result.sentence, result.data
         run = replace(run, outcome="ok", result=sentence, data=data, worded=result.worded, options=result.options)
@@ -199,9 +217,11 @@ class Runner:
         return self.config.definition.clean(without_private(self.user, text))
 
 
-def _arguments_for(function: Callable[..., Any], tool: Tool, run: ToolRun, context: ToolContext) -> dict[str, Any]:
+def _arguments_for(
+    function: Callable[..., Any], tool: Tool, run: ToolRun, context: ToolContext, files: dict[str, Any]
+) -> dict[str, Any]:
     """A function for `confirm` or `approve` takes what it names. Any other is given all that the tool is."""
-    arguments = typed(tool, run.arguments)
+    arguments = typed(tool, run.arguments) | files
     whole = dict(arguments)
     whole |= {USER: context.user} if tool.takes_user else {}
     whole |= {CONTEXT: context} if tool.takes_context else {}

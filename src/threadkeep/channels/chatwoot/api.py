@@ -1,5 +1,6 @@
 """The calls that an agent bot's token may make about one conversation."""
 
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from threadkeep.channels.chatwoot.events import MARK, Numbered, TheirConversatio
 from threadkeep.channels.messenger import REQUEST_SECONDS, Sent
 from threadkeep.channels.posts import Button
 from threadkeep.conversations.sending import NotSent
+from threadkeep.core.conversation import Attachment
 from threadkeep.core.retry_after import retry_after
 
 ECHO_SECONDS = 5
@@ -50,19 +52,26 @@ class Api:
         body["content_attributes"] = {MARK: mark, **({"items": [it._asdict() for it in buttons]} if buttons else {})}
         if buttons:
             body["content_type"] = "input_select"
+        return await self._post(json=body)
+
+    async def post_file(self, file: Attachment, mark: str) -> Sent | None:
+        form = {"message_type": "outgoing", "content_attributes": json.dumps({MARK: mark})}
+        return await self._post(data=form, files={"attachments[]": (file.name, file.data, file.media_type)})
+
+    async def _post(self, **content: Any) -> Sent | None:
         with suppress(ValueError):
-            id = Numbered.model_validate_json(await self._call("POST", "/messages", body)).id
+            id = Numbered.model_validate_json(await self._call("POST", "/messages", **content)).id
             return Sent(str(id), id)
         return None  # It was accepted, and must not be posted again.
 
     async def set_status(self, status: str) -> None:
-        await self._call("POST", "/toggle_status", {"status": status})
+        await self._call("POST", "/toggle_status", json={"status": status})
 
-    async def _call(self, method: str, path: str, body: Any = None) -> bytes:
+    async def _call(self, method: str, path: str, **content: Any) -> bytes:
         headers = {"api_access_token": self.token}
         try:
             response = await self.client.request(
-                method, self.url + path, json=body, headers=headers, timeout=self.seconds
+                method, self.url + path, headers=headers, timeout=self.seconds, **content
             )
         except httpx2.TransportError as error:
             pause = 0 if isinstance(error, httpx2.ConnectError) else ECHO_SECONDS

@@ -1,19 +1,21 @@
 """A bot as an agent bot in Chatwoot, whose own inbox the team works in."""
 
+import asyncio
 import contextlib
 import hmac
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from pydantic import TypeAdapter, ValidationError
 from starlette.requests import Request
 
 from threadkeep.channels.chatwoot import state
 from threadkeep.channels.chatwoot.api import Api, Rejected
-from threadkeep.channels.chatwoot.events import TheirConversation, TheirMessage, is_signed
-from threadkeep.channels.messenger import Arrival, Messenger, Sent, delivered, link_of, with_details
+from threadkeep.channels.chatwoot.events import Attachment, TheirConversation, TheirMessage, is_signed
+from threadkeep.channels.messenger import Arrival, File, Messenger, Sent, delivered, link_of, with_details
 from threadkeep.channels.posts import BUTTON_VALUE, Post
 from threadkeep.channels.subjects import with_subject
 from threadkeep.conversations import approvals, handoff, outbox, transcript
@@ -29,6 +31,8 @@ ASKING_SECONDS = 2
 """Chatwoot waits five seconds for our 200."""
 ATTEMPTS_AT_A_REJECTED_MESSAGE = 8
 """About two minutes' worth. A 422 may be Chatwoot's limit for a minute, or a message that it will never take."""
+STORING_SECONDS = 1
+_STORAGE = "/rails/active_storage/"
 _INBOX = "chatwoot_inbox"
 _EVENT = TypeAdapter(dict[str, Any])
 _STATUS_EVENTS = ("conversation_opened", "conversation_resolved", "conversation_status_changed")
@@ -171,7 +175,7 @@ class Chatwoot(Messenger):
             str(message.id),
             text,
             pressed=bool(BUTTON_VALUE.fullmatch(text)),  # The widget and Telegram send a button's value as text.
-            files=message.files,
+            files=list(map(self._file, message.files)),
             position=message.id,
             replies_to=None if replies_to is None else str(replies_to),
         )
@@ -181,6 +185,22 @@ class Chatwoot(Messenger):
             return with_details(current, subject=subject) if subject else current
 
         await self.receive(conversation, arrival, prepare)
+
+    def _file(self, attachment: Attachment) -> File:
+        """Only Chatwoot itself is asked. For some inboxes it passes on an address that the customer gave."""
+        ours, theirs = urlsplit(self.settings.chatwoot_url or ""), urlsplit(attachment.data_url or "")
+        is_stored = theirs.netloc == ours.netloc or theirs.path.startswith(_STORAGE)  # It may have a public name too.
+        if not (is_stored and attachment.file_type in ("image", "file")):
+            return File(attachment.file_type or "file")
+        url = theirs._replace(scheme=ours.scheme, netloc=ours.netloc).geturl()
+        return File(unquote(theirs.path.rpartition("/")[2]), partial(self._fetch, url))
+
+    async def _fetch(self, url: str) -> bytes:
+        """Chatwoot may tell of a file before it has finished storing it."""
+        with contextlib.suppress(NotSent):
+            return await self.download(url)
+        await asyncio.sleep(STORING_SECONDS)
+        return await self.download(url)
 
     async def _status(self, conversation: Conversation, message: TheirMessage) -> str:
         """A message from just before a handoff looks like a hand-back, so Chatwoot is asked, if it will say."""
@@ -196,7 +216,7 @@ class Chatwoot(Messenger):
         status = message.conversation.status
         key = self.key(message.id)
         name = " ".join(clean(message.sender.name or "").split())[:255] or UNNAMED_OPERATOR
-        attachment = self.runtime.say("attachment", kind=", ".join(message.files)[:100] or "?")
+        attachment = clean(self.named(conversation, map(self._file, message.files)))
         text = clean(message.text[: transcript.MAX_CHARACTERS]) or attachment
 
         def decide(current: Conversation) -> Change:
@@ -249,6 +269,8 @@ class Chatwoot(Messenger):
     async def send(self, conversation: Conversation, post: Post) -> Sent | None:
         api = self._api(conversation)
         message = post.message
+        if post.files:
+            return await api.post_file(post.files[0], post.id)
         is_the_teams = message and (message.is_unasked or message.wording == "code")
         if is_the_teams or await self._bot_may_speak(conversation):
             return await api.post(post.text, post.id, post.buttons)

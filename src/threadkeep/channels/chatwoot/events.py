@@ -88,6 +88,7 @@ class Attributes(BaseModel):
 
 class Attachment(BaseModel):
     file_type: str | None = None
+    data_url: str | None = None
     fallback_title: str | None = None
     coordinates_lat: float | None = None
     coordinates_long: float | None = None
@@ -121,8 +122,8 @@ class TheirMessage(Numbered):
         return "\n".join([(new_part or self.content or "").strip(), *places]).strip()
 
     @property
-    def files(self) -> list[str]:
-        return [it.file_type or "file" for it in self.attachments or () if it.file_type != "location"]
+    def files(self) -> list[Attachment]:
+        return [it for it in self.attachments or () if it.file_type != "location"]
 
     @property
     def is_automatic(self) -> bool:

@@ -11,7 +11,7 @@ from itertools import takewhile
 from threadkeep.channels import threads
 from threadkeep.channels.completions import places
 from threadkeep.channels.completions.places import Place
-from threadkeep.channels.completions.shapes import Answer
+from threadkeep.channels.completions.shapes import Answer, Said
 from threadkeep.conversations import transcript
 from threadkeep.conversations.attributes import Values
 from threadkeep.conversations.begin import PastMessage
@@ -30,7 +30,7 @@ _EXCERPTS = "\n\n<context>\n"
 @dataclass(frozen=True)
 class Exchange:
     runtime: Runtime
-    said: Sequence[PastMessage]
+    said: Sequence[Said]
     """The history as the client has it. It ends with the user's new message, or with a reply to be continued."""
     excerpts: str
     user: str | None
@@ -51,7 +51,7 @@ class Exchange:
         """Store the message, and start its turn, which runs to its end whether or not the client waits."""
         if self.said[-1].role == "assistant":
             return await self._continue()
-        transcript.checked(self.said[-1].text, str)  # Before a conversation is begun for it.
+        transcript.checked(self.said[-1].text, str, self.said[-1].files)  # Before a conversation is begun for it.
         receipt = await (self._in_named_chat() if self.chat else self._by_history())
         return self.runtime.engine.start(self._answer(receipt))
 
@@ -66,7 +66,7 @@ class Exchange:
         for language in self.runtime.bot.language_codes:
             say = self.runtime.say.speaking(language)
             if self.said[-1].text.rstrip().endswith(say("cut_short")):
-                said = [*self.said, PastMessage(role="user", text=say("go_on"))]
+                said = [*self.said, Said(role="user", text=say("go_on"))]
                 return await replace(self, said=said, excerpts="", opening="\n\n").start()
         return self.runtime.engine.start(asyncio.sleep(0, Answer("")))
 
@@ -78,14 +78,15 @@ class Exchange:
         if conversation.user != (self.user or conversation.user):  # It was a guest's, and has moved to an account.
             raise ThreadkeepError("not_found")
         key = self.key or (places.fingerprint(self.user, self.said) if len(self.said) > 1 else None)
-        if not key and (repeated := await self._repeated(conversation, text)):
+        attachments = await self._attach(conversation, self.said[-1:])
+        if not key and (repeated := await self._repeated(conversation, text, attachments)):
             return await self.runtime.queue.receive_again(conversation, repeated)
-        return await self._receive(conversation, text, key)
+        return await self._receive(conversation, text, attachments, key)
 
-    async def _repeated(self, conversation: Conversation, text: str) -> Message | None:
+    async def _repeated(self, conversation: Conversation, text: str, attachments: list[str]) -> Message | None:
         """With no history and no key, the same words twice are two messages, unless something shows a resend."""
         last = next((each for each in reversed(await self.runtime.recent(conversation)) if each.role == "user"), None)
-        if not last or last.text != self.runtime.bot.clean(text):
+        if not last or last.text != self.runtime.bot.clean(text) or [it.id for it in last.attachments] != attachments:
             return None
         unanswered = last.id in conversation.inbox.failures or any(
             it.message_id == last.id for it in conversation.inbox.queue
@@ -101,7 +102,7 @@ class Exchange:
         begun = await places.at(self.runtime, opening) if is_retry else []
         for place in (*begun, *places.likeliest_first(known, anonymous=not self.user, is_retry=is_retry)):
             try:
-                return await self._receive_at(place, [each.text for each in new])
+                return await self._receive_at(place, new)
             except ThreadkeepError as error:
                 if error.code != "conflict":  # That conversation went on with another message.
                     raise
@@ -110,19 +111,28 @@ class Exchange:
         if known:
             conversation = await self._with_changes_of(known, conversation)
         await places.add(self.runtime, opening, self.user, place := Place(conversation, 0), places.RETRIES_LAST)
-        return await self._receive_at(place, [each.text for each in new])
+        return await self._receive_at(place, new)
 
-    async def _receive_at(self, place: Place, texts: Sequence[str]) -> Receipt:
+    async def _receive_at(self, place: Place, new: Sequence[Said]) -> Receipt:
         """A client keeps a message that got no answer, and sends it again in front of the next."""
         stored, store = 0, self.runtime.store
-        while stored < len(texts) - 1:
+        while stored < len(new) - 1:
             message = await store.message_with_key(place.conversation, place.key(stored))
-            if not message or message.text != self.runtime.bot.clean(texts[stored]):
+            if not message or message.text != self.runtime.bot.clean(new[stored].text):
                 break
             stored += 1
-        return await self._receive(place.conversation, "\n\n".join(texts[stored:]), place.key(stored))
+        text = "\n\n".join(each.text for each in new[stored:] if each.text)
+        attachments = await self._attach(place.conversation, new[stored:])
+        return await self._receive(place.conversation, text, attachments, place.key(stored))
 
-    async def _receive(self, conversation: Conversation, text: str, key: str | None) -> Receipt:
+    async def _attach(self, conversation: Conversation, said: Sequence[Said]) -> list[str]:
+        """Store their files, and return the ids. One that is sent again has the id that it had."""
+        add = partial(self.runtime.uploads.add, conversation, network=self.network)
+        return [(await add(file.decoded(), file.filename)).id for each in said for file in each.files]
+
+    async def _receive(
+        self, conversation: Conversation, text: str, attachments: Sequence[str], key: str | None
+    ) -> Receipt:
         text = await self._with_excerpts(conversation, text, key)
         with_attributes = await self.runtime.attributes.given(self.attributes)
 
@@ -133,7 +143,13 @@ class Exchange:
             return with_attributes(current if seen else with_question_unseen(current))
 
         return await self.runtime.queue.receive(
-            conversation, text, key, self.admit, network=self.network, prepare=as_the_client_saw_it
+            conversation,
+            text,
+            key,
+            self.admit,
+            attachments=attachments,
+            network=self.network,
+            prepare=as_the_client_saw_it,
         )
 
     async def _with_excerpts(self, conversation: Conversation, text: str, key: str | None) -> str:
@@ -173,7 +189,8 @@ class Exchange:
         conversation, reply, theirs = turn.conversation, turn.reply, await self._unasked(turn)
         say = runtime.say.speaking(conversation.customer.language)
         parts = [
-            say("from_operator", name=each.author, text=each.text) if each.author else each.text for each in theirs
+            say("from_operator", name=each.author, text=each.text_with_attachments) if each.author else each.text
+            for each in theirs
         ]
         text = "\n\n".join([*parts, reply.text_with_options] if reply else parts) or say("passed_on")
         if theirs:
@@ -181,7 +198,7 @@ class Exchange:
         if not self.chat:
             question = conversation.dialogue.question
             place = Place(conversation, turn.message.id, confirming=bool(question and question.kind == "confirm"))
-            name = places.fingerprint(self.user, [*self.said, PastMessage(role="assistant", text=text)])
+            name = places.fingerprint(self.user, [*self.said, Said(role="assistant", text=text)])
             await places.add(runtime, name, self.user, place, runtime.settings.ttl)
         traces = await runtime.store.derived(conversation, "trace", reply.id, reply.id) if reply else {}
         return Answer(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from threadkeep.conversations.begin import PastMessage
+from threadkeep.channels.completions.shapes import Said
 from threadkeep.core.conversation import Conversation, Message, now
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Record
@@ -32,8 +32,9 @@ class Place:
         return f"after-{self.after}-{number}"
 
 
-def fingerprint(user: str | None, said: Sequence[PastMessage], key: str | None = None) -> str:
-    return label(_PLACES, json.dumps([user, key, *((each.role, squashed(each.text)) for each in said)]))
+def fingerprint(user: str | None, said: Sequence[Said], key: str | None = None) -> str:
+    messages = ((each.role, squashed(each.text), *(file.url for file in each.files)) for each in said)
+    return label(_PLACES, json.dumps([user, key, *messages]))
 
 
 def squashed(text: str) -> str:

@@ -1,11 +1,15 @@
 """The JSON of Chat Completions, as far as a bot has a use for it."""
 
+import base64
+import contextlib
+import re
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, field_validator
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, field_validator
 
 from threadkeep.channels.completions.files import unwrapped
 from threadkeep.conversations.begin import PastMessage
@@ -15,6 +19,7 @@ from threadkeep.core.errors import ThreadkeepError
 Json = dict[str, Any]
 
 ENDS_WRONGLY = "should end with a message of the user's, or with a reply that the bot gave"
+_ONLY_INLINE = "a picture or a file must be inline, as data:TYPE;base64,DATA, since a bot fetches no address"
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
@@ -29,9 +34,33 @@ def _only(*harmless: object) -> AfterValidator:
     return AfterValidator(check)
 
 
+class Inline(BaseModel):
+    """A picture or a file in a message, as a `data:` URL. Any other address is never fetched."""
+
+    url: str = Field("", validation_alias=AliasChoices("url", "file_data"))
+    filename: str = ""
+
+    def decoded(self) -> bytes:
+        heading, _, data = self.url.partition(",")
+        with contextlib.suppress(ValueError):
+            if heading.startswith("data:") and heading.endswith(";base64"):
+                return base64.b64decode(data)
+        raise ThreadkeepError("invalid_request", _ONLY_INLINE)
+
+
+class Said(PastMessage):
+    files: Sequence[Inline] = ()
+
+
 class Part(BaseModel):
     type: str = Field(max_length=100)
     text: str = ""
+    inline: Inline | None = Field(None, validation_alias=AliasChoices("image_url", "file"))
+
+    @field_validator("inline", mode="before")
+    @classmethod
+    def _from_a_bare_url(cls, given: object) -> object:
+        return {"url": given} if isinstance(given, str) else given
 
 
 class ChatMessage(BaseModel):
@@ -43,6 +72,11 @@ class ChatMessage(BaseModel):
         if isinstance(self.content, list):
             return "\n".join(part.text for part in self.content if part.type == "text")
         return self.content or ""
+
+    @property
+    def files(self) -> list[Inline]:
+        parts = self.content if isinstance(self.content, list) and self.role == "user" else ()
+        return [part.inline for part in parts if part.inline and part.inline.url.startswith("data:")]
 
 
 class StreamOptions(BaseModel):
@@ -74,19 +108,21 @@ class CompletionRequest(BaseModel):
         if not messages or messages[-1].role not in ("user", "assistant"):
             raise ValueError(ENDS_WRONGLY)
         for part in content if isinstance(content := messages[-1].content, list) else ():
-            if part.type != "text":
-                raise ValueError(f"content of the type '{part.type}' is not supported: a bot reads only text")
-        if not messages[-1].text.strip():
+            if part.type not in ("text", "image_url", "file"):
+                raise ValueError(f"content of the type '{part.type}' is not supported: send text, a picture or a file")
+            if part.type != "text" and not (part.inline and re.match(r"data:[^,]*;base64,", part.inline.url)):
+                raise ValueError(_ONLY_INLINE)
+        if not (messages[-1].text.strip() or messages[-1].files):
             raise ValueError("the last message is empty")
         return messages
 
     @property
-    def said(self) -> list[PastMessage]:
+    def said(self) -> list[Said]:
         """What the user and the assistant have said. A client's instructions and tool results are left out."""
         return [
-            PastMessage(role=each.role, text=unwrapped(each.text)[0])
+            Said(role=each.role, text=unwrapped(each.text)[0], files=each.files)
             for each in self.messages
-            if (each.role == "user" or each.role == "assistant") and each.text.strip()
+            if (each.role == "user" or each.role == "assistant") and (each.text.strip() or each.files)
         ]
 
     @property

@@ -15,7 +15,7 @@ from threadkeep.channels import markup
 from threadkeep.channels.email import letters
 from threadkeep.channels.email.letters import Letter
 from threadkeep.channels.email.mailbox import Mailbox
-from threadkeep.channels.messenger import Arrival, Messenger, Sent, link_of, with_details
+from threadkeep.channels.messenger import Arrival, File, Messenger, Sent, link_of, with_details
 from threadkeep.channels.posts import Post
 from threadkeep.channels.subjects import with_subject
 from threadkeep.conversations import mail_ids, outbox
@@ -130,14 +130,15 @@ class Email(Messenger):
             proven = replace(link_of(current), vouched={"email": letter.sender}, unproven=False)
             return current.with_delivery(link=proven) if answered else current
 
-        arrival = Arrival(letter.id, with_subject(letter.text, subject, earlier), files=letter.files, position=seen)
+        arrival = Arrival(letter.id, with_subject(letter.text, subject, earlier), files=_files(letter), position=seen)
         await self.receive(await self.update(conversation, as_of_this_letter), arrival)
 
     async def _for_the_team(self, conversation: Conversation, letter: Letter) -> None:
         """The answer to an operator's emailed reply never goes to the bot, which would take it for the chat's user."""
-        files = self.runtime.say("attachment", kind=", ".join(letter.files)[:100]) if letter.files else ""
-        text = f"{letter.text}\n{files}".strip() or letter.subject or "…"
-        await self.set_aside(conversation, self.key(letter.id), text, None, partial(self.with_team, "answered_email"))
+        attachments, refused = await self.take_files(conversation, _files(letter))
+        text = f"{letter.text}\n{self.named(conversation, refused) if refused else ''}".strip() or letter.subject or "…"
+        hand_over = partial(self.with_team, "answered_email")
+        await self.set_aside(conversation, self.key(letter.id), text, None, hand_over, attachments)
 
     async def _bounced(self, report: str, address: str, status: str) -> None:
         conversation, seen = await self._answered(report, address)
@@ -182,6 +183,7 @@ class Email(Messenger):
             id=id.signed(await self.runtime.store.signing_secret(), link.address),
             thread=conversation.id,
             answering=references,
+            files=post.files,
             html=f'<div dir="auto">{_HTML.render(text)}</div>',
         )
         return Sent(post.id, id.message_id)
@@ -193,3 +195,12 @@ class Email(Messenger):
     @property
     def _own_address(self) -> str:
         return parseaddr(self.settings.mail_from or "")[1].lower()
+
+
+def _files(letter: Letter) -> list[File]:
+    """An attached email has no bytes of its own, and is not opened."""
+
+    async def held(data: bytes) -> bytes:
+        return data
+
+    return [File(name, partial(held, data) if data else None) for name, data in letter.files]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from email import message_from_bytes, policy
 from email.message import EmailMessage, MIMEPart
+from mimetypes import guess_extension
 
 import webencodings
 
@@ -39,7 +40,8 @@ class Letter:
     """The one address in its From line, in lower case. That is no proof of anything."""
     subject: str
     text: str
-    files: list[str]
+    files: list[tuple[str, bytes]]
+    """The name and the bytes of each attachment."""
     named: str
     """The Message-IDs that it answers, as one text."""
     references: list[str]
@@ -84,8 +86,10 @@ def read(mail: EmailMessage) -> Letter:
     own_id = "".join(value for name, value in mail.raw_items() if name.lower() == "message-id")
     subject = " ".join(str(mail.get("Subject", "")).split())[:500]
     text = new_part(_body(parts), is_reply=bool(named))
-    files = [part.get_content_type() for part in parts if _is_file(part)]
-    identity = repr((_sender(mail), own_id.strip() or str(mail.get("Date")), subject, text, files))
+    files = [(_name(part), _bytes(part)) for part in parts if _is_file(part)]
+    identity = repr(
+        (_sender(mail), own_id.strip() or str(mail.get("Date")), subject, text, [name for name, _ in files])
+    )
     references = list(dict.fromkeys(_MESSAGE_ID.findall(named + own_id)))[-REFERENCES_KEPT:]
     return Letter(
         hashlib.sha256(identity.encode()).hexdigest()[:32], _sender(mail), subject, text, files, named, references
@@ -119,6 +123,10 @@ def _is_text(part: MIMEPart, subtype: str) -> bool:
 def _is_file(part: MIMEPart) -> bool:
     is_logo = "Content-ID" in part and part.get_content_maintype() == "image" and len(_bytes(part)) < LOGO_BYTES
     return not (_is_text(part, "plain") or _is_text(part, "html") or is_logo or part.get_content_type() in _SIGNATURES)
+
+
+def _name(part: MIMEPart) -> str:
+    return part.get_filename() or part.get_content_maintype() + (guess_extension(part.get_content_type()) or "")
 
 
 def _body(parts: list[MIMEPart]) -> str:

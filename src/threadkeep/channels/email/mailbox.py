@@ -13,7 +13,7 @@ from threadkeep.conversations.sending import NotSent
 from threadkeep.core.conversation import now
 
 SECONDS = 30
-MAX_BYTES = 5_000_000
+MAX_BYTES = 40_000_000
 """How much of an email is read. Its text comes before its attachments."""
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 

@@ -11,6 +11,7 @@ const PARTS = {
   summary: "Summary",
   window: "Recent turns",
   recalled: "Recalled",
+  attachments: "Attachments",
   facts: "Facts",
   articles: "Articles",
   results: "Results",
