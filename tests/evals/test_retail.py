@@ -1,11 +1,14 @@
 """The retail template passes its own scripts, which check procedures and have staff decide."""
 
+import sqlite3
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from tests.support.command import threadkeep
+from tests.support.files import photo
 from tests.support.leading import Customer, call
 from tests.support.provider import Reply
 
@@ -19,7 +22,11 @@ ROUNDS = {
     ],
     "TO-3102 and": [[("cancel_order", {"order_id": "TO-3102"})], [("cancel_order", {"order_id": "TO-3103"})]],
     "gas canister from": [ORDERS, [("return_items", TENT | {"item_ids": ["SKU-55302"]})]],
-    "torn flysheet": [[("open_procedure", {"name": "damaged-item"})], ORDERS, [("refund_damaged_item", TENT)]],
+    "torn flysheet": [
+        [("open_procedure", {"name": "damaged-item"})],
+        ORDERS,
+        [("refund_damaged_item", TENT | {"photo": "tent.jpg"})],
+    ],
     "return the tent": [ORDERS, [("return_items", TENT)]],
     "chase it": [[("open_procedure", {"name": "late-parcel"})], [("trace_parcel", {"order_id": "TO-3077"})]],
 }
@@ -71,3 +78,19 @@ async def test_a_decision_is_saved_as_a_turn_of_a_script(open_api, model):
     script = tomllib.loads((await api.get(f"/v1/conversations/{say.chat.id}/test")).text)
     _, yes, decision = script["conversations"][0]["turns"]
     assert ("calls" in yes, decision["staff"], list(decision["calls"])) == (False, "approve", ["return_items"])
+
+
+async def test_a_damage_claim_carries_its_photo_to_the_approver_and_to_the_shops_system(open_api, model):
+    api = await open_api("retail")
+    chat = await api.bot.start("noor")
+    tent = await chat.attach(photo(), "tent.jpg")
+    model.script(call("open_procedure", name="damaged-item"), call("my_orders"))
+    model.script(call("refund_damaged_item", photo="tent.jpg", **TENT))
+    assert "tent.jpg" in (await chat.send("It came torn", attachments=[tent])).reply.text
+    await chat.send("yes")
+    del api.headers["Threadkeep-User"]
+    [waiting] = (await api.get("/v1/approvals")).json()["approvals"]
+    assert [each["id"] for each in waiting["attachments"]] == [tent.id]
+    await api.bot.decide(waiting["id"], approved=True)
+    with closing(sqlite3.connect("retail.db")) as shop:
+        assert shop.execute("SELECT photo FROM claims").fetchall() == [((await chat.attachment(tent.id)).data,)]

@@ -1,7 +1,7 @@
 """Changes that wait for approval by staff: telling the team, taking its decision, and letting a request lapse."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -14,7 +14,7 @@ from threadkeep.conversations.news import News
 from threadkeep.conversations.outbox import with_notice
 from threadkeep.conversations.runs import slim, with_runs
 from threadkeep.core.cleaning import Clean
-from threadkeep.core.conversation import Conversation, Outcome, ToolRun, now
+from threadkeep.core.conversation import Attachment, Conversation, Outcome, ToolRun, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.stores.protocol import Change
@@ -35,6 +35,8 @@ class ChangeToApprove:
     verified_as: str | None
     tool: str
     arguments: Mapping[str, Any]
+    attachments: Sequence[Attachment]
+    """Those that its arguments name."""
     question: str
     reason: str
     asked_at: datetime
@@ -46,6 +48,7 @@ class ChangeToApprove:
     @classmethod
     def of(cls, conversation: Conversation, run: ToolRun) -> "ChangeToApprove":
         assert run.approval and run.terms
+        values = [each for value in run.arguments.values() for each in (value if isinstance(value, list) else [value])]
         return cls(
             id=f"{conversation.id}-{run.id}",
             conversation=conversation.id,
@@ -54,6 +57,7 @@ class ChangeToApprove:
             verified_as=conversation.customer.verified.id if conversation.customer.verified else None,
             tool=run.tool,
             arguments=run.arguments,
+            attachments=[upload.attachment for upload in conversation.uploads if upload.attachment.name in values],
             question=run.terms.text,
             reason=run.approval.reason,
             asked_at=run.approval.asked_at,

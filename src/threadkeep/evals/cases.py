@@ -46,7 +46,9 @@ class Case:
         return [run for turn in self.turns for run in turn.trace.runs]
 
     def script(self, persona: str | None) -> Script:
-        steps = (Step(say=turn.message.text, now=turn.message.at, should=turn.should) for turn in self.turns)
+        steps = (
+            Step(say=turn.message.text_with_attachments, now=turn.message.at, should=turn.should) for turn in self.turns
+        )
         return Script(name=self.id, user=self.user, attributes=dict(self.attributes), persona=persona, turns=(*steps,))
 
 

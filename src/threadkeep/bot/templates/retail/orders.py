@@ -27,12 +27,17 @@ def save(order: Order) -> None:
     _query("REPLACE INTO orders VALUES (?, ?)", order["order_id"], json.dumps(order))
 
 
+def file_claim(order_id: str, name: str, photo: bytes) -> None:
+    _query("INSERT INTO claims VALUES (?, ?, ?)", order_id, name, photo)
+
+
 def _dated(order: Order) -> Order:
     since = dt.datetime.now(dt.UTC).date() - dt.timedelta(order["days_ago"])
     return {"order_id": order["order_id"], "status": order["status"], "since": str(since), "items": order["items"]}
 
 
-def _query(sql: str, *values: str) -> list[Any]:
+def _query(sql: str, *values: str | bytes) -> list[Any]:
     with closing(sqlite3.connect(_FILE)) as db, db:
         db.execute("CREATE TABLE IF NOT EXISTS orders (order_id PRIMARY KEY, value)")
+        db.execute("CREATE TABLE IF NOT EXISTS claims (order_id, name, photo)")
         return db.execute(sql, values).fetchall()

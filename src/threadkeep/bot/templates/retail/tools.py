@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from threadkeep import Denied, Pending, Refused, ToolContext, User, tool
+from threadkeep import Attachment, Denied, Pending, Refused, ToolContext, User, tool
 
 from . import orders
 
@@ -66,8 +66,9 @@ def return_items(order_id: str, item_ids: list[str], user: User) -> str:
 
 
 @tool(confirm=_ask_to_refund, approve=_needs_approval)
-def refund_damaged_item(order_id: str, item_ids: list[str], user: User) -> str:
-    """Refund a damaged item."""
+def refund_damaged_item(order_id: str, item_ids: list[str], photo: Attachment, user: User) -> str:
+    """Refund a damaged item, given a photo of the damage."""
+    orders.file_claim(order_id, photo.name, photo.data)  # Whoever approves the refund sees the photo too.
     return f"I've refunded {_refund(order_id, item_ids, user)}. There is no need to send it back."
 
 

@@ -55,7 +55,9 @@ export class Chat {
     this.#composer = new Composer({
       label: say.write,
       limit: profile.max_characters,
-      onSend: (text) => this.#send(text),
+      profile,
+      files: () => this.thread.files,
+      onSend: (text, attachments) => this.#send({ text, attachments }),
       onInput: (text) => draftOf(identity, this.thread.id).set(text || null),
     });
     this.#prompts = new Prompts({ send: (...answer) => this.#choose(...answer), act: (...call) => this.#act(...call) });
@@ -72,6 +74,7 @@ export class Chat {
     });
     const onkeydown = (event) => event.key === "Escape" && this.#escape(event);
     this.element = h("div.chat", { onkeydown }, this.#history.element, this.#layOut(tools));
+    this.#composer.tray.watch(this.element);
 
     identity.onChange = this.#redraw;
     addEventListener("hashchange", () => this.#followLink(), { signal });
@@ -99,6 +102,7 @@ export class Chat {
 
   close() {
     this.#closing.abort();
+    this.#composer.tray.clear();
     this.thread.close();
   }
 
@@ -139,6 +143,7 @@ export class Chat {
 
   #open(id) {
     this.thread?.close();
+    this.#composer.tray.clear();
     this.#remembered.set(id);
     this.thread = new Thread(this.#api, this.#identity, id, {
       onChange: this.#redraw,
@@ -147,7 +152,7 @@ export class Chat {
       onGone: () => this.#gone(),
     });
     const { onInspect } = this.#hooks;
-    this.transcript = new Transcript({ names: this.#names, own: "user", onInspect, onEnd: this.#redraw });
+    this.transcript = new Transcript({ names: this.#names, own: "user", files: this.thread.files, onInspect, onEnd: this.#redraw });
     this.#welcome = welcome(this.#profile, {
       onPersona: (name) => (this.thread.persona = name),
       onSuggestion: (text) => this.#choose(text),
@@ -165,12 +170,13 @@ export class Chat {
   /** It has expired or been erased. What was meant for it may mean something else in a new one, so it is not sent. */
   #gone() {
     const { id } = this.thread;
+    const wasSending = this.thread.unsent.length > 0;
     const [unsent, draft] = [this.thread.takeBack(), this.#composer.text];
     this.#deleted(id);
     this.#history.forget(id);
     this.#composer.restore(draft);
     this.#composer.restore(unsent);
-    if (unsent) this.#composer.complain(say.gone);
+    if (wasSending) this.#composer.complain(say.gone);
   }
 
   async #followLink() {
@@ -185,15 +191,15 @@ export class Chat {
     this.#switchTo(id);
   }
 
-  #send(text, answers) {
+  #send(message) {
     this.#linkFailed = false;
-    this.thread.send(text, this.#hooks.currentPage?.(), answers);
+    this.thread.send({ ...message, page: this.#hooks.currentPage?.() });
     this.transcript.toEnd();
   }
 
   /** The button that was pressed is about to go, so focus must move on. */
   #choose(text, answers) {
-    this.#send(text, answers);
+    this.#send({ text, answers });
     this.focus();
   }
 
@@ -212,7 +218,7 @@ export class Chat {
     const scene = thread.feed || thread.unsent.length ? transcript.element : this.#welcome;
     if (scene.parentNode !== this.#stage) fill(this.#stage, scene);
     const actions = {
-      onEdit: (text) => this.#composer.restore(text),
+      onEdit: (...unsent) => this.#composer.restore(...unsent),
       onRetry: () => this.focus(),
       onPick: (text) => this.#choose(text),
     };

@@ -27,8 +27,8 @@ function openOptions(thread, messages) {
 }
 
 /**
- * As `Transcript.show` takes it. `onEdit` gets the text of an unsent message that the user takes back, and `onPick`
- * that of an option.
+ * As `Transcript.show` takes it. `onEdit` gets the text and the attachments of an unsent message that the user takes
+ * back, and `onPick` the text of an option.
  */
 export function rowsOf(thread, messages, { names, greeting, onEdit, onRetry, onPick }) {
   const retry = (again) => ({
@@ -64,7 +64,7 @@ function failure(thread, id, messages, retry) {
 
 function ending(thread, waiting, draft, names, retry, onEdit) {
   const { feed, unsent } = thread;
-  const rows = unsent.map(({ key, text }) => [key, () => messageRow({ role: "user", text }, names)]);
+  const rows = unsent.map(({ key, text, attachments }) => [key, () => messageRow({ role: "user", text, attachments }, names, { files: thread.files })]);
   if (unsent[0]?.error) return [...rows, notSent(thread, unsent[0], retry, onEdit)];
   if (draft) return rows;
   if (feed?.problem && (waiting.length || !feed.state)) {
@@ -75,11 +75,11 @@ function ending(thread, waiting, draft, names, retry, onEdit) {
   return [...rows, thinking && ["thinking", () => thinkingRow(names.assistant)]];
 }
 
-function notSent(thread, { key, text, error }, retry, onEdit) {
+function notSent(thread, { key, text, attachments, error }, retry, onEdit) {
   const edit = () => {
     thread.discard(key);
     thread.resend();
-    onEdit(text);
+    onEdit(text, attachments);
   };
   const actions = { ...(error.retryable && retry(() => thread.resend())), [say.edit]: edit };
   return [`${key} ${error.message}`, () => errorRow(say.notSent(error.message), actions)];

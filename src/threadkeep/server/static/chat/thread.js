@@ -1,6 +1,7 @@
 /** One conversation as its user drives it: what is stored, what is being answered, and what has yet to be sent. */
 
 import { unreachable } from "../shared/api.js";
+import { Files } from "../shared/attachments.js";
 import { Feed } from "../shared/feed.js";
 import { draftOf, outboxOf, seenOf, withMessages } from "./kept.js";
 import { pageAddress } from "./link.js";
@@ -13,7 +14,8 @@ export class Thread {
   feed = null;
   reading = null;
   persona = null;
-  /** `{ key, text, page?, answers?, error? }` for each message that the server has not acknowledged. It is stored. */
+  files;
+  /** `{ key, text, attachments?, page?, answers?, error? }` for each message that the server has not acknowledged. It is stored. */
   unsent;
   /** The reply so far, by the id of the message that it answers. */
   drafts = new Map();
@@ -38,6 +40,7 @@ export class Thread {
     this.#onChange = onChange;
     this.#onStart = onStart;
     this.#onGone = onGone;
+    this.files = new Files(api, () => this.#start().then(() => this.feed.path));
     if (id) this.#follow(id);
     this.unsent = this.#outbox.get() ?? [];
     const { signal } = this.#closing;
@@ -51,8 +54,8 @@ export class Thread {
   }
 
   /** `answers` is the id of the question that it answers, and then it can answer no other. */
-  send(text, page, answers = this.#openConfirmation) {
-    this.#keep([...this.unsent, { key: newKey(), text, page, answers }]);
+  send({ text, attachments, page, answers = this.#openConfirmation }) {
+    this.#keep([...this.unsent, { key: newKey(), text, attachments, page, answers }]);
     this.resend();
   }
 
@@ -109,6 +112,7 @@ export class Thread {
   close() {
     this.#closing.abort();
     this.feed?.close();
+    this.files.close();
     this.reading?.report();
   }
 
@@ -172,12 +176,13 @@ export class Thread {
     this.reading = new Reading(this.#api, this.feed, seenOf(this.#identity, id));
   }
 
-  async #deliver({ key, text, page, answers }) {
+  async #deliver({ key, text, attachments = [], page, answers }) {
     await this.#start();
     if (!this.unsent.some((each) => each.key === key)) return; // It was taken back meanwhile.
-    const request = { body: { text, page, answers }, headers: { "Idempotency-Key": key } };
+    const body = { text, attachments: attachments.map(({ id }) => id), page, answers };
+    const request = { body, headers: { "Idempotency-Key": key } };
     const id = await this.#turn(`${this.feed.path}/messages`, request);
-    if (!this.feed.messages.has(id)) this.feed.messages.set(id, { id, role: "user", text });
+    if (!this.feed.messages.has(id)) this.feed.messages.set(id, { id, role: "user", text, attachments });
     this.discard(key);
   }
 

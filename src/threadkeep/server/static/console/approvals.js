@@ -1,5 +1,6 @@
 /** Changes that wait for the team's approval: as rows beside the queue, and as cards in their conversation. */
 
+import { attachmentList } from "../shared/attachments.js";
 import { h, setText, sync } from "../shared/dom.js";
 import { elapsed, moment } from "../shared/format.js";
 import { button } from "../shared/icons.js";
@@ -40,22 +41,28 @@ function entry(approval) {
 export class Approvals {
   element = h("div.approvals");
   #round = 0;
+  #files;
+
+  constructor(files) {
+    this.#files = files;
+  }
 
   async show({ id, changes }) {
     const round = ++this.#round;
     // A failure shows in the conversation's own stream.
     const all = changes.some(({ outcome }) => outcome === "waiting") ? await loadApprovals().catch(() => null) : [];
     if (!all || round !== this.#round) return;
-    sync(this.element, all.filter((it) => it.conversation === id).map((it) => [it.id, () => card(it)]));
+    sync(this.element, all.filter((it) => it.conversation === id).map((it) => [it.id, () => card(it, this.#files)]));
   }
 }
 
-function card(approval) {
+function card(approval, files) {
   return h(
     "section.approval",
     { "aria-label": "Waiting for approval" },
     h("h3", {}, `${customerOf(approval)} said yes to this, and it needs your approval`),
     terms(approval),
+    approval.attachments.length > 0 && attachmentList(approval.attachments, files),
     h(
       "div.ends",
       {},

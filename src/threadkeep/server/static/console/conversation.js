@@ -1,5 +1,6 @@
 /** One conversation before an operator: its transcript, what is known of it, and what they can do. */
 
+import { Files } from "../shared/attachments.js";
 import { errorRow } from "../shared/bubbles.js";
 import { fill, h, oncePerFrame, setText, sync } from "../shared/dom.js";
 import { Feed } from "../shared/feed.js";
@@ -24,7 +25,7 @@ export class ConversationView {
   #about = h("div");
   #assessment = h("div");
   #changes = h("div");
-  #approvals = new Approvals();
+  #approvals;
   #summary = h("section.part");
   #note = h("details.handoff-note", { open: true, hidden: true });
   #noted;
@@ -32,6 +33,7 @@ export class ConversationView {
   #inspector = new Inspector({ follows: false, costs: me.isOwner });
   #inspectorTitle = h("h2.divider", { tabindex: -1 }, "Inspector");
   #feed;
+  #files;
   #log;
   #facts;
   #transcript;
@@ -53,17 +55,21 @@ export class ConversationView {
     this.#onChange = onChange;
     const draw = oncePerFrame(() => this.#draw());
     this.#feed = new Feed(ownerApi, id, draw);
+    this.#files = new Files(ownerApi, () => this.#feed.path);
+    this.#approvals = new Approvals(this.#files);
     this.#log = new Log(this.#feed.path, draw);
     this.#facts = new Facts(this.#feed.path);
     this.#transcript = new Transcript({
       names: { user: "Customer", assistant: profile.name },
       own: "operator",
+      files: this.#files,
       onInspect: (reply) => this.#inspect(reply),
       onEnd: draw,
     });
     this.#controls = new Controls(this.#feed.path, (reason) => (this.#writing.complain(reason), this.#writing.focus()));
-    this.#writing = new Writing(this.#feed, profile.max_characters, () => (this.#transcript.toEnd(), this.#log.refresh()));
+    this.#writing = new Writing(this.#feed, profile, this.#files, () => (this.#transcript.toEnd(), this.#log.refresh()));
     this.element = h("div.opened", {}, this.#talk(), this.#details());
+    this.#writing.watch(this.element);
   }
 
   focus() {
@@ -73,6 +79,7 @@ export class ConversationView {
   close() {
     this.#feed.close();
     this.#log.close();
+    this.#files.close();
   }
 
   #talk() {

@@ -21,12 +21,12 @@ export class Writing {
   #tabs;
   #mode = "reply";
 
-  constructor(feed, limit, onSent) {
+  constructor(feed, profile, files, onSent) {
     this.#feed = feed;
     this.#onSent = onSent;
     this.#drafts = stored(`draft ${me.account ?? ""}`);
     this.#composers = {
-      reply: this.#composer("reply", "Reply to the customer", limit, (text) => this.#reply(text)),
+      reply: this.#composer("reply", "Reply to the customer", profile.max_characters, (...reply) => this.#reply(...reply), { profile, files: () => files }),
       note: this.#composer("note", "Note for the team only", NOTE_CHARACTERS, (text) => this.#note(text)),
     };
     const tab = (label, mode) => button("quiet.small", label, () => this.#use(mode));
@@ -38,6 +38,11 @@ export class Writing {
     for (const [mode, unsent] of [["reply", this.#draft.sending?.text], ["note", this.#draft.noting]])
       if (unsent && !this.#composers[mode].text.includes(unsent)) this.#composers[mode].restore(unsent);
     this.#keep({ noting: null });
+  }
+
+  /** Attach to the reply what is dropped or pasted in `area`. */
+  watch(area) {
+    this.#composers.reply.tray.watch(area);
   }
 
   complain(message) {
@@ -53,7 +58,9 @@ export class Writing {
     const { sending } = this.#draft;
     if (!sending || !messages.some(({ key }) => key === `reply:${sending.key}`)) return;
     this.#keep({ sending: null });
-    if (this.#composers.reply.text === sending.text) this.#composers.reply.text = "";
+    const { reply } = this.#composers;
+    if (reply.text === sending.text) reply.text = "";
+    reply.tray.drop(sending.attachments ?? []);
   }
 
   forget() {
@@ -70,8 +77,8 @@ export class Writing {
     this.#drafts.set(Object.fromEntries(Object.entries(all).filter(([, draft]) => wanted(draft))));
   }
 
-  #composer(mode, label, limit, onSend) {
-    const composer = new Composer({ label, limit, onSend, onInput: (text) => this.#keep({ [mode]: text }) });
+  #composer(mode, label, limit, onSend, attaching) {
+    const composer = new Composer({ label, limit, onSend, ...attaching, onInput: (text) => this.#keep({ [mode]: text }) });
     composer.text = this.#draft[mode] ?? "";
     return composer;
   }
@@ -94,12 +101,14 @@ export class Writing {
     this.#use("reply");
   }
 
-  async #reply(text) {
+  async #reply(text, files) {
     const { state, path } = this.#feed;
-    const body = { text, operator: me.requireName(), expect: state && expected(state) };
+    const attachments = files.map(({ id }) => id);
+    const body = { text, attachments, operator: me.requireName(), expect: state && expected(state) };
     const earlier = this.#draft.sending;
-    const key = earlier?.text === text ? earlier.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
-    this.#keep({ sending: { text, key } });
+    const isSame = earlier?.text === text && String(earlier.attachments ?? []) === String(attachments);
+    const key = isSame ? earlier.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
+    this.#keep({ sending: { text, attachments, key } });
     try {
       await ownerApi.call("POST", `${path}/replies`, body, { headers: { "Idempotency-Key": key } });
     } catch (error) {

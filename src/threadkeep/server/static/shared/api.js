@@ -7,6 +7,8 @@ export const BASE = new URL(import.meta.url.slice(0, import.meta.url.lastIndexOf
 
 /** The server pings every 10 seconds, so this much silence means that the connection is dead. */
 const SILENCE_MS = 25_000;
+/** A long document may wait for others before it is read. */
+const READING_MS = 120_000;
 
 export class ApiError extends Error {
   constructor({ code, message, retryable }) {
@@ -31,6 +33,12 @@ export class Api {
   async call(method, path, body, options) {
     const response = await this.#request(path, { ...options, method, body, signal: AbortSignal.timeout(SILENCE_MS) });
     if (response.status === 204) return null;
+    return response.json().catch(() => Promise.reject(unreachable()));
+  }
+
+  /** `onProgress` gets the share of the file that has left. */
+  async upload(path, file, { onProgress, signal }) {
+    const response = await this.#request(path, { method: "POST", file, onProgress, signal });
     return response.json().catch(() => Promise.reject(unreachable()));
   }
 
@@ -88,7 +96,7 @@ export class Api {
 export const anonymous = new Api();
 
 async function request(path, token, { body, headers, ...options }) {
-  const response = await fetch(new URL(path, BASE), {
+  const response = await (options.file ? sendFile : fetch)(new URL(path, BASE), {
     ...options,
     body: body && JSON.stringify(body),
     headers: {
@@ -100,6 +108,33 @@ async function request(path, token, { body, headers, ...options }) {
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({})); // A proxy's error page is not ours to show.
   throw error?.code ? new ApiError(error) : unreachable();
+}
+
+/** Like fetch, which cannot tell how far an upload has come. */
+function sendFile(url, { method, file, headers, onProgress, signal }) {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const call = new XMLHttpRequest();
+    let watchdog;
+    const watch = (ms) => {
+      clearTimeout(watchdog);
+      watchdog = setTimeout(() => call.abort(), ms);
+    };
+    call.open(method, url);
+    for (const [name, value] of Object.entries(headers)) call.setRequestHeader(name, value);
+    call.upload.onprogress = ({ loaded, total }) => {
+      watch(loaded < total ? SILENCE_MS : READING_MS);
+      onProgress(loaded / total);
+    };
+    call.onloadend = () => {
+      clearTimeout(watchdog);
+      if (call.status) resolve(new Response(call.responseText, { status: call.status }));
+      else reject(unreachable());
+    };
+    signal.addEventListener("abort", () => call.abort());
+    watch(SILENCE_MS);
+    call.send(file);
+  });
 }
 
 function parseFrame(frame) {

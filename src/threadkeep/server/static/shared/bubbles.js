@@ -1,5 +1,6 @@
 /** The rows of a transcript. */
 
+import { attachmentList } from "./attachments.js";
 import { h } from "./dom.js";
 import { moment } from "./format.js";
 import { button, icon } from "./icons.js";
@@ -7,17 +8,21 @@ import { linked, markdown } from "./markdown.js";
 import { sourceList } from "./sources.js";
 import { say } from "./text.js";
 
-/** `names` has what to call the "user" and the "assistant". With `onInspect`, a turn's reply gets a button for it. */
-export function messageRow(message, names, onInspect) {
-  const { id, role, text, at, author, sources = [], wording, reply_to } = message;
+/**
+ * `names` has what to call the "user" and the "assistant". With `onInspect`, a turn's reply gets a button for it.
+ * `files` fetches its attachments.
+ */
+export function messageRow(message, names, { onInspect, files } = {}) {
+  const { id, role, text, at, author, sources = [], attachments = [], wording, reply_to } = message;
   const inspectable = onInspect && role === "assistant" && reply_to;
   return h(
     `li.row.from-${role}`,
     { "data-id": id },
     h(role === "operator" ? "span.author" : "span.unseen", {}, author ?? names[role]),
+    attachments.length > 0 && attachmentList(attachments, files),
     role === "assistant"
       ? h("div.bubble.prose", { dir: "auto" }, markdown(text))
-      : h("div.bubble.plain", { dir: "auto" }, role === "operator" ? linked(text) : text),
+      : text && h("div.bubble.plain", { dir: "auto" }, role === "operator" ? linked(text) : text),
     sources.length > 0 && sourceList(sources),
     h(
       "div.meta",

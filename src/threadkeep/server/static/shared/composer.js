@@ -4,19 +4,28 @@ import { h, setText } from "./dom.js";
 import { count } from "./format.js";
 import { icon } from "./icons.js";
 import { say } from "./text.js";
+import { Tray } from "./tray.js";
 
 /** Safari ends a composition before its Enter arrives, and marks that Enter only by this code. */
 const IME_KEY_CODE = 229;
 
 export class Composer {
+  /** Undefined if it takes no files. */
+  tray;
+
   #input;
   #problem = h("p.problem", { role: "alert" });
   #limit;
   #onSend;
   #onInput;
+  #isWaiting = false;
 
-  /** If `onSend` rejects, the text comes back with the reason. `onInput` gets the text whenever it changes. */
-  constructor({ label, limit, onSend, onInput }) {
+  /**
+   * `onSend` gets the text and the attachments. If it rejects, they come back with the reason. `onInput` gets the text
+   * whenever it changes. With the bot's `profile` and `files`, as a `Tray` takes them, files can be attached.
+   */
+  constructor({ label, limit, onSend, onInput, profile, files }) {
+    if (files) this.tray = new Tray(profile, files, { onProblem: (why) => this.complain(why), onBlur: () => this.focus() });
     this.#limit = limit;
     this.#onSend = onSend;
     this.#onInput = onInput;
@@ -30,8 +39,8 @@ export class Composer {
       onkeydown: (event) => this.#pressed(event),
     });
     const send = h("button.send", { "aria-label": say.send, title: say.send }, icon("send"));
-    const form = h("form.composer", { onsubmit: (event) => this.#submit(event) }, this.#input, send);
-    this.element = h("div", {}, this.#problem, form);
+    const form = h("form.composer", { onsubmit: (event) => this.#submit(event) }, this.tray?.buttons, this.#input, send);
+    this.element = h("div", {}, this.#problem, this.tray?.element, form);
     new ResizeObserver(() => requestAnimationFrame(() => this.#fit())).observe(form); // It may be filled while hidden.
   }
 
@@ -50,7 +59,8 @@ export class Composer {
     else this.#input.focus();
   }
 
-  restore(text) {
+  restore(text, attachments = []) {
+    this.tray?.restore(attachments);
     if (!text) return;
     this.text = [text, this.text].filter(Boolean).join("\n");
     this.#input.focus();
@@ -67,17 +77,28 @@ export class Composer {
 
   async #submit(event) {
     event.preventDefault();
-    const text = this.#input.value.trim();
-    if (!text) return;
-    if ([...text].length > this.#limit) return this.complain(say.tooLong(count(this.#limit)));
+    if (this.#isWaiting) return;
+    if ([...this.text.trim()].length > this.#limit) return this.complain(say.tooLong(count(this.#limit)));
+    const attachments = this.tray?.isEmpty === false ? await this.#uploaded() : [];
+    const text = this.text.trim();
+    if (!attachments || !(text || attachments.length)) return;
     this.text = "";
     this.#input.focus();
     try {
-      await this.#onSend(text);
+      await this.#onSend(text, attachments);
     } catch (error) {
-      this.restore(text);
+      this.restore(text, attachments);
       this.complain(error.message);
     }
+  }
+
+  async #uploaded() {
+    this.#isWaiting = true;
+    this.#input.form.classList.add("waiting");
+    const attachments = await this.tray.take();
+    this.#input.form.classList.remove("waiting");
+    this.#isWaiting = false;
+    return attachments;
   }
 
   #changed() {

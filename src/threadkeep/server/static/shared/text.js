@@ -65,6 +65,17 @@ export const say = {
   solved: "Solved, end the chat",
   notHelpful: "This didn’t help",
 
+  // Photos and files
+  attachments: "Attachments",
+  attach: "Attach a photo or a file",
+  takePhoto: "Take a photo",
+  uploading: (name) => `Uploading ${name}`,
+  removeFile: (name) => `Remove ${name}`,
+  close: "Close",
+  tooManyFiles: (limit) => `A message can have at most ${limit} attachments.`,
+  fileTooLarge: (limit) => `That file is larger than the limit of ${limit}.`,
+  fileFailed: "A file could not be attached. Remove it to send the rest.",
+
   // When something goes wrong
   unreachable: "The server cannot be reached. Check your connection.",
   reconnecting: "Reconnecting…",

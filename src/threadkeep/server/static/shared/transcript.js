@@ -25,8 +25,8 @@ export class Transcript {
   #draft = null;
 
   /** `own` is the role of whoever is reading, and `onEnd` hears that they have scrolled back to the end. */
-  constructor({ names, own, onInspect, onEnd }) {
-    this.#options = { names, own, onInspect, onEnd };
+  constructor({ names, own, files, onInspect, onEnd }) {
+    this.#options = { names, own, files, onInspect, onEnd };
     this.element.classList.add(`read-by-${own}`);
     this.#scroller.addEventListener("scroll", () => this.#scrolled());
     const observer = new ResizeObserver(() => this.#pinned && this.toEnd());
@@ -44,7 +44,7 @@ export class Transcript {
    */
   show(content) {
     const { messages, draft, before = [], under, between, after = [] } = content;
-    const { names, onInspect } = this.#options;
+    const { names } = this.#options;
     const showEarlier = () => {
       this.#shown += PAGE;
       this.show(this.#content);
@@ -53,7 +53,7 @@ export class Transcript {
     const rows = messages
       .slice(-this.#shown)
       .flatMap((message) => [
-        [`${message.id} ${message.at}`, () => this.#inPlaceOfDraft(message.reply_to, messageRow(message, names, onInspect))],
+        [`${message.id} ${message.at}`, () => this.#inPlaceOfDraft(message.reply_to, messageRow(message, names, this.#options))],
         under(message),
         ...(between?.(message) ?? []),
       ]);
@@ -68,8 +68,10 @@ export class Transcript {
     const others = messages.filter((message) => message.role !== own);
     const fresh = others.filter((message) => message.id > (this.#announced ?? Infinity));
     this.#announced = others.at(-1)?.id ?? 0;
-    const spoken = ({ role, author, text }) =>
-      `${author ?? names[role]}: ${role === "assistant" ? markdown(text).textContent : text}`;
+    const spoken = ({ role, author, text, attachments = [] }) => {
+      const parts = [role === "assistant" ? markdown(text).textContent : text, ...attachments.map(({ name }) => name)];
+      return `${author ?? names[role]}: ${parts.join(" ")}`;
+    };
     if (fresh.length) this.#announcer.replaceChildren(...fresh.map((message) => h("p", {}, spoken(message))));
   }
 
