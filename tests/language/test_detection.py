@@ -48,6 +48,6 @@ async def test_our_sentences_follow_the_language_that_the_model_answers_in(open_
     model.complete = with_words
     model.script(ToolCall("1", "renew", {}))
     asked = await chat.send("Quiero renovar mi suscripción, pero respóndeme en inglés por favor")
-    assert "Shall I go ahead" in asked.reply.text
+    assert "Shall I renew?" in asked.reply.text
     assert (await chat.send("no")).reply.text == "All right, I haven't changed anything."
     assert "Reply in" not in model.prompt
