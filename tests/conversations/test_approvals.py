@@ -121,6 +121,12 @@ async def test_another_reason_goes_back_to_staff(api, say):
     assert (made(), [each["reason"] for each in await waiting(api)]) == ([], ["The card is reported stolen."])
 
 
+async def test_what_was_agreed_as_a_guest_is_not_done_to_the_account_that_they_move_to(api, model):
+    await agreed(api.bot, model, "close", user="guest:1", account="mine")
+    await runtime_of(api.bot).customer.move_conversations("guest:1", "ada")
+    assert ((await decide(api)).json()["outcome"], made()) == ("lapsed", [])
+
+
 async def test_a_rule_for_approval_that_fails_runs_nothing(api, model):
     Path("reason").mkdir()
     say = await agreed(api.bot, model, "refund", order="A-100", amount=5)

@@ -124,3 +124,12 @@ async def test_a_refusal_that_is_returned_and_not_raised_is_no_success(say):
     await say("Merge his", call("merge", account="his"))
     assert (await say("yes")).startswith("Not yours.")
     assert say.turn.conversation.dialogue.runs[-1].outcome == "refused"
+
+
+async def test_a_hook_that_hands_over_does_not_hide_a_change_that_was_made(open_bot, write_bot, model):
+    folder = write_bot(LEADS, billing.TOOLS)
+    hook = "from threadkeep import HandOver\n"
+    hook += "def on_reply(text):\n    return HandOver('Wait.') if 'You are' in text else None"
+    (folder / "hooks.py").write_text(hook)
+    say = await billing.agreed(await open_bot(folder), model, "move", plan="gold")
+    assert say.turn.reply.text.startswith("That's done. Wait.")

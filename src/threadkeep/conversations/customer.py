@@ -130,7 +130,7 @@ class CustomerActions:
         """
 
         def move(current: Conversation) -> Change:
-            return Change(outbox.with_address(replace(current, user=user), None))
+            return Change(outbox.with_address(replace(current, user=user).with_customer(verified=None), None))
 
         moved = 0
         async for each in each_conversation(self.conversations.store, label("user", guest)):

@@ -264,7 +264,7 @@ class Terms:
     text: str
     """The question, as it is shown."""
     digest: str
-    """Of the tool, its arguments and the author's own words. It is the same in every language."""
+    """Of the tool, its arguments, the user and the author's own words. It is the same in every language."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,7 +38,8 @@ async def with_last_word(hooks: Hooks, answered: Answered, handoffs: Handoffs) -
             case str(other) if other != text:
                 answered = _noted(replace(answered, rewritten=other), "on_reply: changed the text")
             case HandOver(other, reason) if hooks.config.definition.handoff and not state.with_person:
-                answered = _saying(replace(answered, ending=moves.HandOver(reason)), other, "on_reply: handed over")
+                told = " ".join(filter(None, (*_of_changes(answered), other)))
+                answered = _saying(replace(answered, ending=moves.HandOver(reason)), told, "on_reply: handed over")
             case HandOver(other):
                 instead = other or hooks.config.say("withheld")
                 answered = _noted(replace(answered, rewritten=instead), "on_reply: changed the text")
@@ -54,13 +55,18 @@ def _is_news(reason: str, state: Conversation) -> bool:
     )
 
 
-def _withheld(answered: Answered) -> Answered:
-    """The customer still learns of a change that they agreed to."""
-    say, people = answered.incoming.config.say, answered.incoming.config.definition.handoff
+def _of_changes(answered: Answered) -> list[str]:
+    """What the customer must still learn of the changes that they agreed to, when the reply is not shown."""
+    config = answered.incoming.config
     runs = (run for run in answered.trace.runs if run.changes and run.outcome in _TOLD_OF_A_CHANGE)
-    told = [say(_TOLD_OF_A_CHANGE[run.outcome], change=answered.incoming.config.name_of(run)) for run in runs]
+    return list(dict.fromkeys(config.say(_TOLD_OF_A_CHANGE[run.outcome], change=config.name_of(run)) for run in runs))
+
+
+def _withheld(answered: Answered) -> Answered:
+    say, people = answered.incoming.config.say, answered.incoming.config.definition.handoff
     state = answered.state.with_dialogue(question=Question("person") if people and not answered.ending else None)
-    return _saying(replace(answered, state=state), " ".join((*told, say("withheld"))), "on_reply: failed")
+    told = " ".join((*_of_changes(answered), say("withheld")))
+    return _saying(replace(answered, state=state), told, "on_reply: failed")
 
 
 def _saying(answered: Answered, text: str, note: str) -> Answered:

@@ -8,7 +8,7 @@ from threadkeep.evals.advice import advice, cheapest, missing_price
 from threadkeep.evals.bill import Bill, Tariff, largest_prompt
 from threadkeep.evals.traffic import DAYS_A_MONTH, Traffic
 
-_OWN = ("reply", "intent", "photo")
+_OWN = ("reply", "more", "intent", "photo")
 """The purposes of the leading model's calls."""
 
 

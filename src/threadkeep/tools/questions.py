@@ -21,11 +21,11 @@ from threadkeep.core.conversation import ToolRun, now
 from threadkeep.tools.things import Things, kind_of, spaced
 
 
-def digest(config: BotConfig, run: ToolRun, own: str) -> str:
-    """It differs whenever the question would, in any language. `own` is what a `confirm` function has returned."""
+def digest(config: BotConfig, run: ToolRun, user: str, own: str) -> str:
+    """It differs for another user, and whenever the question would. `own` is what a `confirm` function returned."""
     tools = (each.tools[run.tool] for each in config.by_language.values())
     words = own or [tool.confirm if isinstance(tool.confirm, str) else tool.title for tool in tools]
-    terms = json.dumps([run.tool, run.arguments, words], sort_keys=True, default=str)
+    terms = json.dumps([run.tool, run.arguments, user, words], sort_keys=True, default=str)
     return hashlib.sha256(terms.encode()).hexdigest()[:32]
 
 

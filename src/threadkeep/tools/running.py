@@ -105,7 +105,7 @@ class Runner:
             own = checked.result if function is tool.confirm and not checked.needs_words else ""
         if await self._claims.is_taken(run):
             return replace(run, outcome="refused", result=self.config.say("made_elsewhere"))
-        return replace(run, outcome="ok", terms=Terms(own, questions.digest(self.config, run, own)))
+        return replace(run, outcome="ok", terms=Terms(own, questions.digest(self.config, run, self.user.id, own)))
 
     async def _attempt(
         self, function: Callable[..., Any], run: ToolRun, read: Reading, on_overdue: Callable[[], None] | None = None
