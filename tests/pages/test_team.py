@@ -132,8 +132,10 @@ async def test_the_owner_invites_someone_who_then_teaches_the_bot_an_answer(visi
     await group.get_by_text("2×").click()
     await group.get_by_role("link").first.click()
     await expect(ines.locator(".sought")).to_contain_text("llama")
+    await button(ines, "Save as a test").click()
     async with ines.expect_download() as download:
-        await button(ines, "Save as a test").click()
+        await button(ines, "Download it as a file for your engineer").click()
+    await button(ines, "Cancel").click()
     assert "llama" in (await (await download.value).path()).read_text()
     await ines.get_by_role("link", name="Back to the list").click()
     await expect(ines.get_by_label("Period")).to_have_value("7")

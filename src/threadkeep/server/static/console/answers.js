@@ -5,7 +5,7 @@ import { moment } from "../shared/format.js";
 import { button } from "../shared/icons.js";
 import { ownerApi } from "../shared/owner.js";
 import { stored } from "../shared/storage.js";
-import { dialog, download, field, STAY_OPEN, valuesOf } from "./forms.js";
+import { dialog, download, field, query, STAY_OPEN, valuesOf } from "./forms.js";
 import { me } from "./me.js";
 import { card, none, sheet } from "./sheet.js";
 
@@ -16,7 +16,7 @@ export const ANSWERS = {
   labels: ["Question", "Answer"],
   about: "The bot uses it at once, as a help article. Any customer may see both parts, so leave out names and numbers of orders.",
   remove: "Withdraw",
-  removal: "The bot stops using it at once, and it is deleted.",
+  removal: "The bot stops using it at once. It stays in the history of the guidance.",
 };
 const SAVED_REPLIES = {
   path: "v1/saved-replies",
@@ -113,7 +113,7 @@ function section(kind, texts, reload) {
       text: kind.removal,
       action: `${kind.remove} it`,
       danger: true,
-      act: () => ownerApi.call("DELETE", `${kind.path}/${id}`).then(reload),
+      act: () => ownerApi.call("DELETE", `${kind.path}/${id}?${query({ operator: me.signature })}`).then(reload),
     });
   const row = (it) =>
     h(

@@ -16,6 +16,7 @@ import { Controls } from "./controls.js";
 import { reasonOf, userOf, whyUndelivered } from "./entries.js";
 import { Facts } from "./facts.js";
 import { choice, dialog, download } from "./forms.js";
+import { saveAsTest } from "./guidance/index.js";
 import { Log } from "./log.js";
 import { me } from "./me.js";
 import { Writing } from "./writing.js";
@@ -64,6 +65,7 @@ export class ConversationView {
       own: "operator",
       files: this.#files,
       onInspect: (reply) => this.#inspect(reply),
+      onImprove: (reply) => saveAsTest(this.#feed, reply),
       onEnd: draw,
     });
     this.#controls = new Controls(this.#feed.path, (reason) => (this.#writing.complain(reason), this.#writing.focus()));
@@ -117,7 +119,7 @@ export class ConversationView {
   }
 
   #tools() {
-    const { id, path } = this.#feed;
+    const { path } = this.#feed;
     const userPath = () => `v1/users/${encodeURIComponent(this.#feed.state.user)}`;
     const exportUser = () => download(userPath(), "user.json");
     const erase = () =>
@@ -132,9 +134,16 @@ export class ConversationView {
     return h(
       "div.part.tools",
       {},
-      button("small", "Save as a test", () => download(`${path}/test`, `${id.slice(0, 8)}.toml`)),
+      button("small", "Save as a test", () => this.#saveAsTest()),
       me.isOwner && [button("small", "Export user", exportUser), button("small.danger", "Erase…", erase)],
     );
+  }
+
+  /** Of the reply that the inspector shows, which is the latest unless another was chosen. */
+  #saveAsTest() {
+    const reply = this.#feed.messages.get(this.#inspector.replyId);
+    if (reply) saveAsTest(this.#feed, reply);
+    else dialog({ title: "There is nothing to test yet", text: "The bot has not replied in this conversation." });
   }
 
   #showDetails(shown) {

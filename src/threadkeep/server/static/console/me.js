@@ -16,13 +16,15 @@ const input = h("input.field", {
 export const me = {
   account: null,
   isOwner: false,
+  /** Whether they may change the guidance. */
+  mayEdit: false,
   /** The facts that the bot declares. */
   facts: {},
   nameField: h("label.operator", {}, "Your name", input),
 
   async load() {
     const { name, role, facts } = await ownerApi.call("GET", "v1/session");
-    Object.assign(this, { account: name, isOwner: role === "owner", facts });
+    Object.assign(this, { account: name, isOwner: role === "owner", mayEdit: role !== "operator", facts });
   },
 
   /** Empty if it has yet to be typed. */

@@ -8,6 +8,7 @@ import { applyTheme } from "../shared/theme.js";
 import { Alerts } from "./alerts.js";
 import { answers, resumeWriting } from "./answers.js";
 import { ConversationView } from "./conversation.js";
+import { guidance } from "./guidance/index.js";
 import { me } from "./me.js";
 import { menu } from "./menu.js";
 import { overview } from "./overview.js";
@@ -30,8 +31,9 @@ watchSignOut();
 const count = h("span.count");
 const alerts = new Alerts();
 const lists = { queue: new Queue(showQueue), search: new Search() };
-const pages = { overview, review, answers, ...(me.isOwner && { team }) };
+const pages = { overview, review, answers, guidance, ...(me.isOwner && { team }) };
 const names = { queue: ["Queue", count], search: "Search", overview: "Overview", review: "Review", answers: "Answers" };
+if (me.mayEdit) names.guidance = "Guidance";
 const tabs = Object.entries(names).map(([place, name]) => h("a", { href: `#${place}` }, name));
 let listed = "queue";
 /** Where Back leads from a conversation. */

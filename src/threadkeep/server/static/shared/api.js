@@ -30,8 +30,10 @@ export class Api {
     this.#identity = identity;
   }
 
+  /** A `patient` call waits for as long as the server works on it. */
   async call(method, path, body, options) {
-    const response = await this.#request(path, { ...options, method, body, signal: AbortSignal.timeout(SILENCE_MS) });
+    const signal = options?.patient ? undefined : AbortSignal.timeout(SILENCE_MS);
+    const response = await this.#request(path, { ...options, method, body, signal });
     if (response.status === 204) return null;
     return response.json().catch(() => Promise.reject(unreachable()));
   }

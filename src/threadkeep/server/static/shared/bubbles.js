@@ -9,10 +9,10 @@ import { sourceList } from "./sources.js";
 import { say } from "./text.js";
 
 /**
- * `names` has what to call the "user" and the "assistant". With `onInspect`, a turn's reply gets a button for it.
+ * `names` has what to call the "user" and the "assistant". With `onInspect` or `onImprove`, a turn's reply gets a button for it.
  * `files` fetches its attachments.
  */
-export function messageRow(message, names, { onInspect, files } = {}) {
+export function messageRow(message, names, { onInspect, onImprove, files } = {}) {
   const { id, role, text, at, author, sources = [], attachments = [], wording, reply_to } = message;
   const inspectable = onInspect && role === "assistant" && reply_to;
   return h(
@@ -30,6 +30,7 @@ export function messageRow(message, names, { onInspect, files } = {}) {
       at && h("time", { datetime: at }, moment(at)),
       wording === "outage" && h("span.outage", {}, icon("alert"), say.outage),
       inspectable && button("link.inspect", say.inspect, () => onInspect(id)),
+      inspectable && onImprove && button("link", "Improve this reply", () => onImprove(message)),
     ),
   );
 }

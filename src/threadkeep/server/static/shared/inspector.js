@@ -83,12 +83,12 @@ export class Inspector {
   }
 
   async #load(feed, replyId) {
-    this.#newer.hidden = replyId === this.#latest;
+    this.#newer.hidden = !this.#latest || replyId === this.#latest;
     const path = (this.#path = replyId && `${feed.path}/messages/${replyId}/inspection`);
     this.replyId = replyId;
     if (!path)
       return fill(this.#body, h("p.empty", {}, "When the bot replies, this shows what it was given, and why."));
-    const content = await ownerApi.call("GET", path).then(
+    const content = await (feed.inspect?.(replyId) ?? ownerApi.call("GET", path)).then(
       (it) => sections(it, this.#options.costs),
       (error) => h("p.problem", {}, error.message),
     );

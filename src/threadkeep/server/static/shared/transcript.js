@@ -25,8 +25,8 @@ export class Transcript {
   #draft = null;
 
   /** `own` is the role of whoever is reading, and `onEnd` hears that they have scrolled back to the end. */
-  constructor({ names, own, files, onInspect, onEnd }) {
-    this.#options = { names, own, files, onInspect, onEnd };
+  constructor({ names, own, files, onInspect, onImprove, onEnd }) {
+    this.#options = { names, own, files, onInspect, onImprove, onEnd };
     this.element.classList.add(`read-by-${own}`);
     this.#scroller.addEventListener("scroll", () => this.#scrolled());
     const observer = new ResizeObserver(() => this.#pinned && this.toEnd());
