@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.leading import LEADS, TOOLS, call
 from tests.support.puppet import text_of
+from threadkeep import Bot, ThreadkeepError
+from threadkeep.bot.guidance import Guidance
 from threadkeep.chatbot import runtime_of
 from threadkeep.stores.protocol import Record
 from threadkeep.stores.records import mark_guidance_changed
@@ -128,6 +130,13 @@ async def test_guidance_that_cannot_be_used_is_refused_at_publishing(open_api, w
     assert cause in (await publish(api, **edits)).json()["error"]["message"]
     shown = (await api.get("/v1/guidance")).json()
     assert (shown["version"], cause in shown["problem"], list(shown["folder"]["procedures"])) == (0, True, ["refunds"])
+
+
+def test_the_embedded_model_takes_only_the_instructions_that_fit_its_context(write_bot):
+    publisher = runtime_of(Bot(write_bot())).guidance  # It is never opened, so no model is loaded.
+    assert publisher.checked(Guidance(instructions="Mention the terrace. " * 100)).definition.rules
+    with pytest.raises(ThreadkeepError, match="do not fit"):
+        publisher.checked(Guidance(instructions="Mention the terrace. " * 900))
 
 
 async def test_guidance_that_no_longer_suits_the_folder_fails_no_turn(

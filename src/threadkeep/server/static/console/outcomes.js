@@ -143,7 +143,8 @@ function topics(all) {
   return [h("table.figures.by-topic", {}, h("thead", {}, head), rows), all.length > TOPICS_SHOWN && more];
 }
 
-const improve = (topic) => h("a.button.small", { href: "#answers", "aria-label": `Improve the guidance on ${topic}` }, "Improve");
+const improve = (topic) =>
+  h("a.button.small", { href: me.mayEdit ? `#guidance?${query({ topic })}` : "#answers", "aria-label": `Improve the guidance on ${topic}` }, "Improve");
 
 /** The conversations behind a figure. `filters` has the figure, and perhaps a topic's id and a day. */
 export function behindFigure(filters) {

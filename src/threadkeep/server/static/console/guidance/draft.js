@@ -1,6 +1,7 @@
 /** The team's draft of the guidance, as this page knows it. */
 
 import { ownerApi } from "../../shared/owner.js";
+import { stored } from "../../shared/storage.js";
 import { me } from "../me.js";
 
 /** A colleague has changed the same piece. `theirs` is its text now. */
@@ -10,6 +11,11 @@ export class Clash extends Error {
     this.theirs = theirs;
   }
 }
+
+/** `{ text, seen }` for what has been typed into a box and is not saved yet. It outlasts the page, and the session. */
+export const unsaved = (part) => stored(`draft guidance ${part} ${me.account ?? ""}`);
+
+export const hasUnsaved = () => ["instructions", "greeting", "suggestions"].some((part) => unsaved(part).get());
 
 let last = Promise.resolve();
 
@@ -29,6 +35,9 @@ export const draft = {
   /** What `GET /v1/guidance` last gave. */
   state: null,
 
+  /** The id of the saved test that is being worked on. */
+  fixing: null,
+
   load: () => inTurn(read),
 
   textOf(part, title) {
@@ -39,7 +48,7 @@ export const draft = {
   },
 
   /**
-   * Each edit is `{ part, title, text, seen }`, where `seen` is the text that it replaces, or a function that gives it.
+   * Each edit is `{ part, title, text, seen, onSaved }`. `seen` is the text that it replaces, or a function that gives it.
    * What colleagues have done to other pieces is taken in. If they have changed one of these, it throws a `Clash`.
    */
   save: (...edits) =>

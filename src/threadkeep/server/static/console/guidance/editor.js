@@ -6,7 +6,7 @@ import { ownerApi } from "../../shared/owner.js";
 import { dialog, field } from "../forms.js";
 import { card, none } from "../sheet.js";
 import { several } from "./changes.js";
-import { Clash, draft } from "./draft.js";
+import { Clash, draft, hasUnsaved, unsaved } from "./draft.js";
 import { Trial } from "./trial.js";
 
 const PAUSE_MS = 700;
@@ -31,12 +31,10 @@ const LISTS = {
 
 /** It outlasts a visit to another page. */
 let trial;
-/** The boxes that hold something which is not saved yet. */
-const unsaved = new Set();
-addEventListener("beforeunload", (event) => [...unsaved].some((box) => box.isConnected) && event.preventDefault());
 
 /** `test` is the id of a saved test to show first, and `topic` names what the overview found unresolved. */
-export function editor({ test, topic }) {
+export function editor({ test = draft.fixing, topic }) {
+  draft.fixing = test;
   const status = h("span.tag", { role: "status" });
   const problem = h("p.problem", { role: "alert" });
   const cards = h("div.cards", {}, h("p.empty.whole", {}, "Loading…"));
@@ -45,7 +43,7 @@ export function editor({ test, topic }) {
   function showStatus() {
     const { changes, version, problem: why } = draft.state;
     const settled = changes.length ? `Draft saved: ${several(changes.length, "change")}` : version ? `Version ${version} is live` : "No changes";
-    setText(status, [...unsaved].some((box) => box.isConnected) ? "Not saved yet" : settled);
+    setText(status, hasUnsaved() ? "Not saved yet" : settled);
     status.classList.toggle("warning", changes.length > 0);
     setText(problem, why ?? "");
   }
@@ -57,13 +55,14 @@ export function editor({ test, topic }) {
     const example = "If a parcel is late, apologise once and offer to track it.";
     fill(
       cards,
-      toFix && fixCard(toFix),
+      toFix && !topic && fixCard(toFix),
       topic && h("p.card.whole.to-fix", { dir: "auto" }, `To improve: conversations about “${topic}”.`),
       card(
         "whole",
         "Instructions",
         h("small", {}, "How the bot should behave, in plain words, as you would tell a new colleague. Give each its own paragraph."),
-        box("instructions", h("span.unseen", {}, "Instructions"), { rows: 7, placeholder: `For example: ${example}` }),
+        box("instructions", h("span.unseen", {}, "Instructions"), { rows: 6, placeholder: `For example: ${example}` }),
+        fixedRules(folder),
       ),
       listCard("answers", showStatus),
       listCard("procedures", showStatus),
@@ -73,7 +72,6 @@ export function editor({ test, topic }) {
         box("greeting", "Greeting", { rows: 2, placeholder: folder.greeting }),
         box("suggestions", "Suggested questions, one a line", { rows: 3, placeholder: folder.suggestions.join("\n") }),
       ),
-      folderCard(folder),
     );
     trial.describe(folder);
     showStatus();
@@ -104,14 +102,16 @@ function fixCard({ expectations }) {
 
 /** It saves itself after a pause in the typing. */
 function textBox(part, label, attributes, onChange) {
-  let seen = draft.textOf(part);
+  const kept = unsaved(part);
+  let { text: value, seen } = kept.get() ?? { text: draft.textOf(part), seen: draft.textOf(part) };
   let timer;
   const trouble = h("div", { role: "alert" });
-  const labelled = field(label, { ...attributes, value: seen, oninput: typed, onblur: () => unsaved.has(input) && save() }, "textarea");
+  const labelled = field(label, { ...attributes, value, oninput: typed, onblur: save }, "textarea");
   const input = labelled.querySelector("textarea");
+  save();
 
   function typed() {
-    unsaved.add(input);
+    kept.set({ text: input.value, seen });
     clearTimeout(timer);
     timer = setTimeout(save, PAUSE_MS);
     onChange();
@@ -119,15 +119,17 @@ function textBox(part, label, attributes, onChange) {
 
   async function save() {
     clearTimeout(timer);
-    if (trouble.querySelector(".overlaps")) return;
+    if (!kept.get() || trouble.querySelector(".overlaps")) return;
     const text = input.value;
+    function onSaved(stored) {
+      seen = stored;
+      kept.set(input.value === text ? null : { text: input.value, seen });
+    }
     try {
-      await draft.save({ part, text, seen: () => seen, onSaved: (stored) => (seen = stored) });
-      if (input.value === text) unsaved.delete(input);
+      await draft.save({ part, text, seen: () => seen, onSaved });
       fill(trouble);
     } catch (error) {
-      if (input.isConnected) fill(trouble, error instanceof Clash ? clash(error) : h("p.problem", {}, error.message));
-      else dialog({ title: "Your last edit was not saved", text: error.message, content: field("What you wrote", { value: text, rows: 8 }, "textarea") });
+      fill(trouble, error instanceof Clash ? clash(error) : h("p.problem", {}, error.message));
     }
     onChange();
   }
@@ -216,13 +218,15 @@ function listCard(part, onChange) {
   return card("whole", kind.heading, h("div.ends", {}, h("small", {}, about), button("small", kind.add, () => compose())), filter, list);
 }
 
-function folderCard({ rules, procedures }) {
+function fixedRules({ rules, procedures }) {
   const procedure = ([name, text]) => h("details", {}, h("summary", {}, `Procedure: ${name}`), h("p.plain", { dir: "auto" }, text));
   const items = [...rules.map((rule) => h("p.plain", { dir: "auto" }, rule)), ...Object.entries(procedures).map(procedure)];
-  return card(
-    "whole",
-    "Fixed rules",
+  if (!items.length) return null;
+  return h(
+    "details.fixed-rules",
+    {},
+    h("summary", {}, `Fixed rules and procedures (${items.length})`),
     h("small", {}, "Your engineer keeps these in the bot’s folder. They come before your guidance, and cannot be changed here."),
-    items.length ? h("ul.cases.short", { tabindex: 0, "aria-label": "Fixed rules" }, items.map((it) => h("li", {}, it))) : none("There are none."),
+    h("ul.cases.short", { tabindex: 0, "aria-label": "Fixed rules" }, items.map((it) => h("li", {}, it))),
   );
 }

@@ -14,7 +14,7 @@ import { backToEditor } from "./publish.js";
 export function history({ published, before }) {
   async function restore(version) {
     const done = await ownerApi.call("POST", "v1/guidance/versions", { restore: version, operator: me.signature });
-    location.hash = `guidance?${query({ view: "history", published: done.version, restored: `${version}` })}`;
+    location.hash = `guidance?${query({ view: "history", published: done.version })}`;
   }
 
   async function load() {

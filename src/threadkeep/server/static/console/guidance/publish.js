@@ -9,7 +9,7 @@ import { dialog, tell } from "../forms.js";
 import { me } from "../me.js";
 import { card, none, sheet } from "../sheet.js";
 import { changeRow, several } from "./changes.js";
-import { draft } from "./draft.js";
+import { draft, hasUnsaved } from "./draft.js";
 
 const AT_ONCE = 2;
 
@@ -20,7 +20,8 @@ export function publishing() {
     const state = await draft.load();
     const cases = await ownerApi.call("GET", "v1/guidance/replays");
     const results = new Map();
-    return [changesCard(state, reload), testsCard(cases, results, state, reload), publishBar(state, results, reload)];
+    const bar = publishBar(state, results, reload);
+    return [changesCard(state, reload), testsCard(cases, results, state, reload, bar.setTested), bar.element];
   }
   return sheet("Test and publish", load, backToEditor);
 }
@@ -30,13 +31,15 @@ function changesCard({ changes, problem }, reload) {
     const { part, title, before, after, outdated } = change;
     const set = (text) => () => draft.save({ part, title, text, seen: after }).catch(tell).then(reload);
     const keep = outdated && [h("span.tag.warning", {}, "A colleague has published this since"), button("small", "Keep the draft’s", set(after))];
-    return changeRow(change, ...(keep || []), button("quiet.small", "Undo", set(before)));
+    const undo = () => dialog({ title: "Undo this change?", text: "The draft goes back to what is published.", action: "Undo it", act: set(before) });
+    return changeRow(change, ...(keep || []), button("quiet.small", "Undo", undo));
   }
   const list = changes.length ? h("ul.cases", {}, changes.map(row)) : none("The draft is the same as what is published.");
-  return card("whole", "1. See what changes", problem && h("p.problem", {}, problem), list);
+  const left = hasUnsaved() && h("p.problem", {}, "Something that you wrote is not saved, and is left out. Go back to the editor.");
+  return card("whole", "1. See what changes", left, problem && h("p.problem", {}, problem), list);
 }
 
-function testsCard({ tests, recent }, results, { problem }, reload) {
+function testsCard({ tests, recent }, results, { problem }, reload, setTested) {
   const list = h("ul.cases.replays");
   const meter = h("progress", { hidden: true, "aria-label": "Progress" });
   const status = h("p.outcome", { role: "status" });
@@ -59,6 +62,7 @@ function testsCard({ tests, recent }, results, { problem }, reload) {
     setRunning(true);
     setText(status, `0 of ${cases.length} done`);
     show();
+    list.closest(".card").scrollIntoView();
     async function work() {
       while (waiting.length && list.isConnected) {
         const { id } = waiting.shift();
@@ -71,6 +75,8 @@ function testsCard({ tests, recent }, results, { problem }, reload) {
     }
     await Promise.all(Array.from({ length: AT_ONCE }, work));
     setRunning(false);
+    setTested(true);
+    starts[0].classList.remove("primary");
     setText(status, summary([...results.values()]));
   }
 
@@ -85,6 +91,8 @@ function testsCard({ tests, recent }, results, { problem }, reload) {
     tests.length > 0 && offer(`Run ${several(tests.length, "saved test")}`, tests),
     recent.length > 0 && offer(tests.length ? `Run those and ${sample}` : `Replay ${sample}`, [...tests, ...recent]),
   ].filter(Boolean);
+  starts[0]?.classList.add("primary");
+  setTested(!starts.length);
   setRunning(false);
   show();
   return card(
@@ -172,6 +180,7 @@ function sideBySide(turns) {
 function publishBar({ changes, problem, draft: { revision } }, results, reload) {
   async function publish() {
     const { version } = await ownerApi.call("POST", "v1/guidance/versions", { revision, operator: me.signature });
+    draft.fixing = null;
     location.hash = `guidance?view=history&published=${version}`;
   }
   function pressed() {
@@ -182,5 +191,9 @@ function publishBar({ changes, problem, draft: { revision } }, results, reload) 
   const action = button("primary", "Publish", pressed);
   action.disabled = !changes.length || Boolean(problem);
   const about = h("div", {}, h("h3", {}, "3. Publish"), h("small", {}, "Customers get it within seconds. You can take it back under History."));
-  return h("section.card.whole.publish-bar", {}, about, action);
+  function setTested(tested) {
+    setText(action, tested ? "Publish" : "Publish untested");
+    action.classList.toggle("primary", tested);
+  }
+  return { element: h("section.card.whole.publish-bar", {}, about, action), setTested };
 }
