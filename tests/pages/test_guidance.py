@@ -59,9 +59,11 @@ async def test_a_bad_reply_is_fixed_tested_published_and_taken_back(visit, provi
         await button(page, "Close").click()
         await ask(page, "Thank you, and do you sell saucers?")
         await button(page, "Add an answer").click()
-        await page.get_by_label("Question", exact=True).fill("Do you sell spare lids?")
-        await page.get_by_role("dialog").get_by_label("Answer").fill("Yes, for every teapot.")
+        await page.get_by_label("Question", exact=True).fill("How long do I have to return an item?")
+        await page.get_by_role("dialog").get_by_label("Answer").fill("You have sixty days.")
         await button(page, "Save to the draft").click()
+        await expect(page.locator(".overlaps")).to_contain_text("30 days")
+        await button(page, "Save anyway").click()
         await expect(status(page)).to_have_text("Draft saved: 2 changes")
 
         await link(page, "Test and publish").click()

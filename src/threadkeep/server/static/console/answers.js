@@ -40,26 +40,33 @@ export function answers() {
 /** The one that is being written, which outlasts the end of a session. */
 const draft = () => stored(`draft text ${me.account ?? ""}`);
 
+/**
+ * For the form of an answer. `warn` shows what the bot already has on the subject, once for each question, and resolves
+ * to whether there was any. `own` is the question of the answer that is being edited.
+ */
+export function overlapWarning(own) {
+  const element = h("div.overlaps", { role: "alert" });
+  let warnedOf;
+
+  async function warn({ title, text }) {
+    if (warnedOf === title) return false;
+    const found = await ownerApi.call("POST", `${ANSWERS.path}/overlaps`, { title, text });
+    const others = found.filter((source) => !(source.file === "answers.md" && source.title === own));
+    warnedOf = title;
+    if (!others.length) return false;
+    const quote = (source) => h("blockquote", { dir: "auto" }, h("strong", {}, source.title), h("p.plain", {}, source.text));
+    fill(element, h("p", {}, OVERLAP), others.map(quote));
+    setText(element.closest("form").querySelector(".primary"), "Save anyway");
+    element.scrollIntoView();
+    return true;
+  }
+  return { element, warn };
+}
+
 /** Write a new one, or edit one that has an `id`. `more` is further content for the form, whose values `onSaved` gets. */
 export function compose(kind, written, onSaved, more) {
   const { id, title = "", text, revision } = written;
-  const warning = h("div.overlaps", { role: "alert" });
-  let warnedOf;
-
-  /** Shows what the bot already has on the subject, once for each question. Resolves to whether there was any. */
-  async function warn(body) {
-    if (kind !== ANSWERS || warnedOf === body.title) return false;
-    const found = await ownerApi.call("POST", `${kind.path}/overlaps`, body);
-    const others = found.filter((source) => !(id && source.file === "answers.md" && source.title === title));
-    warnedOf = body.title;
-    if (!others.length) return false;
-    const quote = (source) => h("blockquote", { dir: "auto" }, h("strong", {}, source.title), h("p.plain", {}, source.text));
-    fill(warning, h("p", {}, OVERLAP), others.map(quote));
-    setText(form.querySelector(".primary"), "Save anyway");
-    warning.scrollIntoView();
-    return true;
-  }
-
+  const overlaps = overlapWarning(id && title);
   const form = dialog({
     title: id ? "Edit" : kind.add,
     text: kind.about,
@@ -67,12 +74,12 @@ export function compose(kind, written, onSaved, more) {
       field(kind.labels[0], { name: "title", value: title.slice(0, 200), required: true, maxlength: 200 }),
       field(kind.labels[1], { name: "text", value: text, required: true, rows: 6, autofocus: Boolean(title) }, "textarea"),
       more,
-      warning,
+      overlaps.element,
     ],
     action: "Save",
     async act(values) {
       const body = { title: values.title, text: values.text, revision, operator: me.signature };
-      if (await warn(body)) return STAY_OPEN;
+      if (kind === ANSWERS && (await overlaps.warn(body))) return STAY_OPEN;
       await ownerApi.call(id ? "PUT" : "POST", id ? `${kind.path}/${id}` : kind.path, body);
       await onSaved(values);
     },

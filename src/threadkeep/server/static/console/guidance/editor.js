@@ -3,7 +3,8 @@
 import { fill, h, setText } from "../../shared/dom.js";
 import { button } from "../../shared/icons.js";
 import { ownerApi } from "../../shared/owner.js";
-import { dialog, field } from "../forms.js";
+import { overlapWarning } from "../answers.js";
+import { dialog, field, STAY_OPEN } from "../forms.js";
 import { card, none } from "../sheet.js";
 import { several } from "./changes.js";
 import { Clash, draft, hasUnsaved, unsaved } from "./draft.js";
@@ -185,10 +186,12 @@ function listCard(part, onChange) {
   }
 
   function compose(oldTitle = "", oldText = "") {
+    const overlaps = overlapWarning(oldTitle);
     let seen = oldText;
     async function act(values) {
       const title = values.title.trim().replace(/\s+/g, " ");
       if (!title) throw new Error(`It needs a ${kind.labels[0].toLowerCase()}.`);
+      if (part === "answers" && (await overlaps.warn(values))) return STAY_OPEN;
       const isNew = title.toLowerCase() !== oldTitle.toLowerCase();
       const renamed = isNew && oldTitle ? [{ part, title: oldTitle, text: "", seen }] : [];
       try {
@@ -206,6 +209,7 @@ function listCard(part, onChange) {
       content: [
         field(kind.labels[0], { name: "title", value: oldTitle, required: true, maxlength: 200, autocomplete: "off" }),
         field(kind.labels[1], { name: "text", value: oldText, required: true, rows: 8, placeholder: kind.example }, "textarea"),
+        overlaps.element,
       ],
       action: "Save to the draft",
       act,

@@ -62,7 +62,6 @@ function testsCard({ tests, recent }, results, { problem }, reload, setTested) {
     setRunning(true);
     setText(status, `0 of ${cases.length} done`);
     show();
-    list.closest(".card").scrollIntoView();
     async function work() {
       while (waiting.length && list.isConnected) {
         const { id } = waiting.shift();
@@ -76,6 +75,7 @@ function testsCard({ tests, recent }, results, { problem }, reload, setTested) {
     await Promise.all(Array.from({ length: AT_ONCE }, work));
     setRunning(false);
     setTested(true);
+    list.closest(".card").scrollIntoView();
     starts[0].classList.remove("primary");
     setText(status, summary([...results.values()]));
   }
