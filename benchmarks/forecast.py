@@ -82,6 +82,8 @@ class Biller:
         return replace(reply, cached=read, written=written)
 
     def answer(self, request: Received) -> Reply:
+        if request.check:
+            return Reply('{"reason": "It says only what the conversation supports.", "ok": true}')
         if "haiku" in request.body["model"]:
             return Reply(clip(" ".join(request.lines[-1][1].split()), 120))
         if not request.body.get("tools") or not self.calls:
@@ -114,7 +116,7 @@ def shop(data: Path, half: int, folder: Path) -> tuple[str, Traffic]:
         paired([(it["party"] == "customer", it["text"]) for it in row["turns"] if it["party"] != "action"])
         for row in rows
     ]
-    chats.append(long_talk(data, half, 70))
+    chats.append(long_talk(data, half, 150))
     for number, chat in enumerate(chats):
         for at in range(number % 4, len(chat), 4):
             order = ORDERS[(number + at // 4) % 4]
@@ -143,7 +145,7 @@ def tutor(data: Path, half: int, folder: Path) -> tuple[str, Traffic]:
     """Long answers and no tools. Each student comes back, and the bot recalls their earlier lessons."""
     rows = [row for row in lines(data / "mtrag/reference.jsonl", 0) if len(row["input"]) >= 9][half::2][:12]
     chats = [paired([(each["speaker"] == "user", each["text"]) for each in row["input"]]) for row in rows]
-    chats.append(long_talk(data, 2 + half, 50))
+    chats.append(long_talk(data, 2 + half, 150))
     return "study-buddy", [(f"student-{number % 5}", chat) for number, chat in enumerate(chats)]
 
 
@@ -162,17 +164,18 @@ async def play(bot_name: str, traffic: Traffic, biller: Biller) -> None:
 
 
 def main(data: Path, half: int, mixes: list[str], folder: Path, provider: FakeProvider) -> None:
-    os.environ.update(ANTHROPIC_API_KEY="none", ANTHROPIC_BASE_URL=provider.origin, THREADKEEP_TEST_DIR=str(folder))
+    os.environ.update(ANTHROPIC_API_KEY="none", ANTHROPIC_BASE_URL=provider.origin)
     os.environ["THREADKEEP_MODEL"] = "anthropic:claude-sonnet-5-5"
     prices = ("--price", ",".join(map(str, MAIN)), "--fast-price", ",".join(map(str, FAST)))
     for mix in (each for each in (shop, airline, tutor) if not mixes or each.__name__ in mixes):
         bot, traffic = mix(data, half, folder)
         billers = {strategy: Biller(folder) for strategy in STRATEGIES}
-        for strategy, provider.respond in billers.items():
+        for strategy, biller in billers.items():
+            provider.respond = provider.judge = biller
             os.environ.update(
                 THREADKEEP_MEMORY=strategy, THREADKEEP_STORE=f"sqlite:///{folder}/{mix.__name__}-{strategy}.db"
             )
-            asyncio.run(play(bot, traffic, billers[strategy]))
+            asyncio.run(play(bot, traffic, biller))
         turns, calls = sum(len(chat) for _, chat in traffic), billers["recall"].count
         print(f"{mix.__name__}: {len(traffic)} conversations, {turns} turns, {calls} calls", flush=True)
         for served in ("recall", "window"):

@@ -1,5 +1,6 @@
 """Finding the old messages that bear on a new one."""
 
+import math
 from array import array
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
@@ -31,12 +32,13 @@ _FEW = 50
 
 _RELATED = 0.25  # The cosine that makes a passage a match though it shares no word.
 _ASKING = 3.0  # How steeply a sentence's weight rises with how surely it asks.
+_WHOLE_MESSAGE = 0.6  # The weight of the whole message's meaning, beside that of its sentences.
 _MARK = 0.4  # What a question mark stands for, where the embedder cannot be trusted to judge.
 _SPREAD = 0.75  # The standard deviation that a passage's own score is given.
 
 # A message's need of recall is how surely it asks, and a little for how far its best few matches stand out.
 _USUAL_MATCH, _BEST, _FOR_MATCH = 3.5, 5, 0.1
-_NEED = (0.0, 0.22)  # Across this range, what is quoted grows from `_LEAST_TOKENS` to all the room.
+_NEED = (0.0, 0.2)  # Across this range, what is quoted grows from `_LEAST_TOKENS` to all the room.
 _LEAST_TOKENS = 700
 
 # What is added to a passage's own score.
@@ -132,7 +134,8 @@ class Archive:
         rows = np.concatenate([np.array(self._rows(id, 1, end)) for id, end in before.items()])
         if len(text) > _QUERY_CHARACTERS:  # The point of a long message is usually at one of its ends.
             text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
-        if tokens <= 0 or not len(rows) or not (match := self._match(text, rows)):
+        least = _NEED[0] if thrifty else -math.inf
+        if tokens <= 0 or not len(rows) or not (match := self._match(text, rows, least)):
             return ()
         if thrifty:
             tokens = int(np.interp(match.need, _NEED, (min(tokens, _LEAST_TOKENS), tokens), left=0))
@@ -146,8 +149,8 @@ class Archive:
         start, end = (bisect_left(rows, id, key=lambda row: self._passages[row].message_id) for id in (first, before))
         return rows[start:end]
 
-    def _match(self, text: str, rows: Rows) -> _Match | None:
-        """None if nothing matches.
+    def _match(self, text: str, rows: Rows, least: float = -math.inf) -> _Match | None:
+        """None if nothing matches, or if its need could not reach the `least`.
 
         A sentence counts for more if it asks something, and if it shares rare words with a passage. So small talk
         around a question does not drown it.
@@ -163,10 +166,15 @@ class Archive:
             asks = np.array([each.asks for each in read])
             if not is_english(text):  # It has learned from English examples, and misses more in another language.
                 asks = np.where(marks, np.maximum(marks, asks), asks)
+        if asks.max() + _FOR_MATCH < least:
+            return None
         weights = np.array([1 + found[part].max() for part in parts]) ** 2 * np.exp(_ASKING * asks)
         weights /= weights.sum()
         by_words = weights @ np.array([standardised(found[part]) for part in parts])
-        by_meaning = self._index.by_meaning(None if vectors is None else unit(weights @ vectors))[rows]
+        meaning = None
+        if self.embedder and vectors is not None:  # What a question is about is often in the sentence before it.
+            meaning = unit(weights @ vectors + _WHOLE_MESSAGE * self.embedder.embed([text])[0])
+        by_meaning = self._index.by_meaning(meaning)[rows]
         if not (found[parts[0]].any() or (by_meaning >= _RELATED).any()):
             return None
         scores = standardised(blend(by_words, by_meaning))

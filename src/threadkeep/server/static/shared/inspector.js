@@ -105,20 +105,22 @@ function sections(it, costs) {
   const decision = { Intent: h("code", {}, it.intent), "Kind of reply": h("code", {}, it.plan), Model: it.model ?? "Not called" };
   if (it.guidance_version) decision.Guidance = `Version ${it.guidance_version}`;
   // A reply from before release 2.0 has no prompt to show, only its parts.
-  const olderParts = [
-    [folded, "Recent turns", it.window.map(excerpt)],
-    [folded, "Earlier results", it.earlier_results.map(toolRun)],
-    [folded, "Notes beside the message", texts(it.notes)],
-  ];
+  const prompt = it.prompt.length
+    ? [[folded, "The prompt as it was sent", it.prompt.map(promptLine)]]
+    : [
+        [folded, "Recent turns", it.window.map(excerpt)],
+        [folded, "Notes beside the message", texts(it.notes)],
+      ];
+  const drafts = it.stopped_drafts.length ? [[section, "Stopped drafts", it.stopped_drafts.map(stoppedDraft)]] : [];
   const all = [
     [section, "Decision", [pairs(decision)]],
     [section, "Moves", it.moves.length ? [h("ol.moves", {}, it.moves.map(move))] : []],
     [section, "Guard events", it.guard_events.map(guardEvent)],
-    [section, "Stopped drafts", it.stopped_drafts.map(stoppedDraft)],
+    ...drafts,
     [section, "Tool runs", it.tool_runs.map(toolRun)],
     [section, "Model calls", it.calls.map((call, at) => modelCall(call, at, costs))],
     [section, several ? "Budget of the last prompt" : "Prompt budget", budget(it)],
-    [folded, "The prompt as it was sent", it.prompt.map(promptLine)],
+    ...prompt,
     [section, "Facts in memory", [...Object.entries(it.facts).map(fact), ...it.forgotten.map(forgotten)]],
     [section, "The visitor’s page", it.page ? [h("code", {}, it.page), h("small", {}, "As their browser gave it.")] : []],
     [section, "Passages of articles", it.passages.map(passage)],
@@ -126,7 +128,7 @@ function sections(it, costs) {
     [section, "Recalled turns", it.recalled.map(excerpt)],
     [section, "Summary", it.summary ? [h("p.plain", { dir: "auto" }, it.summary)] : []],
     [folded, "Rules", it.rules ? [h("div.item", {}, texts([it.rules]), offered)] : []],
-    ...(it.prompt.length ? [] : olderParts),
+    [folded, "Earlier results", it.earlier_results.map(toolRun)],
     [section, `Tokens${costs ? " and cost" : ""}${several ? `, over ${it.calls.length} calls` : ""}`, [usage(it, costs)]],
   ];
   const empty = all.filter(([, , content]) => !content.length).map(([, title]) => title.toLowerCase());
@@ -204,7 +206,7 @@ function budget({ parts, budget }) {
     h(
       "div.budget",
       { "aria-hidden": "true" },
-      used.map((part) => styled(h(`i.of-${part}`), { width: `${(100 * parts[part]) / budget}%` })),
+      used.map((part) => styled(h(`i.of-${part}`), { width: `${(100 * parts[part]) / total}%` })),
     ),
     h(
       "ul.legend",
