@@ -69,14 +69,19 @@ def test_a_question_needs_no_mark_to_outweigh_small_talk_that_has_one(mark):
     assert WISH in recalled(archive, text, 81, 35)
 
 
-def test_a_remark_that_matches_nothing_in_particular_takes_little_room_unless_a_model_searches_for_it():
+def test_a_remark_that_matches_nothing_in_particular_recalls_nothing_unless_a_model_searches_for_it():
     things = ["lamp", "mug", "blanket", "skillet", "rug", "vase", "clock"]
     archive = archive_of([f"The {things[n % 7]} in size {n} comes in green." for n in range(200)], load_embedder())
     remark = "Green is such a calm colour."
-    assert count(recalled(archive, remark, 200, 1500)) < 500
+    assert recalled(archive, remark, 200, 1500) == ""
     assert count(recalled(archive, remark, 200, 1500, thrifty=False)) > 1200
     for question in ("Which things come in green?", "what size was the green rug"):
         assert count(recalled(archive, question, 200, 1500)) > 1200
+
+
+def test_a_question_in_a_language_that_the_embedder_does_not_know_is_told_by_its_mark():
+    archive = archive_of(["Deja el paquete detrás de los cubos.", "De acuerdo.", "Hoy llueve."], load_embedder())
+    assert "cubos" in recalled(archive, "¿Dónde te dije que dejaras el paquete?", 4, 200)
 
 
 def test_thanks_recalls_nothing():

@@ -184,14 +184,12 @@ class Context:
         else:
             prompt = self._with_notes(prompt)
 
-        if recalls and (others or self.marks.window_start > 1):
-            tokens = min(budget.recall, self.total - prompt.tokens - _RECALL_HEADING)
-            start = self.marks.window_start
-            if tokens >= LEAST_RECALL_TOKENS and (
-                found := await recall.search(message.text, start, tokens, thrifty=True)
-            ):
-                self._wanted.insert(0, found)
-                return self._with_notes(prompt)
+        tokens = min(budget.recall, self.total - prompt.tokens - _RECALL_HEADING)
+        if not (recalls and (others or self.marks.window_start > 1)) or tokens < LEAST_RECALL_TOKENS:
+            return prompt
+        if found := await recall.search(message.text, self.marks.window_start, tokens, thrifty=True):
+            self._wanted.insert(0, found)
+            return self._with_notes(prompt)
         return prompt
 
     async def _with_photos(self, prompt: Prompt) -> Prompt:
