@@ -1,6 +1,6 @@
 """The input bill of a long live chat beside that of two simple bots, and how much evidence its questions had.
 
-    python -m benchmarks.caching DATA_DIR tuning|held-out [TURNS]
+    python -m benchmarks.caching DATA_DIR tuning|held-out|all [TURNS]
 
 LoCoMo's conversations are played through the engine, one after another if one is too short. Every tenth message is a
 question about what has been said so far. The replies are the transcript's, and each summary is a blank of the largest

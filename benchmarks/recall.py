@@ -1,6 +1,6 @@
 """How much of a question's evidence is in its prompt, on LoCoMo and LongMemEval, by `preview`.
 
-python -m benchmarks.recall DATA_DIR tuning|held-out [BOT...]
+python -m benchmarks.recall DATA_DIR tuning|held-out|all [BOT...]
 """
 
 import asyncio
@@ -27,9 +27,9 @@ from threadkeep.runtime import Runtime
 
 WHOLE, PASSAGE = 800, 400
 ADVERSARIAL = 5
-HALVES = {"tuning": slice(3), "held-out": slice(3, None)}
+HALVES = {"tuning": slice(3), "held-out": slice(3, None), "all": slice(None)}
 """Of LoCoMo's conversations."""
-EVERY_SECOND = {"tuning": slice(0, None, 2), "held-out": slice(1, None, 2)}
+EVERY_SECOND = {"tuning": slice(0, None, 2), "held-out": slice(1, None, 2), "all": slice(None)}
 """Of LongMemEval's."""
 SMALL_TALK = (
     "Hi there! {} Thanks so much!",

@@ -102,3 +102,15 @@ async def test_the_mail_that_a_release_could_not_deliver_is_sent(
     assert to_the_team["Subject"] == "Desk: someone is waiting for a person"
     assert "Your lamp is on its way." in to_the_customer.get_content()
     assert [each.delivery.outbox async for each in bot.find()] == [()]
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+async def test_a_released_stores_replies_can_be_inspected(release, new_store, open_bot):
+    restore(release, url := new_store("sqlite"))
+    bot = await open_bot("shop", store=url)
+    [state] = [each async for each in bot.find(fact="ORD-4417")]
+    replies = [each for each in await (await bot.resume("priya", state.id)).messages() if each.reply_to]
+    seen = [await runtime_of(bot).inspect(state, reply.id) for reply in replies]
+    assert any(each.window and each.parts for each in seen)
+    assert any(each.tool_runs for each in seen)
+    assert not any(each.prompt for each in seen)

@@ -12,7 +12,7 @@ ROOM = 40_000
 """What a conversation has beside the rules and tools, if no budget is set. Tools' results and articles can fill it."""
 TALK_ROOM = 15_000
 """The part of that for messages and recall. While the whole conversation fits its window, that is the cheapest."""
-SHORT_TALK_ROOM = 6000
+SHORT_TALK_ROOM = 5000
 """The same once turns have left the window, so that recall is paid for anyway, or when the cache keeps going cold."""
 RECALL = 2700
 OLD_NOTES, OLD_NOTES_WHEN_COLD = 8000, 2000
@@ -64,7 +64,7 @@ class Budget:
 
     @property
     def summary(self) -> int:
-        return min(self.talk // 10, 600)
+        return min(self.talk // 10, 400)
 
     @property
     def summarising(self) -> int:
