@@ -33,6 +33,9 @@ async def test_a_topic_opens_its_unresolved_conversations_whose_label_can_be_cor
         await expect(page.locator(".stacks li").last).to_have_text("v1")
         await assert_accessible(page)
         assert await page.locator(".workplace").evaluate("it => it.scrollWidth") == 375
+        await page.get_by_role("link", name="Improve the guidance").click()
+        await expect(page.locator(".to-fix")).to_contain_text("<b>Delivery")
+        await page.go_back()
         await page.locator(".by-topic tr", has_text="<b>Delivery").locator("[data-label=Unresolved] a").click()
         await page.get_by_role("link", name="No date was given.").click()
         await button(page, "Details").click()
