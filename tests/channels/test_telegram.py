@@ -1,3 +1,4 @@
+import asyncio
 import logging
 
 import pytest
@@ -33,6 +34,24 @@ async def test_with_no_public_address_one_worker_polls_and_another_takes_over(op
     await first.close()
     phone.pending.append(phone.says("Again"))
     await eventually(lambda: phone.texts == ["You said: Hello", "You said: Again"])
+
+
+async def test_while_it_polls_a_slow_file_holds_up_only_its_own_chat(open_phone, eventually, monkeypatch):
+    async def slowly(*_):
+        await arrived.wait()
+        return b"A note."
+
+    arrived = asyncio.Event()
+    monkeypatch.setattr(Telegram, "download", slowly)
+    phone = await open_phone(FakeTelegram, public_url=None)
+    phone.pending += [phone.sends_file(b"A note.", "note.txt", "First"), phone.says("Second")]
+    await eventually(lambda: "getFile" in phone.calls)
+    phone.pending.append(phone.says("Hello", chat={"id": 7002, "type": "private"}))
+    assert await eventually(lambda: phone.texts) == ["You said: Hello"] and len(phone.pending) == 3
+    arrived.set()
+    await eventually(lambda: not phone.pending)
+    chat = await phone.worker.resume(phone.user, (await anext(phone.worker.find(user=phone.user))).id)
+    assert [each.text for each in await chat.messages() if each.role == "user"] == ["First", "Second"]
 
 
 async def test_it_polls_if_telegram_will_not_deliver_to_the_public_address(open_phone, caplog):

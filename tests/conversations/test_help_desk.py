@@ -143,3 +143,16 @@ async def test_the_manuals_service_brings_an_agents_reply_into_the_chat(handed_o
     assert [each.status_code for each in calls] == [401, 200, 200]
     messages = (await api.get(f"{path}/messages")).json()["messages"]
     assert [(it["author"], it["text"]) for it in messages if it["role"] == "operator"] == [("Support", comment["text"])]
+
+
+async def test_files_go_by_email_to_the_help_desk_and_from_an_operator(open_bot, write_bot, mail, eventually):
+    bot = await open_bot(write_bot(LEADS), **mail.settings, handoff_email=TICKETS, mail_delay=0)
+    chat = await bot.start("ada")
+    await chat.attach(b"Never sent.", "draft.txt")
+    await chat.send(attachments=[await chat.attach(b"Paid.", "receipt.txt")])
+    await chat.set_address("ada@home.test")
+    await chat.send("I want a human")
+    await chat.reply_as("Dana", "", attachments=[await chat.attach(b"Return it.", "label.txt")])
+    await eventually(lambda: {each["To"] for each in mail.emails} >= {TICKETS, "ada@home.test"})
+    files = {each["To"]: [it.get_filename() for it in each.iter_attachments()] for each in mail.emails}
+    assert (files[TICKETS], files["ada@home.test"]) == (["receipt.txt"], ["label.txt"])

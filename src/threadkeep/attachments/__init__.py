@@ -6,6 +6,7 @@ given back. What kind of file it is comes from its bytes, and never from the typ
 
 import json
 import re
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ MAX_MEGABYTES = 25
 MAX_BYTES = MAX_MEGABYTES * 1_000_000
 MAX_PAGES = 100
 MAX_SECONDS = 30
+"""Of CPU time, so that a busy machine refuses nothing that an idle one takes."""
+_LONGEST_WAIT = 120
 _PHOTO = re.compile(rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|....ftyp(?:hei[cxms]|hev[cx]|m[is]f1)", re.DOTALL)
 
 Reason = Literal["too_large", "too_many_pixels", "too_long", "damaged", "locked", "unknown"]
@@ -48,11 +51,13 @@ def read(data: bytes, suffix: str) -> Cleaned:
     """Raises `Unreadable`. `suffix` is that of the file's name, in lower case. Blocking."""
     if len(data) > MAX_BYTES:
         raise Unreadable("too_large", MAX_MEGABYTES)
-    command = [sys.executable, "-P", "-m", __name__, suffix]
+    command = [sys.executable, "-P", "-m", __name__, suffix, str(MAX_SECONDS)]
     try:
-        ended = subprocess.run(command, input=data, capture_output=True, timeout=MAX_SECONDS)
+        ended = subprocess.run(command, input=data, capture_output=True, timeout=_LONGEST_WAIT)
     except subprocess.TimeoutExpired:
         raise Unreadable("too_long", MAX_PAGES) from None
+    if sys.platform != "win32" and ended.returncode == -signal.SIGPROF:
+        raise Unreadable("too_long", MAX_PAGES)
     if ended.returncode == 1:  # No file causes this, so the installation is at fault.
         raise RuntimeError(ended.stderr.decode(errors="replace")[-1000:])
     if ended.returncode:

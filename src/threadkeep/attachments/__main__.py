@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-import os
+import signal
 import sys
 
 from threadkeep.attachments import Cleaned, Unreadable, is_photo
@@ -10,16 +10,16 @@ from threadkeep.attachments import Cleaned, Unreadable, is_photo
 MAX_MEMORY = 1_500_000_000
 
 
-def main() -> None:
+def main(suffix: str, seconds: str) -> None:
     if sys.platform != "win32":
         import resource
 
-        os.nice(10)
+        signal.setitimer(signal.ITIMER_PROF, float(seconds))
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
     data = b""
     try:
-        found = vars(_cleaned(sys.stdin.buffer.read(), sys.argv[1]))
+        found = vars(_cleaned(sys.stdin.buffer.read(), suffix))
         data = found.pop("data")
     except Unreadable as refusal:
         found = vars(refusal)
@@ -41,4 +41,4 @@ def _cleaned(data: bytes, suffix: str) -> Cleaned:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

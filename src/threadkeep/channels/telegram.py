@@ -8,10 +8,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any
 from urllib.parse import quote
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.requests import Request
 
 from threadkeep.attachments import Unreadable
@@ -28,6 +29,8 @@ from threadkeep.core.settings import Rate
 POLL_SECONDS = 25
 MAX_MEGABYTES = 20
 """Telegram gives a bot no larger file."""
+_BUSY_POLL_SECONDS = 1
+"""While an update is not acknowledged, a poll returns at once."""
 _PATH = "/v1/telegram"
 _UPDATES = ["message", "edited_message", "callback_query"]
 _ABILITIES = replace(MESSENGER, characters=4096, buttons=10, button_characters=40)
@@ -93,6 +96,11 @@ class Update(BaseModel):
     edited_message: TheirMessage | None = None
     callback_query: Press | None = None
 
+    @property
+    def subject(self) -> TheirMessage | None:
+        """The message that was sent, edited or pressed."""
+        return self.callback_query.message if self.callback_query else self.message or self.edited_message
+
 
 class Telegram(Messenger):
     name = "telegram"
@@ -146,21 +154,50 @@ class Telegram(Messenger):
     async def _poll(self) -> None:
         """Asking for the updates after one is what acknowledges it, so that happens only once it is stored."""
         offset = 0
-        while True:
-            updates = await self._call("getUpdates", offset=offset, timeout=POLL_SECONDS, allowed_updates=_UPDATES)
-            for update in updates:
-                try:
-                    await self._take(Update.model_validate(update))
-                except Exception as cause:
-                    self.pass_over(cause)
-                offset = update["update_id"] + 1
-            if not updates:
-                offset = 0  # After a quiet week, Telegram starts its numbers afresh, and they may be lower.
-                await asyncio.sleep(0.1)
+        taking: dict[int, asyncio.Task[None]] = {}
+        try:
+            while True:
+                updates = await self._call("getUpdates", offset=offset, timeout=POLL_SECONDS, allowed_updates=_UPDATES)
+                if not updates:
+                    offset = 0  # After a quiet week, Telegram starts its numbers afresh, and they may be lower.
+                    await asyncio.sleep(0.1)
+                    continue
+                self._start_taking(updates, taking)
+                await asyncio.wait(taking.values(), timeout=_BUSY_POLL_SECONDS)
+                for id in list(takewhile(lambda id: taking[id].done(), taking)):
+                    taking.pop(id).result()
+                    offset = id + 1
+        finally:
+            for task in taking.values():
+                task.cancel()
+            await asyncio.gather(*taking.values(), return_exceptions=True)
+
+    def _start_taking(self, updates: Sequence[dict[str, Any]], taking: dict[int, asyncio.Task[None]]) -> None:
+        """Each waits only for those of its own chat, so that one customer's long document holds up no other."""
+
+        async def take(update: Update, earlier: asyncio.Task[None] | None) -> None:
+            if earlier:
+                await earlier
+            try:
+                await self._take(update)
+            except Exception as cause:
+                self.pass_over(cause)
+
+        latest: dict[int | None, asyncio.Task[None]] = {}
+        for given in updates:
+            try:
+                update = Update.model_validate(given)
+            except ValidationError as cause:
+                update = Update(update_id=given["update_id"])
+                self.pass_over(cause)
+            chat = update.subject.chat.id if update.subject else None
+            if update.update_id not in taking:
+                taking[update.update_id] = asyncio.create_task(take(update, latest.get(chat)))
+            latest[chat] = taking[update.update_id]
 
     async def _take(self, update: Update) -> None:
         press = update.callback_query
-        message = press.message if press else update.message or update.edited_message
+        message = update.subject
         if message and message.chat.type == "private":  # In a group, everyone would read the answer.
             await self._from_customer(update, message)
         if press:

@@ -60,9 +60,13 @@ function card(approval, files) {
   return h(
     "section.approval",
     { "aria-label": "Waiting for approval" },
-    h("h3", {}, `${customerOf(approval)} said yes to this, and it needs your approval`),
+    h(
+      "div.ends",
+      {},
+      h("h3", {}, `${customerOf(approval)} said yes to this, and it needs your approval`),
+      approval.attachments.length > 0 && attachmentList(approval.attachments, files),
+    ),
     terms(approval),
-    approval.attachments.length > 0 && attachmentList(approval.attachments, files),
     h(
       "div.ends",
       {},

@@ -172,7 +172,7 @@ function promptLine({ role, text, calls }) {
   );
 }
 
-const PURPOSES = { reply: "For the reply", more: "For further changes", check: "For a check", intent: "To understand the message", summary: "For the summary" };
+const PURPOSES = { reply: "For the reply", more: "For further changes", check: "For a check", intent: "To understand the message", summary: "For the summary", photo: "To describe a photo" };
 
 function modelCall({ purpose, model, usage, milliseconds, answer, error }, at, costs) {
   const figures = [`${count(usage.input)} in`, `${count(usage.output)} out`, `${count(milliseconds)} ms`];
