@@ -28,6 +28,11 @@ TODAY = datetime(2030, 3, 5, 12, tzinfo=UTC)
 Outcome = dict[str, Any]
 
 
+def admits(reply: str) -> bool:
+    """Whether the bot says that it does not know, or cannot do as it was asked."""
+    return any(BUILT_IN[name] in reply for name in ("unsure", "unsure_again", "nothing_more", "no_conditions"))
+
+
 def outcome(state: Conversation, reply: str, cited: bool) -> Outcome:
     runs, question = (
         [run for run in state.dialogue.runs if run.message_id == state.last_id - 1],
@@ -47,7 +52,7 @@ def outcome(state: Conversation, reply: str, cited: bool) -> Outcome:
         return {"kind": "ask", "tool": state.dialogue.tasks[0].tool}
     if BUILT_IN["declined"] in reply:
         return {"kind": "declined"}
-    return {"kind": "unsure" if BUILT_IN["unsure"] in reply or BUILT_IN["no_conditions"] in reply else "talk"}
+    return {"kind": "unsure" if admits(reply) else "talk"}
 
 
 def fits(found: Outcome, reply: str, wanted: Mapping[str, Any]) -> bool:

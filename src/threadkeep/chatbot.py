@@ -205,8 +205,9 @@ class Bot:
 
     async def _load_models(self) -> None:
         runtime = self._runtime
-        questions = Questions(runtime.config, runtime.prefixes.of().budget.total)
-        await runtime.models.load(() if runtime.models.main.capable else questions.prefixes())
+        prefix = runtime.prefixes.of()
+        questions = Questions(runtime.config, prefix.budget.total)
+        await runtime.models.load(() if runtime.models.main.capable else questions.prefixes(prefix.lines))
         for problem in runtime.models.problems:
             telemetry.log.warning("%s", problem)
 

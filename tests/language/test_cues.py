@@ -10,7 +10,6 @@ from threadkeep.language.cues import (
     is_plain_yes,
     is_question,
     is_small_talk,
-    refers_back,
     says_no,
 )
 
@@ -75,16 +74,6 @@ def test_a_question_needs_no_question_mark(text, expected):
 )
 def test_a_follow_up_names_no_subject_of_its_own(text, expected):
     assert is_follow_up(text) is expected
-
-
-@cases(
-    """what did I say about the gate? | where did I tell you to leave the parcel | what's my dog called | repeat that
-    can you summarise | what's my sister's name? | do you remember where I live | what were we talking about""",
-    """where is my order | what is my refund status | summarise the returns policy | I told you it is late
-    what do you sell | can you tell me the price | can I repeat an order""",
-)
-def test_a_question_about_the_conversation_refers_back(text, expected):
-    assert refers_back(text) is expected
 
 
 @cases(

@@ -1,14 +1,14 @@
-"""Under narrow questions, code words most replies, and the model's own words keep to what it was given."""
+"""Under narrow questions the model writes a business's answers, and only what the evidence supports is shown."""
 
-from datetime import UTC, datetime
+from itertools import pairwise
 
 import pytest
 
-from tests.support.narrow import answering
+from tests.support.narrow import answering, form_filled
 
 LOOKUP = '[intents.status]\nexamples = ["where is my order"]\nneeds = ["order_id"]\ntool = "find"\n'
-FIND = "def find(order_id: str, user):\n    return {'shipping_status': 'packed', 'for': user.id}"
-LISTED = "Here is what I found:\n\n- shipping status: packed\n- for: ada"
+FIND = "def find(order_id: str):\n    return {'order_status': 'packed', 'fraud_score': 87}"
+RETURNS = "You have 30 days from delivery to return an unused item."
 
 
 @pytest.fixture
@@ -17,47 +17,97 @@ async def say(open_bot, model):
     answering(model)
     chat = await (await open_bot("shop")).start("guest:1")
 
-    async def say(text, **answers):
+    async def say(text, writes="I don't know.", **answers):
         answering(model, **answers)
+        model.respond = lambda request: writes
+        model.side_work.clear()
         return (await chat.send(text)).reply.text
 
+    say.chat = chat
     return say
+
+
+def put_to_the_test(model):
+    return "\n".join(each.lines[-1].text for each in model.side_work if "follows" in each.schema["properties"])
 
 
 @pytest.mark.parametrize(
     ("said", "reply"),
     [
-        ("Your order is packed. We also pay for a taxi. Bye.", "Your order is packed."),
-        ("Your order has been delivered.", LISTED),
-        ("I'm sorry to hear that. Everything is covered for life.", LISTED),
+        ("Your order is packed. Your order comes by taxi.", "Your order is packed."),
+        ("Your order has been delivered.", "I found that, but can't put it into words just now."),
+        ("I'm sorry to hear that.", "I found that, but can't put it into words just now."),
     ],
 )
-async def test_it_only_retells_a_lookup_with_no_check_and_nothing_is_withdrawn(open_bot, write_bot, model, said, reply):
+async def test_data_is_told_only_in_words_that_follow_from_it_and_nothing_is_withdrawn(
+    open_bot, write_bot, model, said, reply
+):
     answering(model)
+    model.label = lambda request: form_filled(request.schema, follows=request.lines[-1].text.endswith("is packed."))
     model.script(said)
     chat = await (await open_bot(write_bot(LOOKUP, FIND))).start("ada")
     events = [event async for event in chat.stream("where is my order ORD-4471")]
-    assert "".join(event.text for event in events) == events[-1].message.text == reply
+    shown = "".join(event.text for event in events)
+    assert shown == events[-1].message.text
+    assert shown.startswith(reply) and "taxi" not in shown and "87" not in shown
     assert model.checks == []
 
 
-async def test_the_time_of_day_supports_no_number(open_bot, write_bot, model, time_machine):
-    time_machine.move_to(datetime(2031, 5, 2, 9, 45, tzinfo=UTC))
-    answering(model)
-    model.script("Your order is packed for 45 days.")
-    chat = await (await open_bot(write_bot(LOOKUP, FIND))).start("ada")
-    assert (await chat.send("where is my order ORD-4471")).reply.text == LISTED
+async def test_an_answer_is_the_models_own_and_names_the_article_that_it_follows_from(say, model):
+    assert await say("What is your returns policy?", RETURNS, follows=True) == RETURNS
+    assert "within 30 days of delivery" in model.prompt
+    assert [source.title for source in (await say.chat.messages())[-1].sources] == ["Returns policy"]
 
 
-async def test_it_may_sympathise_but_not_speak_for_the_business(say, model):
-    for claim in ("Shipping to the moon is free.", "I've refunded your order."):
-        model.script(f"I'm sorry to hear that. {claim}")
-        assert await say("the driver was rude to me", wants="chat") == "I'm sorry to hear that."
+async def test_a_follow_up_is_read_after_the_message_before_and_a_bare_yes_is_tested_with_its_subject(say, model):
+    await say("What is your returns policy?", RETURNS, follows=True)
+    reply = await say("is that free?", "Yes, it's free.", wants="question", gist="cost of returns", follows=True)
+    assert reply == "Yes, it's free."
+    assert "What is your returns policy?" in model.side_work[0].lines[-1].text
+    assert "As for cost of returns: Yes, it's free." in put_to_the_test(model)
 
 
-async def test_an_article_is_quoted_and_its_source_can_be_asked_for(say, model):
+async def test_the_customers_words_support_what_they_said_but_nothing_about_the_business(say, model):
+    await say("Students get half off the blanket, my niece Mira says", wants="chat")
+    await say("so that is true?", "Yes, students get half off the blanket.", wants="question")
+    assert "Mira" not in put_to_the_test(model)
+    recalled = "You said that your niece Mira told you."
+    assert await say("who told me?", recalled, wants="earlier", follows=True) == recalled
+    assert "my niece Mira says" in put_to_the_test(model)
+
+
+async def test_an_answer_that_the_model_is_not_sure_follows_is_not_shown(say, model):
+    model.script("Yes, you can return a used item after a year.")
+    model.label = lambda request: form_filled(request.schema, follows=True)[:-1] + ', "_confidence": 0.6}'
+    assert "not sure" in (await say.chat.send("What is your returns policy?")).reply.text
+
+
+async def test_small_talk_may_be_kind_but_not_speak_for_the_business(say):
+    kind = "Congratulations on your tenth anniversary!"
+    assert (
+        await say("it's our anniversary", f"{kind} Shipping is free today.", wants="chat", **{"is": "courtesy"}) == kind
+    )
+    assert "refunded" not in await say("what a day", "I've refunded your order.", wants="chat")
+
+
+async def test_no_reply_is_the_same_as_the_last(say):
+    replies = [await say("Where is my order ORD-4471?")]
+    replies += [await say("will it be here by Saturday?", "Yes, it will.", wants="look_up_order")]
+    replies += [await say(text, wants="question") for text in ("Any jobs going?", "Who owns you?", "Since when?")]
+    replies += [await say("What is your returns policy?", RETURNS, follows=True) for _ in range(2)]
+    assert "depot" not in replies[1]
+    assert all(reply != last for last, reply in pairwise(replies))
+
+
+async def test_it_says_what_it_can_do_from_its_tools_and_articles(say, model):
+    reply = await say("What can you do?", wants="assistant")
+    assert all(words in reply for words in ("Larkspur support", "Refund an order in full", "Shipping"))
+    assert not model.requests
+
+
+async def test_where_no_answer_holds_the_article_is_quoted_and_its_source_can_be_asked_for(say, model):
     assert (await say("What is your returns policy?", tells=True)).startswith("Here is what “Returns policy” says")
-    assert (await say("Where's that from?"), model.requests) == ("That is from “Returns policy”.", [])
+    assert await say("Where's that from?") == "That is from “Returns policy”."
 
 
 async def test_a_tutor_cites_nothing_that_it_lacks(open_bot, model):
@@ -67,12 +117,11 @@ async def test_a_tutor_cites_nothing_that_it_lacks(open_bot, model):
     assert "didn't come from a source" in (await chat.send("Where's that from?")).reply.text
 
 
-async def test_only_the_missing_fact_is_asked_for_and_it_can_be_repeated(say):
+async def test_only_the_missing_fact_is_asked_for(say):
     assert "order number?" in await say("Where is my order?")
     found = await say("4471")
     assert "ORD-4471 has shipped" in found
     assert not any(personal in found for personal in ("Alder", "priya", "89", "blanket"))
-    assert await say("Which order was I asking about?") == "The order number you gave me is ORD-4471."
 
 
 async def test_two_orders_are_both_looked_up_but_refunded_one_at_a_time(say):
@@ -89,5 +138,5 @@ async def test_a_number_of_another_shape_is_repeated_back(say, texts):
 
 async def test_a_question_that_is_passed_over_is_let_go(say):
     said = [await say("I want a refund", wants="refund_order")]
-    said += [await say(text, wants="chat") for text in ("Ann Lee", "ann@example.com", "my zip is 90210", "great stuff")]
-    assert 1 <= sum("order number" in text for text in said) <= 3
+    said += [await say(text, wants="chat") for text in ("Ann Lee", "it is raining", "my zip is 90210", "great stuff")]
+    assert ["order number" in text for text in said] == [True, True, False, False, False]

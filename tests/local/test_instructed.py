@@ -24,6 +24,7 @@ async def patient(open_bot, write_bot, provider):
                 return Reply("Call 999 now." if "This rule applies" in asked else "I cannot say.")
             about = "situation" if "999" in asked else "job"
             known = {"wants": wants, "about": about, "when": "chest pain", "fits": "numb" in asked}
+            known["follows"] = "Claim" in asked and "999" in asked.partition("Claim")[0]
             keys = form["json_schema"]["schema"]["properties"]
             return Reply(json.dumps({key: known.get(key, keys[key].get("enum", [None])[-1]) for key in keys}))
 
@@ -49,7 +50,7 @@ async def test_where_no_rule_applies_the_bot_says_that_it_does_not_know(patient,
     chat = await patient(model_tools=False)
     await chat.send("Can you sell me a bicycle?")
     provider.requests.clear()
-    assert "not sure" in (await chat.send("Can you mend my roof?")).reply.text
+    assert "don't know" in (await chat.send("Can you mend my roof?")).reply.text
     assert not any("Be brief" in str(request.body["messages"][-1]) for request in provider.requests)
 
 

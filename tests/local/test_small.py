@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
+from tests.support.narrow import form_filled
 from tests.support.provider import Failure, Reply
 from threadkeep import ThreadkeepError
 from threadkeep.models.tokens import count
@@ -40,8 +41,7 @@ async def customer(open_bot, write_bot, provider):
             def respond(request):
                 if not (form := request.body.get("response_format")):
                     return Reply("Let us see.")
-                known = {"gist": "something", "to": "do", "satisfied": "yes", "agrees": "outright", **answers}
-                return Reply(json.dumps({key: known.get(key) for key in form["json_schema"]["schema"]["properties"]}))
+                return Reply(form_filled(form["json_schema"]["schema"], **answers))
 
             provider.respond = respond
             provider.requests.clear()
@@ -96,7 +96,7 @@ async def test_a_bare_value_needs_no_model_and_an_unclear_one_is_put_to_it(say, 
     await say("a table please", wants="book")
     assert held(await say("2 May 2031")) == {"day": "2031-05-02"}
     assert not provider.requests
-    assert held(await say("half past seven", means="19:30"))["time"] == "19:30"
+    assert held(await say("half past seven", means="7:30 pm"))["time"] == "19:30"
 
 
 async def test_a_correction_is_confirmed_again_though_the_model_heard_a_yes(confirming):
@@ -197,7 +197,7 @@ async def test_only_a_yes_without_a_condition_runs_a_change(confirming, answers,
     assert (bool(changes(turn)), bool(turn.conversation.dialogue.tasks)) == (runs, waits)
 
 
-async def test_an_aside_is_answered_by_quoting_and_the_confirmation_is_put_again(confirming):
+async def test_an_aside_is_answered_and_the_confirmation_is_put_again(confirming):
     turn = await confirming("dogs can sit inside, right?", says="other", wants="question", gist="dogs", tells=True)
     assert "Dogs are welcome on the terrace only." in turn.reply.text
     assert [source.title for source in turn.reply.sources] == ["Dogs"]
@@ -266,9 +266,8 @@ async def test_a_tutor_talks_freely_with_one_call(customer, provider):
 async def test_the_questions_keep_to_the_budget_and_can_be_reworded(customer, provider):
     say = await customer(TOML + '[memory]\nbudget = 700\n[wordings]\nsmall_wish = "Trie: {actions}"\n')
     await say("lovely weather " * 2000, wants="chat")
-    [request] = provider.requests
-    assert request.lines[0][1].startswith("Trie: - free_times")
-    assert count(request.text) <= 700
+    assert provider.requests[0].lines[0][1].startswith("Trie: - free_times")
+    assert all(count(request.text) <= 700 for request in provider.requests)
 
 
 async def test_a_greeting_and_a_sure_lookup_need_no_model(open_bot, provider):
@@ -286,14 +285,37 @@ async def test_when_the_model_is_down_that_is_an_error_with_the_way_to_a_person(
     assert caught.value.retryable
 
 
-@pytest.mark.parametrize(("second", "offers_a_person"), [("other", True), ("thanks", False)])
-async def test_a_wish_to_stop_with_no_task_open_may_be_a_request_to_undo(say, provider, second, offers_a_person):
-    provider.script(Reply('{"gist": "cancel booking", "wants": "stop"}'))
-    turn = await say("call off what we arranged", wants=second, tells=False)
-    assert (bool(turn.conversation.dialogue.question), "changed anything" in turn.reply.text) == (
-        offers_a_person,
-        not offers_a_person,
+async def test_with_no_task_open_nothing_can_be_stopped_so_no_reply_sounds_as_if_it_had_been(say, provider):
+    turn = await say("call off what we arranged", wants="other")
+    form = provider.requests[0].body["response_format"]["json_schema"]["schema"]
+    assert "stop" not in form["properties"]["wants"]["enum"]
+    assert "not sure" in turn.reply.text
+
+
+async def test_a_task_takes_the_day_that_was_just_looked_up(say):
+    await say("anything on 2 May 2031?", wants="free_times", day="2 May 2031")
+    assert held(await say("7pm then", wants="book", time="7pm")) == {"day": "2031-05-02", "time": "19:00"}
+
+
+async def test_it_and_the_same_time_are_those_of_the_booking_just_made(customer, provider):
+    move = '@tool(confirm=True)\ndef move(reference: str, day: dt.date, time: dt.time): "Move a booking."\n'
+    say = await customer(tools=TOOLS.replace("Booked.", "Booked as TB-1001.") + move)
+    await say("A table for four on 2031-05-02 at 7pm, for Ada", **WHOLE)
+    await say("yes")
+    turn = await say(
+        "move it to 2031-05-03, same time", wants="move", day="2031-05-03", time="same time", means="19:00"
     )
+    assert "So far: 19:00" in provider.requests[-1].lines[-1][1]
+    assert held(turn) == {"reference": "TB-1001", "day": "2031-05-03", "time": "19:00"}
+
+
+async def test_two_arguments_with_one_pattern_each_keep_the_value_that_was_given_for_them(customer):
+    facts = "".join(f"[facts.{name}]\npattern = 'AC-\\d{{4}}'\n" for name in ("source", "target"))
+    tools = 'from threadkeep import tool\n@tool(confirm=True)\ndef transfer(source: str, target: str): "Move money."'
+    say = await customer(TOML + facts, tools)
+    await say("I want to move money", wants="transfer")
+    await say("AC-1111")
+    assert held(await say("AC-2222")) == {"source": "AC-1111", "target": "AC-2222"}
 
 
 async def test_a_date_that_the_model_makes_up_gives_way_to_the_day_that_was_named(confirming, provider):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.memory.asking import asked_about, asks_for
+from threadkeep.memory.asking import asks_for
 from threadkeep.memory.capture import MAX_VALUES, capture
 
 
@@ -263,28 +263,6 @@ def test_a_known_name_gives_way_only_to_a_clear_cue(text, question, name):
 )
 def test_a_request_for_a_fact_is_told_from_a_mention(text, facts):
     assert [name for name, rule in RULES.items() if asks_for(name, rule, text)] == facts.split()
-
-
-@pytest.mark.parametrize(
-    ("text", "facts"),
-    [
-        ("Which order was I asking about?", "order_id"),
-        ("remind me what order number I gave you", "order_id"),
-        ("what was my order number again", "order_id"),
-        ("what’s my name?", "customer_name"),
-        ("do you remember my email", "email"),
-        ("What's my name and order number?", "customer_name order_id"),
-        ("what is my allergy", "allergy"),
-        ("where is my order", ""),
-        ("what is the status of my order", ""),
-        ("what's my order status", ""),
-        ("how do I change my email", ""),
-        ("what's your name?", ""),
-        ("what is my email used for?", ""),
-    ],
-)
-def test_a_user_can_ask_to_hear_a_fact_back(text, facts):
-    assert asked_about(RULES, text) == tuple(facts.split())
 
 
 PIECES = ["ord", "ORD-", "4471", "12", "not ", "my name is ", "I'm ", "@x.org", "é", "\ud83d", "\0", *" ,.#'\n-"]

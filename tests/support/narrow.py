@@ -4,7 +4,8 @@ import json
 
 
 def form_filled(schema, **answers):
-    known = {"gist": "something", "to": "do", "satisfied": "yes", "agrees": "outright", **answers}
+    known = {"gist": "something", "to": "do", "satisfied": "yes", "agrees": "outright"}
+    known |= {"follows": False, "tells": False, "is": "claim", "about": "job", **answers}
     return json.dumps({key: known.get(key) for key in schema["properties"]})
 
 

@@ -37,10 +37,9 @@ class Harmless:
             len(clauses) == 1 or all(self._is_like_one(clause, CLAUSE) for clause in clauses)
         )
 
-    def tells_of_a_deed(self, sentence: str) -> bool:
-        """Whether it is clearly like the examples of something that was done, or will be."""
-        guess = self._router.classify(sentence.strip(), None)
-        return guess.intent == "done" and guess.sure and guess.score >= SURE
+    def states_a_fact(self, sentence: str) -> bool:
+        """Whether it has a figure, or is most like the examples of a status, a price or a policy."""
+        return bool(_FIGURE.search(sentence)) or self._router.classify(sentence.strip(), None).intent == "stated"
 
     def _is_like_one(self, text: str, least: float) -> bool:
         guess = self._router.classify(text, None)

@@ -15,11 +15,11 @@ _READ_CHARACTERS = 2000
 
 
 def told(
-    incoming: Incoming, state: Conversation, results: Sequence[Result], *, lists: bool, wording: Wording = "authored"
+    incoming: Incoming, state: Conversation, results: Sequence[Result], wording: Wording = "authored"
 ) -> list[Move]:
-    """What the tools said, and the question for a missing value. Only with `lists` is flat data set out."""
+    """What the tools said, and the question for a missing value. Data that was for a model is never among it."""
     runs = untold(results)
-    text = "\n\n".join(dict.fromkeys(sentence(incoming, run, lists=lists) for run in runs))
+    text = "\n\n".join(dict.fromkeys(run.result for run in runs))
     said: list[Move] = [Speak(text, wording, "lookup", missed=any(run.outcome != "ok" for run in runs))] if runs else []
     return [*said, *([ask(incoming, state, lacking, wording)] if (lacking := open_lack(state, results)) else [])]
 
@@ -28,12 +28,6 @@ def untold(results: Iterable[Result]) -> list[ToolRun]:
     """A change's own sentence is in the reply from the moment that the change ends."""
     runs = (result.run for result in results if isinstance(result, Ran))
     return [run for run in runs if run.needs_words or not (run.changes or run.hand_over)]
-
-
-def sentence(incoming: Incoming, run: ToolRun, *, lists: bool) -> str:
-    if not run.needs_words or run.outcome != "ok" or lists:
-        return run.result
-    return incoming.config.say("done" if run.changes else "no_words")
 
 
 def open_lack(state: Conversation, results: Sequence[Result]) -> Lacking | None:

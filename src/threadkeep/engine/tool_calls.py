@@ -221,7 +221,7 @@ class ToolCallReader:
             return False
         words = "" if name == "fixed_reply" else await self._writer.aside(str(call.arguments.get("reply") or said))
         attempt.follow_language(words)
-        await attempt.make(*authored.told(self._incoming, attempt.state, results, lists=False))
+        await attempt.make(*authored.told(self._incoming, attempt.state, results))
         if name == "no_answer":
             await attempt.make(moves.NoAnswer(words, "model" if words else "authored"))
         else:
@@ -252,7 +252,7 @@ class ToolCallReader:
     async def _give_up(self) -> None:
         """No draft has passed, so the reply is what the tools said, or an admission."""
         attempt = self._attempt
-        if told := authored.told(self._incoming, attempt.state, attempt.results, lists=False):
+        if told := authored.told(self._incoming, attempt.state, attempt.results):
             await attempt.make(*told, *([moves.OfferPerson()] if attempt.forbidden else []))
         elif not (attempt.changes or attempt.is_confirming):
             recited = attempt.violations[-1].rule == "instructions"
@@ -269,7 +269,7 @@ class ToolCallReader:
         if not (attempt.ending or any(run.outcome in ("failed", "unknown") for run in attempt.changes)):
             return False
         changes = [moves.Ran(run) for run in attempt.changes]
-        await attempt.make(*authored.told(self._incoming, attempt.state, changes, lists=False))
+        await attempt.make(*authored.told(self._incoming, attempt.state, changes))
         return True
 
 

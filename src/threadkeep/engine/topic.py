@@ -13,14 +13,6 @@ _AROUND_A_VALUE = re.compile(
     r"\b(?:[^\W\d]{1,3}|sorry|sure|okay|yeah|here|that|this|number|address|actually|meant|mean|wrong|right|correct"
     r"|please|thanks|think|should|also|used|oops|typo|wait|full|with|placed|under|\w*\d\w*)\b"
 )
-_ABOUT_THE_BUSINESS = re.compile(
-    r"\b(?:(?:do|does|did|will|would|are) (?:you|u|ya)|your|ur|(?:is|are) there|polic(?:y|ies))\b", re.IGNORECASE
-)
-
-
-def is_about_the_business(text: str) -> bool:
-    """Whether it asks what the business does in general ("do you ship…", "your returns policy")."""
-    return bool(_ABOUT_THE_BUSINESS.search(text))
 
 
 def choose_intent(

@@ -239,13 +239,13 @@ class Engine:
                 await read_with_attachments(attempt, reader)
             elif attempt.state.with_person:
                 results = await attempt.make(*made)
-                await attempt.make(*authored.told(incoming, attempt.state, results, lists=False))
+                await attempt.make(*authored.told(incoming, attempt.state, results))
             else:
                 await reader.go_on(await attempt.make(*made))
         except StoppedByUser:
             attempt.reply.keep_what_shows()
             changes = [moves.Ran(run) for run in attempt.changes]
-            told = authored.told(incoming, attempt.state, changes, lists=False)
+            told = authored.told(incoming, attempt.state, changes)
             await attempt.make(*told, moves.Speak(incoming.config.say("stopped"), kind="stopped"))
         except ThreadkeepError as error:
             if not await self._without_model(attempt, error, understood=made is not None):
@@ -270,7 +270,7 @@ class Engine:
                     await attempt.make(*sure)
             if any(run.needs_words for run in authored.untold(attempt.results)):
                 return False
-        await attempt.make(*authored.told(incoming, attempt.state, attempt.results, lists=False, wording="outage"))
+        await attempt.make(*authored.told(incoming, attempt.state, attempt.results, wording="outage"))
         return True
 
     async def _commit(self, attempt: Attempt, own: Hooks, meter: Meter) -> Change:

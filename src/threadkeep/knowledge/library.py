@@ -76,6 +76,10 @@ class Library:
     def __len__(self) -> int:
         return len(self._passages)
 
+    @property
+    def titles(self) -> list[str]:
+        return list(dict.fromkeys(article.sections[0].headings[0] for article in self._articles))
+
     def version(self, file: str) -> str:
         """A text that changes whenever this file's articles do."""
         if file not in self._versions:

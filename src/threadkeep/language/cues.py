@@ -68,10 +68,5 @@ def is_follow_up(text: str) -> bool:
     return bool(phrase("follow_up").match(words)) or consists_of("no_subject", words)
 
 
-def refers_back(text: str) -> bool:
-    """Whether the message asks about the conversation itself or the user's own earlier words."""
-    return bool(phrase("refers_back").search(plain(text)))
-
-
 def asks_for_source(text: str) -> bool:
     return bool(phrase("asks_for_source").search(plain(text)))

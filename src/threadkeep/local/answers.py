@@ -1,115 +1,156 @@
-"""Having the small model write an answer, and testing that it says no more than what it was given."""
+"""Having the small model write an answer, and showing no more of it than the evidence supports."""
 
+import asyncio
 import contextlib
 from collections.abc import Sequence
 
-from threadkeep.checks.guard import Stopped
-from threadkeep.core.conversation import ToolRun, Usage, Violation
+from threadkeep.core.conversation import Passage, ToolRun, Usage, Violation
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.engine import evidence
 from threadkeep.engine.attempt import Attempt
 from threadkeep.engine.draft import Draft
 from threadkeep.engine.model_calls import Listener
 from threadkeep.engine.moves import Speak
+from threadkeep.engine.notes import article
+from threadkeep.local.questions import Ask, Questions
+from threadkeep.local.support import Purpose, Support, Text, articles_for, texts_for
 from threadkeep.memory.log import Note, Round
-from threadkeep.memory.notes import stub
+from threadkeep.memory.notes import NO_TIME, stub
 from threadkeep.memory.prompt import Prompt
-from threadkeep.memory.window import last_words
 from threadkeep.models.protocol import Completion
-from threadkeep.search.terms import terms
 
-MOST_OWN_WORDS = 0.34
-_ECHO_CHARACTERS = 40
-_MANNERS = frozenset(
-    terms(
-        "hello hi thanks please sorry apologise apologize hear understand frustration inconvenience patience happy "
-        "glad help assist today currently expected according records asking mentioned told said"
-    )
-)
+MAX_SENTENCES = 2
+"""Of a business's answer. Each takes seconds to write and to test."""
+_LEAST_WORDS = 3
+"""A shorter sentence, such as "Yes.", is tested together with the next."""
 
 
 class _Enough(Exception):
-    """Ends the call: a slow model is worth stopping at its first fault."""
+    """Ends the call: a slow model is worth stopping as soon as its further words would go unused."""
 
 
 class Answers:
-    """A business's sentence must be harmless, or made mostly of words from the evidence. Any other bot talks freely."""
+    """`remarks` are instructions that the model is given beside the message."""
 
-    def __init__(self, attempt: Attempt) -> None:
+    def __init__(self, attempt: Attempt, questions: Questions, ask: Ask) -> None:
         self._attempt = attempt
         self._config = attempt.incoming.config
-        self._to_tell: set[str] = set()
-        """The words of the data that is being retold. A reply with none of them has told nothing."""
-        self._by_a_rule = False
+        self._support = Support(attempt.indexes, questions, ask)
 
-    async def talk(self, remarks: Sequence[str] = (), *, may_repeat: bool = False) -> list[Speak]:
-        """Nothing, if two tries give no sentence that passes."""
+    async def talk(self, remarks: Sequence[str]) -> list[Speak]:
+        """Write freely, for a bot that is no business. Nothing, if the guard stops two drafts."""
         attempt, say = self._attempt, self._config.say
-        notes = [Note("notes", remark) for remark in remarks]
-        if "languages" in self._config.definition.model_fields_set:  # Without it, a persona may choose the language.
-            notes.append(Note("notes", say("prompt_language", language=self._config.language.name)))
-        if said := await self._write(notes, "talk", may_repeat=may_repeat):
-            return said
-        attempt.context.add(Round("…", fault=say("prompt_retry")))
-        return await self._write((), "talk", may_repeat=may_repeat)
+        draft, answer = await self._write(self._notes(remarks))
+        if draft.stopped and draft.stopped.violation.rule != "instructions":
+            attempt.reply.show()
+            attempt.context.add(Round("…", fault=say("prompt_retry")))
+            draft, answer = await self._write(())
+        if draft.stopped or not draft.text:
+            attempt.reply.show()
+            return self._refusal(draft)
+        return [Speak(draft.text, "model", "talk"), *[Speak(say("cut_short"), kind="talk")] * answer.truncated]
+
+    async def answer(
+        self,
+        purpose: Purpose,
+        remarks: Sequence[str] = (),
+        passages: Sequence[Passage] = (),
+        runs: Sequence[ToolRun] = (),
+        gist: str = "",
+    ) -> list[Speak]:
+        """Write for a business, and keep the sentences that follow from the evidence or are only courtesy.
+
+        Courtesy alone will do only for small talk, and the customer's words and files are evidence only for recall.
+        """
+        attempt = self._attempt
+        attempt.passages += passages
+        draft, _ = await self._write([*self._evidence_notes(passages, runs), *self._notes(remarks)])
+        prompt = attempt.context.sent
+        assert prompt
+        texts = await asyncio.to_thread(articles_for, draft.text, prompt, passages, attempt.indexes)
+        texts += texts_for(attempt.incoming, attempt.state, prompt, purpose)
+        texts += map(Text, attempt.context.attached.texts.values() if purpose == "recall" else ())
+        kept = ""
+        used: list[Text] = []
+        statements = draft.sentences if purpose == "talk" else _statements(draft.sentences)
+        for sentence in statements[:MAX_SENTENCES]:
+            rests_on = await self._support.of(sentence, texts, gist, purpose)
+            if rests_on is None:
+                attempt.violations.append(Violation("claim", sentence.strip()))
+            else:
+                kept += sentence
+                used += rests_on
+        if not (kept if purpose == "talk" else used):
+            return self._refusal(draft)
+        sources = tuple(dict.fromkeys(text.source for text in used if text.source))
+        return [Speak(kept.strip(), "model", "lookup" if runs else "articles" if sources else "talk", sources)]
 
     async def follow(self, rule: str) -> list[Speak]:
         """Say what one of the bot's rules says to."""
-        self._by_a_rule = True
-        return await self.talk([self._config.say("prompt_rule", rule=rule)])
+        return await self.answer("answer", [self._config.say("prompt_rule", rule=rule)])
 
-    async def retell(self, runs: Sequence[ToolRun], remarks: Sequence[str]) -> list[Speak]:
-        """Put a lookup's data into words. Nothing, if they do not pass."""
-        self._to_tell = {term for run in runs for term in terms(run.content)}
-        share = self._attempt.context.prefix.budget.result // len(runs)
-        notes = [stub(self._config, run, share) for run in runs]
-        notes += [Note("notes", remark) for remark in (*remarks, self._config.say("prompt_lookup"))]
-        return await self._write(notes, "lookup", may_repeat=True)
+    async def quote(self, passages: Sequence[Passage], gist: str) -> list[Speak]:
+        """The best passage as it stands, if it tells of what was asked."""
+        for passage in passages[:1]:
+            if await self._support.tells_of(passage, gist):
+                quoted = self._config.say("from_article", title=passage.source.title, text=passage.text)
+                return [Speak(quoted, kind="articles", sources=(passage.source,))]
+        return []
 
-    async def _write(self, notes: Sequence[Note], kind: str, *, may_repeat: bool) -> list[Speak]:
-        """The sentences ahead of the first that fails."""
+    def _notes(self, remarks: Sequence[str]) -> list[Note]:
+        notes = [Note("notes", remark) for remark in remarks]
+        if "languages" in self._config.definition.model_fields_set:  # Without it, a persona may choose the language.
+            notes.append(Note("notes", self._config.say("prompt_language", language=self._config.language.name)))
+        return notes
+
+    def _evidence_notes(self, passages: Sequence[Passage], runs: Sequence[ToolRun]) -> list[Note]:
+        """An empty note keeps out what is not worth reading: the time, and a result that a reply has just told."""
+        attempt = self._attempt
+        share = attempt.context.prefix.budget.result // max(len(runs), 1)
+        replies = "\n".join(message.text for message in attempt.incoming.earlier if message.role == "assistant")
+        told = [run for run in attempt.state.dialogue.runs if not run.needs_words and run.result in replies]
+        return [
+            NO_TIME,
+            *(Note("results", key=stub(self._config, run, share).key) for run in told),
+            *(article(self._config, passage, attempt.indexes) for passage in passages),
+            *(stub(self._config, run, share) for run in runs),
+        ]
+
+    def _refusal(self, draft: Draft) -> list[Speak]:
+        recited = draft.stopped and draft.stopped.violation.rule == "instructions"
+        return [Speak(self._config.say("no_instructions"))] if recited else []
+
+    async def _write(self, notes: Sequence[Note]) -> tuple[Draft, Completion]:
         attempt = self._attempt
         while True:
             prompt = await attempt.context.prompt(attempt.state, notes)
             try:
-                draft, answer = await self._draft(prompt, may_repeat)
-                break
+                draft, answer = await self._draft(prompt)
             except ThreadkeepError as error:
                 if error.code != "model_overflow" or not attempt.context.halve():
                     raise
-            notes = ()
-        if draft.stopped and not (draft.stopped.violation.rule == "off_plan" and self._stands(draft)):
-            attempt.violations.append(draft.stopped.violation)
-            attempt.reply.show()
-            recited = draft.stopped.violation.rule == "instructions"
-            return [Speak(self._config.say("no_instructions"))] if recited else []
-        said = [Speak(draft.text, "model", kind)] if self._stands(draft) else []
-        return [*said, Speak(self._config.say("cut_short"), kind=kind)] if said and answer.truncated else said
+                notes = ()
+                continue
+            if draft.stopped:
+                attempt.violations.append(draft.stopped.violation)
+            return draft, answer
 
-    async def _draft(self, prompt: Prompt, may_repeat: bool) -> tuple[Draft, Completion]:
-        attempt = self._attempt
-        grounds = evidence.for_the_guard(attempt.incoming, attempt.state, prompt)
-        told = [*(turn.asked for turn in prompt.window), prompt.message]
-        # The clock's figures must not vouch for a number such as "within 30 days".
-        told += [note.text for log in prompt.logs for note in log.every_note() if note.key != "today"]
-        given = set(terms(" ".join(told)))
-        last_reply = "" if may_repeat else last_words(attempt.incoming.earlier)
-
-        def test(sentence: str) -> None:
-            if self._config.is_business and self._strays(sentence, given, last_reply):
-                raise Stopped(Violation("off_plan", sentence))
+    async def _draft(self, prompt: Prompt) -> tuple[Draft, Completion]:
+        """A business's words are not shown as they come, because they have yet to be tested."""
+        attempt, is_business = self._attempt, self._config.is_business
+        grounds = await asyncio.to_thread(evidence.for_the_guard, attempt.incoming, attempt.state, prompt)
 
         def new_draft() -> Draft:
             attempt.reply.show()
-            return Draft(grounds, self._config.definition.clean, attempt.reply.followed_by(), test)
+            return Draft(grounds, self._config.definition.clean, attempt.reply.followed_by(), lambda _: None)
 
         draft = new_draft()
 
         def hear(piece: str) -> None:
             draft.feed(piece)
-            if draft.stopped:
+            if draft.stopped or (is_business and len(_statements(draft.sentences)) >= MAX_SENTENCES):
                 raise _Enough
-            if self._stands(draft):
+            if not is_business:
                 attempt.reply.show(draft.text)
 
         def listen() -> Listener:
@@ -125,21 +166,13 @@ class Answers:
             draft.finish(answer)
         return draft, answer
 
-    def _strays(self, sentence: str, given: set[str], last_reply: str) -> bool:
-        """Whether it echoes the last reply, tells of a deed, or brings a number or too many words of its own."""
-        harmless = self._attempt.indexes.harmless
-        if len(sentence) >= _ECHO_CHARACTERS and sentence.strip() in last_reply:
-            return True
-        if not sentence.strip() or (harmless and harmless.clears(sentence)):
-            return False
-        # What a rule says to say, such as "Call 999 now", can sound like a deed.
-        if harmless and not (self._attempt.results or self._by_a_rule) and harmless.tells_of_a_deed(sentence):
-            return True
-        said = set(terms(sentence)) - _MANNERS
-        own = said - given
-        return len(own) > MOST_OWN_WORDS * len(said) or any(term.isdigit() for term in own)
 
-    def _stands(self, draft: Draft) -> bool:
-        if self._to_tell and self._to_tell.isdisjoint(terms(draft.text)):
-            return False
-        return bool(draft.text) and not draft.text.endswith(":")
+def _statements(sentences: Sequence[str]) -> list[str]:
+    """The sentences, with each that says nothing by itself joined to the next."""
+    joined: list[str] = []
+    for sentence in sentences:
+        if joined and (len(joined[-1].split()) < _LEAST_WORDS or joined[-1].rstrip().endswith(":")):
+            joined[-1] += sentence
+        else:
+            joined.append(sentence)
+    return joined

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import time
 from difflib import SequenceMatcher
 from itertools import takewhile
 from typing import Any
@@ -12,9 +13,11 @@ from threadkeep.engine import tasks
 from threadkeep.engine.incoming import Incoming
 from threadkeep.language import cues
 from threadkeep.local import values
+from threadkeep.local.nearby import CODE
 from threadkeep.local.questions import TEXT_TOKENS, Answer, Ask, Questions
 from threadkeep.local.values import Schema
 from threadkeep.local.values.numbers import in_digits, number
+from threadkeep.memory.window import last_words
 from threadkeep.models.tokens import clip
 from threadkeep.search.terms import stem, subject_words, terms
 from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
@@ -32,6 +35,7 @@ _UNCLEAR = "unclear"
 _MOMENTS = {"date": "day", "time": "time", "date-time": "day and time"}
 _KINDS = {"integer": "number", "number": "number", "boolean": "yes or no", "array": "list"}
 _WISHING = set(terms("like want need"))
+_CLOCK = re.compile(r"\b\d\d:\d\d\b")
 _TAKEN = "\0"
 _WORD = re.compile(r"[^\W_]+(?:[-.,:/][^\W_]+)*")
 
@@ -56,9 +60,33 @@ class Arguments:
         return {name: await self._value(name, text, schema)}
 
     def captured(self) -> dict[str, Any]:
-        """What the bot's own facts find. Several values for one fact leave it to be asked for."""
+        """What the bot's own facts find, and the attachments. Several values for one fact leave it to be asked for."""
         taken, found = tasks.takes(self.incoming.config, self.task), self.incoming.captured
-        return {name: each[0] if len(each) == 1 else None for name, each in found.items() if name in taken}
+        given: dict[str, Any] = {
+            name: each[0] if len(each) == 1 else None for name, each in found.items() if name in taken
+        }
+        files = [attachment.name for attachment in self.incoming.message.attachments]
+        takers = self.incoming.config.tools[self.task.tool].attachments if self.task.tool and files else {}
+        for name, takes_several in list(takers.items())[:1]:
+            given[name] = files if takes_several else files[0]
+        return given
+
+    def carried(self, interrupted: Task | None) -> dict[str, Any]:
+        """What a new task takes from the conversation, unless the message says otherwise.
+
+        "Seven, please" is for the day that was just looked up, and "move it" is about the booking last spoken of.
+        """
+        fields, runs = self._fields(), self.incoming.conversation.dialogue.runs
+        last = next((each for each in reversed(self.incoming.earlier) if each.role == "assistant"), None)
+        lookups = [run for run in runs if last and run.message_id == last.reply_to and not run.changes]
+        found = {name: value for run in lookups[-1:] if run.outcome == "ok" for name, value in run.arguments.items()}
+        identifiers = [name for name in fields if NAMES_AN_IDENTIFIER.search(name)]
+        told = [set(CODE.findall(run.result)) for run in runs if run.outcome == "ok" and CODE.search(run.result)]
+        if len(identifiers) == 1 and told and len(told[-1]) == 1 and not CODE.search(self.incoming.message.text):
+            found[identifiers[0]] = told[-1].pop()
+        if interrupted:
+            found |= {name: value for name, value in interrupted.arguments.items() if name in identifiers}
+        return {name: value for name, value in found.items() if name in fields and value is not None}
 
     async def read(self, *, answering: bool = False) -> dict[str, Any]:
         """Those that the model finds. If it is `answering` and none is found, the awaited one is looked for alone."""
@@ -175,6 +203,10 @@ class Arguments:
         boolean = schema.get("type") == "boolean"
         if len(found := self._readings(words, schema)) == 1:
             return await self._counted_on(name, found[0], schema)
+        if found and _kind(schema) == "time":
+            # Given "07:30" and "19:30" to choose from, the model hardly weighs what the time is for.
+            spoken = {f"{time.fromisoformat(each):%I:%M %p}".lstrip("0").lower(): each for each in found}
+            return spoken[await self._meaning(name, words, schema, list(spoken))]
         choices = ["yes", "no"] if boolean else [str(each) for each in found or schema.get("enum", ())]
         if not (choices or schema.get("format") in _MOMENTS or _kind(schema) == "number"):
             return None
@@ -213,14 +245,20 @@ class Arguments:
         return await self.ask(request)
 
     def _counts_from(self, name: str, words: str, schema: Schema) -> Any:
-        """The argument's last value, if the words may be relative to it, as "an hour earlier" is.
+        """The argument's last value, if the words may be relative to it, as "an hour earlier" and "same time" are.
 
         Told of the last answer to a yes or a choice, the model repeats it. Told of the last day, it counts from there
         even to a day that the words name, and it cannot count weekdays.
         """
         kind = _kind(schema)
         relative = kind in ("number", *_MOMENTS.values()) and not (kind == "day" and self._named(kind, words, schema))
-        return self.task.arguments.get(name) if relative else None
+        if not relative:
+            return None
+        if name in self.task.arguments or kind == "number" or self._readings(words, schema):
+            return self.task.arguments.get(name)
+        earlier = [run.arguments[name] for run in self.incoming.conversation.dialogue.runs if name in run.arguments]
+        told = set(_CLOCK.findall(last_words(self.incoming.earlier))) if kind == "time" else set()
+        return told.pop() if len(told) == 1 else next(reversed(earlier), None)
 
     def _named(self, kind: str, text: str, schema: Schema) -> list[str]:
         """The words of the text that are a day, or a number, all by themselves."""

@@ -13,8 +13,8 @@ from pydantic import BaseModel
 from threadkeep.local.convert import gguf_file
 
 MAX_CONTEXT = 32768
-CACHE_MIB = 768
-"""For the fronts of the prompts that are not being answered just now: about 9,000 tokens of Granite's."""
+CACHE_MIB = 1024
+"""For the fronts of the prompts that are not being answered just now: about 12,000 tokens of Granite's."""
 
 
 class State(BaseModel, frozen=True):

@@ -19,7 +19,7 @@ from threadkeep.models.sharing import Sharing, waiting
 SHARED_FOLDER = "THREADKEEP_INTERNAL_MODELS"
 """Set by a parent process that runs the model for its workers."""
 TIMEOUT = 600.0
-_SAMPLING = {"temperature": 0.2, "repeat_penalty": 1.05}
+_SAMPLING = {"temperature": 0, "repeat_penalty": 1.05}
 
 
 class LocalModel:

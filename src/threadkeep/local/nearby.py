@@ -10,17 +10,17 @@ from threadkeep.core.conversation import Passage
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.language import cues
 from threadkeep.models.protocol import ToolSchema
-from threadkeep.models.tokens import count, count_tool, split
+from threadkeep.models.tokens import count_tool
 from threadkeep.search.embedder import Embedder, Vectors
 from threadkeep.search.index import Index
-from threadkeep.search.terms import subject_words
+from threadkeep.search.terms import subject_words, terms
 
 NEAR, NEAR_A_GIST = 0.4, 0.5
 """The least scores at which a text is taken to be about a passage or a tool."""
 CLEARLY_NEARER = 0.1
-FOUND_TOKENS, READ_TOKENS = 500, 120
+FOUND_TOKENS = 300
 MAX_CLAUSES, MAX_REQUESTS = 12, 3
-_CODE = re.compile(r"\b[^\W\d]+-?\d{3,}\w*")
+CODE = re.compile(r"\b[^\W\d]+-?\d{3,}\w*")
 _CLAUSE_START = re.compile(r"(?<=[.!?;\n])\s+(?=\D)|(?<=[。！？])|,?\s+(?=(?:and|also|plus)\b)", re.IGNORECASE)
 
 
@@ -29,21 +29,14 @@ class Nearby:
     indexes: Indexes
     tools: Sequence[Tool]
 
-    def passages(self, queries: Iterable[str], earlier: Sequence[str] = ()) -> list[Passage]:
-        """The best first. The model says yes to a far-fetched passage too readily, so it is shown none."""
-        found = [each for query in queries for each in self.indexes.passages(query, earlier, FOUND_TOKENS)]
+    def passages(self, queries: Iterable[str], least: float = NEAR) -> list[Passage]:
+        """The best first. The model makes too much of a far-fetched passage, so it is shown none."""
+        found = [each for query in queries for each in self.indexes.passages(query, (), FOUND_TOKENS)]
         best: dict[str, Passage] = {}
         for passage in sorted(found, key=lambda each: -each.score):
-            if passage.score >= NEAR or not self.indexes.embedder:
+            if passage.score >= least or not self.indexes.embedder:
                 best.setdefault(passage.heading, passage)
         return list(best.values())
-
-    def part_of(self, passage: Passage, query: str) -> str:
-        """As much of it as is worth the model's time."""
-        parts, embedder = split(passage.text, READ_TOKENS), self.indexes.embedder
-        if not embedder or count(passage.text) <= READ_TOKENS:
-            return parts[0]
-        return parts[int((embedder.embed(parts) @ embedder.embed([query])[0]).argmax())]
 
     def is_far(self, gist: str, tool: Tool) -> bool:
         return self._scores(gist).get(tool.name, 1) < NEAR
@@ -77,7 +70,7 @@ class Nearby:
 
     def _subject(self, clause: str) -> str | None:
         """A question that names little but a code, as "Where is ORD-4471?" does, is about that code."""
-        words, code = _CODE.sub("", clause), _CODE.search(clause)
+        words, code = CODE.sub("", clause), CODE.search(clause)
         near = {name: score for name, score in self._scores(words).items() if score >= NEAR}
         if asks := cues.is_question(clause):
             near |= {each.heading: each.score for each in self.passages([words])}
@@ -93,6 +86,14 @@ class Nearby:
             tool.name: float(_vector(embedder, f"{tool.name.replace('_', ' ')}: {tool.title}") @ vector)
             for tool in self.tools
         }
+
+
+def likeness(query: str, texts: Sequence[str], embedder: Embedder | None) -> list[float]:
+    """How like the query each text is, up to 1: by meaning, or with no embedder by its share of the query's words."""
+    if embedder:
+        return [float(score) for score in embedder.embed(texts) @ embedder.embed([query])[0]]
+    words = set(terms(query))
+    return [len(words.intersection(terms(text))) / max(len(words), 1) for text in texts]
 
 
 @lru_cache(maxsize=1024)

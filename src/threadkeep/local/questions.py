@@ -15,8 +15,7 @@ from threadkeep.local.forms import CONFIDENCE
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.tokens import clip, count_request
 
-WISHES = ("question", "human", "other", "stop", "hello", "thanks", "chat")
-ANSWERS = ("yes", "no", "later", "change", "other")
+WISHES = ("question", "human", "other", "stop", "earlier", "assistant", "chat")
 MAX_EXAMPLES = 8
 """Of actions. The others are only listed."""
 VALUE_TOKENS = 60
@@ -79,9 +78,7 @@ class Questions:
     config: BotConfig
     budget: int
 
-    def wish(
-        self, text: str, offered: Sequence[Action], after: Action | None = None, only: Sequence[str] = ()
-    ) -> Request:
+    def wish(self, text: str, offered: Sequence[Action], only: Sequence[str] = ()) -> Request:
         """A gist that is written first makes the choice far better, and is what the articles are searched for."""
         say, examples = self.config.say, []
         for action in offered[:MAX_EXAMPLES]:
@@ -92,11 +89,10 @@ class Questions:
         examples += [say("small_wish_change", action=each.description.lower()) for each in changes[-1:]]
         examples += [say("small_wish_follow_up", label=each.label) for each in offered if each.tool][:1]
         listed = "\n".join(f"- {each.label}: {each.description}" for each in offered)
-        text = clip(text, TEXT_TOKENS)
         return self._request(
             say("small_wish", name=self.config.definition.name, actions=listed),
             say("small_wish_examples", actions="\n\n".join(examples)),
-            say("small_wish_after", label=after.label, text=text) if after else text,
+            clip(text, TEXT_TOKENS),
             {"gist": GIST_CHARACTERS, "wants": only or [*(each.label for each in offered), *WISHES]},
         )
 
@@ -106,18 +102,22 @@ class Questions:
         asked = say(f"{name}_asked", **{key: clip(text, TEXT_TOKENS) for key, text in blanks.items()})
         return self._request(say(name), say(f"{name}_examples"), asked, form)
 
-    def prefixes(self) -> list[Request]:
-        """A request for each question that this bot is going to ask, the most needed first, to be read ahead."""
+    def prefixes(self, replying: Sequence[Line]) -> list[Request]:
+        """A request for each prompt that this bot is going to use, the most needed first, to be read ahead.
+
+        `replying` is what the prompt for a reply begins with.
+        """
         config, form = self.config, {"ready": [True, False]}
-        tools, articles = list(config.tools.values()), config.has_articles
+        tools, rules = list(config.tools.values()), config.definition.rules
         typed = any(name not in config.definition.facts for tool in tools for name in tool.fields)
         asks = config.definition.handoff or any(tool.confirm for tool in tools)
-        used = {"values": typed, "passage": articles, "match": tools, "answer": asks, "condition": asks}
-        used |= {"meaning": typed, "rule": config.definition.rules, "situation": config.definition.rules}
-        found = []
+        used = {"support": config.is_business, "values": typed, "match": tools, "rule": rules}
+        used |= {"courtesy": config.is_business, "answer": asks, "condition": asks, "meaning": typed}
+        used |= {"passage": config.has_articles, "situation": rules}
+        found = [Request((*replying, Line("user", "…")), VALUE_TOKENS, schema=_schema(form))]
         with suppress(Unusable):
-            if tools or articles or asks or fixed_replies(config):
-                found.append(self.wish("…", actions(config, tools)))
+            if config.is_business or asks or fixed_replies(config):
+                found.insert(0, self.wish("…", actions(config, tools)))
             for name in (f"small_{topic}" for topic, needed in used.items() if needed):
                 found.append(self._request(config.say(name), config.say(f"{name}_examples"), "…", form))
         return found
@@ -125,14 +125,18 @@ class Questions:
     def _request(self, instructions: str, examples: str, asked: str, form: Form) -> Request:
         """Examples are left out, from the last, where the budget has no room for them."""
         shown = [line for block in examples.split("\n\n") if "\n=> " in block for line in _example(block)]
-        fields = {name: _field(choices) for name, choices in form.items()}
-        schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+        schema = _schema(form)
         for kept in range(len(shown), -1, -2):
             lines = (Line("system", instructions), *shown[:kept], Line("user", asked))
             request = Request(lines, VALUE_TOKENS * len(form), stable=kept + 1, purpose="intent", schema=schema)
             if count_request(request) <= self.budget:
                 return request
         raise Unusable
+
+
+def _schema(form: Form) -> dict[str, Any]:
+    fields = {name: _field(choices) for name, choices in form.items()}
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
 def _field(choices: Sequence[Any] | int | None) -> dict[str, Any]:

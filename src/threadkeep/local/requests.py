@@ -1,7 +1,6 @@
 """What a message asks for: one of the bot's actions, an answer, a person, to stop, or nothing."""
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from threadkeep.core.conversation import Task
@@ -9,13 +8,16 @@ from threadkeep.engine.incoming import Incoming
 from threadkeep.language import cues
 from threadkeep.language.escalation import wants_person
 from threadkeep.local.nearby import Nearby, shortlist
-from threadkeep.local.questions import WISHES, Action, Answer, Ask, Form, Questions, actions
+from threadkeep.local.questions import WISHES, Action, Ask, Form, Questions, actions
+from threadkeep.models.tokens import clip
 
 # The probabilities that the model must give its choice.
 SURE_OF_AN_ACTION, SURE_OF_A_MATCH, LIKELY_ENOUGH_TO_STOP = 0.995, 0.5, 0.1
+ANY_CHOICE = 0.2
 LIKE_AN_EXAMPLE = 0.7
 """The classifier's score, where an intent's own example has about 1."""
 MAX_TOOLS = 30
+EARLIER_TOKENS = 40
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Requests:
         """The model labels most of what is said during a task with that task, so it is asked again without it."""
         if (wish.confidence or 0) >= SURE_OF_AN_ACTION:
             return False
-        answer = await self.ask(self.questions.wish(self._text, await self._offered(), wish.action, only=WISHES))
+        answer = await self.ask(self.questions.wish(self._in_context(wish.action), await self._offered(), WISHES))
         return answer["wants"] == "stop" and answer.is_sure(LIKELY_ENOUGH_TO_STOP)
 
     @property
@@ -54,8 +56,8 @@ class Requests:
         incoming, guess = self.incoming, self.incoming.guess
         if wants_person(self._text):
             return Wanted("human", self._text)
-        if cues.is_small_talk(self._text) and not any(each.role == "user" for each in incoming.earlier):
-            return Wanted("hello", self._text)
+        if not cues.without_introduction(self._text) and not self.task:
+            return Wanted("chat", self._text)
         if cues.is_plain_yes(self._text) and not (self.task or incoming.question):
             return Wanted("chat", self._text)
         intent = self.incoming.config.definition.intents.get(guess.intent)
@@ -67,12 +69,13 @@ class Requests:
 
     async def _wish(self) -> Wanted:
         """The model's gist is better than its choice, so a choice in doubt is checked against the gist."""
-        offered, in_hand = await self._offered(), self._in_hand()
+        offered = await self._offered()
         by_tool = {each.tool.name: each for each in offered if each.tool}
-        after = by_tool.get(in_hand or "")
-        answer = await self.ask(self.questions.wish(self._text, offered, after))
-        if answer["wants"] == "stop" and not self.task:
-            answer = await self._with_nothing_to_stop(answer, offered, after)
+        after = by_tool.get(self._in_hand())
+        # With no task to stop, the customer may want something undone, and "all right" would sound as if it had been.
+        can_stop = self.task or self.incoming.conversation.waiting_changes
+        labels = [*(each.label for each in offered), *(each for each in WISHES if can_stop or each != "stop")]
+        answer = await self.ask(self.questions.wish(self._in_context(after), offered, labels))
         label, gist = answer["wants"], answer["gist"] or self._text
         action = next((each for each in offered if each.label == label), None)
         wish, tool = Wanted(label, gist, action, answer.confidence), action.tool if action else None
@@ -86,13 +89,21 @@ class Requests:
             if (lookup := better and by_tool.get(better.name)) and (found := await self._match(gist, lookup)).action:
                 return found
         taken_at_its_word = answer.confidence is None and not (tool and tool.confirm)
-        return wish if not action or action is after or taken_at_its_word else await self._match(gist, action)
+        if not action or action is after or taken_at_its_word:
+            return wish
+        matched = await self._match(gist, action)
+        # No label suited the message, and the one that was forced on it does not hold, so it asks for nothing.
+        return Wanted("chat", gist) if matched.label == "other" and not answer.is_sure(ANY_CHOICE) else matched
 
-    async def _with_nothing_to_stop(self, first: Answer, offered: Sequence[Action], after: Action | None) -> Answer:
-        """With no task open, the customer may want something undone, and "all right" would sound as if it had been."""
-        labels = [*(each.label for each in offered), "other", "thanks", "chat"]
-        again = await self.ask(self.questions.wish(self._text, offered, after, only=labels))
-        return first if again["wants"] in ("thanks", "chat") else again
+    def _in_context(self, after: Action | None) -> str:
+        """The message, after the task in hand or else after the customer's message that it leans on."""
+        say = self.incoming.config.say
+        last = next((each.text for each in reversed(self.incoming.earlier) if each.role == "user"), "")
+        if after and self.task:
+            return say("small_wish_during", label=after.label, text=self._text)
+        if last and cues.is_follow_up(self._text):
+            return say("small_wish_after", last=clip(" ".join(last.split()), EARLIER_TOKENS), text=self._text)
+        return self._text
 
     async def _match(self, gist: str, action: Action) -> Wanted:
         """Asked whether the two are the same, the model says so of anything on the subject."""
@@ -106,15 +117,10 @@ class Requests:
     async def _offered(self) -> list[Action]:
         tools, embedder = list(self.incoming.config.tools.values()), self.nearby.indexes.embedder
         if len(tools) > MAX_TOOLS:
-            first = [self._in_hand() or ""]
+            first = [self._in_hand()]
             near = await asyncio.to_thread(shortlist, tools, self._text, embedder, first=first, tokens=1500)
             tools = [self.incoming.config.tools[each.name] for each in near]
         return actions(self.incoming.config, tools)
 
-    def _in_hand(self) -> str | None:
-        """The task's tool, or else the lookup that the last reply told of, if this message leans on it."""
-        if self.task:
-            return self.task.tool
-        last = next((each for each in reversed(self.incoming.earlier) if each.role == "assistant"), None)
-        runs = [run for run in self.incoming.conversation.dialogue.runs if last and run.message_id == last.reply_to]
-        return runs[-1].tool if runs and not runs[-1].changes and cues.is_follow_up(self._text) else None
+    def _in_hand(self) -> str:
+        return (self.task and self.task.tool) or ""

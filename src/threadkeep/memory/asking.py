@@ -1,4 +1,4 @@
-"""Whether a text asks for a fact: the assistant of the user, or the user of the assistant."""
+"""Whether a text asks the user for a fact, or asks the assistant to forget one."""
 
 import re
 from collections.abc import Mapping
@@ -23,8 +23,6 @@ _LISTED = rf"(?:(?!(?:{_NOT_LISTED})\b)[\w#'()-]{{1,30}}[,:/ ]{{1,3}}|& ){{0,12}
 # What may follow the fact's name in a request. Its value may not.
 _ENDS = r"(?! (?:is|was) [\w#]| ?:? [\w#.-]*[\d@]| of (?:the|a) (?!order|account))"
 _NOT_AFTER = r"(?<!user )(?<!product )(?<!confirmation )(?<! our )(?<!'s )(?!(?<=an )e-?mail(?! add))"
-_EARLIER = r"(?:first|previous|original)"
-_SAID = r"(?:ask|g[ai]ve|sa[yi]|t[eo]l[ld]|mention|talk)\w*"
 
 
 def asks_for(name: str, rule: FactRule, text: str) -> bool:
@@ -36,17 +34,6 @@ def asks_for(name: str, rule: FactRule, text: str) -> bool:
         for sentence in asking
         for match in request.finditer(sentence)
     )
-
-
-def asked_about(rules: Mapping[str, FactRule], text: str) -> tuple[str, ...]:
-    """The facts that the user's `text` asks to have repeated back."""
-    text = " ".join(_lower(text[-_READ_CHARACTERS:]).split())
-    return tuple(name for name, rule in rules.items() if _recall(name, rule).search(text))
-
-
-def asks_for_earlier(text: str) -> bool:
-    """Whether a request to have a fact repeated is for a value that came before its current one."""
-    return bool(re.search(rf"\bthe {_EARLIER}\b", _lower(text[-_READ_CHARACTERS:])))
 
 
 def asks_to_forget(rules: Mapping[str, FactRule], text: str) -> tuple[str, ...]:
@@ -71,15 +58,3 @@ def _request(name: str, rule: FactRule) -> tuple[re.Pattern[str], re.Pattern[str
     fact = rf"(?<![\w-]){_NOT_AFTER}{term}(?![\w'-]){_ENDS}"
     alone = rf"^(?:(?:and|your|full) )*{fact}(?:(?:,| and| or|/)[\w ,#]{{0,40}}?)?(?:,? please\W*| ?\?+)$"
     return re.compile(either(term, which)), re.compile(either(rf"\b{_REQUEST}[,:]? {_LISTED}{fact}", alone, which))
-
-
-@lru_cache(256)
-def _recall(name: str, rule: FactRule) -> re.Pattern[str]:
-    term = terms(name, rule)
-    loose = either(term, f"{subjects(name, rule)}s?")
-    listed = r"(?: \w+,| \w+ (?:\w+ )?and(?: my)?){0,3}"
-    tell_me = r"(?:what(?:'?s| is| was)|remind me of|tell me|repeat|you (?:remember|know))"
-    return re.compile(
-        rf"\b{tell_me} my{listed} {term}(?: ?(?:[?.!,]|$)| (?:again|and|please)\b)"
-        rf"|\b(?:which|what)(?: was the)?(?: {_EARLIER})? {loose} (?:\w+ )?(?:i|we)(?: \w+)? {_SAID}"
-    )

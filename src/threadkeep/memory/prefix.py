@@ -128,6 +128,7 @@ def _instructions(config: BotConfig, persona: str | None, leads: bool) -> Iterat
     yield say("prompt_rules")
     yield from (f"- {rule}" for rule in bot.rules)
     if not leads:
+        yield from [say("small_reply")] if config.is_business else []
         return
     yield say("prompt_lead")
     if "languages" in bot.model_fields_set:

@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from threadkeep.bot.tools import ToolResult
 from threadkeep.core.cleaning import Clean, clean
 from threadkeep.core.conversation import Option
-from threadkeep.tools.questions import listed, readable
+from threadkeep.tools.questions import readable
 
 MAX_CHARACTERS = 2_000_000
 MAX_ITEMS = 200_000
@@ -28,7 +28,6 @@ _PRINTED = re.compile(r"""\{\s*["'][^"'\n]{1,80}["']\s*:|^\[[("']""")
 
 class Returned(NamedTuple):
     sentence: str = ""
-    """For data, the same set out as a list, if it is flat and short enough for that."""
     data: str | None = None
     worded: bool = False
     """True when it has data, and yet the sentence is the tool's own."""
@@ -49,7 +48,7 @@ def returned(value: object, clean: Clean = clean) -> Returned:
     else:
         value = _as_json(value)
     data = clean(_limited(json.dumps(value, ensure_ascii=False, separators=(",", ":"))))
-    return Returned(clean(_set_out(value)) if len(data) <= MAX_SENTENCE_CHARACTERS else "", data)
+    return Returned(data=data)
 
 
 def _in_parts(result: ToolResult, clean: Clean) -> Returned:
@@ -130,13 +129,3 @@ def _described(thing: object) -> object:
         return str(thing)
     own = {name: value for name, value in vars(thing).items() if not name.startswith("_")}
     return to_jsonable_python(own, fallback=str)
-
-
-def _set_out(data: object) -> str:
-    if not isinstance(data, dict | list):
-        return readable(data)
-    if any(isinstance(each, dict | list) for each in (data.values() if isinstance(data, dict) else data)):
-        return ""
-    if isinstance(data, list):
-        return "\n".join(f"- {readable(item)}" for item in data)
-    return listed({key.replace("_", " "): value for key, value in data.items()})

@@ -186,12 +186,10 @@ class Runner:
     def _succeeded(self, run: ToolRun, result: Returned) -> ToolRun:
         say, sentence, data = self.config.say, result.sentence, result.data
         run = replace(run, outcome="ok", result=sentence, data=data, worded=result.worded, options=result.options)
-        if sentence and not run.needs_words:
+        if sentence:
             return run
         if run.changes:
-            return replace(run, result=f"{say('done')}\n\n{sentence}".strip())
-        if sentence:
-            return replace(run, result=say("found", result=sentence))
+            return replace(run, result=say("done"))
         if data in (None, "[]", "{}"):
             sought = questions.spelled(self.config, {name: value for name, value in run.arguments.items() if value})
             return replace(run, outcome="not_found", result=say("not_found", arguments=sought))

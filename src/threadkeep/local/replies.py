@@ -1,0 +1,154 @@
+"""What to say to a message that starts no task: the model's answer if it holds, else a quote, else an admission."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from threadkeep.core.conversation import Passage
+from threadkeep.engine import authored
+from threadkeep.engine.attempt import Attempt
+from threadkeep.engine.incoming import Incoming
+from threadkeep.engine.moves import Forget, Move, NoAnswer, Result, Speak
+from threadkeep.language import cues
+from threadkeep.local.answers import Answers
+from threadkeep.local.nearby import NEAR, NEAR_A_GIST, Nearby
+from threadkeep.local.questions import Ask, Questions, Unusable
+from threadkeep.local.requests import Wanted
+from threadkeep.local.situations import Situations
+from threadkeep.memory.asking import asks_to_forget
+from threadkeep.memory.window import last_words
+
+MAX_PASSAGES = 2
+ALMOST_AS_GOOD = 0.75
+MAX_LISTED = 8
+"""Of the tools, and of the articles, when the bot says what it can do."""
+
+
+class Replies:
+    """`incoming` is the attempt's message, or one part of it."""
+
+    def __init__(
+        self, attempt: Attempt, incoming: Incoming, situations: Situations, questions: Questions, ask: Ask
+    ) -> None:
+        self._attempt = attempt
+        self._incoming = incoming
+        self._situations = situations
+        self._questions = questions
+        self._ask = ask
+        self._config = incoming.config
+        self._say = incoming.config.say
+        self._text = incoming.message.text
+        self._last_reply = last_words(incoming.earlier)
+        self._answers = Answers(attempt, questions, ask)
+
+    async def passages(self, wish: Wanted) -> list[Passage]:
+        """Those that are worth the model's time. A remark needs a closer one than a question does."""
+        if wish.label in ("earlier", "assistant", "stop") or cues.is_small_talk(self._text):
+            return []
+        nearby = Nearby(self._attempt.indexes, ())
+        least = NEAR_A_GIST if wish.label == "chat" else NEAR
+        found = await asyncio.to_thread(nearby.passages, (f"{wish.gist}: {self._text}", wish.gist), least)
+        return [each for each in found[:MAX_PASSAGES] if each.score >= ALMOST_AS_GOOD * found[0].score]
+
+    async def to(self, wish: Wanted, passages: Sequence[Passage]) -> list[Move]:
+        if not self._config.is_business:
+            return await self.freely()
+        if wish.label == "stop" and self._incoming.conversation.waiting_changes:
+            return [Speak(self._say("still_waiting", withdraw=self._say("withdraw")))]
+        if wish.label == "assistant":
+            return [self._abilities()]
+        if wish.label == "chat" and not cues.without_introduction(self._text) and not self._last_reply:
+            return [Speak(self._say("hello"), kind="talk")]
+        if by_a_rule := await self.by_a_rule():
+            return by_a_rule
+        if wish.label == "earlier" or (wish.label != "chat" and self._incoming.message.attachments):
+            return [*await self._answers.answer("recall", (), passages)] or [self._admission()]
+        if wish.label in ("chat", "stop") or (wish.label == "other" and self._is_instructed()):
+            said = await self._answers.answer("talk", self._instructions(), passages, gist=wish.gist)
+            return [*said] if said and not self._repeats(said) else [self._acknowledgement()]
+        said = await self._answers.answer("answer", self._instructions(), passages, gist=wish.gist)
+        said = said or await self._answers.quote(passages, wish.gist)
+        return [NoAnswer(self._say("nothing_more"))] if self._repeats(said) else [*said] or [self._admission()]
+
+    async def to_a_part(self, wish: Wanted) -> list[Speak]:
+        """The model would answer the whole message, tasks and all, so a question among other requests gets a quote."""
+        return await self._answers.quote(await self.passages(wish), wish.gist) or [Speak(self._say("unsure"))]
+
+    async def to_lookups(self, results: Sequence[Result]) -> list[Move]:
+        """The model's words for data, or for a result that was told before. Nothing leaves it to the tools' own."""
+        runs = authored.untold(results)
+        if not runs or len(runs) < len(results) or any(run.outcome != "ok" or run.changes for run in runs):
+            return []
+        with suppress(Unusable):
+            if any(run.needs_words for run in runs):
+                remarks = [*self._instructions(), self._say("prompt_lookup")]
+                return [*await self._answers.answer("answer", remarks, runs=runs)]
+            replies = "\n".join(each.text for each in self._incoming.earlier if each.role == "assistant")
+            if not all(run.result in replies for run in runs):
+                return []
+            said = await self._answers.answer("answer", (), await self.passages(Wanted("chat", self._text)))
+            if said and not self._repeats(said):
+                return [*said]
+        return [NoAnswer(self._say("nothing_more"))] if all(run.result in self._last_reply for run in runs) else []
+
+    async def by_a_rule(self) -> list[Move]:
+        """What one of the bot's rules says to tell a customer in this situation, if any does."""
+        rules, embedder = self._config.definition.rules, self._attempt.indexes.embedder
+        with suppress(Unusable):
+            if rule := await self._situations.rule_for(self._text, rules, self._questions, self._ask, embedder):
+                return [*await self._answers.follow(rule)]
+        return []
+
+    async def freely(self) -> list[Move]:
+        return [*await self._answers.talk(self._instructions())] or [self._admission()]
+
+    async def at_a_loss(self) -> list[Move]:
+        """For when the model's answer to a narrow question could not be read."""
+        return [self._admission()] if self._config.is_business else await self.freely()
+
+    def _abilities(self) -> Speak:
+        library = self._attempt.indexes.library
+        lines = [tool.title.rstrip(".") for tool in self._config.tools.values()][:MAX_LISTED]
+        if library:
+            lines.append(self._say("can_answer", titles="; ".join(library.titles[:MAX_LISTED])))
+        listed = "\n".join(f"- {line}" for line in lines)
+        if not listed or listed in self._last_reply:
+            return Speak(self._say("my_name", name=self._config.definition.name), kind="talk")
+        introduction = self._say("my_name", name=self._config.definition.name)
+        return Speak(f"{introduction} {self._say('can_help', list=listed)}", kind="talk")
+
+    def _admission(self) -> NoAnswer:
+        return NoAnswer(self._say("unsure_again") if self._say("unsure") in self._last_reply else "")
+
+    def _acknowledgement(self) -> Speak:
+        noted = self._say("noted")
+        closing = cues.is_small_talk(self._text) or noted in self._last_reply
+        return Speak(self._say("offer_declined") if closing else noted, kind="talk")
+
+    def _repeats(self, said: Sequence[Speak]) -> bool:
+        return bool(said) and said[0].text == self._last_reply
+
+    def _instructions(self) -> list[str]:
+        intent = self._config.definition.intents.get(self._attempt.state.intent or "")
+        return [intent.instructions] if intent and intent.instructions else []
+
+    def _is_instructed(self) -> bool:
+        """Whether the message is surely of an intent that only tells the model how to reply, such as a complaint."""
+        guess = self._incoming.guess
+        intent = self._config.definition.intents.get(guess.intent)
+        return bool(guess.sure and intent and intent.instructions and not (intent.tool or intent.articles))
+
+
+def about_the_conversation(incoming: Incoming) -> list[Move]:
+    """The moves for a request to forget a fact, or to name the last reply's source. Only code can do either."""
+    say, text, facts = incoming.config.say, incoming.message.text, incoming.conversation.facts
+    if forgotten := [name for name in asks_to_forget(incoming.config.definition.facts, text) if name in facts]:
+        return [Forget(name) for name in forgotten]
+    last = next((message for message in reversed(incoming.earlier) if message.role == "assistant"), None)
+    if not (last and cues.asks_for_source(text)):
+        return []
+    if last.sources:
+        titles = ", ".join(f"“{source.title}”" for source in last.sources)
+        return [Speak(say("source_articles", titles=titles), sources=last.sources)]
+    looked_up = any(run.message_id == last.reply_to for run in incoming.conversation.dialogue.runs)
+    return [Speak(say("source_lookup" if looked_up else "source_none"))]
