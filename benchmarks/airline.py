@@ -4,7 +4,8 @@
 
 The policy is the bot's rules, and a fake provider on loopback repeats the recorded moves. The tools return what was
 recorded. The customer says yes to each confirmation of ours, and a stopped reply is offered again unchanged.
-The bot has default settings, and every check passes.
+The bot has default settings, and every check passes. The bill is for input, with a cache that charges a tenth, and
+the claims check on a model at a fifth of the price.
 """
 
 import argparse
@@ -13,15 +14,22 @@ import json
 import re
 import tempfile
 from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from statistics import median
 
 import tomli_w
 
+from benchmarks.caching import price
 from tests.support.provider import FakeProvider, Reply
-from threadkeep import Bot, Chat, Settings
+from threadkeep import Bot, Chat, Request, Settings, ToolCall
 from threadkeep.chatbot import runtime_of
+from threadkeep.evals.bill import Cache
+from threadkeep.evals.sandbox import Watched
+from threadkeep.models.protocol import Line
+from threadkeep.models.tokens import LINE_OVERHEAD
 from threadkeep.search.cutting import sentences
 
 TYPES = {"string": "str", "integer": "int", "number": "float"}
@@ -34,7 +42,9 @@ from threadkeep import tool
 
 def _recorded(name, arguments):
     folder = pathlib.Path(__file__).parent
-    result = json.loads((folder / "next.json").read_text())
+    called = [name, json.loads(json.dumps(arguments, default=dict))]
+    recorded = json.loads((folder / "turn.json").read_text())
+    result = next(each["result"] for each in recorded if [each["tool"], each["arguments"]] == called)
     with (folder / "calls.jsonl").open("a") as calls:
         calls.write(json.dumps({"tool": name, "arguments": arguments, "result": result}, default=dict) + "\\n")
     return result
@@ -83,7 +93,6 @@ class Replay:
         if not self.calls:
             return self.reply
         call = self.calls.popleft()
-        (self.folder / "next.json").write_text(json.dumps(call["result"]))
         return Reply(calls=[(call["tool"], call["arguments"])])
 
     def judge(self, request) -> bool:
@@ -123,12 +132,14 @@ class Replay:
 
     async def turn(self, chat: Chat, recorded: dict, number: int) -> None:
         self.calls, self.reply = deque(recorded["calls"]), recorded["reply"]
+        (self.folder / "turn.json").write_text(json.dumps(recorded["calls"]))
         turn = await chat.send(recorded["user"])
         shown = [turn.reply.text if turn.reply else ""]
         while turn.conversation.dialogue.question and turn.conversation.dialogue.question.kind == "confirm":
             self.counts["extra confirmations"] += 1
             turn = await chat.send("yes")
             shown.append(turn.reply.text)
+        self.counts["requests with more than one confirmation"] += len(shown) > 2
         self.counts["replies"] += 1
         self.note_the_wait(self.reply)
         self.counts["replies with raw data"] += any(map(RAW_DATA.search, shown))
@@ -144,6 +155,41 @@ class Replay:
             await chat.set_status("bot")
 
 
+def bare_loop(conversations: list[dict], policy: str, tools: tuple) -> Iterator[Request]:
+    """The requests of a bot that sends the policy, the tools and the whole history."""
+    for conversation in conversations:
+        lines = [Line("system", policy)]
+        for turn in conversation["turns"]:
+            lines.append(Line("user", turn["user"]))
+            for each in turn["calls"]:
+                yield Request(tuple(lines), 0, tools, stable=len(lines))
+                call = ToolCall("", each["tool"], each["arguments"])
+                lines += [Line("assistant", "", (call,)), Line("tool", each["result"], answers=call)]
+            yield Request(tuple(lines), 0, tools, stable=len(lines))
+            lines.append(Line("assistant", turn["reply"]))
+
+
+def bill(requests: Iterable[Request], *, any_prefix: bool) -> Counter[str]:
+    """By what each request was for. A cache keeps `any_prefix` that is repeated, or only those that a request marks."""
+    cache, paid = Cache(), Counter()
+    for request in requests:
+        kind = request.schema["title"] if request.purpose == "check" else request.purpose
+        fast = kind in ("check_claims", "summary")
+        if any_prefix and request.purpose == "check":
+            # A check's record is one message, with a line for each entry.
+            system, record = request.lines
+            lines = (system, *(Line("user", entry) for entry in record.text.splitlines()))
+            call = cache.send(Request(lines, 0), fast=fast)
+            for end in range(2, len(lines) + 1):
+                cache.send(Request(lines[:end], 0, stable=end))
+            overhead = LINE_OVERHEAD * (len(lines) - 2)
+            call = replace(call, input=call.input - overhead, cached=max(0, call.cached - overhead))
+        else:
+            call = cache.send(request, fast=fast)
+        paid[kind] += price([call])
+    return paid
+
+
 async def main(data: Path, half: int | None, *, show: bool) -> None:
     source = data / "tau-airline"
     tools, policy = json.loads((source / "tools.json").read_text()), (source / "policy.md").read_text()
@@ -153,9 +199,17 @@ async def main(data: Path, half: int | None, *, show: bool) -> None:
         settings = Settings(model="compatible:recorded", model_url=provider.url, store="sqlite://")
         async with Bot(folder, settings=settings) as bot:
             replay = Replay(folder, bot, provider, {tool["name"] for tool in tools if tool["changes"]}, show=show)
-            for number, conversation in conversations:
-                if half in (None, conversation["task"] // 2 % 2):
-                    await replay.conversation(number, conversation["turns"])
+            models = runtime_of(bot).models
+            models.main = models.fast = watched = Watched(models.main)
+            chosen = {number: it for number, it in conversations if half in (None, it["task"] // 2 % 2)}
+            for number, conversation in chosen.items():
+                await replay.conversation(number, conversation["turns"])
+            schemas = tuple(tool.schema for tool in runtime_of(bot).config.tools.values())
+    bare = bill(bare_loop(list(chosen.values()), policy, schemas), any_prefix=True).total()
+    for any_prefix, cached in ((True, "any repeated prefix"), (False, "only marked prefixes")):
+        ours = bill(watched.requests, any_prefix=any_prefix)
+        shares = ", ".join(f"{kind} {paid / bare:.2f}" for kind, paid in ours.items())
+        print(f"{ours.total() / bare:5.2f} of a bare tool loop's input bill, with {cached} cached: {shares}")
     for what, count in replay.counts.items():
         print(f"{count:5} {what}")
     print(f"{median(replay.words_held):5} more words, at the median, are written before such a first word shows")
