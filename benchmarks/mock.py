@@ -30,6 +30,7 @@ def _serve(pause: float) -> None:
 
     chance = random.Random(0)
     with FakeProvider(record=False) as provider:
+        provider.server = "plain"  # With reasoning in it, a peer's window may begin with a reply.
         provider.respond = lambda _: Reply(prose(90, str(chance.random())), pause=pause)
         print(provider.url, flush=True)
         sys.stdin.read()
