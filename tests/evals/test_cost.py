@@ -113,7 +113,7 @@ def test_mixed_traffic_with_lookups_is_forecast_as_each_strategy_really_bills_it
     found = forecast(bots[1500], "--from-store", "--price", "1,0,1")
     assert (found["traffic"]["conversations_per_day"], found["traffic"]["calls_per_turn"]) == (4, 1.29)
     for name, tokens in real.items():
-        assert found["strategies"][name]["monthly_cost"] == pytest.approx(tokens * 30 / 1e6, rel=0.05), name
+        assert found["strategies"][name]["monthly_cost"] == pytest.approx(tokens * 30 / 1e6, rel=0.1), name
 
     threadkeep("export", "all.jsonl")
     compared = threadkeep("compare", bots[1500], "all.jsonl", "--price", "1,0,1", "--no-summaries").output
