@@ -129,7 +129,9 @@ async def test_a_message_over_the_limit_stays_in_the_box(visit, server):
 async def test_a_visitor_whose_token_is_refused_gets_a_new_one_and_keeps_their_words(visit, server):
     page = await visit(server.url)
     await ask(page, "Hello there")
-    await page.evaluate("localStorage[Object.keys(localStorage).find(key => key.endsWith(' token'))] = '\"stale\"'")
+    # It goes stale as Enter is pressed. Any sooner, and a request in the background might be the one that is refused.
+    spoil = "localStorage[Object.keys(localStorage).find(key => key.endsWith(' token'))] = '\"stale\"'"
+    await page.evaluate(f"addEventListener('keydown', () => {spoil}, {{ capture: true, once: true }})")
     await write(page, "Good morning")
     await expect(page.get_by_role("heading", name="How can I help?")).to_be_visible()
     await expect(box(page)).to_have_value("Good morning")

@@ -103,19 +103,23 @@ async def test_the_overview_leads_to_a_question_with_no_answer(visit, server, pr
 
 
 async def test_the_review_is_cleared_one_by_one_or_all_at_once(visit, server, provider):
+    async with server.client() as owner:  # Other tests leave outages of their own on this server.
+        for case in (await owner.get("/v1/review")).json()["cases"]["outage"]:
+            named = {key: case[key] for key in ("conversation", "kind", "message_id")}
+            (await owner.post("/v1/review", json={"cases": [named]})).raise_for_status()
     async with server.client("unlucky") as client:
-        for failure in ("rate_limit", "rate_limit", "auth"):
+        for failure in ("rate_limit", "rate_limit", "bad_key"):
             provider.respond = lambda _, failure=failure: Failure(failure, retry_after=600)
             id = await conversation_of(server, "unlucky")
             await client.post(f"/v1/conversations/{id}/messages", json={"text": "Tell me a story"})
     page = await sign_in(await visit(f"{server.url}/console#review"))
     outages = page.locator(".card", has_text="Outages and failed turns")
-    before = int(await outages.locator("h3 .tag").text_content())
+    await expect(outages.locator("h3 .tag")).to_have_text("3")
     limited = outages.get_by_role("listitem").filter(has_text="model_rate_limited")
-    alike = int((await limited.locator(".tag").text_content()).removesuffix("×"))
+    await expect(limited.locator(".tag")).to_have_text("2×")
     await button(limited, "Dismiss").click()
-    await expect(outages.locator("h3 .tag")).to_have_text(str(before - alike))
-    await expect(outages.locator("summary, a").first).to_be_focused()
+    await expect(outages.locator("h3 .tag")).to_have_text("1")
+    await expect(outages.get_by_role("link", name="model_key_rejected")).to_be_focused()
     await button(outages, "Dismiss all…").click()
     await button(page, "Dismiss them").click()
     await expect(outages).to_contain_text("Nothing to review.")
