@@ -165,12 +165,12 @@ async def test_changing_the_embedder_rebuilds_the_vectors_and_never_mixes_them(o
     assert runtime_of(english).indexes.embedder.kind == ENGLISH
     bot = await open_bot(write_bot('name = "A"\nlanguages = ["en", "es"]\n[memory]\nscope = "user"'))
     chat = await bot.start("ada")
-    assert "thunder" not in (await chat.preview("Mi perro tiene miedo")).prompt[-1].text
+    assert "thunder" not in (await chat.preview("¿Qué asusta a mi perro?")).prompt[-1].text
     await chat.send("Hola")
     await bot.settle()
     stored = await runtime_of(bot).store.derived(await old.state(), "vectors", 1, 1)
     assert stored[1][0] == MULTILINGUAL.number
-    assert "thunder" in (await chat.preview("Mi perro tiene miedo")).prompt[-1].text
+    assert "thunder" in (await chat.preview("¿Qué asusta a mi perro?")).prompt[-1].text
 
 
 def test_one_file_adds_a_language_and_what_it_lacks_comes_from_the_first(write_bot):

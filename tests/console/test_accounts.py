@@ -13,7 +13,11 @@ FOR_OPERATORS = {
     *("list_conversations", "read_conversation", "list_messages", "follow_events", "set_status", "reply_as_operator"),
     *("read_queue", "mark_read", "read_log", "add_note", "set_fact", "forget_fact", "settle_change", "inspect_reply"),
     *("save_as_test", "read_overview", "read_review", "mark_cases_reviewed", "list_answers", "add_answer"),
-    "keep_as_test",
+    *(
+        "keep_as_test",
+        "upload_attachment",
+        "read_attachment",
+    ),
     *("edit_answer", "remove_answer", "list_saved_replies", "add_saved_reply", "edit_saved_reply"),
     *("find_overlaps", "read_handoff_note", "remove_saved_reply", "read_session", "end_session", "change_password"),
 }

@@ -133,3 +133,13 @@ async def test_a_hook_that_hands_over_does_not_hide_a_change_that_was_made(open_
     (folder / "hooks.py").write_text(hook)
     say = await billing.agreed(await open_bot(folder), model, "move", plan="gold")
     assert say.turn.reply.text.startswith("That's done. Wait.")
+
+
+async def test_a_question_that_only_lists_arguments_follows_the_models_words_if_they_pass(customer_of, model):
+    say = await customer_of()
+    model.more = lambda _: "That is 2 seats by the window."
+    asked = await say("A table on 6 March 2030, please", call("book", day="2030-03-06", guests=2))
+    assert asked.startswith("That is 2 seats by the window.\n\nShall I book a table?")
+    await say("no")
+    model.judge = lambda request: request.schema["title"] != "check_claims"
+    assert (await say("For 3, then", call("book", day="2030-03-06", guests=3))).startswith("Shall I book a table?")

@@ -51,7 +51,7 @@ def test_repeats_give_a_pass_rate(scripted, hosted):
 
 
 def test_filler_pushes_a_turn_out_of_the_window_at_no_cost_in_replies(scripted, hosted):
-    folder = scripted('{ say = "Turnips!" }', "{ filler = 60 }", '{ say = "Thanks" }')
+    folder = scripted('{ say = "Turnips!" }', "{ filler = 120 }", '{ say = "Thanks" }')
     assert threadkeep("test", folder).code == 0
     first, last = (request.text for request in hosted.requests if "You are Plain" in request.text)
     assert "Turnips" in first

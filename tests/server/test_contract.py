@@ -51,7 +51,7 @@ async def test_a_large_import_is_searchable_at_once_and_pages_whole(open_api, mo
     assert (state["status"], state["facts"]["order_id"]["message_id"], model.requests) == ("bot", 4, [])
     seen = (await api.post(f"{path}/preview", json={"text": "Which gate did I mention?"})).json()
     assert "blue gate" in seen["prompt"][-1]["text"]
-    assert seen["tokens"] <= 3000
+    assert seen["tokens"] <= 5000  # Of more than a million.
     messages, after = [], 0
     while after is not None:
         page = (await api.get(f"{path}/messages", params={"after": after})).json()

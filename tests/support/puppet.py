@@ -47,7 +47,7 @@ class Puppet:
         self.respond = lambda request: "Of course."
         self.summarise = lambda request: "They talked."
         self.asked_for_more = []
-        self.more = lambda request: "Here it is."
+        self.more = lambda request: ""
         self.checks = []
         self.judge = lambda request: True
         self.label = lambda request: "other"

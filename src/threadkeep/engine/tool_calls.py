@@ -136,7 +136,14 @@ class ToolCallReader:
             more = await self._writer.ask_for_more()
             if more.calls:
                 return await self._round(more, said)
+            if self._lacks_own_question():
+                said = said or more.text
         return await self._end_with(results, said)
+
+    def _lacks_own_question(self) -> bool:
+        """Our question can only list a change's arguments, so it needs the model to say what they come to."""
+        tasks_asked = confirming.covered(self._attempt.state)
+        return any(self._config.tools[task.tool].confirm is True for task in tasks_asked if task.tool)
 
     async def _move(self, call: ToolCall) -> Move | Note:
         """A call that only reads what the conversation holds is answered here, with a note. Raises BadCall."""

@@ -48,7 +48,7 @@ class Writer:
                     await asyncio.wait([self._clearing])
 
     async def ask_for_more(self) -> Completion:
-        """The model's answer once it has proposed a change. Only its calls count, so its words are not shown."""
+        """The model's answer once it has proposed a change. Its words are not shown as they come."""
         attempt = self._attempt
         prompt = await attempt.context.prompt(attempt.state)
         return await attempt.calls.complete(replace(prompt.request, purpose="more"))

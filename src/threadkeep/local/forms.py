@@ -37,7 +37,7 @@ class FormFiller:
         answer: dict[str, Any] = {}
         for name, field in (self._request.schema or {})["properties"].items():
             begun = prompt + json.dumps({**answer, name: None}, ensure_ascii=False).removesuffix(" null}")
-            if "enum" in field or field["type"] == "boolean":
+            if "enum" in field or field.get("type") == "boolean":
                 answer[name] = await self._choose(begun, field.get("enum", (True, False)))
             else:
                 answer[name] = await self._quote(begun, field.get("maxLength"))
