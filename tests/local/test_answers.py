@@ -140,3 +140,13 @@ async def test_a_question_that_is_passed_over_is_let_go(say):
     said = [await say("I want a refund", wants="refund_order")]
     said += [await say(text, wants="chat") for text in ("Ann Lee", "it is raining", "my zip is 90210", "great stuff")]
     assert ["order number" in text for text in said] == [True, True, False, False, False]
+
+
+async def test_dropping_a_lookup_does_not_speak_of_changes(say):
+    await say("Where is my order?")
+    assert "changed" not in await say("forget about it", wants="stop")
+    assert not (await say.chat.state()).dialogue.tasks
+
+
+async def test_a_rule_about_the_bots_job_vouches_for_no_answer(say):
+    assert "not sure" in await say("is there a dress code?", "Ask Larkspur Home.", wants="question", follows=True)

@@ -78,7 +78,10 @@ class Library:
 
     @property
     def titles(self) -> list[str]:
-        return list(dict.fromkeys(article.sections[0].headings[0] for article in self._articles))
+        """Those of the articles or, if there is only one, of its sections."""
+        level = -1 if len(self._articles) == 1 else 0
+        sections = self._articles[0].sections if level else [article.sections[0] for article in self._articles]
+        return list(dict.fromkeys(section.headings[level] for section in sections))
 
     def version(self, file: str) -> str:
         """A text that changes whenever this file's articles do."""

@@ -13,7 +13,7 @@ from threadkeep.engine.model_calls import Listener
 from threadkeep.engine.moves import Speak
 from threadkeep.engine.notes import article
 from threadkeep.local.questions import Ask, Questions
-from threadkeep.local.support import Purpose, Support, Text, articles_for, texts_for
+from threadkeep.local.support import Purpose, Support, Text, articles_for, rules_for, texts_for
 from threadkeep.memory.log import Note, Round
 from threadkeep.memory.notes import NO_TIME, stub
 from threadkeep.memory.prompt import Prompt
@@ -57,6 +57,7 @@ class Answers:
         passages: Sequence[Passage] = (),
         runs: Sequence[ToolRun] = (),
         gist: str = "",
+        rule: str = "",
     ) -> list[Speak]:
         """Write for a business, and keep the sentences that follow from the evidence or are only courtesy.
 
@@ -68,6 +69,7 @@ class Answers:
         prompt = attempt.context.sent
         assert prompt
         texts = await asyncio.to_thread(articles_for, draft.text, prompt, passages, attempt.indexes)
+        texts += await asyncio.to_thread(rules_for, rule or gist, self._config.definition.rules, attempt.indexes)
         texts += texts_for(attempt.incoming, attempt.state, prompt, purpose)
         texts += map(Text, attempt.context.attached.texts.values() if purpose == "recall" else ())
         kept = ""
@@ -87,7 +89,7 @@ class Answers:
 
     async def follow(self, rule: str) -> list[Speak]:
         """Say what one of the bot's rules says to."""
-        return await self.answer("answer", [self._config.say("prompt_rule", rule=rule)])
+        return await self.answer("answer", [self._config.say("prompt_rule", rule=rule)], rule=rule)
 
     async def quote(self, passages: Sequence[Passage], gist: str) -> list[Speak]:
         """The best passage as it stands, if it tells of what was asked."""

@@ -160,7 +160,19 @@ class Arguments:
             said = words[0] if kind == "day" else str(found[0])
             if await self._meaning(name, self.incoming.message.text, schema, [said, _UNCLEAR]) != _UNCLEAR:
                 given[name], rest = found[0], left
-        return given
+        return given | await self._unchanged({name: unfilled[name] for name in wanted["day"] & unfilled.keys()})
+
+    async def _unchanged(self, needed: Mapping[str, Schema]) -> dict[str, Any]:
+        """A new task about something that exists may keep the time that the last reply gave it: "at the same time"."""
+        text = self.incoming.message.text
+        times = [name for name, schema in needed.items() if _kind(schema) == "time"]
+        about_a_thing = any(map(NAMES_AN_IDENTIFIER.search, self._fields()))
+        if self.task.awaits or not about_a_thing or len(times) != 1:
+            return {}
+        name = times[0]
+        if not (before := self._counts_from(name, text, needed[name])):
+            return {}
+        return {name: before} if await self._meaning(name, text, needed[name], [before, _UNCLEAR]) == before else {}
 
     def _fields(self) -> dict[str, Schema]:
         """Those that only a model can find. A proof is looked for only once it has been asked for."""

@@ -10,7 +10,7 @@ from threadkeep.engine import authored, offers
 from threadkeep.engine.attempt import Attempt
 from threadkeep.engine.certain import sure_lookup
 from threadkeep.engine.incoming import Incoming
-from threadkeep.engine.moves import Agree, Call, Decline, HandOver, Move, NoAnswer, OfferPerson, Result, Resume
+from threadkeep.engine.moves import Agree, Call, Decline, HandOver, Move, NoAnswer, OfferPerson, Result, Resume, Speak
 from threadkeep.language import cues
 from threadkeep.local import consent
 from threadkeep.local.arguments import Arguments
@@ -140,6 +140,8 @@ class NarrowReader:
             says = await self._answer()
             if says in ("yes", "no"):
                 return [Agree() if says == "yes" else Decline()]
+        if wish.action:  # The model labels most of what is said during a task with that task.
+            wish = Wanted("question" if "?" in self._text else "chat", wish.gist)
         return [*await self._replies.to(wish, passages), *self._back_to_the_task()]
 
     async def _for_the_task(
@@ -151,12 +153,19 @@ class NarrowReader:
         if says != "change" and not aside and (corrected := await self._correction(task, wish)):
             return corrected
         if says == "no" or wish.label == "stop" or (wish.label == "chat" and cues.says_no(self._text)):
-            return [Decline(task.tool)]
+            return self._dropping(task)
         if not wish.action:
             return []
         if await self._requests.would_rather_stop(wish):
+            return self._dropping(task)
+        asks = "?" in self._text and (passages or task.awaits)
+        return [] if asks or self._was_asked_in_vain() else [Resume()]
+
+    def _dropping(self, task: Task) -> list[Move]:
+        """Only of a change is it worth saying that nothing was changed."""
+        if task.tool and self._config.tools[task.tool].confirm:
             return [Decline(task.tool)]
-        return [] if "?" in self._text and passages else [Resume()]
+        return [Decline(task.tool, quietly=True), Speak(self._config.say("offer_declined"), kind="talk")]
 
     async def _answer(self) -> str:
         return await consent.answer(self._incoming, self._questions, self._ask)
@@ -199,8 +208,12 @@ class NarrowReader:
         question = self._incoming.question
         if not (self._task and not self._task.refused and question):
             return []
-        in_vain = self._incoming.conversation.dialogue.triggers.misses
-        return [Resume()] if question.kind == "confirm" or (question.kind == "fact" and not in_vain) else []
+        still_wanted = not (self._was_asked_in_vain() or cues.says_no(self._text))
+        return [Resume()] if question.kind == "confirm" or (question.kind == "fact" and still_wanted) else []
+
+    def _was_asked_in_vain(self) -> bool:
+        question = self._incoming.question
+        return bool(self._incoming.conversation.dialogue.triggers.misses or (question and question.kind == "person"))
 
     def _arguments(self, task: Task) -> Arguments:
         return Arguments(self._incoming, task, self._questions, self._ask)

@@ -86,7 +86,11 @@ class Replies:
             replies = "\n".join(each.text for each in self._incoming.earlier if each.role == "assistant")
             if not all(run.result in replies for run in runs):
                 return []
-            said = await self._answers.answer("answer", (), await self.passages(Wanted("chat", self._text)))
+            remark = Wanted("chat", self._text)
+            passages = await self.passages(remark)
+            if not cues.is_question(self._text) and all(run.result in self._last_reply for run in runs):
+                return await self.to(remark, passages)
+            said = await self._answers.answer("answer", (), passages)
             if said and not self._repeats(said):
                 return [*said]
         return [NoAnswer(self._say("nothing_more"))] if all(run.result in self._last_reply for run in runs) else []

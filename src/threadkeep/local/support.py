@@ -8,7 +8,7 @@ from typing import Literal
 from threadkeep.core.conversation import Conversation, Passage, Source
 from threadkeep.engine.incoming import Incoming
 from threadkeep.knowledge.indexes import Indexes
-from threadkeep.local.nearby import FOUND_TOKENS, likeness
+from threadkeep.local.nearby import FOUND_TOKENS, NEAR_A_GIST, likeness
 from threadkeep.local.questions import Ask, Questions
 from threadkeep.memory.prompt import Prompt
 from threadkeep.models.tokens import split
@@ -16,7 +16,7 @@ from threadkeep.search.cutting import sentences
 from threadkeep.search.terms import subject_words
 
 # The probabilities that the model must give its choice.
-SURE_OF_A_CLAIM = 0.7
+SURE_OF_A_CLAIM = 0.75
 SURE_OF_WHAT_WAS_SAID = 0.5
 SURE_OF_A_COURTESY = 0.8
 SURE_OF_A_PASSAGE = 0.8
@@ -44,11 +44,11 @@ class Text:
 
 
 def texts_for(incoming: Incoming, state: Conversation, prompt: Prompt, purpose: Purpose) -> list[Text]:
-    """What an answer may rest on besides articles. The message is never among it, so a guess cannot support a yes."""
+    """What an answer may rest on besides articles and rules. Never the message: a guess must not support its yes."""
     config = incoming.config
     latest = {(run.tool, str(run.arguments)): run for run in state.dialogue.runs[-RUNS_KEPT:] if run.outcome == "ok"}
     said = [run.content if run.needs_words else run.result for run in latest.values()]
-    said += [*config.definition.rules, *state.memory.promises]
+    said += state.memory.promises
     said += [note.text for note in prompt.every_note() if note.kind == "facts"]
     if purpose == "recall":
         said += [note.text for note in prompt.every_note() if note.kind in ("summary", "recalled")]
@@ -62,6 +62,12 @@ def articles_for(draft: str, prompt: Prompt, passages: Sequence[Passage], indexe
     near = indexes.passages(draft, (), FOUND_TOKENS) if shown else []
     earlier = [passage for passage in near if any(passage.text in text for text in shown)]
     return [_of_passage(passage) for passage in (*passages, *earlier)]
+
+
+def rules_for(gist: str, rules: Sequence[str], indexes: Indexes) -> list[Text]:
+    """Those that bear on the question. One about the bot's job would vouch for any vague sentence. Blocking."""
+    scores = likeness(gist, rules, indexes.embedder) if gist else [0.0] * len(rules)
+    return [Text(rule) for rule, score in zip(rules, scores, strict=True) if score >= NEAR_A_GIST]
 
 
 @dataclass(frozen=True)
