@@ -78,7 +78,7 @@ class Bot:
             await claim(runtime.store, runtime.bot.identity)
             await asyncio.to_thread(runtime.indexes.load)
             await runtime.guidance.put_in_use()
-            await runtime.mcp.open()
+            await runtime.remote_tools.open()
             for warning in runtime.indexes.warnings:
                 telemetry.log.warning("%s", warning)
             self._tasks = [asyncio.create_task(self._load_models()), *runtime.sweeper.start_clocks()]

@@ -71,7 +71,7 @@ class Runtime:
             leads=models.main.capable,
             small=models.main.name.startswith("local:"),
         )
-        self.mcp = RemoteTools(config, self._use_tools)
+        self.remote_tools = RemoteTools(config, self._use_tools)
         self.indexes = indexes or Indexes(config, settings.cache_dir, recall=recall)
 
         self.store = store_of(settings, self.bot.identity, config.path)
@@ -138,7 +138,7 @@ class Runtime:
             prefixes=self.prefixes,
             archives=self.archives,
             indexes=self.indexes,
-            mcp=self.mcp,
+            remote_tools=self.remote_tools,
             narrow_reader=partial(NarrowReader, Situations()),
         )
 
@@ -168,7 +168,7 @@ class Runtime:
                 task.cancel()
             await asyncio.wait(running, timeout=CANCEL_AGAIN_SECONDS)
         await asyncio.gather(*tasks, return_exceptions=True)
-        await self.mcp.close()
+        await self.remote_tools.close()
         for channel in self.channels.values():
             await channel.close()
 

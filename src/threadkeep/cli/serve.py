@@ -100,7 +100,7 @@ async def _announce(bot: "Bot", host: str, port: int) -> None:
     finally:
         await runtime.store.close()
     runtime.indexes.load()
-    await runtime.mcp.check_descriptions()
+    await runtime.remote_tools.check_descriptions()
     channels = await asyncio.gather(*(_check(each) for each in runtime.channels.values() if each.is_set_up))
     local = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     console = f"{(runtime.settings.public_url or local).rstrip('/')}/console#signin={code}"

@@ -75,7 +75,7 @@ class Engine:
     prefixes: Prefixes
     archives: Archives
     indexes: Indexes
-    mcp: RemoteTools
+    remote_tools: RemoteTools
     narrow_reader: Callable[[Attempt], Reader]
     running: set[asyncio.Task[Any]] = field(default_factory=set)
 
@@ -183,7 +183,7 @@ class Engine:
             understood = None
             try:
                 begun = await lease.wait_for_turn(may_be_joined=message.settle is not None)
-                await self.mcp.catch_up()
+                await self.remote_tools.catch_up()
                 begun, message = await bursts.gather(self.conversations, begun, receipt.message)
                 attempt = await self._attempt(begun, message, model, meter, lease, show)
                 understood = attempt.incoming.conversation

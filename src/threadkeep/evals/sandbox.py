@@ -96,7 +96,7 @@ async def sandbox(
             await asyncio.to_thread(runtime.indexes.load)
             for warning in runtime.indexes.warnings:
                 telemetry.log.warning("%s", warning)
-        await runtime.mcp.open()
+        await runtime.remote_tools.open()
         yield runtime
     finally:
         await runtime.stop_work()
