@@ -10,7 +10,7 @@ from threadkeep.stores.transfer import export_lines, import_lines
 
 PASSWORD = "correct horse battery"
 FOR_OPERATORS = {
-    *("list_approvals", "decide_approval"),
+    *("list_approvals", "decide_approval", "list_behind_figure", "list_topics", "correct_assessment"),
     *("list_conversations", "read_conversation", "list_messages", "follow_events", "set_status", "reply_as_operator"),
     *("read_queue", "mark_read", "read_log", "add_note", "set_fact", "forget_fact", "settle_change", "inspect_reply"),
     *("save_as_test", "read_overview", "read_review", "mark_cases_reviewed", "list_answers", "add_answer"),
