@@ -99,8 +99,7 @@ class Prefixes:
             tools = [*(tool.schema for tool in config.tools.values()), *self._built_in(config)]
         else:
             reply_tokens = min(reply_tokens, SMALL_MODEL_REPLY_TOKENS)
-            for pair in config.definition.examples:
-                lines += [Line("user", pair.user), Line("assistant", pair.assistant)]
+            lines += _examples(config)
         fixed = count_request(Request(tuple(lines), 0, tuple(tools)))
         budget = Budget.of(self.rules, fixed, small=self._small or not leads)
         if budget.room < LEAST_ROOM:
@@ -118,6 +117,15 @@ def context_tokens(config: BotConfig) -> int:
     texts = [*bot.rules, *bot.personas.values(), *(pair.user + pair.assistant for pair in bot.examples)]
     own = sum(map(count, texts)) + sum(count_tool(tool.schema) for tool in config.tools.values())
     return (bot.memory.budget or own + _OUR_TOKENS + SMALL_ROOM) + bot.memory.reply_tokens
+
+
+def _examples(config: BotConfig) -> Iterator[Line]:
+    """A bot that talks freely would take them for the start of the conversation, and keep going back to them."""
+    for pair in config.definition.examples:
+        if config.is_business:
+            yield from (Line("user", pair.user), Line("assistant", pair.assistant))
+        else:
+            yield Line("system", config.say("small_example", user=pair.user, assistant=pair.assistant))
 
 
 def _instructions(config: BotConfig, persona: str | None, leads: bool) -> Iterator[str]:
