@@ -81,8 +81,16 @@ async def test_approving_runs_it_once_whoever_presses_and_however_often(open_api
     assert (late.status_code, late.json()["error"]["message"]) == (409, "Dana has already approved this change.")
     assert (await decide(apis[0], id=id)).json()["outcome"] == "ok"
     assert made() == [("refund", "A-100", 90)]
-    assert await texts(say) == [APPROVED, "Refunded $90.\n\nOf course."]
+    assert await texts(say) == [APPROVED, "Refunded $90."]
     assert await log_of(apis[0], say) == [("approved", "Dana", "refund. Loyal")]
+
+
+async def test_approving_waits_for_no_model_which_learns_of_the_result_with_the_next_message(api, say, model):
+    asked = len(model.requests)
+    assert (await decide(api)).json()["outcome"] == "ok"
+    assert (await texts(say), len(model.requests)) == ([APPROVED, "Refunded $90."], asked)
+    await say("When will I have it?")
+    assert "Refunded $90." in model.prompt and "waiting for approval by staff" not in say.told
 
 
 async def test_declining_runs_nothing_and_is_no_dead_end(api, say):
@@ -166,7 +174,7 @@ async def test_a_decision_whose_worker_dies_is_carried_out_by_another(open_api, 
     await runtime_of(dying.bot).stop_work(*dying.bot._tasks, talking, deciding)
     assert made() == []
     await open_api(folder, store=store_url, lease=1)
-    assert await eventually(lambda: texts(say, 6)) == ["Refunded $90.\n\nOf course."]
+    assert await eventually(lambda: texts(say, 6)) == ["Refunded $90."]
     assert len(made()) == 1
 
 

@@ -62,7 +62,9 @@ class ToolCallReader:
             await self._lead(await attempt.make(moves.Decline(quietly=True)), declined)
 
     async def go_on(self, results: Sequence[Result]) -> None:
-        if all(map(_needs_no_words, results)) and any(run.outcome in _FULLY_TOLD for run in self._attempt.changes):
+        # The result of an approved change is news, and neither the approver nor the customer should wait for more.
+        told = (*_FULLY_TOLD, "ok") if self._incoming.message.is_news else _FULLY_TOLD
+        if all(map(_needs_no_words, results)) and any(run.outcome in told for run in self._attempt.changes):
             return
         if results and not await self._end_with(results, ""):
             await self._lead(results)
