@@ -2,12 +2,13 @@
 
 import asyncio
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 import time_machine
 
+from tests.support.files import photo
 from tests.support.leading import LEADS, TOOLS, call, made
 from tests.support.puppet import said, text_of
 from threadkeep import ThreadkeepError
@@ -166,6 +167,29 @@ async def test_a_replay_verifies_asks_and_waits_for_staff_as_the_tools_did(open_
     assert [turn["new"] for turn in same["turns"]] == [turn["old"] for turn in same["turns"]]
     assert (same["turns"][1]["new"]["text"], made()) == ("Give back 80 dollars?", real)
     assert len((await api.get("/v1/approvals")).json()["approvals"]) == 1
+
+
+@pytest.mark.parametrize("words", ["Here it is", ""])
+async def test_a_replay_has_the_customers_photo_or_says_that_it_has_expired(open_api, model, words):
+    api = await open_api("retail", ttl="1d")
+    del api.headers["Threadkeep-User"]
+    refund = call("refund_damaged_item", order_id="TO-3041", item_ids=["SKU-88120"], photo="tent.jpg")
+    steps = call("open_procedure", name="damaged-item"), call("my_orders"), refund
+    chat = await api.bot.start("noor")
+    model.script(*steps)
+    await chat.send(words, attachments=[await chat.attach(photo(), "tent.jpg")])
+    reply = (await chat.send("yes")).reply
+    await api.post(f"/v1/conversations/{chat.id}/test", json={"message_id": reply.id, "should": "Ask the team."})
+    model.script(*steps)
+    same = await replay(api, chat)
+    assert same["turns"][0]["say"] == f"{words}\n[📎 tent.jpg]".strip()
+    assert [turn["new"] for turn in same["turns"]] == [turn["old"] for turn in same["turns"]]
+    assert "waiting for our team" in same["turns"][1]["new"]["text"]
+
+    await chat.send("Withdraw my request")
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=3)):
+        refused = await api.post(REPLAYS, json={"id": chat.id})
+    assert refused.status_code == 409 and "(tent.jpg) has expired" in refused.text
 
 
 async def test_a_replay_tells_the_model_the_day_on_which_the_customer_wrote(open_api, pot, model):

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pydantic import TypeAdapter
 
 from threadkeep.conversations.feed import Conversations
-from threadkeep.core.conversation import Conversation, Message, ToolRun, Trace, User
+from threadkeep.core.conversation import Attachment, Conversation, Message, ToolRun, Trace, User
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.evals.scripts import Script, Step
 from threadkeep.stores.protocol import Record, Store
-from threadkeep.stores.reading import each_message
+from threadkeep.stores.reading import each_message, with_data
 from threadkeep.stores.records import EVERY, SAVED_TEST, decode, put
 
 MAX_TESTS = 200
@@ -27,6 +27,11 @@ class PastTurn:
     trace: Trace
     """Only its tool runs and what it used."""
     should: str | None = None
+
+    @property
+    def step(self) -> Step:
+        names = tuple(each.name for each in self.message.attachments)
+        return Step(say=self.message.text or None, attach=names, now=self.message.at, should=self.should)
 
 
 @dataclass(frozen=True)
@@ -45,10 +50,12 @@ class Case:
     def runs(self) -> list[ToolRun]:
         return [run for turn in self.turns for run in turn.trace.runs]
 
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [each for turn in self.turns for each in turn.message.attachments]
+
     def script(self, persona: str | None) -> Script:
-        steps = (
-            Step(say=turn.message.text_with_attachments, now=turn.message.at, should=turn.should) for turn in self.turns
-        )
+        steps = (turn.step for turn in self.turns)
         return Script(name=self.id, user=self.user, attributes=dict(self.attributes), persona=persona, turns=(*steps,))
 
 
@@ -63,6 +70,18 @@ async def opening_of(store: Store, conversation: Conversation) -> Case:
         if len(turns) == SAMPLE_TURNS or turn.trace.plan == "hand_over":
             break
     return _case(conversation, turns)
+
+
+async def files_of(conversations: Conversations, case: Case) -> dict[str, bytes]:
+    """What the customer attached, by name. A saved test keeps no copy of it."""
+    if not case.attachments:
+        return {}
+    conversation = await conversations.find(None, case.id)
+    if not conversation:
+        names = ", ".join(each.name for each in case.attachments)
+        cause = f"what the customer attached ({names}) has expired with the conversation"
+        raise ThreadkeepError("conflict", f"This cannot be compared, as {cause}.")
+    return {it.name: (await with_data(conversations.store, conversation, it.id)).data for it in case.attachments}
 
 
 async def recent_cases(conversations: Conversations) -> list[Case]:
@@ -134,10 +153,12 @@ async def _past_turns(store: Store, conversation: Conversation) -> AsyncIterator
         if message.role == "user":
             said[message.id] = message
         elif message.role == "assistant" and message.reply_to in said:
-            text = "\n".join(said[id].text for id in message.burst or [message.reply_to] if id in said).strip()
+            burst = [said[id] for id in message.burst or [message.reply_to] if id in said]
+            text = "\n".join(each.text for each in burst).strip()
+            files = tuple(file for each in burst for file in each.attachments)
             stored = await store.derived(conversation, "trace", message.id, message.id)
-            if text and stored:
+            if (text or files) and stored:
                 trace = decode(Trace, stored[message.id])
-                asked = Message(message.reply_to, "user", text, said[message.reply_to].at)
+                asked = Message(message.reply_to, "user", text, said[message.reply_to].at, attachments=files)
                 kept = Trace(trace.at, plan=trace.plan, runs=trace.runs, usage=trace.usage)
                 yield PastTurn(asked, replace(message, sources=()), kept)

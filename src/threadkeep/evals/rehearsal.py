@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -114,17 +114,19 @@ async def play(
     stand_ins: StandIns | RecordedResults,
     customer_model: Model | None = None,
     set_clock: Callable[[datetime], None] | None = None,
+    files: Mapping[str, bytes] | None = None,
 ) -> Rehearsal:
     """Play a test in the sandbox that `open_sandbox` gives. It leaves the process alone, so a server can use it.
 
     Without `set_clock`, a turn's `now` is only the time that its message is said to have been sent at.
+    `files` has what the turns attach, by name. Without it, they are read from the bot's `tests/` folder.
     """
     started = time.monotonic()
     watched = Watched(models.main), Watched(models.fast), Watched(customer_model or models.main)
     async with open_sandbox(with_models(models, *watched[:2]), adapt=stand_ins.put_in) as runtime:
         chat = Chat(runtime, await runtime.starter.begin(test.user, test.persona, (), attributes=test.attributes))
         scripted = stand_ins if isinstance(stand_ins, StandIns) else StandIns({})
-        stage = _Stage(runtime, chat, watched, scripted, set_clock)
+        stage = _Stage(runtime, chat, watched, scripted, set_clock, files)
         await stage.play(test)
     stage.outcome.usage = sum((answer.usage for model in watched for _, answer in model.answered), Usage())
     stage.outcome.seconds = time.monotonic() - started
@@ -152,9 +154,11 @@ class _Stage:
         watched: Sequence[Watched],
         stand_ins: StandIns,
         set_clock: Callable[[datetime], None] | None,
+        files: Mapping[str, bytes] | None,
     ) -> None:
         self._runtime, self._chat, self._stand_ins, self._set_clock = runtime, chat, stand_ins, set_clock
         self._watched, (self._main, _, self._customer) = watched, watched
+        self._files = files
         self._turns: list[Turn] = []
         self._runs: list[ToolRun] = []
         self._record: list[Entry] = []
@@ -247,9 +251,8 @@ class _Stage:
         """Whether the turn can be judged."""
         outcome = self.outcome
         outcome.dialogue.append(" ".join(filter(None, ("User:", text, *(f"[📎 {name}]" for name in attach)))))
-        files = [self._runtime.config.path / "tests" / name for name in attach]
         try:
-            ids = [(await self._chat.attach(file.read_bytes(), file.name)).id for file in files]
+            ids = [(await self._chat.attach(self._read(name), Path(name).name)).id for name in attach]
             receipt = await self._runtime.queue.receive(await self._chat.state(), text, None, attachments=ids)
             message = replace(receipt.message, at=at or receipt.message.at)
             turn = await self._runtime.start_answer(replace(receipt, message=message))
@@ -262,6 +265,9 @@ class _Stage:
             self._turns.append(turn)
             await self._note(turn)
         return await self._can_be_judged()
+
+    def _read(self, name: str) -> bytes:
+        return (self._runtime.config.path / "tests" / name).read_bytes() if self._files is None else self._files[name]
 
     async def _decide(self, decision: Decision) -> bool:
         """Have staff decide on the change that has waited longest. All that the customer is then told is one turn."""

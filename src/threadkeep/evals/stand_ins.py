@@ -7,7 +7,7 @@ from typing import Any
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.bot.tools import Failed, Missing, Pending, Refused, Tool, ToolResult
-from threadkeep.core.conversation import ToolRun, User
+from threadkeep.core.conversation import Attachment, ToolRun, User
 from threadkeep.evals.checks import fits, written
 from threadkeep.evals.scripts import StandIn
 
@@ -136,7 +136,14 @@ def without_changes(config: BotConfig) -> BotConfig:
 
 
 def _own(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in given.items() if name in tool.fields and value is not None}
+    return {name: _named(value) for name, value in given.items() if name in tool.fields and value is not None}
+
+
+def _named(value: object) -> object:
+    """A tool is given files, but its runs record only their names."""
+    if isinstance(value, list):
+        return [_named(each) for each in value]
+    return value.name if isinstance(value, Attachment) else value
 
 
 def _as_it_came(run: ToolRun) -> object:

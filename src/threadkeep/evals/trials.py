@@ -21,7 +21,7 @@ from threadkeep.console.publishing import as_articles
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Turn, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.evals.cases import Case
+from threadkeep.evals.cases import Case, files_of
 from threadkeep.evals.rehearsal import Answer, play
 from threadkeep.evals.sandbox import sandbox
 from threadkeep.evals.stand_ins import RecordedResults, without_changes
@@ -96,18 +96,21 @@ class Trials:
         return record.name, turn, inspection
 
     async def replay(self, guidance: Guidance, case: Case) -> Comparison:
-        """Say the customer's words again, and set the new replies beside those that they got. No tool runs."""
+        """Send the customer's messages again, and set the new replies beside those that they got. No tool runs."""
         recorded = RecordedResults(case.runs, case.verified)
         script = case.script(case.persona if case.persona in self._live.bot.personas else None)
+        files = await files_of(self._live.conversations, case)
         nobody_waits = asyncio.Event()
         nobody_waits.set()
         with watched_until(nobody_waits):  # On the embedded model, customers come first.
-            outcome = await play(partial(self._sandbox, guidance), self._live.models, script, recorded)
+            outcome = await play(partial(self._sandbox, guidance), self._live.models, script, recorded, files=files)
         if outcome.error:
             raise outcome.error
         answers = dict(enumerate(outcome.answers))
         turns = [
-            ComparedTurn(past.message.text, past.should, Answer.of(past.reply, past.trace), answers.get(at))
+            ComparedTurn(
+                past.message.text_with_attachments, past.should, Answer.of(past.reply, past.trace), answers.get(at)
+            )
             for at, past in enumerate(case.turns)
         ]
         is_test = any(turn.should for turn in turns)
