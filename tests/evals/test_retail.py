@@ -87,10 +87,22 @@ async def test_a_damage_claim_carries_its_photo_to_the_approver_and_to_the_shops
     model.script(call("open_procedure", name="damaged-item"), call("my_orders"))
     model.script(call("refund_damaged_item", photo="tent.jpg", **TENT))
     assert "tent.jpg" in (await chat.send("It came torn", attachments=[tent])).reply.text
-    await chat.send("yes")
+    assert (await chat.send("yes")).reply.text.startswith("Your request (Refund a damaged item: TO-3041) is waiting")
     del api.headers["Threadkeep-User"]
     [waiting] = (await api.get("/v1/approvals")).json()["approvals"]
     assert [each["id"] for each in waiting["attachments"]] == [tent.id]
     await api.bot.decide(waiting["id"], approved=True)
     with closing(sqlite3.connect("retail.db")) as shop:
         assert shop.execute("SELECT photo FROM claims").fetchall() == [((await chat.attachment(tent.id)).data,)]
+
+
+async def test_the_queue_names_a_visitor_as_the_customer_whom_they_proved_to_be(open_api, model):
+    api = await open_api("retail")
+    del api.headers["Threadkeep-User"]
+    known, unknown = [await api.bot.start(f"guest:{number}") for number in (1, 2)]
+    proof = call("verify_customer", email="noor@example.com", postcode="LS6 2AB")
+    await Customer(known, model)("I'm noor@example.com, LS6 2AB", proof)
+    assert (await known.state()).customer.verified.id == "noor"
+    for chat in (known, unknown):
+        await chat.set_status("waiting")
+    assert [row["verified_as"] for row in (await api.get("/v1/queue")).json()["waiting"]] == ["noor", None]

@@ -11,7 +11,7 @@ _APPROVAL_OVER = 100
 
 @tool(confirm=False)
 def verify_customer(email: str, postcode: str, context: ToolContext) -> str:
-    """Verify a visitor by the email address and the postcode of their account."""
+    """Verify your account. It takes the visitor's email address and postcode."""
     for id, customer in orders.CUSTOMERS.items():
         if (_plain(customer["email"]), _plain(customer["postcode"])) == (_plain(email), _plain(postcode)):
             context.verify(id, {"name": customer["name"]})  # From now on, every tool's `user` is this customer.
@@ -21,7 +21,7 @@ def verify_customer(email: str, postcode: str, context: ToolContext) -> str:
 
 @tool(confirm=False)
 def my_orders(user: User) -> list[orders.Order]:
-    """List the customer's orders. `since` is the day on which each got its status."""
+    """List your orders. `since` is the day on which each got its status."""
     if user.guest:
         raise Refused("First I need the email address and the postcode of your account.")
     return orders.of(user.id)
@@ -67,7 +67,7 @@ def return_items(order_id: str, item_ids: list[str], user: User) -> str:
 
 @tool(confirm=_ask_to_refund, approve=_needs_approval)
 def refund_damaged_item(order_id: str, item_ids: list[str], photo: Attachment, user: User) -> str:
-    """Refund a damaged item, given a photo of the damage."""
+    """Refund a damaged item. It needs a photo of the damage."""
     orders.file_claim(order_id, photo.name, photo.data)  # Whoever approves the refund sees the photo too.
     return f"I've refunded {_refund(order_id, item_ids, user)}. There is no need to send it back."
 
