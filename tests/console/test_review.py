@@ -69,6 +69,25 @@ async def test_questions_are_grouped_and_one_answer_serves_on_every_worker(open_
     await eventually(lambda: given("in paper"))
 
 
+async def test_a_question_leaves_when_its_answer_is_published_and_returns_if_that_fails(open_api, folder, hire, model):
+    api = await open_api(folder)
+    dana = await hire(api, "Dana")
+
+    async def ask(text):
+        model.script(call("no_answer"))
+        await talk(api, text)
+
+    async def listed():
+        return {case["text"] for group in (await review(dana))["unanswered"] for case in group["cases"]}
+
+    await ask("do you offer gift wrapping")
+    await ask(WRAPPING[1])
+    await dana.post("/v1/answers", json={"title": WRAPPING[0], "text": "Yes, gift wrapping is free."})
+    assert await listed() == {WRAPPING[1]}
+    await ask(WRAPPING[0])
+    assert await listed() == set(WRAPPING[:2])
+
+
 @pytest.mark.parametrize(
     "questions",
     [

@@ -1,6 +1,7 @@
 """What went wrong, for the team to go through."""
 
 import asyncio
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from functools import partial
 from typing import Any, get_args
 
 from threadkeep.console.grouping import by_meaning
+from threadkeep.console.versions import read_history
 from threadkeep.conversations.feed import Conversations
 from threadkeep.core.conversation import Conversation, Outcome, Problem, ProblemKind
 from threadkeep.core.errors import ThreadkeepError
@@ -80,8 +82,11 @@ async def review(store: Store, embedder: Embedder | None, since: datetime) -> Re
     most["unanswered"] = QUESTIONS_GROUPED
     found = {kind: await latest(store, kind, since, limit + 1) for kind, limit in most.items()}
     cases = {kind: found[kind][:limit] for kind, limit in most.items()}
-    groups = await _grouped(cases.pop("unanswered"), embedder)
-    cases["not_helped"] = [case for group in await _grouped(cases["not_helped"], embedder) for case in group.cases]
+    pieces = (await read_history(store)).pieces().values()
+    answered = {_words(piece.title): piece.at for piece in pieces if piece.part == "answers"}
+    groups = await _grouped(_still_open(cases.pop("unanswered"), answered), embedder)
+    not_helped = await _grouped(_still_open(cases["not_helped"], answered), embedder)
+    cases["not_helped"] = [case for group in not_helped for case in group.cases]
     unsettled = [
         Orphan(it.id, run, it.user)
         async for it in each_conversation(store, OPEN_CHANGE)
@@ -91,6 +96,15 @@ async def review(store: Store, embedder: Embedder | None, since: datetime) -> Re
     doubts = [_doubt(each, deleted=False) for each in unsettled]
     doubts += [_doubt(each, deleted=True) for each in await orphans.every(store) if each.run.is_unsettled]
     return Review(doubts, groups, cases, [kind for kind, limit in most.items() if len(found[kind]) > limit])
+
+
+def _still_open(cases: list[Case], answered: Mapping[str, datetime]) -> list[Case]:
+    """Without those whose very question has had an answer written since. Only a person can judge another wording."""
+    return [case for case in cases if answered.get(_words(case.text), case.at) <= case.at]
+
+
+def _words(question: str) -> str:
+    return " ".join(re.findall(r"\w+", question.casefold()))
 
 
 def _doubt(change: Orphan, *, deleted: bool) -> Doubt:
