@@ -48,6 +48,7 @@ class Approvals(BaseModel):
 class Row(shapes.View):
     id: str
     user: str
+    verified_as: str | None = Field(None, validation_alias=AliasPath("customer", "verified", "id"))
     title: str
     status: Status
     intent: str | None

@@ -3,7 +3,6 @@
 import { h, sync } from "../shared/dom.js";
 import { iconButton } from "../shared/icons.js";
 import { stored } from "../shared/storage.js";
-import { customerOf } from "./approvals.js";
 import { userOf } from "./entries.js";
 import { me } from "./me.js";
 
@@ -29,7 +28,7 @@ export class Alerts {
     const news = new Map([
       ...waiting.map((it) => [`${it.id} ${it.handoff.since}`, { id: it.id, text: `${userOf(it)} is waiting for a person.` }]),
       ...mine.map((it) => [`${it.id} ${it.handoff.unread}`, { id: it.id, text: `${userOf(it)} has written.` }]),
-      ...approvals.map((it) => [it.id, { id: it.conversation, text: `A change for ${customerOf(it)} needs approval.` }]),
+      ...approvals.map((it) => [it.id, { id: it.conversation, text: `A change for ${userOf(it)} needs approval.` }]),
       ...takings,
     ]);
     const fresh = [...news].filter(([key]) => this.#known && !this.#known.has(key));

@@ -12,8 +12,6 @@ import { me } from "./me.js";
 
 export const loadApprovals = async () => (await ownerApi.call("GET", "v1/approvals")).approvals;
 
-export const customerOf = (approval) => approval.verified_as ?? userOf(approval);
-
 export function showApprovals(list, approvals, selected) {
   sync(list, approvals.map((it) => [it.id, () => entry(it)]));
   approvals.forEach((it, at) => {
@@ -30,7 +28,7 @@ function entry(approval) {
     h(
       "a.entry",
       { href: `#${approval.conversation}` },
-      h("span.ends", {}, h("strong.clipped", {}, customerOf(approval)), h("small.when")),
+      h("span.ends", {}, h("strong.clipped", {}, userOf(approval)), h("small.when")),
       h("span.clipped", { dir: "auto" }, approval.question),
       h("span.ends", {}, h("small.clipped", { dir: "auto" }, approval.reason), h("span.tag.warning", {}, "To approve")),
     ),
@@ -63,7 +61,7 @@ function card(approval, files) {
     h(
       "div.ends",
       {},
-      h("h3", {}, `${customerOf(approval)} said yes to this, and it needs your approval`),
+      h("h3", {}, `${userOf(approval)} said yes to this, and it needs your approval`),
       approval.attachments.length > 0 && attachmentList(approval.attachments, files),
     ),
     terms(approval),

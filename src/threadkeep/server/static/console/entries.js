@@ -38,7 +38,8 @@ export const whyUndelivered = ({ channel, cause, retrying, reason }) => {
   return `${what}.${retrying ? " It will be tried again." : ""}`;
 };
 
-export function userOf({ user }) {
+export function userOf({ user, verified_as }) {
+  if (verified_as) return verified_as;
   const [, channel, address] = user.match(/^guest:([a-z]+)-(.+)/) ?? [];
   if (channel) return `${address} (${channel})`;
   return user.startsWith("guest:") ? `Visitor ${user.slice(6, 12)}` : user;
@@ -51,7 +52,7 @@ export function statusTag({ status, handoff }) {
 export function showEntries(list, conversations, selected) {
   sync(
     list,
-    conversations.map((it) => [JSON.stringify([it.id, it.title, it.status, it.handoff, it.intent, it.undelivered]), () => entry(it)]),
+    conversations.map((it) => [JSON.stringify([it.id, it.verified_as, it.title, it.status, it.handoff, it.intent, it.undelivered]), () => entry(it)]),
   );
   conversations.forEach((it, at) => {
     const link = list.children[at].firstChild;
