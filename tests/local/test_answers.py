@@ -155,6 +155,5 @@ async def test_a_rule_about_the_bots_job_vouches_for_no_answer(say):
 async def test_a_tutors_examples_are_not_shown_as_turns_of_the_lesson(open_bot, model):
     answering(model)
     await (await (await open_bot("study-buddy")).start("ada")).send("What is a noun?")
-    system, *turns = model.requests[-1].lines
-    assert "prime number" in system.text
-    assert [line.role for line in turns] == ["user"]
+    assert "prime number" in model.prompt
+    assert [line.role for line in model.requests[-1].lines if line.role != "system"] == ["user"]
