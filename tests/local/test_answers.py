@@ -157,3 +157,10 @@ async def test_a_tutors_examples_are_not_shown_as_turns_of_the_lesson(open_bot, 
     await (await (await open_bot("study-buddy")).start("ada")).send("What is a noun?")
     assert "prime number" in model.prompt
     assert [line.role for line in model.requests[-1].lines if line.role != "system"] == ["user"]
+
+
+async def test_one_orders_result_supports_nothing_about_another(say, model):
+    await say("Where is my order ORD-4471?")
+    stale = "It should arrive within 2 business days."
+    await say("oops, I meant the lamp, ORD-5023", stale, wants="other", follows=True)
+    assert "ORD-4471" not in put_to_the_test(model)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from threadkeep.core.conversation import Conversation, Passage, Source
+from threadkeep.core.conversation import Conversation, Passage, Source, ToolRun
 from threadkeep.engine.incoming import Incoming
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.local.nearby import FOUND_TOKENS, NEAR_A_GIST, likeness
@@ -47,7 +47,7 @@ def texts_for(incoming: Incoming, state: Conversation, prompt: Prompt, purpose: 
     """What an answer may rest on besides articles and rules. Never the message: a guess must not support its yes."""
     config = incoming.config
     latest = {(run.tool, str(run.arguments)): run for run in state.dialogue.runs[-RUNS_KEPT:] if run.outcome == "ok"}
-    said = [run.content if run.needs_words else run.result for run in latest.values()]
+    said = [run.content if run.needs_words else run.result for run in latest.values() if _is_current(run, state)]
     said += state.memory.promises
     said += [note.text for note in prompt.every_note() if note.kind == "facts"]
     if purpose == "recall":
@@ -123,6 +123,13 @@ class Support:
         parts = list(dict.fromkeys(parts))
         scores = likeness(query, [part.words for part in parts], self.indexes.embedder)
         return sorted(zip(scores, parts, strict=True), key=lambda pair: -pair[0])
+
+
+def _is_current(run: ToolRun, state: Conversation) -> bool:
+    """What was found for one order is no evidence once the customer has turned to another."""
+    return all(
+        str(value) in state.facts[name].values for name, value in run.arguments.items() if value and name in state.facts
+    )
 
 
 def _of_passage(passage: Passage) -> Text:
