@@ -177,9 +177,9 @@ class Drill:
             await asyncio.sleep(0.5)
             with contextlib.suppress(httpx2.HTTPError):
                 if not customer.path:
-                    [found] = (
-                        (await customer.client.get("/v1/conversations")).raise_for_status().json()["conversations"]
-                    )
+                    listed = (await customer.client.get("/v1/conversations")).raise_for_status().json()
+                    # Two first messages race to begin it, and a kill can leave the loser's empty one behind.
+                    [found] = (it for it in listed["conversations"] if it["last_id"])
                     customer.path = f"/v1/conversations/{found['id']}"
                 state = (await customer.client.get(customer.path)).raise_for_status().json()
                 busy = state["pending"] or "interrupted" in str(state["failures"])
@@ -344,6 +344,8 @@ class Drill:
             "unknown and not made": max(0, outcomes["unknown"] - ran),
         }
         self.counts.update({name: int(count) for name, count in found.items()})
+        if faults := [name for name in FAULTS if found.get(name)]:
+            print(f"{', '.join(faults)}, in {state}", *messages, sep="\n  ", flush=True)
 
 
 @contextlib.contextmanager
