@@ -100,6 +100,14 @@ async def test_declining_runs_nothing_and_is_no_dead_end(api, say):
     assert (made(), await waiting(api), await log_of(api, say)) == ([], [], [("declined", "Dana", "refund. Looks odd")])
 
 
+async def test_a_yes_that_crosses_the_news_of_a_decline_does_not_fetch_a_person(api, say):
+    question = await say("Refund A-200 too", call("refund", order="A-200", amount=20))
+    await decide(api, False)
+    assert await say("yes") == question
+    await say("yes")
+    assert made() == [("refund", "A-200", 20)]
+
+
 async def test_only_the_team_sees_and_decides(api, say):
     id = (await waiting(api))[0]["id"]
     user = {"Authorization": f"Bearer {(await api.post('/v1/tokens', json={'user_id': 'ada'})).json()['token']}"}

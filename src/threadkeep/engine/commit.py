@@ -117,10 +117,12 @@ class Answered:
         config, reply, offered = self.incoming.config, self.reply, self.state.dialogue.question
         state = offers.after_reply(config.definition.handoff, state, missed=reply.missed)
         plan, text = reply.kind or "say", reply.followed_by()
-        if not (question := state.dialogue.question):
+        question, unseen, message = state.dialogue.question, current.dialogue.question, self.incoming.message
+        if message.is_news and question and unseen and (question.kind, unseen.kind) == ("person", "confirm"):
+            question, state = None, state.with_dialogue(question=None)  # The yes to that may be on its way.
+        if not question:
             # A message that was written before the open question, and changes nothing, must not close it.
             # Nor must news. After either, a yes has the question asked again.
-            unseen, message = current.dialogue.question, self.incoming.message
             is_kept = unseen and (unseen.kind != "person" if message.is_news else unseen.asked_in > message.id)
             if unseen and is_kept and not self.incoming.captured:
                 state = state.with_dialogue(question=replace(unseen, run=None), topic=current.dialogue.topic)
