@@ -50,7 +50,7 @@ def extends(before, after):
     return after.lines[: len(before.lines)] == before.lines and after.tools == before.tools
 
 
-@pytest.mark.parametrize(("seed", "name"), enumerate(WIRES))
+@pytest.mark.parametrize(("seed", "name"), list(enumerate(WIRES)))
 async def test_each_request_begins_with_the_whole_of_the_one_before(on_wire, write_bot, provider, seed, name):
     folder, chance = write_bot(leading.LEADS + FACTS, leading.TOOLS, ARTICLES), random.Random(seed)
     workers = [await on_wire(folder, name), await on_wire(folder, name)]
