@@ -167,6 +167,18 @@ async def test_a_sure_choice_of_a_change_is_checked_when_the_gist_is_far_from_it
     assert bool((await say.chat.send("risotto please")).conversation.dialogue.tasks) == begins
 
 
+@pytest.mark.parametrize(("order", "again"), [("ORD-5023", True), ("ORD-4471", False)])
+async def test_another_value_for_the_last_lookup_has_it_made_again(open_bot, provider, order, again):
+    bot = await open_bot("shop", model="compatible:small", model_url=provider.url, model_tools=False)
+    chat = await bot.start("ada")
+    answers = {"gist": "lamp", "wants": "order_details", "to": "know", "satisfied": "no", "tells": False}
+    provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.6}))
+    await chat.send("Where is my order ORD-4471?")
+    turn = await chat.send(f"oops, the lamp, {order}")
+    runs = [(run.tool, *run.arguments.values()) for run in turn.conversation.dialogue.runs]
+    assert runs == [("look_up_order", "ORD-4471"), *[("look_up_order", order)] * again]
+
+
 @pytest.mark.parametrize(("odds", "runs"), [(0.99, True), (0.9, False)])
 async def test_a_doubt_about_a_condition_counts_as_one(confirming, provider, odds, runs):
     provider.respond = lambda request: Reply(

@@ -92,6 +92,8 @@ class Requests:
         if not action or action is after or taken_at_its_word:
             return wish
         matched = await self._match(gist, action)
+        if matched.label == "question" and tool and not tool.confirm and (again := by_tool.get(self._last_lookup())):
+            return Wanted(again.label, gist, again)  # "Sorry, I meant…" has a gist that names no action.
         # No label suited the message, and the one that was forced on it does not hold, so it asks for nothing.
         return Wanted("chat", gist) if matched.label == "other" and not answer.is_sure(ANY_CHOICE) else matched
 
@@ -121,6 +123,15 @@ class Requests:
             near = await asyncio.to_thread(shortlist, tools, self._text, embedder, first=first, tokens=1500)
             tools = [self.incoming.config.tools[each.name] for each in near]
         return actions(self.incoming.config, tools)
+
+    def _last_lookup(self) -> str:
+        """The tool that answered the message before, if this one gives another value for one of its arguments."""
+        last = next((each.id for each in reversed(self.incoming.earlier) if each.role == "user"), None)
+        for run in reversed(self.incoming.conversation.dialogue.runs):
+            others = (run.arguments.get(name) not in (None, *found) for name, found in self.incoming.captured.items())
+            if run.message_id == last and not run.changes and any(others):
+                return run.tool
+        return ""
 
     def _in_hand(self) -> str:
         return (self.task and self.task.tool) or ""
