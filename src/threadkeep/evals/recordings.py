@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 from threadkeep.bot.validation import explain
 from threadkeep.core.conversation import Usage
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.models.protocol import Completion, Model, Request, ToolCall, sees
+from threadkeep.models.protocol import Completion, Request, ToolCall, Wrapper
 
 MAX_BYTES = 100_000_000
 DIFFERENCES_SHOWN = 20
@@ -84,24 +84,11 @@ def read_recording(file: Path) -> Recording:
 
 
 @dataclass
-class Recorder:
+class Recorder(Wrapper):
     """A model whose answers are added to the last run of a recording."""
 
-    model: Model
     role: Role
     recording: Recording
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    @property
-    def capable(self) -> bool:
-        return self.model.capable
-
-    @property
-    def sees(self) -> bool:
-        return sees(self.model)
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         parts = _parts(request)

@@ -12,7 +12,7 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.models.choose import Models
-from threadkeep.models.protocol import Completion, Model, Request, sees
+from threadkeep.models.protocol import Completion, Model, Request, Wrapper
 from threadkeep.runtime import Runtime
 
 SETUP_FAILURES = ("model_key_missing", "model_key_rejected", "model_out_of_credit", "model_not_found")
@@ -21,27 +21,14 @@ _CUT_OFF = dict.fromkeys(("ttl", "smtp_url", "webhook_url", "spend_cap", "user_s
 
 
 @dataclass
-class Watched:
+class Watched(Wrapper):
     """A model that keeps its requests, and the answers or the errors that they got."""
 
-    model: Model
     requests: list[Request] = field(default_factory=list)
     answered: list[tuple[Request, Completion]] = field(default_factory=list)
     errors: list[ThreadkeepError] = field(default_factory=list)
     """Those since it last answered."""
     failures: int = 0
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    @property
-    def capable(self) -> bool:
-        return self.model.capable
-
-    @property
-    def sees(self) -> bool:
-        return sees(self.model)
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         self.requests.append(request)

@@ -122,3 +122,22 @@ class Model(Protocol):
 def sees(model: Model) -> bool:
     """Whether it may be shown photos. One that does not say so would ignore them, and make up what they show."""
     return getattr(model, "sees", False)
+
+
+@dataclass
+class Wrapper:
+    """The base of a model that passes its requests on to another, and has that one's name and abilities."""
+
+    model: Model
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def capable(self) -> bool:
+        return self.model.capable
+
+    @property
+    def sees(self) -> bool:
+        return sees(self.model)
