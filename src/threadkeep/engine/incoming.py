@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.bot.definition import Definition
-from threadkeep.core.conversation import OTHER, Conversation, Message, Passage, Question, now
+from threadkeep.core.conversation import OTHER, Conversation, Message, Passage, Question, Role, now
 from threadkeep.engine import offers, tasks
 from threadkeep.engine.topic import choose_intent
 from threadkeep.knowledge.indexes import Indexes
@@ -46,6 +46,9 @@ class Incoming:
         """When the message was sent: in the bot's time zone or, if it sets none, in the customer's."""
         bot, theirs = self.config.definition, self.conversation.customer.timezone
         return self.message.at.astimezone(ZoneInfo(theirs) if theirs and not bot.timezone else bot.zone)
+
+    def last_from(self, role: Role) -> Message | None:
+        return next((each for each in reversed(self.earlier) if each.role == role), None)
 
 
 async def first_look(

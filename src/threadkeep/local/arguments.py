@@ -77,7 +77,7 @@ class Arguments:
         "Seven, please" is for the day that was just looked up, and "move it" is about the booking last spoken of.
         """
         fields, runs = self._fields(), self.incoming.conversation.dialogue.runs
-        last = next((each for each in reversed(self.incoming.earlier) if each.role == "assistant"), None)
+        last = self.incoming.last_from("assistant")
         lookups = [run for run in runs if last and run.message_id == last.reply_to and not run.changes]
         found = {name: value for run in lookups[-1:] if run.outcome == "ok" for name, value in run.arguments.items()}
         identifiers = [name for name in fields if NAMES_AN_IDENTIFIER.search(name)]

@@ -148,7 +148,7 @@ def about_the_conversation(incoming: Incoming) -> list[Move]:
     say, text, facts = incoming.config.say, incoming.message.text, incoming.conversation.facts
     if forgotten := [name for name in asks_to_forget(incoming.config.definition.facts, text) if name in facts]:
         return [Forget(name) for name in forgotten]
-    last = next((message for message in reversed(incoming.earlier) if message.role == "assistant"), None)
+    last = incoming.last_from("assistant")
     if not (last and cues.asks_for_source(text)):
         return []
     if last.sources:

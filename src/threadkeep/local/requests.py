@@ -100,11 +100,11 @@ class Requests:
     def _in_context(self, after: Action | None) -> str:
         """The message, after the task in hand or else after the customer's message that it leans on."""
         say = self.incoming.config.say
-        last = next((each.text for each in reversed(self.incoming.earlier) if each.role == "user"), "")
+        last = self.incoming.last_from("user")
         if after and self.task:
             return say("small_wish_during", label=after.label, text=self._text)
-        if last and cues.is_follow_up(self._text):
-            return say("small_wish_after", last=clip(" ".join(last.split()), EARLIER_TOKENS), text=self._text)
+        if last and last.text and cues.is_follow_up(self._text):
+            return say("small_wish_after", last=clip(" ".join(last.text.split()), EARLIER_TOKENS), text=self._text)
         return self._text
 
     async def _match(self, gist: str, action: Action) -> Wanted:
@@ -126,10 +126,10 @@ class Requests:
 
     def _last_lookup(self) -> str:
         """The tool that answered the message before, if this one gives another value for one of its arguments."""
-        last = next((each.id for each in reversed(self.incoming.earlier) if each.role == "user"), None)
+        last = self.incoming.last_from("user")
         for run in reversed(self.incoming.conversation.dialogue.runs):
             others = (run.arguments.get(name) not in (None, *found) for name, found in self.incoming.captured.items())
-            if run.message_id == last and not run.changes and any(others):
+            if run.message_id == (last and last.id) and not run.changes and any(others):
                 return run.tool
         return ""
 
