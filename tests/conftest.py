@@ -8,12 +8,13 @@ import re
 import httpx2
 import pytest
 from hypothesis import settings
+from platformdirs import user_cache_path
 
 from tests.support import leading
 from tests.support.databases import KINDS, Postgres, Redis
 from tests.support.provider import FakeProvider
 from tests.support.puppet import Puppet
-from tests.support.server import API_KEY
+from tests.support.server import API_KEY, environment
 from threadkeep import Bot, Settings, create_app
 from threadkeep.models import retry
 
@@ -52,12 +53,21 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Only converted models, which are few and slow to make, are kept in the developer's cache."""
+    models = user_cache_path("threadkeep") / "models"
+    models.mkdir(parents=True, exist_ok=True)
+    cache = tmp_path_factory.mktemp("cache")
+    (cache / "models").symlink_to(models)
+    os.environ["THREADKEEP_CACHE_DIR"] = str(cache)
+
+
 @pytest.fixture(autouse=True)
 def _own_surroundings(tmp_path, monkeypatch):
     """No test sees the developer's keys, settings or `.env`, or waits out a real back-off."""
-    for name in list(os.environ):
-        if name.startswith(("THREADKEEP_", "OPENAI_", "ANTHROPIC_")):
-            monkeypatch.delenv(name)
+    for name in os.environ.keys() - environment().keys():
+        monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(retry, "FIRST_PAUSE", 0.01)
 

@@ -144,7 +144,7 @@ def test_the_scripted_example_passes(text, provider, monkeypatch):
 @examples("ini")
 def test_the_settings_example_is_valid(text):
     Path(".env").write_text(text)
-    assert len(Settings().model_fields_set) == text.count("=")
+    assert len(Settings().model_fields_set - {"cache_dir"}) == text.count("=")
 
 
 def test_the_reference_tables_are_complete():

@@ -92,6 +92,7 @@ def test_what_platforms_and_other_programs_set_is_left_alone(monkeypatch, caplog
             monkeypatch.setenv(f"{service}_{ending}", value)
     for name in ("THREADKEEP_TEST_DIR", "AZURE_OPENAI_API_KEY", "OPENAI_API_KEY_2", "OPENAI_API_BASE_URL", "MODEL"):
         monkeypatch.setenv(name, "x")
+    monkeypatch.delenv("THREADKEEP_CACHE_DIR")
     assert Settings().model_fields_set == set()
     assert not caplog.text
 

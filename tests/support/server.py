@@ -30,8 +30,9 @@ def wait_until(condition, seconds=60):
 
 
 def environment(**settings):
-    """This process's environment without its own settings or keys, plus these (`ttl="3s"` is THREADKEEP_TTL)."""
+    """Our environment with no key, and no setting but the cache and these (`ttl="3s"` is THREADKEEP_TTL)."""
     clean = {k: v for k, v in os.environ.items() if not k.startswith(("THREADKEEP_", "OPENAI_", "ANTHROPIC_"))}
+    clean |= {k: v for k, v in os.environ.items() if k == "THREADKEEP_CACHE_DIR"}
     return clean | {
         k if k.isupper() else f"THREADKEEP_{k.upper()}": str(v) for k, v in settings.items() if v is not None
     }

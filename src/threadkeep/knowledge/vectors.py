@@ -2,19 +2,16 @@
 
 import contextlib
 import hashlib
-import logging
-import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
+from threadkeep.core import cache, telemetry
 from threadkeep.search.embedder import DIMENSIONS, Embedder, Vectors
 
 _RECORD = np.dtype([("key", "S64"), ("vector", "<f4", DIMENSIONS)])
-
-log = logging.getLogger(__name__)
 
 
 def embed_cached(embedder: Embedder, texts: Sequence[str], file: Path) -> Vectors:
@@ -23,11 +20,9 @@ def embed_cached(embedder: Embedder, texts: Sequence[str], file: Path) -> Vector
     Workers take turns, so that the first one embeds a change and the others find it done.
     """
     with contextlib.ExitStack() as turn:
-        known = {}
         with contextlib.suppress(OSError):
             turn.enter_context(FileLock(file.with_suffix(".lock")))
-            stored = np.fromfile(file, _RECORD)
-            known = dict(zip(stored["key"], stored["vector"], strict=True))
+        known = _load(file)
         before, records = set(known), np.empty(len(texts), _RECORD)
         for row, text in enumerate(texts):
             if (key := _digest(embedder.kind.model + text).encode()) not in known:
@@ -46,11 +41,14 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
+def _load(file: Path) -> dict[bytes, Vectors]:
+    data = cache.read(file)
+    stored = np.frombuffer(data, _RECORD, len(data) // _RECORD.itemsize)
+    return dict(zip(stored["key"], stored["vector"], strict=True))
+
+
 def _save(data: bytes, file: Path) -> None:
-    draft = file.with_suffix(f".{uuid.uuid4().hex}")
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(data)
-        draft.replace(file)
+        cache.write(file, data)
     except OSError as error:
-        log.warning("The articles will be embedded again at the next start: %s", error)
+        telemetry.log.warning("The articles will be embedded again at the next start: %s", error)

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from uuid import uuid4
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from threadkeep.core import cache
 from threadkeep.core.conversation import OTHER
 from threadkeep.language.classifier import Fit, Letters, kernel, likeness, train
 from threadkeep.language.cues import is_small_talk, without_introduction
@@ -123,18 +123,15 @@ def _usual_thing(examples: Sequence[str]) -> str:
 
 def _load(path: Path) -> Fit | None:
     try:
-        arrays = safetensors.numpy.load(path.read_bytes())
-    except (OSError, SafetensorError):
+        arrays = safetensors.numpy.load(cache.read(path))
+    except SafetensorError:
         return None
     return Fit(**arrays)
 
 
 def _save(path: Path, fit: Fit) -> Fit:
-    draft = path.with_suffix(f".{uuid4().hex}")
     with suppress(OSError):  # A read-only disk costs a training at each start, and nothing else.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(safetensors.numpy.save(fit._asdict()))
-        draft.replace(path)
+        cache.write(path, safetensors.numpy.save(fit._asdict()))
     return fit
 
 
