@@ -107,6 +107,15 @@ async def test_a_quiet_conversation_is_read_once_by_all_workers_and_again_only_i
     assert (await behind(api, figure="resolved"), await behind(api, figure="unresolved")) == ([], [path])
 
 
+async def test_a_chat_that_ended_in_an_error_is_unresolved_whatever_the_model_says(open_api, model, later):
+    api = await open_api()
+    path = await talk(api)
+    model.script(ThreadkeepError("model_bad_request"))
+    assert (await api.post(f"{path}/messages", json={"text": "And for a gift?"})).status_code == 502
+    await later(api)
+    assert await label(api, path) == ("unresolved", "Refunds")
+
+
 async def test_a_running_bot_assesses_by_itself(open_api, eventually):
     api = await open_api(assess_after=timedelta(milliseconds=1))
     path = await talk(api)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.console.test_overview import TOOLS
 from tests.support.events import begin, say
-from tests.support.leading import call
+from tests.support.leading import LEADS, Customer, call
 from threadkeep.bot.config import load_config
 from threadkeep.console.grouping import by_meaning
 from threadkeep.evals.scripts import read_scripts
@@ -173,3 +173,24 @@ async def test_an_edit_cannot_give_two_answers_one_title(open_api):
     at = "/v1/answers/" + (await api.post("/v1/answers", json={"title": "Cats?", "text": "No."})).json()["id"]
     assert (await api.put(at, json={"title": "dogs?", "text": "No."})).status_code == 409
     assert (await api.put(at, json={"title": "cats?", "text": "Yes."})).status_code == 200
+
+
+async def test_a_change_in_doubt_names_the_customer_whom_a_guest_proved_to_be(open_api, write_bot, model):
+    tools = """
+from threadkeep import Pending, ToolContext
+
+def verify(context: ToolContext) -> str:
+    context.verify("ada")
+    return "Verified."
+
+@tool(confirm=True)
+def refund() -> Pending:
+    return Pending()
+"""
+    api = await open_api(write_bot(LEADS, tools))
+    say = Customer(await api.bot.start("guest:1"), model)
+    await say("I am Ada", call("verify"))
+    await say("Refund me", call("refund"))
+    await say("yes")
+    [change] = (await api.get("/v1/review")).json()["in_doubt"]
+    assert (change["user"], change["verified_as"]) == ("guest:1", "ada")

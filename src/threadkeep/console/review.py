@@ -12,11 +12,10 @@ from typing import Any, get_args
 from threadkeep.console.grouping import by_meaning
 from threadkeep.console.versions import read_history
 from threadkeep.conversations.feed import Conversations
-from threadkeep.core.conversation import Conversation, Outcome, Problem, ProblemKind
+from threadkeep.core.conversation import Conversation, Outcome, Problem, ProblemKind, ToolRun, User
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.search.embedder import Embedder
 from threadkeep.stores import orphans
-from threadkeep.stores.orphans import Orphan
 from threadkeep.stores.protocol import Change, Store
 from threadkeep.stores.reading import each_conversation
 from threadkeep.stores.records import OPEN_CHANGE, PAGE, problem_label, problem_positions
@@ -58,6 +57,7 @@ class Doubt:
     conversation: str
     message_id: int
     user: str | None
+    verified_as: str | None
     at: datetime | None
     tool: str
     arguments: Mapping[str, Any]
@@ -87,15 +87,34 @@ async def review(store: Store, embedder: Embedder | None, since: datetime) -> Re
     groups = await _grouped(_still_open(cases.pop("unanswered"), answered), embedder)
     not_helped = await _grouped(_still_open(cases["not_helped"], answered), embedder)
     cases["not_helped"] = [case for group in not_helped for case in group.cases]
-    unsettled = [
-        Orphan(it.id, run, it.user)
+    cut = [kind for kind, limit in most.items() if len(found[kind]) > limit]
+    return Review(await _in_doubt(store), groups, cases, cut)
+
+
+async def _in_doubt(store: Store) -> list[Doubt]:
+    doubts = [
+        _doubt(run, it.id, it.user, it.customer.verified, deleted=False)
         async for it in each_conversation(store, OPEN_CHANGE)
         for run in it.dialogue.runs
         if run.is_unsettled and not it.is_queued(run.message_id)
     ]
-    doubts = [_doubt(each, deleted=False) for each in unsettled]
-    doubts += [_doubt(each, deleted=True) for each in await orphans.every(store) if each.run.is_unsettled]
-    return Review(doubts, groups, cases, [kind for kind, limit in most.items() if len(found[kind]) > limit])
+    left = [each for each in await orphans.every(store) if each.run.is_unsettled]
+    return doubts + [_doubt(each.run, each.conversation, each.user, None, deleted=True) for each in left]
+
+
+def _doubt(run: ToolRun, conversation: str, user: str | None, verified: User | None, *, deleted: bool) -> Doubt:
+    return Doubt(
+        conversation=conversation,
+        message_id=run.message_id or 0,
+        user=user,
+        verified_as=verified.id if verified else None,
+        at=run.at,
+        tool=run.tool,
+        arguments=run.arguments,
+        outcome=run.outcome,
+        key=run.key,
+        deleted=deleted,
+    )
 
 
 def _still_open(cases: list[Case], answered: Mapping[str, datetime]) -> list[Case]:
@@ -105,12 +124,6 @@ def _still_open(cases: list[Case], answered: Mapping[str, datetime]) -> list[Cas
 
 def _words(question: str) -> str:
     return " ".join(re.findall(r"\w+", question.casefold()))
-
-
-def _doubt(change: Orphan, *, deleted: bool) -> Doubt:
-    run = change.run
-    where = change.conversation, run.message_id or 0
-    return Doubt(*where, change.user, run.at, run.tool, run.arguments, run.outcome, run.key, deleted)
 
 
 async def _grouped(cases: list[Case], embedder: Embedder | None) -> list[Group]:

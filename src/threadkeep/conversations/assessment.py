@@ -74,12 +74,14 @@ def as_in_use(topic: str, topics: Sequence[str]) -> str:
 
 
 def _possible(conversation: Conversation) -> list[ConversationOutcome]:
-    """A model is not asked what code knows: that it went to a person, or that the customer closed it as solved."""
+    """A model is not asked what code knows: that it went to a person, was closed as solved, or ended in an error."""
     review = conversation.review
     if review.handoffs:
         return ["handed_over"]
     if review.feedback and review.feedback.helped and conversation.status == "resolved":
         return ["resolved"]
+    if conversation.last_id in conversation.inbox.failures:
+        return ["unresolved"]
     return ["resolved", "abandoned", "unresolved"]
 
 
