@@ -178,8 +178,7 @@ class Drill:
             with contextlib.suppress(httpx2.HTTPError):
                 if not customer.path:
                     listed = (await customer.client.get("/v1/conversations")).raise_for_status().json()
-                    # Two first messages race to begin it, and a kill can leave the loser's empty one behind.
-                    [found] = (it for it in listed["conversations"] if it["last_id"])
+                    [found] = listed["conversations"]
                     customer.path = f"/v1/conversations/{found['id']}"
                 state = (await customer.client.get(customer.path)).raise_for_status().json()
                 busy = state["pending"] or "interrupted" in str(state["failures"])

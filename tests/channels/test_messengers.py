@@ -1,6 +1,7 @@
 """What holds on Telegram and on WhatsApp alike."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
@@ -15,6 +16,7 @@ from tests.support.serving import serving
 from threadkeep import ThreadkeepError
 from threadkeep.chatbot import runtime_of
 from threadkeep.conversations.log import read_log
+from threadkeep.core.conversation import now
 
 
 @pytest.fixture(params=[FakeTelegram, FakeWhatsApp], ids=["telegram", "whatsapp"])
@@ -50,6 +52,45 @@ async def test_a_store_that_is_down_is_not_acknowledged(phone, monkeypatch):
         assert await phone.deliver(event) == 500
     await phone.send(event)
     assert phone.texts == ["You said: Hello"]
+
+
+@pytest.mark.parametrize(("outages", "told"), [(1, "You said: Hello"), (99, "The conversation cannot be reached.")])
+async def test_a_turn_that_the_store_failed_is_tried_again_but_not_for_ever(phone, monkeypatch, outages, told):
+    conversations = runtime_of(phone.worker).conversations
+    recent = conversations.recent
+    failures = [ThreadkeepError("store_unavailable")] * outages
+
+    async def unless_out(*arguments):
+        if failures:
+            raise failures.pop()
+        return await recent(*arguments)
+
+    monkeypatch.setattr(conversations, "recent", unless_out)
+    await phone.send("Hello")
+    [text] = phone.texts
+    assert text.startswith(told) and await phone.written() == ["Hello"]
+
+
+@pytest.mark.parametrize("was_tied", [False, True])
+async def test_a_crash_while_a_chat_begins_leaves_no_second_conversation(phone, monkeypatch, was_tied):
+    store = runtime_of(phone.worker).store
+    write_record = store.write_record
+
+    async def crash(before, record):
+        if record.kind != "thread":
+            return await write_record(before, record)
+        if was_tied:
+            await write_record(before, record)
+        raise ThreadkeepError("store_unavailable")
+
+    event = phone.says("Hello")
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "write_record", crash)
+        assert await phone.deliver(event) == 500
+    await phone.send(event)
+    assert [each.turns async for each in phone.worker.find()] == [1]
+    stored = [await store.read(None, id) for id in await store.ids()]
+    assert all(each.retention.expires_at < now() + timedelta(hours=2) for each in stored if not each.turns)
 
 
 async def test_a_burst_that_arrives_out_of_order_gets_one_reply(phone, model):

@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from tests.support.server import API_KEY, Server
 from threadkeep import ThreadkeepError, create_app
-from threadkeep.server.starting import own_page
+from threadkeep.server.origins import own_page
 
 
 @pytest.mark.parametrize("prefix", ["", "/help"], ids=["served", "mounted"])

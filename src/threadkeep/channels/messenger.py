@@ -42,6 +42,7 @@ from threadkeep.stores.records import label
 REQUEST_SECONDS = 10
 FILE_SECONDS = 20
 REFUSALS_KEPT = 20
+RETRIES_AFTER_AN_OUTAGE = 3
 _REFUSED = ("rate_limited", "queue_full", "spend_cap", "too_large")
 
 Update = Callable[[Conversation], Conversation]
@@ -137,7 +138,7 @@ class Messenger(ABC):
     # Receiving
 
     async def find(self, address: str) -> Conversation | None:
-        return await threads.find(self.runtime, f"{self.name}/{address}")
+        return await threads.find(self.runtime.conversations, f"{self.name}/{address}")
 
     def user_at(self, address: str) -> str:
         """A sender is a guest of this channel alone, whatever ids the owner's own users have."""
@@ -161,12 +162,14 @@ class Messenger(ABC):
         """The conversation of this chat, or of one `thread` of it. Only a signed-in user goes on with their own."""
 
         async def begin() -> Conversation:
-            return await self.update(await self.runtime.starter.begin(user), lambda new: new.with_delivery(link=link))
+            begun = await self.runtime.starter.begin(user, hidden=True)
+            return await self.update(begun, lambda it: it.with_delivery(link=link))
 
         def is_theirs(found: Conversation) -> bool:
             return User(found.user).guest or found.user == user
 
-        return await threads.find_or_begin(self.runtime, f"{self.name}/{thread or link.address}", begin, is_theirs)
+        name = f"{self.name}/{thread or link.address}"
+        return await threads.find_or_begin(self.runtime.conversations, name, begin, is_theirs)
 
     def key(self, id: object) -> str:
         """The key of a message that the service has already. One that is stored under it is not posted there."""
@@ -442,12 +445,12 @@ class Messenger(ABC):
         return None
 
     async def _recover(self, conversation: Conversation, ids: Sequence[int]) -> str | None:
-        """Nobody there can press Retry, so a turn that was interrupted starts again. Any other failure is told."""
+        """Start failed turns again where that can help, since nobody there can press Retry. Returns what to tell."""
         runtime = self.runtime
         text = None
         for id in ids:
             code = conversation.inbox.failures.get(id)
-            if code == "interrupted":
+            if await self._is_worth_retrying(conversation, id):
                 try:
                     receipt = await runtime.queue.receive_again(conversation, await self._message(conversation, id))
                 except ThreadkeepError as error:
@@ -458,6 +461,15 @@ class Messenger(ABC):
             elif code:
                 text = error_for(runtime.say, conversation, code).message
         return text
+
+    async def _is_worth_retrying(self, conversation: Conversation, id: int) -> bool:
+        """Whether the turn failed because its worker or the store was out. A model has had its retries already."""
+        code = conversation.inbox.failures.get(id)
+        if code != "store_unavailable":
+            return code == "interrupted"
+        # A store may keep refusing one of the turn's reads or writes, and every try may cost a model call.
+        retries = await self.runtime.store.count(label("retries", f"{conversation.id}/{id}"), 1, 86400)
+        return retries.total <= RETRIES_AFTER_AN_OUTAGE
 
     # For both
 

@@ -63,7 +63,9 @@ class Starter:
         timezone: str | None = None,
         language: str | None = None,
         attributes: Values | None = None,
+        hidden: bool = False,
     ) -> Conversation:
+        """Store a new conversation. A `hidden` one is in no list, and soon expires unless the caller shows it."""
         user = transcript.checked_name("user id", user)
         if persona is not None and persona not in self.config.definition.personas:
             known = did_you_mean(persona[:100], self.config.definition.personas)
@@ -75,11 +77,11 @@ class Starter:
             new.with_customer(page=page, timezone=timezone, language=self.config.served(language))
         )
         # It is stored before its history is read, so that erasing the user finds it and stops the import.
-        stored = await self.conversations.write(None, Change(new.with_retention(importing=bool(history))))
+        stored = await self.conversations.write(None, Change(new.with_retention(importing=hidden or bool(history))))
         assert stored
         if not history:
             return stored.conversation
-        conversation = await self._import(stored.conversation, history)
+        conversation = await self._import(stored.conversation, history, hidden=hidden)
         if indexing := self.upkeep.start_indexing(conversation, len(history)):
             await asyncio.wait([indexing], timeout=INDEX_WAIT_SECONDS)  # Past that, words find what has no vector yet.
         if not await self.conversations.store.revisions([conversation.id]):
@@ -96,7 +98,9 @@ class Starter:
         known.sort(key=lambda pair: pair[1].at)
         return {name: replace(fact, message_id=None, history=()) for name, fact in known if not fact.signed_in}
 
-    async def _import(self, conversation: Conversation, history: Sequence[PastMessage]) -> Conversation:
+    async def _import(
+        self, conversation: Conversation, history: Sequence[PastMessage], *, hidden: bool
+    ) -> Conversation:
         """Store the history in small writes, since a store does nothing else during one, and then let it be seen."""
         messages: list[Message] = []
         facts, state = conversation.facts, conversation
@@ -127,7 +131,7 @@ class Starter:
             .with_dialogue(topic=state.dialogue.topic)
             .with_customer(language=state.customer.language, last_language=state.customer.last_language)
         )
-        return await write(Change(replace(whole, turns=len(asked)).with_retention(importing=False)))
+        return await write(Change(replace(whole, turns=len(asked)).with_retention(importing=hidden)))
 
 
 def _check_size(history: Sequence[PastMessage]) -> None:

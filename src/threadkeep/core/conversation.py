@@ -592,7 +592,7 @@ class Retention:
     restored_at: datetime | None = None
     """When a backup brought it back after its TTL had run out, which then started again."""
     importing: bool = False
-    """Its history is still being stored. Only an erasure can find it."""
+    """Its history, or the name that it is kept under, is still being stored. Only an erasure can find it."""
 
 
 @dataclass(frozen=True, slots=True)

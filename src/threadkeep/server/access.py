@@ -26,7 +26,7 @@ from threadkeep.runtime import Runtime
 from threadkeep.server import shapes
 from threadkeep.server.accounts import Accounts, Session
 from threadkeep.server.limits import Limits, address_of
-from threadkeep.server.starting import origin_of
+from threadkeep.server.origins import origin_of
 from threadkeep.server.tokens import Tokens
 from threadkeep.stores.protocol import Store
 

@@ -32,8 +32,8 @@ from threadkeep.server import (
 )
 from threadkeep.server.access import Authenticate, Gate
 from threadkeep.server.edge import Edge, PrivateSpans, respond_with
+from threadkeep.server.origins import origin_of
 from threadkeep.server.pages import page_routes
-from threadkeep.server.starting import origin_of
 
 
 def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI:

@@ -9,6 +9,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Path, Query, Request
 from pydantic import AwareDatetime
 
+from threadkeep.channels.threads import begin_once
 from threadkeep.console import search
 from threadkeep.conversations.attributes import checked
 from threadkeep.conversations.events import follow_conversation
@@ -16,7 +17,7 @@ from threadkeep.conversations.queue import Receipt
 from threadkeep.core.conversation import Status
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.runtime import Runtime
-from threadkeep.server import shapes, starting
+from threadkeep.server import shapes
 from threadkeep.server.access import (
     AnyCaller,
     Caller,
@@ -31,6 +32,7 @@ from threadkeep.server.access import (
     UserOrOwner,
 )
 from threadkeep.server.limits import Limits
+from threadkeep.server.origins import own_page
 from threadkeep.server.streams import ALSO_A_STREAM, EventStream, event_frame
 from threadkeep.stores.records import position
 
@@ -71,7 +73,7 @@ async def start_conversation(
     if idempotency_key is None:
         return view(await start())
     asked = json.dumps(body.model_dump(include={"persona", "messages"}), default=str)
-    return view(await starting.once(runtime.conversations, runtime.privacy, user, idempotency_key, asked, start))
+    return view(await begin_once(runtime.conversations, user, idempotency_key, asked, partial(start, hidden=True)))
 
 
 @router.get("")
@@ -290,7 +292,7 @@ async def give_feedback(
 def _page(request: Request, runtime: Runtime, body: shapes.OnPage) -> str | None:
     settings = runtime.settings
     sites = [*settings.origins, settings.public_url or str(request.base_url)]
-    return starting.own_page(body.page, sites) if settings.smtp_url else None
+    return own_page(body.page, sites) if settings.smtp_url else None
 
 
 async def _respond(

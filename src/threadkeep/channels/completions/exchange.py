@@ -74,7 +74,8 @@ class Exchange:
         """A chat that is new to us may have a history, as when it is a copy of another."""
         name, text = chat_name(self.user, self.chat), self.said[-1].text
         history = [it for it in self.said[:-1] if it.role == "user" or self.may_import]
-        conversation = await threads.find_or_begin(self.runtime, name, partial(self._begin, history))
+        begin = partial(self._begin, history, hidden=True)
+        conversation = await threads.find_or_begin(self.runtime.conversations, name, begin)
         if conversation.user != (self.user or conversation.user):  # It was a guest's, and has moved to an account.
             raise ThreadkeepError("not_found")
         key = self.key or (places.fingerprint(self.user, self.said) if len(self.said) > 1 else None)
@@ -164,9 +165,10 @@ class Exchange:
             return text
         return f"{text}{_EXCERPTS}{self.excerpts}\n</context>"
 
-    async def _begin(self, history: Sequence[PastMessage]) -> Conversation:
+    async def _begin(self, history: Sequence[PastMessage], *, hidden: bool = False) -> Conversation:
         await self.admit_conversation()
-        return await self.runtime.starter.begin(self.user or GUEST_PREFIX + secrets.token_hex(12), None, history)
+        user = self.user or GUEST_PREFIX + secrets.token_hex(12)
+        return await self.runtime.starter.begin(user, None, history, hidden=hidden)
 
     async def _with_changes_of(self, origins: Sequence[Place], branch: Conversation) -> Conversation:
         """An edit starts a branch, in which the changes that the shared history led to still count as made."""

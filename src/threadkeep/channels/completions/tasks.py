@@ -20,7 +20,7 @@ def is_task(request: CompletionRequest, task: str | None) -> bool:
 
 async def answer_task(runtime: Runtime, request: CompletionRequest, user: str | None, chat: str | None) -> Answer:
     """Open WebUI picks the key that it wants out of a JSON object. Other clients take the whole text as a title."""
-    conversation = await threads.find(runtime, chat_name(user, chat)) if chat else None
+    conversation = await threads.find(runtime.conversations, chat_name(user, chat)) if chat else None
     title = (conversation and user in (None, conversation.user) and conversation.title) or runtime.bot.name
     if request.model == TITLE_MODEL and OPEN_WEBUI_PROMPT not in request.said[-1].text:
         return Answer(title)
