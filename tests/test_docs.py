@@ -30,7 +30,8 @@ from threadkeep.core.errors import CODES
 from threadkeep.evals.scripts import Customer, Script, StandIn, Step
 
 ROOT = Path(__file__).parent.parent
-PAGES = {page.stem: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+FILES = {file.stem: file for file in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {name: file.read_text("utf-8") for name, file in FILES.items()}
 
 
 def blocks(language, page):
@@ -151,7 +152,7 @@ def test_the_reference_tables_are_complete():
     names = {field.validation_alias or f"THREADKEEP_{name.upper()}" for name, field in Settings.model_fields.items()}
     assert first_column("settings", r"`(\w+)`") == names
     paths = threadkeep.create_app(Bot("study-buddy", model=ScriptedModel())).openapi()["paths"]
-    assert first_column("http-api", r"`(\w+ /.*)`") == {f"{verb.upper()} {at}" for at in paths for verb in paths[at]}
+    assert first_column("http-api", r"`(\w+ /\S*)`") == {f"{verb.upper()} {at}" for at in paths for verb in paths[at]}
     assert first_column("python-api", r"`(\w+)`") == set(threadkeep.__all__)
     assert first_column("testing", r"`(\w+)`") == {
         key for it in (Script, Step, Customer, StandIn) for key in it.model_fields
@@ -180,6 +181,6 @@ def test_each_error_is_listed_under_its_status():
 @pytest.mark.parametrize("page", PAGES)
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page]):
-        assert ((ROOT if page == "README" else ROOT / "docs") / path).exists()
+        assert (FILES[page].parent / path).exists()
         headings = re.findall(r"^#+ (.*)", PAGES[Path(path).stem or page], re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
