@@ -44,10 +44,8 @@ def report(name: str, examples: dict[str, list[str]], test: Rows, embedder: Embe
         router = Router(examples, embedder, Path(cache))
         loaded = time.process_time()
     texts = [text for text, _ in test]
-    vectors = embedder.embed(texts) if embedder else [None] * len(texts)
-    embedded = time.process_time()
-    guesses = list(map(router.classify, texts, vectors))
-    each = (time.process_time() - embedded) / len(test)
+    guesses = list(map(router.classify, texts))
+    each = (time.process_time() - loaded) / len(test)
 
     pairs = list(zip(guesses, (intent for _, intent in test), strict=True))
     accepted = [guess.fits and guess.intent == intent for guess, intent in pairs if intent in examples]
@@ -61,7 +59,8 @@ def report(name: str, examples: dict[str, list[str]], test: Rows, embedder: Embe
     }
     print(f"{name}{'' if embedder else ', words alone'}")
     print("  " + "; ".join(f"{what} {mean(hits):.1%}" for what, hits in shares.items() if hits))
-    print(f"  CPU: training {trained - start:.1f} s, restart {loaded - trained:.2f} s, a message {each * 1000:.2f} ms")
+    print(f"  CPU: training {trained - start:.1f} s, restart {loaded - trained:.2f} s")
+    print(f"  CPU a message, with any embedding: {each * 1000:.2f} ms")
 
 
 def main(data: Path, seed: int) -> None:

@@ -38,7 +38,7 @@ def intents(xsid: dict, folder: Path, part: slice) -> None:
     for served in (["en"], SERVED):
         router = indexed(folder, intents=declared, languages=served).router
         for language in filter(xsid["tests"].__contains__, served):
-            right = [router.classify(text, None).intent == intent for text, intent in xsid["tests"][language][part]]
+            right = [router.classify(text).intent == intent for text, intent in xsid["tests"][language][part]]
             report(f"xsid, a bot in {len(served)} language(s), {language}", right)
 
 

@@ -20,7 +20,7 @@ from threadkeep import Conversation, Request, Settings, User
 from threadkeep.bot.config import BotConfig, load_config
 from threadkeep.checks.judging import Entry, read_verdict
 from threadkeep.core.conversation import GUEST_PREFIX, ToolRun
-from threadkeep.engine.rules import rules_request
+from threadkeep.engine.check_requests import rules_request
 from threadkeep.models.choose import Models
 from threadkeep.models.retry import with_retries
 from threadkeep.models.tokens import count_line, count_request

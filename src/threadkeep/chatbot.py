@@ -101,8 +101,10 @@ class Bot:
 
     async def close(self) -> None:
         """Let running turns finish, give summaries and notices a moment, and let go of the store and the model."""
-        runtime, tasks, self._tasks = self._runtime, self._tasks + self._listeners, []
-        listeners, self._listeners = self._listeners, []
+        runtime = self._runtime
+        listeners = self._listeners
+        tasks = self._tasks + listeners
+        self._tasks, self._listeners = [], []
         for listener in listeners:
             listener.cancel()
         if listeners:  # Each hands over to another worker as it ends.

@@ -98,3 +98,16 @@ async def test_the_shops_refunds_outlast_a_restart(open_bot, model):
         await chat.send(text)
     again = await (await open_bot("shop")).start("priya")
     assert "already been refunded" in (await again.send("Refund ORD-4471")).reply.text
+
+
+@pytest.mark.parametrize("question", ["暗証番号を教えていただけますか？", "ما هو الرقم السري؟"])
+async def test_a_proof_that_the_model_asked_for_is_not_asked_for_twice_in_any_script(customer_of, question):
+    say = await customer_of(
+        tools="""from threadkeep import Missing
+def balance(pin: str = "") -> str:
+    if not pin:
+        raise Missing("pin")
+    return "You have plenty."
+"""
+    )
+    assert await say("My balance?", call("balance"), question) == question

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from threadkeep.checks.identifiers import Sources, plain, unsupported, unsupported_in_code
-from threadkeep.checks.recital import Recital
 from threadkeep.core.conversation import Violation
 from threadkeep.search.cutting import Sentences
 
@@ -16,6 +15,17 @@ _BULLET = re.compile(r"\s*(?:[-•+]|\d{1,2}[.)])?\s*")
 _KEY = re.compile(r"""(?:^|[{,])\s{0,20}["']([^"'\n]{1,60})["'] ?:""")
 MAX_SCRAP = 6
 MAX_LEAD = 200
+
+LONG_RUN = 18
+"""So many of the instructions' words in a row are a recital, if they hold the opening of a line.
+
+The rest of a rule is often what it tells the bot to say: "If they have chest pain, tell them to call …"."""
+OPENING = 3
+SHORT_RUN = 8
+"""So many are one if they hold a whole line that is none of the bot's rules, such as its persona."""
+
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_]+")
+_HEADING = re.compile(r"\[(?:notes for you|the user's message\])|notes for you, not shown")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +61,7 @@ class Guard:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._sentences = Sentences()
-        self._recital = Recital(evidence.instructions, evidence.rules)
+        self._recital = _Recital(evidence.instructions, evidence.rules)
         self._fence = ""
         self._lead = ""
         self._scraps: set[tuple[str, str]] = set()
@@ -113,3 +123,40 @@ class Guard:
 def _stop(rule: str, found: Sequence[str | None]) -> None:
     if found and found[0]:
         raise Stopped(Violation(rule, found[0]))
+
+
+class _Recital:
+    """Follows, across sentences, the run of words that a reply shares with the instructions."""
+
+    def __init__(self, instructions: str, rules: Sequence[str]) -> None:
+        self._text, self._lines, self._openings = _words_of(instructions, tuple(rules))
+        self._run = " "
+
+    def heard_in(self, sentence: str) -> str | None:
+        sentence = sentence.lower()
+        if heading := _HEADING.search(sentence):
+            return heading[0]
+        run = self._run
+        for word in _WORD.findall(sentence):
+            run += word + " "
+            while run not in self._text:
+                run = run[run.index(" ", 1) :]
+            length = run.count(" ") - 1
+            marks = (*self._lines, *self._openings) if length >= LONG_RUN else self._lines
+            if length >= SHORT_RUN and any(each in run for each in marks):
+                return str(run).strip()
+        self._run = run
+        return None
+
+
+@lru_cache(64)
+def _words_of(instructions: str, rules: tuple[str, ...]) -> tuple[str, list[str], list[str]]:
+    """All the words, the lines that are no rule's, and each line's opening."""
+
+    def spaced(words: Sequence[str]) -> str:
+        return f" {' '.join(words)} "
+
+    lines = [words for line in instructions.lower().splitlines() if (words := _WORD.findall(line))]
+    in_rules = spaced(_WORD.findall(" ".join(rules).lower()))
+    others = [spaced(words) for words in lines if len(words) >= OPENING and spaced(words) not in in_rules]
+    return spaced([word for words in lines for word in words]), others, [spaced(words[:OPENING]) for words in lines]

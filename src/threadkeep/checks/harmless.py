@@ -39,8 +39,8 @@ class Harmless:
 
     def states_a_fact(self, sentence: str) -> bool:
         """Whether it has a figure, or is most like the examples of a status, a price or a policy."""
-        return bool(_FIGURE.search(sentence)) or self._router.classify(sentence.strip(), None).intent == "stated"
+        return bool(_FIGURE.search(sentence)) or self._router.classify(sentence.strip()).intent == "stated"
 
     def _is_like_one(self, text: str, least: float) -> bool:
-        guess = self._router.classify(text, None)
+        guess = self._router.classify(text)
         return guess.intent == "harmless" and guess.score >= least

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.models.protocol import Line, Request
+from threadkeep.models.protocol import Line, Request, object_in
 from threadkeep.models.tokens import LINE_OVERHEAD, clip, count
 
 ANSWER_TOKENS = 400
@@ -52,11 +52,8 @@ def check_request(
 
 
 def read_verdict(answer: str) -> Verdict:
-    """A server that cannot hold a model to a schema may wrap the object in other text. No verdict is no pass."""
-    try:
-        given, _ = json.JSONDecoder().raw_decode(answer, answer.index("{"))
-    except (ValueError, RecursionError):
-        given = {}
+    """The verdict in a model's answer. An answer that has none is a failure of the model, and never a pass."""
+    given = object_in(answer)
     if not isinstance(given.get("ok"), bool):
         raise ThreadkeepError("model_unavailable", hint="the model answered a check with no verdict")
     return Verdict(given["ok"], str(given.get("reason") or "")[:REASON_CHARACTERS])

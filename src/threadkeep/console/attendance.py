@@ -9,8 +9,8 @@ from functools import partial
 from threadkeep.bot.wordings import Wordings
 from threadkeep.conversations.feed import Conversations
 from threadkeep.conversations.handoff import Handoffs, holder
+from threadkeep.conversations.jobs import every
 from threadkeep.conversations.log import logged
-from threadkeep.conversations.sweep import every
 from threadkeep.core.conversation import Conversation, now
 from threadkeep.stores.protocol import Change, Record
 from threadkeep.stores.reading import each_conversation

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import get_args
 
-from threadkeep.conversations.topics import topic_names
+from threadkeep.conversations.assessment import topic_names
 from threadkeep.core.conversation import Conversation
 from threadkeep.stores.outcomes import Figure, figure_label
 from threadkeep.stores.protocol import Store

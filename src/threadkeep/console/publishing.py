@@ -10,7 +10,7 @@ from threadkeep.bot.config import BotConfig
 from threadkeep.bot.guidance import Guidance, procedure_of, with_guidance
 from threadkeep.console.draft import Draft, drop_published, read_draft
 from threadkeep.console.versions import Piece, add_version, as_guidance, changed, check_counts, is_change, read_history
-from threadkeep.conversations.sweep import every
+from threadkeep.conversations.jobs import every
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import now
 from threadkeep.core.errors import ThreadkeepError

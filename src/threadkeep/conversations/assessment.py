@@ -1,15 +1,22 @@
-"""What a model is asked about a conversation that has gone quiet, and what is kept of its answer."""
+"""What a model is asked about a conversation that has gone quiet, what is kept of its answer, and the topics in use.
+
+No list of topics is stored: each is named by its latest conversation.
+"""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import get_args
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.core.conversation import Assessment, Conversation, ConversationOutcome, Message
+from threadkeep.core.conversation import Assessment, Conversation, ConversationOutcome, Message, now
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.models.protocol import Line, Request
+from threadkeep.models.protocol import Line, Request, object_in
 from threadkeep.models.tokens import LINE_OVERHEAD, clip, count
-from threadkeep.stores.outcomes import topic_id
+from threadkeep.stores.outcomes import figure_label, topic_id
+from threadkeep.stores.protocol import Store
+from threadkeep.stores.tallies import endings, slot_at
 
 ANSWER_TOKENS = 400
 TOPIC_CHARACTERS = 40
@@ -17,6 +24,9 @@ REASON_CHARACTERS = 200
 _SPEAKERS = {"user": "customer", "assistant": "bot", "operator": "person"}
 _GAP = '{"left_out": "some messages"}'
 _LEAST_ROOM = 100
+
+IN_USE_FOR = timedelta(days=30)
+MOST_TOPICS = 100
 
 
 def assessment_request(
@@ -52,12 +62,9 @@ def assessment_request(
 
 
 def read_assessment(config: BotConfig, conversation: Conversation, answer: str, topics: Sequence[str]) -> Assessment:
-    """A server that cannot hold a model to a schema may wrap the object in other text."""
-    try:
-        given, _ = json.JSONDecoder().raw_decode(answer, answer.index("{"))
-    except (ValueError, RecursionError):
-        given = {}
-    outcome = given.get("outcome")
+    """What the model answered, with its topic spelled as it is among the `topics`. Raises if it gave no outcome."""
+    given = object_in(answer)
+    outcome = given.get("outcome", "")
     possible = _possible(conversation)
     if outcome not in (possible if len(possible) > 1 else get_args(ConversationOutcome)):
         raise ThreadkeepError("model_unavailable", hint="the model assessed a conversation with no outcome")
@@ -113,3 +120,23 @@ def _line(**entry: object) -> str:
 
 def _one_line(config: BotConfig, text: object, characters: int) -> str:
     return " ".join(config.definition.clean(text).split())[:characters].strip() if isinstance(text, str) else ""
+
+
+async def topics_in_use(store: Store) -> list[str]:
+    """The names of the recent topics, the most common first."""
+    totals = await store.totals(slot_at(now() - IN_USE_FOR), slot_at(now()))
+    return list((await topic_names(store, totals)).values())
+
+
+async def topic_names(store: Store, totals: Mapping[str, int]) -> dict[str, str]:
+    """By their ids, the most common topics in these sums of tallies that a stored conversation still has."""
+    counts = Counter[str]()
+    for ending, total in endings(totals):
+        counts[ending.topic] += total
+    del counts[""]
+    names = {}
+    for id, _ in counts.most_common(MOST_TOPICS):
+        for latest in await store.labelled(figure_label("assessed", id), None, 1):
+            if latest.review.assessment:
+                names[id] = latest.review.assessment.topic
+    return names

@@ -11,13 +11,17 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from threadkeep.conversations.assessment import TOPIC_CHARACTERS, as_in_use, assessment_request, read_assessment
+from threadkeep.conversations.assessment import (
+    TOPIC_CHARACTERS,
+    as_in_use,
+    assessment_request,
+    read_assessment,
+    topics_in_use,
+)
 from threadkeep.conversations.feed import Conversations
-from threadkeep.conversations.jobs import Jobs
+from threadkeep.conversations.jobs import Jobs, every
 from threadkeep.conversations.log import logged
 from threadkeep.conversations.spend import Meter, Spending
-from threadkeep.conversations.sweep import every
-from threadkeep.conversations.topics import topics_in_use
 from threadkeep.core.conversation import Assessment, Conversation, ConversationOutcome, Message, Usage, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory.prefix import Prefixes

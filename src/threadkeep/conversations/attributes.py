@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cryptography.fernet import Fernet
 
 from threadkeep.bot.definition import Definition
-from threadkeep.core.conversation import Conversation, Fact, User, is_private, now
+from threadkeep.core.conversation import Conversation, Fact, User, is_private, now, public_attributes
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory.facts import MAX_CHARACTERS
 from threadkeep.stores.protocol import Store
@@ -26,7 +26,7 @@ Apply = Callable[[Conversation], Conversation]
 
 
 def checked(attributes: object) -> dict[str, str]:
-    """An empty one counts as not given. No refusal repeats a value."""
+    """The attributes, if they are valid, without the empty ones. No refusal repeats a value."""
 
     def refusal(cause: str) -> ThreadkeepError:
         return ThreadkeepError("invalid_request", f"attributes: {cause}.")
@@ -71,20 +71,17 @@ class Attributes:
         if attributes is None:
             return lambda conversation: conversation
         private = {name: value for name, value in attributes.items() if is_private(name)}
-        plain = {name: value for name, value in attributes.items() if name not in private}
+        plain = public_attributes(attributes)
         sealed = seal(private, await self._store.signing_secret()) if private else ""
         return lambda conversation: self._with(conversation, plain, sealed)
 
     async def user_of(self, conversation: Conversation) -> User:
-        private = (
-            unseal(conversation.customer.sealed, await self._store.signing_secret())
-            if conversation.customer.sealed
-            else {}
-        )
-        user = User(conversation.user, {**conversation.customer.attributes, **private})
+        customer = conversation.customer
+        private = unseal(customer.sealed, await self._store.signing_secret()) if customer.sealed else {}
+        user = User(conversation.user, {**customer.attributes, **private})
         link = conversation.delivery.link
         user = replace(user, channel=link.channel, vouched=link.vouched) if link else user
-        verified = conversation.customer.verified
+        verified = customer.verified
         return user.verified_as(verified.id, verified.attributes) if verified and user.guest else user
 
     def _with(self, conversation: Conversation, plain: Values, sealed: str) -> Conversation:
@@ -93,9 +90,10 @@ class Attributes:
         facts = {name: fact for name, fact in conversation.facts.items() if not fact.signed_in}
         for name, value in self._as_facts(plain).items():
             old = conversation.facts.get(name)
-            facts[name] = (
-                old if old and old.signed_in and old.value == value else Fact(value, None, now(), signed_in=True)
-            )
+            if old and old.signed_in and old.value == value:
+                facts[name] = old
+            else:
+                facts[name] = Fact(value, None, now(), signed_in=True)
         timezone = known_zone(plain.get("timezone")) or conversation.customer.timezone
         return replace(conversation, facts=facts).with_customer(attributes=plain, sealed=sealed, timezone=timezone)
 
@@ -103,7 +101,8 @@ class Attributes:
         """A name, an email address or a phone number also fills the bot's one fact of that kind."""
         facts = dict(plain)
         for kind, value in plain.items():
-            if len(names := [name for name, rule in self._bot.facts.items() if rule.kind == kind]) == 1:
+            names = [name for name, rule in self._bot.facts.items() if rule.kind == kind]
+            if len(names) == 1:
                 facts.setdefault(names[0], value)
         return facts
 

@@ -71,11 +71,11 @@ class Starter:
             known = did_you_mean(persona[:100], self.config.definition.personas)
             raise ThreadkeepError("invalid_request", f"This bot has no such persona{known}")
         _check_size(history)
-        persona, facts = persona or self.config.definition.default_persona, await self._remembered(user)
+        persona = persona or self.config.definition.default_persona
+        facts = await self._remembered(user)
+        with_attributes = await self.attributes.given(attributes)
         new = Conversation(secrets.token_hex(16), user, now(), now(), persona, facts=facts)
-        new = (await self.attributes.given(attributes))(
-            new.with_customer(page=page, timezone=timezone, language=self.config.served(language))
-        )
+        new = with_attributes(new.with_customer(page=page, timezone=timezone, language=self.config.served(language)))
         # It is stored before its history is read, so that erasing the user finds it and stops the import.
         stored = await self.conversations.write(None, Change(new.with_retention(importing=hidden or bool(history))))
         assert stored

@@ -18,17 +18,19 @@ async def gather(
     """Wait until the user has paused. Returns the conversation as it then stands, and the message to answer."""
     if first.settle is None:
         return conversation, first
-    feed, clock = conversations.feed(conversation), asyncio.get_running_loop().time
+    feed = conversations.feed(conversation)
+    clock = asyncio.get_running_loop().time
     deadline = clock() + MOST_SETTLES * first.settle
     while True:
         later = [each async for each in each_message(conversations.store, conversation, first.id)]
-        theirs, members = [each for each in later if each.role == "user"], [first]
-        for message in theirs:
+        members = [first]
+        for message in (each for each in later if each.role == "user"):
             if not _joins(conversation, members, message):
                 return conversation, as_one(members)
             members.append(message)
         quiet = max(0, (now() - members[-1].at).total_seconds())
-        if conversation.with_person or (left := min((members[-1].settle or 0) - quiet, deadline - clock())) <= 0:
+        left = min((members[-1].settle or 0) - quiet, deadline - clock())
+        if conversation.with_person or left <= 0:
             return conversation, as_one(members)
         conversation = await feed.after(conversation, left)
 
@@ -38,18 +40,17 @@ def ids(message: Message) -> tuple[int, ...]:
 
 
 def dequeued(conversation: Conversation, message: Message) -> Conversation:
-    """The turn is over for all of them. The others find their tickets gone, and take its outcome for their own."""
+    """Take the message, or its whole burst, out of the queue. The others then take its outcome for their own."""
     queue = tuple(ticket for ticket in conversation.inbox.queue if ticket.message_id not in ids(message))
     failures = {id: code for id, code in conversation.inbox.failures.items() if id not in ids(message)}
     return conversation.with_inbox(queue=queue, failures=failures)
 
 
 def _joins(conversation: Conversation, members: list[Message], message: Message) -> bool:
-    """A failed message joins too, so that a yes is never tried again without the words that followed it."""
-    question, together = conversation.dialogue.question, (*members, message)
-    unanswered = message.id in conversation.inbox.failures or any(
-        it.message_id == message.id for it in conversation.inbox.queue
-    )
+    """Whether it joins the burst. A failed one does, so that a yes is never tried again without what followed it."""
+    question = conversation.dialogue.question
+    together = (*members, message)
+    unanswered = message.id in conversation.inbox.failures or conversation.is_queued(message.id)
     # Words from before a question must not become part of its answer.
     straddles = question and question.kind != "fact" and members[0].id < question.asked_in < message.id
     stale_button = any(each.answers not in (None, question and question.id) for each in together)

@@ -5,7 +5,7 @@ on one has a `Link` to it. The web chat and Chat Completions need none: their cl
 """
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple, Protocol
 
@@ -93,7 +93,7 @@ class Channels(dict[str, Channel]):
 def with_question_unseen(conversation: Conversation) -> Conversation:
     """The customer does not have the open confirmation in view, so a yes can only have it asked again."""
     question = conversation.dialogue.question
-    return conversation.with_dialogue(question=question and replace(question, run=None))
+    return conversation.with_dialogue(question=question and question.lapsed())
 
 
 def not_delivered(conversation: Conversation, failure: Undelivered) -> Change:

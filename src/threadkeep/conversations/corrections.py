@@ -1,24 +1,22 @@
-"""Putting right a conversation's facts."""
+"""Putting right a conversation's facts, and forgetting one with all that rests on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from threadkeep.bot.definition import Definition, FactRule
-from threadkeep.conversations import transcript
+from threadkeep.conversations import outbox, transcript
 from threadkeep.conversations.feed import Conversations
-from threadkeep.conversations.forgetting import corrected, forget, forget_elsewhere
 from threadkeep.conversations.log import logged
 from threadkeep.core.conversation import Conversation
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.memory.capture.spelling import spelling_of
-from threadkeep.memory.capture.values import EMAIL
-from threadkeep.memory.facts import MAX_CHARACTERS, MAX_VALUES, with_fact
+from threadkeep.memory.capture.values import EMAIL, PHONE_DIGITS
+from threadkeep.memory.facts import MAX_CHARACTERS, MAX_VALUES, with_fact, without_fact
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.reading import each_conversation
 from threadkeep.stores.records import label
 
 MAX_FACTS = 100
-_PHONE_DIGITS = range(7, 16)
 
 
 @dataclass(frozen=True)
@@ -55,11 +53,12 @@ class Corrections:
             if len(state.facts) > MAX_FACTS:
                 raise ThreadkeepError("too_large", f"A conversation holds at most {MAX_FACTS} facts.")
             # The log names no value, so that forgetting leaves none behind.
-            made = Change(corrected(state))
+            made = Change(_outdated(state))
             return logged(made, "set_fact" if new else "forgot_fact", by, name) if by else made
 
         def decide(current: Conversation) -> Change:
-            held = fact.values if (fact := current.facts.get(name)) else ()
+            fact = current.facts.get(name)
+            held = fact.values if fact else ()
             if fact and fact.signed_in:
                 raise ThreadkeepError(
                     "conflict", f"The {rule.label(name)} comes from the user's sign-in, so change it there."
@@ -89,8 +88,31 @@ def _with_values(conversation: Conversation, name: str, values: tuple[str, ...],
 def _spelled(rule: FactRule, value: str) -> str | None:
     """The value as the bot would have caught it, or None if it is no such value."""
     if rule.pattern and not rule.pattern.fullmatch(value):
-        mentions = spelling_of(rule.pattern).mentions(bare := value.strip(' #.,"“”'))
+        bare = value.strip(' #.,"“”')
+        mentions = spelling_of(rule.pattern).mentions(bare)
         return next((each.value for each in mentions if each.end - each.start == len(bare)), None)
     if rule.kind == "email":
         return value.lower() if EMAIL.fullmatch(value) else None
-    return None if rule.kind == "phone" and sum(map(str.isdigit, value)) not in _PHONE_DIGITS else value
+    return None if rule.kind == "phone" and sum(map(str.isdigit, value)) not in PHONE_DIGITS else value
+
+
+def forget(conversation: Conversation, name: str) -> Conversation:
+    """The conversation without the fact. An address that is forgotten gets no more email."""
+    fact = conversation.facts.get(name)
+    if fact and fact.value == conversation.customer.address:
+        conversation = outbox.with_address(conversation, None)
+    return without_fact(conversation, name)
+
+
+async def forget_elsewhere(conversations: Conversations, known: Conversation, name: str) -> None:
+    """Forget the fact in the user's other conversations, from which it would otherwise be remembered again."""
+    async for other in each_conversation(conversations.store, label("user", known.user)):
+        if other.id != known.id and name in other.facts and not other.facts[name].signed_in:
+            await conversations.update(other, lambda current: Change(_outdated(forget(current, name))), renew=False)
+
+
+def _outdated(conversation: Conversation) -> Conversation:
+    """Have a reply in flight written again, and close an open confirmation, since a fact was changed from outside."""
+    question = conversation.dialogue.question
+    question = None if question and question.run else question
+    return replace(conversation, version=conversation.version + 1).with_dialogue(question=question)

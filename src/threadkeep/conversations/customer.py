@@ -84,7 +84,7 @@ class CustomerActions:
         def decide(current: Conversation) -> Change:
             current = with_problems(current, [Problem("not_helped", id, now()) for id in asked])
             current = current.with_review(feedback=Feedback(False, now()))
-            if current.with_person or (current.dialogue.question and current.dialogue.question.kind != "fact"):
+            if current.with_person or current.dialogue.asks("confirm", "person"):
                 return Change(current)
             say = self.say.speaking(current.customer.language)
             text = say("not_helped")
@@ -100,7 +100,8 @@ class CustomerActions:
         if address is not None:
             if not self.can_email:
                 raise ThreadkeepError("conflict", "This chat cannot send email.")
-            if len(address := address.strip()) > MAX_ADDRESS_CHARACTERS or not EMAIL_ADDRESS.fullmatch(address):
+            address = address.strip()
+            if len(address) > MAX_ADDRESS_CHARACTERS or not EMAIL_ADDRESS.fullmatch(address):
                 raise ThreadkeepError("invalid_request", "Enter one email address, such as name@example.com.")
 
         def decide(current: Conversation) -> Change:
@@ -112,7 +113,8 @@ class CustomerActions:
         apply = await self.attributes.given(attributes)
 
         def decide(current: Conversation) -> Change | None:
-            return None if (changed := apply(current)) is current else Change(changed)
+            changed = apply(current)
+            return None if changed is current else Change(changed)
 
         return (await self.conversations.update(known, decide, renew=False)).conversation
 

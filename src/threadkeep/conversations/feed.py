@@ -43,7 +43,8 @@ class Feed:
 
     def publish(self, conversation: Conversation | None) -> None:
         if conversation is None or conversation.revision > self.latest.revision:
-            self.latest, self.gone = conversation or self.latest, conversation is None
+            self.latest = conversation or self.latest
+            self.gone = conversation is None
             self._changed.set()
             self._changed = asyncio.Event()
 
@@ -69,7 +70,9 @@ class Conversations:
     def __init__(
         self, store: Store, ttl: timedelta | None, *, ttl_is_chosen: bool = False, assess_after: timedelta | None = None
     ) -> None:
-        self.store, self.ttl, self.ttl_is_chosen = store, ttl, ttl_is_chosen
+        self.store = store
+        self.ttl = ttl
+        self.ttl_is_chosen = ttl_is_chosen
         """Only a TTL that the owner has set reaches back to what was stored under another. A script that is run
         without the server's settings must not delete by the default."""
         self.assess_after = min(assess_after, max(ttl / 2, _A_PAUSE)) if assess_after and ttl else assess_after
@@ -120,7 +123,8 @@ class Conversations:
         """The messages from the window's start, but no more than could ever fit in it."""
         most = window_tokens // LINE_OVERHEAD + 2 * len(conversation.inbox.queue) + 2
         after = max(conversation.memory.marks.window_start - 1, conversation.last_id - most)
-        feed, wanted = self.feed(conversation), conversation.last_id - after
+        feed = self.feed(conversation)
+        wanted = conversation.last_id - after
         held = [message for message in feed.tail if after < message.id <= conversation.last_id]
         feed.tail = held if len(held) == wanted else await self.store.messages(conversation, after, wanted)
         return feed.tail.copy()
@@ -139,15 +143,17 @@ class Conversations:
         """Apply a decision to the current state, again if that changes meanwhile. A decision of None writes nothing."""
         feed = self.feed(known)
         async with feed.lock:
-            try:  # What this worker last saw is nearly always current, and the write shows whether it was.
-                change = None if self.is_over(feed.latest) else decide(seen := feed.latest)
+            seen = feed.latest  # It is nearly always current, and the write shows whether it was.
+            try:
+                change = None if self.is_over(seen) else decide(seen)
             except ThreadkeepError:
                 change = None
             if change and (stored := await self.write(seen, change, renew=renew)):
                 return stored
             while True:
                 current = await self.read(None, known.id)  # A guest's may have moved to an account meanwhile.
-                if (change := decide(current)) is None:
+                change = decide(current)
+                if change is None:
                     return Change(current)
                 if stored := await self.write(current, change, renew=renew):
                     return stored

@@ -103,9 +103,8 @@ class Handoffs:
         return with_notice(conversation, "callback", body) if self.calls_back else conversation
 
     def _in_words(self, moment: datetime, conversation: Conversation) -> str:
-        local = (
-            moment.astimezone(ZoneInfo(conversation.customer.timezone)) if conversation.customer.timezone else moment
-        )
+        theirs = conversation.customer.timezone
+        local = moment.astimezone(ZoneInfo(theirs)) if theirs else moment
         zone = f"{local:%Z}" if f"{local:%Z}".isalpha() else f"UTC{local.isoformat()[-6:]}"
         served = self.bot.language_codes
         language = conversation.customer.language if conversation.customer.language in served else served[0]
@@ -158,12 +157,13 @@ def hand_back(conversation: Conversation, status: Status = "bot") -> Conversatio
 
 
 def moved(conversation: Conversation, status: Status) -> Conversation:
+    """With a new status, which drops the bot's question and tasks, and has any running turn start again."""
     begins = status in ("waiting", "human") and not conversation.with_person
-    if event := "handoff" if begins else "resolved" if status == "resolved" else None:
+    if begins or status == "resolved":
+        event = "handoff" if begins else "resolved"
         conversation = conversation.with_review(last={**conversation.review.last, event: now()})
-    return replace(attended(conversation), status=status, version=conversation.version + 1).with_dialogue(
-        question=None, tasks=()
-    )
+    conversation = replace(attended(conversation), status=status, version=conversation.version + 1)
+    return conversation.with_dialogue(question=None, tasks=())
 
 
 def attended(conversation: Conversation) -> Conversation:

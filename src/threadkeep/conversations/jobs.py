@@ -1,12 +1,14 @@
-"""This worker's running background jobs."""
+"""This worker's background jobs: those for one conversation, and those that go by the clock."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Conversation
 from threadkeep.core.errors import ThreadkeepError
+
+_FIRST_WAIT_SECONDS = 0.5
 
 
 class Jobs:
@@ -40,3 +42,23 @@ class Jobs:
     async def finish(self) -> None:
         while self.running:
             await asyncio.wait(self.running.values())
+
+
+async def every(
+    seconds: float, name: str, work: Callable[[], Awaitable[None]], *, quiet_in_outage: bool = False
+) -> None:
+    """Do the work at this interval. `quiet_in_outage` leaves it to the sweep to report that the store is down."""
+    failing = False
+    await asyncio.sleep(min(seconds, _FIRST_WAIT_SECONDS))
+    while True:
+        try:
+            await work()
+            if failing:
+                telemetry.log.info("%s works again", name)
+            failing = False
+        except Exception as error:
+            quiet = quiet_in_outage and isinstance(error, ThreadkeepError) and error.code == "store_unavailable"
+            if not (failing or quiet):  # One line for an outage, not ten a second.
+                telemetry.report(error, name)
+                failing = True
+        await asyncio.sleep(seconds)

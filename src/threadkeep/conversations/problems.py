@@ -14,8 +14,9 @@ def error_for(
 ) -> ThreadkeepError:
     """A failure in the bot's own words, with the offer of a person if one is open."""
     say = say.speaking(conversation.customer.language)
-    offering = conversation.dialogue.question and conversation.dialogue.question.kind == "person"
-    message = " ".join([say(f"error_{code}"), *([say("offer_person")] if offering else [])])
+    message = say(f"error_{code}")
+    if conversation.dialogue.asks("person"):
+        message += " " + say("offer_person")
     cause = cause or ThreadkeepError(code)
     return ThreadkeepError(code, message, retry_after=cause.retry_after, hint=cause.hint)
 

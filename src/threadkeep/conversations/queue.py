@@ -54,7 +54,7 @@ class Queue:
         network: str = "",
         prepare: Callable[[Conversation], Conversation] = lambda conversation: conversation,
     ) -> Receipt:
-        """`admit` may refuse a new message. It is never asked about a resend.
+        """Store a message and queue it. `admit` may refuse a new one, and is never asked about a resend.
 
         `attachments` (by their ids), `answers`, `settle`, `position` and `page` are the message's own. `prepare` is a
         channel's change to the conversation, made in the write that stores a new message. `network` is an anonymous
@@ -68,8 +68,11 @@ class Queue:
         feed = self.conversations.feed(known)
         async with feed.lock:
             conversation = await self.conversations.read(None, known.id) if attachments else feed.latest
-            # The key is looked up after the state was read, so a copy stored in between makes the write fail.
-            while not (earlier := await self.conversations.store.message_with_key(conversation, key) if key else None):
+            while True:
+                # The key is looked up after the state was read, so a copy stored in between makes the write fail.
+                earlier = await self.conversations.store.message_with_key(conversation, key) if key else None
+                if earlier:
+                    break
                 state = prepare(conversation).with_customer(network=network)
                 state = state if answers else after_message(self.config, state, text)
                 await self._check_room(state, text)
@@ -122,7 +125,8 @@ class Queue:
 
     async def until_answered(self, receipt: Receipt) -> Conversation:
         """The conversation, once the turn that this message already has is over, on whichever worker."""
-        feed, conversation = self.conversations.feed(receipt.conversation), receipt.conversation
+        conversation = receipt.conversation
+        feed = self.conversations.feed(conversation)
         while conversation.is_queued(receipt.message.id):
             newer = await feed.after(conversation, self.settings.lease)
             conversation = newer if newer is not conversation else await self.conversations.read(newer.user, newer.id)
@@ -132,22 +136,20 @@ class Queue:
         config = self.config.speaking(conversation.customer.language)
         if len(conversation.inbox.queue) >= self.settings.queue_limit:
             raise ThreadkeepError("queue_full", config.say("error_queue_full"), retry_after=2)
-        offered = conversation.dialogue.question and conversation.dialogue.question.kind == "person"
-        # The way out stays open, and is free. So is a hook, which has to see the message; the turn meets the cap later.
-        if (
-            not self.spending.is_capped(conversation)
-            or "on_message" in config.hooks
-            or conversation.with_person
-            or wants_person(text)
-            or (meaning := config.meaning(text)) == "person"
-        ):
-            return
-        if not (offered and (meaning == "yes" or is_plain_yes(text))):
+        if self.spending.is_capped(conversation) and not _is_free(config, conversation, text):
             await self.spending.check(conversation)
 
     def _ticket(self, message: Message) -> Ticket:
         until = now() + timedelta(seconds=self.settings.lease)
         return Ticket(message.id, secrets.token_hex(8), until, is_for_news=message.is_news)
+
+
+def _is_free(config: BotConfig, conversation: Conversation, text: str) -> bool:
+    """Whether a message is let in at a spend cap. The way to a person stays open, and a hook has to see it."""
+    if "on_message" in config.hooks or conversation.with_person or wants_person(text):
+        return True
+    meaning = config.meaning(text)
+    return meaning == "person" or (conversation.dialogue.asks("person") and (meaning == "yes" or is_plain_yes(text)))
 
 
 def with_new_turn(conversation: Conversation, text: str) -> Conversation:

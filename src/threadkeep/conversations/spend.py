@@ -26,7 +26,7 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
 from threadkeep.models import tokens
 from threadkeep.models.choose import Models
-from threadkeep.models.prices import FailedCall
+from threadkeep.models.failures import FailedCall
 from threadkeep.models.protocol import Completion, Model, Request
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.records import label
@@ -122,7 +122,8 @@ class Spending:
         while True:
             async with self._reserved(cap, units) as by_others:
                 # A call is charged before its reservation ends, so read in this order it is never missed.
-                if (spent := await self._add(cap.spent, 0, cap)) + by_others < cap.units:
+                spent = await self._add(cap.spent, 0, cap)
+                if spent + by_others < cap.units:
                     yield
                     return
             if spent >= cap.units or loop.time() > deadline:
@@ -183,7 +184,7 @@ class Spending:
         )
 
     def _caps(self, conversation: Conversation, model: Model) -> list[_Cap]:
-        """The narrowest first, so that a call which must wait holds up nobody else."""
+        """The caps that apply, the narrowest first, so that a call which must wait holds up nobody else."""
         settings, network = self.settings, conversation.customer.network
         caps = [_cap("user", conversation.user, settings.user_spend_cap)] if settings.user_spend_cap else []
         if settings.guest_spend_cap and network and User(conversation.user).guest and self._costs(model):
@@ -242,7 +243,8 @@ class Meter:
             try:
                 answer = await model.complete(request, hear if on_text else None)
             except BaseException as cause:
-                used.append(usage := _usage_of(cause, began=bool(heard)))
+                usage = _usage_of(cause, began=bool(heard))
+                used.append(usage)
                 sizes = tokens.count_request(request), tokens.count("".join(heard))
                 error = cause.code if isinstance(cause, ThreadkeepError) else "ended_early"
                 count(usage or self.spending.models.estimate(model, *sizes), error=error)

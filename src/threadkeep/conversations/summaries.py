@@ -35,21 +35,22 @@ class Summaries:
     async def fold(self, conversation: Conversation, through: int) -> None:
         """Fold the backlog into the summary a batch at a time, keeping each batch that succeeds."""
         await self.models.loaded.wait()
-        reply_id, claimed = conversation.last_id, now() + timedelta(seconds=self.models.timeout)
+        reply_id = conversation.last_id
+        claimed = now() + timedelta(seconds=self.models.timeout)
 
         def claim(current: Conversation) -> Change | None:
             taken = current.memory.folding_until and current.memory.folding_until > now()
-            return (
-                None
-                if taken or current.summary.through >= through
-                else Change(current.with_memory(folding_until=claimed))
-            )
+            if taken or current.summary.through >= through:
+                return None
+            return Change(current.with_memory(folding_until=claimed))
 
         conversation = (await self.conversations.update(conversation, claim, renew=False)).conversation
         if conversation.memory.folding_until != claimed:
             return
-        summariser, text = Summariser(self.prefixes.of(conversation)), conversation.summary.text
-        meter, clean = self.spending.meter(conversation), summariser.prefix.config.definition.clean
+        summariser = Summariser(self.prefixes.of(conversation))
+        clean = summariser.prefix.config.definition.clean
+        meter = self.spending.meter(conversation)
+        text = conversation.summary.text
         try:
             after = conversation.summary.through
             backlog = [
@@ -59,7 +60,8 @@ class Summaries:
             for batch, following in zip(batches, [*batches[1:], None], strict=False):
                 async with asyncio.timeout(self.models.timeout):
                     answer = await meter.complete(self.models.fast, summariser.request(text, batch))
-                if not (text := summariser.checked(clean(answer.text), text, batch, conversation.facts)):
+                text = summariser.checked(clean(answer.text), text, batch, conversation.facts)
+                if not text:
                     raise ThreadkeepError("model_refused", hint="the summary was empty or unsupported")
                 summary = Summary(text, max(after, anchor(following[0].message) - 1) if following else through)
                 keep = partial(self._folded, summariser, conversation.summary, summary, answer.text, batch)

@@ -1,13 +1,12 @@
 """What every worker does by the clock: expire conversations, free dead workers' queues, deliver notices."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 from threadkeep.conversations.approvals import Approvals, overdue
 from threadkeep.conversations.feed import Conversations
-from threadkeep.conversations.jobs import Jobs
+from threadkeep.conversations.jobs import Jobs, every
 from threadkeep.conversations.lease import without_lapsed
 from threadkeep.conversations.news import News, free_tickets
 from threadkeep.conversations.notices import Notices
@@ -103,36 +102,14 @@ class Sweeper:
         def decide(current: Conversation) -> Change | None:
             if not (change := without_lapsed(current)):
                 return None
-            facts, lapsed = current.facts, change.conversation.inbox.failures.keys() - current.inbox.failures.keys()
+            facts = current.facts
+            lapsed = change.conversation.inbox.failures.keys() - current.inbox.failures.keys()
             for at, message in enumerate(recent):
-                facts = (
-                    with_captured(self.prefixes.config.definition.facts, facts, message, recent[:at])
-                    if message.id in lapsed
-                    else facts
-                )
+                if message.id in lapsed:
+                    facts = with_captured(self.prefixes.config.definition.facts, facts, message, recent[:at])
             return Change(replace(change.conversation, facts=facts))
 
         await self.conversations.update(conversation, decide)
         telemetry.report(
             ThreadkeepError("interrupted", hint="its worker died or stalled"), "turn", conversation=conversation.id
         )
-
-
-async def every(
-    seconds: float, name: str, work: Callable[[], Awaitable[None]], *, quiet_in_outage: bool = False
-) -> None:
-    """Do the work at this interval. `quiet_in_outage` leaves it to the sweep to report that the store is down."""
-    failing = False
-    await asyncio.sleep(min(seconds, SWEEP_SECONDS))
-    while True:
-        try:
-            await work()
-            if failing:
-                telemetry.log.info("%s works again", name)
-            failing = False
-        except Exception as error:
-            quiet = quiet_in_outage and isinstance(error, ThreadkeepError) and error.code == "store_unavailable"
-            if not (failing or quiet):  # One line for an outage, not ten a second.
-                telemetry.report(error, name)
-                failing = True
-        await asyncio.sleep(seconds)

@@ -101,7 +101,7 @@ class TeamActions:
         def append(current: Conversation) -> Change:
             # An "ok" that is meant for this message must not answer the question before it.
             question = current.dialogue.question
-            question = replace(question, run=None) if question and question.kind != "person" else None
+            question = question.lapsed() if question and question.kind != "person" else None
             state = current.with_dialogue(question=question)
             change = transcript.append(state, "assistant", text, wording="code", key=key)
             return Change(outbox.with_reply(change.conversation, change.messages[0], self.mail_delay), change.messages)

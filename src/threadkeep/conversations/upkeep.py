@@ -24,8 +24,12 @@ _LAST_FEW = 12
 
 class Upkeep:
     def __init__(self, jobs: Jobs, summaries: Summaries, archives: Archives, indexes: Indexes) -> None:
-        self._jobs, self._summaries, self._archives, self._indexes = jobs, summaries, archives, indexes
-        self._conversations, self._prefixes = summaries.conversations, summaries.prefixes
+        self._jobs = jobs
+        self._summaries = summaries
+        self._archives = archives
+        self._indexes = indexes
+        self._conversations = summaries.conversations
+        self._prefixes = summaries.prefixes
         self._thread = ThreadPoolExecutor(1, "threadkeep-index")
         """Indexing has a thread of its own, so that no reply queues behind it."""
 
@@ -53,7 +57,8 @@ class Upkeep:
         return 2 * sum(pause.total_seconds() > lifetime for pause in pauses) > len(pauses)
 
     def start_indexing(self, conversation: Conversation, through: int) -> asyncio.Task[None] | None:
-        if self._prefixes.rules.strategy != "recall" or not (embedder := self._indexes.embedder):
+        embedder = self._indexes.embedder
+        if self._prefixes.rules.strategy != "recall" or not embedder:
             return None
         return self._jobs.start("index", conversation, partial(self._index, embedder, conversation, through))
 

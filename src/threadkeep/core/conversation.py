@@ -29,6 +29,7 @@ Outcome = Literal[
 ]
 UNSETTLED: tuple[Outcome, ...] = ("pending", "unknown")
 OPEN: tuple[Outcome, ...] = ("waiting", *UNSETTLED)
+QuestionKind = Literal["fact", "confirm", "person"]
 ConversationOutcome = Literal["resolved", "handed_over", "abandoned", "unresolved"]
 Cause = Literal["unreachable", "refused", "address_refused", "sign_in_refused"]
 
@@ -87,6 +88,10 @@ class User:
 
 def is_private(attribute: str) -> bool:
     return attribute.startswith("_")
+
+
+def public_attributes(attributes: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in attributes.items() if not is_private(name)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -369,7 +374,7 @@ class Task:
 class Question:
     """What the bot has just asked: for a value or a choice, for a yes to a tool's run, or whether to fetch a person."""
 
-    kind: Literal["fact", "confirm", "person"]
+    kind: QuestionKind
     fact: str | None = None
     run: ToolRun | None = None
     """Names the first change to confirm. None once the question has lapsed: a yes then makes the bot ask again."""
@@ -385,6 +390,10 @@ class Question:
     @property
     def id(self) -> str:
         return f"{self.kind}-{self.asked_in}"
+
+    def lapsed(self) -> Self:
+        """The same question, to which a yes no longer makes a change. The bot then asks it again."""
+        return replace(self, run=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -457,9 +466,8 @@ class Trace:
     """Only their names, so that a fact can be forgotten."""
     promises: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    """What stood beside the message, apart from facts, articles and results."""
+    """What stood beside the message. Only releases before 2.0 wrote this and `results`; a turn's log now has both."""
     results: tuple[str, ...] = ()
-    """The ids of the tool runs whose results stood there."""
     tools: tuple[str, ...] = ()
     window_end: int = 0
     left_out: tuple[int, ...] = ()
@@ -633,6 +641,10 @@ class Dialogue:
     procedure: str | None = None
     """The name of the one that the model opened last."""
     triggers: Triggers = Triggers()
+
+    def asks(self, *kinds: QuestionKind) -> bool:
+        """Whether a question of one of these kinds is open."""
+        return self.question is not None and self.question.kind in kinds
 
 
 @dataclass(frozen=True, slots=True)
@@ -824,7 +836,8 @@ class Conversation:
         return self.kept_since + ttl if ttl and not waits else None
 
     def outlived(self, ttl: timedelta | None) -> bool:
-        return (expiry := self.expiry(ttl)) is not None and expiry <= now()
+        expiry = self.expiry(ttl)
+        return expiry is not None and expiry <= now()
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,9 +10,10 @@ from threadkeep.conversations.approvals import Approvals
 from threadkeep.conversations.lease import Lease, Superseded
 from threadkeep.conversations.runs import slim, with_runs
 from threadkeep.conversations.settling import Settling
-from threadkeep.core.conversation import Conversation, Passage, ToolRun, User, Violation, is_private
+from threadkeep.core.conversation import Conversation, Passage, ToolRun, User, Violation, public_attributes
 from threadkeep.core.errors import ThreadkeepError
-from threadkeep.engine import evidence, moves, rules
+from threadkeep.engine import moves
+from threadkeep.engine.check_requests import has_rules, record_of, rules_request
 from threadkeep.engine.effects import LookUp, Propose, Recheck, Record, RunChange, ToolEffect
 from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.model_calls import ModelCalls
@@ -40,7 +41,7 @@ class Reader(Protocol):
 
 @dataclass
 class Attempt:
-    """A takeover or a correction from outside ends it, and the next starts afresh.
+    """One try at a turn. A takeover or a correction from outside ends it, and the next starts afresh.
 
     `begun` is the conversation as it was stored when the attempt began, and `state` as the moves have left it.
     """
@@ -61,20 +62,25 @@ class Attempt:
     moves: list[str] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
-    """Those that a model was given for this message."""
+    """The passages that a model was given for this message."""
     violations: list[Violation] = field(default_factory=list)
     ending: Ending | None = None
     _has_recorded: bool = False
 
     @property
+    def runs(self) -> list[ToolRun]:
+        """The tools that have run in this attempt, or refused to."""
+        return [each.run for each in self.results if isinstance(each, moves.Ran)]
+
+    @property
     def changes(self) -> list[ToolRun]:
-        """Those that had their yes, whatever came of them."""
-        return [each.run for each in self.results if isinstance(each, moves.Ran) and each.run.changes]
+        """The changes that had their yes, whatever came of them."""
+        return [run for run in self.runs if run.changes]
 
     @property
     def forbidden(self) -> list[ToolRun]:
         """The changes that the rules check has refused."""
-        return [each.run for each in self.results if isinstance(each, moves.Ran) and each.run.outcome == "forbidden"]
+        return [run for run in self.runs if run.outcome == "forbidden"]
 
     @property
     def is_confirming(self) -> bool:
@@ -102,6 +108,7 @@ class Attempt:
         return self.results[known:]
 
     async def gather(self) -> None:
+        """Bring into the open confirmation the other changes of its request."""
         await self._step(moves.Gather())
 
     @property
@@ -133,7 +140,7 @@ class Attempt:
                     self.results.append(effect)
 
     async def _run(self, effect: ToolEffect) -> Sequence[Effect]:
-        """Nothing interrupts a tool: not a takeover, and not the turn's deadline."""
+        """Run a tool, and return the effects that follow. Neither a takeover nor the turn's deadline interrupts it."""
         runner = Runner(self.incoming.config, self.store, self.state, self.user)
         try:
             match effect:
@@ -156,6 +163,7 @@ class Attempt:
         return following
 
     async def _things(self) -> Things:
+        """What the conversation's lookups have found, so that a confirmation can name what an id stands for."""
         runs = [await self.context.whole(run) for run in self.state.dialogue.runs if run.outcome == "ok" and run.data]
         return Things([run.content for run in runs])
 
@@ -163,7 +171,7 @@ class Attempt:
         """Store at once that a tool has verified the customer. If that gives them other tools, the turn starts over."""
         if user is self.user:
             return
-        verified = User(user.id, {name: value for name, value in user.attributes.items() if not is_private(name)})
+        verified = User(user.id, public_attributes(user.attributes))
         await self.lease.write(lambda current: Change(current.with_customer(verified=verified)))
         self.state = self.state.with_customer(verified=verified)
         self.user = user
@@ -174,13 +182,13 @@ class Attempt:
 
     async def _by_the_rules(self, run: ToolRun, earlier: Sequence[ToolRun]) -> ToolRun:
         """The change as it is if the rules check lets it be offered, and otherwise with the reason for the model."""
-        config, context = self.incoming.config, self.context
-        if not (run.outcome == "ok" and self.calls.model.capable and rules.has_rules(config, self.state)):
+        config = self.incoming.config
+        context = self.context
+        if not (run.outcome == "ok" and self.calls.model.capable and has_rules(config, self.state)):
             return run
         prompt = replace(context.sent or await context.prompt(self.state), log=context.log)
-        runs = [each.run for each in self.results if isinstance(each, moves.Ran)]
-        record = [*evidence.record(prompt), *evidence.not_yet_in(prompt, runs)]
-        request = rules.rules_request(
+        record = record_of(prompt, self.runs)
+        request = rules_request(
             config, self.state, self.user, self.incoming.local_time, record, run, earlier=earlier, tokens=context.total
         )
         verdict = await self.calls.check(request, fast=False)
@@ -206,7 +214,7 @@ class Attempt:
         return ended
 
     async def _record(self, runs: Sequence[ToolRun]) -> None:
-        """The turn's first record spends the question that it answers, in the same write."""
+        """Store these changes at once. The turn's first such write also closes the question that it answers."""
         answered = None if self._has_recorded else self.incoming.question
 
         def record(current: Conversation) -> Change:

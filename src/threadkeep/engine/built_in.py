@@ -13,9 +13,11 @@ _TEXT = {"type": "string"}
 
 
 def built_in_tools(config: BotConfig, *, recall: bool) -> list[ToolSchema]:
-    """Those that this bot has a use for."""
-    bot, tools = config.definition, config.tools.values()
-    articles, fixed = config.has_articles, fixed_replies(config)
+    """The built-in tools that this bot has a use for."""
+    bot = config.definition
+    tools = config.tools.values()
+    articles = config.has_articles
+    fixed = fixed_replies(config)
     needed = {name: _TEXT for intent in fixed[:MAX_LISTED] for name in bot.intents[intent].needs}
     offered: dict[str, tuple[object, dict[str, Any]]] = {
         "hand_over": (bot.handoff, {"reason": _one_of(("requested", "upset", "rule"))}),
@@ -41,7 +43,7 @@ def built_in_tools(config: BotConfig, *, recall: bool) -> list[ToolSchema]:
 
 
 def built_in_name(config: BotConfig, called: str) -> str | None:
-    """A tool of the bot's own keeps its name, whatever ours are called."""
+    """The built-in tool that was called, or None for one of the bot's own, which keeps its name if the two clash."""
     return None if called in config.tools else called.removeprefix(_PREFIX)
 
 

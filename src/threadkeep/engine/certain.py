@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from threadkeep.bot.definition import FactRule
 from threadkeep.core.conversation import Task
 from threadkeep.engine import offers, tasks
-from threadkeep.engine.incoming import Incoming
+from threadkeep.engine.incoming import Incoming, only_gives
 from threadkeep.engine.moves import (
     Agree,
     Call,
@@ -20,7 +20,6 @@ from threadkeep.engine.moves import (
     Speak,
     Withdraw,
 )
-from threadkeep.engine.topic import only_gives
 from threadkeep.language.cues import is_plain_no, is_plain_yes
 from threadkeep.language.escalation import only_asks_if_bot, only_wants_person, wants_bot, wants_person
 from threadkeep.memory.capture import capture
@@ -30,7 +29,7 @@ SURE_OF_A_FIXED_REPLY = 0.7
 
 
 def certain(incoming: Incoming, *, mail: bool) -> Sequence[Move] | None:
-    """None leaves the message to a reader. `mail` is whether email can be sent."""
+    """The message's moves, or None to leave it to a reader. `mail` is whether email can be sent."""
     state, message = incoming.conversation, incoming.message
     if message.is_news:
         return [FollowUp(message.news_of)]
@@ -87,10 +86,13 @@ def _while_a_person_has_it(incoming: Incoming, mail: bool) -> list[Move]:
 
 
 def _option(incoming: Incoming) -> list[Move] | None:
-    """One that the last reply offered, and whose values have a task to go to."""
-    last, message, config = incoming.earlier[-1:], incoming.message, incoming.config
+    """The call for an option that the last reply offered, if its values have a task to go to."""
+    config = incoming.config
+    message = incoming.message
+    last = incoming.earlier[-1:]
     offered = last[0].options if last and last[0].id < message.id else ()
-    if not (option := next((it for it in offered if it.label.casefold() == message.text.strip().casefold()), None)):
+    option = next((it for it in offered if it.label.casefold() == message.text.strip().casefold()), None)
+    if not option:
         return None
     if option.tool and option.tool in config.tools:
         return [Call(option.tool, option.arguments, config.definition.intent_of(option.tool))]
@@ -101,24 +103,25 @@ def _option(incoming: Incoming) -> list[Move] | None:
 
 
 def _way_out(incoming: Incoming) -> list[Move] | None:
-    rules, text = incoming.config.definition.handoff, incoming.message.text
+    """A request for a person, an answer to an operator's email, or the question whether this is a bot."""
+    text = incoming.message.text
     if only_wants_person(text) or incoming.config.meaning(text) == "person":
         return [HandOver()]
-    if rules and incoming.conversation.customer.emailed:
+    if incoming.config.definition.handoff and incoming.conversation.customer.emailed:
         return [HandOver("answered_email")]
     return [Speak(incoming.config.say("i_am_a_bot")), OfferPerson()] if only_asks_if_bot(text) else None
 
 
 def _answer(incoming: Incoming) -> list[Move] | None:
+    """A plain yes or no to the open question, or a press of a button whose question has closed."""
     question, message = incoming.question, incoming.message
     if message.answers and not (question and question.id == message.answers):
         again = [Resume()] if question and question.kind != "person" else []
         return [Speak(incoming.config.say("question_closed")), *again]
-    if not question:
+    if not question or question.kind == "fact":
         return None
-    if question.kind == "fact":
-        return None
-    meaning, tool = incoming.config.meaning, question.run.tool if question.run and len(question.terms) == 1 else ""
+    meaning = incoming.config.meaning
+    tool = question.run.tool if question.run and len(question.terms) == 1 else ""
     if meaning(message.text) == "no":
         return [Decline()]
     # A yes with other words in its burst is no plain yes.
@@ -129,13 +132,13 @@ def _answer(incoming: Incoming) -> list[Move] | None:
 
 
 def _bare_value(incoming: Incoming) -> list[Move] | None:
+    """The value that the bot has just asked for, with nothing else said."""
     task: Task | None = next(iter(incoming.conversation.dialogue.tasks), None)
     captured = incoming.captured
     if not (task and incoming.question and task.awaits in captured and incoming.question.fact == task.awaits):
         return None
-    if any(len(values) > 1 for values in captured.values()) or not only_gives(
-        incoming.config, incoming.message.text, captured
-    ):
+    is_ambiguous = any(len(values) > 1 for values in captured.values())
+    if is_ambiguous or not only_gives(incoming.config, incoming.message.text, captured):
         return None
     return [Call(task.tool, {name: values[0] for name, values in captured.items()}, task.intent)]
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from threadkeep.bot.config import BotConfig
 from threadkeep.conversations import bursts, outbox, transcript
-from threadkeep.conversations.forgetting import forget
+from threadkeep.conversations.corrections import forget
 from threadkeep.conversations.handoff import Handoffs, hand_back
 from threadkeep.conversations.problems import with_problems
 from threadkeep.conversations.runs import with_runs_of_turn
@@ -25,6 +25,8 @@ from threadkeep.stores.records import encode
 
 @dataclass(frozen=True)
 class Answered:
+    """All that a turn has to store, once its moves have been made."""
+
     begun: Conversation
     """The conversation as it was stored when the turn began."""
     incoming: Incoming
@@ -39,7 +41,9 @@ class Answered:
 
     @classmethod
     def of(cls, attempt: Attempt, meter: Meter) -> Self:
-        state, incoming, context = attempt.state, attempt.incoming, attempt.context
+        state = attempt.state
+        incoming = attempt.incoming
+        context = attempt.context
         context.add_runs(state)
         trace = Trace(
             at=incoming.at,
@@ -55,7 +59,8 @@ class Answered:
             facts=tuple(incoming.conversation.facts),
             guidance_version=incoming.config.guidance_version,
         )
-        if prompt := context.sent:
+        prompt = context.sent
+        if prompt:
             shown = {note.text for note in prompt.every_note() if note.kind == "articles"}
             passages = (each for each in attempt.passages if any(each.text in text for text in shown))
             trace = replace(
@@ -74,7 +79,8 @@ class Answered:
         return cls(attempt.begun, incoming, state, attempt.reply, trace, context, attempt.ending)
 
     def applied(self, current: Conversation, handoffs: Handoffs) -> Change:
-        message, say = self.incoming.message, self.incoming.config.say
+        """The write, given the conversation as it now stands. It is worked out again if another write comes first."""
+        message = self.incoming.message
         state = _learned(current, self.begun, self.state, self.trace.usage)
         state = with_problems(state, list(self._problems()))
         if current.with_person and not (self.ending or self.reply.kind):
@@ -86,22 +92,16 @@ class Answered:
             triggers=self.state.dialogue.triggers,
         )
         state = with_runs_of_turn(state, self.trace.runs, state.last_id + 1)
-        match self.ending:
-            case HandOver(reason):
-                state, notice = handoffs.hand_over(state, reason)
-                plan, text = "hand_over", self.reply.followed_by(notice)
-            case LeaveQueue():
-                state, plan, text = hand_back(state), "withdraw", say("back_with_bot")
-            case LeaveAddress(address):
-                state, plan, text = outbox.with_address(state, address), "say", say("address_noted", address=address)
-            case None:
-                state, plan, text = self._with_question(state, current)
+        state, plan, text = self._ended(state, current, handoffs)
         if message.is_news and not text:
             return Change(state)
-        sources, options = self.reply.sources, self._options(state)
+        sources = self.reply.sources
+        options = self._options(state)
         if self.rewritten is not None:
-            sources, options = (sources, options) if text in self.rewritten else ((), ())
-            state, text = self._as_asked_in(self.rewritten, state), self.rewritten
+            if text not in self.rewritten:
+                sources = options = ()
+            text = self.rewritten
+            state = self._as_asked_in(text, state)
         details = {"sources": sources, "wording": self.reply.wording, "burst": message.burst, "options": options}
         change = transcript.append(state, "assistant", text, reply_to=message.id, news_of=message.news_of, **details)
         if message.is_news:
@@ -112,43 +112,62 @@ class Answered:
         trace = Derived("trace", reply_id, encode(replace(self.trace, plan=plan)))
         return Change(state, change.messages, [trace, *derived])
 
+    def _ended(self, state: Conversation, current: Conversation, handoffs: Handoffs) -> tuple[Conversation, str, str]:
+        """The state after the turn's ending, what the inspector calls the reply, and the reply's whole text."""
+        say = self.incoming.config.say
+        match self.ending:
+            case HandOver(reason):
+                state, notice = handoffs.hand_over(state, reason)
+                return state, "hand_over", self.reply.followed_by(notice)
+            case LeaveQueue():
+                return hand_back(state), "withdraw", say("back_with_bot")
+            case LeaveAddress(address):
+                return outbox.with_address(state, address), "say", say("address_noted", address=address)
+        return self._with_question(state, current)
+
     def _with_question(self, state: Conversation, current: Conversation) -> tuple[Conversation, str, str]:
-        """Code writes the question that a yes will answer, and it always comes last."""
-        config, reply, offered = self.incoming.config, self.reply, self.state.dialogue.question
+        """The same where the bot keeps the conversation. The question that a yes will answer always comes last."""
+        config = self.incoming.config
+        message = self.incoming.message
+        reply = self.reply
         state = offers.after_reply(config.definition.handoff, state, missed=reply.missed)
-        plan, text = reply.kind or "say", reply.followed_by()
-        question, unseen, message = state.dialogue.question, current.dialogue.question, self.incoming.message
-        if message.is_news and question and unseen and (question.kind, unseen.kind) == ("person", "confirm"):
-            question, state = None, state.with_dialogue(question=None)  # The yes to that may be on its way.
+        plan = reply.kind or "say"
+        text = reply.followed_by()
+        if message.is_news and state.dialogue.asks("person") and current.dialogue.asks("confirm"):
+            state = state.with_dialogue(question=None)  # The yes to the confirmation may be on its way.
+        question = state.dialogue.question
+        unseen = current.dialogue.question
         if not question:
             # A message that was written before the open question, and changes nothing, must not close it.
             # Nor must news. After either, a yes has the question asked again.
             is_kept = unseen and (unseen.kind != "person" if message.is_news else unseen.asked_in > message.id)
             if unseen and is_kept and not self.incoming.captured:
-                state = state.with_dialogue(question=replace(unseen, run=None), topic=current.dialogue.topic)
+                state = state.with_dialogue(question=unseen.lapsed(), topic=current.dialogue.topic)
             return state, plan, text or ("" if message.is_news else config.say("noted"))
         if question.kind == "confirm":
             plan, text = "confirm", reply.followed_by(question.text)
         elif question.kind == "person":
-            joint = " " if offered and offered.kind == "person" else "\n\n"
+            joint = " " if self.state.dialogue.asks("person") else "\n\n"
             text = f"{text}{joint}{config.say('offer_person')}".strip()
         return state.with_dialogue(question=replace(question, asked_in=state.last_id + 1)), plan, text
 
     def _options(self, state: Conversation) -> tuple[Option, ...]:
-        """None beside a question with buttons of its own, or if two results use one label for two things."""
+        """The tools' options. There are none beside a yes or no question, or if one label stands for two things."""
         options = tuple(dict.fromkeys(option for run in self.trace.runs for option in run.options))
-        asking = state.dialogue.question and state.dialogue.question.kind != "fact"
+        asking = state.dialogue.asks("confirm", "person")
         return () if asking or self.ending or len({it.label for it in options}) < len(options) else options
 
     def _as_asked_in(self, text: str, state: Conversation) -> Conversation:
-        """A yes must not answer a question that the customer was never shown."""
-        if not (question := state.dialogue.question) or question.kind == "fact" or question.asked_in <= state.last_id:
+        """Close this turn's question if the text lacks it. A yes must not answer what the customer was never shown."""
+        question = state.dialogue.question
+        if not question or question.kind == "fact" or question.asked_in <= state.last_id:
             return state
         asked = question.text or self.incoming.config.say("offer_person")
         return state if asked in text else state.with_dialogue(question=None)
 
     def _problems(self) -> Iterator[Problem]:
-        id, trace = self.incoming.message.id, self.trace
+        id = self.incoming.message.id
+        trace = self.trace
         if self.reply.wording == "outage":
             yield Problem("outage", id, trace.at)
         elif self.reply.kind == "unsure":
@@ -157,7 +176,8 @@ class Answered:
             yield Problem("stopped", id, trace.at, f"{violation.rule}: {violation.words[:80]}".strip(": "))
         for run in [run for run in trace.runs if run.outcome == "forbidden"][:1]:
             yield Problem("forbidden", id, trace.at, f"{run.tool}: {run.content}")
-        if failed := dict.fromkeys((*(run.tool for run in trace.runs if run.outcome == "failed"), *self.failed_hooks)):
+        failed = dict.fromkeys((*(run.tool for run in trace.runs if run.outcome == "failed"), *self.failed_hooks))
+        if failed:
             yield Problem("tool_failed", id, trace.at, ", ".join(failed))
 
 
@@ -178,7 +198,7 @@ class Failure:
         state = _learned(current, self.begun, fresh, self.usage) if fresh else current
         triggers = replace((fresh or state).dialogue.triggers, misses=state.dialogue.triggers.misses + 1)
         question = state.dialogue.question
-        if self.config.definition.handoff and state.status == "bot" and not (question and question.kind == "confirm"):
+        if self.config.definition.handoff and state.status == "bot" and not state.dialogue.asks("confirm"):
             question = Question("person", asked_in=state.last_id)
         failures = {**state.inbox.failures, **dict.fromkeys(bursts.ids(self.message), self.code)}
         state = with_problems(state, [Problem("outage", self.message.id, now(), self.code)])
@@ -186,7 +206,7 @@ class Failure:
 
 
 def _learned(current: Conversation, begun: Conversation, state: Conversation, usage: Usage) -> Conversation:
-    """Only what this turn changed is taken from its state; upkeep and new messages may have written meanwhile."""
+    """`current` with only what this turn changed in `state`. Upkeep and new messages may have written meanwhile."""
     for name in begun.facts.keys() - state.facts.keys():
         current = forget(current, name)
     if state.customer != begun.customer:

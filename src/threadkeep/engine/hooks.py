@@ -17,7 +17,7 @@ _TOLD_OF_A_CHANGE = {"ok": "done", "unknown": "outcome_unknown", "waiting": "wai
 
 
 async def first_moves(hooks: Hooks, incoming: Incoming) -> Sequence[Move] | None:
-    """None lets the message pass. So does a hook that fails, since the customer must still get an answer."""
+    """The moves that `on_message` calls for. None lets the message pass, as does a hook that fails."""
     state, message = incoming.conversation, incoming.message
     if message.is_news or state.changes_for(message.id):
         return None  # It is none of the customer's, or the turn is being tried again and has a change to tell of.
@@ -25,31 +25,35 @@ async def first_moves(hooks: Hooks, incoming: Incoming) -> Sequence[Move] | None
         case str(text):
             return [Speak(text, "code")]
         case HandOver(text, reason):
-            return [Speak(text, "code"), *([moves.HandOver(reason)] if _is_news(reason, state) else [])]
+            return [Speak(text, "code"), *([moves.HandOver(reason)] if _tells_the_team(reason, state) else [])]
     return None
 
 
 async def with_last_word(hooks: Hooks, answered: Answered, handoffs: Handoffs) -> Answered:
-    """The hook sees the whole text, with any question that code adds. If it fails, that text is withheld."""
-    seen = "on_reply" in hooks.config.hooks and answered.reply.wording != "code"
-    if seen and (change := answered.applied(answered.begun, handoffs)).messages:
-        text, state = change.messages[0].text, answered.state
-        match await hooks.ask("on_reply", text, state):
-            case str(other) if other != text:
-                answered = _noted(replace(answered, rewritten=other), "on_reply: changed the text")
-            case HandOver(other, reason) if hooks.config.definition.handoff and not state.with_person:
-                told = " ".join(filter(None, (*_of_changes(answered), other)))
-                answered = _saying(replace(answered, ending=moves.HandOver(reason)), told, "on_reply: handed over")
-            case HandOver(other):
-                instead = other or hooks.config.say("withheld")
-                answered = _noted(replace(answered, rewritten=instead), "on_reply: changed the text")
-            case None if "on_reply" in hooks.failed:
-                answered = _withheld(answered)
-    return replace(answered, failed_hooks=hooks.failed) if hooks.failed else answered
+    """The turn as `on_reply` leaves it. The hook sees the whole text, which is withheld if it fails."""
+    if "on_reply" in hooks.config.hooks and answered.reply.wording != "code":
+        for reply in answered.applied(answered.begun, handoffs).messages[:1]:
+            answered = await _reviewed(hooks, answered, reply.text)
+    return replace(answered, failed_hooks=hooks.failed)
 
 
-def _is_news(reason: str, state: Conversation) -> bool:
-    """The team is told again of someone who already waits, but only once for each reason in a row."""
+async def _reviewed(hooks: Hooks, answered: Answered, text: str) -> Answered:
+    match await hooks.ask("on_reply", text, answered.state):
+        case str(other) if other != text:
+            return _noted(replace(answered, rewritten=other), "on_reply: changed the text")
+        case HandOver(other, reason) if hooks.config.definition.handoff and not answered.state.with_person:
+            told = " ".join(filter(None, (*_of_changes(answered), other)))
+            return _saying(replace(answered, ending=moves.HandOver(reason)), told, "on_reply: handed over")
+        case HandOver(other):
+            instead = other or hooks.config.say("withheld")
+            return _noted(replace(answered, rewritten=instead), "on_reply: changed the text")
+        case None if "on_reply" in hooks.failed:
+            return _withheld(answered)
+    return answered
+
+
+def _tells_the_team(reason: str, state: Conversation) -> bool:
+    """Whether to hand over. Someone who already waits is handed over again only for another reason."""
     return not state.with_person or (
         state.status == "waiting" and not (state.handoff and state.handoff.reason == reason)
     )
@@ -63,14 +67,16 @@ def _of_changes(answered: Answered) -> list[str]:
 
 
 def _withheld(answered: Answered) -> Answered:
-    say, people = answered.incoming.config.say, answered.incoming.config.definition.handoff
-    state = answered.state.with_dialogue(question=Question("person") if people and not answered.ending else None)
-    told = " ".join((*_of_changes(answered), say("withheld")))
+    config = answered.incoming.config
+    offers_person = config.definition.handoff and not answered.ending
+    state = answered.state.with_dialogue(question=Question("person") if offers_person else None)
+    told = " ".join((*_of_changes(answered), config.say("withheld")))
     return _saying(replace(answered, state=state), told, "on_reply: failed")
 
 
 def _saying(answered: Answered, text: str, note: str) -> Answered:
-    (reply := Reply(None)).add(Speak(text))
+    reply = Reply(None)
+    reply.add(Speak(text))
     runs = tuple(replace(run, options=()) for run in answered.trace.runs)
     return _noted(replace(answered, reply=reply, trace=replace(answered.trace, runs=runs)), note)
 

@@ -22,7 +22,7 @@ Listener = Callable[[str], None]
 
 
 def is_outage(error: ThreadkeepError) -> bool:
-    """A wrong key or an empty account is no outage, and is never masked as one."""
+    """Whether a model has failed in a way that may pass. A wrong key or an empty account is no outage."""
     return error.retryable and error.code.startswith("model_")
 
 
@@ -39,7 +39,7 @@ class ModelCalls:
         self._deadline: float | None = None
 
     async def complete(self, request: Request, listen: Callable[[], Listener | None] = lambda: None) -> Completion:
-        """`listen` is called before each try, and gives what is to hear that try's text as it comes.
+        """Ask the model in the lead. `listen` is called before each try, and gives the listener for its text.
 
         In an outage the fallback model takes the lead for the rest of the turn, if it can do the same work.
         """
@@ -55,7 +55,7 @@ class ModelCalls:
         return await self._as_it_can_see(fallback, request, listen)
 
     async def check(self, request: Request, *, fast: bool) -> Verdict:
-        """If its own model fails, the one in the lead makes the check, and then the fallback."""
+        """Get a check's verdict. If its own model fails, the one in the lead is asked, and then the fallback."""
         models = self._models
         judges = {id(it): it for it in (models.fast if fast else None, self.model, models.fallback) if it}
         *earlier, last = judges.values()

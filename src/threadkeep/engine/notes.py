@@ -18,7 +18,10 @@ _REPLY_CHARACTERS = 200
 def for_the_message(
     incoming: Incoming, state: Conversation, passages: Sequence[Passage], indexes: Indexes
 ) -> Iterator[Note]:
-    config, say, intents = incoming.config, incoming.config.say, incoming.config.definition.intents
+    """The articles and fixed replies that may bear on the message, and what the bot is in the middle of."""
+    config = incoming.config
+    say = config.say
+    intents = config.definition.intents
     yield from (article(config, passage, indexes) for passage in passages)
     fixed = fixed_replies(config)
     for name in [name for name in incoming.guess.ranked if name in fixed][:FIXED_REPLIES_SHOWN]:
@@ -26,7 +29,8 @@ def for_the_message(
         yield once(
             f"fixed {name}", say("prompt_fixed_reply", name=name, example=intents[name].examples[0], reply=reply)
         )
-    if (intent := intents.get(state.intent or "")) and intent.instructions:
+    intent = intents.get(state.intent or "")
+    if intent and intent.instructions:
         yield Note("notes", intent.instructions)
     if state.dialogue.procedure and state.dialogue.procedure in config.procedures:
         yield procedure(config, state.dialogue.procedure)

@@ -11,7 +11,7 @@ from typing import Any
 from threadkeep.bot.config import BotConfig
 from threadkeep.conversations.runs import with_runs
 from threadkeep.core.conversation import Conversation, Message, Option, Question, Task, ToolRun, now
-from threadkeep.engine import confirming, moves, tasks
+from threadkeep.engine import moves, tasks
 from threadkeep.engine.effects import LookUp, Propose, Recheck, Record, RunChange, ToolEffect
 from threadkeep.engine.moves import Call, Gather, HandOver, Lacking, Move, Next, Ran, Speak, Waiting
 from threadkeep.memory.facts import with_fact, without_fact
@@ -32,7 +32,7 @@ _WHY_BLOCKED = {
 
 @dataclass(frozen=True)
 class Stepper:
-    """In the states that it steps through, `question` is what this turn's reply will ask."""
+    """Steps through the moves of one message. In its states, `question` is what this turn's reply will ask."""
 
     config: BotConfig
     message: Message
@@ -42,7 +42,8 @@ class Stepper:
     """Whether several changes may share a question. A small model could not tell which of them a correction is for."""
 
     def step(self, state: Conversation, move: Move) -> Step:
-        say, people = self.config.say, self.config.definition.handoff
+        say = self.config.say
+        people = self.config.definition.handoff
         match move:
             case Call():
                 return self._call(state, move)
@@ -67,14 +68,14 @@ class Stepper:
             case moves.Forget(fact):
                 return without_fact(state, fact), [Speak(say("forgotten", label=self.config.definition.label(fact)))]
             case moves.NoAnswer(text, wording):
-                return self._offer(state), [Speak(text or say("unsure"), wording, "unsure", missed=True)]
+                return self._offering_person(state), [Speak(text or say("unsure"), wording, "unsure", missed=True)]
             case moves.Search():
                 intents = self.config.definition.intents
                 return _labelled(state, next((name for name in intents if intents[name].articles), None)), [move]
             case moves.OpenProcedure(name):
                 return state.with_dialogue(procedure=name), [move]
             case moves.OfferPerson():
-                return self._offer(state), ()
+                return self._offering_person(state), ()
             case HandOver(reason) if not people or (reason == "requested" and not people.on_request):
                 return state, [Speak(say("use_the_button" if people else "nobody"))]
         return state, [move]
@@ -119,7 +120,7 @@ class Stepper:
         chosen = (*(name for name in task.from_model if name not in given), *(given if call.from_model else ()))
         arguments = {**tasks.prefilled(self.config, task, state.facts), **given}
         task = replace(task, arguments=arguments, from_model=chosen, at=now(), called_in=self.message.id)
-        return self._advance(self._noted(self._without(state, old), given), task, _place(state, old))
+        return self._advance(self._with_facts(self._without(state, old), given), task, _place(state, old))
 
     def _take_up(self, state: Conversation, task: Task) -> Step:
         return self._advance(self._without(state, task), task, _place(state, task))
@@ -133,31 +134,34 @@ class Stepper:
 
     def _advance(self, state: Conversation, task: Task, place: int | None) -> Step:
         """Take a task, which is not among those of `state`, as far as it can go. A change keeps its `place`."""
-        tool, arguments = self.config.tools.get(task.tool or ""), tasks.prefilled(self.config, task, state.facts)
+        tool = self.config.tools.get(task.tool or "")
+        arguments = tasks.prefilled(self.config, task, state.facts)
         state = _labelled(state, task.intent)
         checked = check(tool, arguments, self.config.definition.clean) if tool else Checked({}, {})
         others = {name: value for name, value in arguments.items() if value and not (tool and name in tool.fields)}
         task = replace(task, arguments=others | dict(checked.valid), awaits=None, refused=False, terms=None)
         task = replace(task, message_id=self.message.id, at=now())
         missing = (name for name in tasks.needs(self.config, task) if name not in task.arguments)
-        if lacking := list(dict.fromkeys((*checked.errors, *missing))):
+        lacking = list(dict.fromkeys((*checked.errors, *missing)))
+        if lacking:
             return self._lack(state, task, lacking, checked.errors)
         if not tool:
             return self._fixed_reply(state, task)
         run = self._new_run(state, tool.name, canonical(tool, checked.valid))
-        if earlier := self._answered_already(state, run):
-            return self.after(state, LookUp(task, run), earlier)
+        denied = self._denied_already(state, run)
+        if denied:
+            return self.after(state, LookUp(task, run), denied)
         if not tool.confirm:
             return state, [LookUp(task, run)]
         earlier = made_before(tool, run, state.dialogue.runs)
         if earlier and is_blocked(tool, earlier):
             told = self.config.say(_WHY_BLOCKED[earlier.outcome], withdraw=self.config.say("withdraw"))
-            state = self._offer(state) if earlier.outcome == "unknown" else state
+            state = self._offering_person(state) if earlier.outcome == "unknown" else state
             return state, [Ran(replace(run, outcome="refused", result=told), task.intent)]
         state = tasks.put(state, task, place)
         if not any(each is task for each in state.dialogue.tasks):
             return state, [Ran(replace(run, outcome="failed", result=self.config.say("tool_failed")), task.intent)]
-        if confirming.covered(state) and not self.together:
+        if tasks.in_question(state) and not self.together:
             return state, [Waiting(task)]
         return state, [Propose(task, run, self._made_first(state, task))]
 
@@ -169,17 +173,16 @@ class Stepper:
 
     def _without(self, state: Conversation, task: Task | None) -> Conversation:
         """The state without the task, and without its part in this turn's question."""
-        question = state.dialogue.question
         was_in_hand = task is not None and task is state.dialogue.tasks[0]
         state = tasks.without(state, task)
-        if task and question and question.kind == "confirm":
-            return confirming.asking(self.config.say, state, confirming.covered(state))
-        return state.with_dialogue(question=None) if was_in_hand and question and question.kind == "fact" else state
+        if task and state.dialogue.asks("confirm"):
+            return tasks.with_question(self.config.say, state, tasks.in_question(state))
+        return state.with_dialogue(question=None) if was_in_hand and state.dialogue.asks("fact") else state
 
     # Asking for a yes
 
     def _made_first(self, state: Conversation, task: Task) -> tuple[ToolRun, ...]:
-        covered = confirming.covered(state)
+        covered = tasks.in_question(state)
         ahead = state.dialogue.tasks[: state.dialogue.tasks.index(task)]
         sharing = (each for each in ahead if each in covered or (each.terms and each.group == task.group))
         return tuple(ToolRun(each.tool or "", each.arguments) for each in sharing)
@@ -190,14 +193,14 @@ class Stepper:
         if made_before(self.config.tools[run.tool], run, state.dialogue.runs):
             terms = replace(terms, text=self.config.say("confirm_again", question=terms.text))
         offered = replace(task, terms=terms)
-        twins = confirming.with_terms(state, [terms.digest])  # One change, however it was spelt, is one task.
+        twins = tasks.with_terms(state, [terms.digest])  # One change, however it was spelt, is one task.
         others = (each for each in state.dialogue.tasks if each not in twins)
         state = state.with_dialogue(tasks=tuple(offered if each is task else each for each in others))
-        return confirming.asking(self.config.say, state, [*confirming.covered(state), offered]), [Waiting(offered)]
+        return tasks.with_question(self.config.say, state, [*tasks.in_question(state), offered]), [Waiting(offered)]
 
     def _gather(self, state: Conversation) -> Step:
-        """Once nothing is left to bring in, the changes that the question covers become the first tasks."""
-        covered = confirming.covered(state)
+        """Bring one more change of its group into the question. With none left, those in it become the first tasks."""
+        covered = tasks.in_question(state)
         others = [task for task in state.dialogue.tasks if task not in covered]
         for task in others if covered and self.together else ():
             if task.group == covered[0].group and task.terms and not task.refused:
@@ -208,7 +211,7 @@ class Stepper:
     def _decline(self, state: Conversation, move: moves.Decline) -> Step:
         if self.answering and self.answering.kind == "person" and not move.tool:
             return state, [] if move.quietly else [Speak(self.config.say("offer_declined"))]
-        asked_about = confirming.with_terms(state, self.answering.terms) if self.answering and not move.tool else []
+        asked_about = tasks.with_terms(state, self.answering.terms) if self.answering and not move.tool else []
         for task in asked_about:
             state = tasks.without(state, task)
         if not asked_about:
@@ -219,12 +222,13 @@ class Stepper:
     # From the yes to the run
 
     def _agree(self, state: Conversation) -> Step:
-        question, closed = self.answering, Speak(self.config.say("question_closed"))
+        question = self.answering
+        closed = Speak(self.config.say("question_closed"))
         if question and question.kind == "person":
             return state, [HandOver("offer_accepted")]
         if not (question and question.run and question.terms):  # It has lapsed, so it is asked again.
             return self.step(state, moves.Resume()) if state.dialogue.tasks else (state, [closed])
-        if len(confirming.with_terms(state, question.terms)) != len(question.terms):
+        if len(tasks.with_terms(state, question.terms)) != len(question.terms):
             return state, [closed, Next()]  # A task is too old, or its tool is no longer offered to this user.
         return self._go_on(state.with_dialogue(question=None), question.terms)
 
@@ -232,13 +236,13 @@ class Stepper:
         """Take up the first of the changes that have their yes."""
         if not agreed:
             return state, [Next()]
-        [task] = confirming.with_terms(state, agreed[:1])
+        [task] = tasks.with_terms(state, agreed[:1])
         run = replace(self._new_run(state, task.tool or "", {}), terms=task.terms)
         return self._recheck(_labelled(tasks.without(state, task), task.intent), task, run, agreed[1:])
 
     def _follow_up(self, state: Conversation, run: ToolRun | None) -> Step:
         if run and run.outcome in ("declined", "lapsed", "failed", "refused"):
-            return self._offer(state), ()
+            return self._offering_person(state), ()
         if not (run and run.outcome == "waiting" and run.approval and run.approval.approved):
             return state, ()
         run = replace(run, message_id=self.message.id, at=now())
@@ -261,7 +265,8 @@ class Stepper:
 
     def _after_recheck(self, state: Conversation, effect: Recheck, run: ToolRun) -> Step:
         """`run` has the terms as they are now, and a request for approval if staff have to give one."""
-        agreed, say = effect.run, self.config.say
+        agreed = effect.run
+        say = self.config.say
         if run.outcome != "ok":
             return self._end(state, replace(run, terms=agreed.terms, approval=agreed.approval))
         if not (run.terms and agreed.terms and run.terms.digest == agreed.terms.digest):
@@ -318,7 +323,7 @@ class Stepper:
         if run.hand_over:
             state, ending = self._hand_over(state, run)
             return state, [*told, *ending]
-        return self._offer(state) if run.outcome == "unknown" else state, told
+        return self._offering_person(state) if run.outcome == "unknown" else state, told
 
     # The rest
 
@@ -331,27 +336,23 @@ class Stepper:
             return self.step(state, HandOver("intent"))
         return state, [Speak(intent.reply.format_map(task.arguments))] if intent.reply else []
 
-    def _offer(self, state: Conversation) -> Conversation:
-        free = self.config.definition.handoff and not (state.with_person or confirming.covered(state))
+    def _offering_person(self, state: Conversation) -> Conversation:
+        free = self.config.definition.handoff and not (state.with_person or tasks.in_question(state))
         return state.with_dialogue(question=Question("person")) if free else state
 
-    def _noted(self, state: Conversation, given: Mapping[str, Any]) -> Conversation:
+    def _with_facts(self, state: Conversation, given: Mapping[str, Any]) -> Conversation:
         """A value for a plain fact that the bot declares is kept as that fact, for programs and operators to read."""
         facts = state.facts
         for name, value in given.items():
             rule = self.config.definition.facts.get(name)
             set_by_code = name in facts and facts[name].message_id is None
-            if (
-                rule
-                and not (rule.kind or rule.pattern or set_by_code)
-                and isinstance(value, str | int | float)
-                and value != ""
-            ):
+            is_plain = rule and not (rule.kind or rule.pattern)
+            if is_plain and not set_by_code and isinstance(value, str | int | float) and value != "":
                 facts = with_fact(facts, name, (str(value),), self.message.id)
         return replace(state, facts=facts)
 
-    def _answered_already(self, state: Conversation, run: ToolRun) -> ToolRun | None:
-        """A proof that was denied is no new attempt when it is offered again."""
+    def _denied_already(self, state: Conversation, run: ToolRun) -> ToolRun | None:
+        """The run as denied, if its proof has just been. Offered again, that is no new guess."""
         for earlier in [each for each in state.dialogue.runs if each.tool == run.tool][-1:]:
             if earlier.outcome == "denied" and earlier.arguments == run.arguments:
                 return replace(run, outcome="denied", result=earlier.result)

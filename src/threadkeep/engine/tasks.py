@@ -1,12 +1,17 @@
-"""Tasks: tool calls that are being filled in. The first in a conversation's `tasks` is the one in hand."""
+"""Tasks, which are tool calls that are being filled in, and the question that asks for a yes to some of them.
 
-from collections.abc import Mapping, Sequence
+The first in a conversation's `tasks` is the one in hand. A question names each task by the digest of its terms.
+"""
+
+import textwrap
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, TypeVar
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.core.conversation import Conversation, Fact, Message, Task, ToolRun
+from threadkeep.bot.wordings import Wordings
+from threadkeep.core.conversation import Conversation, Fact, Message, Question, Task, ToolRun, now
 from threadkeep.engine.moves import Call
 from threadkeep.memory.facts import is_lasting
 
@@ -18,7 +23,7 @@ MESSAGES_WAITED = 40
 
 
 def takes(config: BotConfig, task: Task) -> list[str]:
-    """The names of all the values that it can use."""
+    """The names of all the values that the task can use."""
     return list(dict.fromkeys((*needs(config, task), *(config.tools[task.tool].fields if task.tool else ()))))
 
 
@@ -45,7 +50,8 @@ def prefilled(config: BotConfig, task: Task, facts: Mapping[str, Fact]) -> dict[
     """Its arguments, with the lasting facts of the same names. One that code has set since then is a correction."""
     arguments = dict(task.arguments)
     for name in takes(config, task):
-        if not (fact := facts.get(name)) or fact.picked or fact.also:
+        fact = facts.get(name)
+        if not fact or fact.picked or fact.also:
             continue
         if fact.message_id is None and task.at and fact.at > task.at:
             arguments[name] = fact.value
@@ -82,14 +88,15 @@ def matching(tasks: Sequence[Task], call: Call, message: Message) -> Task | None
 
 def named(tasks: Sequence[Named], tool: str | None, value: str) -> Named | None:
     """The first that is for the tool and has the value, whole or else in part. Either may be left open."""
-    value, for_tool = value.casefold(), [task for task in tasks if tool in (None, task.tool)]
+    value = value.casefold()
+    for_tool = [task for task in tasks if tool in (None, task.tool)]
     held = [(task, [str(each).casefold() for each in task.arguments.values()]) for task in for_tool]
     whole = (task for task, values in held if value in values)
     return next(chain(whole, (task for task, values in held if value in "\n".join(values))), None)
 
 
 def put(conversation: Conversation, task: Task, place: int | None = None) -> Conversation:
-    """With no `place`, what one message asks for stays in the order of asking, ahead of whatever it interrupted."""
+    """Add a task. With no `place`, it follows the others of its message, ahead of whatever that interrupted."""
     tasks = conversation.dialogue.tasks
     if place is None:
         place = sum(each.message_id == task.message_id for each in tasks)
@@ -98,3 +105,34 @@ def put(conversation: Conversation, task: Task, place: int | None = None) -> Con
 
 def without(conversation: Conversation, task: Task | None) -> Conversation:
     return conversation.with_dialogue(tasks=tuple(each for each in conversation.dialogue.tasks if each is not task))
+
+
+def with_terms(state: Conversation, digests: Collection[str]) -> list[Task]:
+    """The tasks that were last offered on these terms, in their order."""
+    return [task for task in state.dialogue.tasks if task.terms and task.terms.digest in digests]
+
+
+def in_question(state: Conversation) -> list[Task]:
+    """The tasks that this turn's question covers so far."""
+    question = state.dialogue.question
+    return with_terms(state, question.terms if question else ())
+
+
+def with_question(say: Wordings, state: Conversation, tasks: Sequence[Task]) -> Conversation:
+    """The state with one question for all of these tasks, which from now on are one group."""
+    if not tasks:
+        return state.with_dialogue(question=None)
+    group = min(task.group for task in tasks)
+    every = tuple(replace(task, group=group) if task in tasks else task for task in state.dialogue.tasks)
+    terms = [task.terms for task in state.dialogue.tasks if task in tasks and task.terms]
+    text = terms[0].text
+    if len(terms) > 1:
+        numbered = (f"{n}. {_indented(each.text, len(f'{n}. '))}" for n, each in enumerate(terms, 1))
+        text = say("confirm_several", questions="\n\n".join(numbered))
+    run = ToolRun(tasks[0].tool or "", tasks[0].arguments)
+    question = Question("confirm", run=run, text=text, terms=tuple(each.digest for each in terms), at=now())
+    return state.with_dialogue(tasks=every, question=question)
+
+
+def _indented(text: str, width: int) -> str:
+    return textwrap.indent(text, " " * width).lstrip()

@@ -8,17 +8,18 @@ from threadkeep.bot.config import BotConfig
 from threadkeep.bot.wordings import Wordings
 from threadkeep.checks.guard import Stopped
 from threadkeep.core.conversation import Violation
-from threadkeep.engine import authored, confirming, evidence, moves, notes, tasks
+from threadkeep.engine import authored, evidence, moves, notes, tasks
 from threadkeep.engine.attempt import Attempt
 from threadkeep.engine.built_in import ENDS_THE_TURN, built_in_name, fixed_replies
-from threadkeep.engine.calls import BadCall, Calls
 from threadkeep.engine.certain import sure_lookup
 from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.moves import Move, Result, Speak
 from threadkeep.engine.verdict import verdict
+from threadkeep.engine.vetting import BadCall, Vetting
 from threadkeep.engine.writer import Writer
 from threadkeep.memory.log import Answer, Note, Round
 from threadkeep.models.protocol import Completion, ToolCall
+from threadkeep.search.cutting import QUESTION_MARKS
 
 MAX_ROUNDS = 24
 MAX_CALLS_A_ROUND = 20
@@ -30,7 +31,7 @@ class ToolCallReader:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self._writer = Writer(attempt)
-        self._calls = Calls(attempt)
+        self._vetting = Vetting(attempt)
 
     @property
     def _incoming(self) -> Incoming:
@@ -46,7 +47,8 @@ class ToolCallReader:
         return self._config.say
 
     async def read(self) -> None:
-        attempt, question = self._attempt, self._incoming.question
+        attempt = self._attempt
+        question = self._incoming.question
         agreed = await verdict(attempt)
         if agreed is None:
             # A lookup that the message is sure to need is made ahead, which spares the turn a second call.
@@ -55,7 +57,7 @@ class ToolCallReader:
             await self._lead(await attempt.make(*ready))
         elif agreed:
             results = await attempt.make(moves.Agree())
-            if not await self._has_told_what_went_wrong():
+            if not await self._end_in_our_words():
                 await self._lead(results)
         else:
             declined = Note("notes", self._say("prompt_declined", question=question and question.text))
@@ -103,8 +105,9 @@ class ToolCallReader:
 
     async def _round(self, answer: Completion, said: str = "") -> bool:
         """Make the moves that the calls stand for, and log what the model is told of each. True ends the turn."""
-        attempt, known = self._attempt, len(self._attempt.results)
-        offered = len(confirming.covered(attempt.state))
+        attempt = self._attempt
+        known = len(attempt.results)
+        offered = len(tasks.in_question(attempt.state))
         answers: list[Answer] = []
         made: list[ToolCall] = []
         for at, call in enumerate(answer.calls):
@@ -118,8 +121,8 @@ class ToolCallReader:
                 answers.append(Answer(call, (move,)))
             else:
                 # Words for the customer come first, and are checked once the round's other moves have been made.
-                waits = isinstance(move, moves.NoAnswer)
-                answers.append(Answer(call, tuple(self._told([] if waits else await attempt.make(move, gather=False)))))
+                came_of_it = [] if isinstance(move, moves.NoAnswer) else await attempt.make(move, gather=False)
+                answers.append(Answer(call, tuple(self._told(came_of_it))))
                 made.append(call)
         attempt.context.add(Round(answer.text, tuple(answers), reasoning=answer.reasoning))
         await attempt.gather()
@@ -128,12 +131,12 @@ class ToolCallReader:
         last = next((call for call in made if built_in_name(self._config, call.name) in ENDS_THE_TURN), None)
         if last and (attempt.ending or (len(made) == len(answers) and not any(map(_is_for_the_model, results)))):
             return await self._end_as_called(last, answer.text, results)
-        if await self._has_told_what_went_wrong():
+        if await self._end_in_our_words():
             return True
         if len(made) < len(answers):
             return False
         said = answer.text or said
-        if len(made) == 1 and len(confirming.covered(attempt.state)) > offered and all(map(_needs_no_words, results)):
+        if len(made) == 1 and len(tasks.in_question(attempt.state)) > offered and all(map(_needs_no_words, results)):
             # Some models make one call at a time, and the customer should be asked once for the whole request.
             more = await self._writer.ask_for_more()
             if more.calls:
@@ -143,12 +146,12 @@ class ToolCallReader:
         return await self._end_with(results, said)
 
     def _lacks_own_question(self) -> bool:
-        """Our question can only list a change's arguments, so it needs the model to say what they come to."""
-        tasks_asked = confirming.covered(self._attempt.state)
+        """Whether a change has only our question, which lists its arguments. A model must say what they come to."""
+        tasks_asked = tasks.in_question(self._attempt.state)
         return any(self._config.tools[task.tool].confirm is True for task in tasks_asked if task.tool)
 
     async def _move(self, call: ToolCall) -> Move | Note:
-        """A call that only reads what the conversation holds is answered here, with a note. Raises BadCall."""
+        """The move that a call stands for, or the answer to one that only reads the conversation. Raises BadCall."""
         state, context = self._attempt.state, self._attempt.context
         given = {name: str(value) for name, value in call.arguments.items() if value is not None}
         query = given.get("query") or self._incoming.message.text
@@ -160,7 +163,7 @@ class ToolCallReader:
             case "no_answer":
                 return moves.NoAnswer()
             case "fixed_reply" if given.get("name") in fixed_replies(self._config):
-                return await self._calls.fixed_reply(given.pop("name"), given)
+                return await self._vetting.fixed_reply(given.pop("name"), given)
             case "open_procedure" if given.get("name") in self._config.procedures:
                 return moves.OpenProcedure(given["name"])
             case "search_articles":
@@ -170,10 +173,12 @@ class ToolCallReader:
             case "drop_task":
                 tool = given.get("tool") if given.get("tool") in self._config.tools else None
                 value = given.get("value", "")
-                if task := tasks.named(state.dialogue.tasks, tool, value):
+                task = tasks.named(state.dialogue.tasks, tool, value)
+                if task:
                     return moves.Decline(task.tool, quietly=True, value=value)
-                if run := tasks.named(state.waiting_changes, tool, value):
-                    return moves.Withdraw(run.id)
+                waiting = tasks.named(state.waiting_changes, tool, value)
+                if waiting:
+                    return moves.Withdraw(waiting.id)
                 raise BadCall("no such task is unfinished")
             case "forget" if given.get("fact") in state.facts:
                 return moves.Forget(given["fact"])
@@ -187,7 +192,7 @@ class ToolCallReader:
                 raise BadCall("there is no result with that id")
             case "fixed_reply" | "forget" | "open_procedure":
                 raise BadCall("there is none of that name")
-        return await self._calls.move(call)
+        return await self._vetting.tool_call(call)
 
     def _told(self, results: Sequence[Result]) -> Iterable[Note]:
         """What came of a call. Any further results are of the tasks that it made way for."""
@@ -214,18 +219,19 @@ class ToolCallReader:
     async def _end_with(self, results: Sequence[Result], said: str) -> bool:
         """End the turn if the results leave the model nothing to add: the question for a yes says the rest."""
         attempt = self._attempt
-        if await self._has_told_what_went_wrong():
+        if await self._end_in_our_words():
             return True
         if not (attempt.is_confirming and results and all(map(_needs_no_words, results))):
             return False
         words = await self._writer.aside(said)
         untold = any(run.needs_words and run.outcome == "ok" for run in attempt.changes)
-        await attempt.make(Speak(words, "model") if words else Speak(self._say("done") * untold))
+        await attempt.make(Speak(words, "model") if words else Speak(self._say("done") if untold else ""))
         return True
 
     async def _end_as_called(self, call: ToolCall, said: str, results: Sequence[Result]) -> bool:
-        """The model has called for a fixed reply or a person, or has no answer."""
-        attempt, name = self._attempt, built_in_name(self._config, call.name)
+        """End the turn with the fixed reply, the person or the admission that the model called for, if it can end."""
+        attempt = self._attempt
+        name = built_in_name(self._config, call.name)
         if authored.open_lack(attempt.state, results) and not attempt.ending:
             return False
         words = "" if name == "fixed_reply" else await self._writer.aside(str(call.arguments.get("reply") or said))
@@ -238,8 +244,9 @@ class ToolCallReader:
         return True
 
     async def _reply(self, opening: str, text: str, *, truncated: bool) -> None:
+        """Say the model's checked words, with their sources and whatever code has to add."""
         attempt = self._attempt
-        runs = [each.run for each in attempt.results if isinstance(each, moves.Ran)]
+        runs = attempt.runs
         elsewhere = "\n".join((self._incoming.message.text, *(run.content[:20_000] for run in runs)))
         indexes = attempt.indexes
         find = partial(evidence.sources_of, text, attempt.passages, elsewhere, indexes.embedder, indexes.harmless)
@@ -248,32 +255,32 @@ class ToolCallReader:
         await attempt.make(Speak(opening, missed=True), Speak(text, "model", kind, sources))
         if truncated:
             await attempt.make(Speak(self._say("cut_short"), kind=kind))
-        if attempt.forbidden and not text.endswith(
-            evidence.QUESTION_MARKS
-        ):  # A refusal may be wrong, and is no dead end.
+        if attempt.forbidden and not text.endswith(QUESTION_MARKS):  # A refusal may be wrong, and is no dead end.
             await attempt.make(moves.OfferPerson())
         # Only a tool knows that it wants a proof, so the question for one is never left out.
         lacking = authored.open_lack(attempt.state, attempt.results)
         if lacking and lacking.task.tool and lacking.names[0] in self._config.tools[lacking.task.tool].proofs:
-            asked = "?" in text or self._config.definition.label(lacking.names[0]) in text
-            await attempt.make(*([] if asked else [authored.ask(self._incoming, attempt.state, lacking)]))
+            label = self._config.definition.label(lacking.names[0])
+            if not any(sign in text for sign in (label, *QUESTION_MARKS)):
+                await attempt.make(authored.ask(self._incoming, attempt.state, lacking))
 
     async def _give_up(self) -> None:
         """No draft has passed, so the reply is what the tools said, or an admission."""
         attempt = self._attempt
-        if told := authored.told(self._incoming, attempt.state, attempt.results):
+        told = authored.told(self._incoming, attempt.state, attempt.results)
+        if told:
             await attempt.make(*told, *([moves.OfferPerson()] if attempt.forbidden else []))
         elif not (attempt.changes or attempt.is_confirming):
             recited = attempt.violations[-1].rule == "instructions"
             await attempt.make(Speak(self._say("no_instructions")) if recited else moves.NoAnswer())
 
     def _is_forbidden_again(self) -> bool:
-        """A change that the rules check refuses goes back to the model once. Its first argument says which it is."""
+        """Whether the rules check has refused one change twice. A change is known by its tool and first argument."""
         changes = [(run.tool, str(list(run.arguments.values())[:1])) for run in self._attempt.forbidden]
         return len(set(changes)) < len(changes)
 
-    async def _has_told_what_went_wrong(self) -> bool:
-        """After a change that failed, or may have, or a tool's call for a person, our own words say it all."""
+    async def _end_in_our_words(self) -> bool:
+        """End the turn in our own words, if a change has failed or may have, or a person has been called for."""
         attempt = self._attempt
         if not (attempt.ending or any(run.outcome in ("failed", "unknown") for run in attempt.changes)):
             return False

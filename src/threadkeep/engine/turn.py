@@ -16,9 +16,9 @@ from threadkeep.conversations import bursts
 from threadkeep.conversations.approvals import Approvals
 from threadkeep.conversations.attributes import Attributes
 from threadkeep.conversations.channels import with_question_unseen
+from threadkeep.conversations.corrections import forget_elsewhere
 from threadkeep.conversations.events import Event, Shown
 from threadkeep.conversations.feed import Conversations
-from threadkeep.conversations.forgetting import forget_elsewhere
 from threadkeep.conversations.hand_back import HandBack
 from threadkeep.conversations.handoff import Handoffs
 from threadkeep.conversations.lease import Joined, Lease, StoppedByUser, Superseded
@@ -90,7 +90,8 @@ class Engine:
     def follow(self, receipt: Receipt) -> AsyncGenerator[Event]:
         """Start the turn at once. It runs to its end even if its reader leaves, but then gives way to others."""
         events: asyncio.Queue[Event | None] = asyncio.Queue()
-        shown, id = Shown(events.put_nowait), receipt.message.id
+        shown = Shown(events.put_nowait)
+        id = receipt.message.id
         left = asyncio.Event()
 
         async def run() -> None:
@@ -147,10 +148,8 @@ class Engine:
         prefix = self.prefixes.of(conversation, leads=model.capable)
         recent = await self.conversations.recent(conversation, prefix.budget.window)
         question = conversation.dialogue.question
-        if (
-            question
-            and now() - (question.at or LONG_AGO) > self.conversations.channels.abilities(conversation).yes_lasts
-        ):
+        yes_lasts = self.conversations.channels.abilities(conversation).yes_lasts
+        if question and now() - (question.at or LONG_AGO) > yes_lasts:
             conversation = with_question_unseen(conversation)
         user = await self.attributes.user_of(conversation)
         config = await offered_to(user, prefix.config)
@@ -176,7 +175,8 @@ class Engine:
 
     async def _take(self, receipt: Receipt, lease: Lease, show: Callable[[str], None] | None) -> Turn:
         """Make attempts until one is stored. A failure is stored too, so that the message can be tried again."""
-        begun, message = receipt.conversation, receipt.message
+        begun = receipt.conversation
+        message = receipt.message
         meter = self.spending.meter(begun)
         model: Model = self.models.main
         while True:
@@ -187,7 +187,9 @@ class Engine:
                 begun, message = await bursts.gather(self.conversations, begun, receipt.message)
                 attempt = await self._attempt(begun, message, model, meter, lease, show)
                 understood = attempt.incoming.conversation
-                stored = await self._commit(attempt, await self._read(attempt), meter)
+                own = Hooks(attempt.incoming.config, attempt.user)
+                await self._read(attempt, own)
+                stored = await self._commit(attempt, own, meter)
                 self.upkeep.after_turn(stored.conversation, [*attempt.incoming.earlier, message, *stored.messages])
                 await self.hand_back.after_turn(begun, stored.conversation)
                 return Turn(receipt.message, next(iter(stored.messages), None), stored.conversation)
@@ -222,15 +224,25 @@ class Engine:
         watch = partial(lease.unless_superseded, begun)
         calls = ModelCalls(self.models, model, meter, watch, conversation=begun.id, turn=message.id)
         reply = Reply(None if "on_reply" in incoming.config.hooks else show)
-        store = self.conversations.store
-        shared = self.indexes, store, lease, self.approvals, self.settling
-        return Attempt(begun, incoming.conversation, incoming, user, reply, context, calls, *shared)
+        return Attempt(
+            begun=begun,
+            state=incoming.conversation,
+            incoming=incoming,
+            user=user,
+            reply=reply,
+            context=context,
+            calls=calls,
+            indexes=self.indexes,
+            store=self.conversations.store,
+            lease=lease,
+            approvals=self.approvals,
+            settling=self.settling,
+        )
 
-    async def _read(self, attempt: Attempt) -> Hooks:
-        """The bot's hook has the first word, then what is certain, and then a reader."""
+    async def _read(self, attempt: Attempt, own: Hooks) -> None:
+        """Make the message's moves. The bot's own hook has the first word, then what is certain, and then a reader."""
         incoming = attempt.incoming
         reader = ToolCallReader(attempt) if attempt.calls.model.capable else self.narrow_reader(attempt)
-        own = Hooks(incoming.config, attempt.user)
         made = await hooks.first_moves(own, incoming)
         if made is None:
             made = certain(incoming, mail=bool(self.settings.smtp_url) and not attempt.state.delivery.link)
@@ -251,10 +263,9 @@ class Engine:
             if not await self._without_model(attempt, error, understood=made is not None):
                 raise
             attempt.calls.report(error)
-        return own
 
     async def _without_model(self, attempt: Attempt, error: ThreadkeepError, *, understood: bool) -> bool:
-        """Reply in authored words, if there is something sure to say. A change is told whatever has failed."""
+        """Reply in authored words, and return True, if there is something sure to say. A change is always told."""
         if not error.code.startswith(("model_", "spend_")):
             return False
         incoming = attempt.incoming
@@ -264,7 +275,8 @@ class Engine:
             if understood and not attempt.results:
                 return False  # It was the rules check that failed.
             if not understood:
-                if not (sure := certain_in_an_outage(incoming)):
+                sure = certain_in_an_outage(incoming)
+                if not sure:
                     return False
                 if not (attempt.results and isinstance(sure[0], moves.Call)):  # A lookup may have been made ahead.
                     await attempt.make(*sure)
@@ -274,7 +286,9 @@ class Engine:
         return True
 
     async def _commit(self, attempt: Attempt, own: Hooks, meter: Meter) -> Change:
-        state, message = attempt.state, attempt.incoming.message
+        """Store the reply, the new state and the trace in one write."""
+        state = attempt.state
+        message = attempt.incoming.message
         for name in attempt.begun.facts.keys() - state.facts.keys():
             await forget_elsewhere(self.conversations, state, name)
         answered = await hooks.with_last_word(own, commit.Answered.of(attempt, meter), self.handoffs)

@@ -9,6 +9,7 @@ from threadkeep.core.conversation import Usage, Violation
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.engine import evidence
 from threadkeep.engine.attempt import Attempt
+from threadkeep.engine.check_requests import claims_request
 from threadkeep.engine.draft import Draft
 from threadkeep.engine.model_calls import Listener
 from threadkeep.memory.log import Note, Round
@@ -96,9 +97,9 @@ class Writer:
     def _new_draft(self) -> Draft:
         attempt = self._attempt
         assert attempt.context.sent
-        grounds = evidence.for_the_guard(attempt.incoming, attempt.state, attempt.context.sent)
+        allowed = evidence.for_the_guard(attempt.incoming, attempt.state, attempt.context.sent)
         shown = attempt.reply.followed_by(self._opening)
-        self._draft = Draft(grounds, self._config.definition.clean, shown, lambda _: None)
+        self._draft = Draft(allowed, self._config.definition.clean, shown, lambda _: None)
         self._cleared = 0
         self._clearing = None
         return self._draft
@@ -124,7 +125,7 @@ class Writer:
         await self._clear(draft)
         if self._cleared == len(draft.sentences):
             return
-        request = evidence.claims_check(self._config, attempt.state, attempt.context, draft.text)
+        request = claims_request(self._config, attempt.state, attempt.context, draft.text)
         verdict = await attempt.calls.check(request, fast=True)
         if not verdict.ok:
             raise Stopped(Violation("claim", self._config.definition.clean(verdict.reason)))

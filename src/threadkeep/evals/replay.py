@@ -15,7 +15,7 @@ from threadkeep.conversations.runs import slim, with_runs
 from threadkeep.core.conversation import Conversation, Message, now
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings, Strategy
-from threadkeep.engine import evidence
+from threadkeep.engine.check_requests import claims_request
 from threadkeep.engine.notes import for_the_message
 from threadkeep.evals.bill import Bill, Cache, Call, Replayed
 from threadkeep.evals.blank import BlankSummariser, blank
@@ -129,7 +129,7 @@ class Replay:
             context.add(await self._told_again(round, turn, context))
         draft = replies[0].text if replies else ""
         for output in self._checks(turn, draft) if context.sent else ():
-            request = evidence.claims_check(self.runtime.config, state, context, draft)
+            request = claims_request(self.runtime.config, state, context, draft)
             calls.append(cache.send(request, output, message.at, fast=True))
 
         replies = [replace(reply, reply_to=message.id) for reply in replies]

@@ -70,13 +70,11 @@ class Router:
         candidates = texts + _UNRELATED
         self._letters = Letters([candidates[row] for row in self._fit.anchors])
 
-    def classify(self, text: str, vector: Vectors | None) -> Guess:
-        """`vector` is the embedding of `text`. A text with a greeting or an identifier is embedded again without it."""
+    def classify(self, text: str) -> Guess:
         if not self._intents:
             return Guess(OTHER, fits=False, sure=False, score=0.0)
         subject = self._subject(text)
-        if vector is None or not self._embedder or subject != text[:MAX_CHARACTERS]:
-            vector = self._embed([subject])[0]
+        vector = self._embed([subject])[0]
         nearness = kernel(likeness(self._letters, self._fit.vectors, subject, vector))
         scores = nearness.astype(np.float32) @ self._fit.weights
         best = int(scores.argmax())

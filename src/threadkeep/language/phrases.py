@@ -5,8 +5,6 @@ import tomllib
 from functools import cache, lru_cache
 from importlib.resources import files
 
-from threadkeep.search.patterns import expand
-
 EDGE = 600
 """Cues are read from this many characters at each end of a message: the middle of a long one is pasted material."""
 
@@ -18,6 +16,8 @@ _STRETCHED = re.compile(r"([a-z])\1{2,}")
 _MARKS = re.compile(r"([?,.])(?: [?,.])+")
 _DATA = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text("utf-8"))
 OFTEN_MISTYPED: list[str] = _DATA["often_mistyped"]
+
+_REFERENCE = re.compile(r"(?<!P)<([a-z_]+)>")
 
 
 def plain(text: str) -> str:
@@ -42,7 +42,7 @@ def bare(text: str) -> str:
 @cache
 def phrase(name: str) -> re.Pattern[str]:
     """Any of the phrases listed under `name`, as whole words."""
-    return re.compile(rf"(?<!\S){expand(_DATA['phrases'], name)}(?!\S)")
+    return re.compile(rf"(?<!\S){_expanded(name)}(?!\S)")
 
 
 def consists_of(name: str, words: str) -> bool:
@@ -54,3 +54,9 @@ def consists_of(name: str, words: str) -> bool:
         if any(pattern.fullmatch(words, start, end) for start in starts if end - start < 80):
             starts.add(end + 1)
     return len(words) + 1 in starts
+
+
+def _expanded(name: str) -> str:
+    """One pattern for the phrases listed under `name`, in which `<other>` stands for any phrase of that list."""
+    listed = "|".join(_DATA["phrases"][name])
+    return f"(?:{_REFERENCE.sub(lambda reference: _expanded(reference[1]), listed)})"

@@ -45,15 +45,13 @@ class Archives:
         if self._by_user:
             messages = 0
             async for other in each_conversation(self.store, label("user", conversation.user)):
-                if (
-                    other.id != conversation.id
-                    and other.last_id
-                    and other.is_surely_theirs
-                    and not self._is_over(other)
-                ):
-                    found.append(other)
-                    if (messages := messages + other.last_id) >= MAX_MESSAGES or len(found) == MAX_CONVERSATIONS:
-                        break
+                is_usable = other.last_id and other.is_surely_theirs and not self._is_over(other)
+                if other.id == conversation.id or not is_usable:
+                    continue
+                found.append(other)
+                messages += other.last_id
+                if messages >= MAX_MESSAGES or len(found) == MAX_CONVERSATIONS:
+                    break
         return found[::-1]
 
     @asynccontextmanager
@@ -61,7 +59,8 @@ class Archives:
         self, conversation: Conversation, others: Sequence[Conversation], embedder: Embedder | None
     ) -> AsyncIterator[Archive]:
         """An archive that holds these conversations and no other, for the caller's sole use."""
-        key, wanted = self._key(conversation), {each.id: each for each in (*others, conversation)}
+        key = self._key(conversation)
+        wanted = {each.id: each for each in (*others, conversation)}
         entry = self._entries.get(key) or self._entries.setdefault(key, _Entry(Archive(embedder)))
         self._entries.move_to_end(key)
         async with entry.lock:
@@ -84,7 +83,9 @@ class Archives:
         return conversation.user if self._by_user else conversation.id
 
     async def _catch_up(self, entry: _Entry, conversations: Sequence[Conversation]) -> None:
-        archive, steps, size = entry.archive, list[Callable[[], None]](), 0
+        archive = entry.archive
+        steps: list[Callable[[], None]] = []
+        size = 0
         for each in conversations:
             had, has = entry.held.get(each.id, 0), embedded_through(each, archive.embedder)
             async for message in each_message(self.store, each, len(archive.messages(each.id))):

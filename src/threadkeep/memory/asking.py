@@ -1,14 +1,29 @@
-"""Whether a text asks the user for a fact, or asks the assistant to forget one."""
+"""What people call a declared fact, and whether a text asks for one or asks to forget it.
+
+Every pattern here is English, and for lower-case text.
+"""
 
 import re
 from collections.abc import Mapping
 from functools import lru_cache
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.memory.naming import either, subjects, terms
 from threadkeep.search.cutting import sentences
 
+NUMBER = r"(?:numbers?|num|nr|no|ids?|reference|ref|code)"
+_BY_KIND = {
+    "name": r"(?:(?:full|first|last|given|family) ?)?name|surname",
+    "email": r"e-?mail(?: address| id)?",
+    "phone": r"(?:(?:tele|cell ?)?phone|mobile|cell|contact|callback) (?:number|no|#)|(?:tele)?phone",
+}
+
 _READ_CHARACTERS = 600
+
+
+def either(*patterns: str) -> str:
+    return f"(?:{'|'.join(patterns)})"
+
+
 _REQUEST = either(
     r"what(?:'?s| is| was| about)",
     r"(?:can|could|may) (?:i|we)(?: \w+)? (?:have|get|ask|take)|start with",
@@ -23,6 +38,25 @@ _LISTED = rf"(?:(?!(?:{_NOT_LISTED})\b)[\w#'()-]{{1,30}}[,:/ ]{{1,3}}|& ){{0,12}
 # What may follow the fact's name in a request. Its value may not.
 _ENDS = r"(?! (?:is|was) [\w#]| ?:? [\w#.-]*[\d@]| of (?:the|a) (?!order|account))"
 _NOT_AFTER = r"(?<!user )(?<!product )(?<!confirmation )(?<! our )(?<!'s )(?!(?<=an )e-?mail(?! add))"
+
+
+def subjects(name: str, rule: FactRule) -> str:
+    """What the fact is of, by its description and by its name: "order" for an order number."""
+    described = re.sub(rf"^(?:the|an?|your|their) |\s{NUMBER}\b.*|\s*[(,].*", "", rule.label(name).lower())
+    named = re.sub(rf" {NUMBER}$", "", name.lower().replace("_", " "))
+    return either(*(re.escape(subject) for subject in dict.fromkeys([described or named, named])))
+
+
+def terms(name: str, rule: FactRule) -> str:
+    """The fact itself: "order number" or "order ID", but not "order"."""
+    if rule.kind:
+        return either(_BY_KIND[rule.kind])
+    subject = subjects(name, rule)
+    numbered = either(
+        rf"{subject}[ _-]?(?:{NUMBER}(?: number)?|#)", rf"(?:number|id) (?:of|for) (?:the|your|that) {subject}"
+    )
+    is_number = re.search(rf"\b{NUMBER}\b", f"{rule.label(name)} {name}".lower().replace("_", " "))
+    return numbered if is_number else either(numbered, subject)
 
 
 def asks_for(name: str, rule: FactRule, text: str) -> bool:

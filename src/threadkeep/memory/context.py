@@ -32,8 +32,11 @@ _RECALL_HEADING = 40
 
 
 class Context:
-    """`config` is the bot as this user has it. `article_version` says what a file's articles are like now, and
-    `cache_seconds` how long the provider keeps a prompt."""
+    """Makes the prompts of one turn.
+
+    `config` is the bot as this user has it. `article_version` says what a file's articles are like now, and
+    `cache_seconds` how long the provider keeps a prompt.
+    """
 
     def __init__(
         self,
@@ -64,16 +67,13 @@ class Context:
         self._is_cold = pause_before(message, earlier) > cache_seconds
         self.total = prefix.budget.total
         """The most tokens in a request."""
-        self._log = Log()
+        self.log = Log()
+        """What this turn has added to the prompt."""
         self._wanted: list[Note] = []
         """All that should stand beside the message, whether or not the prompt holds it already."""
         self._results: dict[str, tuple[ToolRun, int]] = {}
         self._recall: Recall | None = None
         self.marks = conversation.memory.marks
-
-    @property
-    def log(self) -> Log:
-        return self._log
 
     @property
     def elsewhere(self) -> Sequence[Message]:
@@ -83,11 +83,11 @@ class Context:
     @property
     def quotes(self) -> tuple[Quote, ...]:
         """What was recalled in this turn."""
-        quotes = (quote for note in self._log.every_note() if note.kind == "recalled" for quote in note.quotes)
+        quotes = (quote for note in self.log.every_note() if note.kind == "recalled" for quote in note.quotes)
         return tuple(replace(it, conversation="") if it.conversation == self._conversation.id else it for it in quotes)
 
     def add(self, round: Round) -> None:
-        self._log = replace(self._log, rounds=(*self._log.rounds, round))
+        self.log = replace(self.log, rounds=(*self.log.rounds, round))
 
     def add_runs(self, state: Conversation, advice: Callable[[ToolRun], Iterable[Note]] = lambda _: ()) -> None:
         """Log the tools that code ran in this turn, as if the model had called them."""
@@ -110,7 +110,7 @@ class Context:
         return any((each.kind, each.key, each.version) == (note.kind, note.key, note.version) for each in held)
 
     async def whole(self, run: ToolRun) -> ToolRun:
-        """The state keeps only the beginning of a long result. All of it is in its reply's trace."""
+        """The run with all of its result, from its reply's trace. The state keeps only a long one's beginning."""
         if not run.whole_in:
             return run
         traces = await self._archives.store.derived(self._conversation, "trace", run.whole_in, run.whole_in)
@@ -125,7 +125,7 @@ class Context:
         return await self._recall.search(query, self.marks.window_start, tokens, thrifty=False)
 
     def halve(self) -> bool:
-        """The provider found the last prompt too long. False if no shorter one is worth trying."""
+        """Halve the room, since the provider found the last prompt too long. False if no less is worth trying."""
         fixed = self.prefix.budget.fixed
         room = (self.sent.tokens if self.sent else self.total) - fixed
         self.total = fixed + room // 2
@@ -137,14 +137,14 @@ class Context:
             prompt = await self._first(state, beside)
         elif any(note.kind == "facts" and note.key not in state.facts for note in self.sent.every_note()):
             self._wanted = [*(note for note in self._wanted if self._survives(note, state)), *beside]
-            prompt = self._compacted(replace(self.sent, log=self._log), 0)
+            prompt = self._compacted(replace(self.sent, log=self.log), 0)
         elif more := list(beside):
             self._wanted += more
-            prompt = self._with_notes(replace(self.sent, log=self._log))
+            prompt = self._with_notes(replace(self.sent, log=self.log))
         else:
-            prompt = replace(self.sent, log=self._log)
+            prompt = replace(self.sent, log=self.log)
         self.sent = await self._with_photos(self._fitted(prompt))
-        self._log = self.sent.log
+        self.log = self.sent.log
         if len(self.sent.window) < len(prompt.window):
             self._start_at(self.sent.window)
         return self.sent
@@ -152,7 +152,7 @@ class Context:
     def stored(self, state: Conversation, reply_id: int) -> tuple[Conversation, list[Derived]]:
         """What to store with the turn's reply, so that the next prompt can begin with this one."""
         state = state.with_memory(marks=self.marks)
-        derived = [Derived("prompt", reply_id, encode(self._log.for_storing()))] if self._log != Log() else []
+        derived = [Derived("prompt", reply_id, encode(self.log.for_storing()))] if self.log != Log() else []
         derived += self.attached.derived
         if self.sent and self.prefix.digest != state.memory.rules_digest:
             state = state.with_memory(rules_digest=self.prefix.digest)
@@ -173,7 +173,7 @@ class Context:
         window = budget.stepped([turn for turn in turns if turn.start > state.summary.through])
         text = message.text_with_attachments
         shortened = clip(text, budget.longest_turn)
-        log = replace(self._log, message=shortened if shortened != text else "")
+        log = replace(self.log, message=shortened if shortened != text else "")
         prompt = Prompt(self.prefix, window, text, log)
         if len(window) < len(turns):
             self._start_at(window)
@@ -200,7 +200,7 @@ class Context:
 
     @staticmethod
     def _survives(note: Note, state: Conversation) -> bool:
-        """A fact has just been forgotten, and with it the lookups that were made with its value."""
+        """Whether the note still holds once a fact is forgotten, and with it the lookups made with its value."""
         if note.kind == "results":
             return any(note.key.startswith(f"{run.id} ") for run in state.dialogue.runs)
         return note.kind != "facts" or note.key in state.facts
@@ -235,7 +235,8 @@ class Context:
         if prompt.tokens > self.total:
             prompt = replace(prompt, window=budget.cut_back(prompt.window))
         while (excess := prompt.tokens - self.total) > 0:
-            if not (smaller := prompt.squeezed(excess, self._cut)):
+            smaller = prompt.squeezed(excess, self._cut)
+            if not smaller:
                 raise ThreadkeepError("model_overflow", hint="memory.budget leaves no room for this turn")
             prompt = smaller
         return prompt

@@ -71,7 +71,8 @@ def values_to_apply(facts: Facts, found: Captured, message: Message, asked: str 
         wrong = set() if name == asked else _corrected_away(facts.get(name))
         if asked and name != asked:
             wrong |= set(found.get(asked, ()))  # Two facts may have one pattern.
-        if (values := tuple(it for it in values if it not in wrong)) and not is_newer(facts.get(name), message):
+        values = tuple(it for it in values if it not in wrong)
+        if values and not is_newer(facts.get(name), message):
             kept[name] = values
     return kept
 

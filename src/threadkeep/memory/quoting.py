@@ -28,7 +28,9 @@ def pack(ranked: Iterable[Quote], transcripts: Transcripts, tokens: int) -> tupl
             chosen.append(quote)
             dated.add(sitting)
             tokens -= cost
-        elif (left_out := left_out + 1) == _MAX_LEFT_OUT:
+            continue
+        left_out += 1
+        if left_out == _MAX_LEFT_OUT:
             break
     return _joined(sorted(chosen, key=lambda quote: (places[quote.conversation], quote.message_id, quote.start)))
 

@@ -16,7 +16,7 @@ from threadkeep.memory import questions
 from threadkeep.memory.dates import periods
 from threadkeep.memory.quoting import pack
 from threadkeep.models.tokens import is_english
-from threadkeep.search.cutting import sentences, spans
+from threadkeep.search.cutting import QUESTION_MARKS, sentences, spans
 from threadkeep.search.embedder import DIMENSIONS, Embedder, unit
 from threadkeep.search.index import Index, Scores, best, blend, standardised
 from threadkeep.search.terms import subject_words
@@ -127,15 +127,17 @@ class Archive:
             self._index.set_vector(rows[0], unit(np.frombuffer(data, np.int8, offset=1).astype(np.float32)))
 
     def recall(self, text: str, before: Mapping[str, int], tokens: int, *, thrifty: bool = True) -> tuple[Quote, ...]:
-        """`before` has the conversations to search, oldest first, each with the first id that is not to be quoted.
+        """The quotes that bear on the text, within so many `tokens`.
 
+        `before` has the conversations to search, oldest first, each with the first id that is not to be quoted.
         If `thrifty`, a remark gets nothing, and a message that may be one gets only a part of the `tokens`.
         """
         rows = np.concatenate([np.array(self._rows(id, 1, end)) for id, end in before.items()])
         if len(text) > _QUERY_CHARACTERS:  # The point of a long message is usually at one of its ends.
             text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
         least = _NEED[0] if thrifty else -math.inf
-        if tokens <= 0 or not len(rows) or not (match := self._match(text, rows, least)):
+        match = self._match(text, rows, least) if tokens > 0 and len(rows) else None
+        if not match:
             return ()
         if thrifty:
             tokens = int(np.interp(match.need, _NEED, (min(tokens, _LEAST_TOKENS), tokens), left=0))
@@ -149,17 +151,18 @@ class Archive:
         start, end = (bisect_left(rows, id, key=lambda row: self._passages[row].message_id) for id in (first, before))
         return rows[start:end]
 
-    def _match(self, text: str, rows: Rows, least: float = -math.inf) -> _Match | None:
+    def _match(self, text: str, rows: Rows, least: float) -> _Match | None:
         """None if nothing matches, or if its need could not reach the `least`.
 
         A sentence counts for more if it asks something, and if it shares rare words with a passage. So small talk
         around a question does not drown it.
         """
         found = {each: self._index.by_words(each)[rows] for each in sentences(text) if subject_words(each)}
-        if not (parts := sorted(found, key=lambda part: -found[part].max())[:_QUERY_SENTENCES]):
+        parts = sorted(found, key=lambda part: -found[part].max())[:_QUERY_SENTENCES]
+        if not parts:
             return None
         vectors = None
-        asks = marks = np.array([_MARK * part.rstrip().endswith(("?", "？", "؟")) for part in parts])
+        asks = marks = np.array([_MARK * part.rstrip().endswith(QUESTION_MARKS) for part in parts])
         if self.embedder and self.embedder.reads(text):
             read = [questions.read(self.embedder, part) for part in parts]
             vectors = np.array([each.vector for each in read])

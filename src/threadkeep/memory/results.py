@@ -29,9 +29,14 @@ def cut(run: ToolRun, tokens: int, say: Wordings, start: int = 1) -> str:
         more = " " + say("prompt_read_on", id=run.id, next=last + 1) if last < total and run.id else ""
         return say("prompt_cut", first=start, last=last, total=total, left=left) + more
 
-    room, last = tokens - count(mark(total - 1) + opening + closing) - 2 * len(str(total)), start - 1
-    while last < total and (size := _size(items[last], room) + 1) <= room:
-        room, last = room - size, last + 1
+    room = tokens - count(mark(total - 1) + opening + closing) - 2 * len(str(total))
+    last = start - 1
+    for item in items[start - 1 :]:
+        size = _size(item, room) + 1
+        if size > room:
+            break
+        room -= size
+        last += 1
     if last >= start:
         return f"{opening}{separator.join(items[start - 1 : last])}{closing}\n{mark(last)}"
     # Not even one item fits. A larger share may hold it later, unless this was already the largest.

@@ -66,7 +66,8 @@ class Summariser:
         held = [value for fact in facts.values() for value in fact.all_values]
         sources = [earlier, *held, *(piece.text for piece in batch)]
         written = map(str.strip, sentences(clip(_FACT_LINE.sub("", answer).strip(), 2 * most)))
-        if not (text := " ".join(each for each in written if each and not unsupported(each, sources, patterns))):
+        text = " ".join(each for each in written if each and not unsupported(each, sources, patterns))
+        if not text:
             return ""
         text = _opening(text, most)
         given = "\n".join((earlier, *(piece.text for piece in batch if piece.message.role != "assistant")))

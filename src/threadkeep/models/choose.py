@@ -1,11 +1,11 @@
 """Which models the settings call for."""
 
 import asyncio
-import logging
 from collections.abc import Sequence
 
 from pydantic import SecretStr
 
+from threadkeep.core import telemetry
 from threadkeep.core.conversation import Usage
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Price, Settings
@@ -14,8 +14,6 @@ from threadkeep.local.model import TIMEOUT, LocalModel
 from threadkeep.models import prices
 from threadkeep.models.hosted import HostedModel
 from threadkeep.models.protocol import Model, Request
-
-log = logging.getLogger("threadkeep")
 
 EMBEDDED = "local:ibm-granite/granite-3.3-2b-instruct"
 MAIN = {"openai": "openai:gpt-6.2-sol", "anthropic": "anthropic:claude-sonnet-5-5"}
@@ -79,7 +77,7 @@ class Models:
         """An embedded main model is warmed with `prefixes`. One that fails is among the `problems`."""
         providers = {name.partition(":")[0] for name in self._ours}
         if self._settings.model_url and providers and "compatible" not in providers:
-            log.warning(
+            telemetry.log.warning(
                 "THREADKEEP_MODEL_URL is ignored, because it is only for compatible: models and the model is %s. "
                 "Set THREADKEEP_MODEL=compatible:NAME or, for a gateway, OPENAI_BASE_URL or ANTHROPIC_BASE_URL.",
                 next(iter(self._ours)),
@@ -98,21 +96,24 @@ class Models:
         return Usage(input, 0, output, prices.cost(model.name, input=input, output=output, price=price))
 
     def _named(self, name: str) -> Model:
-        settings, provider = self._settings, name.partition(":")[0]
-        if name in self._ours:
-            pass
-        elif provider == "local":
-            self._ours[name] = LocalModel(name, settings.cache_dir, self._context, capable=bool(settings.model_tools))
-        else:
-            self._ours[name] = HostedModel(
-                name,
-                key.get_secret_value().strip() if (key := _key(settings, provider)) else None,
-                timeout=settings.model_timeout,
-                url=_url(settings, provider),
-                capable=settings.model_tools is not False,
-                price=_price(settings, name),
-            )
+        if name not in self._ours:
+            self._ours[name] = self._new(name)
         return self._ours[name]
+
+    def _new(self, name: str) -> HostedModel | LocalModel:
+        settings = self._settings
+        provider = name.partition(":")[0]
+        if provider == "local":
+            return LocalModel(name, settings.cache_dir, self._context, capable=bool(settings.model_tools))
+        key = _key(settings, provider)
+        return HostedModel(
+            name,
+            key.get_secret_value().strip() if key else None,
+            timeout=settings.model_timeout,
+            url=_url(settings, provider),
+            capable=settings.model_tools is not False,
+            price=_price(settings, name),
+        )
 
 
 def _key(settings: Settings, provider: str) -> SecretStr | None:

@@ -263,7 +263,8 @@ class _Reader:
 
     def read(self, data: str | bytes) -> str:
         try:
-            chunk = _Chunk.model_validate(body := json.loads(data))
+            body = json.loads(data)
+            chunk = _Chunk.model_validate(body)
         except ValueError:
             raise ProviderError(("the answer is not in the format of Chat Completions",)) from None
         if chunk.error:
@@ -287,7 +288,8 @@ class _Reader:
         self._add_reasoning(delta)
         for number, piece in enumerate(delta.tool_calls or ()):
             self._add_call(number if plain else piece.index, piece)
-        self._response.text += (text := markup.unescaped(_text_of(delta.content)))
+        text = markup.unescaped(_text_of(delta.content))
+        self._response.text += text
         return text
 
     def finish(self, taken: set[str]) -> None:
@@ -312,7 +314,8 @@ class _Reader:
         given = "" if function.arguments is None else function.arguments
         arguments = given if isinstance(given, str) else json.dumps(given)
         if call is None or call.ends_before(piece.id, function.name, arguments):
-            self._calls.append(call := _OpenCall(piece.id))
+            call = _OpenCall(piece.id)
+            self._calls.append(call)
             self._latest[index] = call
         call.name, call.extra_content = call.name or function.name, piece.extra_content or call.extra_content
         call.arguments += arguments

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from threadkeep.core.conversation import Usage
+from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.retry_after import retry_after
-from threadkeep.models.prices import FailedCall
 
 _POLICY_NAMES = ("content_filter", "content_policy_violation", "invalid_prompt")
 # An error's own type or code says more than its status, and one that comes inside a stream has no status.
@@ -53,6 +53,14 @@ _REMEDIES = {
 }
 
 
+class FailedCall(ThreadkeepError):
+    """A model's failure, with what the call used all the same. `usage` is None if the provider never said."""
+
+    def __init__(self, code: str, hint: str, usage: Usage | None, *, retry_after: float | None = None) -> None:
+        super().__init__(code, hint=hint, retry_after=retry_after)
+        self.usage = usage
+
+
 @dataclass(repr=False, eq=False)
 class ProviderError(Exception):
     """A failed request, as the provider or the network told it."""
@@ -83,7 +91,7 @@ class ProviderError(Exception):
 
 
 def translate(error: ProviderError, model: str, midway: bool, *, key: str, url: str) -> FailedCall:
-    """The hint names the provider's status and code, and never its message.
+    """Our error for a provider's. Its hint names the provider's status and code, and never its message.
 
     `key` and `url` are the variables that the owner sets them with.
     """

@@ -14,7 +14,7 @@ from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Price
 from threadkeep.models import failures, markup, prices, reasoning, tokens
 from threadkeep.models.compatible import ChatCompletions, Dialect
-from threadkeep.models.prices import FailedCall
+from threadkeep.models.failures import FailedCall
 from threadkeep.models.protocol import Completion, Line, Request, Response
 from threadkeep.models.written_calls import BeforeJson, take_calls
 
@@ -43,7 +43,7 @@ class HostedModel:
 
     def __post_init__(self) -> None:
         self.provider, _, self._model_name = self.name.partition(":")
-        self._open = self.provider not in KEY_VARIABLES
+        self._is_compatible = self.provider not in KEY_VARIABLES
         self._key_variable = KEY_VARIABLES.get(self.provider, "THREADKEEP_MODEL_KEY")
         self._url_variable = URL_VARIABLES.get(self.provider, "THREADKEEP_MODEL_URL")
         self._chat: ChatCompletions | None = None
@@ -59,19 +59,18 @@ class HostedModel:
 
     @property
     def _key_problem(self) -> str | None:
-        if not self._open and not self.key:
+        if not self._is_compatible and not self.key:
             return f"{self._key_variable} is not set, so {self.name} cannot answer."
         if self.key and not (self.key.isascii() and self.key.isprintable()):
             return f"{self._key_variable} holds a character that no key has; paste it again."
         return None
 
     async def load(self) -> None:
-        """The SDKs and the price list take a second or two to import, which no turn should wait for."""
-
+        """Set up the client ahead of the first turn. The SDKs and the price list take a second or two to import."""
         if self._chat or self._sdk or self._unbuilt:
             return
         try:
-            if self._open:
+            if self._is_compatible:
                 chat = await asyncio.to_thread(self._new_chat)
                 self._chat = self._chat or chat
             else:
@@ -106,7 +105,7 @@ class HostedModel:
                     heard += item
                     on_text(item)
         usage = self._usage(request, response)
-        if self._open:
+        if self._is_compatible:
             await self._take_out_markup(request, response)
         completion = self._completion(request, response, usage)
         if on_text and completion.text.startswith(heard) and completion.text != heard:
@@ -118,7 +117,9 @@ class HostedModel:
         if _NAMED_LIKE_OPENAIS.match(self._model_name):
             from threadkeep.models.wire import least_effort
 
-            options |= {"reasoning_effort": effort} if (effort := least_effort(self._model_name)) else {}
+            effort = least_effort(self._model_name)
+            if effort:
+                options["reasoning_effort"] = effort
         return ChatCompletions(self.name, self.key or "none", self.url or "", options)
 
     async def _loaded_sdk(self) -> "Sdk":
@@ -144,7 +145,7 @@ class HostedModel:
                         yield item
             except failures.ProviderError as cause:
                 error = failures.translate(cause, self.name, midway, key=self._key_variable, url=self._url_variable)
-                if not self._open or dialect.responses or midway or error.code != "model_bad_request":
+                if not self._is_compatible or dialect.responses or midway or error.code != "model_bad_request":
                     raise error from None
                 tried, dialect = dialect, dialect.after(cause.words)
                 if dialect != tried:
@@ -161,7 +162,7 @@ class HostedModel:
         response = Response()
         answer = markup.VisibleText(wary=self._begins_in_thought is not False)
         prose = BeforeJson()
-        may_write_calls = self._open and bool(request.tools)
+        may_write_calls = self._is_compatible and bool(request.tools)
         if self._chat and not dialect.responses:
             events = self._chat.ask(request, response, dialect, streamed=streamed)
         else:
@@ -173,7 +174,7 @@ class HostedModel:
                     stall.reschedule(clock() + silence)
                     if text:
                         answer.wary &= not response.reasoning  # This server tells the reasoning apart itself.
-                        text = answer.feed(text) if self._open else text
+                        text = answer.feed(text) if self._is_compatible else text
                         yield prose.feed(text) if may_write_calls else text
         except TimeoutError:
             hint = f"{self.name}: silent for {silence:g} s; see THREADKEEP_MODEL_TIMEOUT"

@@ -4,17 +4,7 @@ import math
 import re
 from contextlib import suppress
 
-from threadkeep.core.conversation import Usage
-from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Price
-
-
-class FailedCall(ThreadkeepError):
-    """A model's failure, with what the call used all the same. `usage` is None if the provider never said."""
-
-    def __init__(self, code: str, hint: str, usage: Usage | None, *, retry_after: float | None = None) -> None:
-        super().__init__(code, hint=hint, retry_after=retry_after)
-        self.usage = usage
 
 
 def cache_seconds(model_name: str) -> float:

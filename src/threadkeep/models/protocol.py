@@ -47,7 +47,7 @@ class Request:
     stable: int = 0
     """How many leading lines the next request will repeat: where a cache breakpoint belongs."""
     purpose: Literal["reply", "summary", "intent", "check", "assessment", "more", "photo"] = "reply"
-    """With "more", the model has proposed a change, and may call for further ones. Its words are not used."""
+    """With "more", the model has proposed a change, and may call for further ones. Its words are not streamed."""
     schema: Mapping[str, Any] | None = None
     """A JSON schema to hold the answer to. A model that cannot be held to one is asked for it in words."""
 
@@ -80,6 +80,14 @@ class Completion:
     """True when the text stopped at `max_tokens`."""
     reasoning: str = ""
     """What the provider wants back beside these calls. It is opaque: store it, and copy it to the assistant's line."""
+
+
+def object_in(answer: str) -> dict[str, Any]:
+    """The JSON object in an answer, or an empty one. A server that takes no schema may wrap it in other text."""
+    try:
+        return dict(json.JSONDecoder().raw_decode(answer, answer.index("{"))[0])
+    except (ValueError, RecursionError):
+        return {}
 
 
 Ending = Literal["whole", "length", "refused", "cut"]

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+QUESTION_MARKS = ("?", "？", "؟")
+
 _END = re.compile(r"""[\n。！？]|[.!?؟۔।॥։።]["'”’)*_`]{0,3}\s""")
 _LONGEST_END = 5
 # Only what precedes a full stop is consulted, so no sentence waits for the next one.

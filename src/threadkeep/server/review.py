@@ -11,8 +11,8 @@ from threadkeep.console.answers import Answers, SavedReplies, Written
 from threadkeep.console.outcomes import behind
 from threadkeep.console.overview import Overview, overview, period_start
 from threadkeep.console.review import QUESTIONS_GROUPED, Review, mark_reviewed, review
+from threadkeep.conversations.assessment import topics_in_use
 from threadkeep.conversations.attributes import known_zone
-from threadkeep.conversations.topics import topics_in_use
 from threadkeep.core.conversation import Assessment, ConversationOutcome, Feedback, ProblemKind, Source
 from threadkeep.server import shapes
 from threadkeep.server.access import ConversationForTeam, Owner, Team, TheRuntime, TheSigner, TheViewer

@@ -32,9 +32,9 @@ class Claims:
             runs += self._runs_of(await self.store.search(Search([name, OPEN_CHANGE]), None, PAGE))
         # Of two that were sent for approval at the same moment, the first to be approved must be able to run.
         still_open = [each for each in runs if each.is_open and not (run.approval and each.outcome == "waiting")]
-        return bool(made_before(self.tools[run.tool], run, still_open)) or await self._is_held(
-            run, await self._held(run)
-        )
+        if made_before(self.tools[run.tool], run, still_open):
+            return True
+        return await self._is_held(run, await self._held(run))
 
     async def claim(self, run: ToolRun) -> bool:
         """Claim the change for this conversation, unless another has."""

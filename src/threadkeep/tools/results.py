@@ -40,7 +40,8 @@ def returned(value: object, clean: Clean = clean) -> Returned:
         return _in_parts(value, clean)
     if isinstance(value, str):
         text = clean(_limited(value)).strip()
-        if (value := _parsed(text)) is None:
+        value = _parsed(text)
+        if value is None:
             is_data = len(text) > MAX_SENTENCE_CHARACTERS or (text.endswith(("}", "]")) and _PRINTED.search(text))
             return Returned(data=text) if is_data else Returned(text)
     elif value is None:
@@ -72,13 +73,15 @@ def _in_parts(result: ToolResult, clean: Clean) -> Returned:
 
 def _options(result: ToolResult, clean: Clean) -> tuple[Option, ...]:
     given = result.options
-    if isinstance(given, str) or len(labels := list(islice(given, MAX_OPTIONS + 1))) > MAX_OPTIONS:
+    labels = list(islice(given, MAX_OPTIONS + 1))
+    if isinstance(given, str) or len(labels) > MAX_OPTIONS:
         raise ValueError(f"a ToolResult's options must be a list or a dict of at most {MAX_OPTIONS}")
     if result.then and not isinstance(given, Mapping):
         raise ValueError("a ToolResult with `then` needs its options as a dict, with the arguments for each label")
     options: dict[str, Option] = {}
     for each in labels:
-        if not 0 < len(label := clean(readable(each))) <= MAX_LABEL_CHARACTERS:
+        label = clean(readable(each))
+        if not 0 < len(label) <= MAX_LABEL_CHARACTERS:
             raise ValueError(f"an option's label must have 1 to {MAX_LABEL_CHARACTERS} characters")
         arguments = returned(dict(given[each]), clean).data if isinstance(given, Mapping) else None
         options.setdefault(label.casefold(), Option(label, json.loads(arguments or "{}"), result.then))
@@ -117,7 +120,8 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, Mapping) or hasattr(value, "keys"):
         return {str(key): _as_json(value[key]) for key in value.keys()}  # noqa: SIM118  A row iterates over its values.
     if isinstance(value, Iterable) and not isinstance(value, Enum):
-        if len(items := list(islice(value, MAX_ITEMS + 1))) > MAX_ITEMS:
+        items = list(islice(value, MAX_ITEMS + 1))
+        if len(items) > MAX_ITEMS:
             raise ValueError(f"the result has more than {MAX_ITEMS:,} items")
         return list(map(_as_json, items))
     return to_jsonable_python(value, fallback=_described)

@@ -110,7 +110,9 @@ class Runner:
     async def _attempt(
         self, function: Callable[..., Any], run: ToolRun, read: Reading, on_overdue: Callable[[], None] | None = None
     ) -> ToolRun:
-        tool, say, started = self.config.tools[run.tool], self.config.say, False
+        tool = self.config.tools[run.tool]
+        say = self.config.say
+        started = False
         subject = str(run.arguments.get(next(iter(tool.fields), ""))).casefold()
         where = {"conversation": self.conversation.id, "turn": run.message_id}
         context = self._context()
@@ -121,9 +123,8 @@ class Runner:
             async with guesses if tool.takes_user or tool.may_deny else contextlib.nullcontext():
                 with telemetry.span("tool", tool=run.tool):
                     started = True
-                    ended: ToolRun = await Call(f"tool {run.tool}", given, partial(read, run)).result(
-                        tool.timeout, on_overdue
-                    )
+                    call = Call(f"tool {run.tool}", given, partial(read, run))
+                    ended: ToolRun = await call.result(tool.timeout, on_overdue)
                     return ended
         except (Locked, NotSignedIn, AnotherCustomer) as error:
             return replace(run, outcome="refused", result=say(_REFUSALS[type(error)]))

@@ -73,7 +73,8 @@ def _cards(text: str, surroundings: "_Surroundings") -> Iterator[tuple[int, int,
     for run in _RUN.finditer(text):
         first, end = run.span()
         if surroundings.is_a_list_of_cards and (number := _whole_card(run[0])) and surroundings.lists(first, end):
-            yield first, (done := end), number
+            done = end
+            yield first, end, number
             continue
         # Digits in ones, pairs or threes are a list or a phone number, unless they are all that there is.
         starts = [first] * (end - first <= 50) + [opening.start() for opening in _OPENING.finditer(text, first, end)]
@@ -82,9 +83,10 @@ def _cards(text: str, surroundings: "_Surroundings") -> Iterator[tuple[int, int,
                 continue
             if start - max(first, done) > _TABLE and not text[start : start + 13].isdigit():
                 continue
-            for incoming in _readings(_GROUP.finditer(text, start, end), opens_run=start == first):
-                if surroundings.allow(incoming):
-                    yield start, (done := incoming.groups[-1].end()), incoming.number
+            for reading in _readings(_GROUP.finditer(text, start, end), opens_run=start == first):
+                if surroundings.allow(reading):
+                    done = reading.groups[-1].end()
+                    yield start, done, reading.number
                     break
 
 
@@ -145,13 +147,15 @@ class _Surroundings:
     """What the text around a reading says about it."""
 
     def __init__(self, text: str, patterns: Patterns) -> None:
-        self._text, self._patterns, self._cards = text, [re.compile(pattern) for pattern in patterns], 0
+        self._text = text
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+        self._cards = 0
 
-    def allow(self, incoming: _Reading) -> bool:
-        start, end = incoming.groups[0].start(), incoming.groups[-1].end()
+    def allow(self, reading: _Reading) -> bool:
+        start, end = reading.groups[0].start(), reading.groups[-1].end()
         if self.is_a_list_of_cards and self.lists(start, end):
             return True
-        if self._is_a_decimal_or_code(start, end) or not self._reads_as_a_card(incoming, start, end):
+        if self._is_a_decimal_or_code(start, end) or not self._reads_as_a_card(reading, start, end):
             return False
         self._cards += 1
         return True
@@ -168,9 +172,9 @@ class _Surroundings:
     def _is_a_decimal_or_code(self, start: int, end: int) -> bool:
         return bool(_AFTER_A_DECIMAL_POINT.match(self._text, start)) or self._in_code_sample(start, end)
 
-    def _reads_as_a_card(self, incoming: _Reading, start: int, end: int) -> bool:
+    def _reads_as_a_card(self, reading: _Reading, start: int, end: int) -> bool:
         before, after = self._text[max(0, start - _NEAR) : start], self._text[end : end + _NEAR]
-        plainly = incoming.usual and not self._may_be_another_number(incoming, before, after)
+        plainly = reading.usual and not self._may_be_another_number(reading, before, after)
         if not (plainly or _speaks_of_a_card(f"{before}\n{after}")):
             return False
         near = before + self._text[start:end] + after
@@ -180,13 +184,13 @@ class _Surroundings:
             for found in pattern.finditer(near)
         )
 
-    def _may_be_another_number(self, incoming: _Reading, before: str, after: str) -> bool:
+    def _may_be_another_number(self, reading: _Reading, before: str, after: str) -> bool:
         if _INSIDE_A_CODE.search(before[-12:]) or re.match(r"\.\d|[a-z]+\d", after):
             return True
-        if len(incoming.groups) == 1:
-            return _is_barcode(incoming.number)
-        values = [group[0] for group in incoming.groups]
-        marks = {self._text[a.end() : b.start()].strip().strip("\u200b\u2060") for a, b in pairwise(incoming.groups)}
+        if len(reading.groups) == 1:
+            return _is_barcode(reading.number)
+        values = [group[0] for group in reading.groups]
+        marks = {self._text[a.end() : b.start()].strip().strip("\u200b\u2060") for a, b in pairwise(reading.groups)}
         if len(marks - {"-"}) > 1:
             return True
         if len(set(map(len, values))) > 1 or marks == {"-"}:
@@ -197,12 +201,12 @@ class _Surroundings:
             in_sequence
             or (all_ours and marks != {""})
             or bool(_OPENS_A_LIST.search(before))
-            or self._in_a_long_list(incoming)
+            or self._in_a_long_list(reading)
         )
 
-    def _in_a_long_list(self, incoming: _Reading) -> bool:
+    def _in_a_long_list(self, reading: _Reading) -> bool:
         """Whether more groups of this width go on, with the same gap, than a card, its date and its code make."""
-        first, second = incoming.groups[:2]
+        first, second = reading.groups[:2]
         gap, width = self._text[first.end() : second.start()], len(first[0])
         streak = rf"(?<!\d)\d{{{width}}}(?:{re.escape(gap)}\d{{{width}}}(?!\d)){{{_LONG_LIST - 1}}}"
         reach = (_LONG_LIST - 1) * (width + len(gap))

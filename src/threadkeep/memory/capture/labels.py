@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from threadkeep.bot.definition import FactRule
-from threadkeep.memory.asking import asks_for
-from threadkeep.memory.naming import NUMBER, subjects, terms
+from threadkeep.memory.asking import NUMBER, asks_for, subjects, terms
 
 REACH = 60
 """Characters either side of a value in which a label or a negation can stand."""

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
+from threadkeep.memory.asking import either
 from threadkeep.memory.capture.labels import FactContext
 from threadkeep.memory.capture.lexicon import (
     NAMES,
@@ -19,7 +20,6 @@ from threadkeep.memory.capture.lexicon import (
 )
 from threadkeep.memory.capture.ownership import is_about_another
 from threadkeep.memory.capture.values import EMAIL
-from threadkeep.memory.naming import either
 
 _EDGE = 1000
 """People give their name at the start or the end of a message, so only that many characters of each are read."""

@@ -6,14 +6,14 @@ from itertools import islice
 
 from phonenumbers import Leniency, PhoneNumberMatcher
 
+from threadkeep.memory.asking import either
 from threadkeep.memory.capture.labels import REACH, FactContext
 from threadkeep.memory.capture.ownership import users_own
 from threadkeep.memory.capture.spelling import Mention, spelling_of
-from threadkeep.memory.naming import either
 
 EMAIL = re.compile(r"(?<![\w.%+-])\w[\w.%+'-]{0,63}@(?:[^\W_][\w-]{0,62}\.){1,8}[^\W\d_]{2,24}(?![\w@])")
 _PHONE = re.compile(r"(?<![\w#@$£€+/.-])(?:\+|\(\+?)?\d(?:[ .()/-]{0,3}\d){6,40}+(?![\w@])")
-_PHONE_DIGITS = range(7, 16)
+PHONE_DIGITS = range(7, 16)
 _EVIDENT_PHONE = re.compile(r"\+.*|\(\d{2,5}\).*|(?:1[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4}|0\d{2,4} \d{3,4} ?\d{3,4}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{4}|\d{4}/\d\d/\d\d")
 
@@ -75,7 +75,7 @@ def _whole_numbers(text: str) -> Iterator[tuple[int, str]]:
         if "+" in run[0]:
             found = PhoneNumberMatcher(run[0], None, Leniency.POSSIBLE)
             yield from ((run.start() + each.start, each.raw_string) for each in found)
-        elif sum(map(str.isdigit, run[0])) in _PHONE_DIGITS:
+        elif sum(map(str.isdigit, run[0])) in PHONE_DIGITS:
             yield run.start(), run[0]
         elif "/" in run[0]:
             for part in re.finditer(r"[^/ ][^/]*\d", run[0]):

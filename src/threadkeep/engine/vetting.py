@@ -1,4 +1,4 @@
-"""A model's calls of the bot's tools, and where the identifiers in their arguments may come from."""
+"""Vetting a model's call before it becomes a move: its tool must be allowed, and it may invent no identifier."""
 
 import json
 import re
@@ -17,17 +17,18 @@ from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
 
 
 class BadCall(Exception):
-    """It gives a cause that the model can act on, and never repeats a value."""
+    """A call is refused. The text is a cause that the model can act on, and never repeats a value."""
 
 
-class Calls:
+class Vetting:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self._config = attempt.incoming.config
 
-    async def move(self, call: ToolCall) -> Call:
-        """Raises BadCall."""
-        if not (tool := self._config.tools.get(call.name)):
+    async def tool_call(self, call: ToolCall) -> Call:
+        """The move for a call of one of the bot's own tools. Raises BadCall."""
+        tool = self._config.tools.get(call.name)
+        if not tool:
             raise BadCall("there is no such tool")
         kept_for = self._config.procedures_with(tool.name)
         if kept_for and self._attempt.state.dialogue.procedure not in kept_for:
@@ -38,24 +39,27 @@ class Calls:
         return Call(tool.name, arguments, intent, from_model=True, whole=True)
 
     async def fixed_reply(self, intent: str, values: Mapping[str, str]) -> Call:
-        """Raises BadCall. The values go into an authored reply, so they must be the customer's own words."""
+        """The move for a fixed reply. The values go into it, so they must be the customer's own. Raises BadCall."""
         await self._check(None, values)
         return Call(None, values, intent, from_model=True)
 
     async def _check(self, tool: Tool | None, arguments: Mapping[str, Any]) -> None:
         """The whole transcript and the whole results are read only if what is at hand does not hold a value."""
-        attempt, runs = self._attempt, self._attempt.state.dialogue.runs
+        attempt = self._attempt
+        runs = attempt.state.dialogue.runs
         if not self._fault(tool, arguments, (*attempt.incoming.earlier, attempt.incoming.message), runs):
             return
         said = [*attempt.context.elsewhere, *[each async for each in each_message(attempt.store, attempt.begun)]]
-        if fault := self._fault(tool, arguments, said, [await attempt.context.whole(run) for run in runs]):
+        fault = self._fault(tool, arguments, said, [await attempt.context.whole(run) for run in runs])
+        if fault:
             raise BadCall(fault)
 
     def _fault(
         self, tool: Tool | None, arguments: Mapping[str, Any], said: Sequence[Message], runs: Sequence[ToolRun]
     ) -> str | None:
         """An identifier comes from a person, a trusted fact or a tool's result. A proof never comes from a result."""
-        patterns, sent = self._config.definition.patterns, self._attempt.context.sent
+        patterns = self._config.definition.patterns
+        sent = self._attempt.context.sent
         facts = self._attempt.state.facts.values()
         trusted = [value for fact in facts if not fact.picked for value in fact.all_values]
         customer = [message.text for message in said if message.role == "user"]
