@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from threadkeep.core.conversation import Fact, Message, now
+from threadkeep.memory.archive import Archive, embed_message
 from threadkeep.memory.dates import periods
 from threadkeep.memory.facts import superseded
 from threadkeep.memory.quoting import set_out
-from threadkeep.memory.recall import Archive, embed_message
 from threadkeep.models.tokens import count
 from threadkeep.search.embedder import load_embedder
 

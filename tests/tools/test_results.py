@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.support.leading import call
 from threadkeep.bot.wordings import Wordings
 from threadkeep.core.conversation import ToolRun
-from threadkeep.memory.results import cut
+from threadkeep.memory.notes import cut
 from threadkeep.models.tokens import count
 
 HEAD = "import collections, datetime, decimal, json, sqlite3\ndef find():\n    "

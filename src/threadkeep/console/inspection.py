@@ -21,7 +21,7 @@ from threadkeep.memory.facts import as_of
 from threadkeep.memory.log import Log
 from threadkeep.memory.prefix import Prefix
 from threadkeep.memory.prompt import Prompt
-from threadkeep.memory.remembering import ReadLogs, Recall
+from threadkeep.memory.recall import ReadLogs, Recall
 from threadkeep.memory.window import anchor, as_one, before, in_reading_order
 from threadkeep.models.protocol import Line, ToolCall
 from threadkeep.search.embedder import Embedder

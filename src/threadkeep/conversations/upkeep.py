@@ -12,8 +12,8 @@ from threadkeep.core.conversation import Conversation, Message
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.memory import questions
+from threadkeep.memory.archive import embed_message, embedded_through
 from threadkeep.memory.archives import Archives
-from threadkeep.memory.recall import embed_message, embedded_through
 from threadkeep.models.prices import cache_seconds
 from threadkeep.search.embedder import Embedder
 from threadkeep.stores.protocol import Change, Derived

@@ -1,4 +1,4 @@
-"""A worker's cache of recall indexes, filled from the store: one for each conversation, or one for each user."""
+"""A worker's cache of archives, filled from the store: one for each conversation, or one for each user."""
 
 import asyncio
 from collections import OrderedDict
@@ -10,7 +10,7 @@ from operator import call
 
 from threadkeep.core import bulk
 from threadkeep.core.conversation import Conversation
-from threadkeep.memory.recall import Archive, embedded_through
+from threadkeep.memory.archive import Archive, embedded_through
 from threadkeep.search.embedder import Embedder
 from threadkeep.stores.protocol import Store
 from threadkeep.stores.reading import each_conversation, each_message

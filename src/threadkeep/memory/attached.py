@@ -8,7 +8,7 @@ from typing import Self
 from threadkeep.bot.wordings import Wordings
 from threadkeep.core.conversation import Attachment, Conversation, Message, ToolRun, Upload
 from threadkeep.memory.log import Log, Note
-from threadkeep.memory.results import cut
+from threadkeep.memory.notes import cut
 from threadkeep.models.tokens import clip
 from threadkeep.stores.protocol import Derived, Store
 from threadkeep.stores.reading import with_data

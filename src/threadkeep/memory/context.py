@@ -17,7 +17,7 @@ from threadkeep.memory.budget import TURNS_WITH_RESULTS
 from threadkeep.memory.log import Answer, Log, Note, Round
 from threadkeep.memory.prefix import Prefix
 from threadkeep.memory.prompt import Prompt
-from threadkeep.memory.remembering import ReadLogs, Recall
+from threadkeep.memory.recall import ReadLogs, Recall
 from threadkeep.memory.window import Exchange, before, pause_before, size
 from threadkeep.models.protocol import ToolCall
 from threadkeep.models.tokens import clip

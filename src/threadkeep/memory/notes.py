@@ -1,17 +1,22 @@
-"""The notes that tell a model what a conversation's state holds: its summary, facts, earlier results and the time."""
+"""The notes that tell a model what a conversation holds: its summary, facts, tools' results and the time."""
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from pydantic_core import from_json, to_json
+
 from threadkeep.bot.config import BotConfig
+from threadkeep.bot.wordings import Wordings
 from threadkeep.core.conversation import Conversation, Fact, Message, ToolRun
 from threadkeep.memory.facts import earlier_values, is_lasting
 from threadkeep.memory.log import Kind, Note
-from threadkeep.memory.results import cut
-from threadkeep.models.tokens import clip
+from threadkeep.models.tokens import clip, count
+from threadkeep.search.cutting import spans
 
 STUBS = 8
 """So many lookups, and as many changes, are listed once their results have left the prompt."""
@@ -19,6 +24,9 @@ STUB_TOKENS = 60
 NO_TIME = Note("notes", key="today")
 """Put beside a message, this leaves the date and the time out."""
 _MINUTES_EXACT = 15
+
+_LEAST_TOKENS = 40
+_TEXT_ITEM = (80, 400)
 
 
 def once(key: str, text: str, kind: Kind = "notes") -> Note:
@@ -111,3 +119,71 @@ def _today(config: BotConfig, state: Conversation, message: Message) -> Note:
     if message.at.astimezone(theirs).utcoffset() != message.at.astimezone(ours).utcoffset():
         text += " " + told("prompt_their_day", theirs)
     return replace(NO_TIME, text=text, version=f"{int(message.at.timestamp()) // (60 * _MINUTES_EXACT)} {theirs}")
+
+
+def cut(run: ToolRun, tokens: int, say: Wordings, start: int = 1) -> str:
+    """The result from item `start` on, cut only at whole items. It says what was left out, and how to read on."""
+    if start == 1 and run.whole_in:
+        return say("prompt_read_on", id=run.id, next=1)
+    if start == 1 and _size(run.content, tokens) <= tokens:
+        return run.content
+    opening, items, closing, separator = _items(run.content)
+    total, start = len(items), min(max(start, 1), len(items))
+
+    def mark(last: int) -> str:
+        left = total - (last - start + 1)
+        more = " " + say("prompt_read_on", id=run.id, next=last + 1) if last < total and run.id else ""
+        return say("prompt_cut", first=start, last=last, total=total, left=left) + more
+
+    room = tokens - count(mark(total - 1) + opening + closing) - 2 * len(str(total))
+    last = start - 1
+    for item in items[start - 1 :]:
+        size = _size(item, room) + 1
+        if size > room:
+            break
+        room -= size
+        last += 1
+    if last >= start:
+        return f"{opening}{separator.join(items[start - 1 : last])}{closing}\n{mark(last)}"
+    # Not even one item fits. A larger share may hold it later, unless this was already the largest.
+    if room < _LEAST_TOKENS:
+        return f"{say('prompt_left_out', total=total)} {say('prompt_read_on', id=run.id, next=start)}"
+    return f"{opening}{clip(items[start - 1], room)}{closing}\n{mark(start)}"
+
+
+def _size(text: str, most: int) -> int:
+    """Its tokens, or just more than `most` if it is plainly longer."""
+    return most + 1 if len(text) > 4 * max(most, 0) else count(text)
+
+
+class _Items(NamedTuple):
+    opening: str
+    items: Sequence[str]
+    closing: str
+    separator: str
+
+
+@lru_cache(16)
+def _items(content: str) -> _Items:
+    """Text is cut at lines and sentences. Data is cut in the list or the table that holds most of it."""
+    try:
+        data = from_json(content)
+    except ValueError:
+        data = None
+    if not (isinstance(data, list | dict) and data):
+        return _Items("", [content[start:end] for start, end in spans(content, *_TEXT_ITEM)], "", "")
+    opening, closing = "", ""
+    while True:
+        (left, right), values = ("[]", data) if isinstance(data, list) else ("{}", list(data.values()))
+        keys = [""] * len(data) if isinstance(data, list) else [f"{_dump(key)}:" for key in data]
+        items = [key + _dump(value) for key, value in zip(keys, values, strict=True)]
+        at = max(range(len(items)), key=lambda each: len(items[each]))
+        rest = items[:at] + items[at + 1 :]
+        is_wrapper = len(items) == 1 or (isinstance(data, dict) and sum(map(len, rest)) < min(len(items[at]), 400))
+        if not (is_wrapper and isinstance(values[at], list | dict) and values[at]):
+            return _Items(opening + left, items, right + closing, ",")
+        opening, closing, data = opening + left + ",".join([*rest, keys[at]]), right + closing, values[at]
+
+
+def _dump(value: object) -> str:
+    return to_json(value).decode()
