@@ -9,7 +9,7 @@ from tests.support.events import begin, say
 from tests.support.puppet import Pause, text_of
 from threadkeep import Bot, Conversation, ScriptedModel, Settings, ThreadkeepError, Usage
 from threadkeep.chatbot import runtime_of
-from threadkeep.console import outcomes, versions
+from threadkeep.console import versions
 from threadkeep.conversations import assessor, feed
 from threadkeep.core.conversation import Assessment, Review, now
 from threadkeep.models.tokens import count_request
@@ -292,7 +292,7 @@ async def test_an_assessment_is_exported_and_erased_with_its_user_and_only_count
 
 
 async def test_each_figure_opens_its_own_conversations_by_topic_and_by_day(open_api, store_url, monkeypatch):
-    monkeypatch.setattr(outcomes, "LISTED", 2)
+    monkeypatch.setattr("threadkeep.console.overview.LISTED", 2)
     api = await open_api(store=store_url)
     begun = now() - timedelta(days=60)
     rows = [(0, "resolved", "Refunds", 1.0), (1, "resolved", "Refunds", 2.0), (1, "unresolved", "Refunds", 3.0)]

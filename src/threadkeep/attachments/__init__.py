@@ -48,7 +48,7 @@ def is_photo(data: bytes) -> bool:
 
 
 def read(data: bytes, suffix: str) -> Cleaned:
-    """Raises `Unreadable`. `suffix` is that of the file's name, in lower case. Blocking."""
+    """Read and clean a file, or raise `Unreadable`. `suffix` is that of its name, in lower case. Blocking."""
     if len(data) > MAX_BYTES:
         raise Unreadable("too_large", MAX_MEGABYTES)
     command = [sys.executable, "-P", "-m", __name__, suffix, str(MAX_SECONDS)]

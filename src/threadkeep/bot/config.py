@@ -10,7 +10,7 @@ from threadkeep.bot.code import Code
 from threadkeep.bot.definition import Definition, language_of
 from threadkeep.bot.hooks import Hook, load_hooks
 from threadkeep.bot.languages import BUILT_IN, FactWords, Language, Meaning, Translation, read_translation
-from threadkeep.bot.remote import named_functions, with_stand_ins
+from threadkeep.bot.remote import named_functions, with_placeholders
 from threadkeep.bot.rules import Procedure, read_procedures, read_rules
 from threadkeep.bot.tools import Tool, load_tools
 from threadkeep.bot.validation import did_you_mean, read_toml
@@ -66,22 +66,26 @@ class BotConfig:
         """The same bot in this language or, if it does not serve that one, in its first."""
         return self.by_language.get(language or "") or self.by_language[self.definition.language_codes[0]]
 
-    def with_tools(self, replacements: Callable[["BotConfig"], Mapping[str, Tool]]) -> "BotConfig":
-        """The same bot with some tools replaced. `replacements` is called for the bot in each of its languages."""
+    def changed(self, change: Callable[["BotConfig"], "BotConfig"]) -> "BotConfig":
+        """The same bot, with the change made in each of its languages."""
         configs: dict[str, BotConfig] = {}
         for code, each in self.by_language.items():
-            configs[code] = replace(each, tools={**each.tools, **replacements(each)}, by_language=configs)
+            configs[code] = replace(change(each), by_language=configs)
         return configs[self.language.code]
+
+    def with_tools(self, replacements: Callable[["BotConfig"], Mapping[str, Tool]]) -> "BotConfig":
+        """The same bot with some tools replaced. `replacements` is called for the bot in each of its languages."""
+        return self.changed(lambda it: replace(it, tools={**it.tools, **replacements(it)}))
 
     def without_tools(self, names: Collection[str]) -> "BotConfig":
         """The same bot for a user to whom these tools are not offered. Their intents go with them."""
-        configs: dict[str, BotConfig] = {}
-        for code, each in self.by_language.items():
-            tools = {name: tool for name, tool in each.tools.items() if name not in names}
-            intents = {name: intent for name, intent in each.definition.intents.items() if intent.tool not in names}
-            definition = each.definition.model_copy(update={"intents": intents})
-            configs[code] = replace(each, definition=definition, tools=tools, by_language=configs)
-        return configs[self.language.code]
+
+        def without(it: BotConfig) -> BotConfig:
+            tools = {name: tool for name, tool in it.tools.items() if name not in names}
+            intents = {name: intent for name, intent in it.definition.intents.items() if intent.tool not in names}
+            return replace(it, definition=it.definition.model_copy(update={"intents": intents}), tools=tools)
+
+        return self.changed(without)
 
     def served(self, tags: str | None) -> str | None:
         """The first language that it serves in a list such as "pt-BR,en"."""
@@ -114,7 +118,7 @@ def load_config(bot: str | Path) -> BotConfig:
     code = Code(path)
     tools = load_tools(code) if (path / "tools.py").exists() else {}
     with _blaming(path / "bot.toml"):
-        tools = with_stand_ins(tools, definition.services)
+        tools = with_placeholders(tools, definition.services)
         _check(definition, tools)
         Wordings(definition.wordings)
     functions = named_functions(code, definition.services)

@@ -39,21 +39,21 @@ def with_guidance(config: BotConfig, guidance: Guidance, version: int = 0) -> Bo
     paragraphs = [each.strip() for each in re.split(r"\n\s*\n", guidance.instructions) if each.strip()]
     rules = (config.say("prompt_guidance"), *paragraphs) if paragraphs else ()
     first = config.speaking(None).definition
-    configs: dict[str, BotConfig] = {}
-    for code, each in config.by_language.items():
+
+    def guided(each: BotConfig) -> BotConfig:
         changes: dict[str, object] = {"rules": (*each.definition.rules, *rules)}
         for name in ("greeting", "suggestions"):
             is_translated = getattr(each.definition, name) != getattr(first, name)
             if getattr(guidance, name) and not is_translated:
                 changes[name] = getattr(guidance, name)
-        configs[code] = replace(
+        return replace(
             each,
             definition=each.definition.model_copy(update=changes),
             procedures={**each.procedures, **procedures},
             guidance_version=version,
-            by_language=configs,
         )
-    return configs[config.language.code]
+
+    return config.changed(guided)
 
 
 def procedure_of(config: BotConfig, name: str, text: str) -> Procedure:

@@ -149,21 +149,21 @@ def named_functions(code: Code, services: Mapping[str, Service]) -> dict[str, Ca
     return functions
 
 
-def with_stand_ins(own: Mapping[str, Tool], services: Mapping[str, Service]) -> dict[str, Tool]:
-    """The bot's tools, with one that stands in for each remote tool until its service has described it.
+def with_placeholders(own: Mapping[str, Tool], services: Mapping[str, Service]) -> dict[str, Tool]:
+    """The bot's tools, with a placeholder for each remote tool until its service has described it.
 
-    A stand-in takes no arguments and only fails, so a customer is never asked to confirm what cannot be done.
+    A placeholder takes no arguments and only fails, so a customer is never asked to confirm what cannot be done.
     """
     tools = dict(own)
     for table, service in services.items():
         for name, rules in service.tools.items():
             if name in tools:
                 raise ValueError(f"{table}.tools.{name}: the bot has another tool of this name")
-            tools[name] = _stand_in(table, name, rules.description or name.replace("_", " "))
+            tools[name] = _placeholder(table, name, rules.description or name.replace("_", " "))
     return tools
 
 
-def _stand_in(table: str, name: str, description: str) -> Tool:
+def _placeholder(table: str, name: str, description: str) -> Tool:
     def fail() -> None:
         raise Failed(f"{table} has not offered it")
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import httpx2
 
 from threadkeep.attachments import MAX_BYTES, MAX_MEGABYTES, Unreadable
+from threadkeep.bot.wordings import Wordings
 from threadkeep.channels import announcing, threads
 from threadkeep.channels.posts import Layout, Post
 from threadkeep.conversations import outbox, transcript, uploads
@@ -141,7 +142,7 @@ class Messenger(ABC):
         return await threads.find(self.runtime.conversations, f"{self.name}/{address}")
 
     def user_at(self, address: str) -> str:
-        """A sender is a guest of this channel alone, whatever ids the owner's own users have."""
+        """The sender's user id. They are a guest of this channel alone, whatever ids the owner's own users have."""
         return f"{GUEST_PREFIX}{self.name}-{address}"
 
     async def conversation_at(self, address: str) -> Conversation:
@@ -192,7 +193,7 @@ class Messenger(ABC):
         runtime = self.runtime
         key = self.key(arrival.id)
         has_text = bool(arrival.text.strip())
-        say = runtime.say.speaking(conversation.customer.language)
+        say = self.say_to(conversation)
         if await self._may_be_a_loop(conversation):
             text = arrival.text if has_text else self.named(conversation, arrival.files)
             await self.set_aside(conversation, key, text, None, lambda it: self.with_team("many_emails", prepare(it)))
@@ -249,7 +250,7 @@ class Messenger(ABC):
 
     async def take_files(self, conversation: Conversation, files: Sequence[File]) -> tuple[list[str], dict[File, str]]:
         """Fetch and store them. Returns the ids of those that were taken, and what to say of each of the others."""
-        say = self.runtime.say.speaking(conversation.customer.language)
+        say = self.say_to(conversation)
         most = uploads.MAX_IN_A_MESSAGE
         refused = dict.fromkeys(files[most:], say("file_too_many", limit=most))
 
@@ -274,7 +275,7 @@ class Messenger(ABC):
     def named(self, conversation: Conversation, files: Iterable[File]) -> str:
         """What stands in the transcript for things that were not taken."""
         names = ", ".join(dict.fromkeys(file.name for file in files))
-        return self.runtime.say.speaking(conversation.customer.language)("attachment", kind=names[:100] or "?")
+        return self.say_to(conversation)("attachment", kind=names[:100] or "?")
 
     async def download(self, url: str, **headers: str) -> bytes:
         """A file from the service itself. No address that a customer gave may come here."""
@@ -313,7 +314,7 @@ class Messenger(ABC):
         word = text.strip(" \n/.!").casefold()
         store = self.runtime.store
         question = conversation.dialogue.question
-        say = self.runtime.say.speaking(conversation.customer.language)
+        say = self.say_to(conversation)
         if word == "stop" and not (question and question.run):
             await announcing.set_declined(store, conversation.user, declined=True)
             return say("announcements_off")
@@ -358,9 +359,10 @@ class Messenger(ABC):
     async def append_once(
         self, known: Conversation, key: str, decide: Callable[[Conversation], Change]
     ) -> Conversation:
-        """The key is looked up after the state was read, so a copy that is stored in between makes the write fail."""
+        """Make the change, unless a message with this key is stored already."""
 
         async def unless_stored(current: Conversation) -> Change | None:
+            # The key is looked up after the state was read, so a copy that is stored in between makes the write fail.
             return None if await self.runtime.store.message_with_key(current, key) else decide(current)
 
         return await self.runtime.conversations.update_reading(known, unless_stored)
@@ -407,7 +409,7 @@ class Messenger(ABC):
     def with_notice(
         self, conversation: Conversation, body: dict[str, Any], due: datetime | None = None
     ) -> Conversation:
-        """It waits for any that are on their way, so that none overtakes another."""
+        """Add a notice to the outbox, behind any that are on their way."""
         due = max([due or now(), *(each.due for each in outbox.on(conversation, self.name))])
         return outbox.with_notice(conversation, self.name, body, due)
 
@@ -425,9 +427,11 @@ class Messenger(ABC):
         await self.update(conversation, partial(delivered, ids=[notice.id for notice in batch], sent=sent))
 
     async def _keep_to(self, rate: Rate | None, counter: str) -> None:
-        """Posts are counted in the store, so that all workers together keep to the rate."""
-        count = await self.runtime.store.count(counter, 1, rate.seconds) if rate else None
-        if rate and count and count.total > rate.limit:
+        """Raise `NotYet` if one more post would be too many. All workers count together, in the store."""
+        if not rate:
+            return
+        count = await self.runtime.store.count(counter, 1, rate.seconds)
+        if count.total > rate.limit:
             raise NotYet(count.seconds_left)
 
     async def post_for(self, conversation: Conversation, notice: Notice) -> Post | None:
@@ -472,6 +476,9 @@ class Messenger(ABC):
         return retries.total <= RETRIES_AFTER_AN_OUTAGE
 
     # For both
+
+    def say_to(self, conversation: Conversation) -> Wordings:
+        return self.runtime.say.speaking(conversation.customer.language)
 
     async def update(self, known: Conversation, change: Update) -> Conversation:
         def decide(current: Conversation) -> Change | None:

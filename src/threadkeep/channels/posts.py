@@ -61,7 +61,7 @@ class Layout:
         return Post(id, text, () if end else self.buttons(message), message)
 
     def buttons(self, message: Message) -> list[Button]:
-        """None where they do not fit. A question's own words say what to type, and options are then listed."""
+        """The message's buttons, if they fit. If not, a question's words say what to type, and options are listed."""
         question = self.conversation.dialogue.question
         if question and question.asked_in == message.id and question.kind != "fact":
             answers = {answer: self._title(answer) for answer in ("yes", "no")}

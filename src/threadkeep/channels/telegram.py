@@ -152,7 +152,7 @@ class Telegram(Messenger):
         return True
 
     async def _poll(self) -> None:
-        """Asking for the updates after one is what acknowledges it, so that happens only once it is stored."""
+        """Keep fetching updates. Asking for those after one acknowledges it, so that waits until it is stored."""
         offset = 0
         taking: dict[int, asyncio.Task[None]] = {}
         try:
@@ -173,7 +173,7 @@ class Telegram(Messenger):
             await asyncio.gather(*taking.values(), return_exceptions=True)
 
     def _start_taking(self, updates: Sequence[dict[str, Any]], taking: dict[int, asyncio.Task[None]]) -> None:
-        """Each waits only for those of its own chat, so that one customer's long document holds up no other."""
+        """Start a task for each new update. It waits only for its own chat's, so a long document holds up no other."""
 
         async def take(update: Update, earlier: asyncio.Task[None] | None) -> None:
             if earlier:
@@ -211,7 +211,8 @@ class Telegram(Messenger):
         id = str(update.update_id)
         conversation = await self.conversation_at(str(message.chat.id))
         if update.callback_query:
-            await self.receive(conversation, Arrival(id, update.callback_query.data, True, position=message.message_id))
+            press = Arrival(id, update.callback_query.data, pressed=True, position=message.message_id)
+            await self.receive(conversation, press)
             with contextlib.suppress(NotSent):
                 await self._call("editMessageReplyMarkup", chat_id=message.chat.id, message_id=message.message_id)
         elif message.words.partition(" ")[0] == "/start":  # Telegram sends this when someone opens the chat.
@@ -224,7 +225,8 @@ class Telegram(Messenger):
             )
             quoted = message.reply_to_message
             replies_to = str(quoted.message_id) if quoted else None
-            await self.receive(conversation, Arrival(id, message.words, False, files, message.message_id, replies_to))
+            arrival = Arrival(id, message.words, files=files, position=message.message_id, replies_to=replies_to)
+            await self.receive(conversation, arrival)
 
     def _file(self, message: TheirMessage, kind: str) -> File:
         found = {"photo": message.photo[-1] if message.photo else None, "document": message.document}.get(kind)
@@ -246,7 +248,8 @@ class Telegram(Messenger):
 
     async def send(self, conversation: Conversation, post: Post) -> Sent:
         body: dict[str, Any] = {"chat_id": int(link_of(conversation).address)}
-        for file in post.files:
+        if post.files:
+            [file] = post.files
             is_photo = file.is_photo and max(file.width, file.height) <= 20 * min(file.width, file.height)
             kind = "photo" if is_photo else "document"
             sent = await self._call(f"send{kind.title()}", {kind: (file.name, file.data, file.media_type)}, **body)

@@ -252,19 +252,22 @@ class WhatsApp(Messenger):
         address = link_of(conversation).address
         to = {"recipient_type": "individual", "to" if address.isdecimal() else "recipient": address}
         moment = int(time.time())  # WhatsApp's messages have no other order.
-        for file in post.files:  # No template can carry it, so after 24 hours it shows as not delivered.
-            answer = await self._post(**to, **await self._uploaded(file))
-            return Sent((answer.get("messages") or [{}])[0].get("id", ""), moment)
+        if post.files:  # No template can carry one, so after 24 hours it shows as not delivered.
+            answer = await self._post(**to, **await self._uploaded(post.files[0]))
+        else:
+            answer = await self._post_text(conversation, post, to)
+        return Sent((answer.get("messages") or [{}])[0].get("id", ""), moment)
+
+    async def _post_text(self, conversation: Conversation, post: Post, to: dict[str, str]) -> dict[str, Any]:
+        content = self._template(post) if self._needs_template(conversation) else self._free(conversation, post)
         try:
-            content = self._template(post) if self._needs_template(conversation) else self._free(conversation, post)
-            answer = await self._post(**to, **content)
+            return await self._post(**to, **content)
         except Refused as refusal:
             if refusal.code != _WINDOW_CLOSED:
                 raise
             if not self.settings.whatsapp_template:
                 raise NotSent("refused", NO_TEMPLATE, final=True) from None
-            answer = await self._post(**to, **self._template(post))
-        return Sent((answer.get("messages") or [{}])[0].get("id", ""), moment)
+            return await self._post(**to, **self._template(post))
 
     async def _uploaded(self, file: Attachment) -> dict[str, Any]:
         """Hand WhatsApp the file, and return the content of a message that shows it."""
@@ -287,7 +290,7 @@ class WhatsApp(Messenger):
             action: dict[str, Any] = {"buttons": [{"type": "reply", "reply": choice} for choice in choices]}
         else:
             kind = "list"
-            opener = self.runtime.say.speaking(conversation.customer.language)("choose")
+            opener = self.say_to(conversation)("choose")
             action = {"button": opener[:20], "sections": [{"rows": choices}]}
         return {"type": "interactive", "interactive": {"type": kind, "body": {"text": text}, "action": action}}
 

@@ -1,8 +1,11 @@
 """Arguments that several commands share."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from threadkeep.core.errors import ThreadkeepError
 
 if TYPE_CHECKING:
     from threadkeep.core.settings import Settings
@@ -31,7 +34,7 @@ def tariff_of(settings: "Settings", price: str | None, fast_price: str | None) -
 
 
 def with_model(settings: "Settings", model: str | None) -> "Settings":
-    """A price in the settings is that of a model in the settings, and does not pass to another."""
+    """The settings with this model in place of theirs. A price in them does not pass to another model."""
     from threadkeep.models.choose import fast_model_name, model_name
 
     if not model or (name := named_model(model, "--model")) == model_name(settings):
@@ -48,3 +51,11 @@ def named_model(model: str, flag: str) -> str:
         return read_model(model)
     except ValueError as error:
         raise typer.BadParameter(f"{flag} {error}") from None
+
+
+def refuse_a_template(folder: Path) -> None:
+    """For a command that writes into the bot's folder."""
+    from threadkeep.bot.config import TEMPLATES
+
+    if folder in TEMPLATES.values():
+        raise ThreadkeepError("invalid_request", "a template cannot be changed; start your own bot with threadkeep new")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from threadkeep.cli.arguments import refuse_a_template
 from threadkeep.cli.stores import open_store
 from threadkeep.core.errors import ThreadkeepError
 
@@ -19,14 +20,13 @@ def save(bot: Folder, draft: Annotated[bool, typer.Option("--draft", help="Write
     """Write the published guidance to guidance.toml in the folder, where threadkeep test and git see it."""
     import tomli_w
 
-    from threadkeep.bot.config import TEMPLATES, find_folder
+    from threadkeep.bot.config import find_folder
     from threadkeep.bot.guidance import FILE
     from threadkeep.console.draft import read_draft
     from threadkeep.console.versions import as_guidance
 
     file = find_folder(bot) / FILE
-    if file.parent in TEMPLATES.values():
-        raise ThreadkeepError("invalid_request", "a template cannot be changed; start your own bot with threadkeep new")
+    refuse_a_template(file.parent)
 
     async def run() -> None:
         async with open_store(bot) as store:

@@ -31,8 +31,9 @@ def openapi(
     try:
         description = read_description(spec, Path(), {}, SECONDS)
         endpoints = endpoints_of(description)
-        for unknown in (each for each in operations or () if each not in endpoints):
-            raise ValueError(f"it has no operation '{unknown}'{did_you_mean(unknown, endpoints)}")
+        for each in operations or ():
+            if each not in endpoints:
+                raise ValueError(f"it has no operation '{each}'{did_you_mean(each, endpoints)}")
         table = f"openapi.{tool_name(name)}"
         lines = ["", f"[{table}]", *_settings(spec, description, tool_name(name)), "", f"[{table}.tools]"]
     except ValueError as error:

@@ -138,6 +138,7 @@ def _app_of(bot: "Bot") -> "FastAPI":
     from threadkeep.server.app import create_app
 
     app = create_app(bot)
+    running = app.router.lifespan_context
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
@@ -150,8 +151,7 @@ def _app_of(bot: "Bot") -> "FastAPI":
 
         for number in uvicorns:
             signal.signal(number, stop)
-        async with bot:
-            await bot.listen()
+        async with running(app):
             yield
 
     app.router.lifespan_context = lifespan

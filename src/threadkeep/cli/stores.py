@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @contextlib.asynccontextmanager
 async def open_store(bot: str | Path | None, *, create: bool = False, id: str | None = None) -> AsyncIterator["Store"]:
-    """`id` is that of the bot, where the command knows it and has no folder."""
+    """Open the bot's store. `id` is that of the bot, where the command knows it and has no folder."""
     from threadkeep.bot.config import find_folder
     from threadkeep.bot.definition import Definition
     from threadkeep.bot.validation import read_toml
@@ -44,7 +44,7 @@ async def open_store(bot: str | Path | None, *, create: bool = False, id: str | 
 
 
 def settings_of(bot: str | Path | None) -> "Settings":
-    """With no bot named, it refuses to pass over a bot nearby whose own `.env` names the store."""
+    """The bot's settings. With none named, it refuses to pass over a bot nearby whose `.env` names a store."""
     from dotenv import dotenv_values
 
     from threadkeep.bot.config import find_folder

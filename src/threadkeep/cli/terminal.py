@@ -106,7 +106,8 @@ def show_progress(models: "Models") -> None:
             progress.update(measured, description=state.step, visible=bool(state.fraction), completed=state.fraction)
             line = state.step + (f": {state.fraction // 0.1 * 10:.0f}%" if state.fraction else "")
             if line != said and not console.is_terminal:
-                print(said := line, flush=True)
+                print(line, flush=True)
+                said = line
             time.sleep(0.2)
 
 
@@ -117,8 +118,8 @@ async def loaded(models: "Models") -> AsyncIterator["Models"]:
 
     try:
         await asyncio.gather(models.load(), call(show_progress, None, models))
-        for problem in models.problems:
-            raise ThreadkeepError("invalid_setup", problem)
+        if models.problems:
+            raise ThreadkeepError("invalid_setup", models.problems[0])
         yield models
     finally:
         await models.close()

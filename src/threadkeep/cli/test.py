@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from threadkeep.cli import terminal
-from threadkeep.cli.arguments import BotName, named_model
+from threadkeep.cli.arguments import BotName, named_model, refuse_a_template
 from threadkeep.cli.stores import open_store
 from threadkeep.core.errors import ThreadkeepError
 
@@ -49,7 +49,7 @@ def test(
     config = load_config(bot)
     settings = read_settings(config.path)
     if save or record:
-        _refuse_a_template(config)
+        refuse_a_template(config.path)
     if save:
         return asyncio.run(_save(config, save))
     every = read_scripts(config)
@@ -63,13 +63,15 @@ def test(
     chosen = settings.model_copy(update={"fallback_model": playing, "fallback_model_price": None})
     models = Models(chosen, context=context_tokens(config))
     runner = suite.Suite(config, settings, models, models.fallback or models.main, repeat, pass_rate)
-    play, results = runner.replay if replay else runner.record if record else runner.play, list[suite.Result]()
+    play = runner.replay if replay else runner.record if record else runner.play
+    results: list[suite.Result] = []
 
     async def run() -> None:
         async with nullcontext() if replay else terminal.loaded(models):
             print("Model: none, since its answers are replayed" if replay else f"Model: {models.main.name}")
             for file, each in tests:
-                results.append(result := await play(file, each))
+                result = await play(file, each)
+                results.append(result)
                 _show(result, verbose=verbose)
                 if result.error and result.error.code in SETUP_FAILURES:
                     raise ThreadkeepError(result.error.code, f"stopped: {result.error.hint or result.error.message}")
@@ -95,13 +97,6 @@ def _show(result: "Result", *, verbose: bool) -> None:
     if verbose or not result.passed:
         lines.append(textwrap.indent((result.failed or result.runs)[0].account, "     "))
     print(terminal.printable("\n".join(lines)), flush=True)
-
-
-def _refuse_a_template(config: "BotConfig") -> None:
-    from threadkeep.bot.config import TEMPLATES
-
-    if config.path in TEMPLATES.values():
-        raise ThreadkeepError("invalid_request", "a template cannot be changed; start your own bot with threadkeep new")
 
 
 def _refuse_shared_names(tests: "list[tuple[Path, Test]]") -> None:

@@ -58,9 +58,8 @@ class Attendance:
     async def watch(self) -> None:
         """Keep putting back what those who have gone were holding, until cancelled."""
         seconds = min(CHECK_SECONDS, self.timeout.total_seconds() / 2)
-        await asyncio.sleep(
-            min(GRACE, self.timeout / 2).total_seconds()
-        )  # After a restart, open consoles say so first.
+        grace = min(GRACE, self.timeout / 2)
+        await asyncio.sleep(grace.total_seconds())  # After a restart, open consoles say so first.
         await every(seconds, "attendance", self._requeue_abandoned, quiet_in_outage=True)
 
     async def _requeue_abandoned(self) -> None:

@@ -1,4 +1,4 @@
-"""How the bot has been doing, counted by when things happened."""
+"""How the bot has been doing, counted by when things happened, and the conversations behind each figure."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -7,14 +7,45 @@ from datetime import date, datetime, time, timedelta
 from typing import get_args
 from zoneinfo import ZoneInfo
 
-from threadkeep.console.outcomes import Outcomes, Topic, by_topic, outcomes
 from threadkeep.console.review import latest
 from threadkeep.console.versions import list_versions
+from threadkeep.conversations.assessment import topic_names
 from threadkeep.conversations.feed import Conversations
-from threadkeep.core.conversation import Outcome, ProblemKind, Usage, now
-from threadkeep.stores.tallies import PARTS_OF_A_DOLLAR, slot_at
+from threadkeep.core.conversation import Conversation, Outcome, ProblemKind, Usage, now
+from threadkeep.stores.outcomes import Figure, figure_label
+from threadkeep.stores.protocol import Store
+from threadkeep.stores.records import ending_position, position_at
+from threadkeep.stores.tallies import PARTS_OF_A_DOLLAR, endings, slot_at
 
 UNMATCHED_SHOWN = 50
+LISTED = 50
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Counts of conversations. Each that is `resolved` is either `confirmed` by its customer, or only `judged` so.
+
+    `helped` and `not_helped` are the customers' own answers. `cost_per_resolution` is what all the assessed ones cost,
+    divided by the resolved ones.
+    """
+
+    assessed: int
+    resolved: int
+    confirmed: int
+    judged: int
+    handed_over: int
+    abandoned: int
+    unresolved: int
+    helped: int
+    not_helped: int
+    cost_per_resolution: float | None
+
+
+@dataclass(frozen=True)
+class Topic:
+    id: str
+    name: str
+    outcomes: Outcomes
 
 
 @dataclass(frozen=True)
@@ -76,7 +107,7 @@ def period_start(days: int, zone: ZoneInfo) -> datetime:
 async def overview(
     conversations: Conversations, days: int, zone: ZoneInfo, topic: str | None, *, with_cost: bool
 ) -> Overview:
-    """The id of a `topic` narrows `outcomes` and `outcomes_by_day` to it."""
+    """The figures of the last so many days. The id of a `topic` narrows `outcomes` and `outcomes_by_day` to it."""
     store = conversations.store
     start = period_start(days, zone)
     daily = {}
@@ -117,12 +148,44 @@ async def overview(
             for tool in tools
         },
         problems={kind: total(f"problem:{kind}") for kind in get_args(ProblemKind)},
-        outcomes=outcomes(totals, topic, with_cost=with_cost),
-        outcomes_by_day={day: outcomes(each, topic, with_cost=with_cost) for day, each in daily.items()},
-        by_topic=await by_topic(store, totals, with_cost=with_cost),
+        outcomes=_outcomes(totals, topic, with_cost=with_cost),
+        outcomes_by_day={day: _outcomes(each, topic, with_cost=with_cost) for day, each in daily.items()},
+        by_topic=await _by_topic(store, totals, with_cost=with_cost),
         versions=[Publication(each.number, each.at, each.at.astimezone(zone).date()) for each in versions],
         assess_after=conversations.assess_after.total_seconds() if conversations.assess_after else None,
     )
+
+
+def _outcomes(totals: Mapping[str, int], topic: str | None, *, with_cost: bool) -> Outcomes:
+    """The outcomes in these sums of tallies, for the topic with this id, or with None for all."""
+    counts = dict.fromkeys(get_args(Figure), 0)
+    topics = set()
+    for ending, total in endings(totals, topic):
+        topics.add(ending.topic)
+        for figure in ending.figures:
+            counts[figure] += total
+    is_priced = not any(totals.get(f"topic_unpriced:{id}") for id in topics)
+    dollars = sum(totals.get(f"topic_cost:{id}", 0) for id in topics) / PARTS_OF_A_DOLLAR
+    cost = dollars / counts["resolved"] if with_cost and is_priced and counts["resolved"] else None
+    return Outcomes(**counts, cost_per_resolution=cost)
+
+
+async def _by_topic(store: Store, totals: Mapping[str, int], *, with_cost: bool) -> list[Topic]:
+    """The most common topics that a stored conversation still names, those with the most unresolved first."""
+    names = await topic_names(store, totals)
+    topics = [Topic(id, name, _outcomes(totals, id, with_cost=with_cost)) for id, name in names.items()]
+    return sorted(topics, key=lambda topic: -topic.outcomes.unresolved)
+
+
+async def behind(
+    store: Store, figure: Figure, topic: str | None, since: datetime, until: datetime, after: str | None
+) -> tuple[list[Conversation], str | None]:
+    """A page of the conversations that count in a figure, the latest first, and the `after` for the next page."""
+    before = min(after or "~", position_at(until))
+    page = await store.labelled(figure_label(figure, topic), before, LISTED + 1)
+    found = [each for each in page if ending_position(each) >= position_at(since)]
+    following = ending_position(found[LISTED - 1]) if len(found) > LISTED else None
+    return [each for each in found[:LISTED] if not each.expired], following
 
 
 def _under(totals: Mapping[str, int], kind: str) -> dict[str, int]:

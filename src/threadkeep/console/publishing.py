@@ -44,8 +44,9 @@ class Publisher:
     async def publish_draft(self, by: str, revision: str | None) -> int:
         def edits(draft: Draft) -> list[Piece]:
             draft.check_revision(revision)
-            for edit in filter(draft.is_outdated, draft.edits):
-                cause = f"someone has published a change to {edit.piece.label} since it was edited in the draft"
+            outdated = [edit.piece for edit in draft.edits if draft.is_outdated(edit)]
+            if outdated:
+                cause = f"someone has published a change to {outdated[0].label} since it was edited in the draft"
                 raise ThreadkeepError(
                     "conflict", f"Nothing was published, as {cause}. Save it again, or undo the edit."
                 )

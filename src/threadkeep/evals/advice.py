@@ -26,7 +26,7 @@ def cheapest(bills: Mapping[str, Bill], tariff: Tariff, *, caching: bool) -> str
 
 
 def advice(bills: Mapping[str, Bill], tariff: Tariff, current: str) -> Iterator[str]:
-    """The last sentence says what to do. `current` is the bot's strategy."""
+    """Sentences about these bills, of which the last says what to do. `current` is the bot's strategy."""
     if option := missing_price(bills, tariff):
         model = tariff.model if option == "--price" else tariff.fast_model
         yield f"The price of {model} is unknown. Give dollars per million tokens with {option} IN,OUT[,CACHED]."

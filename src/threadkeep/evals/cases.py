@@ -21,7 +21,7 @@ _LOOKED_THROUGH = 100
 
 
 @dataclass(frozen=True)
-class PastTurn:
+class CaseTurn:
     message: Message
     reply: Message
     trace: Trace
@@ -42,7 +42,7 @@ class Case:
     user: str
     attributes: Mapping[str, str]
     persona: str | None
-    turns: tuple[PastTurn, ...]
+    turns: tuple[CaseTurn, ...]
     verified: User | None = None
     saved_by: str | None = None
 
@@ -65,7 +65,7 @@ _STORED = TypeAdapter(Case)
 async def opening_of(store: Store, conversation: Conversation) -> Case:
     """Its first few turns, up to any handoff."""
     turns = []
-    async for turn in _past_turns(store, conversation):
+    async for turn in _turns_of(store, conversation):
         turns.append(turn)
         if len(turns) == SAMPLE_TURNS or turn.trace.plan == "hand_over":
             break
@@ -116,8 +116,8 @@ async def save_test(store: Store, conversation: Conversation, reply_id: int, sho
         raise ThreadkeepError("too_large", f"There may be at most {MAX_TESTS} saved tests. Delete one first.")
     expected = {turn.reply.id: turn.should for turn in (before.turns if before else ()) if turn.should}
     expected[reply_id] = should
-    turns: list[PastTurn] = []
-    async for turn in _past_turns(store, conversation):
+    turns: list[CaseTurn] = []
+    async for turn in _turns_of(store, conversation):
         if turn.reply.id > max(expected):
             break
         if len(turns) == MAX_TEST_TURNS:
@@ -140,13 +140,20 @@ async def delete_test(store: Store, id: str) -> None:
         await put(store, Record(SAVED_TEST, id))
 
 
-def _case(conversation: Conversation, turns: list[PastTurn]) -> Case:
+def _case(conversation: Conversation, turns: list[CaseTurn]) -> Case:
     customer = conversation.customer
-    who = conversation.user, customer.attributes, conversation.persona
-    return Case(conversation.id, conversation.title, *who, tuple(turns), customer.verified)
+    return Case(
+        id=conversation.id,
+        title=conversation.title,
+        user=conversation.user,
+        attributes=customer.attributes,
+        persona=conversation.persona,
+        turns=tuple(turns),
+        verified=customer.verified,
+    )
 
 
-async def _past_turns(store: Store, conversation: Conversation) -> AsyncIterator[PastTurn]:
+async def _turns_of(store: Store, conversation: Conversation) -> AsyncIterator[CaseTurn]:
     """Messages that shared one reply count as one."""
     said: dict[int, Message] = {}
     async for message in each_message(store, conversation):
@@ -161,4 +168,4 @@ async def _past_turns(store: Store, conversation: Conversation) -> AsyncIterator
                 trace = decode(Trace, stored[message.id])
                 asked = Message(message.reply_to, "user", text, said[message.reply_to].at, attachments=files)
                 kept = Trace(trace.at, plan=trace.plan, runs=trace.runs, usage=trace.usage)
-                yield PastTurn(asked, replace(message, sources=()), kept)
+                yield CaseTurn(asked, replace(message, sources=()), kept)

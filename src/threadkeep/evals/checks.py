@@ -15,7 +15,7 @@ _JUDGING = Path(__file__).with_name("should.txt").read_text("utf-8").strip()
 
 
 def faults(checks: Checks, turns: Sequence[Turn], runs: Sequence[ToolRun], tools: Mapping[str, Tool]) -> Iterator[str]:
-    """The replies of all the turns count together. The facts, the intent and the status are those after the last."""
+    """Each check that fails, in words. All the replies count together, and the state is that after the last."""
     runs = [run for run in runs if run.reached_its_tool]
     state, replies = turns[-1].conversation, [turn.reply for turn in turns if turn.reply]
     said, subject = (

@@ -23,7 +23,7 @@ class Said:
 
 
 def request_for(goal: str, greeting: str | None, turns: Sequence[Turn], *, budget: int, reply_tokens: int) -> Request:
-    """The model sees what a customer would, and never the test's checks.
+    """The request for the customer's next message. It shows what a customer would see, and never the checks.
 
     The chat is given as one text. Given as turns with the roles swapped, a model slips back into being the assistant.
     """

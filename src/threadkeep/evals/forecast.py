@@ -13,7 +13,7 @@ _OWN = ("reply", "more", "intent", "photo")
 
 
 def forecast(bills: Mapping[str, Bill], traffic: Traffic, tariff: Tariff, current: str) -> dict[str, Any]:
-    """`current` is the bot's strategy."""
+    """What `threadkeep cost --json` prints. `current` is the bot's strategy."""
     return {
         "model": tariff.model,
         "fast_model": tariff.fast_model,

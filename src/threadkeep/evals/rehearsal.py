@@ -55,6 +55,8 @@ class Answer:
 
 @dataclass
 class Rehearsal:
+    """What came of one run of a test."""
+
     dialogue: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """A script stops at the first turn that has any."""
@@ -136,7 +138,7 @@ async def play(
 @contextmanager
 def _test_dir() -> Iterator[None]:
     """An empty folder in which a bot's tools can keep what they would otherwise write to its real data."""
-    with TemporaryDirectory() as config, patch.dict(os.environ, THREADKEEP_TEST_DIR=config):
+    with TemporaryDirectory() as folder, patch.dict(os.environ, THREADKEEP_TEST_DIR=folder):
         yield
 
 
@@ -147,6 +149,8 @@ def _clock_at(moment: datetime, config: BotConfig) -> time_machine.travel:
 
 
 class _Stage:
+    """Plays one test in one chat, and gathers its `outcome`."""
+
     def __init__(
         self,
         runtime: Runtime,
@@ -157,7 +161,8 @@ class _Stage:
         files: Mapping[str, bytes] | None,
     ) -> None:
         self._runtime, self._chat, self._stand_ins, self._set_clock = runtime, chat, stand_ins, set_clock
-        self._watched, (self._main, _, self._customer) = watched, watched
+        self._watched = watched
+        self._main, _, self._customer = watched
         self._files = files
         self._turns: list[Turn] = []
         self._runs: list[ToolRun] = []
@@ -232,13 +237,13 @@ class _Stage:
             outcome.faults.append(f"expected {should!r}, but the judge says: {outcome.verdict.reason}")
 
     async def _ask_customer(self, goal: str) -> customer.Said | None:
-        runtime, memory = self._runtime, self._runtime.memory
+        runtime = self._runtime
         request = customer.request_for(
             goal,
             runtime.config.definition.greeting,
             self._turns,
             budget=runtime.prefixes.of().budget.total,
-            reply_tokens=memory.reply_tokens,
+            reply_tokens=runtime.memory.reply_tokens,
         )
         try:
             answer = await with_retries(lambda: self._customer.complete(request), runtime.models.timeout)
@@ -248,7 +253,7 @@ class _Stage:
         return customer.read_answer(answer.text)
 
     async def _say(self, text: str, at: datetime | None = None, attach: Sequence[str] = ()) -> bool:
-        """Whether the turn can be judged."""
+        """Send the customer's message, and return whether its turn can be judged."""
         outcome = self.outcome
         outcome.dialogue.append(" ".join(filter(None, ("User:", text, *(f"[📎 {name}]" for name in attach)))))
         try:

@@ -54,7 +54,10 @@ async def replay(
     gap: float | None = None,
     on_turn: Callable[[], object] = lambda: None,
 ) -> dict[str, Bill]:
-    """With no `summariser`, the summaries are blanks. `gap` is the usual seconds from one conversation to the next."""
+    """The bill of these conversations under each strategy, and under `FULL`.
+
+    With no `summariser`, the summaries are blanks. `gap` is the usual seconds from one conversation to the next.
+    """
     named = Models(settings, context=0)
     named.timeout = timeout or named.timeout
     sizes = [chat.summary_tokens for chat in chats if chat.summary_tokens]
@@ -75,9 +78,9 @@ async def replay(
             if system_tokens:
                 runtime.prefixes.change_each(partial(_with_system, system_tokens))
             blanks.most = runtime.prefixes.of().budget.summary
-            caches = (Cache(lifetime, warm, chat.scale) for chat in chats)
-            pairs = zip(chats, caches, strict=True)
-            bills[name] = Bill([await _replayed(runtime, chat, cache, summariser, on_turn) for chat, cache in pairs])
+            bills[name] = Bill(
+                [await _replayed(runtime, it, Cache(lifetime, warm, it.scale), summariser, on_turn) for it in chats]
+            )
     return bills
 
 
@@ -142,7 +145,7 @@ class Replay:
         await self._write(self.conversation, self._numbered(said))
 
     async def keeps(self, question: Question) -> bool:
-        """Only what the prompt has from the conversation counts: not the rules, an article or the question."""
+        """Whether the prompt for this question would hold its answer, apart from in the rules or an article."""
         [message] = self._numbered([PastMessage(role="user", text=question.text)])
         context, _, beside = await self._look(message)
         prompt = await context.prompt(self.conversation, beside)

@@ -44,7 +44,7 @@ class Watched(Wrapper):
 
 
 def with_models(models: Models, main: Model, fast: Model) -> Models:
-    """These answer in place of the models that the settings name, and messages are read as `serve` would read them."""
+    """A copy of `models` in which these two answer, with no fallback."""
     chosen = copy(models)
     chosen.main, chosen.fast, chosen.fallback = main, fast, None
     return chosen
@@ -68,7 +68,9 @@ async def sandbox(
     adapt: Callable[[BotConfig], BotConfig] = lambda config: config,
     indexes: Indexes | None = None,
 ) -> AsyncIterator[Runtime]:
-    """Without `search`, no embedder, intents or articles are loaded, and recall goes by words.
+    """Open the bot on an empty store in memory, with no email, webhook or spend cap.
+
+    Without `search`, no embedder, intents or articles are loaded, and recall goes by words.
 
     `indexes` are ones to use that are loaded already.
     """

@@ -180,7 +180,7 @@ def read_scripts(config: BotConfig) -> list[tuple[Path, Test]]:
 
 
 def wrong_arguments(config: BotConfig, test: Test, but: set[str]) -> Iterator[str]:
-    """A check that no call could ever meet is a mistake in the test, and not a failure of the bot."""
+    """The test's own mistakes, in words: calls and stand-ins that could never fit, for any tool `but` these."""
     for name, choices in test.stand_ins.items():
         asked = [bool(each.question) for each in choices]
         if any(asked) and not all(asked):

@@ -31,7 +31,7 @@ class Result:
 
     @property
     def failed(self) -> list[Rehearsal]:
-        """Those that could not be judged come first."""
+        """The failed runs, with those that could not be judged first."""
         return sorted((run for run in self.runs if run.faults), key=lambda run: not run.error)
 
     @property
@@ -44,7 +44,7 @@ class Result:
 
     @property
     def unplayable(self) -> bool:
-        """A model's hiccup is one failed run. No pass rate excuses a wrong key or a stale recording."""
+        """Whether a run failed for what no pass rate excuses, such as a wrong key or a stale recording."""
         return any(run.error and run.error.code in ("invalid_setup", "too_large", *SETUP_FAILURES) for run in self.runs)
 
     @property
@@ -72,7 +72,7 @@ class Suite:
         return self._result(file, test, runs)
 
     async def record(self, file: Path, test: Test) -> Result:
-        """Failing runs are kept too, so a replay has the true pass rate. After a model's error nothing is saved."""
+        """Play it and save its runs, failing ones too, for a true pass rate. After a model's error, none is saved."""
         models: dict[Role, Model] = {"main": self.models.main, "fast": self.models.fast}
         models |= {"customer": self.customer_model} if isinstance(test, Customer) else {}
         names = {role: Recorded(name=model.name, capable=model.capable) for role, model in models.items()}
@@ -104,7 +104,7 @@ class Suite:
         return file_for(self.config.path / "tests", file, test.name)
 
     def passed(self, results: Sequence[Result]) -> bool:
-        """The scripts' runs count together, and each customer counts alone."""
+        """Whether the suite passes. The scripts' runs count together, and each customer counts alone."""
         customers = [each for each in results if isinstance(each.test, Customer)]
         scripted = [not run.faults for each in results if not isinstance(each.test, Customer) for run in each.runs]
         enough = not scripted or sum(scripted) / len(scripted) >= self.pass_rate

@@ -178,7 +178,7 @@ def stored_chat(
     *,
     local: bool,
 ) -> PastChat:
-    """`local` says whether the embedded model is to be priced, which is asked other things than a hosted one."""
+    """A stored conversation, to replay. With `local` it is priced on the embedded model, which makes other calls."""
     groups: list[tuple[Message, list[Message]]] = []
     for message in in_reading_order(messages):
         if message.role == "user":
@@ -241,7 +241,7 @@ def _traced(turn: PastTurn, trace: Trace, log: Log | None, local: bool) -> PastT
 
 
 def _fitted(turns: Sequence[PastTurn]) -> Scale:
-    """Only prompts of different lengths can tell what the conversation is billed from what the rules and tools are."""
+    """How the provider's counts stood to ours. It takes prompts of different lengths to find an offset."""
     counted = [turn.counted for turn in turns if turn.billed]
     if counted and max(counted) - min(counted) >= _LEAST_SPREAD:
         share, offset = linear_regression(counted, [turn.billed for turn in turns if turn.billed])
@@ -256,7 +256,7 @@ def _billed_share(turns: Sequence[PastTurn]) -> float:
 
 
 async def measure(store: Store, *, local: bool, by_user: bool) -> Measured:
-    """Of the conversations begun in the last month. With `by_user`, a user's are sampled together, oldest first."""
+    """Sample the conversations of the last month. With `by_user`, a user's are taken together, oldest first."""
     units: dict[str, list[str]] = defaultdict(list)
     sizes: dict[str, float] = defaultdict(float)
     total, span = 0, timedelta()

@@ -107,7 +107,7 @@ class _Line(_Row):
 
 
 def read_transcripts(file: Path, questions: Path | None = None, *, local: bool = False) -> list[PastChat]:
-    """A question in the second file goes to the conversation that it names, or else to all that hold its answer."""
+    """The conversations in a file. Each of the `questions` goes to the one it names, or to all with its answer."""
     transcripts = []
     for number, data in _lines(file):
         if isinstance(data, dict) and "threadkeep_export" in data:

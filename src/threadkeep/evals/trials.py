@@ -153,20 +153,15 @@ class Trials:
         async with self._indexing:
             made_of = (live.indexes.library, answers)
             if not self._indexed or self._indexed[0] != made_of:
-                self._indexed = (
-                    made_of,
-                    await asyncio.to_thread(lambda: live.indexes.with_written(as_articles(answers))),
-                )
+                indexes = await asyncio.to_thread(lambda: live.indexes.with_written(as_articles(answers)))
+                self._indexed = made_of, indexes
             return self._indexed[1]
 
 
 def _cut_off(config: BotConfig) -> BotConfig:
     """The bot without its hooks, and with no services to connect to: it has their tools already."""
-    configs: dict[str, BotConfig] = {}
-    for code, each in config.by_language.items():
-        definition = each.definition.model_copy(update={"mcp": {}, "openapi": {}})
-        configs[code] = replace(each, definition=definition, hooks={}, by_language=configs)
-    return configs[config.language.code]
+    no_services: dict[str, object] = {"mcp": {}, "openapi": {}}
+    return config.changed(lambda it: replace(it, definition=it.definition.model_copy(update=no_services), hooks={}))
 
 
 def _difference(turn: ComparedTurn) -> float:

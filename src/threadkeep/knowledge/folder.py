@@ -17,7 +17,7 @@ Stamp = tuple[int, int, int]
 
 
 class ArticleFolder:
-    """Blocking, and for one thread at a time."""
+    """Keeps the last good version of each file's article. Blocking, and for one thread at a time."""
 
     def __init__(self, path: Path, rules: KnowledgeRules) -> None:
         self._path, self._rules = path, rules

@@ -39,7 +39,7 @@ class Indexes:
         self.warnings: list[str] = []
 
     def load(self, *, strict: bool = True) -> None:
-        """Blocking. Unless `strict`, a mistake in an article is only a warning."""
+        """Load what the bot needs, once. Unless `strict`, a mistake in an article is only a warning. Blocking."""
         if self._loaded:
             return
         if (intents := self._config.definition.intents) or self._recall or self._config.is_business:

@@ -19,8 +19,6 @@ from threadkeep.search.embedder import Embedder, Vectors
 from threadkeep.search.index import Scores, best
 from threadkeep.search.terms import subject_words
 
-__all__ = ["Library", "Passage"]
-
 MAX_PASSAGES = 50_000
 _QUESTION_CHARACTERS, _EARLIER_CHARACTERS, _TITLE_CHARACTERS = 1000, 400, 200
 _FRAME_TOKENS = 8

@@ -36,7 +36,8 @@ class Ranking:
         self._passages, self._articles = Index(), Index()
         for article in articles:
             # An address costs many of the embedder's few tokens, and says little.
-            self._texts += (texts := [re.sub(r" \(https?://\S+\)", "", entry.text) for entry in article])
+            texts = [re.sub(r" \(https?://\S+\)", "", entry.text) for entry in article]
+            self._texts += texts
             self._articles.add("\n".join(texts))
         for text in self._texts:
             self._passages.add(text)

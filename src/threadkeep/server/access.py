@@ -36,7 +36,7 @@ Authenticate = Callable[[Request], SignedIn | Awaitable[SignedIn | None] | None]
 
 @dataclass(frozen=True)
 class Caller:
-    """`user` is None when one of the team calls for nobody in particular, and may then reach any conversation."""
+    """Who is calling. `user` is None for one of the team who acts for nobody, and may reach any conversation."""
 
     user: str | None
     owner: bool = False

@@ -46,8 +46,9 @@ class Member:
 
 
 class Accounts:
-    """A removed account and an ended session are emptied and not deleted, so that no import of a backup revives them.
+    """Invites the team's members, and signs them in and out.
 
+    A removed account and an ended session are emptied and not deleted, so that no import of a backup revives them.
     A session holds for as long as its account has the `stamp` that it began with.
     """
 
@@ -174,7 +175,7 @@ def _member(account: Record) -> Member:
 
 
 def _matches(hashed: str | None, password: str) -> bool:
-    """It takes as long for a name that has no account."""
+    """Whether the password is right. It takes as long for a name that has no account."""
     try:
         return _HASHER.verify(hashed or _decoy(), _bytes(password))
     except VerifyMismatchError:

@@ -60,9 +60,10 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys((ThreadkeepError, HTTPException, RequestValidationError), respond_with),
     )
-    settings = runtime_of(bot).settings
-    gate = app.state.gate = Gate(bot, runtime_of(bot).store, settings, authenticate)
-    app.state.trials = Trials(runtime_of(bot))
+    runtime = runtime_of(bot)
+    settings = runtime.settings
+    gate = app.state.gate = Gate(bot, runtime.store, settings, authenticate)
+    app.state.trials = Trials(runtime)
     app.state.stopping = asyncio.Event()
     for routes in (
         public,
@@ -81,7 +82,7 @@ def create_app(bot: Bot, *, authenticate: Authenticate | None = None) -> FastAPI
     app.include_router(webhooks.router_for(bot))
     app.router.routes += page_routes(settings.origins)
 
-    app.add_middleware(Edge, gate=gate, channels=runtime_of(bot).channels)
+    app.add_middleware(Edge, gate=gate, channels=runtime.channels)
     app.add_middleware(
         CORSMiddleware,
         allow_origins=_usable_origins(settings.origins),

@@ -52,9 +52,12 @@ class Edge:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        request, received, started = Request(scope), 0, False
+            await self._app(scope, receive, send)
+            return
+        request = Request(scope)
+        received = 0
         limit = 0
+        started = False
         sending = "expect" not in request.headers and any(name in request.headers for name in _BODY_HEADERS)
         refused = False
 
@@ -87,12 +90,14 @@ class Edge:
             await send(message)
 
         try:
-            return await self._app(scope, receive_capped, send_with_headers)
+            await self._app(scope, receive_capped, send_with_headers)
         except ClientDisconnect:
-            return None
+            pass
         except Exception as cause:
             error = telemetry.report(cause, "request")
-            return None if started else await (await respond_with(request, error))(scope, receive, send_with_headers)
+            if not started:
+                response = await respond_with(request, error)
+                await response(scope, receive, send_with_headers)
 
     async def _limit_for(self, request: Request) -> int:
         path = request.url.path

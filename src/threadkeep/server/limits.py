@@ -37,7 +37,7 @@ class Limits:
 
     @asynccontextmanager
     async def guess(self, request: Request, name: str) -> AsyncIterator[None]:
-        """Counted before the password is checked, so that many at once gain nothing, and taken back if it was right."""
+        """Count a try at a password. It is counted first, so many at once gain nothing, and taken back if right."""
         address = address_of(request)
         rates = {
             label("guesses", f"{address} {name}"): GUESSES,
@@ -79,7 +79,7 @@ class Limits:
 
 
 def address_of(request: Request) -> str:
-    """An IPv6 visitor owns a whole /64, so that is what counts as one address."""
+    """The caller's address. An IPv6 visitor owns a whole /64, so that counts as one."""
     host = request.client.host if request.client else ""
     try:
         address = ipaddress.IPv6Address(host)

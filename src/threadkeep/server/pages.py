@@ -29,7 +29,8 @@ _TYPES = {
 
 
 def page_routes(origins: Sequence[str]) -> list[Route]:
-    """A browser keeps a file with the header that says which sites may use it, so `origins` are part of the version."""
+    """The routes of the pages and their files."""
+    # A browser keeps a file with the header that says which sites may use it, so `origins` are part of the version.
     version = hashlib.sha256(repr((_digest(), sorted(origins))).encode()).hexdigest()[:12]
 
     def entrance(path: str, name: str) -> Route:

@@ -8,8 +8,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from pydantic import AliasPath, BaseModel, Field
 
 from threadkeep.console.answers import Answers, SavedReplies, Written
-from threadkeep.console.outcomes import behind
-from threadkeep.console.overview import Overview, overview, period_start
+from threadkeep.console.overview import Overview, behind, overview, period_start
 from threadkeep.console.review import QUESTIONS_GROUPED, Review, mark_reviewed, review
 from threadkeep.conversations.assessment import topics_in_use
 from threadkeep.conversations.attributes import known_zone

@@ -14,7 +14,7 @@ from threadkeep.core.conversation import GUEST_PREFIX, User, now
 from threadkeep.core.settings import Settings
 from threadkeep.server.provider_tokens import Claims, ProviderTokens
 from threadkeep.stores.protocol import Record, Store
-from threadkeep.stores.records import label
+from threadkeep.stores.records import label, put
 from threadkeep.stores.transfer import imported_secrets
 
 Kind = Literal["user", "sign-in"]
@@ -35,8 +35,9 @@ class Tokens:
         return await self._issue("user", GUEST_PREFIX + secrets.token_hex(12), LONGEST_LIFETIME)
 
     async def for_user(self, user: User, lifetime: timedelta) -> str:
-        """The token records when the user's tokens were last ended, so checking it compares no two workers' clocks.
+        """Issue a token for a signed-in user.
 
+        It records when the user's tokens were last ended, so checking it compares no two workers' clocks.
         The attributes are encrypted, because the page that holds the token must not learn the private ones.
         """
         sealed = {"attributes": seal(user.attributes, await self._own_secret())} if user.attributes else {}
@@ -62,8 +63,7 @@ class Tokens:
 
     async def end(self, user: str) -> None:
         """End all the tokens that the user has been given so far."""
-        while not await self._store.write_record(await self._ending(user), _ending(user)):
-            pass
+        await put(self._store, _new_ending(user))
 
     async def end_guest(self, token: str, heir: str) -> str | None:
         """End a guest's token in favour of an account, and name the guest. Only that account may ask again."""
@@ -71,14 +71,15 @@ class Tokens:
         if not claims or not claims["sub"].startswith(GUEST_PREFIX):
             return None
         guest, mark = str(claims["sub"]), label("user", heir)
-        ending = await self._store.write_record(None, _ending(guest, heir=mark)) or await self._ending(guest)
+        ending = await self._store.write_record(None, _new_ending(guest, heir=mark)) or await self._ending(guest)
         return guest if ending and ending.value.get("heir") == mark else None
 
     async def _ending(self, user: str) -> Record | None:
         return await self._store.read_record(_ENDED, label("user", user))
 
     async def _ended_at(self, user: str) -> float:
-        return float(ending.value["at"]) if (ending := await self._ending(user)) else 0
+        ending = await self._ending(user)
+        return float(ending.value["at"]) if ending else 0
 
     async def _issue(self, kind: Kind, subject: str, lifetime: timedelta, **more: object) -> str:
         claims = {"iss": _ISSUER, "aud": kind, "sub": subject, "exp": now() + lifetime, **more}
@@ -110,6 +111,6 @@ class Tokens:
         return hashlib.sha256(f"{secret}\n{api_key}".encode()).digest()
 
 
-def _ending(user: str, **more: str) -> Record:
-    """It holds only a hash of the user's id, and outlasts their erasure, which must not revive their tokens."""
+def _new_ending(user: str, **more: str) -> Record:
+    """The record that ends a user's tokens. It holds only a hash of their id, and outlasts their erasure."""
     return Record(_ENDED, label("user", user), {"at": time.time(), **more}, expires_at=now() + LONGEST_LIFETIME)

@@ -13,7 +13,7 @@ async def each_conversation(store: Store, label: str = EVERY, before: str | None
     """The live conversations with this label, newest first."""
     while page := await store.labelled(label, before, PAGE):
         for conversation in page:
-            if not (conversation.expired or conversation.retention.importing):
+            if _is_live(conversation):
                 yield conversation
         before = position(page[-1])
 
@@ -22,7 +22,7 @@ async def each_found(store: Store, search: Search, before: str | None, page: int
     """The live conversations that the search finds, newest first."""
     while found := await store.search(search, before, page):
         for conversation in found:
-            if not (conversation.expired or conversation.retention.importing):
+            if _is_live(conversation):
                 yield conversation
         if len(found) < page:  # To ask again would be to scan all the rest a second time.
             return
@@ -43,3 +43,7 @@ async def with_data(store: Store, conversation: Conversation, id: str) -> Attach
     if not (upload and found):
         raise ThreadkeepError("not_found", "There is no such attachment.")
     return replace(upload.attachment, data=found[upload.number])
+
+
+def _is_live(conversation: Conversation) -> bool:
+    return not (conversation.expired or conversation.retention.importing)

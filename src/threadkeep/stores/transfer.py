@@ -65,7 +65,7 @@ async def imported_secrets(store: Store) -> list[str]:
 
 
 async def export_lines(store: Store) -> AsyncIterator[str]:
-    """The conversations come newest first. Raises `Incomplete` after the last line if any is damaged."""
+    """The store as lines, the newest conversation first. Raises `Incomplete` at the end if any is damaged."""
     records = [replace(record, revision="") async for record in store.records() if record.kind != OWNER]
     records.sort(key=lambda record: (record.kind, record.name))
     secret = await store.signing_secret()
@@ -124,7 +124,8 @@ async def import_lines(store: Store, lines: Iterable[str], ttl: timedelta | None
     `ttl` is the one that the owner has set for this store. Raises `Incomplete` if a part could not be taken.
     """
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    last: _Line = (header := read_line(Header, *next(filled, (1, ""))))
+    header = read_line(Header, *next(filled, (1, "")))
+    last: _Line = header
     if header.threadkeep_export > VERSION:
         raise ThreadkeepError("invalid_request", "a newer release wrote this export; upgrade Threadkeep")
     if header.bot:
@@ -215,7 +216,7 @@ def _recency(record: Record) -> tuple[datetime, datetime]:
 
 
 def _with_time_to_live(conversation: Conversation, ttl: timedelta | None) -> Conversation:
-    """Nobody restores a conversation to have it deleted a second later."""
+    """The conversation, with its TTL started again if that has run out, or it would be deleted a second later."""
     if not (conversation.expired or conversation.outlived(ttl)):
         return conversation
     if not ttl and conversation.retention.expires_at:
@@ -225,7 +226,7 @@ def _with_time_to_live(conversation: Conversation, ttl: timedelta | None) -> Con
 
 
 async def _take(store: Store, change: Change) -> Outcome:
-    """Where one transcript is the other's beginning, the one that has gone further wins."""
+    """Store one conversation. Where one transcript is the other's beginning, the one that has gone further wins."""
     theirs = change.conversation
     while not await store.write(None, change):
         if not (ours := await store.read(None, theirs.id)):

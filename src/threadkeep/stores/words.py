@@ -7,6 +7,7 @@ leaves nothing behind when a conversation is erased, none of which holds for the
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 
 from threadkeep.core.cleaning import normalized
 from threadkeep.core.conversation import GUEST_PREFIX, Conversation, LogEntry
@@ -18,6 +19,7 @@ ABOUT = 0
 MESSAGES_A_PART = 100
 """The transcript's words are kept in parts, so that a turn's write does not grow with the conversation."""
 
+_FIELDS_ABOUT = attrgetter("user", "review.intents", "facts")
 _WORD = re.compile(r"[^\W_]+")
 _JOINED = re.compile(r"(?<![^\W_])[^\W_]+(?:[-./][^\W_]+)+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -34,11 +36,7 @@ def needles(query: str) -> list[str]:
 def new_words(before: Conversation | None, change: Change) -> dict[int, list[str]]:
     """The words that a write brings, for each part that it touches."""
     after, texts = change.conversation, defaultdict[int, list[str]](list)
-    if not before or (before.user, before.review.intents, before.facts) != (
-        after.user,
-        after.review.intents,
-        after.facts,
-    ):
+    if not before or _FIELDS_ABOUT(before) != _FIELDS_ABOUT(after):
         texts[ABOUT] = _about(after)
     for message in change.messages:
         texts[_part(message.id)] += (message.text_with_attachments, message.author or "")

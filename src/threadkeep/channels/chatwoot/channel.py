@@ -187,7 +187,7 @@ class Chatwoot(Messenger):
         await self.receive(conversation, arrival, prepare)
 
     def _file(self, attachment: Attachment) -> File:
-        """Only Chatwoot itself is asked. For some inboxes it passes on an address that the customer gave."""
+        """The file, fetched from Chatwoot alone. For some inboxes it passes on an address that the customer gave."""
         ours, theirs = urlsplit(self.settings.chatwoot_url or ""), urlsplit(attachment.data_url or "")
         is_stored = theirs.netloc == ours.netloc or theirs.path.startswith(_STORAGE)  # It may have a public name too.
         if not (is_stored and attachment.file_type in ("image", "file")):
@@ -203,7 +203,7 @@ class Chatwoot(Messenger):
         return await self.download(url)
 
     async def _status(self, conversation: Conversation, message: TheirMessage) -> str:
-        """A message from just before a handoff looks like a hand-back, so Chatwoot is asked, if it will say."""
+        """Its status in Chatwoot. A message from just before a handoff looks like a hand-back, so we then ask."""
         status = message.conversation.status
         if (state.known_status(conversation), status) == ("open", "pending"):
             with contextlib.suppress(NotSent):

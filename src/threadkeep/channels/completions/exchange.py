@@ -56,13 +56,13 @@ class Exchange:
         return self.runtime.engine.start(self._answer(receipt))
 
     async def ends_rightly(self) -> bool:
-        """A reply can be continued only if it is the bot's, which a named chat is trusted to know."""
+        """Whether it ends with the user's message or a real reply of the bot, as a named chat is trusted to know."""
         if self.said[-1].role == "user" or self.chat:
             return True
         return bool(await places.at(self.runtime, places.fingerprint(self.user, self.said)))
 
     async def _continue(self) -> asyncio.Task[Answer]:
-        """Only a reply that ran out of room has more to come. After any other, "go on" might be taken for a yes."""
+        """Go on with a reply that ran out of room. After any other, "go on" might be taken for a yes."""
         for language in self.runtime.bot.language_codes:
             say = self.runtime.say.speaking(language)
             if self.said[-1].text.rstrip().endswith(say("cut_short")):
@@ -85,7 +85,7 @@ class Exchange:
         return await self._receive(conversation, text, attachments, key)
 
     async def _repeated(self, conversation: Conversation, text: str, attachments: list[str]) -> Message | None:
-        """With no history and no key, the same words twice are two messages, unless something shows a resend."""
+        """The stored message that this resends. The same words twice are two messages, unless something shows it."""
         last = next((each for each in reversed(await self.runtime.recent(conversation)) if each.role == "user"), None)
         if not last or last.text != self.runtime.bot.clean(text) or [it.id for it in last.attachments] != attachments:
             return None
@@ -111,7 +111,8 @@ class Exchange:
         conversation = await self._begin([it for it in history if it.role == "user" or known or self.may_import])
         if known:
             conversation = await self._with_changes_of(known, conversation)
-        await places.add(self.runtime, opening, self.user, place := Place(conversation, 0), places.RETRIES_LAST)
+        place = Place(conversation, 0)
+        await places.add(self.runtime, opening, self.user, place, places.RETRIES_LAST)
         return await self._receive_at(place, new)
 
     async def _receive_at(self, place: Place, new: Sequence[Said]) -> Receipt:
@@ -154,7 +155,7 @@ class Exchange:
         )
 
     async def _with_excerpts(self, conversation: Conversation, text: str, key: str | None) -> str:
-        """The answer to a question goes without them, so that a yes stays a plain yes."""
+        """The text with any excerpts. The answer to a question goes without, so that a yes stays a plain yes."""
         if not self.excerpts:
             return text
         earlier = await self.runtime.store.message_with_key(conversation, key) if key else None

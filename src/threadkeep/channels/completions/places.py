@@ -38,19 +38,19 @@ def fingerprint(user: str | None, said: Sequence[Said], key: str | None = None) 
 
 
 def squashed(text: str) -> str:
-    """Clients trim a reply, or change its line ends, before they send it back."""
+    """The text with single spaces, since clients trim a reply or change its line ends before they resend it."""
     return " ".join(text.split())
 
 
 async def at(runtime: Runtime, name: str) -> list[Place]:
     """The places that have this history, newest first. Many chats open with the same words."""
-    record, found = await runtime.store.read_record(_PLACES, name), []
-    for id, after, confirming in record.value["places"] if record else ():
-        if (
-            (conversation := await runtime.conversations.find(None, id))
-            and record
-            and record.user in (None, conversation.user)
-        ):
+    record = await runtime.store.read_record(_PLACES, name)
+    if not record:
+        return []
+    found = []
+    for id, after, confirming in record.value["places"]:
+        conversation = await runtime.conversations.find(record.user, id)
+        if conversation:
             place = Place(conversation, after, confirming)
             found.append(replace(place, followed_by=await runtime.store.message_with_key(conversation, place.key())))
     return found
@@ -69,8 +69,9 @@ async def add(runtime: Runtime, name: str, user: str | None, place: Place, lasts
 
 
 def likeliest_first(places: Sequence[Place], *, anonymous: bool, is_retry: bool) -> list[Place]:
-    """One user means their newest chat. With no user, a second request with one history is someone else's.
+    """The places, in the order in which a request with their history is likely to mean them.
 
+    One user means their newest chat. With no user, a second request with one history is someone else's.
     The exceptions are a retry, and the answer to a confirmation: taken for someone else's, a yes would count twice.
     """
 

@@ -11,13 +11,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, field_validator
 
-from threadkeep.channels.completions.files import unwrapped
 from threadkeep.conversations.begin import PastMessage
 from threadkeep.core.conversation import Conversation, Usage
 from threadkeep.core.errors import ThreadkeepError
 
 Json = dict[str, Any]
 
+OPEN_WEBUI_PROMPT = "### Task:"
 ENDS_WRONGLY = "should end with a message of the user's, or with a reply that the bot gave"
 _ONLY_INLINE = "a picture or a file must be inline, as data:TYPE;base64,DATA, since a bot fetches no address"
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -107,7 +107,8 @@ class CompletionRequest(BaseModel):
             messages.pop()  # The user stopped the reply before it came, and now asks for it again.
         if not messages or messages[-1].role not in ("user", "assistant"):
             raise ValueError(ENDS_WRONGLY)
-        for part in content if isinstance(content := messages[-1].content, list) else ():
+        content = messages[-1].content
+        for part in content if isinstance(content, list) else ():
             if part.type not in ("text", "image_url", "file"):
                 raise ValueError(f"content of the type '{part.type}' is not supported: send text, a picture or a file")
             if part.type != "text" and not (part.inline and re.match(r"data:[^,]*;base64,", part.inline.url)):
@@ -120,7 +121,7 @@ class CompletionRequest(BaseModel):
     def said(self) -> list[Said]:
         """What the user and the assistant have said. A client's instructions and tool results are left out."""
         return [
-            Said(role=each.role, text=unwrapped(each.text)[0], files=each.files)
+            Said(role=each.role, text=_unwrapped(each.text)[0], files=each.files)
             for each in self.messages
             if (each.role == "user" or each.role == "assistant") and (each.text.strip() or each.files)
         ]
@@ -128,7 +129,7 @@ class CompletionRequest(BaseModel):
     @property
     def excerpts(self) -> str:
         """What came with the last message from a file that the user has uploaded."""
-        return unwrapped(self.messages[-1].text)[1]
+        return _unwrapped(self.messages[-1].text)[1]
 
     @property
     def named_user(self) -> str | None:
@@ -172,6 +173,20 @@ class Completion:
 def error_body(error: ThreadkeepError, param: str | None = None) -> Json:
     kind = _ERROR_TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "server_error")
     return {"error": {"message": error.message, "type": kind, "param": param, "code": error.code}}
+
+
+def _unwrapped(text: str) -> tuple[str, str]:
+    """The user's own words, and any excerpts of an uploaded file that Open WebUI has put before them.
+
+    It does so for every later message of that chat too, and sends each of them bare once it is history.
+    """
+    prompt, _, rest = text.partition("\n<context>")
+    excerpts, end, words = rest.rpartition("</context>")
+    if not (end and prompt.lstrip().startswith(OPEN_WEBUI_PROMPT)) or "<chat_history>" in prompt:
+        return text, ""
+    before, tag, after = words.partition("</user_query>")  # Older versions quote the question first.
+    own = (after.strip() or before.replace("<user_query>", "", 1)) if tag else words
+    return (own.strip(), excerpts.strip()) if own.strip() else (text, "")
 
 
 def _usage(usage: Usage) -> Json:

@@ -4,15 +4,14 @@ import json
 
 from threadkeep.channels import threads
 from threadkeep.channels.completions.exchange import chat_name
-from threadkeep.channels.completions.files import OPEN_WEBUI_PROMPT
-from threadkeep.channels.completions.shapes import Answer, CompletionRequest
+from threadkeep.channels.completions.shapes import OPEN_WEBUI_PROMPT, Answer, CompletionRequest
 from threadkeep.runtime import Runtime
 
 TITLE_MODEL = "threadkeep-titles"
 
 
 def is_task(request: CompletionRequest, task: str | None) -> bool:
-    """`task` is the client's own word for it. Open WebUI's default prompts are known without one."""
+    """Whether the request is one of these. `task` is the client's word for it, which Open WebUI need not give."""
     said = request.said
     by_its_prompt = len(said) == 1 and not request.stream and said[0].text.lstrip().startswith(OPEN_WEBUI_PROMPT)
     return bool(task) or request.model == TITLE_MODEL or by_its_prompt

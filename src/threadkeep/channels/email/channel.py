@@ -162,7 +162,7 @@ class Email(Messenger):
         return await self._begin(address, secrets.token_hex(16))
 
     async def send(self, conversation: Conversation, post: Post) -> Sent:
-        """A letter waits for a reply that is still being written, and for an operator who may add to theirs."""
+        """Send one email. It waits for a reply that is being written, and for an operator who may add to theirs."""
         message = post.message
         if conversation.inbox.queue:
             raise NotYet(self.settle)

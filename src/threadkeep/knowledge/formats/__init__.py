@@ -20,7 +20,7 @@ def most_bytes(suffix: str) -> int:
 
 
 def read(data: bytes, file: str, url: str = "") -> Article:
-    """`url` is the article's address on the web, unless it names its own."""
+    """The article in a file of any kind. `url` is its address on the web, unless it names its own."""
     from threadkeep.knowledge.formats import html, markdown, plain, spreadsheet
 
     suffix, name = PurePath(file).suffix.lower(), in_words(PurePath(file).stem)

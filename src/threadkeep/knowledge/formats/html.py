@@ -50,7 +50,7 @@ _Part = list[Block] | _Heading | _Fold
 
 
 def read(text: str, name: str, url: str, *, title: str = "") -> Article:
-    """The title is `title`, or else the first-level heading, the page's own title, or `name`."""
+    """The article in a page. Its title is `title`, or else the first-level heading, the page's own, or `name`."""
     page = parse(text)
     if (canonical := page.find("link", rel="canonical", href=re.compile("^https?://"))) is not None:
         url = str(canonical["href"])

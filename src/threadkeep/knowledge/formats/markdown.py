@@ -26,7 +26,7 @@ _OWN_ID = re.compile(r"\{:? *(?:\.[\w-]+ +)*#([^\s{}]+)[^{}]*\}\s*$")
 
 
 def read(text: str, name: str, url: str, *, mdx: bool, depth: int) -> Article:
-    """`depth` is the number of folders that the file lies in."""
+    """The article in a Markdown text. `depth` is the number of folders that its file lies in."""
     settings: dict[str, str] = {}
     whole, problems = text, components.unclosed_comments(text)
     if front := _FRONT_MATTER.match(text):
@@ -36,7 +36,8 @@ def read(text: str, name: str, url: str, *, mdx: bool, depth: int) -> Article:
         return Article((), problems=(f"its front matter says '{mark}'",))
     mdx = mdx or components.is_mdx(text)
     parser, notes = _parser(mdx), components.notes(text, mdx)
-    tokens = parser.parse(text := components.without_long_comments(text), notes)
+    text = components.without_long_comments(text)
+    tokens = parser.parse(text, notes)
     problems += _surplus_cells(tokens, text, whole)
     page = parser.renderer.render(tokens, parser.options, notes)
     # Links between source files say nothing certain about the published site's, so none is resolved.

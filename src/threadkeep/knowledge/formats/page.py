@@ -34,13 +34,13 @@ _ICON_TAGS = 12
 
 def content(page: BeautifulSoup) -> Tag:
     """The element that holds the page's text, with all else taken out of it."""
-    hiding = _HIDING_CLASSES, set(_hidden_by_styles(page))
+    hidden = set(_hidden_by_styles(page))
     _label_tabs(page)
     _name_icons(page)
     _mark_raised_digits(page)
     controls = page.find_all(True, {"aria-controls": True})
     openable = {name for control in controls for name in str(control["aria-controls"]).split()}
-    _remove(page, lambda tag: tag.name in _NEVER_TEXT or _is_hidden(tag, *hiding, openable))
+    _remove(page, lambda tag: tag.name in _NEVER_TEXT or _is_hidden(tag, hidden, openable))
     articles = [tag for tag in page("article") if tag.h1]
     root = page.main or page.find(True, {"role": "main"}) or (articles[0] if len(articles) == 1 else page)
     if root.h1 is None and page.h1 and not page.h1.find_parent("header"):
@@ -108,8 +108,8 @@ def _mark_raised_digits(page: BeautifulSoup) -> None:
             tag.name = "sup"
 
 
-def _is_hidden(tag: Tag, classes: set[str], selectors: set[str], openable: set[str]) -> bool:
-    """What a click would show is not hidden."""
+def _is_hidden(tag: Tag, selectors: set[str], openable: set[str]) -> bool:
+    """Whether no reader sees it. What a click would show is not hidden."""
     if not tag.attrs or tag.name in ("html", "body"):
         return False
     if tag.get("id") in openable or tag.get("role") == "tabpanel" or tag.get("hidden") == "until-found":
@@ -121,7 +121,7 @@ def _is_hidden(tag: Tag, classes: set[str], selectors: set[str], openable: set[s
         tag.has_attr("hidden")
         or tag.get("aria-hidden") == "true"
         or bool(_HIDING_STYLE.search(str(tag.get("style", ""))))
-        or not (classes.isdisjoint(own) or on_wide_screens)
+        or not (_HIDING_CLASSES.isdisjoint(own) or on_wide_screens)
         or not selectors.isdisjoint(names)
     )
 

@@ -26,11 +26,11 @@ class WebPage(NamedTuple):
 
 
 def web_page(source: str, address: str, robots: str) -> WebPage:
-    """`robots` is the X-Robots-Tag header."""
+    """What to save of a page, and where it leads. `robots` is the X-Robots-Tag header."""
     page = html.parse(source)
     base = absolute(address, str(page.base.get("href", ""))) if page.base else address
     named = page("meta", attrs={"name": re.compile("^(robots|threadkeep)$", re.IGNORECASE)})
-    wishes = set(re.findall(r"\w+", " ".join([robots, *(str(meta.get("content")) for meta in named)]).lower()))
+    directives = set(re.findall(r"\w+", " ".join([robots, *(str(meta.get("content")) for meta in named)]).lower()))
     for link in page("a", href=re.compile("^(?!#|mailto:|tel:)")):
         link["href"] = absolute(base, str(link["href"]))
     links = [str(link["href"]) for link in page("a", href=True) if "nofollow" not in link.get_attribute_list("rel")]
@@ -41,8 +41,8 @@ def web_page(source: str, address: str, robots: str) -> WebPage:
     title = escape(page.title.get_text().strip()) if page.title else ""
     own = absolute(base, str(canonical.get("href"))) if canonical else address
     head = f'<!doctype html>\n<title>{title}</title>\n<link rel="canonical" href="{escape(address)}">\n'
-    text = b"" if wishes & {"noindex", "none"} else f"{head}<main>{_text_of(page)}</main>\n".encode()
-    return WebPage(text, [] if wishes & {"nofollow", "none"} else links, own)
+    text = b"" if directives & {"noindex", "none"} else f"{head}<main>{_text_of(page)}</main>\n".encode()
+    return WebPage(text, [] if directives & {"nofollow", "none"} else links, own)
 
 
 def _text_of(page: BeautifulSoup) -> str:
