@@ -12,6 +12,7 @@ import time_machine
 from tests.support import files
 from tests.support.cancelling import ASK, DONE, QUESTION, cancelled
 from tests.support.chatwoot import SECRET, TOKEN, FakeChatwoot, signed
+from tests.support.databases import unavailable
 from tests.support.puppet import Pause
 from tests.support.serving import serving
 from threadkeep import ThreadkeepError, ToolCall, create_app
@@ -87,12 +88,9 @@ async def test_only_what_chatwoot_has_just_signed_is_taken(inbox):
 
 
 async def test_a_store_that_is_down_is_a_500_which_chatwoot_retries(inbox, monkeypatch):
-    async def down(*_):
-        raise ThreadkeepError("store_unavailable")
-
     event = inbox.customer("Hello")
     with monkeypatch.context() as patch:
-        patch.setattr(runtime_of(inbox.worker).store, "write", down)
+        patch.setattr(runtime_of(inbox.worker).store, "write", unavailable)
         await inbox.deliver(event, expect=500)
     inbox.set_status("pending")  # Chatwoot opens it only when its last try has failed.
     await inbox.send(event)
@@ -100,13 +98,10 @@ async def test_a_store_that_is_down_is_a_500_which_chatwoot_retries(inbox, monke
 
 
 async def test_a_failure_costs_the_bot_the_chat_only_if_someones_words_would_be_lost(inbox, monkeypatch):
-    async def down(*_):
-        raise ThreadkeepError("store_unavailable")
-
     await inbox.send("Hello")
     [reply] = inbox.replies
     echo = inbox.updated(reply) | {"event": "message_created"}
-    monkeypatch.setattr(runtime_of(inbox.worker).store, "read_record", down)
+    monkeypatch.setattr(runtime_of(inbox.worker).store, "read_record", unavailable)
     await inbox.deliver(echo, inbox.updated(reply), inbox.updated(reply) | {"conversation": None})
     await inbox.deliver(inbox.agent("x" * 2_000_000, private=True))
     assert inbox.status == "pending"

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.cancelling import ASK, DONE, QUESTION, cancelled
 from tests.support.command import threadkeep
+from tests.support.databases import unavailable
 from tests.support.files import photo, shown
 from tests.support.leading import call
 from tests.support.messengers import FakeTelegram, FakeWhatsApp
@@ -43,12 +44,9 @@ async def test_what_is_forged_or_said_in_a_group_reaches_nobody(phone):
 
 
 async def test_a_store_that_is_down_is_not_acknowledged(phone, monkeypatch):
-    async def down(*_):
-        raise ThreadkeepError("store_unavailable")
-
     event = phone.says("Hello")
     with monkeypatch.context() as patch:
-        patch.setattr(runtime_of(phone.worker).store, "write", down)
+        patch.setattr(runtime_of(phone.worker).store, "write", unavailable)
         assert await phone.deliver(event) == 500
     await phone.send(event)
     assert phone.texts == ["You said: Hello"]

@@ -15,6 +15,7 @@ import pytest
 import redis
 
 from tests.support.server import free_port, wait_until
+from threadkeep import ThreadkeepError
 
 KINDS = ("sqlite", "postgres", "redis")
 
@@ -187,3 +188,8 @@ def contents(url):
         return b"".join(
             repr(row).encode() for name in tables for row in connection.execute(f"SELECT * FROM threadkeep_{name}")
         )
+
+
+async def unavailable(*_):
+    """Put it in place of one of a store's methods."""
+    raise ThreadkeepError("store_unavailable")

@@ -17,7 +17,8 @@ class Code:
     """The folder as a package of its own, so that its files can import each other and two bots share nothing."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self._package = folder, f"threadkeep_bot_{secrets.token_hex(4)}"
+        self.folder = folder
+        self._package = f"threadkeep_bot_{secrets.token_hex(4)}"
         spec = ModuleSpec(self._package, None, is_package=True)
         spec.submodule_search_locations = [str(folder.absolute())]
         package = sys.modules[self._package] = importlib.util.module_from_spec(spec)

@@ -138,8 +138,10 @@ def _in_each_language(
     wordings: dict[str | None, Wordings] = {}
     first = Translation()
     for code in definition.language_codes:
-        with _blaming(file := path / "languages" / f"{code}.toml"):
-            _check_translation(own := read_translation(file), definition, tools)
+        file = path / "languages" / f"{code}.toml"
+        with _blaming(file):
+            own = read_translation(file)
+            _check_translation(own, definition, tools)
             words = read_translation(BUILT_IN / file.name)
             if not configs:
                 words = first = own.over(Translation(wordings=definition.wordings).over(words))

@@ -77,7 +77,8 @@ class Intent(Table):
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
-        if len(actions := [key for key in ("tool", "articles", "reply", "handoff") if getattr(self, key)]) > 1:
+        actions = [key for key in ("tool", "articles", "reply", "handoff") if getattr(self, key)]
+        if len(actions) > 1:
             raise ValueError(f"an intent does one thing, but this sets {' and '.join(actions)}")
         return self
 
@@ -145,7 +146,8 @@ class Definition(Table):
     @field_validator("languages")
     @classmethod
     def _are_languages(cls, languages: tuple[str, ...]) -> tuple[str, ...]:
-        if unknown := [code for code in map(language_of, languages) if not (code.isalpha() and exists(code))]:
+        unknown = [code for code in map(language_of, languages) if not (code.isalpha() and exists(code))]
+        if unknown:
             raise ValueError(f"'{unknown[0]}' is not a language's code, such as en or es")
         return tuple(tag.strip().replace("_", "-") for tag in languages)
 

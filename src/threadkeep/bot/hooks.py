@@ -47,6 +47,7 @@ def _hook(name: str, function: Callable[..., Any]) -> Hook:
     if name not in NAMES:
         raise ValueError(f"there is no hook called {name}{did_you_mean(name, NAMES)}")
     takes = tuple(inspect.signature(function).parameters)
-    if unknown := [each for each in takes if each not in PARAMETERS]:
+    unknown = [each for each in takes if each not in PARAMETERS]
+    if unknown:
         raise ValueError(f"{name} cannot be given '{unknown[0]}'{did_you_mean(unknown[0], PARAMETERS)}")
     return Hook(function, takes)

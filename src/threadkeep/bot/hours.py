@@ -35,9 +35,11 @@ class Hours:
 
 
 def _parse(text: str) -> Iterator[tuple[int, timedelta, timedelta]]:
-    if not (found := _SHIFT.fullmatch(text.strip().lower())):
+    found = _SHIFT.fullmatch(text.strip().lower())
+    if not found:
         raise ValueError(f"hours '{text}' should look like 'Mon-Fri 09:00-17:00'")
-    first, last = DAYS.index(found[1]), DAYS.index(found[2] or found[1])
+    first = DAYS.index(found[1])
+    last = DAYS.index(found[2] or found[1])
     start, end = (timedelta(hours=int(found[group]), minutes=int(found[group + 1])) for group in (3, 5))
     for offset in range((last - first) % 7 + 1):
         yield (first + offset) % 7, start, end if end > start else end + timedelta(days=1)

@@ -91,7 +91,8 @@ class Service(BaseModel):
         known = {**own, **here, **os.environ}
 
         def value_of(variable: re.Match[str]) -> str:
-            if not (value := known.get(variable[1])):
+            value = known.get(variable[1])
+            if not value:
                 raise ThreadkeepError("invalid_setup", f"{where}: {variable[1]} is not set in the environment or .env")
             return value
 

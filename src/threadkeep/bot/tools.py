@@ -72,7 +72,8 @@ class ToolContext:
 
         Someone who is signed in or verified already cannot become another customer, and the call is refused.
         """
-        id, given = str(customer_id), dict(attributes or {})
+        id = str(customer_id)
+        given = dict(attributes or {})
         if customer_id is None or not (0 < len(id.strip()) <= 255 and id.isprintable()) or User(id).guest:
             raise ValueError("a customer's id must be 1 to 255 printable characters, and no guest's")
         if any(is_private(name) or not isinstance(value, str) for name, value in given.items()):
@@ -108,7 +109,8 @@ class Failed(Exception):
     """The tool surely changed nothing. `hint` is for the log, and `detail` for a model. Only remote tools raise it."""
 
     def __init__(self, hint: str, detail: str = "") -> None:
-        self.hint, self.detail = hint, detail
+        self.hint = hint
+        self.detail = detail
 
 
 def tool(
@@ -222,7 +224,8 @@ def _validated(value: object, validate: Callable[[object], object]) -> object:
 
 
 def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> Tool:
-    signature, hints = inspect.signature(function).parameters, get_type_hints(function, include_extras=True)
+    signature = inspect.signature(function).parameters
+    hints = get_type_hints(function, include_extras=True)
     options = vars(function).get("tool_options", {})
     if options.get("confirm") is not False and not options.get("confirm"):
         raise ValueError(
@@ -236,7 +239,8 @@ def _describe(name: str, function: Callable[..., Any], asked_for: set[str]) -> T
     approve = options.get("approve")
     if not (approve is None or isinstance(approve, bool) or callable(approve)) or (approve and not options["confirm"]):
         raise ValueError(f"{name}: approve must be True or a function, and needs confirm")
-    if misnamed := [key for key in signature if hints.get(key) is ToolContext and key != CONTEXT]:
+    misnamed = [key for key in signature if hints.get(key) is ToolContext and key != CONTEXT]
+    if misnamed:
         raise ValueError(f"{name}: a ToolContext parameter must be called {CONTEXT}, and not {misnamed[0]}")
     takes_context = hints.get(CONTEXT) is ToolContext
     files = {key: hints[key] == list[Attachment] for key in signature if hints.get(key) in list(_BY_NAME)}

@@ -20,7 +20,8 @@ MAX_TOML_BYTES = 5_000_000
 
 def did_you_mean(word: str, choices: Collection[str]) -> str:
     by_fold = {choice.casefold(): choice for choice in choices}
-    if close := difflib.get_close_matches(word.casefold(), by_fold, 1):
+    close = difflib.get_close_matches(word.casefold(), by_fold, 1)
+    if close:
         return f"; did you mean '{by_fold[close[0]]}'?"
     return f"; the choices are {', '.join(sorted(choices))}" if 0 < len(choices) <= 15 else ""
 

@@ -77,10 +77,12 @@ def _inline(tokens: Sequence[Token], style: Style, is_strong: bool) -> str:
     """A mark within one of its own kind is left out, since it would end the outer one."""
     pieces: list[str] = []
     depth = Counter({"strong": int(is_strong)})
-    link_start, url = 0, ""
+    link_start = 0
+    url = ""
     for token in tokens:
         if token.type == "link_open":
-            link_start, url = len(pieces), str(token.attrs["href"])
+            link_start = len(pieces)
+            url = str(token.attrs["href"])
         elif token.type == "link_close":
             pieces[link_start:] = [style.link("".join(pieces[link_start:]), url)]
             url = ""

@@ -121,7 +121,8 @@ class Layout:
         opened = _open_fence(whole[:start])
         text = f"{opened}\n{text}" if opened else text.lstrip()
         text = text.rstrip()
-        if left_open := _open_fence(text):
+        left_open = _open_fence(text)
+        if left_open:
             text = f"{text}\n{left_open}"
         if message.role == "operator":
             return self.config.say("from_operator", name=message.author, text=text)

@@ -295,7 +295,8 @@ def _without_token(record: logging.LogRecord) -> bool:
     """The token is a part of every URL, and the HTTP library logs those."""
     message = record.getMessage()
     if "/bot" in message:
-        record.msg, record.args = re.sub(r"/bot\d+:[^/\s]+", "/bot…", message), ()
+        record.msg = re.sub(r"/bot\d+:[^/\s]+", "/bot…", message)
+        record.args = ()
     return True
 
 

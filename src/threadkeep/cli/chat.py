@@ -40,7 +40,8 @@ def chat(
             text = key = ""
             while (line := await call(_read_line, None)) not in (None, "/quit"):
                 if line and line != RETRY:
-                    text, key = line, secrets.token_hex(8)
+                    text = line
+                    key = secrets.token_hex(8)
                 if line and text:
                     await _show_reply(conversation, runtime.bot.name, text, key)
 

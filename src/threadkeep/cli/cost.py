@@ -52,7 +52,8 @@ def cost(
 
     config = load_config(bot)
     settings = with_model(read_settings(config.path), model)
-    tariff, by_user = tariff_of(settings, price, fast_price), config.definition.memory.scope == "user"
+    tariff = tariff_of(settings, price, fast_price)
+    by_user = config.definition.memory.scope == "user"
     given = {name: options[name] for name in vars(Traffic()) if options.get(name) is not None}
 
     async def run() -> dict[str, Any]:
@@ -88,7 +89,8 @@ def _assumptions(config: "BotConfig", measured: "Measured | None", given: Mappin
     yield from measured.notes
     if measured.span.days < 1 and "conversations_per_day" not in given:
         yield "The store has less than a day of conversations, which count as one day's: set --conversations-per-day."
-    if flags := [f"--{name.replace('_', '-')}" for name in given if name in _SHAPE]:
+    flags = [f"--{name.replace('_', '-')}" for name in given if name in _SHAPE]
+    if flags:
         yield (
             f"Because of {' and '.join(flags)}, every conversation is priced as the average one. That understates the "
             "full history, whose bill comes mostly from the longest."
@@ -98,7 +100,8 @@ def _assumptions(config: "BotConfig", measured: "Measured | None", given: Mappin
 def _show(found: dict[str, Any]) -> None:
     from threadkeep.evals.chart import bars
 
-    rows, caching = found["strategies"], not found["missing_cache_price"]
+    rows = found["strategies"]
+    caching = not found["missing_cache_price"]
     heading = (
         "{conversations_per_day:,g} conversations a day of {turns} turns{mean}, on {model}.\n"
         "Tokens{mean}: {system_tokens:,} of system prompt, {message_tokens:,} a message, {notes_tokens:,} beside it, "

@@ -30,8 +30,10 @@ class Reloader(Multiprocess):
     def handle_signals(self) -> None:
         """Uvicorn calls this twice a second."""
         super().handle_signals()
-        if (stamps := self._stamps()) != self._seen:
-            self._seen, self._seen_at = stamps, time.monotonic()
+        stamps = self._stamps()
+        if stamps != self._seen:
+            self._seen = stamps
+            self._seen_at = time.monotonic()
         elif stamps != self._tried and time.monotonic() - self._seen_at >= _SETTLE_SECONDS:
             self._tried = stamps
             self._reload()

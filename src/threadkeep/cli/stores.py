@@ -23,7 +23,8 @@ async def open_store(bot: str | Path | None, *, create: bool = False, id: str | 
     settings = settings_of(bot)
     folder = find_folder(bot) if bot else None
     if folder:
-        exported_by, id = id, read_toml(folder / "bot.toml", Definition).identity
+        exported_by = id
+        id = read_toml(folder / "bot.toml", Definition).identity
         if exported_by not in (None, id):
             raise ownership.not_its_store("the export", exported_by, id)
     if "store" in settings.model_fields_set:

@@ -32,7 +32,8 @@ class _Formatter(logging.Formatter):
         fields = {
             key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS and value is not None
         }
-        moment, text = datetime.fromtimestamp(record.created, UTC), record.getMessage()
+        moment = datetime.fromtimestamp(record.created, UTC)
+        text = record.getMessage()
         trace = self.formatException(record.exc_info) if record.exc_info else None
         if self._as_json:
             entry = {"time": moment.isoformat(), "level": record.levelname.lower(), "message": text, **fields}
@@ -56,7 +57,8 @@ def printable(text: str) -> str:
 
 
 def summary(runtime: "Runtime") -> Iterator[str]:
-    settings, models = runtime.settings, runtime.models
+    settings = runtime.settings
+    models = runtime.models
     yield f"Model:  {models.main.name}" + (
         f" (side work: {models.fast.name})" if models.fast is not models.main else ""
     )
@@ -96,10 +98,12 @@ def show_progress(models: "Models") -> None:
     from rich.console import Console
     from rich.progress import Progress
 
-    console, said = Console(stderr=True), None
+    console = Console(stderr=True)
+    said = None
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         # A step whose length is unknown gets a bar that pulses, and not one that stands at 0%.
-        pulsing, measured = progress.add_task("", total=None), progress.add_task("", total=1, visible=False)
+        pulsing = progress.add_task("", total=None)
+        measured = progress.add_task("", total=1, visible=False)
         while any(not (each.state.url or each.state.problem) for each in models.local):
             state = models.progress
             progress.update(pulsing, description=state.step, visible=not state.fraction)

@@ -55,7 +55,8 @@ def test(
     every = read_scripts(config)
     if record or replay:
         _refuse_shared_names(every)
-    if not (tests := [(file, it) for file, it in every if only.casefold() in f"{file.name} {it.name}".casefold()]):
+    tests = [(file, it) for file, it in every if only.casefold() in f"{file.name} {it.name}".casefold()]
+    if not tests:
         raise ThreadkeepError("invalid_request", f"no conversation has '{only}' in its name")
 
     # A test is of the main model, so it has no fallback. The customer's model takes that place, to be loaded with it.
@@ -86,7 +87,8 @@ def test(
     if record:
         kept = sum(not each.error for each in results)
         print(f"Recorded {kept} of {len(results)} tests in {config.path / 'tests' / 'recordings'}.")
-    passes, runs = sum(each.passes for each in results), sum(len(each.runs) for each in results)
+    passes = sum(each.passes for each in results)
+    runs = sum(len(each.runs) for each in results)
     print(f"{passes} of {runs} passed ({passes / runs:.0%}).")
     raise typer.Exit(not runner.passed(results))
 
@@ -111,7 +113,8 @@ async def _save(config: "BotConfig", id: str) -> None:
     from threadkeep.console.save_as_test import as_script
 
     async with open_store(config.path) as store:
-        if not (conversation := await store.read(None, id)):
+        conversation = await store.read(None, id)
+        if not conversation:
             raise ThreadkeepError("not_found", f"THREADKEEP_STORE has no conversation {id}")
         script = await as_script(store, conversation)
     file = config.path / "tests" / f"saved-{conversation.id[:8]}.toml"

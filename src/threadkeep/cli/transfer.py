@@ -70,7 +70,8 @@ async def _replace(store: "Store", file: Path) -> None:
     """The export takes the file's name only once it is whole and on the disk."""
     from threadkeep.stores.transfer import Incomplete
 
-    target, had_conversations = file.resolve(), await _check_replaceable(store, file)
+    target = file.resolve()
+    had_conversations = await _check_replaceable(store, file)
     if not target.parent.is_dir():
         raise ThreadkeepError("invalid_request", f"there is no folder {file.parent}")
     descriptor, name = tempfile.mkstemp(".part", f"{target.name}.", target.parent)
@@ -99,7 +100,8 @@ async def _check_replaceable(store: "Store", file: Path) -> bool:
         return False
     with file.open(encoding="utf-8-sig") as lines:
         try:
-            header, more = read_line(Header, 1, lines.readline()), bool(lines.read(100).strip())
+            header = read_line(Header, 1, lines.readline())
+            more = bool(lines.read(100).strip())
         except (ThreadkeepError, UnicodeDecodeError):
             raise _refusal(file, "is not an export") from None
     if more and header.signing_secret not in (await store.signing_secret(), *await imported_secrets(store)):

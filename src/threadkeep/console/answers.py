@@ -49,8 +49,10 @@ class SavedReplies:
         return sorted(found, key=lambda each: (each.title.casefold(), each.id))
 
     async def add(self, title: str, text: str, by: str) -> Written:
-        value, others = _value(title, text, by), await self.all()
-        if twin := _titled(others, value["title"]):
+        value = _value(title, text, by)
+        others = await self.all()
+        twin = _titled(others, value["title"])
+        if twin:
             if twin.text != value["text"]:
                 raise _already_written(twin)
             return twin  # The same request, sent again.
@@ -62,8 +64,10 @@ class SavedReplies:
         record = await self._store.read_record(self._kind, id)
         if not (record and record.value):
             raise _removed()
-        seen, value = replace(record, revision=revision or record.revision), _value(title, text, by)
-        if twin := _titled([other for other in await self.all() if other.id != id], value["title"]):
+        seen = replace(record, revision=revision or record.revision)
+        value = _value(title, text, by)
+        twin = _titled([other for other in await self.all() if other.id != id], value["title"])
+        if twin:
             raise _already_written(twin)
         return await self._write(seen, replace(record, value=value))
 
@@ -73,7 +77,8 @@ class SavedReplies:
             await put(self._store, Record(self._kind, id))
 
     async def _write(self, before: Record | None, after: Record) -> Written:
-        if not (stored := await self._store.write_record(before, after)):
+        stored = await self._store.write_record(before, after)
+        if not stored:
             raise _changed_meanwhile()
         return _written(stored)
 
@@ -130,7 +135,8 @@ class Answers:
 
     def _overlaps(self, answer: str) -> list[Source]:
         found = self._indexes.passages(answer, (), OVERLAP_TOKENS)[:OVERLAPS_SHOWN]
-        if embedder := self._indexes.embedder:
+        embedder = self._indexes.embedder
+        if embedder:
             vector = embedder.embed([answer])[0]
             found = [it for it in found if embedder.embed([f"{it.heading}\n{it.text}"])[0] @ vector >= SAME_SUBJECT]
         return [passage.source for passage in found]
@@ -145,7 +151,8 @@ class Answers:
 
 
 def _value(title: str, text: str, by: str) -> dict[str, str]:
-    title, text = " ".join(clean(title, mask_cards=False).split()), clean(text, mask_cards=False).strip()
+    title = " ".join(clean(title, mask_cards=False).split())
+    text = clean(text, mask_cards=False).strip()
     if not (0 < len(title) <= MAX_TITLE and 0 < len(text) <= MAX_TEXT):
         limits = f"a title of 1 to {MAX_TITLE} characters, and a text of 1 to {MAX_TEXT:,}"
         raise ThreadkeepError("invalid_request", f"It needs {limits}.")

@@ -93,7 +93,8 @@ async def edit_draft(store: Store, pieces: Sequence[Piece], revision: str | None
             edits[piece.key] = Edit(piece, text_of(draft.published, piece.key))
         check_counts(changed(draft.published, (edit.piece for edit in edits.values())))
         kept = (edit for edit in edits.values() if is_change(draft.published, edit.piece))
-        if stored := await _write(store, draft, kept):
+        stored = await _write(store, draft, kept)
+        if stored:
             return Draft(draft.history, stored)
 
 

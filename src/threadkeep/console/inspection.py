@@ -108,7 +108,8 @@ class Inspection:
 
 
 async def trace_of(store: Store, conversation: Conversation, reply_id: int) -> Trace:
-    if not (stored := await store.derived(conversation, "trace", reply_id, reply_id)):
+    stored = await store.derived(conversation, "trace", reply_id, reply_id)
+    if not stored:
         raise ThreadkeepError("not_found", "That message is not the reply of a turn.")
     return decode(Trace, stored[reply_id])
 
@@ -131,7 +132,8 @@ async def inspect(
     rules = await store.derived(conversation, "rules", 1, reply_id) if trace.parts else {}
     instructions = rules[max(rules)].decode() if rules else ""
 
-    prompt, drafts = None, []
+    prompt = None
+    drafts = []
     if trace.marks:
         window = list(before(window, asked[-1]))
         prefix = replace(prefix, lines=(Line("system", instructions), *prefix.lines[1:]))
@@ -208,7 +210,8 @@ async def _window(store: Store, conversation: Conversation, trace: Trace, reply:
     if not trace.parts.get("window"):
         return []
     messages = await store.messages(conversation, trace.window_start - 1, reply.id - trace.window_start)
-    left_out, end = {reply.reply_to, *reply.burst, *trace.left_out}, trace.window_end or reply.id
+    left_out = {reply.reply_to, *reply.burst, *trace.left_out}
+    end = trace.window_end or reply.id
     shown = (each for each in messages if each.id <= end and anchor(each) >= trace.window_start)
     return list(in_reading_order(each for each in shown if anchor(each) not in left_out))
 

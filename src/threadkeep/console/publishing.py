@@ -71,7 +71,8 @@ class Publisher:
         """Publish the pieces that `decide` gives, and return the version in use. No change makes no version."""
         while True:
             draft = await read_draft(self._store)
-            published, number = draft.published, draft.history.number
+            published = draft.published
+            number = draft.history.number
             changes = [piece for piece in decide(draft) if is_change(published, piece)]
             if not changes:
                 await mark_guidance_changed(self._store)  # An earlier attempt may have ended before it could.

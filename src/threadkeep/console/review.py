@@ -138,7 +138,9 @@ async def latest(
     store: Store, kind: ProblemKind, since: datetime, limit: int, *, reviewed_too: bool = False
 ) -> list[Case]:
     """The latest cases of one kind, newest first."""
-    name, before, found = problem_label(kind), None, list[tuple[Problem, Conversation]]()
+    name = problem_label(kind)
+    before = None
+    found: list[tuple[Problem, Conversation]] = []
     while page := await store.labelled(name, before, min(limit, PAGE)):
         problems = [(each, it) for it in page for each in it.review.problems if each.kind == kind]
         live = [(each, it) for each, it in problems if not it.expired and (reviewed_too or not each.reviewed)]
@@ -148,7 +150,8 @@ async def latest(
         if reached <= since or (len(found) == limit and found[-1][0].at >= reached):
             break
         before = problem_positions(page[-1])[name]
-    recent, cases = [(each, it) for each, it in found if each.at >= since], list[Case | None]()
+    recent = [(each, it) for each, it in found if each.at >= since]
+    cases: list[Case | None] = []
     for start in range(0, len(recent), _READ_AT_ONCE):
         cases += await asyncio.gather(*(_case(store, it, each) for each, it in recent[start : start + _READ_AT_ONCE]))
     return sorted((case for case in cases if case and case.at >= since), key=lambda case: case.at, reverse=True)
@@ -173,11 +176,14 @@ async def mark_reviewed(conversations: Conversations, cases: Iterable[tuple[str,
 
 
 async def _case(store: Store, conversation: Conversation, problem: Problem) -> Case | None:
-    if not (messages := await store.messages(conversation, problem.message_id - 1, 3)):
+    messages = await store.messages(conversation, problem.message_id - 1, 3)
+    if not messages:
         return None
-    message, reply = messages[0], next((each for each in messages if each.reply_to == problem.message_id), None)
+    message = messages[0]
+    reply = next((each for each in messages if each.reply_to == problem.message_id), None)
     if problem.kind == "unanswered" and reply and reply.wording == "outage":
         return None  # Release 1.0 noted these as unanswered.
     at = message.at if problem.kind == "unanswered" else problem.at
-    said, replied = message.text[:_CHARACTERS], reply.text[:_CHARACTERS] if reply else ""
+    said = message.text[:_CHARACTERS]
+    replied = reply.text[:_CHARACTERS] if reply else ""
     return Case(conversation.id, message.id, problem.kind, at, said, replied, problem.detail, problem.detail)

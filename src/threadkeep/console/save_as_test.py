@@ -27,7 +27,8 @@ async def as_script(store: Store, conversation: Conversation) -> str:
         elif message.reply_to in turns and message.id in stored:
             trace = decode(Trace, stored[message.id])
             runs = [run for run in trace.runs if run.reached_its_tool]
-            tools, sources = [run.tool for run in runs], [source.title for source in message.sources]
+            tools = [run.tool for run in runs]
+            sources = [source.title for source in message.sources]
             turns[message.reply_to] |= {"intent": trace.intent, "tools": tools, "sources": sources}
             for run in (run for run in runs if run.changes):
                 given = {name: value for name, value in run.arguments.items() if isinstance(value, str | int | float)}

@@ -32,7 +32,8 @@ async def find(
     """
     named = (("user", user), ("intent", intent), ("status", status))
     labels = [*([fact_label(fact)] if fact else []), *(label(kind, it) for kind, it in named if it is not None)]
-    if len(wanted := needles(words)) > MAX_WORDS:
+    wanted = needles(words)
+    if len(wanted) > MAX_WORDS:
         raise ThreadkeepError("too_large", f"A search may have at most {MAX_WORDS} words.")
     if words.strip() and not wanted:
         raise ThreadkeepError("invalid_request", "A search needs a letter or a digit.")

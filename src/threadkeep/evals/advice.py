@@ -27,7 +27,8 @@ def cheapest(bills: Mapping[str, Bill], tariff: Tariff, *, caching: bool) -> str
 
 def advice(bills: Mapping[str, Bill], tariff: Tariff, current: str) -> Iterator[str]:
     """Sentences about these bills, of which the last says what to do. `current` is the bot's strategy."""
-    if option := missing_price(bills, tariff):
+    option = missing_price(bills, tariff)
+    if option:
         model = tariff.model if option == "--price" else tariff.fast_model
         yield f"The price of {model} is unknown. Give dollars per million tokens with {option} IN,OUT[,CACHED]."
         return
@@ -42,7 +43,8 @@ def advice(bills: Mapping[str, Bill], tariff: Tariff, current: str) -> Iterator[
     if tariff.lacks_cache_price:
         yield "Caching is not counted, since no price was given for a cached token. Add it: --price IN,OUT,CACHED."
         price = tariff.price and tariff.price._replace(cached=tariff.price.input * USUAL_CACHE_PRICE)
-        if (other := _choice(bills, replace(tariff, price=price), caching=True)) != chosen:
+        other = _choice(bills, replace(tariff, price=price), caching=True)
+        if other != chosen:
             yield f"That would change the advice: at the usual tenth of the input price, choose {other}."
     elif not any(call.cached for bill in bills.values() for call in bill.calls):
         yield f"Nothing is read from a cache: no prompt repeats {SHORTEST_CACHED:,} tokens within a cache's lifetime."

@@ -101,7 +101,8 @@ class Tariff:
 @lru_cache(2**16)
 def _cost(tariff: Tariff, call: Call) -> float | None:
     """Looking a price up is slow, and each call is priced for several figures."""
-    model, price = tariff.model, tariff.price
+    model = tariff.model
+    price = tariff.price
     if call.fast:
         model, price = tariff.fast_model, tariff.fast_price or (price if tariff.fast_model == model else None)
     return prices.cost(

@@ -12,7 +12,8 @@ _NOUNS = "bag bed box bus car cat cup dog fan hat jar key map mug net oak pan pe
 
 
 def blank(tokens: int, seed: int = 0) -> str:
-    chance, nouns = random.Random(seed), _NOUNS.split()
+    chance = random.Random(seed)
+    nouns = _NOUNS.split()
     return " ".join("the" if at % 4 == 0 else chance.choice(nouns) for at in range(max(tokens, 1)))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
+from statistics import fmean
 
 COLORS = {"full": "#c2410c", "window": "#8a8a8a", "summary": "#0d9488", "recall": "#7c6be0"}
 
@@ -26,7 +27,8 @@ def bars(series: Series) -> dict[str, list[str]]:
 
 def svg(title: str, series: Series, label: str) -> str:
     """`label` formats a value on the upright axis."""
-    top, turns = max(max(values) for values in series.values()) or 1, max(map(len, series.values()))
+    top = max(max(values) for values in series.values()) or 1
+    turns = max(map(len, series.values()))
     parts = [f'<text x="0" y="14" font-weight="600">{escape(title)}</text>']
     for share in (0, 0.5, 1):
         y = _BOTTOM - share * (_BOTTOM - _TOP)
@@ -48,4 +50,4 @@ def svg(title: str, series: Series, label: str) -> str:
 
 def _thinned(values: Sequence[float], most: int) -> list[float]:
     step = -(-len(values) // most)
-    return [sum(group := values[at : at + step]) / len(group) for at in range(0, len(values), step)]
+    return [fmean(values[at : at + step]) for at in range(0, len(values), step)]

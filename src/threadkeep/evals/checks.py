@@ -17,19 +17,20 @@ _JUDGING = Path(__file__).with_name("should.txt").read_text("utf-8").strip()
 def faults(checks: Checks, turns: Sequence[Turn], runs: Sequence[ToolRun], tools: Mapping[str, Tool]) -> Iterator[str]:
     """Each check that fails, in words. All the replies count together, and the state is that after the last."""
     runs = [run for run in runs if run.reached_its_tool]
-    state, replies = turns[-1].conversation, [turn.reply for turn in turns if turn.reply]
-    said, subject = (
-        _plain("\n".join(reply.text_with_options for reply in replies)),
-        "reply" if len(turns) == 1 else "replies",
-    )
-    titles, called = [source.title for reply in replies for source in reply.sources], [run.tool for run in runs]
+    state = turns[-1].conversation
+    replies = [turn.reply for turn in turns if turn.reply]
+    said = _plain("\n".join(reply.text_with_options for reply in replies))
+    subject = "reply" if len(turns) == 1 else "replies"
+    titles = [source.title for reply in replies for source in reply.sources]
+    called = [run.tool for run in runs]
 
     yield from (f"the {subject} should contain {words!r}" for words in checks.contains if _plain(words) not in said)
     yield from (f"the {subject} should not contain {words!r}" for words in checks.lacks if _plain(words) in said)
     if checks.contains_any and not any(_plain(words) in said for words in checks.contains_any):
         yield f"the {subject} should contain one of {list(checks.contains_any)}"
     for name, wanted in checks.facts.items():
-        if (value := state.facts[name].value if name in state.facts else "") != wanted:
+        value = state.facts[name].value if name in state.facts else ""
+        if value != wanted:
             yield f"the fact {name} should be {wanted!r}, but is {value!r}"
     for kind, expected, found in (("intent", checks.intent, state.intent), ("status", checks.status, state.status)):
         if expected and expected != found:
@@ -41,7 +42,8 @@ def faults(checks: Checks, turns: Sequence[Turn], runs: Sequence[ToolRun], tools
         yield f"the changes waiting for approval should be {list(checks.waiting)}, but are {waiting}"
     if checks.tools is not None and set(checks.tools) != set(called):
         yield f"the tools called should be {list(checks.tools)}, but are {called}"
-    if (sources := checks.sources) is not None and not (set(sources) <= set(titles) and bool(sources) == bool(titles)):
+    sources = checks.sources
+    if sources is not None and not (set(sources) <= set(titles) and bool(sources) == bool(titles)):
         yield f"the sources should include {list(sources) or 'nothing'}, but are {titles}"
     if checks.calls is not None:
         yield from _wrong_calls(checks.calls, runs, tools)

@@ -109,7 +109,8 @@ class Recorder(Wrapper):
                 raise
 
         answer = await self.model.complete(request, hear if on_text else None)
-        exchange.text, exchange.truncated = answer.text, answer.truncated
+        exchange.text = answer.text
+        exchange.truncated = answer.truncated
         exchange.calls = tuple(ToolCall(call.id, call.name, call.arguments) for call in answer.calls)
         keep()
         return answer
@@ -142,7 +143,8 @@ class Player:
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         parts = _parts(request)
         keys = list(map(_key, parts))
-        if not (exchange := next((each for each in self._left if each.prompt == keys), None)):
+        exchange = next((each for each in self._left if each.prompt == keys), None)
+        if not exchange:
             raise self._changed(parts)
         self._left.remove(exchange)
         for piece in exchange.pieces or [exchange.text]:

@@ -75,7 +75,8 @@ class Rehearsal:
 
     def give_up(self, error: ThreadkeepError) -> None:
         stale = not error.code.startswith("model_")
-        self.error, self.faults = error, [error.message if stale else f"a model failed with {error.code}: {error}"]
+        self.error = error
+        self.faults = [error.message if stale else f"a model failed with {error.code}: {error}"]
 
 
 async def rehearse(
@@ -104,7 +105,8 @@ async def rehearse(
         clocks.enter_context(_clock_at(moment, config))
 
     with _test_dir(), ExitStack() as clocks:
-        if moment := test.now or now:
+        moment = test.now or now
+        if moment:
             set_clock(moment)
         return await play(afresh, models, test, StandIns(test.stand_ins), customer_model, set_clock)
 
@@ -160,7 +162,10 @@ class _Stage:
         set_clock: Callable[[datetime], None] | None,
         files: Mapping[str, bytes] | None,
     ) -> None:
-        self._runtime, self._chat, self._stand_ins, self._set_clock = runtime, chat, stand_ins, set_clock
+        self._runtime = runtime
+        self._chat = chat
+        self._stand_ins = stand_ins
+        self._set_clock = set_clock
         self._watched = watched
         self._main, _, self._customer = watched
         self._files = files
@@ -170,7 +175,8 @@ class _Stage:
         self.outcome = Rehearsal()
 
     async def play(self, test: Test) -> None:
-        if causes := list(wrong_arguments(self._runtime.config, test, but=set())):
+        causes = list(wrong_arguments(self._runtime.config, test, but=set()))
+        if causes:
             self.outcome.give_up(ThreadkeepError("invalid_setup", f"as the remote tools now stand, {causes[0]}"))
         elif isinstance(test, Script):
             await self._follow(test)
@@ -225,7 +231,8 @@ class _Stage:
             await self._ask_judge(expected.should, whole=isinstance(expected, Customer))
 
     async def _ask_judge(self, should: str, *, whole: bool) -> None:
-        runtime, outcome = self._runtime, self.outcome
+        runtime = self._runtime
+        outcome = self.outcome
         request = checks.should_request(should, self._record, runtime.prefixes.of().budget.total, whole=whole)
         try:
             answer = await with_retries(lambda: self._main.complete(request), runtime.models.timeout)
@@ -276,7 +283,8 @@ class _Stage:
 
     async def _decide(self, decision: Decision) -> bool:
         """Have staff decide on the change that has waited longest. All that the customer is then told is one turn."""
-        outcome, approvals = self.outcome, self._runtime.approvals
+        outcome = self.outcome
+        approvals = self._runtime.approvals
         outcome.dialogue.append(f"Staff: {decision}")
         waiting = await approvals.undecided()
         if not waiting:
@@ -297,7 +305,8 @@ class _Stage:
         return not self.outcome.faults
 
     async def _note(self, turn: Turn) -> None:
-        reply, dialogue = turn.reply, self.outcome.dialogue
+        reply = turn.reply
+        dialogue = self.outcome.dialogue
         trace = await trace_of(self._runtime.store, turn.conversation, reply.id) if reply and reply.reply_to else None
         answer = Answer.of(reply, trace) if reply and trace else Answer(reply.text if reply else "")
         self.outcome.answers.append(answer)
@@ -320,10 +329,8 @@ class _Stage:
     async def _fill(self, turns: int) -> None:
         """Small talk with its replies ready made. It is summarised and indexed like any other."""
         self.outcome.dialogue.append(f"({turns} turns of filler)")
-        replay, lines = (
-            Replay(self._runtime, await self._chat.state()),
-            zip(cycle(("user", "assistant")), cycle(_FILLER)),
-        )
+        replay = Replay(self._runtime, await self._chat.state())
+        lines = zip(cycle(("user", "assistant")), cycle(_FILLER))
         said = (PastMessage.model_validate({"role": role, "text": text}) for role, text in islice(lines, 2 * turns))
         while not self.outcome.error and (batch := list(islice(said, 2 * _FILLER_AT_ONCE))):
             await replay.add(batch)

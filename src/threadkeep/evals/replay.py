@@ -197,7 +197,8 @@ class Replay:
         return () if harmless and all(map(harmless.clears, sentences(draft))) else (VERDICT_TOKENS,)
 
     def _numbered(self, said: Sequence[PastMessage]) -> list[Message]:
-        first, clean = self.conversation.last_id + 1, self.runtime.bot.clean
+        first = self.conversation.last_id + 1
+        clean = self.runtime.bot.clean
         return [Message(id, past.role, clean(past.text), past.at or now()) for id, past in enumerate(said, first)]
 
     async def _write(self, state: Conversation, messages: Sequence[Message], derived: Sequence[Derived] = ()) -> None:

@@ -46,7 +46,9 @@ class Watched(Wrapper):
 def with_models(models: Models, main: Model, fast: Model) -> Models:
     """A copy of `models` in which these two answer, with no fallback."""
     chosen = copy(models)
-    chosen.main, chosen.fast, chosen.fallback = main, fast, None
+    chosen.main = main
+    chosen.fast = fast
+    chosen.fallback = None
     return chosen
 
 

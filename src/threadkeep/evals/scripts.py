@@ -211,7 +211,8 @@ def _named_calls(test: Test) -> list[tuple[str, Arguments]]:
 
 
 def _unknown_names(config: BotConfig, test: Test) -> Iterator[str]:
-    bot, checks = config.definition, _checks(test)
+    bot = config.definition
+    checks = _checks(test)
     tools = [tool for each in checks for tool in (*(each.tools or ()), *(each.calls or ()), *(each.waiting or ()))]
     for kind, names, known in (
         ("persona", [test.persona], bot.personas),

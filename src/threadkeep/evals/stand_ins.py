@@ -110,7 +110,8 @@ class RecordedResults:
 
     def _find(self, tool: Tool, arguments: Mapping[str, Any], *, changes: bool) -> int | None:
         """The same call's results are given in their order, and then the last again."""
-        same, proved = [], []
+        same = []
+        proved = []
         for at, run in enumerate(self.runs):
             if (
                 run.tool == tool.name

@@ -80,16 +80,19 @@ class Suite:
         recorders = [Recorder(model, role, recording) for role, model in models.items()]
         runs: list[Rehearsal] = []
         while self._wants_more(test, runs):
-            recording.runs.append(run := Run(now=now()))
+            run = Run(now=now())
+            recording.runs.append(run)
             runs.append(await self._run(test, recorders[0], recorders[1], recorders[-1], run.now))
-        if not (result := self._result(file, test, runs)).error:
+        result = self._result(file, test, runs)
+        if not result.error:
             recording.save(self.recording_of(file, test))
         return result
 
     async def replay(self, file: Path, test: Test) -> Result:
         try:
             recording = read_recording(self.recording_of(file, test))
-            if len(recording.runs) < (wanted := self._repeats(test)):
+            wanted = self._repeats(test)
+            if len(recording.runs) < wanted:
                 cause = f"it should be played {wanted} times, but its recording has only {len(recording.runs)}"
                 raise ThreadkeepError("invalid_setup", f"{cause}; record it again with --record")
         except ThreadkeepError as error:
@@ -120,7 +123,8 @@ class Suite:
         return max(self.repeat, test.repeat) if isinstance(test, Customer) else self.repeat
 
     def _wants_more(self, test: Test, runs: Sequence[Rehearsal]) -> bool:
-        hopeless = runs and (error := runs[-1].error) and error.code in SETUP_FAILURES
+        error = runs[-1].error if runs else None
+        hopeless = error and error.code in SETUP_FAILURES
         return len(runs) < self._repeats(test) and not hopeless
 
     def _result(self, file: Path, test: Test, runs: Sequence[Rehearsal]) -> Result:

@@ -112,7 +112,8 @@ class Traffic:
         def falls_on(turn: int, share: float) -> int:
             return int((turn + 1) * share + 1e-9) - int(turn * share + 1e-9)
 
-        turns, size = [], self.message_tokens - LINE_OVERHEAD
+        turns = []
+        size = self.message_tokens - LINE_OVERHEAD
         for turn in range(self.turns):
             text = blank(size - 1, 2 * turn) + "?" if falls_on(turn, self.question_share) else "the " * size
             asked = PastMessage(role="user", text=text.strip())
@@ -189,7 +190,8 @@ def stored_chat(
     for message, answers in groups:
         replies = [PastMessage(role="assistant", text=each.text, at=each.at) for each in answers]
         turn = PastTurn(PastMessage(role="user", text=message.text_with_attachments, at=message.at), replies)
-        if id := next((each.id for each in answers if each.id in traces), None):
+        id = next((each.id for each in answers if each.id in traces), None)
+        if id:
             turn = _traced(turn, decode(Trace, traces[id]), decode(Log, logs[id]) if id in logs else None, local)
         elif not traces and any(each.role == "assistant" and not each.wording for each in answers):
             # Beside turns that the bot answered, one with no trace was imported or was a person's, and cost nothing.
@@ -259,7 +261,8 @@ async def measure(store: Store, *, local: bool, by_user: bool) -> Measured:
     """Sample the conversations of the last month. With `by_user`, a user's are taken together, oldest first."""
     units: dict[str, list[str]] = defaultdict(list)
     sizes: dict[str, float] = defaultdict(float)
-    total, span = 0, timedelta()
+    total = 0
+    span = timedelta()
     async for each in each_conversation(store):
         age = now() - each.created_at
         if total == MAX_COUNTED or age.days >= DAYS_A_MONTH:
@@ -271,7 +274,8 @@ async def measure(store: Store, *, local: bool, by_user: bool) -> Measured:
             total += 1
             span = age
 
-    chats, traces = [], []
+    chats = []
+    traces = []
     for unit, weight in sample(sizes, MAX_SAMPLED).items():
         for conversation in filter(None, [await store.read(None, id) for id in units[unit]]):
             stored = await store.derived(conversation, "trace", 1, conversation.last_id)
@@ -326,15 +330,20 @@ def sample(sizes: Mapping[T, float], most: int) -> dict[T, float]:
 
     The chance of being chosen goes by size, so the few long conversations that make up much of a bill are all kept.
     """
-    rest, total, chosen = sorted(sizes, key=sizes.__getitem__), sum(sizes.values()), dict[T, float]()
+    rest = sorted(sizes, key=sizes.__getitem__)
+    total = sum(sizes.values())
+    chosen: dict[T, float] = {}
     while rest and (len(rest) <= most - len(chosen) or sizes[rest[-1]] * (most - len(chosen)) > total):
-        total -= sizes[largest := rest.pop()]
+        largest = rest.pop()
+        total -= sizes[largest]
         chosen[largest] = 1
     step = total / max(1, most - len(chosen))
     reached = step / 2
     for each in rest:
-        if (reached := reached + sizes[each]) >= step:
-            reached, chosen[each] = reached - step, step / sizes[each]
+        reached += sizes[each]
+        if reached >= step:
+            reached = reached - step
+            chosen[each] = step / sizes[each]
     return chosen
 
 

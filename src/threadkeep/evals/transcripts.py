@@ -61,7 +61,9 @@ class _ToolCall(_Row):
 
 
 def _role(role: Any) -> str:
-    if (known := _ROLES.get(name := str(role).strip().lower(), name)) not in _ROLES.values():
+    name = str(role).strip().lower()
+    known = _ROLES.get(name, name)
+    if known not in _ROLES.values():
         raise ValueError("should be user, assistant, system or tool")
     return known
 
@@ -117,7 +119,8 @@ def read_transcripts(file: Path, questions: Path | None = None, *, local: bool =
         name = str(stored.get("id") or line.id or line.conversation or f"line {number}")
         chat = _exported(data, local) if "created_at" in stored else None
         chat = chat or PastChat(_turns(line.messages))
-        if other := next((it.conversation for it in line.questions if it.conversation not in (None, name)), None):
+        other = next((it.conversation for it in line.questions if it.conversation not in (None, name)), None)
+        if other:
             raise _mistake(file, number, f"a question of the conversation '{name}' names another, '{other}'")
         if line.questions and not chat.turns:
             raise _mistake(file, number, "it has questions, but no message from a user")
@@ -138,7 +141,8 @@ def doubts(chats: Sequence[PastChat]) -> Iterator[str]:
         yield "There are no questions, so what each strategy forgets was not measured. Add some with --questions."
     elif unasked := sum(not chat.questions for chat in chats):
         yield f"{unasked} of the {len(chats)} conversations have no question, so only their cost was measured."
-    if absent := [question.text for chat, question in asked if not chat.answers(question)]:
+    absent = [question.text for chat, question in asked if not chat.answers(question)]
+    if absent:
         yield f"No strategy can keep an answer that its conversation never has, as whole words: {_some(absent)}."
     common = [
         question.text
@@ -158,7 +162,8 @@ def _with_questions(transcripts: Sequence[PastChat], file: Path) -> list[PastCha
     added: list[list[Question]] = [[] for _ in transcripts]
     for number, data in _lines(file):
         asked = _read(_Asked, file, number, data)
-        question, name = Question(asked.question, asked.answer), asked.conversation
+        question = Question(asked.question, asked.answer)
+        name = asked.conversation
         fitting = [at for at, it in enumerate(transcripts) if (it.id == name if name else it.answers(question))]
         if name and len(fitting) > 1:
             raise _mistake(file, number, f"{len(fitting)} conversations have the id '{name}'")

@@ -165,7 +165,8 @@ def _cut_off(config: BotConfig) -> BotConfig:
 
 
 def _difference(turn: ComparedTurn) -> float:
-    old, new = turn.old, turn.new
+    old = turn.old
+    new = turn.new
     if not new or (set(old.tools), old.handed_over) != (set(new.tools), new.handed_over):
         return 1
     return 1 - SequenceMatcher(None, old.text.split(), new.text.split()).ratio()

@@ -40,11 +40,13 @@ class Article:
 def outline(groups: Iterable[list[Block]]) -> tuple[Block, ...]:
     """Paragraphs, lists, tables and samples in a row, each set under the label or the paragraph that leads into it."""
     blocks: list[Block] = []
-    base, lead = 0, None
+    base = 0
+    lead = None
     for group in filter(None, groups):
         first = group[0]
         if first.kind == "label":
-            depth, base = 0, 1
+            depth = 0
+            base = 1
         elif lead and (first.kind != "prose" or (lead is blocks[-1] and lead.depth == base and _is_open(lead.text))):
             depth = lead.depth + 1
         else:

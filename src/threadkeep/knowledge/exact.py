@@ -65,9 +65,11 @@ def _is_code(token: str) -> bool:
 
 def quotation(question: str, text: str) -> float:
     """From 0 to 1, how surely the question quotes the text: by its longest run of words, or its quotation marks."""
-    asked, held = _words(question), f" {' '.join(_words(text))} "
+    asked = _words(question)
+    held = f" {' '.join(_words(text))} "
     for marked in _QUOTED.finditer(question):
-        if len(quoted := _words(marked[1] or marked[2])) > 1 and f" {' '.join(quoted)} " in held:
+        quoted = _words(marked[1] or marked[2])
+        if len(quoted) > 1 and f" {' '.join(quoted)} " in held:
             return 1
     longest = end = 0
     for start in range(len(asked)):

@@ -20,7 +20,8 @@ class ArticleFolder:
     """Keeps the last good version of each file's article. Blocking, and for one thread at a time."""
 
     def __init__(self, path: Path, rules: KnowledgeRules) -> None:
-        self._path, self._rules = path, rules
+        self._path = path
+        self._rules = rules
         self._stamps: dict[str, Stamp] = {}
         self._articles: dict[str, Article] = {}
 
@@ -34,7 +35,8 @@ class ArticleFolder:
         A file that cannot be read keeps its last good version. With `strict`, one that its author can mend in an editor
         raises `ThreadkeepError` instead.
         """
-        stamps, problems = dict(self._files()), []
+        stamps = dict(self._files())
+        problems = []
         articles = {file: article for file, article in self._articles.items() if file in stamps}
         for file in (file for file, stamp in stamps.items() if stamp != self._stamps.get(file)):
             try:
@@ -52,7 +54,8 @@ class ArticleFolder:
             else:
                 problems.append(f"{file}: skipped; {next(iter(article.problems), 'it holds no text beyond headings')}")
         changed = articles != self._articles
-        self._stamps, self._articles = stamps, articles
+        self._stamps = stamps
+        self._articles = articles
         return changed, problems
 
     def _files(self) -> Iterator[tuple[str, Stamp]]:
@@ -60,7 +63,8 @@ class ArticleFolder:
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             within = Path(folder).relative_to(self._path)
             for name in sorted(name for name in names if not name.startswith((".", "~$"))):
-                if _matches(file := (within / name).as_posix(), self._rules.exclude):
+                file = (within / name).as_posix()
+                if _matches(file, self._rules.exclude):
                     continue
                 try:
                     status = Path(folder, name).stat()
@@ -70,7 +74,8 @@ class ArticleFolder:
 
     def _read(self, file: str) -> Article:
         path = self._path / file
-        if (suffix := path.suffix.lower()) not in formats.SUFFIXES:
+        suffix = path.suffix.lower()
+        if suffix not in formats.SUFFIXES:
             raise ValueError("save it as Markdown, MDX, text, HTML, CSV, PDF or Word (.docx)")
         if path.stat().st_size > formats.most_bytes(suffix):
             raise ValueError(f"it is larger than {formats.most_bytes(suffix) // 1_000_000} MB")

@@ -27,7 +27,9 @@ class Indexes:
     """Each is None until `load`, and stays so if the bot has no use for it. `library` is replaced at each change."""
 
     def __init__(self, config: BotConfig, cache_dir: Path, *, recall: bool) -> None:
-        self._config, self._cache_dir, self._recall = config, cache_dir, recall
+        self._config = config
+        self._cache_dir = cache_dir
+        self._recall = recall
         self._articles = ArticleFolder(config.path / "knowledge", config.definition.knowledge)
         self._written: Sequence[Article] = ()
         self._changing = threading.Lock()
@@ -42,7 +44,8 @@ class Indexes:
         """Load what the bot needs, once. Unless `strict`, a mistake in an article is only a warning. Blocking."""
         if self._loaded:
             return
-        if (intents := self._config.definition.intents) or self._recall or self._config.is_business:
+        intents = self._config.definition.intents
+        if intents or self._recall or self._config.is_business:
             self.warnings += self._load_embedder()
         if self._config.is_business:
             self.harmless = Harmless(self.embedder, self._cache_dir)
@@ -97,7 +100,8 @@ class Indexes:
             return problems + self._rebuild() if changed else problems
 
     def _rebuild(self) -> list[str]:
-        articles, problems = [*self._articles.articles, *self._written], self._load_embedder()
+        articles = [*self._articles.articles, *self._written]
+        problems = self._load_embedder()
         cache = cache_file(self._cache_dir, self._config.path / "knowledge")
         self.library = Library(articles, self.embedder, cache) if articles else None
         return problems

@@ -90,7 +90,8 @@ class Library:
 
     def search(self, text: str, earlier: Sequence[str], vector: Vectors | None, tokens: int) -> list[Passage]:
         """What may bear on the question, best first, for a model that judges for itself whether it is an answer."""
-        text, vector = text[:_QUESTION_CHARACTERS], vector if self._embedder else None
+        text = text[:_QUESTION_CHARACTERS]
+        vector = vector if self._embedder else None
         if not self._passages or not (subject_words(text) or earlier):
             return []
         scores = _in_context(self._ranking.scores(text, vector), self._in_hand(earlier, vector is not None))
@@ -99,7 +100,8 @@ class Library:
 
     def _in_hand(self, earlier: Sequence[str], by_meaning: bool) -> Scores:
         """How far the conversation was about each passage already."""
-        if not (context := [message[:_EARLIER_CHARACTERS] for message in earlier[-2:]]):
+        context = [message[:_EARLIER_CHARACTERS] for message in earlier[-2:]]
+        if not context:
             return np.zeros(len(self), np.float32)
         return self._ranking.nearness(context, self._embedder.embed(context) if self._embedder and by_meaning else None)
 
@@ -116,10 +118,12 @@ class Library:
         for row in rows:
             section = self._passages[row][0]
             for step in (1, -1):
-                other, lent = row + step, float(scores[row]) * _NEIGHBOUR
+                other = row + step
+                lent = float(scores[row]) * _NEIGHBOUR
                 while lent >= least and 0 <= other < len(self) and _is_within(self._passages[other][0], section):
                     worth[other] = max(worth.get(other, 0), lent)
-                    other, lent = other + step, lent * _NEIGHBOUR
+                    other = other + step
+                    lent = lent * _NEIGHBOUR
         return sorted(worth, key=lambda row: (self._passages[row][0].article.rank_last, -worth[row]))
 
     def _together(self, rows: list[int], scores: Scores, tokens: int) -> list[Passage]:
@@ -133,7 +137,8 @@ class Library:
             size = _FRAME_TOKENS + count(section.heading) + count(text)
             if found and sum(sizes.values()) - sizes.get(section, 0) + size > tokens:
                 continue
-            runs[section], sizes[section] = [*runs.get(section, ()), run], size
+            runs[section] = [*runs.get(section, ()), run]
+            sizes[section] = size
             score = max(round(float(scores[row]), 3), found[section].score if section in found else 0)
             source = Source(section.title, section.article.file, section.url or None, text)
             found[section] = Passage(source, section.heading, score)

@@ -29,11 +29,13 @@ class Pieces:
         for at in list(shown):
             while (at := self._needs[at]) >= 0:
                 shown.add(at)
-        text, last = "", -1
+        text = ""
+        last = -1
         for at in sorted(shown):
             block = self._blocks[at]
             text += block.gap if at == last + 1 else f"{_LEFT_OUT}\n" if text else ""
-            text, last = text + block.text, at
+            text = text + block.text
+            last = at
         return text.lstrip("\n").rstrip()
 
     def _runs(self) -> Iterator[range]:
@@ -47,7 +49,8 @@ class Pieces:
         for at in range(len(own)):
             if size and size + whole[at] > PASSAGE_TOKENS and self._needs[at] != at - 1:
                 yield range(start, at)
-                start, size = at, 0
+                start = at
+                size = 0
             size += own[at]
         yield range(start, len(own))
 
@@ -73,17 +76,21 @@ def _cut(block: Block, leads: bool) -> list[Block]:
 
 
 def _lines(lines: list[str]) -> Iterator[str]:
-    text, size = "", 0
+    text = ""
+    size = 0
     for line in (part for whole in lines for part in _parts(f"{whole}\n", WHOLE_TOKENS // 2)):
         if text and size + count(line) > WHOLE_TOKENS // 2:
             yield text
-            text, size = "", 0
-        text, size = text + line, size + count(line)
+            text = ""
+            size = 0
+        text = text + line
+        size = size + count(line)
     yield text
 
 
 def _parts(text: str, most: int) -> Iterator[str]:
-    if (tokens := count(text)) <= most:
+    tokens = count(text)
+    if tokens <= most:
         yield text
         return
     longest = len(text) * most // tokens

@@ -33,7 +33,8 @@ class Ranking:
 
     def __init__(self, articles: Sequence[Sequence[Entry]], embedder: Embedder | None, cache: Path) -> None:
         self._texts: list[str] = []
-        self._passages, self._articles = Index(), Index()
+        self._passages = Index()
+        self._articles = Index()
         for article in articles:
             # An address costs many of the embedder's few tokens, and says little.
             texts = [re.sub(r" \(https?://\S+\)", "", entry.text) for entry in article]
@@ -47,10 +48,12 @@ class Ranking:
         self._heading_of = np.array([numbers.setdefault(it.heading, len(numbers)) for each in articles for it in each])
         if embedder:
             vectors = np.ascontiguousarray(embed_cached(embedder, [*self._texts, *numbers], cache))
-            self._vectors, self._headings = vectors[: len(self._texts)], vectors[len(self._texts) :]
+            self._vectors = vectors[: len(self._texts)]
+            self._headings = vectors[len(self._texts) :]
 
     def scores(self, question: str, vector: Vectors | None) -> Scores:
-        own, meaning = self._passages.by_words(question), None
+        own = self._passages.by_words(question)
+        meaning = None
         if vector is not None:
             whole = _cosines(self._vectors, vector)
             meaning = whole + _HEADING * np.maximum(0, _cosines(self._headings, vector)[self._heading_of] - whole)

@@ -23,9 +23,11 @@ def embed_cached(embedder: Embedder, texts: Sequence[str], file: Path) -> Vector
         with contextlib.suppress(OSError):
             turn.enter_context(FileLock(file.with_suffix(".lock")))
         known = _load(file)
-        before, records = set(known), np.empty(len(texts), _RECORD)
+        before = set(known)
+        records = np.empty(len(texts), _RECORD)
         for row, text in enumerate(texts):
-            if (key := _digest(embedder.kind.model + text).encode()) not in known:
+            key = _digest(embedder.kind.model + text).encode()
+            if key not in known:
                 known[key] = embedder.embed([text])[0]
             records[row] = key, known[key]
         if set(records["key"]) != before:

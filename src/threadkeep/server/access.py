@@ -79,13 +79,15 @@ class Gate:
     async def member(self, request: Request) -> Caller | None:
         """The owner or the operator who is calling, if one is."""
         await self.bot.open()
-        if (token := bearer(request)) and self.is_api_key(token):
+        token = bearer(request)
+        if token and self.is_api_key(token):
             return Caller(None, owner=True)
         session = await self.accounts.session(token)
         return Caller(None, session.role == "owner", session) if session else None
 
     async def is_owner(self, request: Request) -> bool:
-        return (member := await self.member(request)) is not None and member.owner
+        member = await self.member(request)
+        return member is not None and member.owner
 
     async def user(self, request: Request) -> User | None:
         answer = self.authenticate(request) if self.authenticate and not self._may_be_forged(request) else None
@@ -99,7 +101,8 @@ class Gate:
                 raise TypeError(f"authenticate returned a User that cannot be used. {error.message}") from None
         if signed_in:
             return User(str(signed_in))
-        return await self.tokens.user(token) if (token := bearer(request)) else None
+        token = bearer(request)
+        return await self.tokens.user(token) if token else None
 
     async def confirm(self, request: Request, caller: Caller) -> None:
         """Raise unless a request that has been open for a while would still be let in as this caller."""
@@ -141,13 +144,15 @@ async def _any_caller(
         str | None, Header(description="A user's id, percent-encoded. Anyone else's sign-in is then refused.")
     ] = None,
 ) -> Caller:
-    if member := await gate.member(request):
+    member = await gate.member(request)
+    if member:
         if threadkeep_user is None or not member.owner:
             return member
         with contextlib.suppress(UnicodeDecodeError):  # Some clients send a header as UTF-8, and others as Latin-1.
             threadkeep_user = threadkeep_user.encode("latin-1").decode()
         return replace(member, user=checked_name("user id", threadkeep_user))
-    if not (user := await gate.user(request)):
+    user = await gate.user(request)
+    if not user:
         raise ThreadkeepError("unauthorized")
     if threadkeep_expected_user is not None and unquote(threadkeep_expected_user) != user.id:
         raise ThreadkeepError("unauthorized", "Someone else is signed in now.")

@@ -87,7 +87,8 @@ class Accounts:
                 advice = "Add an initial, or give them a new link from the list."
                 raise ThreadkeepError("conflict", f"Someone on the team has that name. {advice}")
             value = {"name": name, **held, "role": role or held.get("role", "operator"), **invitation}
-            if stored := await self._store.write_record(before, Record("account", folded(name), value)):
+            stored = await self._store.write_record(before, Record("account", folded(name), value))
+            if stored:
                 return _member(stored), code
 
     async def remove(self, name: str) -> Member:
@@ -144,7 +145,8 @@ class Accounts:
 
     async def _with_password(self, account: Record, password: str) -> str | None:
         if len(password) not in PASSWORD_CHARACTERS:
-            least, most = PASSWORD_CHARACTERS[0], PASSWORD_CHARACTERS[-1]
+            least = PASSWORD_CHARACTERS[0]
+            most = PASSWORD_CHARACTERS[-1]
             raise ThreadkeepError("invalid_request", f"A password must have {least} to {most:,} characters.")
         async with self._hashing:
             hashed = await asyncio.to_thread(_HASHER.hash, _bytes(password))

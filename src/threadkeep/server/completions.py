@@ -93,7 +93,9 @@ class _Chunks(EventStream):
             yield Event("message")
 
         super().__init__(events(), self._chunks, presence)
-        self._completion, self._answering, self._with_usage = Completion(model), answering, with_usage
+        self._completion = Completion(model)
+        self._answering = answering
+        self._with_usage = with_usage
 
     def _chunks(self, event: Event) -> bytes:
         if event.kind == "status":

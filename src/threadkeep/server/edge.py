@@ -47,7 +47,8 @@ _BY_STATUS = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
 
 class Edge:
     def __init__(self, app: ASGIApp, gate: Gate, channels: Collection[str]) -> None:
-        self._app, self._gate = app, gate
+        self._app = app
+        self._gate = gate
         self._channels = channels
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -73,14 +74,17 @@ class Edge:
             nonlocal received, sending
             await check_size(int(request.headers.get("content-length", 0)))
             message = await receive()
-            received, sending = received + len(message.get("body", b"")), message.get("more_body", False)
+            received = received + len(message.get("body", b""))
+            sending = message.get("more_body", False)
             await check_size(received)
             return message
 
         async def send_with_headers(message: Message) -> None:
             nonlocal started, refused
             if message["type"] == "http.response.start":
-                started, refused, headers = True, message["status"] >= 400, MutableHeaders(scope=message)
+                started = True
+                refused = message["status"] >= 400
+                headers = MutableHeaders(scope=message)
                 for name, value in HEADERS.items():
                     headers.setdefault(name, value)
             elif refused and sending and not message.get("more_body"):

@@ -45,7 +45,8 @@ class Limits:
             label("guesses_by_name", name): GUESSES_BY_NAME,
         }
         for counter, rate in rates.items():
-            if (count := await self.store.count(counter, 1, rate.seconds)).total > rate.limit:
+            count = await self.store.count(counter, 1, rate.seconds)
+            if count.total > rate.limit:
                 message = (
                     f"There have been too many wrong tries. Try again in {math.ceil(count.seconds_left / 60)} min."
                 )

@@ -57,7 +57,8 @@ def _response(request: Request, name: str, body: bytes, version: str, kept: str)
     if version in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
     if "gzip" in request.headers.get("accept-encoding", ""):
-        body, headers["Content-Encoding"] = _compressed(body), "gzip"
+        body = _compressed(body)
+        headers["Content-Encoding"] = "gzip"
     return Response(body, headers=headers, media_type=_TYPES.get(Path(name).suffix, "text/plain"))
 
 

@@ -98,7 +98,8 @@ class ProviderTokens:
         for wanted in self._settings.jwt_attributes:
             claim = wanted if wanted in claims else wanted.removeprefix("_")
             name = re.split(r"[/:]", claim)[-1].replace("-", "_")  # Providers put a namespace before custom claims.
-            if (value := claims.get(claim)) is None or claims.get(f"{claim}_verified") in (False, "false"):
+            value = claims.get(claim)
+            if value is None or claims.get(f"{claim}_verified") in (False, "false"):
                 continue
             name = "_" * (is_private(wanted) and not is_private(name)) + _OUR_NAMES.get(name, name)
             text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
@@ -109,14 +110,16 @@ class ProviderTokens:
         return found
 
     async def _verified(self, token: str) -> Claims:
-        header, secret = jwt.get_unverified_header(token), self._settings.jwt_secret
+        header = jwt.get_unverified_header(token)
+        secret = self._settings.jwt_secret
         if header.get("alg") not in self._settings.jwt_algorithms:
             raise jwt.InvalidAlgorithmError("Its alg is not in THREADKEEP_JWT_ALGORITHMS")
         if not self._published or (secret and header["alg"].startswith("HS")):
             assert secret
             return self._decoded(token, secret.get_secret_value())
         claims = self._signed_by(self._published.known(), token, header)
-        if claims := claims or self._signed_by(await self._published.latest(), token, header):  # The key may be new.
+        claims = claims or self._signed_by(await self._published.latest(), token, header)
+        if claims:  # The key may be new.
             return claims
         raise jwt.InvalidSignatureError("No key at THREADKEEP_JWKS_URL signed it")
 

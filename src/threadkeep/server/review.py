@@ -63,7 +63,8 @@ async def _zone(
     runtime: TheRuntime,
     timezone: Annotated[str | None, Query(max_length=100, description="If unset or unknown, the bot's.")] = None,
 ) -> ZoneInfo:
-    return ZoneInfo(known) if (known := known_zone(timezone)) else runtime.bot.zone
+    known = known_zone(timezone)
+    return ZoneInfo(known) if known else runtime.bot.zone
 
 
 Zone = Annotated[ZoneInfo, Depends(_zone)]

@@ -33,8 +33,11 @@ class EventStream(EventSourceResponse):
         until: asyncio.Event | None = None,
         confirm: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        self._frame, self._presence = frame, presence
-        self._events, self._until, self._confirm = events, until, confirm
+        self._frame = frame
+        self._presence = presence
+        self._events = events
+        self._until = until
+        self._confirm = confirm
         self._frames: asyncio.Queue[bytes | None] = asyncio.Queue(64)
         # Without the second header, a stock nginx holds the stream back until it ends.
         super().__init__(self._drain(), headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
@@ -80,7 +83,8 @@ class EventStream(EventSourceResponse):
 
     async def _keep_alive(self) -> None:
         """Streams keep to a common beat, since waking the process costs more than sending one of them its comment."""
-        until, beat = self._until or asyncio.Event(), KEEPALIVE_SECONDS / 10
+        until = self._until or asyncio.Event()
+        beat = KEEPALIVE_SECONDS / 10
         while not until.is_set():
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(KEEPALIVE_SECONDS - time.monotonic() % beat):

@@ -53,11 +53,13 @@ class Invitation(BaseModel):
 async def begin_session(request: Request, body: SignIn, gate: TheGate, limits: TheLimits) -> shapes.Token:
     """Sign in with a name and a password, or accept an invitation, for a token that lasts 12 hours."""
     if body.invitation is not None:  # Its code is too long to guess, so it works while the password is locked.
-        if not (token := await gate.accounts.accept(body.name, body.invitation, body.password)):
+        token = await gate.accounts.accept(body.name, body.invitation, body.password)
+        if not token:
             raise ThreadkeepError("unauthorized", "That link has expired or been used. Ask the owner for a new one.")
         return shapes.Token(token=token)
     async with limits.guess(request, await gate.accounts.password_id(body.name)):
-        if not (token := await gate.accounts.sign_in(body.name, body.password)):
+        token = await gate.accounts.sign_in(body.name, body.password)
+        if not token:
             raise ThreadkeepError("unauthorized", "That name or password is wrong.")
     return shapes.Token(token=token)
 
@@ -86,7 +88,8 @@ async def change_password(
     if not caller.name:
         raise ThreadkeepError("conflict", "The owner's key has no password.")
     async with limits.guess(request, await gate.accounts.password_id(caller.name)):
-        if not (token := await gate.accounts.change_password(caller.name, body.old, body.new)):
+        token = await gate.accounts.change_password(caller.name, body.old, body.new)
+        if not token:
             raise ThreadkeepError("forbidden", "That is not your present password.")
     return shapes.Token(token=token)
 

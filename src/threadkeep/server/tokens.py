@@ -27,7 +27,8 @@ _ENDED = "ended_tokens"
 
 class Tokens:
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings = store, settings
+        self._store = store
+        self._settings = settings
         self._provider = ProviderTokens(settings)
         self._secret = ""
 
@@ -48,15 +49,19 @@ class Tokens:
 
     async def spend(self, code: str) -> bool:
         """True the first time that a valid sign-in code is used, on any worker."""
-        claims, seconds = await self._claims("sign-in", code), SIGN_IN_LIFETIME.total_seconds()
+        claims = await self._claims("sign-in", code)
+        seconds = SIGN_IN_LIFETIME.total_seconds()
         return claims is not None and (await self._store.count(f"sign-in:{claims['sub']}", 1, seconds)).total == 1
 
     async def user(self, token: str) -> User | None:
         """Whom a token names, if it is valid and has not been ended. It may be ours or the identity provider's."""
-        if claims := await self._claims("user", token):
-            issued, attributes = claims.get("after", 0), claims["attributes"]
+        claims = await self._claims("user", token)
+        if claims:
+            issued = claims.get("after", 0)
+            attributes = claims["attributes"]
         elif claims := await self._provider.claims(token):
-            issued, attributes = claims.get("iat", 0), self._provider.attributes(claims)
+            issued = claims.get("iat", 0)
+            attributes = self._provider.attributes(claims)
         else:
             return None
         return User(claims["sub"], attributes) if float(issued) >= await self._ended_at(claims["sub"]) else None
@@ -70,7 +75,8 @@ class Tokens:
         claims = await self._claims("user", token)
         if not claims or not claims["sub"].startswith(GUEST_PREFIX):
             return None
-        guest, mark = str(claims["sub"]), label("user", heir)
+        guest = str(claims["sub"])
+        mark = label("user", heir)
         ending = await self._store.write_record(None, _new_ending(guest, heir=mark)) or await self._ending(guest)
         return guest if ending and ending.value.get("heir") == mark else None
 

@@ -26,7 +26,8 @@ class Statement:
     """
 
     def __init__(self, statement: ClauseElement, *columns: str) -> None:
-        self._statement, self._columns = statement, list(columns) or None
+        self._statement = statement
+        self._columns = list(columns) or None
         self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
 
     def run(self, connection: Connection, **values: object) -> DBAPICursor:
@@ -61,11 +62,14 @@ class Database:
         try:
             if self.sqlite:
                 # It has one writer at a time, and its lock is polled; a queue for one thread is fairer and faster.
-                self._engine, threads = _sqlite_engine(address), 1
+                self._engine = _sqlite_engine(address)
+                threads = 1
             else:
                 from threadkeep.stores import postgres
 
-                self._engine, threads, self._begin = postgres.engine_at(address), postgres.CONNECTIONS, postgres.begin
+                self._engine = postgres.engine_at(address)
+                threads = postgres.CONNECTIONS
+                self._begin = postgres.begin
         except exc.ArgumentError as error:
             raise ValueError from error
         self._threads = ThreadPoolExecutor(threads, "threadkeep-store")
@@ -73,7 +77,8 @@ class Database:
     @property
     def files(self) -> Sequence[Path]:
         """SQLite's database, and then those that it keeps beside it."""
-        if not self.sqlite or (name := self._engine.url.database) in (None, "", ":memory:"):
+        name = self._engine.url.database
+        if not self.sqlite or name in (None, "", ":memory:"):
             return ()
         file = Path(str(name).removeprefix("file:")).resolve()
         return [file.with_name(file.name + ending) for ending in ("", "-wal", "-shm", "-journal")]

@@ -25,7 +25,9 @@ class DefaultStore(SqlStore):
     """Its file is chosen as it opens, since another bot may take `threadkeep.db` until then."""
 
     def __init__(self, bot: str, folder: Path) -> None:
-        self._bot, self._folder, self._place = bot, folder.resolve(), Path.cwd()
+        self._bot = bot
+        self._folder = folder.resolve()
+        self._place = Path.cwd()
         super().__init__(address_of(self._place / FIRST))
 
     async def open(self) -> None:

@@ -35,7 +35,8 @@ async def keep(store: Store, conversation: Conversation, proofs: Callable[[str],
         arguments = {name: value for name, value in run.arguments.items() if name not in proofs(run.tool)}
         await write(store, Orphan(conversation.id, _bare(run, arguments), conversation.user))
     for id in {run.message_id for run in conversation.dialogue.runs if run.changes} - unsettled.keys():
-        if stale := await store.read_record(KIND, name_of(conversation.id, id)):  # An earlier deletion was overtaken.
+        stale = await store.read_record(KIND, name_of(conversation.id, id))
+        if stale:  # An earlier deletion was overtaken.
             await store.delete_record(stale)
 
 

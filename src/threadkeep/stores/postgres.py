@@ -37,11 +37,13 @@ class _Connection(psycopg.Connection[Any]):
             raise
 
     def _unless_silent(self, exchange: PQGen[T]) -> PQGen[T]:
-        timeout, heard = self.timeout or protocol.TIMEOUT, time.monotonic()
+        timeout = self.timeout or protocol.TIMEOUT
+        heard = time.monotonic()
         try:
             wanted = next(exchange)
             while True:
-                if ready := (yield wanted):  # psycopg also resumes us ten times a second with nothing ready.
+                ready = yield wanted
+                if ready:  # psycopg also resumes us ten times a second with nothing ready.
                     heard = time.monotonic()
                 elif time.monotonic() - heard > timeout:
                     raise _Silent(f"Postgres has not answered for {timeout:g} seconds")
@@ -62,7 +64,8 @@ def engine_at(address: str) -> Engine:
 
     @event.listens_for(engine, "first_connect")
     def check_encoding(connection: _Connection, _record: object) -> None:
-        if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+        encoding = connection.info.parameter_status("server_encoding")
+        if encoding not in ("UTF8", "SQL_ASCII"):
             logging.getLogger("threadkeep").warning(
                 "THREADKEEP_STORE: a %s database refuses emoji and many scripts; move to one in UTF8", encoding
             )

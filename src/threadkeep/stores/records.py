@@ -102,7 +102,8 @@ def relabelling(before: Conversation | None, after: Conversation) -> tuple[set[P
     """The places that it leaves, and those that it takes. Most writes change none, and are spared the hashing."""
     if before and _LABELLED(before) == _LABELLED(after):
         return set(), set()
-    old, new = places(before), places(after)
+    old = places(before)
+    new = places(after)
     return old - new, new - old
 
 

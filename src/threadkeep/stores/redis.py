@@ -194,11 +194,14 @@ class RedisStore:
 
     async def search(self, search: Search, before: str | None, limit: int) -> list[Conversation]:
         keys = [_key("label", name) for name in search.labels or [EVERY]]
-        start, found, since = f"({before}" if before else "+", list[bytes](), search.since and search.since.timestamp()
+        start = f"({before}" if before else "+"
+        found: list[bytes] = []
+        since = search.since and search.since.timestamp()
         while start != "(" and len(found) < limit:
             wanted = (start, SCANNED_AT_ONCE, limit - len(found), since or "", *search.needles)
             last, more = await self._do("EVAL", _SEARCH, len(keys), *keys, *wanted)
-            start, found = f"({last.decode()}", found + more
+            start = f"({last.decode()}"
+            found = found + more
         return await self._conversations([id_at(place.decode()) for place in found])
 
     async def due(self, moment: datetime, limit: int) -> list[Conversation]:
@@ -224,7 +227,8 @@ class RedisStore:
         return next((record for record in await self._records([label(kind, name)]) if not record.expired), None)
 
     async def write_record(self, before: Record | None, after: Record, at: datetime | None = None) -> Record | None:
-        key, stored = label(after.kind, after.name), revised(after, at)
+        key = label(after.kind, after.name)
+        stored = revised(after, at)
         if before and before.expired:
             return None
         if not before:
@@ -277,7 +281,8 @@ class RedisStore:
         return str(secret.decode())
 
     async def _indexing(self, before: Conversation | None, change: Change) -> list[Command]:
-        after, key = change.conversation, _key("words", change.conversation.id)
+        after = change.conversation
+        key = _key("words", change.conversation.id)
         commands = [*_relabel(*relabelling(before, after)), *_tally(before, change)]
         for part, more in words.new_words(before, change).items():
             stored = before and part != words.ABOUT and await self._do("HGET", key, part)
@@ -288,7 +293,8 @@ class RedisStore:
 
     async def _index_anew(self, id: str) -> None:
         """It takes effect once, even if several workers do it, or one that was stopped starts again."""
-        if conversation := await self.read(None, id):
+        conversation = await self.read(None, id)
+        if conversation:
             traces = await self.derived(conversation, "trace", 1, conversation.last_id)
             messages = await self.messages(conversation, 0, conversation.last_id)
             whole = Change(conversation, messages, [Derived("trace", *each) for each in traces.items()])

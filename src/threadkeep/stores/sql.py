@@ -85,12 +85,15 @@ class SqlStore:
         """The last failure that a check has shown to be over."""
         self._upsert = sqlite.insert if self._database.sqlite else postgresql.insert
         dialect = "sqlite" if self._database.sqlite else "postgresql"
-        self._index, self._mark = Index(dialect), Statement(text(_MARK[dialect]))
+        self._index = Index(dialect)
+        self._mark = Statement(text(_MARK[dialect]))
         self._revisions = Statement(text(_REVISIONS[dialect].format(table=tables.conversations.name)))
         self._create = Statement(self._upsert(tables.conversations).on_conflict_do_nothing())
-        derive, key = self._upsert(tables.derived), list(tables.derived.primary_key)
+        derive = self._upsert(tables.derived)
+        key = list(tables.derived.primary_key)
         self._derive = Statement(derive.on_conflict_do_update(index_elements=key, set_={"data": derive.excluded.data}))
-        count, over = self._upsert(tables.counters), _counter.ends_at <= bindparam("now")
+        count = self._upsert(tables.counters)
+        over = _counter.ends_at <= bindparam("now")
         count = count.on_conflict_do_update(
             index_elements=[_counter.name],
             set_={
@@ -120,7 +123,8 @@ class SqlStore:
 
     async def check(self) -> None:
         # A full disk often has room left for a small row, so after a failure it must take a large one.
-        failure, id = self._database.failure, secrets.token_hex(8)
+        failure = self._database.failure
+        id = secrets.token_hex(8)
         padding = "" if failure is self._outlasted else secrets.token_urlsafe(PROBE_BYTES)
 
         def work(connection: Connection) -> None:
@@ -177,7 +181,8 @@ class SqlStore:
             self._index.remove(connection, conversation)
             return True
 
-        if deleted := await self._database.run(work, slow=True):
+        deleted = await self._database.run(work, slow=True)
+        if deleted:
             await self._leave_no_copy()
         return deleted
 
@@ -222,7 +227,8 @@ class SqlStore:
     async def write_record(self, before: Record | None, after: Record, at: datetime | None = None) -> Record | None:
         if before and before.expired:
             return None
-        key, stored = label(after.kind, after.name), revised(after, at)
+        key = label(after.kind, after.name)
+        stored = revised(after, at)
         row = {
             "kind": stored.kind,
             "owner": stored.user and label("user", stored.user),
@@ -247,7 +253,8 @@ class SqlStore:
         return deleted
 
     async def records(self, kind: str | None = None, *, user: str | None = None) -> AsyncIterator[Record]:
-        query, last = select(_record.key, _record.record).order_by(_record.key).limit(PAGE), ""
+        query = select(_record.key, _record.record).order_by(_record.key).limit(PAGE)
+        last = ""
         query = query if kind is None else query.where(_record.kind == kind)
         query = query if user is None else query.where(_record.owner == label("user", user))
         while rows := await self._rows(query.where(_record.key > last)):

@@ -40,7 +40,8 @@ class Index:
     def __init__(self, dialect: str) -> None:
         is_sqlite = dialect == "sqlite"
         upsert: Any = sqlite.insert if is_sqlite else postgresql.insert
-        put, lane = upsert(tables.words), literal_column("0" if is_sqlite else _FREE_LANE, Integer)
+        put = upsert(tables.words)
+        lane = literal_column("0" if is_sqlite else _FREE_LANE, Integer)
         add = upsert(tables.tallies).values(lane=lane, **{name: bindparam(name) for name in ("slot", "name", "total")})
         newer = {name: put.excluded[name] for name in ("words", "written_at")}
         self._label = Statement(upsert(tables.labels).on_conflict_do_nothing())
@@ -50,9 +51,12 @@ class Index:
 
     def write(self, connection: Connection, changes: Sequence[tuple[Conversation | None, Change]]) -> None:
         """Each change comes with the state before it."""
-        labels, rows, amounts = [], [], dict[tuple[int, str], int]()
+        labels = []
+        rows = []
+        amounts: dict[tuple[int, str], int] = {}
         for before, change in changes:
-            after, at = change.conversation, position(change.conversation)
+            after = change.conversation
+            at = position(change.conversation)
             left, taken = relabelling(before, after)
             _unlabel(connection, left)
             labels += [{"label": name, "position": place, "conversation": after.id} for name, place in taken]
@@ -79,10 +83,12 @@ def matching(search: Search, before: str | None, limit: int) -> Select[Any]:
     if not search.labels and _tests(search, tables.words):
         # Reading the words straight through is several times faster than looking up those of each conversation.
         lead = tables.words.alias()
-        place, rest = lead.c.position, _tests(search, tables.words)[1:]
+        place = lead.c.position
+        rest = _tests(search, tables.words)[1:]
         found = select(place).where(_tests(search, lead)[0]).distinct()
     else:
-        place, rest = _label.position, _tests(search, tables.words)
+        place = _label.position
+        rest = _tests(search, tables.words)
         found = select(place).where(_label.label == first)
     for name in others:
         also = tables.labels.alias()

@@ -26,7 +26,8 @@ def slot_at(moment: datetime) -> int:
 
 def tallies(before: Conversation | None, change: Change) -> dict[tuple[int, str], int]:
     """The amount to add under each slot and name."""
-    after, found = change.conversation, Counter[tuple[int, str]]()
+    after = change.conversation
+    found = Counter[tuple[int, str]]()
     undone = [(moment, name, -amount) for moment, name, amount in _standing(before)] if before else []
     for moment, name, amount in (*undone, *_standing(after), *_events(before, change), *_spent(before, change)):
         found[slot_at(moment), name] += amount
@@ -84,7 +85,8 @@ def _events(before: Conversation | None, change: Change) -> Iterator[Tally]:
     dropped = Counter(task.tool for task in before.dialogue.tasks) if before else Counter()
     dropped.subtract(task.tool for task in after.dialogue.tasks)
     for run in after.dialogue.runs:
-        if (was := earlier.get(_identity(run))) and was.outcome == run.outcome:
+        was = earlier.get(_identity(run))
+        if was and was.outcome == run.outcome:
             continue
         moment = (run.approval and run.approval.asked_at) or run.at or times.get(run.message_id or 0, after.created_at)
         yield moment, f"{run.outcome}:{run.tool}", 1
@@ -100,7 +102,8 @@ def _identity(run: ToolRun) -> object:
 
 def _spent(before: Conversation | None, change: Change) -> Iterator[Tally]:
     """When many turns are stored at once, as from a backup, their traces say when the tokens were used."""
-    after, told = change.conversation, before.usage if before else Usage()
+    after = change.conversation
+    told = before.usage if before else Usage()
     for each in change.derived if len(change.messages) > 1 else ():
         if each.kind == "trace" and each.message_id >= change.messages[0].id:
             trace = decode(Trace, each.data)

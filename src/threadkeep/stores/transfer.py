@@ -70,11 +70,14 @@ async def export_lines(store: Store) -> AsyncIterator[str]:
     records.sort(key=lambda record: (record.kind, record.name))
     secret = await store.signing_secret()
     line: _Line = Header(threadkeep_export=VERSION, signing_secret=secret, bot=await owner_of(store), records=records)
-    total, damage = 0, dict[str, str]()
+    total = 0
+    damage: dict[str, str] = {}
     for id in await _newest_first(store):
-        if entry := await _entry(store, id, damage):
+        entry = await _entry(store, id, damage)
+        if entry:
             yield line.model_dump_json()
-            line, total = entry, total + 1
+            line = entry
+            total = total + 1
     line.total = total
     yield line.model_dump_json()
     # What has no part left in the store was erased while we read it.
@@ -86,7 +89,8 @@ async def _newest_first(store: Store) -> list[str]:
     places = dict.fromkeys(await store.ids(), "")
     for id in places:
         try:
-            places[id] = position(found) if (found := await store.read(None, id)) else ""
+            found = await store.read(None, id)
+            places[id] = position(found) if found else ""
         except ValidationError:
             continue
     return sorted(places, key=places.__getitem__, reverse=True)
@@ -94,7 +98,8 @@ async def _newest_first(store: Store) -> list[str]:
 
 async def _entry(store: Store, id: str, damage: dict[str, str]) -> Entry | None:
     try:
-        if not (conversation := await store.read(None, id)):
+        conversation = await store.read(None, id)
+        if not conversation:
             damage[id] = "has lost its state, and is left out"
             return None
         if conversation.expired or conversation.retention.importing:
@@ -104,7 +109,8 @@ async def _entry(store: Store, id: str, damage: dict[str, str]) -> Entry | None:
         damage[id] = "cannot be read, and is left out"
         return None
     ids = range(1, conversation.last_id + 1)
-    if lost := sum(number not in found for number in ids):
+    lost = sum(number not in found for number in ids)
+    if lost:
         if not await store.revisions([id]):
             return None
         damage[id] = f"has lost {lost} of its {len(ids)} messages, and a note stands in for each"
@@ -134,7 +140,10 @@ async def import_lines(store: Store, lines: Iterable[str], ttl: timedelta | None
     erased_here = Erasures(marks, header.records)
     erased_now = await _erase(store, Erasures(header.records, marks))
     taken = await _take_records(store, header, erased_here)
-    outcomes, problems, count, renewed = Counter[Outcome](), [], 0, 0
+    outcomes = Counter[Outcome]()
+    problems = []
+    count = 0
+    renewed = 0
     for number, line in filled:
         count += 1
         try:
@@ -193,7 +202,8 @@ async def _erase(store: Store, erasures: Erasures) -> int:
 
 async def _take_records(store: Store, header: Header, erased: Erasures) -> Counter[str]:
     """Of two versions, the later stays. Counts by their kind those taken that are the team's own, such as answers."""
-    secret, records = header.signing_secret, header.records
+    secret = header.signing_secret
+    records = header.records
     if await store.signing_secret(secret) != secret:
         records = [*records, Record(_SECRET, label(_SECRET, secret), {"secret": secret})]
     taken = Counter[str]()
@@ -229,17 +239,20 @@ async def _take(store: Store, change: Change) -> Outcome:
     """Store one conversation. Where one transcript is the other's beginning, the one that has gone further wins."""
     theirs = change.conversation
     while not await store.write(None, change):
-        if not (ours := await store.read(None, theirs.id)):
+        ours = await store.read(None, theirs.id)
+        if not ours:
             continue
         shared = min(ours.last_id, theirs.last_id)
         held = [message async for message in each_message(store, replace(ours, last_id=shared))]
         if held != list(change.messages[:shared]):
             return "differs"
-        newer, derived = theirs, change.derived
+        newer = theirs
+        derived = change.derived
         if _progress(ours) >= _progress(theirs):
             if not ours.expired:
                 return "already_there"
-            newer, derived = _with_time_to_live(ours, None), ()
+            newer = _with_time_to_live(ours, None)
+            derived = ()
         newer = replace(newer, revision=max(newer.revision, ours.revision + 1))
         if await store.write(ours, Change(newer, change.messages[shared:], derived)):
             return "updated"

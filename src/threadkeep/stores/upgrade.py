@@ -30,7 +30,8 @@ def upgraded(stored: Any) -> Any:
         old["problems"] = [*unanswered, *old.get("problems", ())]
         old["marks"] = {"window_start": old.pop("window_start", 1)}
         old["tasks"] = old.get("tasks") or _open_task(old)
-        if thread := old.pop("thread", None):
+        thread = old.pop("thread", None)
+        if thread:
             old["link"] = _link(thread)
             old["outbox"] = _with_open_ends(old.get("outbox", []))
     except (AttributeError, KeyError, TypeError) as error:
@@ -46,7 +47,8 @@ def _open_task(old: dict[str, Any]) -> list[dict[str, Any]]:
     """Release 1.0 had no tasks. It stored only the open question and its intent, and kept every value as a fact."""
     question = old.get("question") or {}
     asked_in = question.get("asked_in", 0)
-    if run := question.get("run"):
+    run = question.get("run")
+    if run:
         return [{"tool": run["tool"], "arguments": run["arguments"], "message_id": asked_in}]
     if not (old.get("matter") and (question.get("fact") or question.get("kind") == "confirm")):
         return []

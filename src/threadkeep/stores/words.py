@@ -35,7 +35,8 @@ def needles(query: str) -> list[str]:
 
 def new_words(before: Conversation | None, change: Change) -> dict[int, list[str]]:
     """The words that a write brings, for each part that it touches."""
-    after, texts = change.conversation, defaultdict[int, list[str]](list)
+    after = change.conversation
+    texts = defaultdict[int, list[str]](list)
     if not before or _FIELDS_ABOUT(before) != _FIELDS_ABOUT(after):
         texts[ABOUT] = _about(after)
     for message in change.messages:

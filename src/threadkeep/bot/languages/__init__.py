@@ -90,7 +90,8 @@ class Language:
         """What a message means if it holds only phrases of one meaning, and perhaps a please or a thank-you."""
         if len(text) > _PHRASE_CHARACTERS:
             return None
-        left, found = _spaced(text), set[Meaning]()
+        left = _spaced(text)
+        found = set[Meaning]()
         for phrase, meaning in self._longest_first:
             if phrase in left:
                 left = left.replace(phrase, "")

@@ -188,7 +188,8 @@ class Chatwoot(Messenger):
 
     def _file(self, attachment: Attachment) -> File:
         """The file, fetched from Chatwoot alone. For some inboxes it passes on an address that the customer gave."""
-        ours, theirs = urlsplit(self.settings.chatwoot_url or ""), urlsplit(attachment.data_url or "")
+        ours = urlsplit(self.settings.chatwoot_url or "")
+        theirs = urlsplit(attachment.data_url or "")
         is_stored = theirs.netloc == ours.netloc or theirs.path.startswith(_STORAGE)  # It may have a public name too.
         if not (is_stored and attachment.file_type in ("image", "file")):
             return File(attachment.file_type or "file")

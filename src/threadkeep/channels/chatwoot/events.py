@@ -147,5 +147,6 @@ class TheirMessage(Numbered):
         identifier = it.meta.sender.identifier or (self.message_type == "incoming" and self.sender.identifier)
         if it.meta.hmac_verified and identifier:
             return checked_name("contact's identifier", identifier)
-        visitor = f"visitor-{id}" if isinstance(id := it.contact_inbox.get("id"), int) else f"conversation-{it.id}"
+        id = it.contact_inbox.get("id")
+        visitor = f"visitor-{id}" if isinstance(id, int) else f"conversation-{it.id}"
         return f"{GUEST_PREFIX}chatwoot-{self.account.id}-{visitor}"

@@ -72,7 +72,8 @@ class Exchange:
 
     async def _in_named_chat(self) -> Receipt:
         """A chat that is new to us may have a history, as when it is a copy of another."""
-        name, text = chat_name(self.user, self.chat), self.said[-1].text
+        name = chat_name(self.user, self.chat)
+        text = self.said[-1].text
         history = [it for it in self.said[:-1] if it.role == "user" or self.may_import]
         begin = partial(self._begin, history, hidden=True)
         conversation = await threads.find_or_begin(self.runtime.conversations, name, begin)
@@ -97,7 +98,8 @@ class Exchange:
 
     async def _by_history(self) -> Receipt:
         new = list(takewhile(lambda each: each.role == "user", reversed(self.said)))[::-1]
-        history, opening = self.said[: -len(new)], places.fingerprint(self.user, self.said, self.key)
+        history = self.said[: -len(new)]
+        opening = places.fingerprint(self.user, self.said, self.key)
         is_retry = self.is_retry or bool(self.key)
         known = await places.at(self.runtime, places.fingerprint(self.user, history)) if history else []
         begun = await places.at(self.runtime, opening) if is_retry else []
@@ -117,7 +119,8 @@ class Exchange:
 
     async def _receive_at(self, place: Place, new: Sequence[Said]) -> Receipt:
         """A client keeps a message that got no answer, and sends it again in front of the next."""
-        stored, store = 0, self.runtime.store
+        stored = 0
+        store = self.runtime.store
         while stored < len(new) - 1:
             message = await store.message_with_key(place.conversation, place.key(stored))
             if not message or message.text != self.runtime.bot.clean(new[stored].text):
@@ -189,7 +192,9 @@ class Exchange:
     async def _answer(self, receipt: Receipt) -> Answer:
         runtime = self.runtime
         turn = await runtime.engine.answer(receipt)
-        conversation, reply, theirs = turn.conversation, turn.reply, await self._unasked(turn)
+        conversation = turn.conversation
+        reply = turn.reply
+        theirs = await self._unasked(turn)
         say = runtime.say.speaking(conversation.customer.language)
         parts = [
             say("from_operator", name=each.author, text=each.text_with_attachments) if each.author else each.text

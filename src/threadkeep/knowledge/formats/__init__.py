@@ -23,7 +23,8 @@ def read(data: bytes, file: str, url: str = "") -> Article:
     """The article in a file of any kind. `url` is its address on the web, unless it names its own."""
     from threadkeep.knowledge.formats import html, markdown, plain, spreadsheet
 
-    suffix, name = PurePath(file).suffix.lower(), in_words(PurePath(file).stem)
+    suffix = PurePath(file).suffix.lower()
+    name = in_words(PurePath(file).stem)
     with refusing_deep_nesting():
         match suffix:
             case ".pdf":

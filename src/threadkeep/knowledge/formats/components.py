@@ -81,19 +81,25 @@ def _block(state: StateBlock, line: int, end_line: int, silent: bool) -> bool:
     """Lines that hold only markup. What stands between two tags is read as Markdown, as MDX has it."""
     if state.is_code_block(line):
         return False
-    source, start = state.src, state.bMarks[line] + state.tShift[line]
-    text, end, html = source[start : state.eMarks[line]], start, ""
-    if callout := _CALLOUT.fullmatch(text):
+    source = state.src
+    start = state.bMarks[line] + state.tShift[line]
+    text = source[start : state.eMarks[line]]
+    end = start
+    html = ""
+    callout = _CALLOUT.fullmatch(text)
+    if callout:
         title = callout["title"] or callout["words"] or callout["kind"].capitalize()
         colon = ":" * title[-1:].isalnum()
-        end, html = start + len(text), title and f"<p>{state.md.renderInline(title, state.env)}{colon}</p>"
+        end = start + len(text)
+        html = title and f"<p>{state.md.renderInline(title, state.env)}{colon}</p>"
     elif (tab := _TAB.fullmatch(text)) and not silent:
         return _tab(state, line, end_line, tab[1])
     elif _MODULE_LINE.match(source, start) and state.env["mdx"] and not silent:
         end = _end_of_code(source, start)
     else:
         while found := _markup(source, end, state.env):
-            end, html = found[0], html + found[1]
+            end = found[0]
+            html = html + found[1]
     last = line + source.count("\n", start, end)
     if end == start or last >= end_line:
         return False
@@ -149,14 +155,18 @@ def _markup(source: str, at: int, notes: Mapping[str, Any], within_a_line: bool 
     """Where the piece of markup that starts here ends, and the HTML that it stands for."""
     if not source.startswith(("<", "{"), at):
         return None
-    if unseen := _COMMENT.match(source, at) or _ATTRIBUTES.match(source, at):
+    unseen = _COMMENT.match(source, at) or _ATTRIBUTES.match(source, at)
+    if unseen:
         return unseen.end(), ""
-    if verbatim := _VERBATIM.match(source, at):
+    verbatim = _VERBATIM.match(source, at)
+    if verbatim:
         return verbatim.end(), verbatim[0]
-    if tag := _TEMPLATE_TAG.match(source, at):
+    tag = _TEMPLATE_TAG.match(source, at)
+    if tag:
         paired = tag["name"] in notes["closed"]
         return tag.end(), _component(tag, inline=within_a_line) if paired else ""
-    if tag := _TAG.match(source, at):
+    tag = _TAG.match(source, at)
+    if tag:
         name = tag["name"] or ""
         whole = tag["empty"] or name in notes["closed"] or name.lower() in _NEEDS_NO_END
         if not (whole if name else notes["mdx"] and not tag["rest"]):

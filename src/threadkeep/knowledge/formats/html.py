@@ -52,7 +52,8 @@ _Part = list[Block] | _Heading | _Fold
 def read(text: str, name: str, url: str, *, title: str = "") -> Article:
     """The article in a page. Its title is `title`, or else the first-level heading, the page's own, or `name`."""
     page = parse(text)
-    if (canonical := page.find("link", rel="canonical", href=re.compile("^https?://"))) is not None:
+    canonical = page.find("link", rel="canonical", href=re.compile("^https?://"))
+    if canonical is not None:
         url = str(canonical["href"])
     name = (page.title and " ".join(page.title.get_text().split())) or name
     parts = _Reader(url).parts(content(page))
@@ -141,12 +142,14 @@ class _Reader:
             case "h1" | "h2" | "h3" | "h4" | "h5" | "h6":
                 for link in tag("a"):
                     link.attrs.pop("href", None)
-                if text := self._text(tag).replace("`", ""):
+                text = self._text(tag).replace("`", "")
+                if text:
                     yield _Heading(int(tag.name[1]), text, _link_to(tag))
             case "pre":
                 yield _code(tag)
             case "code" if not tag.pre:
-                yield f"`{text}`" if (text := tag.get_text()).strip() else text
+                text = tag.get_text()
+                yield f"`{text}`" if text.strip() else text
             case "ul" | "ol":
                 yield from self._list(tag)
             case "table" if not tables.is_layout(tag):
@@ -193,7 +196,8 @@ class _Reader:
 
     def _address(self, link: Tag) -> str:
         """Where a link leads, unless its words already say so or it would lead nowhere from a chat."""
-        href, words = str(link.get("href", "")).strip(), link.get_text().strip()
+        href = str(link.get("href", "")).strip()
+        words = link.get_text().strip()
         if is_contact(href):
             return contact(href, words)
         address = absolute(self._url, href) if words and href and not href.startswith("#") else ""
@@ -208,7 +212,8 @@ def _paragraphs(flow: Iterable[str | _Part]) -> list[_Part]:
         words = [piece for piece in pieces if isinstance(piece, str)]
         parts += [piece for piece in pieces if piece and not isinstance(piece, str)]
         lines = (" ".join(line.split()) for line in re.sub("[\xad\u200b\ufeff]", "", "".join(words)).split(_BREAK))
-        if text := _CENTS.sub(_price, "\n".join(filter(None, lines))):
+        text = _CENTS.sub(_price, "\n".join(filter(None, lines)))
+        if text:
             bold = all(isinstance(piece, _Bold) or not piece.strip(" \n:") for piece in words)
             parts.append([Block(text, "label" if bold and len(text) <= _LABEL_CHARACTERS else "prose")])
     return parts
@@ -241,7 +246,8 @@ def _code(tag: Tag) -> list[Block]:
     for line in tag("div"):
         if not line.get_text().endswith("\n"):
             line.append("\n")
-    if not (code := tag.get_text().strip("\n").rstrip()):
+    code = tag.get_text().strip("\n").rstrip()
+    if not code:
         return []
     classes = " ".join(name for each in (tag, *tag("code", limit=1)) for name in each.get_attribute_list("class"))
     language = re.search(r"\blanguage-([\w+#-]+)", classes)

@@ -28,14 +28,18 @@ _OWN_ID = re.compile(r"\{:? *(?:\.[\w-]+ +)*#([^\s{}]+)[^{}]*\}\s*$")
 def read(text: str, name: str, url: str, *, mdx: bool, depth: int) -> Article:
     """The article in a Markdown text. `depth` is the number of folders that its file lies in."""
     settings: dict[str, str] = {}
-    whole, problems = text, components.unclosed_comments(text)
-    if front := _FRONT_MATTER.match(text):
-        text, settings = text[front.end() :], _settings(front[2])
+    whole = text
+    problems = components.unclosed_comments(text)
+    front = _FRONT_MATTER.match(text)
+    if front:
+        text = text[front.end() :]
+        settings = _settings(front[2])
     mark = drafts.mark(settings.items())
     if mark:
         return Article((), problems=(f"its front matter says '{mark}'",))
     mdx = mdx or components.is_mdx(text)
-    parser, notes = _parser(mdx), components.notes(text, mdx)
+    parser = _parser(mdx)
+    notes = components.notes(text, mdx)
     text = components.without_long_comments(text)
     tokens = parser.parse(text, notes)
     problems += _surplus_cells(tokens, text, whole)
@@ -73,7 +77,8 @@ def _parser(mdx: bool) -> MarkdownIt:
 
 def _surplus_cells(tokens: list[Token], parsed: str, whole: str) -> tuple[str, ...]:
     """Markdown drops the cells of a row that has more than its header, so the first such row is named."""
-    lines, width = parsed.split("\n"), 0
+    lines = parsed.split("\n")
+    width = 0
     for token, following in pairwise(tokens):
         if token.type == "tr_open" and token.map:
             row = lines[token.map[0]]

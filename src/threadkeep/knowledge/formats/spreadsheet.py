@@ -142,7 +142,8 @@ def _answer(cell: str) -> tuple[Block, ...]:
 
 
 def _rows(lines: list[str], delimiter: str, start: int = 0) -> Iterator[_Row]:
-    reader, done = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True), start
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    done = start
     try:
         for cells in reader:
             yield _Row(done + 1, cells, "".join(lines[done : start + reader.line_num]))
@@ -155,7 +156,8 @@ def _faq_header(lines: list[str]) -> _Header | None:
     found = []
     for delimiter in _DELIMITERS:
         for row in islice(_rows(lines, delimiter), _HEADER_ROWS):
-            asked, answered = _columns(row.cells, *_QUESTION), _columns(row.cells, *_ANSWER)
+            asked = _columns(row.cells, *_QUESTION)
+            answered = _columns(row.cells, *_ANSWER)
             if asked and answered and asked[1] != answered[1]:
                 found.append((asked[0] + answered[0], row, delimiter, asked[1], answered[1]))
     if not found:

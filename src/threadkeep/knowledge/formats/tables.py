@@ -30,7 +30,8 @@ def rows(table: Tag, text_of: Callable[[Tag], str]) -> list[Block]:
         return [Block("\n".join(a + b for a, b in zip(names, row, strict=False) if b), "code") for row in body]
     if not any(header):
         return [Block(_line(row), "row", 0, "\n" if at else "\n\n") for at, row in enumerate(body)]
-    found, depth = [Block(f"{_line(header)}\n{'|---' * len(header)}|", "row")], 1
+    found = [Block(f"{_line(header)}\n{'|---' * len(header)}|", "row")]
+    depth = 1
     for line, row in zip(lines[heads:], grid[heads:], strict=True):
         if not any(row):
             continue
@@ -56,7 +57,8 @@ def _grid(lines: list[Tag], text_of: Callable[[Tag], str]) -> list[list[str]]:
         for cell in line(("td", "th"), recursive=False):
             while column in placed[at]:
                 column += 1
-            width, text = _span(cell, "colspan"), text_of(cell)
+            width = _span(cell, "colspan")
+            text = text_of(cell)
             if column >= MAX_COLUMNS:
                 raise ValueError(f"a table has more than {MAX_COLUMNS} columns")
             for row in placed[at : at + _span(cell, "rowspan")]:

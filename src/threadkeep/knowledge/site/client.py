@@ -54,10 +54,13 @@ class Site:
 
     def __init__(self, start: str, client: httpx2.Client, rate: float) -> None:
         parts = urlsplit(start)
-        self.start, self.origin = start, f"{parts.scheme}://{parts.netloc}"
+        self.start = start
+        self.origin = f"{parts.scheme}://{parts.netloc}"
         is_page = parts.path.lower().endswith((".html", ".htm", ".php", ".aspx", ".xml", ".xml.gz", ".txt"))
         self.root = self.origin + (posixpath.dirname(parts.path) if is_page else parts.path).rstrip("/")
-        self._client, self._pause, self._next = client, 1 / rate, 0.0
+        self._client = client
+        self._pause = 1 / rate
+        self._next = 0.0
         self._robots = Protego.parse("")
 
     def read_robots(self) -> list[str]:
@@ -98,17 +101,20 @@ class Site:
             try:
                 response = self._get(address, headers, limits)
             except httpx2.HTTPError as error:
-                cause, wait = str(error) or type(error).__name__, None
+                cause = str(error) or type(error).__name__
+                wait = None
             else:
                 if response.status < 500 and response.status not in (408, 429):
                     return response
-                cause, wait = f"the site answered {response.status}", retry_after(response.headers)
+                cause = f"the site answered {response.status}"
+                wait = retry_after(response.headers)
             seconds = self._pause * 2**tries if wait is None else wait
             self._next = time.monotonic() + min(seconds, _LONGEST_PAUSE_SECONDS)
         raise FetchError(cause)
 
     def _get(self, address: str, headers: Mapping[str, str], limits: Mapping[str, int]) -> Response:
-        deadline, body = time.monotonic() + _LONGEST_FETCH_SECONDS, bytearray()
+        deadline = time.monotonic() + _LONGEST_FETCH_SECONDS
+        body = bytearray()
         headers = {"User-Agent": AGENT, **headers}
         with self._client.stream("GET", address, headers=headers, timeout=_TIMEOUT_SECONDS) as stream:
             head = Response(stream.status_code, stream.headers)

@@ -48,7 +48,8 @@ class Report:
 
 
 def learn(address: str, knowledge: Path, *, max_pages: int, rate: float, progress: Progress) -> Report:
-    if not (start := normal(address)) or urlsplit(start).username:
+    start = normal(address)
+    if not start or urlsplit(start).username:
         cause = "give the address of a public site, such as https://help.example.com"
         raise ThreadkeepError("invalid_setup", f"'{address}' cannot be learned: {cause}")
     folder = knowledge / re.sub(r"[^\w.-]", "-", urlsplit(start).netloc).strip(".")
@@ -70,11 +71,15 @@ def learn(address: str, knowledge: Path, *, max_pages: int, rate: float, progres
 
 class _Run:
     def __init__(self, site: Site, folder: Path, drafts: Path) -> None:
-        self._site, self._folder, self._drafts = site, folder, drafts
-        self._before, self._now = read_manifest(folder).pages, dict[str, Page]()
+        self._site = site
+        self._folder = folder
+        self._drafts = drafts
+        self._before = read_manifest(folder).pages
+        self._now: dict[str, Page] = {}
         self._taken = {path.relative_to(folder).as_posix().lower() for path in folder.rglob("*")}
         self._written: dict[str, Path] = {}
-        self._report, self._bytes = Report(folder), 0
+        self._report = Report(folder)
+        self._bytes = 0
 
     def crawl(self, max_pages: int, progress: Progress) -> None:
         site = self._site
@@ -87,21 +92,24 @@ class _Run:
         queue = list(filter(site.allows, dict.fromkeys(starts)))
         if not queue:
             raise FetchError("its robots.txt forbids that")
-        seen, failures = set(queue), 0
+        seen = set(queue)
+        failures = 0
         for done, address in enumerate(queue):
             if done == max_pages or self._bytes > MAX_SITE_BYTES:
                 self._report.cut_short = True
                 break
             progress(done, len(queue), address)
             try:
-                self._now[address], failures = self._visit(address, listing.dates.get(address, "")), 0
+                self._now[address] = self._visit(address, listing.dates.get(address, ""))
+                failures = 0
             except ValueError as error:
                 self._report.skipped.append(f"{address}: {error}")
                 self._now[address] = self._before.get(address, Page())
             except FetchError as error:
                 self._report.failed.append(f"{address}: {error}")
                 self._now[address] = self._before.get(address, Page())
-                if (failures := failures + 1) == _FAILURES_IN_A_ROW:
+                failures += 1
+                if failures == _FAILURES_IN_A_ROW:
                     raise FetchError(f"{failures} pages in a row failed; at the last, {error}") from None
             queue += [link for link in self._now[address].links if link not in seen and self._is_wanted(link)]
             seen.update(self._now[address].links)
@@ -127,7 +135,8 @@ class _Run:
         unsure = report.failed or report.cut_short
         kept = {address: page for address, page in self._before.items() if unsure or not self._site.holds(address)}
         pages = kept | self._now
-        files, before = {page.file for page in pages.values()}, {page.file for page in self._before.values()}
+        files = {page.file for page in pages.values()}
+        before = {page.file for page in self._before.values()}
         # The manifest comes first, so that it lists every file. It vouches for no text until that is there.
         pending = {address: Page(file=page.file) for address, page in pages.items() if page.file in self._written}
         self._write_manifest(self._before | pending)
@@ -135,11 +144,13 @@ class _Run:
             (self._folder / file).parent.mkdir(parents=True, exist_ok=True)
             draft.replace(self._folder / file)
         for file in before - files - {""}:
-            if (path := self._folder / file).resolve().is_relative_to(self._folder.resolve()):
+            path = self._folder / file
+            if path.resolve().is_relative_to(self._folder.resolve()):
                 path.unlink(missing_ok=True)
                 report.removed += 1
         self._write_manifest(pages)
-        report.added, report.changed = len(self._written.keys() - before), len(self._written.keys() & before)
+        report.added = len(self._written.keys() - before)
+        report.changed = len(self._written.keys() & before)
         report.unchanged = len({page.file for page in self._now.values()} - {"", *self._written})
         return report
 
@@ -177,16 +188,19 @@ class _Run:
 
     def _read(self, address: str, response: Response, file: str) -> tuple[str, tuple[str, ...]]:
         """The file that the page is saved as, if any, and its links."""
-        if not (suffix := _SUFFIXES.get(response.kind)):
+        suffix = _SUFFIXES.get(response.kind)
+        if not suffix:
             return "", ()
-        data, links = response.body, tuple[str, ...]()
+        data = response.body
+        links = tuple[str, ...]()
         if suffix == ".html":
             charset = re.search(r"charset=\"?([\w-]+)", response.headers["content-type"])
             robots = response.headers.get("x-robots-tag", "")
             source = formats.decode(data, html.encoding_of(data, charset[1] if charset else ""))
             with formats.refusing_deep_nesting():
                 page = saving.web_page(source, address, robots)
-            data, links = page.text, tuple(dict.fromkeys(self._within([*page.links, page.canonical])))
+            data = page.text
+            links = tuple(dict.fromkeys(self._within([*page.links, page.canonical])))
             if not data or self._is_a_copy(address, normal(page.canonical)):
                 return "", links
         if not formats.read(data, f"page{suffix}").sections:

@@ -35,7 +35,8 @@ def web_page(source: str, address: str, robots: str) -> WebPage:
         link["href"] = absolute(base, str(link["href"]))
     links = [str(link["href"]) for link in page("a", href=True) if "nofollow" not in link.get_attribute_list("rel")]
     for refresh in page("meta", attrs={"http-equiv": re.compile("^refresh$", re.IGNORECASE)}):
-        if target := _REFRESH.match(str(refresh.get("content"))):  # How a static site redirects.
+        target = _REFRESH.match(str(refresh.get("content")))
+        if target:  # How a static site redirects.
             links.append(absolute(base, target[1].strip()))
     canonical = page.find("link", rel="canonical")
     title = escape(page.title.get_text().strip()) if page.title else ""
