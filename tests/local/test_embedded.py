@@ -47,6 +47,35 @@ async def test_answers_keep_to_their_schema_from_a_warm_front_and_pass_no_proxy(
         assert completion.usage.cached > 20
 
 
+async def test_a_later_start_loads_the_prefixes_that_an_earlier_one_read_unless_they_are_damaged(
+    tiny, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("threadkeep.local.llama.usable_cores", lambda: 1)
+    prefixes = [Line("system", f"{text} " * 8) for text in ("Say whether it is a colour.", "Is that a fruit, then?")]
+
+    def asking(prefix, text):
+        return Request((prefix, Line("user", text)), 4, schema={"properties": {"is": {"enum": [True, False]}}})
+
+    async def start():
+        model = LocalModel(f"local:{tiny}", tmp_path, 512, capable=False)
+        await model.load([asking(prefix, "") for prefix in prefixes])
+        await model.warmed()
+        answers = [await model.complete(asking(prefix, "plum")) for prefix in prefixes]
+        await model.close()
+        assert all(answer.usage.cached > 40 for answer in answers)
+        return [json.loads(answer.text)["is"] for answer in answers]
+
+    first = await start()
+    damaged, whole = tmp_path.glob("prefixes/*/*")
+    size = damaged.stat().st_size
+    damaged.write_bytes(damaged.read_bytes()[:1000])
+    with whole.open("ab") as file:
+        file.write(b"not written again")
+    assert await start() == first
+    assert damaged.stat().st_size == size
+    assert whole.read_bytes().endswith(b"not written again")
+
+
 async def test_work_for_someone_who_left_gives_way_and_is_still_finished():
     sharing, log, left, begun = Sharing(), [], asyncio.Event(), asyncio.Event()
 

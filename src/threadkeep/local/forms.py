@@ -32,8 +32,7 @@ class FormFiller:
         self._confidence = 1.0
 
     async def fill(self) -> Completion:
-        lines = [{"role": line.role, "content": escaped(line.text)} for line in self._request.lines]
-        prompt = (await self._post("/apply-template", {"messages": lines}))["prompt"]
+        prompt = await prompt_of(self._server, self._request)
         answer: dict[str, Any] = {}
         for name, field in (self._request.schema or {})["properties"].items():
             begun = prompt + json.dumps({**answer, name: None}, ensure_ascii=False).removesuffix(" null}")
@@ -67,18 +66,25 @@ class FormFiller:
 
     async def _write(self, prompt: str, grammar: str, most: int, ends: Sequence[str] = ()) -> Any:
         options = {"grammar": f"root ::= {grammar}", "n_predict": most, "stop": ends, "temperature": 0, "n_probs": 1}
-        piece = await self._post("/completion", {"prompt": prompt, **options})
+        piece = await post(self._server, "/completion", {"prompt": prompt, **options})
         self._cached = self._cached if self._read else piece["timings"]["cache_n"]
         self._read = self._read or piece["tokens_evaluated"]
         self._written += piece["tokens_predicted"]
         return piece
 
-    async def _post(self, path: str, body: Mapping[str, Any]) -> Any:
-        try:
-            response = await self._server.post(path, json=body)
-        except httpx2.HTTPError as error:
-            raise ThreadkeepError("model_unavailable", hint=f"the embedded model: {type(error).__name__}") from None
-        if response.is_error:
-            code = "model_overflow" if "exceed_context_size_error" in response.text else "model_bad_request"
-            raise ThreadkeepError(code, hint=f"the embedded model: HTTP {response.status_code}")
-        return response.json()
+
+async def prompt_of(server: httpx2.AsyncClient, request: Request) -> str:
+    """The request's lines in the model's own chat format."""
+    lines = [{"role": line.role, "content": escaped(line.text)} for line in request.lines]
+    return str((await post(server, "/apply-template", {"messages": lines}))["prompt"])
+
+
+async def post(server: httpx2.AsyncClient, path: str, body: Mapping[str, Any]) -> Any:
+    try:
+        response = await server.post(path, json=body)
+    except httpx2.HTTPError as error:
+        raise ThreadkeepError("model_unavailable", hint=f"the embedded model: {type(error).__name__}") from None
+    if response.is_error:
+        code = "model_overflow" if "exceed_context_size_error" in response.text else "model_bad_request"
+        raise ThreadkeepError(code, hint=f"the embedded model: HTTP {response.status_code}")
+    return response.json()

@@ -11,10 +11,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from threadkeep.local.convert import gguf_file
+from threadkeep.local.warming import folder_for
 
 MAX_CONTEXT = 32768
 CACHE_MIB = 1024
-"""For the fronts of the prompts that are not being answered just now: about 12,000 tokens of Granite's."""
+"""For the prefixes of the prompts that are not being answered just now: about 12,000 tokens of Granite's."""
 
 
 class State(BaseModel, frozen=True):
@@ -24,6 +25,8 @@ class State(BaseModel, frozen=True):
     fraction: float | None = None
     url: str | None = None
     key: str | None = None
+    saved: Path = Path()
+    """The folder of the prefixes that the model has read."""
     problem: str | None = None
 
 
@@ -45,8 +48,9 @@ class Llama:
             path = gguf_file(name, cache_dir, lambda step, fraction: self._publish(State(step=step, fraction=fraction)))
             self._publish(State(step="Loading the model"))
             key = secrets.token_urlsafe()
-            self._server = _serve(path, min(context, MAX_CONTEXT), key)
-            self._publish(State(url=self._server.listening_address, key=key))
+            saved = folder_for(path, cache_dir)
+            self._server = _serve(path, min(context, MAX_CONTEXT), key, saved)
+            self._publish(State(url=self._server.listening_address, key=key, saved=saved))
         except Exception as error:
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             self._publish(State(problem=f"local:{name} could not be loaded: {cause}"))
@@ -58,7 +62,7 @@ class Llama:
             self._shared.with_suffix(".part").replace(self._shared)
 
 
-def _serve(path: Path, context: int, key: str) -> Any:
+def _serve(path: Path, context: int, key: str, saved: Path) -> Any:
     import xllamacpp
 
     with path.open("rb") as file:
@@ -71,6 +75,7 @@ def _serve(path: Path, context: int, key: str) -> Any:
     params.n_ctx, params.n_parallel = context, 1
     params.n_batch = params.n_ubatch = 64  # A request can be dropped only between batches.
     params.cache_ram_mib = CACHE_MIB
+    params.slot_save_path = f"{saved}{os.sep}"
     params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE  # Mapped, repacked weights are held twice.
     cores = usable_cores()
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores if cores <= 4 else min(cores // 2, 16)

@@ -5,6 +5,7 @@ import hashlib
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -12,6 +13,7 @@ import httpx2
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.local.forms import FormFiller
 from threadkeep.local.llama import Llama, State
+from threadkeep.local.warming import warm
 from threadkeep.models.hosted import HostedModel
 from threadkeep.models.protocol import Completion, Request
 from threadkeep.models.sharing import Sharing, waiting
@@ -46,7 +48,7 @@ class LocalModel:
         self._llama = Llama(self._source, self._cache_dir, self._context, self._state_file(folder))
 
     async def load(self, prefixes: Sequence[Request] = ()) -> None:
-        """The first of `fronts` is read now and the rest when nobody waits, which speeds up prompts that begin so."""
+        """The first of `prefixes` is read now and the rest when nobody waits, which speeds up prompts that begin so."""
         if not self._llama and SHARED_FOLDER not in os.environ:
             self._llama = Llama(self._source, self._cache_dir, self._context)
         self._warming = self._warming or bool(prefixes and not self._clients)
@@ -60,20 +62,20 @@ class LocalModel:
                 base_url=state.url, headers={"Authorization": f"Bearer {state.key}"}, timeout=TIMEOUT, trust_env=False
             ),
         )
-        await self._warm(self._clients[1], prefixes[:1], urgent=True)
-        self._warming, self._warmer = (
-            False,
-            asyncio.create_task(self._warm(self._clients[1], prefixes[1:], urgent=False)),
-        )
+        await self._warm(self._clients[1], prefixes[:1], state.saved, urgent=True)
+        self._warming = False
+        self._warmer = asyncio.create_task(self._warm(self._clients[1], prefixes[1:], state.saved, urgent=False))
         await self._clients[0].load()
 
-    async def _warm(self, server: httpx2.AsyncClient, prefixes: Sequence[Request], *, urgent: bool) -> None:
+    async def _warm(
+        self, server: httpx2.AsyncClient, prefixes: Sequence[Request], saved: Path, *, urgent: bool
+    ) -> None:
         for prefix in prefixes:
-            with suppress(ThreadkeepError):  # The turn that needs this front will meet the error, and report it.
-                await self._sharing.run(FormFiller(server, prefix).fill, lambda: urgent)
+            with suppress(ThreadkeepError):  # The turn that needs this prefix will meet the error, and report it.
+                await self._sharing.run(partial(warm, server, prefix, saved), lambda: urgent)
 
     async def warmed(self) -> None:
-        """Returns when all the fronts that `load` was given have been read."""
+        """Returns when all the prefixes that `load` was given have been read."""
         if self._warmer:
             await asyncio.shield(self._warmer)
 
