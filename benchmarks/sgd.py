@@ -1,9 +1,10 @@
-"""Tasks from the Schema-Guided Stepper set: how many end in the right call after one yes, on the settings' model.
+"""Tasks from the Schema-Guided Dialogue set: how many end in the right call after one yes, on the settings' model.
 
-python -m benchmarks.sgd DATA_DIR [tuning|held-out|all] [MOST_PER_ACTION]
+python -m benchmarks.sgd DATA_DIR/sgd/tasks.json [tuning|held-out|all] [MOST_PER_ACTION]
+python -m benchmarks.sgd benchmarks/tasks.json
 
-The bot has the three actions as typed functions, and no example phrases. The first half of each action's cases is for
-tuning, and the second is held out.
+The second file has model-written tasks for other services. The bot has a file's actions as typed functions, and no
+example phrases. The first half of each action's cases is for tuning, and the second is held out.
 """
 
 import asyncio
@@ -49,8 +50,8 @@ def is_right(given: dict[str, Any], wanted: dict[str, dict[str, str]]) -> bool:
     )
 
 
-async def main(folder: Path, data: Path, part: str = "all", most: str = "100") -> None:
-    tasks = json.loads((data / "sgd/tasks.json").read_text("utf-8"))
+async def main(folder: Path, file: Path, part: str = "all", most: str = "100") -> None:
+    tasks = json.loads(file.read_text("utf-8"))
     (folder / "bot.toml").write_text('name = "Helper"\n')
     (folder / "tools.py").write_text("\n".join((HEAD, *map(function, tasks))))
     scores, waits = [], Waits()

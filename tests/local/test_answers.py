@@ -9,6 +9,7 @@ from tests.support.narrow import answering, form_filled
 LOOKUP = '[intents.status]\nexamples = ["where is my order"]\nneeds = ["order_id"]\ntool = "find"\n'
 FIND = "def find(order_id: str):\n    return {'order_status': 'packed', 'fraud_score': 87}"
 RETURNS = "You have 30 days from delivery to return an unused item."
+POLICY = "You can return any unused item within 30 days of delivery for a full refund."
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ async def say(open_bot, model):
 
 
 def put_to_the_test(model):
-    return "\n".join(each.lines[-1].text for each in model.side_work if "follows" in each.schema["properties"])
+    return "\n".join(each.lines[-1].text for each in model.side_work if "answer" in each.schema["properties"])
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,9 @@ async def test_data_is_told_only_in_words_that_follow_from_it_and_nothing_is_wit
     open_bot, write_bot, model, said, reply
 ):
     answering(model)
-    model.label = lambda request: form_filled(request.schema, follows=request.lines[-1].text.endswith("is packed."))
+    model.label = lambda request: form_filled(
+        request.schema, answer="yes" if request.lines[-1].text.endswith("is packed.”") else "unknown"
+    )
     model.script(said)
     chat = await (await open_bot(write_bot(LOOKUP, FIND))).start("ada")
     events = [event async for event in chat.stream("where is my order ORD-4471")]
@@ -54,17 +57,38 @@ async def test_data_is_told_only_in_words_that_follow_from_it_and_nothing_is_wit
 
 
 async def test_an_answer_is_the_models_own_and_names_the_article_that_it_follows_from(say, model):
-    assert await say("What is your returns policy?", RETURNS, follows=True) == RETURNS
+    assert await say("What is your returns policy?", RETURNS, answer="yes") == RETURNS
     assert "within 30 days of delivery" in model.prompt
     assert [source.title for source in (await say.chat.messages())[-1].sources] == ["Returns policy"]
 
 
-async def test_a_follow_up_is_read_after_the_message_before_and_a_bare_yes_is_tested_with_its_subject(say, model):
-    await say("What is your returns policy?", RETURNS, follows=True)
-    reply = await say("is that free?", "Yes, it's free.", wants="question", gist="cost of returns", follows=True)
-    assert reply == "Yes, it's free."
-    assert "What is your returns policy?" in model.side_work[0].lines[-1].text
-    assert "As for cost of returns: Yes, it's free." in put_to_the_test(model)
+async def test_a_follow_up_is_about_the_last_answers_passage_though_another_has_its_words(say, model):
+    await say("does the skillet work on induction?", "It works on induction.", wants="question", answer="yes")
+    reply = await say("can it go in the dishwasher?", "No, wash it by hand.", wants="question", answer="yes")
+    assert reply == "No, wash it by hand."
+    assert "skillet" in put_to_the_test(model) and "mugs" not in put_to_the_test(model)
+
+
+async def test_with_no_text_that_answers_the_model_is_not_left_to_guess(say, model):
+    assert "not sure" in await say("do the mugs come in blue?", "Yes, they do.", wants="question")
+    assert "mugs" in put_to_the_test(model)
+    assert not model.requests
+
+
+@pytest.mark.parametrize(
+    ("asked", "written"),
+    [
+        ("What is your returns policy?", "You can return any unused item within 30 days, at a post office."),
+        ("can I return an opened item?", "Yes, you can return an opened item within 30 days for a refund."),
+    ],
+)
+async def test_an_aside_or_an_agreed_guess_gives_way_to_the_articles_own_sentence(say, asked, written):
+    assert await say(asked, written, wants="question", gist="returns policy", answer="yes") == POLICY
+
+
+async def test_nothing_is_shown_after_a_sentence_that_does_not_hold(say):
+    reply = await say("What is your returns policy?", f"We swap anything in our shops. {RETURNS}", answer="yes")
+    assert "swap" not in reply and RETURNS not in reply
 
 
 async def test_the_customers_words_support_what_they_said_but_nothing_about_the_business(say, model):
@@ -72,21 +96,20 @@ async def test_the_customers_words_support_what_they_said_but_nothing_about_the_
     await say("so that is true?", "Yes, students get half off the blanket.", wants="question")
     assert "Mira" not in put_to_the_test(model)
     recalled = "You said that your niece Mira told you."
-    assert await say("who told me?", recalled, wants="earlier", follows=True) == recalled
+    assert await say("who told me?", recalled, wants="earlier", answer="yes") == recalled
     assert "my niece Mira says" in put_to_the_test(model)
 
 
 async def test_an_answer_that_the_model_is_not_sure_follows_is_not_shown(say, model):
-    model.script("Yes, you can return a used item after a year.")
-    model.label = lambda request: form_filled(request.schema, follows=True)[:-1] + ', "_confidence": 0.6}'
-    assert "not sure" in (await say.chat.send("What is your returns policy?")).reply.text
+    model.script("You can return any used item within 30 days.")
+    model.label = lambda request: form_filled(request.schema, answer="yes")[:-1] + ', "_confidence": 0.6}'
+    assert (await say.chat.send("What is your returns policy?")).reply.text == POLICY
 
 
 async def test_small_talk_may_be_kind_but_not_speak_for_the_business(say):
     kind = "Congratulations on your tenth anniversary!"
-    assert (
-        await say("it's our anniversary", f"{kind} Shipping is free today.", wants="chat", **{"is": "courtesy"}) == kind
-    )
+    assert await say("it's our anniversary", f"{kind} Shipping is free today.", wants="chat") == kind
+    assert "reserve" not in await say("see you", "No problem, we'll reserve your spot.", wants="chat")
     assert "refunded" not in await say("what a day", "I've refunded your order.", wants="chat")
 
 
@@ -94,7 +117,7 @@ async def test_no_reply_is_the_same_as_the_last(say):
     replies = [await say("Where is my order ORD-4471?")]
     replies += [await say("will it be here by Saturday?", "Yes, it will.", wants="look_up_order")]
     replies += [await say(text, wants="question") for text in ("Any jobs going?", "Who owns you?", "Since when?")]
-    replies += [await say("What is your returns policy?", RETURNS, follows=True) for _ in range(2)]
+    replies += [await say("What is your returns policy?", RETURNS, answer="yes") for _ in range(2)]
     assert "depot" not in replies[1]
     assert all(reply != last for last, reply in pairwise(replies))
 
@@ -106,7 +129,7 @@ async def test_it_says_what_it_can_do_from_its_tools_and_articles(say, model):
 
 
 async def test_where_no_answer_holds_the_article_is_quoted_and_its_source_can_be_asked_for(say, model):
-    assert (await say("What is your returns policy?", tells=True)).startswith("Here is what “Returns policy” says")
+    assert POLICY in await say("What is your returns policy?", answer="details")
     assert await say("Where's that from?") == "That is from “Returns policy”."
 
 
@@ -149,11 +172,12 @@ async def test_dropping_a_lookup_does_not_speak_of_changes(say):
 
 
 async def test_a_rule_about_the_bots_job_vouches_for_no_answer(say):
-    assert "not sure" in await say("is there a dress code?", "Ask Larkspur Home.", wants="question", follows=True)
+    assert "not sure" in await say("is there a dress code?", "Ask Larkspur Home.", wants="question", answer="yes")
 
 
 async def test_a_tutors_examples_are_not_shown_as_turns_of_the_lesson(open_bot, model):
     answering(model)
+    model.script("A noun names a thing.")
     await (await (await open_bot("study-buddy")).start("ada")).send("What is a noun?")
     assert "prime number" in model.prompt
     assert [line.role for line in model.requests[-1].lines if line.role != "system"] == ["user"]
@@ -162,5 +186,14 @@ async def test_a_tutors_examples_are_not_shown_as_turns_of_the_lesson(open_bot, 
 async def test_one_orders_result_supports_nothing_about_another(say, model):
     await say("Where is my order ORD-4471?")
     stale = "It should arrive within 2 business days."
-    await say("oops, I meant the lamp, ORD-5023", stale, wants="other", follows=True)
+    await say("oops, I meant the lamp, ORD-5023", stale, wants="other", answer="yes")
     assert "ORD-4471" not in put_to_the_test(model)
+
+
+async def test_a_tutor_that_agrees_at_once_is_made_to_check_first(open_bot, model):
+    answering(model)
+    model.script("Yes, that's right. It is 80.", "Three quarters of 100 is 75.")
+    chat = await (await open_bot("study-buddy")).start("ada")
+    events = [event async for event in chat.stream("so 3/4 of 100 is 80, right?")]
+    assert "".join(event.text for event in events) == "Three quarters of 100 is 75."
+    assert (model.requests[-1].lines[-1].role, model.requests[-1].lines[-1].text) == ("assistant", "Let's check.")

@@ -24,7 +24,7 @@ async def patient(open_bot, write_bot, provider):
                 return Reply("Call 999 now." if "This rule applies" in asked else "I cannot say.")
             about = "situation" if "999" in asked else "job"
             known = {"wants": wants, "about": about, "when": "chest pain", "fits": "numb" in asked}
-            known["follows"] = "Claim" in asked and "999" in asked.partition("Claim")[0]
+            known["answer"] = "yes" if "999" in asked.partition("They ask")[0] else "unknown"
             keys = form["json_schema"]["schema"]["properties"]
             return Reply(json.dumps({key: known.get(key, keys[key].get("enum", [None])[-1]) for key in keys}))
 

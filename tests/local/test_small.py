@@ -114,8 +114,13 @@ async def test_a_number_may_be_a_difference_from_the_last_one(confirming, means,
 async def test_a_message_with_two_requests_has_both_answered(say, provider):
     def respond(request):
         asked = request.lines[-1][1]
-        answers = {"gist": "dogs", "wants": "question" if "dogs" in asked else "book", "tells": True, "guests": "four"}
-        return Reply(json.dumps({"to": "do", "satisfied": "yes", **answers}))
+        answers = {
+            "gist": "dogs",
+            "wants": "question" if "dogs" in asked else "book",
+            "answer": "yes",
+            "guests": "four",
+        }
+        return Reply(json.dumps({"best": "book", **answers}))
 
     chat = say.chat
     provider.respond = respond
@@ -162,7 +167,7 @@ async def test_a_day_in_passing_does_not_undo_a_yes(confirming):
 
 @pytest.mark.parametrize(("gist", "begins"), [("book a table", True), ("order some food", False)])
 async def test_a_sure_choice_of_a_change_is_checked_when_the_gist_is_far_from_it(say, provider, gist, begins):
-    answers = {"gist": gist, "wants": "book", "to": "do", "satisfied": "no", "tells": False, "day": None}
+    answers = {"gist": gist, "wants": "book", "best": "none", "answer": "unknown", "day": None}
     provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.999}))
     assert bool((await say.chat.send("risotto please")).conversation.dialogue.tasks) == begins
 
@@ -171,7 +176,7 @@ async def test_a_sure_choice_of_a_change_is_checked_when_the_gist_is_far_from_it
 async def test_another_value_for_the_last_lookup_has_it_made_again(open_bot, provider, order, again):
     bot = await open_bot("shop", model="compatible:small", model_url=provider.url, model_tools=False)
     chat = await bot.start("ada")
-    answers = {"gist": "lamp", "wants": "order_details", "to": "know", "satisfied": "no", "tells": False}
+    answers = {"gist": "lamp", "wants": "order_details", "best": "none", "answer": "unknown"}
     provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.6}))
     await chat.send("Where is my order ORD-4471?")
     turn = await chat.send(f"oops, the lamp, {order}")
@@ -210,7 +215,7 @@ async def test_only_a_yes_without_a_condition_runs_a_change(confirming, answers,
 
 
 async def test_an_aside_is_answered_and_the_confirmation_is_put_again(confirming):
-    turn = await confirming("dogs can sit inside, right?", says="other", wants="question", gist="dogs", tells=True)
+    turn = await confirming("dogs can sit inside, right?", says="other", wants="question", gist="dogs", answer="no")
     assert "Dogs are welcome on the terrace only." in turn.reply.text
     assert [source.title for source in turn.reply.sources] == ["Dogs"]
     assert turn.conversation.dialogue.question.kind == "confirm"
@@ -218,12 +223,7 @@ async def test_an_aside_is_answered_and_the_confirmation_is_put_again(confirming
 
 @pytest.mark.parametrize(
     "answers",
-    [
-        {"wants": "question", "tells": False},
-        {"wants": "other", "tells": False},
-        {"wants": "book", "satisfied": "no", "tells": False},
-        {"wants": "book", "to": "know", "tells": False},
-    ],
+    [{"wants": "question"}, {"wants": "other"}, {"wants": "book", "best": "none"}],
 )
 async def test_what_it_cannot_do_or_find_is_admitted_and_a_person_is_offered(say, answers):
     turn = await say("Do you groom dogs?", **answers)
@@ -335,3 +335,34 @@ async def test_a_date_that_the_model_makes_up_gives_way_to_the_day_that_was_name
     provider.script(*(Reply(json.dumps(each)) for each in ({"says": "change"}, values, {"means": "2024-03-21"})))
     day = date.fromisoformat(held(await confirming("no wait, thursday", means="thursday"))["day"])
     assert (day.weekday(), day > datetime.now(UTC).date()) == (3, True)
+
+
+async def test_a_doubtful_choice_of_a_tool_gives_way_to_the_article_that_answers(say, provider):
+    answers = {"gist": "dogs on the terrace", "wants": "book", "best": "article", "answer": "yes"}
+    provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.8}))
+    turn = await say.chat.send("could the dog lie under our table?")
+    assert turn.reply.text == "Dogs are welcome on the terrace only."
+    assert not turn.conversation.dialogue.tasks
+
+
+async def test_the_value_that_was_asked_for_starts_no_other_task_on_a_doubt(say, provider):
+    await say("a table please", wants="book")
+    answers = {"gist": "Friday", "wants": "free_times", "best": "free_times", "day": "2 May 2031"}
+    provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.7}))
+    turn = await say.chat.send("The one on 2 May 2031 suits my sister")
+    assert (held(turn), turn.conversation.dialogue.runs) == ({"day": "2031-05-02"}, ())
+
+
+async def test_words_that_read_only_as_a_time_are_not_taken_for_the_day(confirming):
+    turn = await confirming("make that eight", says="change", day="eight", means="8:00 pm")
+    assert (held(turn)["day"], held(turn)["time"]) == ("2031-05-02", "20:00")
+
+
+async def test_the_model_lists_who_is_coming_and_code_counts_them(say):
+    turn = await say("a table for me and my twins", wants="book", guests="me and my twins", means="1 + 2")
+    assert held(turn) == {"guests": "3"}
+
+
+async def test_a_number_beside_another_value_does_not_replace_an_earlier_count(confirming):
+    turn = await confirming("the one at 8pm", says="change", time="8pm", means="1")
+    assert (held(turn)["time"], held(turn)["guests"]) == ("20:00", "4")

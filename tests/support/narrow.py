@@ -4,8 +4,10 @@ import json
 
 
 def form_filled(schema, **answers):
-    known = {"gist": "something", "to": "do", "satisfied": "yes", "agrees": "outright"}
-    known |= {"follows": False, "tells": False, "is": "claim", "about": "job", **answers}
+    known = {"gist": "something", "best": answers.get("wants"), "agrees": "outright"}
+    known |= {"answer": "unknown", "about": "job", **answers}
+    if known["best"] not in schema["properties"].get("best", {}).get("enum", ()):
+        known["best"] = "none"
     return json.dumps({key: known.get(key) for key in schema["properties"]})
 
 

@@ -37,10 +37,6 @@ class Harmless:
             len(clauses) == 1 or all(self._is_like_one(clause, CLAUSE) for clause in clauses)
         )
 
-    def states_a_fact(self, sentence: str) -> bool:
-        """Whether it has a figure, or is most like the examples of a status, a price or a policy."""
-        return bool(_FIGURE.search(sentence)) or self._router.classify(sentence.strip()).intent == "stated"
-
     def _is_like_one(self, text: str, least: float) -> bool:
         guess = self._router.classify(text)
         return guess.intent == "harmless" and guess.score >= least

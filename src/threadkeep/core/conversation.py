@@ -113,7 +113,7 @@ class Passage:
     source: Source
     heading: str
     """The headings above it, from the article's title down. A model needs them to know what the text is about."""
-    score: float = 0
+    score: float = field(default=0, compare=False)
 
     @property
     def text(self) -> str:

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 
-from threadkeep.core.conversation import Passage, ToolRun, Usage, Violation
+from threadkeep.core.conversation import Passage, Usage, Violation, Wording
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.engine import evidence
 from threadkeep.engine.attempt import Attempt
@@ -12,17 +14,21 @@ from threadkeep.engine.draft import Draft
 from threadkeep.engine.model_calls import Listener
 from threadkeep.engine.moves import Speak
 from threadkeep.engine.notes import article
+from threadkeep.language import cues
+from threadkeep.local.evidence import Text, remembered
+from threadkeep.local.nearby import NEAR
 from threadkeep.local.questions import Ask, Questions
-from threadkeep.local.support import Purpose, Support, Text, articles_for, rules_for, texts_for
+from threadkeep.local.support import Support, keeps_to
 from threadkeep.memory.log import Note, Round
 from threadkeep.memory.notes import NO_TIME, stub
 from threadkeep.memory.prompt import Prompt
-from threadkeep.models.protocol import Completion
+from threadkeep.models.protocol import Completion, Line
+from threadkeep.search.cutting import sentences
+from threadkeep.search.terms import subject_words
 
 MAX_SENTENCES = 2
 """Of a business's answer. Each takes seconds to write and to test."""
-_LEAST_WORDS = 3
-"""A shorter sentence, such as "Yes.", is tested together with the next."""
+_FIRST_CLAUSE = re.compile(r"([^,.!]{1,30})[,.!]")
 
 
 class _Enough(Exception):
@@ -41,6 +47,8 @@ class Answers:
         """Write freely, for a bot that is no business. Nothing, if the guard stops two drafts."""
         attempt, say = self._attempt, self._config.say
         draft, answer = await self._write(self._notes(remarks))
+        if self._agrees_at_once(draft):
+            draft, answer = await self._write((), opening=say("small_opening"))
         if draft.stopped and draft.stopped.violation.rule != "instructions":
             attempt.reply.show()
             attempt.context.add(Round("…", fault=say("prompt_retry")))
@@ -50,54 +58,86 @@ class Answers:
             return self._refusal(draft)
         return [Speak(draft.text, "model", "talk"), *[Speak(say("cut_short"), kind="talk")] * answer.truncated]
 
-    async def answer(
-        self,
-        purpose: Purpose,
-        remarks: Sequence[str] = (),
-        passages: Sequence[Passage] = (),
-        runs: Sequence[ToolRun] = (),
-        gist: str = "",
-        rule: str = "",
-    ) -> list[Speak]:
-        """Write for a business, and keep the sentences that follow from the evidence or are only courtesy.
+    async def answer(self, question: str, texts: Sequence[Text], remarks: Sequence[str], *, quote: bool) -> list[Speak]:
+        """Answer from the first text that can, in the model's words if they hold and else in the text's own.
 
-        Courtesy alone will do only for small talk, and the customer's words and files are evidence only for recall.
+        Without `quote`, the text's own words are shown only if they make the point that the model tried to.
         """
-        attempt = self._attempt
-        attempt.passages += passages
-        draft, _ = await self._write([*self._evidence_notes(passages, runs), *self._notes(remarks)])
-        prompt = attempt.context.sent
-        assert prompt
-        texts = await asyncio.to_thread(articles_for, draft.text, prompt, passages, attempt.indexes)
-        texts += await asyncio.to_thread(rules_for, rule or gist, self._config.definition.rules, attempt.indexes)
-        texts += texts_for(attempt.incoming, attempt.state, prompt, purpose)
-        texts += map(Text, attempt.context.attached.texts.values() if purpose == "recall" else ())
-        kept = ""
-        used: list[Text] = []
-        statements = draft.sentences if purpose == "talk" else _statements(draft.sentences)
-        for sentence in statements[:MAX_SENTENCES]:
-            rests_on = await self._support.of(sentence, texts, gist, purpose)
-            if rests_on is None:
-                attempt.violations.append(Violation("claim", sentence.strip()))
-            else:
-                kept += sentence
-                used += rests_on
-        if not (kept if purpose == "talk" else used):
+        found = await self._support.find(question, texts)
+        if not found:
+            return []
+        text = found.text
+        verdict = [self._config.say("small_answer_is_no")] if found.says_no else []
+        draft, _ = await self._write([*self._evidence_notes([text]), *self._notes([*remarks, *verdict])])
+        facts = (fact.value for fact in self._attempt.state.facts.values())
+        wording = " ".join((text.titled, self._config.definition.name, *facts))
+
+        async def holds(sentence: str) -> bool:
+            if text.quotable and sentence.strip() in map(str.strip, sentences(text.words)):
+                return True
+            close = not text.quotable or keeps_to(sentence, wording, question)
+            return close and await self._support.follows(sentence, [text])
+
+        if kept := await self._kept(draft, holds):
+            return [_from(text, kept, "model")]
+        if not text.quotable:
             return self._refusal(draft)
-        sources = tuple(dict.fromkeys(text.source for text in used if text.source))
-        return [Speak(kept.strip(), "model", "lookup" if runs else "articles" if sources else "talk", sources)]
+        answers = quote and found.sure and not (text.passage and 0 < text.passage.score < NEAR)
+        if original := await self._support.original(f"{question} {draft.text}", text, answers=answers):
+            return [_from(text, original, "authored")]
+        return [self._quoted(text)] if answers else self._refusal(draft)
 
-    async def follow(self, rule: str) -> list[Speak]:
-        """Say what one of the bot's rules says to."""
-        return await self.answer("answer", [self._config.say("prompt_rule", rule=rule)], rule=rule)
+    async def quote(self, question: str, texts: Sequence[Text]) -> list[Speak]:
+        """The text that answers the question, as it stands."""
+        found = await self._support.find(question, texts)
+        return [self._quoted(found.text)] if found and found.sure else []
 
-    async def quote(self, passages: Sequence[Passage], gist: str) -> list[Speak]:
-        """The best passage as it stands, if it tells of what was asked."""
-        for passage in passages[:1]:
-            if await self._support.tells_of(passage, gist):
-                quoted = self._config.say("from_article", title=passage.source.title, text=passage.text)
-                return [Speak(quoted, kind="articles", sources=(passage.source,))]
-        return []
+    async def tell(self, texts: Sequence[Text], remarks: Sequence[str]) -> list[Speak]:
+        """Put into words what cannot be shown as it is: a tool's data, or what a rule says to tell the customer."""
+        draft, _ = await self._write([*self._evidence_notes(texts), *self._notes(remarks)])
+        kept = await self._kept(draft, lambda sentence: self._support.follows(sentence, texts))
+        return [_from(texts[0], kept, "model")] if kept else self._refusal(draft)
+
+    async def recall(self) -> list[Speak]:
+        """Answer about the conversation. Only here are the customer's words and files evidence."""
+        attempt = self._attempt
+        draft, _ = await self._write([*self._evidence_notes(()), *self._notes(())])
+        assert attempt.context.sent
+        texts = [*remembered(self._config, attempt.context.sent), *map(Text, attempt.context.attached.texts.values())]
+        kept = await self._kept(draft, lambda sentence: self._support.follows(sentence, texts))
+        return [Speak(kept, "model", "talk")] if kept else self._refusal(draft)
+
+    async def small_talk(self, remarks: Sequence[str]) -> list[Speak]:
+        """Be kind for a business, and state nothing."""
+        draft, _ = await self._write([*self._evidence_notes(()), *self._notes(remarks)])
+        kept = ""
+        for sentence in draft.sentences[:MAX_SENTENCES]:
+            if not await self._support.is_courtesy(sentence):
+                self._attempt.violations.append(Violation("claim", sentence.strip()))
+                break
+            kept += sentence
+        return [Speak(kept.strip(), "model", "talk")] if kept else self._refusal(draft)
+
+    async def _kept(self, draft: Draft, holds: Callable[[str], Awaitable[bool]]) -> str:
+        """The draft up to its first sentence that does not hold. Courtesy alone is nothing."""
+        kept, answered = "", False
+        for sentence in _statements(draft.sentences)[:MAX_SENTENCES]:
+            if await self._support.is_courtesy(sentence):
+                kept += "" if answered else sentence
+            elif await holds(sentence):
+                kept += sentence
+                answered = True
+            else:
+                self._attempt.violations.append(Violation("claim", sentence.strip()))
+                break
+        return kept.strip() if answered else ""
+
+    def _quoted(self, text: Text) -> Speak:
+        """A single sentence reads as an answer. Anything longer is introduced as a quote."""
+        words = text.words.strip()
+        if text.passage and len(list(sentences(words))) > 1:
+            words = self._config.say("from_article", title=text.passage.source.title, text=words)
+        return _from(text, words, "authored")
 
     def _notes(self, remarks: Sequence[str]) -> list[Note]:
         notes = [Note("notes", remark) for remark in remarks]
@@ -105,9 +145,12 @@ class Answers:
             notes.append(Note("notes", self._config.say("prompt_language", language=self._config.language.name)))
         return notes
 
-    def _evidence_notes(self, passages: Sequence[Passage], runs: Sequence[ToolRun]) -> list[Note]:
+    def _evidence_notes(self, texts: Sequence[Text]) -> list[Note]:
         """An empty note keeps out what is not worth reading: the time, and a result that a reply has just told."""
         attempt = self._attempt
+        runs = [text.run for text in texts if text.run and text.run.needs_words]
+        passages = [_part(text.passage, text.words) for text in texts if text.passage]
+        attempt.passages += passages
         share = attempt.context.prefix.budget.result // max(len(runs), 1)
         replies = "\n".join(message.text for message in attempt.incoming.earlier if message.role == "assistant")
         told = [run for run in attempt.state.dialogue.runs if not run.needs_words and run.result in replies]
@@ -118,16 +161,22 @@ class Answers:
             *(stub(self._config, run, share) for run in runs),
         ]
 
+    def _agrees_at_once(self, draft: Draft) -> bool:
+        """A small model that has begun with a yes bends the facts to it, so it is made to begin by checking."""
+        opening = _FIRST_CLAUSE.match(draft.heard)
+        return bool(opening and cues.is_plain_yes(opening[1]) and cues.is_question(self._attempt.incoming.message.text))
+
     def _refusal(self, draft: Draft) -> list[Speak]:
         recited = draft.stopped and draft.stopped.violation.rule == "instructions"
         return [Speak(self._config.say("no_instructions"))] if recited else []
 
-    async def _write(self, notes: Sequence[Note]) -> tuple[Draft, Completion]:
+    async def _write(self, notes: Sequence[Note], opening: str = "") -> tuple[Draft, Completion]:
+        """The model goes on from the `opening`, if there is one."""
         attempt = self._attempt
         while True:
             prompt = await attempt.context.prompt(attempt.state, notes)
             try:
-                draft, answer = await self._draft(prompt)
+                draft, answer = await self._draft(prompt, opening)
             except ThreadkeepError as error:
                 if error.code != "model_overflow" or not attempt.context.halve():
                     raise
@@ -137,7 +186,7 @@ class Answers:
                 attempt.violations.append(draft.stopped.violation)
             return draft, answer
 
-    async def _draft(self, prompt: Prompt) -> tuple[Draft, Completion]:
+    async def _draft(self, prompt: Prompt, opening: str) -> tuple[Draft, Completion]:
         """A business's words are not shown as they come, because they have yet to be tested."""
         attempt, is_business = self._attempt, self._config.is_business
         grounds = await asyncio.to_thread(evidence.for_the_guard, attempt.incoming, attempt.state, prompt)
@@ -152,28 +201,44 @@ class Answers:
             draft.feed(piece)
             if draft.stopped or (is_business and len(_statements(draft.sentences)) >= MAX_SENTENCES):
                 raise _Enough
-            if not is_business:
-                attempt.reply.show(draft.text)
+            if is_business:
+                return
+            if not opening and self._agrees_at_once(draft):
+                raise _Enough
+            attempt.reply.show(draft.text)
 
         def listen() -> Listener:
             nonlocal draft
             draft = new_draft()
             return hear
 
+        request = prompt.request
+        if opening:
+            request = replace(request, lines=(*request.lines, Line("assistant", opening)))
         answer = Completion("", Usage())
         with contextlib.suppress(_Enough):
-            answer = await attempt.calls.complete(prompt.request, listen)
+            answer = await attempt.calls.complete(request, listen)
             if draft.heard.strip() != answer.text.strip():
                 draft = new_draft()
             draft.finish(answer)
         return draft, answer
 
 
+def _from(text: Text, words: str, wording: Wording) -> Speak:
+    if text.passage:
+        return Speak(words, wording, "articles", (text.passage.source,))
+    return Speak(words, wording, "lookup" if text.run else "talk")
+
+
+def _part(passage: Passage, words: str) -> Passage:
+    return replace(passage, source=replace(passage.source, text=words))
+
+
 def _statements(sentences: Sequence[str]) -> list[str]:
-    """The sentences, with each that says nothing by itself joined to the next."""
+    """The sentences, with each that says nothing by itself, such as "Yes, it is.", joined to the next."""
     joined: list[str] = []
     for sentence in sentences:
-        if joined and (len(joined[-1].split()) < _LEAST_WORDS or joined[-1].rstrip().endswith(":")):
+        if joined and (not subject_words(joined[-1]) or joined[-1].rstrip().endswith(":")):
             joined[-1] += sentence
         else:
             joined.append(sentence)

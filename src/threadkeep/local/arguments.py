@@ -29,6 +29,7 @@ WIDER = 4
 DESCRIPTION_TOKENS = 25
 MAX_SEARCHED_WORDS = 60
 SURE_OF_A_DIFFERENCE = 0.8
+SURE_OF_THE_SAME = 0.95
 TERSE_WORDS = 4
 """Only of so short a message is the model told what was asked for: it then overlooks the other values."""
 _UNCLEAR = "unclear"
@@ -36,6 +37,7 @@ _MOMENTS = {"date": "day", "time": "time", "date-time": "day and time"}
 _KINDS = {"integer": "number", "number": "number", "boolean": "yes or no", "array": "list"}
 _WISHING = set(terms("like want need"))
 _CLOCK = re.compile(r"\b\d\d:\d\d\b")
+_SUM = re.compile(r"\d{1,4}(?: ?\+ ?\d{1,4})+")
 _TAKEN = "\0"
 _WORD = re.compile(r"[^\W_]+(?:[-.,:/][^\W_]+)*")
 
@@ -116,7 +118,9 @@ class Arguments:
             awaited=say("small_values_awaited", name=awaited) if awaited in fields and pointed else "",
             text=text,
         )
-        copied, given, days = await self.ask(request), {}, []
+        copied = self._by_type((await self.ask(request)).values, fields)
+        given: dict[str, Any] = {}
+        days: list[str] = []
         # Each stretch of the message serves one argument: the 7 of "at 7" is not also the number of guests.
         order = sorted(fields, key=lambda name: (_precedence(fields[name]), name != awaited))
         for name in (name for name in order if copied[name]):
@@ -135,17 +139,29 @@ class Arguments:
                 # The value that it was meant to replace is asked for again. An optional one has to fail the check.
                 given[name] = None if name in tasks.needs(self.incoming.config, self.task) else words
         text = _WORD.sub(lambda word: _TAKEN if word[0] in days else word[0], text)
-        return given | await self._overlooked(text, {name: fields[name] for name in fields.keys() - given.keys()})
+        unfilled = {name: schema for name, schema in fields.items() if name not in given}
+        return given | await self._overlooked(text, unfilled, alone=not given)
 
-    async def _overlooked(self, rest: str, unfilled: Mapping[str, Schema]) -> dict[str, Any]:
+    def _by_type(self, copied: Mapping[str, Any], fields: Mapping[str, Schema]) -> dict[str, Any]:
+        """Words that were put down as a day or a time, but read only as the other, are the other's."""
+        moments = [name for name, schema in fields.items() if schema.get("format") in _MOMENTS]
+        moved = dict(copied)
+        for name in (name for name in moments if copied[name]):
+            fitting = [other for other in moments if self._readings(copied[name], fields[other])]
+            if len(fitting) == 1 and not moved[fitting[0]]:
+                moved |= {name: None, fitting[0]: copied[name]}
+        return moved
+
+    async def _overlooked(self, rest: str, unfilled: Mapping[str, Schema], *, alone: bool) -> dict[str, Any]:
         """A day or a number that served no argument is put to the model again, if it could be for just one.
 
-        The model seldom turns one down, and many are named in passing. So a day must be needed, and a number expected.
+        The model seldom turns one down, and many are named in passing. So a day must be needed, and a number asked
+        for. A number may correct an earlier one only if it is `alone`, since "the one at 10:40" gives no count.
         """
         task, given = self.task, {}
         wanted = {
             "day": set(tasks.needs(self.incoming.config, task)) - task.arguments.keys(),
-            "number": {task.awaits or "", *task.arguments},
+            "number": {task.awaits or "", *(task.arguments if alone else ())},
         }
         for kind in wanted:
             names = [name for name, schema in unfilled.items() if _kind(schema) == kind]
@@ -172,7 +188,8 @@ class Arguments:
         name = times[0]
         if not (before := self._counts_from(name, text, needed[name])):
             return {}
-        return {name: before} if await self._meaning(name, text, needed[name], [before, _UNCLEAR]) == before else {}
+        answer = await self._ask_meaning(name, text, needed[name], [before, _UNCLEAR])
+        return {name: before} if answer["means"] == before and answer.is_sure(SURE_OF_THE_SAME) else {}
 
     def _fields(self) -> dict[str, Schema]:
         """Those that only a model can find. A proof is looked for only once it has been asked for."""
@@ -228,6 +245,8 @@ class Arguments:
             # It does not know today's date, so it has made that one up. It may only pick a day that the words name.
             named = self._named("day", words, schema)
             meant = await self._meaning(name, words, schema, [*named, _UNCLEAR]) if named else None
+        if _kind(schema) == "number" and _SUM.fullmatch(meant or ""):  # It can list who is coming, but not count them.
+            meant = str(sum(map(int, meant.split("+"))))
         return meant if found else next(iter(self._readings(meant or "", schema)), None)
 
     async def _counted_on(self, name: str, value: Any, schema: Schema) -> Any:

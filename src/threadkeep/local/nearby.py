@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from threadkeep.bot.tools import Tool
-from threadkeep.core.conversation import Passage
+from threadkeep.core.conversation import Passage, Source
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.language import cues
 from threadkeep.models.protocol import ToolSchema
@@ -15,10 +15,14 @@ from threadkeep.search.embedder import Embedder, Vectors
 from threadkeep.search.index import Index
 from threadkeep.search.terms import subject_words, terms
 
-NEAR, NEAR_A_GIST = 0.4, 0.5
-"""The least scores at which a text is taken to be about a passage or a tool."""
+# The least scores at which a text is taken to be about a passage or a tool.
+FAINT = 0.25
+NEAR = 0.4
+NEAR_A_GIST = 0.5
+
 CLEARLY_NEARER = 0.1
 FOUND_TOKENS = 300
+MAX_PASSAGES = 2
 MAX_CLAUSES, MAX_REQUESTS = 12, 3
 CODE = re.compile(r"\b[^\W\d]+-?\d{3,}\w*")
 _CLAUSE_START = re.compile(r"(?<=[.!?;\n])\s+(?=\D)|(?<=[。！？])|,?\s+(?=(?:and|also|plus)\b)", re.IGNORECASE)
@@ -30,7 +34,7 @@ class Nearby:
     tools: Sequence[Tool]
 
     def passages(self, queries: Iterable[str], least: float = NEAR) -> list[Passage]:
-        """The best first. The model makes too much of a far-fetched passage, so it is shown none."""
+        """Those that score `least` for any of the queries, the best first."""
         found = [each for query in queries for each in self.indexes.passages(query, (), FOUND_TOKENS)]
         best: dict[str, Passage] = {}
         for passage in sorted(found, key=lambda each: -each.score):
@@ -38,19 +42,29 @@ class Nearby:
                 best.setdefault(passage.heading, passage)
         return list(best.values())
 
+    def still_on(self, topic: Source, query: str) -> list[Passage]:
+        """The passage that the last answer came from, unless the query has plainly left it behind."""
+        found = self.indexes.passages(query, (topic.title,), FOUND_TOKENS)
+        return [passage for passage in found[:1] if passage.source == topic]
+
     def is_far(self, gist: str, tool: Tool) -> bool:
         return self._scores(gist).get(tool.name, 1) < NEAR
 
-    def better_lookup(self, gist: str, chosen: Tool | None) -> Tool | None:
-        """A lookup that is nearer than what the model chose: that tool, or with None the articles."""
+    def rival_lookup(self, gist: str, chosen: Tool | None) -> Tool | None:
+        """The nearest lookup besides what the model chose. If it chose none, the lookup must beat the articles."""
         scores = self._scores(gist)
-        rivals = [tool for tool in self.tools if not (chosen and tool.confirm)]
-        best = max(rivals, key=lambda tool: scores.get(tool.name, 0), default=None)
-        if not best or best.confirm or scores.get(best.name, 0) < NEAR_A_GIST:
-            return None
-        if chosen:
-            return best if scores[best.name] >= scores[chosen.name] + CLEARLY_NEARER else None
-        return best if all(scores[best.name] > each.score for each in self.passages([gist])) else None
+        lookups = [tool for tool in self.tools if not tool.confirm and tool is not chosen]
+        best = max(lookups, key=lambda tool: scores.get(tool.name, 0), default=None)
+        least = NEAR if chosen else max([NEAR_A_GIST, *(each.score for each in self.passages([gist]))])
+        return best if best and scores.get(best.name, 0) >= least else None
+
+    def rival_passages(self, gist: str, text: str, chosen: Tool) -> list[Passage]:
+        """The best passages for the message, if one of them is clearly nearer to its gist than the tool is."""
+        found = self.passages((f"{gist}: {text}", gist))[:MAX_PASSAGES]
+        if not (found and self.indexes.embedder):
+            return []
+        scores = likeness(gist, [f"{each.source.title}: {each.text}" for each in found], self.indexes.embedder)
+        return found if max(scores) >= self._scores(gist)[chosen.name] + CLEARLY_NEARER else []
 
     def requests(self, text: str, in_hand: str | None) -> list[str]:
         """The message, cut where it turns to another tool or passage. It may open with a word on the tool `in_hand`."""

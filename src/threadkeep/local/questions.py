@@ -1,4 +1,4 @@
-"""The narrow questions. Each has a front that never changes, and an answer that is held to a schema."""
+"""The narrow questions. Each has a prefix that never changes, and an answer that is held to a schema."""
 
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -16,11 +16,16 @@ from threadkeep.models.protocol import Line, Request
 from threadkeep.models.tokens import clip, count_request
 
 WISHES = ("question", "human", "other", "stop", "earlier", "assistant", "chat")
+ARTICLE = "article"
+NONE = "none"
+_OUR_LABELS = (*WISHES, ARTICLE, NONE)
 MAX_EXAMPLES = 8
 """Of actions. The others are only listed."""
 VALUE_TOKENS = 60
 TEXT_TOKENS = 400
-GIST_CHARACTERS = 28
+GIST_CHARACTERS = 36
+LIKELY = 0.5
+"""The probability above which the model prefers its choice to all the others together."""
 
 Form = Mapping[str, Sequence[Any] | int | None]
 """The answer's keys, each with its choices, or for words with their greatest length or None."""
@@ -59,11 +64,11 @@ def actions(config: BotConfig, tools: Sequence[Tool]) -> list[Action]:
     for tool in tools:
         intent = bot.intent_of(tool.name)
         example = bot.intents[intent].examples[0] if intent else None
-        found.append(Action(_label(tool.name, WISHES), clip(tool.title, VALUE_TOKENS), example, tool, intent))
+        found.append(Action(_label(tool.name, _OUR_LABELS), clip(tool.title, VALUE_TOKENS), example, tool, intent))
     for name in fixed_replies(config):
         examples = bot.intents[name].examples
         described = f"{name.replace('_', ' ')}, as in “{'” or “'.join(examples[-2:])}”"
-        found.append(Action(_label(name, (*WISHES, *config.tools)), described, examples[0], intent=name))
+        found.append(Action(_label(name, (*_OUR_LABELS, *config.tools)), described, examples[0], intent=name))
     return found
 
 
@@ -111,9 +116,9 @@ class Questions:
         tools, rules = list(config.tools.values()), config.definition.rules
         typed = any(name not in config.definition.facts for tool in tools for name in tool.fields)
         asks = config.definition.handoff or any(tool.confirm for tool in tools)
-        used = {"support": config.is_business, "values": typed, "match": tools, "rule": rules}
-        used |= {"courtesy": config.is_business, "answer": asks, "condition": asks, "meaning": typed}
-        used |= {"passage": config.has_articles, "situation": rules}
+        used = {"text": config.is_business, "values": typed, "choice": tools, "rule": rules}
+        used |= {"answer": asks, "condition": asks, "meaning": typed}
+        used |= {"situation": rules}
         found = [Request((*replying, Line("user", "…")), VALUE_TOKENS, schema=_schema(form))]
         with suppress(Unusable):
             if config.is_business or asks or fixed_replies(config):

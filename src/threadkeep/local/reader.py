@@ -15,9 +15,9 @@ from threadkeep.language import cues
 from threadkeep.local import consent
 from threadkeep.local.arguments import Arguments
 from threadkeep.local.nearby import Nearby
-from threadkeep.local.questions import Action, Answer, Questions, Unusable, actions, answer_to
+from threadkeep.local.questions import LIKELY, Action, Answer, Questions, Unusable, actions, answer_to
 from threadkeep.local.replies import Replies, about_the_conversation
-from threadkeep.local.requests import Requests, Wanted
+from threadkeep.local.requests import NEARLY_SURE, Requests, Wanted
 from threadkeep.local.situations import Situations
 from threadkeep.models.protocol import Request
 
@@ -131,7 +131,7 @@ class NarrowReader:
             sure = (wish.confidence or 1) >= SURE_OF_A_PERSON
             return await self._hand_over("requested") if sure else [*await self._replies.by_a_rule(), OfferPerson()]
         if wish.action and not (task and _is_for(wish.action, task)):
-            return await self._another(wish.action, says)
+            return await self._awaited_after_all(wish) or await self._another(wish.action, says)
         passages = await self._replies.passages(wish)
         if task and (made := await self._for_the_task(task, wish, says, passages)):
             return made
@@ -154,16 +154,18 @@ class NarrowReader:
             return corrected
         if says == "no" or wish.label == "stop" or (wish.label == "chat" and cues.says_no(self._text)):
             return self._dropping(task)
+        in_doubt = wish.label == "other" and (wish.confidence or 1) < LIKELY
+        if (wish.action or in_doubt) and await self._requests.would_rather_stop(wish):
+            return self._dropping(task)
         if not wish.action:
             return []
-        if await self._requests.would_rather_stop(wish):
-            return self._dropping(task)
         asks = "?" in self._text and (passages or task.awaits)
         return [] if asks or self._was_asked_in_vain() else [Resume()]
 
     def _dropping(self, task: Task) -> list[Move]:
-        """Only of a change is it worth saying that nothing was changed."""
-        if task.tool and self._config.tools[task.tool].confirm:
+        """Only of a change that the bot was still asking about is it worth saying that nothing was changed."""
+        question = self._incoming.question
+        if task.tool and self._config.tools[task.tool].confirm and question and question.kind != "person":
             return [Decline(task.tool)]
         return [Decline(task.tool, quietly=True), Speak(self._config.say("offer_declined"), kind="talk")]
 
@@ -177,6 +179,14 @@ class NarrowReader:
         if wish and wish.label == "stop" and changed == [task.awaits] and isinstance(call.arguments[changed[0]], str):
             return []  # "Leave it" is no name.
         return [call] if changed else []
+
+    async def _awaited_after_all(self, wish: Wanted) -> list[Move]:
+        """A message that gives the value which was asked for starts another task only if the model is sure of that."""
+        task = self._task
+        if not (task and task.awaits and self._incoming.question) or (wish.confidence or 1) >= NEARLY_SURE:
+            return []
+        call = await self._call(task)
+        return [call] if call.arguments.get(task.awaits) is not None else []
 
     async def _another(self, action: Action, says: str | None) -> list[Move]:
         """The message asks for something other than the task in hand, if there is one."""

@@ -4,21 +4,23 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from threadkeep.core.conversation import Passage
+from threadkeep.core.conversation import Passage, Source
 from threadkeep.engine import authored
 from threadkeep.engine.attempt import Attempt
 from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.moves import Forget, Move, NoAnswer, Result, Speak
 from threadkeep.language import cues
 from threadkeep.local.answers import Answers
-from threadkeep.local.nearby import NEAR, NEAR_A_GIST, Nearby
+from threadkeep.local.evidence import Text, known, of_passages, of_runs, topic, worth_reading
+from threadkeep.local.nearby import FAINT, MAX_PASSAGES, NEAR_A_GIST, Nearby, likeness
 from threadkeep.local.questions import Ask, Questions, Unusable
 from threadkeep.local.requests import Wanted
 from threadkeep.local.situations import Situations
 from threadkeep.memory.asking import asks_to_forget
 from threadkeep.memory.window import last_words
 
-MAX_PASSAGES = 2
+SURE_OF_ASKING = 0.9
+"""The probability that the model must give a label that asks, if the message does not look like a question."""
 ALMOST_AS_GOOD = 0.75
 MAX_LISTED = 8
 """Of the tools, and of the articles, when the bot says what it can do."""
@@ -39,15 +41,17 @@ class Replies:
         self._say = incoming.config.say
         self._text = incoming.message.text
         self._last_reply = last_words(incoming.earlier)
+        self._nearby = Nearby(attempt.indexes, ())
         self._answers = Answers(attempt, questions, ask)
 
     async def passages(self, wish: Wanted) -> list[Passage]:
         """Those that are worth the model's time. A remark needs a closer one than a question does."""
-        if wish.label in ("earlier", "assistant", "stop") or cues.is_small_talk(self._text):
+        if wish.label in ("assistant", "stop") or cues.is_small_talk(self._text):
             return []
-        nearby = Nearby(self._attempt.indexes, ())
-        least = NEAR_A_GIST if wish.label == "chat" else NEAR
-        found = await asyncio.to_thread(nearby.passages, (f"{wish.gist}: {self._text}", wish.gist), least)
+        least = FAINT if self._asks(wish) else NEAR_A_GIST
+        found = await asyncio.to_thread(
+            self._nearby.passages, (f"{wish.gist}: {self._text}", wish.gist, self._text), least
+        )
         return [each for each in found[:MAX_PASSAGES] if each.score >= ALMOST_AS_GOOD * found[0].score]
 
     async def to(self, wish: Wanted, passages: Sequence[Passage]) -> list[Move]:
@@ -55,24 +59,29 @@ class Replies:
             return await self.freely()
         if wish.label == "stop" and self._incoming.conversation.waiting_changes:
             return [Speak(self._say("still_waiting", withdraw=self._say("withdraw")))]
-        if wish.label == "assistant":
+        asks = self._asks(wish)
+        if wish.label == "assistant" and asks:
             return [self._abilities()]
         if wish.label == "chat" and not cues.without_introduction(self._text) and not self._last_reply:
             return [Speak(self._say("hello"), kind="talk")]
         if by_a_rule := await self.by_a_rule():
             return by_a_rule
-        if wish.label == "earlier" or (wish.label != "chat" and self._incoming.message.attachments):
-            return [*await self._answers.answer("recall", (), passages)] or [self._admission()]
-        if wish.label in ("chat", "stop") or (wish.label == "other" and self._is_instructed()):
-            said = await self._answers.answer("talk", self._instructions(), passages, gist=wish.gist)
-            return [*said] if said and not self._repeats(said) else [self._acknowledgement()]
-        said = await self._answers.answer("answer", self._instructions(), passages, gist=wish.gist)
-        said = said or await self._answers.quote(passages, wish.gist)
-        return [NoAnswer(self._say("nothing_more"))] if self._repeats(said) else [*said] or [self._admission()]
+        recalls = asks and (wish.label == "earlier" or self._incoming.message.attachments)
+        if recalls and (recalled := await self._answers.recall()):
+            return [*recalled]
+        texts = await self._worth_reading(wish, [*of_passages(passages), *(await self._known(wish) if asks else ())])
+        if asks:
+            texts = list(dict.fromkeys([*await self._on_the_topic(wish), *texts]))
+        said = await self._answers.answer(self._text, texts, self._instructions(), quote=wish.label == "question")
+        if asks:
+            return [NoAnswer(self._say("nothing_more"))] if self._repeats(said) else [*said] or [self._admission()]
+        said = said or await self._answers.small_talk(self._instructions())
+        return [*said] if said and not self._repeats(said) else [self._acknowledgement()]
 
     async def to_a_part(self, wish: Wanted) -> list[Speak]:
         """The model would answer the whole message, tasks and all, so a question among other requests gets a quote."""
-        return await self._answers.quote(await self.passages(wish), wish.gist) or [Speak(self._say("unsure"))]
+        texts = await self._worth_reading(wish, of_passages(await self.passages(wish)))
+        return await self._answers.quote(self._text, texts) or [Speak(self._say("unsure"))]
 
     async def to_lookups(self, results: Sequence[Result]) -> list[Move]:
         """The model's words for data, or for a result that was told before. Nothing leaves it to the tools' own."""
@@ -81,8 +90,8 @@ class Replies:
             return []
         with suppress(Unusable):
             if any(run.needs_words for run in runs):
-                remarks = [*self._instructions(), self._say("prompt_lookup")]
-                return [*await self._answers.answer("answer", remarks, runs=runs)]
+                remarks = [*self._instructions(runs[0].tool), self._say("prompt_lookup")]
+                return [*await self._answers.tell(of_runs(runs), remarks)]
             replies = "\n".join(each.text for each in self._incoming.earlier if each.role == "assistant")
             if not all(run.result in replies for run in runs):
                 return []
@@ -90,7 +99,8 @@ class Replies:
             passages = await self.passages(remark)
             if not cues.is_question(self._text) and all(run.result in self._last_reply for run in runs):
                 return await self.to(remark, passages)
-            said = await self._answers.answer("answer", (), passages)
+            texts = await self._worth_reading(remark, [*of_runs(runs), *of_passages(passages)]) or of_runs(runs)
+            said = await self._answers.answer(self._text, texts, (), quote=True)
             if said and not self._repeats(said):
                 return [*said]
         return [NoAnswer(self._say("nothing_more"))] if all(run.result in self._last_reply for run in runs) else []
@@ -100,7 +110,7 @@ class Replies:
         rules, embedder = self._config.definition.rules, self._attempt.indexes.embedder
         with suppress(Unusable):
             if rule := await self._situations.rule_for(self._text, rules, self._questions, self._ask, embedder):
-                return [*await self._answers.follow(rule)]
+                return [*await self._answers.tell([Text(rule)], [self._say("prompt_rule", rule=rule)])]
         return []
 
     async def freely(self) -> list[Move]:
@@ -132,15 +142,38 @@ class Replies:
     def _repeats(self, said: Sequence[Speak]) -> bool:
         return bool(said) and said[0].text == self._last_reply
 
-    def _instructions(self) -> list[str]:
-        intent = self._config.definition.intents.get(self._attempt.state.intent or "")
-        return [intent.instructions] if intent and intent.instructions else []
+    async def _worth_reading(self, wish: Wanted, texts: Sequence[Text]) -> list[Text]:
+        query = f"{wish.gist}: {self._text}"
+        return await asyncio.to_thread(worth_reading, query, texts, self._attempt.indexes.embedder)
 
-    def _is_instructed(self) -> bool:
-        """Whether the message is surely of an intent that only tells the model how to reply, such as a complaint."""
+    async def _on_the_topic(self, wish: Wanted) -> list[Text]:
+        """A follow-up does not name what it is about, so the last answer's passage is read first."""
+        told = topic(self._incoming)
+        if not isinstance(told, Source):
+            return []
+        passages = await asyncio.to_thread(self._nearby.still_on, told, f"{wish.gist}: {self._text}")
+        return (await self._worth_reading(wish, of_passages(passages)))[:1]
+
+    async def _known(self, wish: Wanted) -> list[Text]:
+        """With the rules that bear on the question. One about the bot's job would vouch for any vague sentence."""
+        rules = self._config.definition.rules
+        scores = await asyncio.to_thread(likeness, wish.gist, rules, self._attempt.indexes.embedder) if rules else []
+        near = [Text(rule) for rule, score in zip(rules, scores, strict=True) if score >= NEAR_A_GIST]
+        return [*known(self._attempt.state), *near]
+
+    def _instructions(self, tool: str | None = None) -> list[str]:
+        """Those of the message's intent, unless they are for a tool other than the one that is being told of."""
+        intent = self._config.definition.intents.get(self._attempt.state.intent or "")
+        return [intent.instructions] if intent and intent.instructions and intent.tool in (None, tool) else []
+
+    def _asks(self, wish: Wanted) -> bool:
+        """Whether to admit it if there is no answer. A remark that has none is answered as small talk."""
         guess = self._incoming.guess
         intent = self._config.definition.intents.get(guess.intent)
-        return bool(guess.sure and intent and intent.instructions and not (intent.tool or intent.articles))
+        instructed = guess.sure and intent and intent.instructions and not (intent.tool or intent.articles)
+        if wish.label in ("chat", "stop") or (wish.label == "other" and instructed):
+            return False
+        return cues.is_question(self._text) or (wish.confidence or 1) >= SURE_OF_ASKING
 
 
 def about_the_conversation(incoming: Incoming) -> list[Move]:

@@ -1,23 +1,29 @@
 """What a message asks for: one of the bot's actions, an answer, a person, to stop, or nothing."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from threadkeep.core.conversation import Task
+from threadkeep.core.conversation import Passage, Source, Task
 from threadkeep.engine.incoming import Incoming
 from threadkeep.language import cues
 from threadkeep.language.escalation import wants_person
-from threadkeep.local.nearby import Nearby, shortlist
-from threadkeep.local.questions import WISHES, Action, Ask, Form, Questions, actions
+from threadkeep.local.evidence import topic
+from threadkeep.local.nearby import CODE, Nearby, shortlist
+from threadkeep.local.questions import ARTICLE, LIKELY, NONE, WISHES, Action, Ask, Questions, actions
 from threadkeep.models.tokens import clip
+from threadkeep.search.terms import subject_words
 
 # The probabilities that the model must give its choice.
-SURE_OF_AN_ACTION, SURE_OF_A_MATCH, LIKELY_ENOUGH_TO_STOP = 0.995, 0.5, 0.1
-ANY_CHOICE = 0.2
+SURE_OF_AN_ACTION = 0.995
+NEARLY_SURE = 0.98
+SURE_ENOUGH_TO_OVERRULE = 0.9
+LIKELY_ENOUGH_TO_STOP = 0.1
 LIKE_AN_EXAMPLE = 0.7
 """The classifier's score, where an intent's own example has about 1."""
 MAX_TOOLS = 30
-EARLIER_TOKENS = 40
+TOPIC_WORDS = 6
+TOPIC_TOKENS = 30
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,9 @@ class Requests:
         """The model labels most of what is said during a task with that task, so it is asked again without it."""
         if (wish.confidence or 0) >= SURE_OF_AN_ACTION:
             return False
-        answer = await self.ask(self.questions.wish(self._in_context(wish.action), await self._offered(), WISHES))
+        offered = await self._offered()
+        in_hand = next((each for each in offered if each.tool and each.tool.name == self._in_hand()), None)
+        answer = await self.ask(self.questions.wish(self._in_context(in_hand), offered, WISHES))
         return answer["wants"] == "stop" and answer.is_sure(LIKELY_ENOUGH_TO_STOP)
 
     @property
@@ -56,9 +64,8 @@ class Requests:
         incoming, guess = self.incoming, self.incoming.guess
         if wants_person(self._text):
             return Wanted("human", self._text)
-        if not cues.without_introduction(self._text) and not self.task:
-            return Wanted("chat", self._text)
-        if cues.is_plain_yes(self._text) and not (self.task or incoming.question):
+        says_nothing = not (subject_words(cues.without_introduction(self._text)) or cues.is_question(self._text))
+        if (says_nothing or cues.is_plain_yes(self._text)) and not incoming.question:
             return Wanted("chat", self._text)
         intent = self.incoming.config.definition.intents.get(guess.intent)
         if self.task or not (intent and guess.sure and guess.score >= LIKE_AN_EXAMPLE):
@@ -68,53 +75,71 @@ class Requests:
         return Wanted("question", self._text) if intent.articles else None
 
     async def _wish(self) -> Wanted:
-        """The model's gist is better than its choice, so a choice in doubt is checked against the gist."""
         offered = await self._offered()
         by_tool = {each.tool.name: each for each in offered if each.tool}
-        after = by_tool.get(self._in_hand())
+        in_hand = by_tool.get(self._in_hand())
         # With no task to stop, the customer may want something undone, and "all right" would sound as if it had been.
         can_stop = self.task or self.incoming.conversation.waiting_changes
         labels = [*(each.label for each in offered), *(each for each in WISHES if can_stop or each != "stop")]
-        answer = await self.ask(self.questions.wish(self._in_context(after), offered, labels))
-        label, gist = answer["wants"], answer["gist"] or self._text
-        action = next((each for each in offered if each.label == label), None)
-        wish, tool = Wanted(label, gist, action, answer.confidence), action.tool if action else None
-        sure = (answer.confidence or 0) >= SURE_OF_AN_ACTION
-        if sure and tool and tool.confirm and action is not after:
+        answer = await self.ask(self.questions.wish(self._in_context(in_hand), offered, labels))
+        action = next((each for each in offered if each.label == answer["wants"]), None)
+        wish = Wanted(answer["wants"], answer["gist"] or self._text, action, answer.confidence)
+        if not (action or wish.label in ("question", "other")):
+            return wish
+        checked = await self._checked(wish, by_tool, is_in_hand=bool(action) and action is in_hand)
+        if action and not checked.action and (again := by_tool.get(self._last_lookup())):
+            return Wanted(again.label, wish.gist, again)  # "Sorry, I meant…" has a gist that names no action.
+        return checked
+
+    async def _checked(self, wish: Wanted, by_tool: Mapping[str, Action], *, is_in_hand: bool) -> Wanted:
+        """The model's gist is better than its choice. So it chooses again if it was in doubt, or the gist disagrees."""
+        action, gist = wish.action, wish.gist
+        tool = action.tool if action else None
+        changes = bool(tool and tool.confirm)
+        # A server that gives no odds is taken at its word, except for a change.
+        sure = not changes if wish.confidence is None else wish.confidence >= SURE_OF_AN_ACTION
+        if sure and tool and changes:
             sure = not await asyncio.to_thread(self.nearby.is_far, gist, tool)
-        if sure or not (tool or label in ("question", "other")):
+        in_doubt = not (sure or is_in_hand)
+        lookup = await asyncio.to_thread(self.nearby.rival_lookup, gist, tool) if in_doubt else None
+        passages = []
+        if tool and (in_doubt or cues.is_question(self._text)) and not CODE.search(self._text):
+            passages = await asyncio.to_thread(self.nearby.rival_passages, gist, self._text, tool)
+        options = [each for each in (action, lookup and by_tool.get(lookup.name)) if each]
+        if not (options and (in_doubt or passages)):
             return wish
-        if not (tool and tool.confirm):
-            better = await asyncio.to_thread(self.nearby.better_lookup, gist, tool)
-            if (lookup := better and by_tool.get(better.name)) and (found := await self._match(gist, lookup)).action:
-                return found
-        taken_at_its_word = answer.confidence is None and not (tool and tool.confirm)
-        if not action or action is after or taken_at_its_word:
+        return await self._choose(wish, options, passages)
+
+    async def _choose(self, wish: Wanted, options: Sequence[Action], passages: Sequence[Passage]) -> Wanted:
+        """Asked whether one action would do, the model says so of anything on the subject. It chooses far better."""
+        described = {each.label: each.description for each in options}
+        if passages:
+            described[ARTICLE] = "; ".join(passage.source.title for passage in passages)
+        listed = "\n".join(f"- {label}: {description}" for label, description in described.items())
+        form = {"best": [*described, NONE]}
+        answer = await self.ask(self.questions.about("choice", form, options=listed, text=self._text))
+        tool = wish.action.tool if wish.action else None
+        may_only_ask = tool and tool.confirm and cues.is_question(self._text)  # No change is offered on such a doubt.
+        stands = wish.action and not may_only_ask and (wish.confidence or 0) >= NEARLY_SURE
+        if stands and not answer.is_sure(SURE_ENOUGH_TO_OVERRULE):
             return wish
-        matched = await self._match(gist, action)
-        if matched.label == "question" and tool and not tool.confirm and (again := by_tool.get(self._last_lookup())):
-            return Wanted(again.label, gist, again)  # "Sorry, I meant…" has a gist that names no action.
-        # No label suited the message, and the one that was forced on it does not hold, so it asks for nothing.
-        return Wanted("chat", gist) if matched.label == "other" and not answer.is_sure(ANY_CHOICE) else matched
+        best = next((each for each in options if each.label == answer["best"]), None)
+        if best and (best is wish.action or answer.is_sure(LIKELY)):
+            return replace(wish, label=best.label, action=best)
+        if answer["best"] == ARTICLE:
+            return Wanted("question", wish.gist)
+        return replace(wish, label="other", action=None) if wish.action else wish
 
     def _in_context(self, after: Action | None) -> str:
-        """The message, after the task in hand or else after the customer's message that it leans on."""
+        """The message, after the task in hand or else the topic that it may lean on."""
         say = self.incoming.config.say
-        last = self.incoming.last_from("user")
-        if after and self.task:
+        if after and self.task and self.incoming.question and self.incoming.question.kind != "person":
             return say("small_wish_during", label=after.label, text=self._text)
-        if last and last.text and cues.is_follow_up(self._text):
-            return say("small_wish_after", last=clip(" ".join(last.text.split()), EARLIER_TOKENS), text=self._text)
-        return self._text
-
-    async def _match(self, gist: str, action: Action) -> Wanted:
-        """Asked whether the two are the same, the model says so of anything on the subject."""
-        form: Form = {"to": ["know", "do"], "satisfied": ["yes", "no"]}
-        answer = await self.ask(self.questions.about("match", form, gist=gist, action=action.description))
-        only_asks = answer["to"] == "know" and action.tool and action.tool.confirm
-        if answer["satisfied"] == "yes" and answer.is_sure(SURE_OF_A_MATCH) and not only_asks:
-            return Wanted(action.label, gist, action)
-        return Wanted("question" if answer["to"] == "know" else "other", gist)
+        told = topic(self.incoming)
+        if not (told and cues.is_follow_up(self._text)):  # Told of it needlessly, the model takes it for the gist.
+            return self._text
+        about = told.title if isinstance(told, Source) else told.tool if told.needs_words else told.result
+        return say("small_wish_about", topic=clip(" ".join(about.split()[:TOPIC_WORDS]), TOPIC_TOKENS), text=self._text)
 
     async def _offered(self) -> list[Action]:
         tools, embedder = list(self.incoming.config.tools.values()), self.nearby.indexes.embedder

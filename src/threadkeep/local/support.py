@@ -1,73 +1,41 @@
-"""Testing a sentence that the small model wrote for a business: it must follow from the evidence, or state nothing."""
+"""What the evidence says to a customer's question, and to a sentence that the small model wrote.
+
+Both are one question to the model, with the answers yes, no, details and unknown. Offered only true and false, it
+cannot tell "the text says no" from "the text does not say".
+"""
 
 import asyncio
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
-from threadkeep.core.conversation import Conversation, Passage, Source, ToolRun
-from threadkeep.engine.incoming import Incoming
 from threadkeep.knowledge.indexes import Indexes
-from threadkeep.local.nearby import FOUND_TOKENS, NEAR_A_GIST, likeness
-from threadkeep.local.questions import Ask, Questions
-from threadkeep.memory.prompt import Prompt
-from threadkeep.models.tokens import split
+from threadkeep.local.evidence import Text, nearest
+from threadkeep.local.nearby import CLEARLY_NEARER, likeness
+from threadkeep.local.questions import LIKELY, Answer, Ask, Questions
 from threadkeep.search.cutting import sentences
-from threadkeep.search.terms import subject_words
+from threadkeep.search.terms import stem, subject_words
 
 # The probabilities that the model must give its choice.
+SURE_OF_AN_ANSWER = 0.9
 SURE_OF_A_CLAIM = 0.75
-SURE_OF_WHAT_WAS_SAID = 0.5
-SURE_OF_A_COURTESY = 0.8
-SURE_OF_A_PASSAGE = 0.8
 
-READ_TOKENS = 150
-"""A longer text is put to the model in parts."""
-MAX_PARTS = 40
-RELATED = 0.25
-"""The least likeness at which a text is worth putting to the model."""
+# Likenesses, by the embedder.
+SAME_POINT = 0.6
 ALMOST_AS_NEAR = 0.05
-RUNS_KEPT = 8
-_WORDS_OF_A_WHOLE_CLAIM = 4
-"""A sentence with fewer, such as "Yes, it's free", is true or false only of what was asked."""
 
-Purpose = Literal["answer", "recall", "talk"]
-"""What the model writes: an answer about the business, one about the conversation, or small talk."""
+NEW_WORDS = 1
+"""How many words of a sentence may be missing from its evidence. The model's own test overlooks a plausible aside."""
+_INTERJECTION = re.compile(r"^\w+[,.!] ")
 
 
 @dataclass(frozen=True)
-class Text:
-    """A piece of evidence. That of an article has a `source`."""
+class Finding:
+    """A text that bears on a question. It is not `sure` if the model half thought that it gave no answer."""
 
-    words: str
-    source: Source | None = None
-
-
-def texts_for(incoming: Incoming, state: Conversation, prompt: Prompt, purpose: Purpose) -> list[Text]:
-    """What an answer may rest on besides articles and rules. Never the message: a guess must not support its yes."""
-    config = incoming.config
-    latest = {(run.tool, str(run.arguments)): run for run in state.dialogue.runs[-RUNS_KEPT:] if run.outcome == "ok"}
-    said = [run.content if run.needs_words else run.result for run in latest.values() if _is_current(run, state)]
-    said += state.memory.promises
-    said += [note.text for note in prompt.every_note() if note.kind == "facts"]
-    if purpose == "recall":
-        said += [note.text for note in prompt.every_note() if note.kind in ("summary", "recalled")]
-        said += [config.say("small_support_said", text=turn.asked, reply=turn.answered) for turn in prompt.window]
-    return [Text(words) for words in said if words]
-
-
-def articles_for(draft: str, prompt: Prompt, passages: Sequence[Passage], indexes: Indexes) -> list[Text]:
-    """The passages for this message, and those of earlier turns that the draft is near. Blocking."""
-    shown = [note.text for note in prompt.earlier_notes if note.kind == "articles"]
-    near = indexes.passages(draft, (), FOUND_TOKENS) if shown else []
-    earlier = [passage for passage in near if any(passage.text in text for text in shown)]
-    return [_of_passage(passage) for passage in (*passages, *earlier)]
-
-
-def rules_for(gist: str, rules: Sequence[str], indexes: Indexes) -> list[Text]:
-    """Those that bear on the question. One about the bot's job would vouch for any vague sentence. Blocking."""
-    scores = likeness(gist, rules, indexes.embedder) if gist else [0.0] * len(rules)
-    return [Text(rule) for rule, score in zip(rules, scores, strict=True) if score >= NEAR_A_GIST]
+    text: Text
+    says_no: bool
+    sure: bool
 
 
 @dataclass(frozen=True)
@@ -76,61 +44,51 @@ class Support:
     questions: Questions
     ask: Ask
 
-    async def of(self, sentence: str, texts: Sequence[Text], gist: str, purpose: Purpose) -> list[Text] | None:
-        """The texts that the sentence follows from. They are none for a courtesy, and None means that it fails."""
-        sentence = sentence.strip()
-        if copied := [
-            text for text in texts if text.source and sentence in map(str.strip, sentences(text.source.text))
-        ]:
-            return copied[:1]
-        if await self._states_nothing(sentence, purpose):
-            return []
-        claim = sentence
-        if gist and purpose != "recall" and len(subject_words(sentence)) < _WORDS_OF_A_WHOLE_CLAIM:
-            claim = self.questions.config.say("small_support_bare", gist=gist, claim=sentence)
-        nearest = await asyncio.to_thread(self._nearest, claim, texts)
-        if not nearest:
-            return None
-        text = "\n".join(each.words for each in nearest)
-        answer = await self.ask(self.questions.about("support", {"follows": [True, False]}, text=text, claim=claim))
-        sure = answer.is_sure(SURE_OF_WHAT_WAS_SAID if purpose == "recall" else SURE_OF_A_CLAIM)
-        return nearest if answer["follows"] and sure else None
+    async def find(self, question: str, texts: Sequence[Text]) -> Finding | None:
+        """The first text that answers the question, or else one that may."""
+        doubtful = None
+        for text in texts:
+            answer = await self._answer(text.titled, question)
+            says = answer["answer"]
+            if says in ("no", "unknown") and answer.is_sure(LIKELY) and not answer.is_sure(SURE_OF_AN_ANSWER):
+                doubtful = doubtful or Finding(text, says_no=False, sure=False)
+            elif says != "unknown" or not answer.is_sure(LIKELY):  # Its odds are low when it would rather just answer.
+                return Finding(text, says == "no" and answer.is_sure(SURE_OF_AN_ANSWER), sure=True)
+        return doubtful
 
-    async def tells_of(self, passage: Passage, gist: str) -> bool:
-        [(_, part), *_] = await asyncio.to_thread(self._ranked, gist, [_of_passage(passage)])
-        answer = await self.ask(self.questions.about("passage", {"tells": [True, False]}, text=part.words, gist=gist))
-        return bool(answer["tells"]) and answer.is_sure(SURE_OF_A_PASSAGE)
+    async def follows(self, sentence: str, texts: Sequence[Text]) -> bool:
+        """An opening "No," is left out, since the model would take it for the answer."""
+        claim = _INTERJECTION.sub("", sentence.strip())
+        ranked = await asyncio.to_thread(nearest, claim, texts, self.indexes.embedder)
+        near = [text.titled for score, text in ranked[:2] if score >= ranked[0][0] - ALMOST_AS_NEAR]
+        if not near:
+            return False
+        answer = await self._answer("\n".join(near), self.questions.config.say("small_claim", claim=claim))
+        return answer["answer"] == "yes" and answer.is_sure(SURE_OF_A_CLAIM)
 
-    async def _states_nothing(self, sentence: str, purpose: Purpose) -> bool:
-        """The model takes a kindly put promise for a courtesy, so the classifier must see no fact in it either."""
+    async def is_courtesy(self, sentence: str) -> bool:
+        """By the classifier, since the model takes a kindly put promise for a courtesy."""
         harmless = self.indexes.harmless
-        if not harmless:
-            return False
-        if await asyncio.to_thread(harmless.clears, sentence):
-            return True
-        if purpose != "talk" or await asyncio.to_thread(harmless.states_a_fact, sentence):
-            return False
-        answer = await self.ask(self.questions.about("courtesy", {"is": ["courtesy", "claim"]}, text=sentence))
-        return answer["is"] == "courtesy" and answer.is_sure(SURE_OF_A_COURTESY)
+        return bool(harmless and await asyncio.to_thread(harmless.clears, sentence))
 
-    def _nearest(self, sentence: str, texts: Sequence[Text]) -> list[Text]:
-        """The one or two parts that are most like it. Blocking."""
-        ranked = self._ranked(sentence, texts)
-        return [part for score, part in ranked[:2] if score >= max(RELATED, ranked[0][0] - ALMOST_AS_NEAR)]
+    async def original(self, draft: str, text: Text, *, answers: bool) -> str | None:
+        """The text's own sentence that makes the draft's point. If the text `answers`, it need only stand out."""
+        own = [each.strip() for each in sentences(text.words) if subject_words(each)]
+        scores = await asyncio.to_thread(likeness, draft, own, self.indexes.embedder) if own else []
+        (score, best), (next_score, _), *_ = [*sorted(zip(scores, own, strict=True), reverse=True), (0, ""), (0, "")]
+        return best if score >= SAME_POINT or (answers and score >= next_score + CLEARLY_NEARER) else None
 
-    def _ranked(self, query: str, texts: Sequence[Text]) -> list[tuple[float, Text]]:
-        parts = [replace(text, words=words) for text in texts for words in split(text.words, READ_TOKENS)[:MAX_PARTS]]
-        parts = list(dict.fromkeys(parts))
-        scores = likeness(query, [part.words for part in parts], self.indexes.embedder)
-        return sorted(zip(scores, parts, strict=True), key=lambda pair: -pair[0])
+    async def _answer(self, text: str, question: str) -> Answer:
+        form = {"answer": ["yes", "no", "details", "unknown"]}
+        return await self.ask(self.questions.about("text", form, text=text, question=question))
 
 
-def _is_current(run: ToolRun, state: Conversation) -> bool:
-    """What was found for one order is no evidence once the customer has turned to another."""
-    return all(
-        str(value) in state.facts[name].values for name, value in run.arguments.items() if value and name in state.facts
-    )
+def keeps_to(sentence: str, evidence: str, question: str) -> bool:
+    """Whether it is in the evidence's words. None may come from the question alone, as an agreed guess would."""
+    said = _stems(sentence)
+    new = said - _stems(evidence)
+    return bool(said) and len(new) <= NEW_WORDS and new.isdisjoint(_stems(question))
 
 
-def _of_passage(passage: Passage) -> Text:
-    return Text(f"{passage.source.title}: {passage.text}", passage.source)
+def _stems(text: str) -> set[str]:
+    return {stem(word) for word in subject_words(text)}

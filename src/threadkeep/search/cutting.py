@@ -10,7 +10,7 @@ _LONGEST_END = 5
 # Only what precedes a full stop is consulted, so no sentence waits for the next one.
 _ABBREVIATION = re.compile(
     r"(?:\b(?:et al|e\.g|i\.e|vs|Mrs?|Ms|Dr|Prof|approx|pp?|[Vv]ol|[Rr]ef|(?i:order|tracking|ticket) [Nn]o"
-    r"|Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sept?|Oct|Nov|Dec)|(?:, |\. |by )[A-Z])\. \Z"
+    r"|Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sept?|Oct|Nov|Dec)|(?:, |\. ?|by )[A-Z])\. \Z"
 )
 _CONTEXT = 16
 _PAUSES = (("\n\n",), ("\n", ". ", "? ", "! ", "؟ ", "۔ ", "। ", "。", "？", "！"), (" ",))
