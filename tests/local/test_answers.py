@@ -197,3 +197,26 @@ async def test_a_tutor_that_agrees_at_once_is_made_to_check_first(open_bot, mode
     events = [event async for event in chat.stream("so 3/4 of 100 is 80, right?")]
     assert "".join(event.text for event in events) == "Three quarters of 100 is 75."
     assert (model.requests[-1].lines[-1].role, model.requests[-1].lines[-1].text) == ("assistant", "Let's check.")
+
+
+async def test_a_no_to_the_offer_of_a_person_is_no_part_of_the_request_that_follows(say, model):
+    await say("Any jobs going?", wants="question")
+    assert "order number" in await say("no, don't bother. Just give me a refund", wants="refund_order")
+    assert not any("bother" in request.lines[-1].text for request in model.side_work)
+
+
+async def test_an_opening_yes_is_shown_only_if_the_text_gave_that_answer(say, model):
+    model.script("Yes, the lamp costs $64.")
+    answers = {"wants": "question", "gist": "lamp price"}
+    model.label = lambda request: form_filled(
+        request.schema, answer="yes" if "Is this true" in request.lines[-1].text else "details", **answers
+    )
+    assert (await say.chat.send("is the lamp your cheapest thing?")).reply.text == "The lamp costs $64."
+
+
+async def test_a_sentence_that_mixes_the_rows_of_a_table_is_not_shown(open_bot, write_bot, model):
+    table = "| Service | Includes |\n|---|---|\n| Basic | Brake check |\n| Full | Wheel truing and new cables |"
+    answering(model, wants="question", gist="service", answer="yes")
+    model.script("The Basic service includes a brake check and wheel truing.")
+    chat = await (await open_bot(write_bot(articles={"prices.md": f"# Services\n\n{table}"}))).start("ada")
+    assert (await chat.send("what does the basic service include?")).reply.text.endswith(table)

@@ -366,3 +366,11 @@ async def test_the_model_lists_who_is_coming_and_code_counts_them(say):
 async def test_a_number_beside_another_value_does_not_replace_an_earlier_count(confirming):
     turn = await confirming("the one at 8pm", says="change", time="8pm", means="1")
     assert (held(turn)["time"], held(turn)["guests"]) == ("20:00", "4")
+
+
+async def test_a_sure_choice_of_a_lookup_is_made_again_when_another_is_clearly_nearer(open_bot, provider):
+    bot = await open_bot("shop", model="compatible:small", model_url=provider.url, model_tools=False)
+    answers = {"gist": "tracking code", "wants": "look_up_order", "best": "order_details"}
+    provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.999}))
+    turn = await (await bot.start("priya")).send("got the tracking code for ORD-4471")
+    assert [run.tool for run in turn.conversation.dialogue.runs] == ["order_details"]

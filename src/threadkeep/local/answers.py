@@ -16,9 +16,8 @@ from threadkeep.engine.moves import Speak
 from threadkeep.engine.notes import article
 from threadkeep.language import cues
 from threadkeep.local.evidence import Text, remembered
-from threadkeep.local.nearby import NEAR
 from threadkeep.local.questions import Ask, Questions
-from threadkeep.local.support import Support, keeps_to
+from threadkeep.local.support import Support, keeps_to, without_verdict
 from threadkeep.memory.log import Note, Round
 from threadkeep.memory.notes import NO_TIME, stub
 from threadkeep.memory.prompt import Prompt
@@ -58,39 +57,46 @@ class Answers:
             return self._refusal(draft)
         return [Speak(draft.text, "model", "talk"), *[Speak(say("cut_short"), kind="talk")] * answer.truncated]
 
-    async def answer(self, question: str, texts: Sequence[Text], remarks: Sequence[str], *, quote: bool) -> list[Speak]:
+    async def answer(self, question: str, texts: Sequence[Text], remarks: Sequence[str], *, asked: bool) -> list[Speak]:
         """Answer from the first text that can, in the model's words if they hold and else in the text's own.
 
-        Without `quote`, the text's own words are shown only if they make the point that the model tried to.
+        Unless the customer `asked` for information, a text must surely bear on the message, and is never quoted whole.
         """
         found = await self._support.find(question, texts)
-        if not found:
+        if not found or not (asked or found.is_sure):
             return []
         text = found.text
-        verdict = [self._config.say("small_answer_is_no")] if found.says_no else []
+        verdict = [self._config.say("small_answer_is_no")] if found.says == "no" and found.is_firm else []
         draft, _ = await self._write([*self._evidence_notes([text]), *self._notes([*remarks, *verdict])])
-        facts = (fact.value for fact in self._attempt.state.facts.values())
-        wording = " ".join((text.titled, self._config.definition.name, *facts))
+        names = " ".join((self._config.definition.name, *(fact.value for fact in self._attempt.state.facts.values())))
+        used: list[Text] = []
 
         async def holds(sentence: str) -> bool:
-            if text.quotable and sentence.strip() in map(str.strip, sentences(text.words)):
+            """The model sees the whole chat, so it may have answered from another of the texts."""
+            close = [each for each in (text, *texts) if each.quotable and keeps_to(sentence, each, names, question)]
+            used.extend(close[:1] or [text])
+            if close and sentence.strip() in map(str.strip, sentences(close[0].words)):
                 return True
-            close = not text.quotable or keeps_to(sentence, wording, question)
-            return close and await self._support.follows(sentence, [text])
+            return bool(close or not text.quotable) and await self._support.follows(sentence, used[-1:])
 
         if kept := await self._kept(draft, holds):
-            return [_from(text, kept, "model")]
+            is_verdict = found.says in ("yes", "no") and found.is_firm
+            return [_from(used[0], kept if is_verdict else without_verdict(kept), "model")]
         if not text.quotable:
             return self._refusal(draft)
-        answers = quote and found.sure and not (text.passage and 0 < text.passage.score < NEAR)
-        if original := await self._support.original(f"{question} {draft.text}", text, answers=answers):
+        answers = asked and found.is_sure and bool(used or found.is_firm)  # A draft that states nothing is a doubt.
+        point = f"{question} {draft.text}" if answers else draft.text
+        if original := await self._support.original(point, text, answers=answers):
             return [_from(text, original, "authored")]
         return [self._quoted(text)] if answers else self._refusal(draft)
 
     async def quote(self, question: str, texts: Sequence[Text]) -> list[Speak]:
-        """The text that answers the question, as it stands."""
+        """The words that answer the question, as they stand."""
         found = await self._support.find(question, texts)
-        return [self._quoted(found.text)] if found and found.sure else []
+        if not (found and found.is_sure):
+            return []
+        original = await self._support.original(question, found.text, answers=True)
+        return [_from(found.text, original, "authored") if original else self._quoted(found.text)]
 
     async def tell(self, texts: Sequence[Text], remarks: Sequence[str]) -> list[Speak]:
         """Put into words what cannot be shown as it is: a tool's data, or what a rule says to tell the customer."""

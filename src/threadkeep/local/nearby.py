@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from threadkeep.bot.tools import Tool
@@ -19,6 +19,7 @@ from threadkeep.search.terms import subject_words, terms
 FAINT = 0.25
 NEAR = 0.4
 NEAR_A_GIST = 0.5
+PLAIN = 0.65
 
 CLEARLY_NEARER = 0.1
 FOUND_TOKENS = 300
@@ -43,18 +44,29 @@ class Nearby:
         return list(best.values())
 
     def still_on(self, topic: Source, query: str) -> list[Passage]:
-        """The passage that the last answer came from, unless the query has plainly left it behind."""
+        """The passage that the last answer came from, unless the query has plainly left it behind.
+
+        Its score is mostly for being the topic, and says little of the query.
+        """
         found = self.indexes.passages(query, (topic.title,), FOUND_TOKENS)
-        return [passage for passage in found[:1] if passage.source == topic]
+        return [replace(passage, score=NEAR) for passage in found[:1] if passage.source == topic]
 
-    def is_far(self, gist: str, tool: Tool) -> bool:
-        return self._scores(gist).get(tool.name, 1) < NEAR
+    def score(self, gist: str, tool: Tool) -> float | None:
+        """How near the two are. None without an embedder."""
+        return self._scores(gist).get(tool.name)
 
-    def rival_lookup(self, gist: str, chosen: Tool | None) -> Tool | None:
-        """The nearest lookup besides what the model chose. If it chose none, the lookup must beat the articles."""
-        scores = self._scores(gist)
-        lookups = [tool for tool in self.tools if not tool.confirm and tool is not chosen]
-        best = max(lookups, key=lambda tool: scores.get(tool.name, 0), default=None)
+    def is_outdone(self, text: str, lookup: Tool) -> bool:
+        """Whether another lookup is clearly nearer to the text. The model favours the first of two that are alike."""
+        scores = self._scores(text)
+        least = scores.get(lookup.name, 0) + CLEARLY_NEARER
+        return any(scores.get(tool.name, 0) >= least for tool in self.tools if not tool.confirm)
+
+    def rival_tool(self, gist: str, text: str, chosen: Tool | None, *, changes: bool) -> Tool | None:
+        """The nearest besides what the model chose. If it chose none, the tool must beat the articles."""
+        in_full = self._scores(f"{gist}: {text}")
+        scores = {name: max(score, in_full[name]) for name, score in self._scores(gist).items()}
+        others = [tool for tool in self.tools if tool is not chosen and (changes or not tool.confirm)]
+        best = max(others, key=lambda tool: scores.get(tool.name, 0), default=None)
         least = NEAR if chosen else max([NEAR_A_GIST, *(each.score for each in self.passages([gist]))])
         return best if best and scores.get(best.name, 0) >= least else None
 

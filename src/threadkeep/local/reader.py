@@ -15,11 +15,12 @@ from threadkeep.language import cues
 from threadkeep.local import consent
 from threadkeep.local.arguments import Arguments
 from threadkeep.local.nearby import Nearby
-from threadkeep.local.questions import LIKELY, Action, Answer, Questions, Unusable, actions, answer_to
+from threadkeep.local.questions import Action, Answer, Questions, Unusable, actions, answer_to
 from threadkeep.local.replies import Replies, about_the_conversation
 from threadkeep.local.requests import NEARLY_SURE, Requests, Wanted
 from threadkeep.local.situations import Situations
 from threadkeep.models.protocol import Request
+from threadkeep.search.cutting import sentences
 
 SURE_OF_A_PERSON = 0.8
 SHORT_WORDS = 4
@@ -77,6 +78,9 @@ class NarrowReader:
             return [Call(task.tool, bare, task.intent)]
         if task and not task.refused and cues.is_plain_yes(self._text, task.tool or "") and question:
             return [Resume()]
+        if question and question.kind == "person" and (rest := _after_a_no(self._text)):
+            reader = NarrowReader(self._situations, self._attempt, _with_only(self._incoming, rest))
+            return await reader._one_request("other")
         says = await self._answer() if task and question and question.kind == "confirm" else None
         if says not in ("yes", "no") and (several := await self._several_requests(says)):
             return several
@@ -116,7 +120,7 @@ class NarrowReader:
                 return []
             if wish.action and not (self._task and _is_for(wish.action, self._task)):
                 calls += [move for move in await reader._another(wish.action, "other") if isinstance(move, Call)]
-            elif wish.label == "question":
+            elif wish.label == "question" or (wish.label == "other" and cues.is_question(part)):
                 asking.append((reader, wish))
             elif self._task:
                 calls += await reader._correction(self._task, wish)
@@ -154,7 +158,7 @@ class NarrowReader:
             return corrected
         if says == "no" or wish.label == "stop" or (wish.label == "chat" and cues.says_no(self._text)):
             return self._dropping(task)
-        in_doubt = wish.label == "other" and (wish.confidence or 1) < LIKELY
+        in_doubt = wish.label == "other" and not wish.is_likely
         if (wish.action or in_doubt) and await self._requests.would_rather_stop(wish):
             return self._dropping(task)
         if not wish.action:
@@ -234,6 +238,12 @@ class NarrowReader:
 
 def _is_for(action: Action, task: Task) -> bool:
     return action.tool.name == task.tool if action.tool else action.intent == task.intent
+
+
+def _after_a_no(text: str) -> str:
+    """What follows a first sentence that turns an offer down. Left in, it has the model read the rest as a no too."""
+    first, *rest = sentences(text)
+    return "".join(rest).strip() if cues.says_no(first) and not cues.is_question(first) else ""
 
 
 def _with_only(incoming: Incoming, part: str) -> Incoming:

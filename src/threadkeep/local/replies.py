@@ -11,8 +11,8 @@ from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.moves import Forget, Move, NoAnswer, Result, Speak
 from threadkeep.language import cues
 from threadkeep.local.answers import Answers
-from threadkeep.local.evidence import Text, known, of_passages, of_runs, topic, worth_reading
-from threadkeep.local.nearby import FAINT, MAX_PASSAGES, NEAR_A_GIST, Nearby, likeness
+from threadkeep.local.evidence import Text, known, nearest, of_passages, of_runs, topic, worth_reading
+from threadkeep.local.nearby import FAINT, MAX_PASSAGES, NEAR_A_GIST, PLAIN, Nearby, likeness
 from threadkeep.local.questions import Ask, Questions, Unusable
 from threadkeep.local.requests import Wanted
 from threadkeep.local.situations import Situations
@@ -69,10 +69,8 @@ class Replies:
         recalls = asks and (wish.label == "earlier" or self._incoming.message.attachments)
         if recalls and (recalled := await self._answers.recall()):
             return [*recalled]
-        texts = await self._worth_reading(wish, [*of_passages(passages), *(await self._known(wish) if asks else ())])
-        if asks:
-            texts = list(dict.fromkeys([*await self._on_the_topic(wish), *texts]))
-        said = await self._answers.answer(self._text, texts, self._instructions(), quote=wish.label == "question")
+        texts = await (self._may_answer(wish, passages) if asks else self._worth_reading(wish, of_passages(passages)))
+        said = await self._answers.answer(self._text, texts, self._instructions(), asked=asks and wish.label != "other")
         if asks:
             return [NoAnswer(self._say("nothing_more"))] if self._repeats(said) else [*said] or [self._admission()]
         said = said or await self._answers.small_talk(self._instructions())
@@ -80,7 +78,8 @@ class Replies:
 
     async def to_a_part(self, wish: Wanted) -> list[Speak]:
         """The model would answer the whole message, tasks and all, so a question among other requests gets a quote."""
-        texts = await self._worth_reading(wish, of_passages(await self.passages(wish)))
+        passages = await self.passages(wish) if wish.label == "question" else ()
+        texts = await self._worth_reading(wish, of_passages(passages))
         return await self._answers.quote(self._text, texts) or [Speak(self._say("unsure"))]
 
     async def to_lookups(self, results: Sequence[Result]) -> list[Move]:
@@ -100,7 +99,7 @@ class Replies:
             if not cues.is_question(self._text) and all(run.result in self._last_reply for run in runs):
                 return await self.to(remark, passages)
             texts = await self._worth_reading(remark, [*of_runs(runs), *of_passages(passages)]) or of_runs(runs)
-            said = await self._answers.answer(self._text, texts, (), quote=True)
+            said = await self._answers.answer(self._text, texts, (), asked=True)
             if said and not self._repeats(said):
                 return [*said]
         return [NoAnswer(self._say("nothing_more"))] if all(run.result in self._last_reply for run in runs) else []
@@ -142,24 +141,38 @@ class Replies:
     def _repeats(self, said: Sequence[Speak]) -> bool:
         return bool(said) and said[0].text == self._last_reply
 
+    async def _may_answer(self, wish: Wanted, passages: Sequence[Passage]) -> list[Text]:
+        """The texts to try, in order. A follow-up names no subject, so the topic leads unless a passage is plain."""
+        results = known(self._attempt.state)
+        near = await self._worth_reading(wish, [*of_passages(passages), *results, *await self._rules(wish)])
+        on_the_topic = await self._on_the_topic(wish)
+        is_plain = any(passage.score >= PLAIN for passage in passages)
+        ordered = [*near, *on_the_topic] if is_plain else [*on_the_topic, *near]
+        latest = [text for text in results if text.run][-1:]
+        return list(dict.fromkeys([*ordered, *await self._best_part(wish, latest)]))
+
+    async def _best_part(self, wish: Wanted, texts: Sequence[Text]) -> list[Text]:
+        ranked = await asyncio.to_thread(nearest, f"{wish.gist}: {self._text}", texts, self._attempt.indexes.embedder)
+        return [part for _, part in ranked[:1]]
+
     async def _worth_reading(self, wish: Wanted, texts: Sequence[Text]) -> list[Text]:
         query = f"{wish.gist}: {self._text}"
         return await asyncio.to_thread(worth_reading, query, texts, self._attempt.indexes.embedder)
 
     async def _on_the_topic(self, wish: Wanted) -> list[Text]:
-        """A follow-up does not name what it is about, so the last answer's passage is read first."""
+        """The passage or the data that the last answer came from. A tool's sentence has been told whole."""
         told = topic(self._incoming)
         if not isinstance(told, Source):
-            return []
+            data = [text for text in known(self._attempt.state) if told and text.run == told and not text.quotable]
+            return await self._best_part(wish, data)
         passages = await asyncio.to_thread(self._nearby.still_on, told, f"{wish.gist}: {self._text}")
-        return (await self._worth_reading(wish, of_passages(passages)))[:1]
+        return await self._best_part(wish, of_passages(passages))
 
-    async def _known(self, wish: Wanted) -> list[Text]:
-        """With the rules that bear on the question. One about the bot's job would vouch for any vague sentence."""
+    async def _rules(self, wish: Wanted) -> list[Text]:
+        """Those that bear on the question. One about the bot's job would vouch for any vague sentence."""
         rules = self._config.definition.rules
         scores = await asyncio.to_thread(likeness, wish.gist, rules, self._attempt.indexes.embedder) if rules else []
-        near = [Text(rule) for rule, score in zip(rules, scores, strict=True) if score >= NEAR_A_GIST]
-        return [*known(self._attempt.state), *near]
+        return [Text(rule) for rule, score in zip(rules, scores, strict=True) if score >= NEAR_A_GIST]
 
     def _instructions(self, tool: str | None = None) -> list[str]:
         """Those of the message's intent, unless they are for a tool other than the one that is being told of."""

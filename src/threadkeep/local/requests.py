@@ -9,7 +9,7 @@ from threadkeep.engine.incoming import Incoming
 from threadkeep.language import cues
 from threadkeep.language.escalation import wants_person
 from threadkeep.local.evidence import topic
-from threadkeep.local.nearby import CODE, Nearby, shortlist
+from threadkeep.local.nearby import CODE, NEAR, NEAR_A_GIST, PLAIN, Nearby, shortlist
 from threadkeep.local.questions import ARTICLE, LIKELY, NONE, WISHES, Action, Ask, Questions, actions
 from threadkeep.models.tokens import clip
 from threadkeep.search.terms import subject_words
@@ -33,6 +33,10 @@ class Wanted:
     action: Action | None = None
     confidence: float | None = 1.0
     """None from a server that gives no odds."""
+
+    @property
+    def is_likely(self) -> bool:
+        return self.confidence is None or self.confidence >= LIKELY
 
 
 @dataclass(frozen=True)
@@ -98,17 +102,27 @@ class Requests:
         changes = bool(tool and tool.confirm)
         # A server that gives no odds is taken at its word, except for a change.
         sure = not changes if wish.confidence is None else wish.confidence >= SURE_OF_AN_ACTION
-        if sure and tool and changes:
-            sure = not await asyncio.to_thread(self.nearby.is_far, gist, tool)
+        asks = cues.is_question(self._text)
+        score = await asyncio.to_thread(self.nearby.score, gist, tool) if tool else None
+        if score is not None and changes:
+            sure = (sure and score >= NEAR) or (score >= PLAIN and not asks and wish.is_likely)
+        elif sure and tool:
+            sure = not await asyncio.to_thread(self.nearby.is_outdone, f"{gist}: {self._text}", tool)
         in_doubt = not (sure or is_in_hand)
-        lookup = await asyncio.to_thread(self.nearby.rival_lookup, gist, tool) if in_doubt else None
+        rival = None
+        if in_doubt:
+            at_a_loss = bool(tool) and not wish.is_likely
+            rival = await asyncio.to_thread(self.nearby.rival_tool, gist, self._text, tool, changes=at_a_loss)
         passages = []
-        if tool and (in_doubt or cues.is_question(self._text)) and not CODE.search(self._text):
+        if tool and (in_doubt or asks) and not CODE.search(self._text):
             passages = await asyncio.to_thread(self.nearby.rival_passages, gist, self._text, tool)
-        options = [each for each in (action, lookup and by_tool.get(lookup.name)) if each]
+        options = [each for each in (action, rival and by_tool.get(rival.name)) if each]
         if not (options and (in_doubt or passages)):
             return wish
-        return await self._choose(wish, options, passages)
+        chosen = await self._choose(wish, options, passages)
+        # The model is quick to say "none", and a lookup that both its first choice and the gist point to does no harm.
+        harmless = not changes and (score or 0) >= NEAR_A_GIST and wish.is_likely
+        return wish if chosen.label == "other" and harmless else chosen
 
     async def _choose(self, wish: Wanted, options: Sequence[Action], passages: Sequence[Passage]) -> Wanted:
         """Asked whether one action would do, the model says so of anything on the subject. It chooses far better."""
@@ -121,11 +135,14 @@ class Requests:
         tool = wish.action.tool if wish.action else None
         may_only_ask = tool and tool.confirm and cues.is_question(self._text)  # No change is offered on such a doubt.
         stands = wish.action and not may_only_ask and (wish.confidence or 0) >= NEARLY_SURE
-        if stands and not answer.is_sure(SURE_ENOUGH_TO_OVERRULE):
-            return wish
         best = next((each for each in options if each.label == answer["best"]), None)
-        if best and (best is wish.action or answer.is_sure(LIKELY)):
+        if stands and not (best or answer.is_sure(SURE_ENOUGH_TO_OVERRULE)):
+            return wish
+        least = SURE_ENOUGH_TO_OVERRULE if best and best.tool and best.tool.confirm else LIKELY
+        if best and (best is wish.action or answer.is_sure(least)):
             return replace(wish, label=best.label, action=best)
+        if best and stands:
+            return wish
         if answer["best"] == ARTICLE:
             return Wanted("question", wish.gist)
         return replace(wish, label="other", action=None) if wish.action else wish

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.local.evidence import Text, nearest
-from threadkeep.local.nearby import CLEARLY_NEARER, likeness
+from threadkeep.local.nearby import CLEARLY_NEARER, NEAR, PLAIN, likeness
 from threadkeep.local.questions import LIKELY, Answer, Ask, Questions
 from threadkeep.search.cutting import sentences
 from threadkeep.search.terms import stem, subject_words
@@ -21,7 +21,7 @@ SURE_OF_AN_ANSWER = 0.9
 SURE_OF_A_CLAIM = 0.75
 
 # Likenesses, by the embedder.
-SAME_POINT = 0.6
+SAME_POINT = 0.7
 ALMOST_AS_NEAR = 0.05
 
 NEW_WORDS = 1
@@ -31,11 +31,17 @@ _INTERJECTION = re.compile(r"^\w+[,.!] ")
 
 @dataclass(frozen=True)
 class Finding:
-    """A text that bears on a question. It is not `sure` if the model half thought that it gave no answer."""
+    """A text that bears on a question, and what the model said that its answer is."""
 
     text: Text
-    says_no: bool
-    sure: bool
+    says: str
+    is_firm: bool
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether the model was firm of a text that the search found near, or the search is plain by itself."""
+        score = self.text.passage.score if self.text.passage else NEAR
+        return self.says != "unknown" and score >= (NEAR if self.is_firm else PLAIN)
 
 
 @dataclass(frozen=True)
@@ -46,15 +52,17 @@ class Support:
 
     async def find(self, question: str, texts: Sequence[Text]) -> Finding | None:
         """The first text that answers the question, or else one that may."""
-        doubtful = None
+        doubtful = []
         for text in texts:
             answer = await self._answer(text.titled, question)
-            says = answer["answer"]
-            if says in ("no", "unknown") and answer.is_sure(LIKELY) and not answer.is_sure(SURE_OF_AN_ANSWER):
-                doubtful = doubtful or Finding(text, says_no=False, sure=False)
-            elif says != "unknown" or not answer.is_sure(LIKELY):  # Its odds are low when it would rather just answer.
-                return Finding(text, says == "no" and answer.is_sure(SURE_OF_AN_ANSWER), sure=True)
-        return doubtful
+            # The odds of "unknown" are low when the model would rather just give the answer.
+            says = "details" if answer["answer"] == "unknown" and not answer.is_sure(LIKELY) else answer["answer"]
+            found = Finding(text, says, answer.is_sure(SURE_OF_AN_ANSWER))
+            if found.is_sure or says in ("yes", "no"):
+                return found
+            if says == "details" or not found.is_firm:
+                doubtful.append(found)
+        return min(doubtful, key=lambda found: found.says == "unknown", default=None)
 
     async def follows(self, sentence: str, texts: Sequence[Text]) -> bool:
         """An opening "No," is left out, since the model would take it for the answer."""
@@ -76,18 +84,30 @@ class Support:
         own = [each.strip() for each in sentences(text.words) if subject_words(each)]
         scores = await asyncio.to_thread(likeness, draft, own, self.indexes.embedder) if own else []
         (score, best), (next_score, _), *_ = [*sorted(zip(scores, own, strict=True), reverse=True), (0, ""), (0, "")]
-        return best if score >= SAME_POINT or (answers and score >= next_score + CLEARLY_NEARER) else None
+        stands_out = score >= SAME_POINT or (answers and score >= next_score + CLEARLY_NEARER)
+        return best if stands_out and not best.startswith("|") else None  # A table's row needs its header.
 
     async def _answer(self, text: str, question: str) -> Answer:
         form = {"answer": ["yes", "no", "details", "unknown"]}
         return await self.ask(self.questions.about("text", form, text=text, question=question))
 
 
-def keeps_to(sentence: str, evidence: str, question: str) -> bool:
-    """Whether it is in the evidence's words. None may come from the question alone, as an agreed guess would."""
+def keeps_to(sentence: str, text: Text, names: str, question: str) -> bool:
+    """Whether it is in the words of one line of the text, since the model mixes up the rows of a table.
+
+    The text's title, its first line and the `names` may be used too. No word may come from the question alone, as an
+    agreed guess would.
+    """
     said = _stems(sentence)
-    new = said - _stems(evidence)
+    beyond = said - _stems(names) - _stems(text.titled.strip().partition("\n")[0])
+    new = min((beyond - _stems(line) for line in text.words.splitlines()), key=len, default=beyond)
     return bool(said) and len(new) <= NEW_WORDS and new.isdisjoint(_stems(question))
+
+
+def without_verdict(answer: str) -> str:
+    """The answer without an opening word such as "Yes,"."""
+    rest = _INTERJECTION.sub("", answer)
+    return rest[:1].upper() + rest[1:]
 
 
 def _stems(text: str) -> set[str]:
