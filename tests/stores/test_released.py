@@ -1,21 +1,50 @@
 """What users stored with any release opens, whole."""
 
 import base64
+import io
 import json
 import shutil
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import psycopg
 import pytest
 import redis
+from PIL import Image
 
 from tests.support.mail import MailServer
+from threadkeep.bot.config import TEMPLATES
 from threadkeep.chatbot import runtime_of
+from threadkeep.console.draft import read_draft
 from threadkeep.server.accounts import Accounts
+from threadkeep.stores.records import GUIDANCE_CHANGED
 from threadkeep.stores.transfer import VERSION, export_lines, import_lines
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("released/*/export.jsonl"))
+SINCE_2 = RELEASES[2:]
+CLAIMS = """
+from threadkeep import Attachment
+
+@tool(confirm="Shall I make a claim with {photo}?", approve=lambda: "Every claim is checked.")
+def claim_for_damage(photo: Attachment) -> str:
+    "Claim for a damaged item."
+    return f"I've made the claim, with a photo of {len(photo.data)} bytes."
+"""
+
+
+def shop_with_claims(place):
+    """The sample shop, with a change that needs approval, and a budget so small that a short chat is summarised."""
+    folder = shutil.copytree(TEMPLATES["shop"], place / "shop")
+    for name, more in {"tools.py": CLAIMS, "bot.toml": "[memory]\nbudget = 3000"}.items():
+        (folder / name).write_text(f"{(folder / name).read_text('utf-8')}\n{more}", "utf-8")
+    return folder
+
+
+@pytest.fixture
+def a_day_later(release, time_machine):
+    """By then a confirmation has lapsed, and a request for approval has not."""
+    newest = json.loads((release / "export.jsonl").read_text("utf-8").splitlines()[1])
+    time_machine.move_to(datetime.fromisoformat(newest["conversation"]["updated_at"]) + timedelta(days=1))
 
 
 def restore(release, url):
@@ -51,7 +80,7 @@ def as_before_2(entry):
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 @pytest.mark.parametrize("way", ["store", "export"])
-async def test_a_released_store_opens_whole_and_goes_on(release, way, store_url, open_bot, model):
+async def test_a_released_store_opens_whole_and_goes_on(release, way, store_url, open_bot, model, a_day_later):
     written = (release / "export.jsonl").read_text("utf-8").splitlines()
     if way == "store":
         restore(release, store_url)
@@ -60,7 +89,11 @@ async def test_a_released_store_opens_whole_and_goes_on(release, way, store_url,
         await import_lines(runtime_of(bot).store, written)
     found = [json.loads(line) async for line in export_lines(runtime_of(bot).store)]
     assert holds(list(map(as_before_2, found[1:])), [json.loads(line) for line in written[1:]])
-    assert holds(found[0], json.loads(written[0]) | {"threadkeep_export": VERSION})
+    header = json.loads(written[0]) | {"threadkeep_export": VERSION}
+    for record in header.get("records", ()):
+        if record["kind"] == GUIDANCE_CHANGED:  # An import writes it again, so that the workers take up the guidance.
+            record.pop("written_at", None)
+    assert holds(found[0], header)
 
     [waiting] = [each async for each in bot.find(status="waiting")]
     assert (waiting.user, waiting.handoff.reason) == ("guest:1", "requested")
@@ -88,6 +121,31 @@ async def test_a_released_store_keeps_its_team_and_their_answers(release, store_
     assert [each.text for each in await runtime_of(bot).answers.all()] == ["We engrave up to twelve letters."]
 
 
+@pytest.mark.parametrize("release", SINCE_2, ids=lambda path: path.name)
+async def test_a_released_store_keeps_its_files_approvals_and_guidance(
+    release, store_url, open_bot, model, tmp_path, a_day_later
+):
+    restore(release, store_url)
+    bot = await open_bot(shop_with_claims(tmp_path), store=store_url)
+    [claim] = await bot.approvals()
+    assert (claim.question, claim.reason) == ("Shall I make a claim with lamp.jpg?", "Every claim is checked.")
+
+    chat = await bot.resume("marcus", claim.conversation)
+    photo, receipt = [await chat.attachment(each.id) for each in (await chat.messages())[0].attachments]
+    assert Image.open(io.BytesIO(photo.data)).size == (80, 60)
+    assert receipt.data == b"Paid at the Leeds counter"
+
+    assert (await bot.decide(claim.id, approved=True)).outcome == "ok"
+    assert (await chat.messages())[-1].text == f"I've made the claim, with a photo of {photo.size} bytes."
+
+    await chat.send("Where did I pay for it?")
+    assert "Paid at the Leeds counter" in model.prompt
+    assert "Call a parcel a package." in model.prompt
+    draft = await read_draft(runtime_of(bot).store)
+    assert [(each.number, each.by) for each in draft.history.versions] == [(1, "Dana"), (2, "Dana")]
+    assert [each.piece.text for each in draft.edits] == ["Happy new year!"]
+
+
 @pytest.mark.parametrize("release", sorted(Path(__file__).parent.glob("released/unsent/*")), ids=lambda path: path.name)
 async def test_the_mail_that_a_release_could_not_deliver_is_sent(
     release, store_url, open_bot, write_bot, eventually, time_machine
@@ -113,4 +171,4 @@ async def test_a_released_stores_replies_can_be_inspected(release, new_store, op
     seen = [await runtime_of(bot).inspect(state, reply.id) for reply in replies]
     assert any(each.window and each.parts for each in seen)
     assert any(each.tool_runs for each in seen)
-    assert not any(each.prompt for each in seen)
+    assert any(each.prompt for each in seen) == (release in SINCE_2)

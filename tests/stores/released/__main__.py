@@ -15,11 +15,16 @@ from pathlib import Path
 
 import redis
 
+from tests.stores.test_released import shop_with_claims
 from tests.support.databases import Postgres, Redis, program
+from tests.support.files import photo
+from tests.support.leading import Customer, call
 from tests.support.puppet import Puppet
 from tests.support.server import free_port
 from threadkeep import Bot, Settings, ThreadkeepError
 from threadkeep.chatbot import runtime_of
+from threadkeep.console.draft import edit_draft
+from threadkeep.console.versions import new_piece
 from threadkeep.server.accounts import Accounts
 from threadkeep.stores import store_at
 from threadkeep.stores.protocol import Record
@@ -27,31 +32,65 @@ from threadkeep.stores.transfer import export_lines, import_lines
 
 
 async def talk(url):
-    """Two conversations that between them use every kind of record."""
+    """Three conversations and a team, which between them use the kinds of data that a store keeps."""
     model = Puppet()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["THREADKEEP_TEST_DIR"] = scratch  # For the shop's own file of refunds.
+        async with Bot(shop_with_claims(Path(scratch)), settings=Settings(store=url, ttl=None), model=model) as bot:
+            await ask_for_refunds(bot, model)
+            await ask_for_a_person(bot, model)
+            await set_up_the_team(runtime_of(bot))
+            await claim_for_damage(bot, model)
+            await bot.settle()
+            store = runtime_of(bot).store
+            for record in [each async for each in store.records() if each.expires_at]:
+                await store.write_record(record, replace(record, expires_at=None))  # The stores are read years later.
+
+
+async def ask_for_refunds(bot, model):
     model.summarise = lambda _: 'Priya chatted.\nFACT drop_off: "behind the blue gate"'
     history = [{"role": "user", "text": "I'm Priya 🙂. Leave parcels behind the blue gate.", "at": "2020-01-02T03:04Z"}]
     history += [{"role": role, "text": "It is a fine day for a walk. " * 30} for role in ("assistant", "user") * 3]
-    async with Bot("shop", settings=Settings(store=url, ttl=None), model=model) as bot:
-        chat = await bot.start("priya", messages=history, attributes={"plan": "gold"})
-        for text in ("Where is ORD-4417?", "sorry, it's ORD-4471", "Is there a warranty?", "Refund my order", "yes"):
-            await chat.send(text, key=text)
-            await bot.settle()
-        await chat.reply_as("Dana", "I'll send a voucher.")
-        await chat.set_status("bot")
-        await chat.send("Please refund ORD-5023")
-        other = await bot.start("guest:1", persona="sales")
-        model.script(ThreadkeepError("model_refused"))
-        await asyncio.gather(other.send("你好"), return_exceptions=True)
-        await other.send("I want a human")
-        store = runtime_of(bot).store
-        await store.write_record(None, Record("thread", "7", {"id": other.id}, "guest:1"))
-        await runtime_of(bot).answers.add("Do you engrave lamps?", "We engrave up to twelve letters.", "Dana")
-        accounts = Accounts(store, Settings())
-        _, code = await accounts.invite("Dana", "operator")
-        await accounts.accept("Dana", code, "a long password")
-        for record in [each for kind in ("change", "session") async for each in store.records(kind)]:
-            await store.write_record(record, replace(record, expires_at=None))  # The stores are read years later.
+    chat = await bot.start("priya", messages=history, attributes={"plan": "gold"})
+    for text, steps in {
+        "Where is ORD-4417?": [call("look_up_order", order_id="ORD-4417")],
+        "sorry, it's ORD-4471": [call("look_up_order", order_id="ORD-4471")],
+        "Is there a warranty?": [],
+        "Refund my order": [call("refund_order", order_id="ORD-4471")],
+        "yes": [],
+    }.items():
+        model.script(*steps)
+        await chat.send(text, key=text)
+        await bot.settle()
+    await chat.reply_as("Dana", "I'll send a voucher.")
+    await chat.set_status("bot")
+    await Customer(chat, model)("Please refund ORD-5023", call("refund_order", order_id="ORD-5023"))
+
+
+async def ask_for_a_person(bot, model):
+    chat = await bot.start("guest:1", persona="sales")
+    model.script(ThreadkeepError("model_refused"))
+    await asyncio.gather(chat.send("你好"), return_exceptions=True)
+    await chat.send("I want a human")
+    await runtime_of(bot).store.write_record(None, Record("thread", "7", {"id": chat.id}, "guest:1"))
+
+
+async def set_up_the_team(runtime):
+    accounts = Accounts(runtime.store, Settings())
+    _, code = await accounts.invite("Dana", "operator", "new")
+    await accounts.accept("Dana", code, "a long password")
+    await runtime.answers.add("Do you engrave lamps?", "We engrave up to twelve letters.", "Dana")
+    await edit_draft(runtime.store, [new_piece("instructions", "", "Call a parcel a package.", "Dana")], None)
+    await runtime.guidance.publish_draft("Dana", None)
+    await edit_draft(runtime.store, [new_piece("greeting", "", "Happy new year!", "Dana")], None)
+
+
+async def claim_for_damage(bot, model):
+    chat = await bot.start("marcus")
+    files = [await chat.attach(photo(), "lamp.jpg"), await chat.attach(b"Paid at the Leeds counter", "receipt.txt")]
+    model.script(call("claim_for_damage", photo="lamp.jpg"))
+    await chat.send("My lamp came broken", attachments=files)
+    await chat.send("yes")
 
 
 async def leave_unsent(url):
@@ -79,9 +118,8 @@ async def copy(lines, url):
 async def main(folder):
     folder.mkdir(parents=True)
     fill = leave_unsent if folder.parent.name == "unsent" else talk
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["THREADKEEP_TEST_DIR"] = scratch  # For the shop's own file of refunds.
-        await fill(sqlite := f"sqlite:///{folder}/sqlite.db")
+    sqlite = f"sqlite:///{folder}/sqlite.db"
+    await fill(sqlite)
     lines = await copy(None, sqlite)
     if fill is talk:
         (folder / "export.jsonl").write_text("\n".join(lines) + "\n")
