@@ -167,7 +167,7 @@ async def test_a_question_that_is_passed_over_is_let_go(say):
 
 async def test_dropping_a_lookup_does_not_speak_of_changes(say):
     await say("Where is my order?")
-    assert "changed" not in await say("forget about it", wants="stop")
+    assert "changed" not in await say("forget about it", wants="stop", says="no")
     assert not (await say.chat.state()).dialogue.tasks
 
 
@@ -220,3 +220,18 @@ async def test_a_sentence_that_mixes_the_rows_of_a_table_is_not_shown(open_bot, 
     model.script("The Basic service includes a brake check and wheel truing.")
     chat = await (await open_bot(write_bot(articles={"prices.md": f"# Services\n\n{table}"}))).start("ada")
     assert (await chat.send("what does the basic service include?")).reply.text.endswith(table)
+
+
+async def test_neither_a_pause_nor_a_question_drops_a_task(say):
+    await say("I want a refund", wants="refund_order")
+    assert "order number" in await say("one sec, looking for it", wants="stop", says="pause")
+    await say("there's a fee for that, isn't there?", wants="stop", says="no")
+    assert [task.tool for task in (await say.chat.state()).dialogue.tasks] == ["refund_order"]
+
+
+async def test_an_answer_about_the_chat_goes_on_from_its_opening(say):
+    await say("it is for my niece Mira", wants="chat")
+    assert (
+        await say("who is it for?", " said it is for Mira.", wants="earlier", answer="yes")
+        == "You said it is for Mira."
+    )

@@ -167,7 +167,7 @@ async def test_a_day_in_passing_does_not_undo_a_yes(confirming):
 
 @pytest.mark.parametrize(("gist", "begins"), [("book a table", True), ("order some food", False)])
 async def test_a_sure_choice_of_a_change_is_checked_when_the_gist_is_far_from_it(say, provider, gist, begins):
-    answers = {"gist": gist, "wants": "book", "best": "none", "answer": "unknown", "day": None}
+    answers = {"gist": gist, "wants": "book", "best": "other", "answer": "unknown", "day": None}
     provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.999}))
     assert bool((await say.chat.send("risotto please")).conversation.dialogue.tasks) == begins
 
@@ -176,7 +176,7 @@ async def test_a_sure_choice_of_a_change_is_checked_when_the_gist_is_far_from_it
 async def test_another_value_for_the_last_lookup_has_it_made_again(open_bot, provider, order, again):
     bot = await open_bot("shop", model="compatible:small", model_url=provider.url, model_tools=False)
     chat = await bot.start("ada")
-    answers = {"gist": "lamp", "wants": "order_details", "best": "none", "answer": "unknown"}
+    answers = {"gist": "lamp", "wants": "order_details", "best": "other", "answer": "unknown"}
     provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.6}))
     await chat.send("Where is my order ORD-4471?")
     turn = await chat.send(f"oops, the lamp, {order}")
@@ -223,7 +223,7 @@ async def test_an_aside_is_answered_and_the_confirmation_is_put_again(confirming
 
 @pytest.mark.parametrize(
     "answers",
-    [{"wants": "question"}, {"wants": "other"}, {"wants": "book", "best": "none"}],
+    [{"wants": "question"}, {"wants": "other"}, {"wants": "book", "best": "other"}],
 )
 async def test_what_it_cannot_do_or_find_is_admitted_and_a_person_is_offered(say, answers):
     turn = await say("Do you groom dogs?", **answers)
@@ -374,3 +374,7 @@ async def test_a_sure_choice_of_a_lookup_is_made_again_when_another_is_clearly_n
     provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.999}))
     turn = await (await bot.start("priya")).send("got the tracking code for ORD-4471")
     assert [run.tool for run in turn.conversation.dialogue.runs] == ["order_details"]
+
+
+async def test_a_time_with_two_readings_takes_the_one_near_the_time_that_it_replaces(confirming):
+    assert held(await confirming("make it 8.30", says="change", time="8.30", means="8:30 am"))["time"] == "20:30"

@@ -7,7 +7,7 @@ def form_filled(schema, **answers):
     known = {"gist": "something", "best": answers.get("wants"), "agrees": "outright"}
     known |= {"answer": "unknown", "about": "job", **answers}
     if known["best"] not in schema["properties"].get("best", {}).get("enum", ()):
-        known["best"] = "none"
+        known["best"] = "other"
     return json.dumps({key: known.get(key) for key in schema["properties"]})
 
 

@@ -17,7 +17,7 @@ from threadkeep.engine.notes import article
 from threadkeep.language import cues
 from threadkeep.local.evidence import Text, remembered
 from threadkeep.local.questions import Ask, Questions
-from threadkeep.local.support import Support, keeps_to, without_verdict
+from threadkeep.local.support import SURE_OF_AN_ANSWER, Support, keeps_to, without_verdict
 from threadkeep.memory.log import Note, Round
 from threadkeep.memory.notes import NO_TIME, stub
 from threadkeep.memory.prompt import Prompt
@@ -69,11 +69,12 @@ class Answers:
         verdict = [self._config.say("small_answer_is_no")] if found.says == "no" and found.is_firm else []
         draft, _ = await self._write([*self._evidence_notes([text]), *self._notes([*remarks, *verdict])])
         names = " ".join((self._config.definition.name, *(fact.value for fact in self._attempt.state.facts.values())))
+        guess = "" if found.says == "details" and found.is_sure else question
         used: list[Text] = []
 
         async def holds(sentence: str) -> bool:
             """The model sees the whole chat, so it may have answered from another of the texts."""
-            close = [each for each in (text, *texts) if each.quotable and keeps_to(sentence, each, names, question)]
+            close = [each for each in (text, *texts) if each.quotable and keeps_to(sentence, each, names, guess)]
             used.extend(close[:1] or [text])
             if close and sentence.strip() in map(str.strip, sentences(close[0].words)):
                 return True
@@ -98,6 +99,10 @@ class Answers:
         original = await self._support.original(question, found.text, answers=True)
         return [_from(found.text, original, "authored") if original else self._quoted(found.text)]
 
+    async def says_no(self, question: str, texts: Sequence[Text]) -> bool:
+        found = await self._support.find(question, texts)
+        return bool(found and found.says == "no" and found.is_firm)
+
     async def tell(self, texts: Sequence[Text], remarks: Sequence[str]) -> list[Speak]:
         """Put into words what cannot be shown as it is: a tool's data, or what a rule says to tell the customer."""
         draft, _ = await self._write([*self._evidence_notes(texts), *self._notes(remarks)])
@@ -107,11 +112,16 @@ class Answers:
     async def recall(self) -> list[Speak]:
         """Answer about the conversation. Only here are the customer's words and files evidence."""
         attempt = self._attempt
-        draft, _ = await self._write([*self._evidence_notes(()), *self._notes(())])
+        notes = [*self._evidence_notes(()), *self._notes(())]
+        opening = self._config.say("small_recall_opening") if self._config.language.code.startswith("en") else ""
+        draft, _ = await self._write(notes, opening)
         assert attempt.context.sent
         texts = [*remembered(self._config, attempt.context.sent), *map(Text, attempt.context.attached.texts.values())]
-        kept = await self._kept(draft, lambda sentence: self._support.follows(sentence, texts))
-        return [Speak(kept, "model", "talk")] if kept else self._refusal(draft)
+        for sentence in _statements(draft.sentences)[:1]:
+            if await self._support.follows(sentence, texts, SURE_OF_AN_ANSWER):
+                return [Speak(sentence.strip(), "model", "talk")]
+            attempt.violations.append(Violation("claim", sentence.strip()))
+        return self._refusal(draft)
 
     async def small_talk(self, remarks: Sequence[str]) -> list[Speak]:
         """Be kind for a business, and state nothing."""
@@ -204,8 +214,10 @@ class Answers:
         draft = new_draft()
 
         def hear(piece: str) -> None:
-            draft.feed(piece)
-            if draft.stopped or (is_business and len(_statements(draft.sentences)) >= MAX_SENTENCES):
+            draft.feed(piece if draft.heard else _after(opening, piece))
+            if draft.stopped or (
+                is_business and len(_statements(draft.sentences)) >= (1 if opening else MAX_SENTENCES)
+            ):
                 raise _Enough
             if is_business:
                 return
@@ -224,10 +236,18 @@ class Answers:
         answer = Completion("", Usage())
         with contextlib.suppress(_Enough):
             answer = await attempt.calls.complete(request, listen)
+            answer = replace(answer, text=_after(opening, answer.text))
             if draft.heard.strip() != answer.text.strip():
                 draft = new_draft()
             draft.finish(answer)
         return draft, answer
+
+
+def _after(opening: str, words: str) -> str:
+    """llama.cpp goes on from an opening, and sends only what follows. Other servers begin a new reply."""
+    if words[:1] in ("'", "’"):
+        return opening + words
+    return f"{opening} {words.lstrip()}" if opening and words.lstrip()[:1].islower() else words
 
 
 def _from(text: Text, words: str, wording: Wording) -> Speak:

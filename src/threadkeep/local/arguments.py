@@ -233,6 +233,8 @@ class Arguments:
         if len(found := self._readings(words, schema)) == 1:
             return await self._counted_on(name, found[0], schema)
         if found and _kind(schema) == "time":
+            if len(told := set(_CLOCK.findall(last_words(self.incoming.earlier)))) == 1:
+                return _nearest_time(found, told.pop())  # It is said of the time that the bot has just named.
             # Given "07:30" and "19:30" to choose from, the model hardly weighs what the time is for.
             spoken = {f"{time.fromisoformat(each):%I:%M %p}".lstrip("0").lower(): each for each in found}
             return spoken[await self._meaning(name, words, schema, list(spoken))]
@@ -314,6 +316,10 @@ def _kind(schema: Schema) -> str:
     if choices := [str(each) for each in schema.get("enum", ())]:
         return "number" if all(map(str.isdecimal, choices)) else clip(", ".join(choices), DESCRIPTION_TOKENS)
     return _MOMENTS.get(schema.get("format", "")) or _KINDS.get(schema.get("type", ""), "")
+
+
+def _nearest_time(times: Sequence[str], anchor: str) -> str:
+    return min(times, key=lambda each: abs(int(each[:2]) - int(anchor[:2])))
 
 
 def _is_counted(schema: Schema) -> bool:

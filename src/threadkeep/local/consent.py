@@ -8,11 +8,11 @@ from threadkeep.memory.window import last_words
 # The probabilities that the model must give its choice.
 SURE_OF_A_YES = 0.8
 SURE_OF_NO_CONDITION = 0.95
-_ANSWERS = ("yes", "no", "later", "change", "other")
+_ANSWERS = ("yes", "no", "later", "pause", "change", "other")
 
 
 async def answer(incoming: Incoming, questions: Questions, ask: Ask) -> str:
-    """Yes, if, no, change or other. The model sees only the question and the answer, so nothing else can give a yes."""
+    """Yes, if, no, pause, change or other. The model sees only the two, so nothing else can give a yes."""
     question, text = incoming.question, incoming.message.text
     asked = (
         incoming.config.say("offer_person") if question and question.kind == "person" else question and question.text

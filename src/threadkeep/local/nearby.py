@@ -51,9 +51,9 @@ class Nearby:
         found = self.indexes.passages(query, (topic.title,), FOUND_TOKENS)
         return [replace(passage, score=NEAR) for passage in found[:1] if passage.source == topic]
 
-    def score(self, gist: str, tool: Tool) -> float | None:
-        """How near the two are. None without an embedder."""
-        return self._scores(gist).get(tool.name)
+    def score(self, gist: str, tool: Tool) -> float:
+        """How near the two are. Without an embedder it is 1, so that nothing is ruled out."""
+        return self._scores(gist).get(tool.name, 1)
 
     def is_outdone(self, text: str, lookup: Tool) -> bool:
         """Whether another lookup is clearly nearer to the text. The model favours the first of two that are alike."""
@@ -61,14 +61,11 @@ class Nearby:
         least = scores.get(lookup.name, 0) + CLEARLY_NEARER
         return any(scores.get(tool.name, 0) >= least for tool in self.tools if not tool.confirm)
 
-    def rival_tool(self, gist: str, text: str, chosen: Tool | None, *, changes: bool) -> Tool | None:
-        """The nearest besides what the model chose. If it chose none, the tool must beat the articles."""
-        in_full = self._scores(f"{gist}: {text}")
-        scores = {name: max(score, in_full[name]) for name, score in self._scores(gist).items()}
-        others = [tool for tool in self.tools if tool is not chosen and (changes or not tool.confirm)]
-        best = max(others, key=lambda tool: scores.get(tool.name, 0), default=None)
-        least = NEAR if chosen else max([NEAR_A_GIST, *(each.score for each in self.passages([gist]))])
-        return best if best and scores.get(best.name, 0) >= least else None
+    def suggests_a_lookup(self, gist: str) -> bool:
+        """Whether one is near the gist, and nearer than the articles."""
+        scores = self._scores(gist)
+        least = max([NEAR_A_GIST, *(each.score for each in self.passages([gist]))])
+        return any(scores.get(tool.name, 0) >= least for tool in self.tools if not tool.confirm)
 
     def rival_passages(self, gist: str, text: str, chosen: Tool) -> list[Passage]:
         """The best passages for the message, if one of them is clearly nearer to its gist than the tool is."""

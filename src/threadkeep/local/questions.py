@@ -17,8 +17,7 @@ from threadkeep.models.tokens import clip, count_request
 
 WISHES = ("question", "human", "other", "stop", "earlier", "assistant", "chat")
 ARTICLE = "article"
-NONE = "none"
-_OUR_LABELS = (*WISHES, ARTICLE, NONE)
+_OUR_LABELS = (*WISHES, ARTICLE)
 MAX_EXAMPLES = 8
 """Of actions. The others are only listed."""
 VALUE_TOKENS = 60

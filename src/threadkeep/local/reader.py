@@ -17,7 +17,7 @@ from threadkeep.local.arguments import Arguments
 from threadkeep.local.nearby import Nearby
 from threadkeep.local.questions import Action, Answer, Questions, Unusable, actions, answer_to
 from threadkeep.local.replies import Replies, about_the_conversation
-from threadkeep.local.requests import NEARLY_SURE, Requests, Wanted
+from threadkeep.local.requests import NEARLY_SURE, SURE_OF_AN_ACTION, Requests, Wanted
 from threadkeep.local.situations import Situations
 from threadkeep.models.protocol import Request
 from threadkeep.search.cutting import sentences
@@ -134,6 +134,8 @@ class NarrowReader:
         if wish.label == "human":
             sure = (wish.confidence or 1) >= SURE_OF_A_PERSON
             return await self._hand_over("requested") if sure else [*await self._replies.by_a_rule(), OfferPerson()]
+        if await self._only_asks(wish, says):
+            wish = Wanted("question", wish.gist)
         if wish.action and not (task and _is_for(wish.action, task)):
             return await self._awaited_after_all(wish) or await self._another(wish.action, says)
         passages = await self._replies.passages(wish)
@@ -148,6 +150,15 @@ class NarrowReader:
             wish = Wanted("question" if "?" in self._text else "chat", wish.gist)
         return [*await self._replies.to(wish, passages), *self._back_to_the_task()]
 
+    async def _only_asks(self, wish: Wanted, says: str | None) -> bool:
+        """A question drops no task, and asks for no change if an article's answer to it is no."""
+        if "?" not in self._text:
+            return False
+        if wish.label == "stop":
+            return says != "no" and not cues.says_no(self._text)
+        in_doubt = wish.changes and (wish.confidence or 1) < SURE_OF_AN_ACTION
+        return in_doubt and await self._replies.is_answered_with_no(wish)
+
     async def _for_the_task(
         self, task: Task, wish: Wanted, says: str | None, passages: Sequence[Passage]
     ) -> list[Move]:
@@ -156,6 +167,8 @@ class NarrowReader:
         aside = wish.label == "question" and (passages or ("?" in self._text and not task.awaits))
         if says != "change" and not aside and (corrected := await self._correction(task, wish)):
             return corrected
+        if wish.label == "stop" and self._incoming.question and (says or await self._answer()) == "pause":
+            return [Resume()]
         if says == "no" or wish.label == "stop" or (wish.label == "chat" and cues.says_no(self._text)):
             return self._dropping(task)
         in_doubt = wish.label == "other" and not wish.is_likely

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from threadkeep.core.conversation import Passage, Source
 from threadkeep.engine import authored
@@ -72,9 +73,14 @@ class Replies:
         texts = await (self._may_answer(wish, passages) if asks else self._worth_reading(wish, of_passages(passages)))
         said = await self._answers.answer(self._text, texts, self._instructions(), asked=asks and wish.label != "other")
         if asks:
-            return [NoAnswer(self._say("nothing_more"))] if self._repeats(said) else [*said] or [self._admission()]
+            again = [replace(each, text=self._say("as_i_said", text=each.text)) for each in said]
+            return [*(again if self._repeats(said) else said)] or [self._admission()]
         said = said or await self._answers.small_talk(self._instructions())
         return [*said] if said and not self._repeats(said) else [self._acknowledgement()]
+
+    async def is_answered_with_no(self, wish: Wanted) -> bool:
+        texts = await self._worth_reading(wish, of_passages((await self.passages(wish))[:1]))
+        return await self._answers.says_no(self._text, texts[:1])
 
     async def to_a_part(self, wish: Wanted) -> list[Speak]:
         """The model would answer the whole message, tasks and all, so a question among other requests gets a quote."""

@@ -1,7 +1,8 @@
 """What a message asks for: one of the bot's actions, an answer, a person, to stop, or nothing."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from threadkeep.core.conversation import Passage, Source, Task
@@ -9,8 +10,8 @@ from threadkeep.engine.incoming import Incoming
 from threadkeep.language import cues
 from threadkeep.language.escalation import wants_person
 from threadkeep.local.evidence import topic
-from threadkeep.local.nearby import CODE, NEAR, NEAR_A_GIST, PLAIN, Nearby, shortlist
-from threadkeep.local.questions import ARTICLE, LIKELY, NONE, WISHES, Action, Ask, Questions, actions
+from threadkeep.local.nearby import CODE, FAINT, NEAR, PLAIN, Nearby, shortlist
+from threadkeep.local.questions import ARTICLE, LIKELY, WISHES, Action, Ask, Questions, actions
 from threadkeep.models.tokens import clip
 from threadkeep.search.terms import subject_words
 
@@ -18,10 +19,13 @@ from threadkeep.search.terms import subject_words
 SURE_OF_AN_ACTION = 0.995
 NEARLY_SURE = 0.98
 SURE_ENOUGH_TO_OVERRULE = 0.9
+SURE_OF_A_SECOND_CHOICE = 0.7
 LIKELY_ENOUGH_TO_STOP = 0.1
 LIKE_AN_EXAMPLE = 0.7
 """The classifier's score, where an intent's own example has about 1."""
 MAX_TOOLS = 30
+MAX_OPTIONS = 7
+"""For a second choice, besides the first."""
 TOPIC_WORDS = 6
 TOPIC_TOKENS = 30
 
@@ -33,6 +37,10 @@ class Wanted:
     action: Action | None = None
     confidence: float | None = 1.0
     """None from a server that gives no odds."""
+
+    @property
+    def changes(self) -> bool:
+        return bool(self.action and self.action.tool and self.action.tool.confirm)
 
     @property
     def is_likely(self) -> bool:
@@ -88,64 +96,71 @@ class Requests:
         answer = await self.ask(self.questions.wish(self._in_context(in_hand), offered, labels))
         action = next((each for each in offered if each.label == answer["wants"]), None)
         wish = Wanted(answer["wants"], answer["gist"] or self._text, action, answer.confidence)
-        if not (action or wish.label in ("question", "other")):
+        if not (action or wish.label in ("question", "other", "earlier")):
             return wish
-        checked = await self._checked(wish, by_tool, is_in_hand=bool(action) and action is in_hand)
+        checked = await self._checked(wish, offered, is_in_hand=bool(action) and action is in_hand)
         if action and not checked.action and (again := by_tool.get(self._last_lookup())):
             return Wanted(again.label, wish.gist, again)  # "Sorry, I meant…" has a gist that names no action.
         return checked
 
-    async def _checked(self, wish: Wanted, by_tool: Mapping[str, Action], *, is_in_hand: bool) -> Wanted:
-        """The model's gist is better than its choice. So it chooses again if it was in doubt, or the gist disagrees."""
-        action, gist = wish.action, wish.gist
-        tool = action.tool if action else None
-        changes = bool(tool and tool.confirm)
-        # A server that gives no odds is taken at its word, except for a change.
-        sure = not changes if wish.confidence is None else wish.confidence >= SURE_OF_AN_ACTION
-        asks = cues.is_question(self._text)
-        score = await asyncio.to_thread(self.nearby.score, gist, tool) if tool else None
-        if score is not None and changes:
-            sure = (sure and score >= NEAR) or (score >= PLAIN and not asks and wish.is_likely)
-        elif sure and tool:
-            sure = not await asyncio.to_thread(self.nearby.is_outdone, f"{gist}: {self._text}", tool)
-        in_doubt = not (sure or is_in_hand)
-        rival = None
-        if in_doubt:
-            at_a_loss = bool(tool) and not wish.is_likely
-            rival = await asyncio.to_thread(self.nearby.rival_tool, gist, self._text, tool, changes=at_a_loss)
+    async def _checked(self, wish: Wanted, offered: Sequence[Action], *, is_in_hand: bool) -> Wanted:
+        """The model chooses again if it was in doubt, or if its gist is nearer to something else."""
+        tool = wish.action.tool if wish.action else None
+        in_doubt = not is_in_hand and await asyncio.to_thread(self._is_in_doubt, wish)
         passages = []
-        if tool and (in_doubt or asks) and not CODE.search(self._text):
-            passages = await asyncio.to_thread(self.nearby.rival_passages, gist, self._text, tool)
-        options = [each for each in (action, rival and by_tool.get(rival.name)) if each]
-        if not (options and (in_doubt or passages)):
+        if tool and (in_doubt or cues.is_question(self._text)) and not CODE.search(self._text):
+            passages = await asyncio.to_thread(self.nearby.rival_passages, wish.gist, self._text, tool)
+        if not (in_doubt or passages):
             return wish
-        chosen = await self._choose(wish, options, passages)
-        # The model is quick to say "none", and a lookup that both its first choice and the gist point to does no harm.
-        harmless = not changes and (score or 0) >= NEAR_A_GIST and wish.is_likely
-        return wish if chosen.label == "other" and harmless else chosen
+        options = await asyncio.to_thread(self._nearest, offered, wish)
+        return await self._choose(wish, options, passages)
+
+    def _is_in_doubt(self, wish: Wanted) -> bool:
+        """A server that gives no odds is taken at its word, except for a change. Blocking."""
+        tool = wish.action.tool if wish.action else None
+        sure = not wish.changes if wish.confidence is None else wish.confidence >= SURE_OF_AN_ACTION
+        if not tool:
+            return not sure and (bool(wish.action) or self.nearby.suggests_a_lookup(wish.gist))
+        if not tool.confirm:
+            return not sure or self.nearby.is_outdone(f"{wish.gist}: {self._text}", tool)
+        score = self.nearby.score(wish.gist, tool)
+        agreed = self.nearby.indexes.embedder and score >= PLAIN and wish.is_likely
+        is_plain = agreed and not cues.is_question(self._text)
+        return not (is_plain or (sure and score >= NEAR))
+
+    def _nearest(self, offered: Sequence[Action], wish: Wanted) -> list[Action]:
+        """In the bot's own order, so that the model has read the list before. Blocking."""
+        others = [each for each in offered if each is not wish.action]
+        others.sort(key=lambda each: -self.nearby.score(wish.gist, each.tool) if each.tool else 0)
+        return [each for each in offered if each is wish.action or each in others[:MAX_OPTIONS]]
 
     async def _choose(self, wish: Wanted, options: Sequence[Action], passages: Sequence[Passage]) -> Wanted:
-        """Asked whether one action would do, the model says so of anything on the subject. It chooses far better."""
+        """With the list right beside the message, the model tells like actions apart, though it favours a change."""
         described = {each.label: each.description for each in options}
+        described["other"] = self.incoming.config.say("small_choice_other")
         if passages:
             described[ARTICLE] = "; ".join(passage.source.title for passage in passages)
         listed = "\n".join(f"- {label}: {description}" for label, description in described.items())
-        form = {"best": [*described, NONE]}
-        answer = await self.ask(self.questions.about("choice", form, options=listed, text=self._text))
-        tool = wish.action.tool if wish.action else None
-        may_only_ask = tool and tool.confirm and cues.is_question(self._text)  # No change is offered on such a doubt.
-        stands = wish.action and not may_only_ask and (wish.confidence or 0) >= NEARLY_SURE
+        answer = await self.ask(self.questions.about("choice", {"best": [*described]}, options=listed, text=self._text))
         best = next((each for each in options if each.label == answer["best"]), None)
-        if stands and not (best or answer.is_sure(SURE_ENOUGH_TO_OVERRULE)):
-            return wish
-        least = SURE_ENOUGH_TO_OVERRULE if best and best.tool and best.tool.confirm else LIKELY
-        if best and (best is wish.action or answer.is_sure(least)):
+        if best and answer.is_sure(await asyncio.to_thread(self._least_odds, wish, best)):
             return replace(wish, label=best.label, action=best)
-        if best and stands:
+        may_only_ask = wish.changes and cues.is_question(self._text)  # No change is offered on such a doubt.
+        stands = not may_only_ask and (wish.confidence or 0) >= NEARLY_SURE
+        if not wish.action or (stands and not answer.is_sure(SURE_ENOUGH_TO_OVERRULE)):
             return wish
-        if answer["best"] == ARTICLE:
-            return Wanted("question", wish.gist)
-        return replace(wish, label="other", action=None) if wish.action else wish
+        return Wanted("question", wish.gist) if answer["best"] == ARTICLE else replace(wish, label="other", action=None)
+
+    def _least_odds(self, wish: Wanted, second: Action) -> float:
+        """What a second choice needs. The less the first choice and the embedder bear it out, the more. Blocking."""
+        if not second.tool:
+            return SURE_OF_A_SECOND_CHOICE
+        if not second.tool.confirm:
+            is_near = self.nearby.score(f"{wish.gist}: {self._text}", second.tool) >= NEAR
+            return LIKELY if is_near else SURE_OF_A_SECOND_CHOICE
+        if second is wish.action:
+            return LIKELY
+        return SURE_ENOUGH_TO_OVERRULE if self.nearby.score(wish.gist, second.tool) >= FAINT else math.inf
 
     def _in_context(self, after: Action | None) -> str:
         """The message, after the task in hand or else the topic that it may lean on."""

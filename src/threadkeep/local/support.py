@@ -64,7 +64,7 @@ class Support:
                 doubtful.append(found)
         return min(doubtful, key=lambda found: found.says == "unknown", default=None)
 
-    async def follows(self, sentence: str, texts: Sequence[Text]) -> bool:
+    async def follows(self, sentence: str, texts: Sequence[Text], least: float = SURE_OF_A_CLAIM) -> bool:
         """An opening "No," is left out, since the model would take it for the answer."""
         claim = _INTERJECTION.sub("", sentence.strip())
         ranked = await asyncio.to_thread(nearest, claim, texts, self.indexes.embedder)
@@ -72,7 +72,7 @@ class Support:
         if not near:
             return False
         answer = await self._answer("\n".join(near), self.questions.config.say("small_claim", claim=claim))
-        return answer["answer"] == "yes" and answer.is_sure(SURE_OF_A_CLAIM)
+        return answer["answer"] == "yes" and answer.is_sure(least)
 
     async def is_courtesy(self, sentence: str) -> bool:
         """By the classifier, since the model takes a kindly put promise for a courtesy."""
@@ -80,9 +80,14 @@ class Support:
         return bool(harmless and await asyncio.to_thread(harmless.clears, sentence))
 
     async def original(self, draft: str, text: Text, *, answers: bool) -> str | None:
-        """The text's own sentence that makes the draft's point. If the text `answers`, it need only stand out."""
+        """The text's own sentence that makes the draft's point. If the text `answers`, it need only stand out.
+
+        The title's words are then left out, since they would favour whichever sentence repeats them.
+        """
+        titled = _stems(text.passage.source.title) if text.passage else set()
+        point = " ".join(word for word in draft.split() if not (answers and _stems(word) & titled))
         own = [each.strip() for each in sentences(text.words) if subject_words(each)]
-        scores = await asyncio.to_thread(likeness, draft, own, self.indexes.embedder) if own else []
+        scores = await asyncio.to_thread(likeness, point, own, self.indexes.embedder) if own else []
         (score, best), (next_score, _), *_ = [*sorted(zip(scores, own, strict=True), reverse=True), (0, ""), (0, "")]
         stands_out = score >= SAME_POINT or (answers and score >= next_score + CLEARLY_NEARER)
         return best if stands_out and not best.startswith("|") else None  # A table's row needs its header.
