@@ -31,6 +31,11 @@ class Text:
     run: ToolRun | None = field(default=None, hash=False)
 
     @property
+    def as_passage(self) -> Passage | None:
+        """Its passage, cut down to these words."""
+        return self.passage and replace(self.passage, source=replace(self.passage.source, text=self.words))
+
+    @property
     def titled(self) -> str:
         return f"{self.passage.source.title}: {self.words}" if self.passage else self.words
 

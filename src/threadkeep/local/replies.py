@@ -12,6 +12,7 @@ from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.moves import Forget, Move, NoAnswer, Result, Speak
 from threadkeep.language import cues
 from threadkeep.local.answers import Answers
+from threadkeep.local.drafting import Drafts
 from threadkeep.local.evidence import Text, known, nearest, of_passages, of_runs, topic, worth_reading
 from threadkeep.local.nearby import FAINT, MAX_PASSAGES, NEAR_A_GIST, PLAIN, Nearby, likeness
 from threadkeep.local.questions import Ask, Questions, Unusable
@@ -50,9 +51,8 @@ class Replies:
         if wish.label in ("assistant", "stop") or cues.is_small_talk(self._text):
             return []
         least = FAINT if self._asks(wish) else NEAR_A_GIST
-        found = await asyncio.to_thread(
-            self._nearby.passages, (f"{wish.gist}: {self._text}", wish.gist, self._text), least
-        )
+        queries = (f"{wish.gist}: {self._text}", wish.gist, self._text)
+        found = await asyncio.to_thread(self._nearby.passages, queries, least)
         return [each for each in found[:MAX_PASSAGES] if each.score >= ALMOST_AS_GOOD * found[0].score]
 
     async def to(self, wish: Wanted, passages: Sequence[Passage]) -> list[Move]:
@@ -119,7 +119,7 @@ class Replies:
         return []
 
     async def freely(self) -> list[Move]:
-        return [*await self._answers.talk(self._instructions())] or [self._admission()]
+        return [*await Drafts(self._attempt).talk(self._instructions())] or [self._admission()]
 
     async def at_a_loss(self) -> list[Move]:
         """For when the model's answer to a narrow question could not be read."""
