@@ -378,3 +378,14 @@ async def test_a_sure_choice_of_a_lookup_is_made_again_when_another_is_clearly_n
 
 async def test_a_time_with_two_readings_takes_the_one_near_the_time_that_it_replaces(confirming):
     assert held(await confirming("make it 8.30", says="change", time="8.30", means="8:30 am"))["time"] == "20:30"
+
+
+@pytest.mark.parametrize(("means", "name"), [("Ada", "Ada"), ("my brother", "my brother")])
+async def test_other_words_replace_a_name_only_if_the_model_holds_to_them(confirming, means, name):
+    turn = await confirming("outside, my brother smokes", says="change", name="my brother", means=means, wants="book")
+    assert held(turn)["name"] == name
+
+
+async def test_a_part_of_the_day_is_not_taken_for_the_time(say):
+    turn = await say("a table on Friday 8 March", wants="book", day="Friday", time="8 March", means="08:00")
+    assert "time" not in held(turn)

@@ -48,9 +48,10 @@ class Answers:
         if kept := await self._kept(draft, holds):
             is_verdict = found.says in ("yes", "no") and found.is_firm
             return [_from(used[0], kept if is_verdict else without_verdict(kept), "model")]
-        if not text.quotable:
+        if not text.quotable or found.says == "unknown":
             return self._drafts.refusal(draft)
         answers = asked and found.is_sure and bool(used or found.is_firm)  # A draft that states nothing is a doubt.
+        text = await self._support.meant(question, draft.text, text, texts) if answers else text
         point = f"{question} {draft.text}" if answers else draft.text
         if original := await self._support.original(point, text, answers=answers):
             return [_from(text, original, "authored")]

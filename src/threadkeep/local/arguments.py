@@ -14,7 +14,7 @@ from threadkeep.engine.incoming import Incoming
 from threadkeep.language import cues
 from threadkeep.local import values
 from threadkeep.local.nearby import CODE
-from threadkeep.local.questions import TEXT_TOKENS, Answer, Ask, Questions
+from threadkeep.local.questions import LIKELY, TEXT_TOKENS, Answer, Ask, Questions
 from threadkeep.local.values import Schema
 from threadkeep.local.values.numbers import in_digits, number
 from threadkeep.memory.window import last_words
@@ -148,8 +148,8 @@ class Arguments:
         moved = dict(copied)
         for name in (name for name in moments if copied[name]):
             fitting = [other for other in moments if self._readings(copied[name], fields[other])]
-            if len(fitting) == 1 and not moved[fitting[0]]:
-                moved |= {name: None, fitting[0]: copied[name]}
+            if len(fitting) == 1 and fitting[0] != name:
+                moved |= {name: None, fitting[0]: moved[fitting[0]] or copied[name]}
         return moved
 
     async def _overlooked(self, rest: str, unfilled: Mapping[str, Schema], *, alone: bool) -> dict[str, Any]:
@@ -231,7 +231,7 @@ class Arguments:
         """Where code cannot read the words, or can in two ways, the model says what they mean."""
         boolean = schema.get("type") == "boolean"
         if len(found := self._readings(words, schema)) == 1:
-            return await self._counted_on(name, found[0], schema)
+            return await (self._replacing if values.is_text(schema) else self._counted_on)(name, found[0], schema)
         if found and _kind(schema) == "time":
             if len(told := set(_CLOCK.findall(last_words(self.incoming.earlier)))) == 1:
                 return _nearest_time(found, told.pop())  # It is said of the time that the bot has just named.
@@ -250,6 +250,14 @@ class Arguments:
         if _kind(schema) == "number" and _SUM.fullmatch(meant or ""):  # It can list who is coming, but not count them.
             meant = str(sum(map(int, meant.split("+"))))
         return meant if found else next(iter(self._readings(meant or "", schema)), None)
+
+    async def _replacing(self, name: str, words: str, schema: Schema) -> Any:
+        """Any words pass for free text, so an aside would overwrite a name if the model were not asked again."""
+        before = self.task.arguments.get(name)
+        if before in (None, words) or name == self.task.awaits or NAMES_AN_IDENTIFIER.search(name):
+            return words
+        answer = await self._ask_meaning(name, self.incoming.message.text, schema, [words, str(before)])
+        return before if answer["means"] == str(before) and answer.is_sure(LIKELY) else words
 
     async def _counted_on(self, name: str, value: Any, schema: Schema) -> Any:
         """A number that replaces another may be meant as a difference: "one more", "two can't come"."""
@@ -284,6 +292,8 @@ class Arguments:
         even to a day that the words name, and it cannot count weekdays.
         """
         kind = _kind(schema)
+        if values.is_text(schema):
+            return self.task.arguments.get(name)
         relative = kind in ("number", *_MOMENTS.values()) and not (kind == "day" and self._named(kind, words, schema))
         if not relative:
             return None

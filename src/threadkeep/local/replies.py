@@ -71,7 +71,9 @@ class Replies:
         if recalls and (recalled := await self._answers.recall()):
             return [*recalled]
         texts = await (self._may_answer(wish, passages) if asks else self._worth_reading(wish, of_passages(passages)))
-        said = await self._answers.answer(self._text, texts, self._instructions(), asked=asks and wish.label != "other")
+        said = await self._answers.answer(
+            self._text, texts, self._instructions(), asked=asks and wish.label == "question"
+        )
         if asks:
             again = [replace(each, text=self._say("as_i_said", text=each.text)) for each in said]
             return [*(again if self._repeats(said) else said)] or [self._admission()]

@@ -11,7 +11,7 @@ from threadkeep.language import cues
 from threadkeep.language.escalation import wants_person
 from threadkeep.local.evidence import topic
 from threadkeep.local.nearby import CODE, FAINT, NEAR, PLAIN, Nearby, shortlist
-from threadkeep.local.questions import ARTICLE, LIKELY, WISHES, Action, Ask, Questions, actions
+from threadkeep.local.questions import ARTICLE, LIKELY, WISHES, Action, Answer, Ask, Questions, actions
 from threadkeep.models.tokens import clip
 from threadkeep.search.terms import subject_words
 
@@ -141,7 +141,14 @@ class Requests:
         if passages:
             described[ARTICLE] = "; ".join(passage.source.title for passage in passages)
         listed = "\n".join(f"- {label}: {description}" for label, description in described.items())
-        answer = await self.ask(self.questions.about("choice", {"best": [*described]}, options=listed, text=self._text))
+
+        async def best_for(text: str) -> Answer:
+            return await self.ask(self.questions.about("choice", {"best": [*described]}, options=listed, text=text))
+
+        answer = await best_for(self._text)
+        tool = next((each.tool for each in options if each.label == answer["best"]), None)
+        if tool and tool.confirm and await asyncio.to_thread(self.nearby.score, wish.gist, tool) < FAINT:
+            answer = await best_for(wish.gist)  # A count or a time makes any message look like a change's values.
         best = next((each for each in options if each.label == answer["best"]), None)
         if best and answer.is_sure(await asyncio.to_thread(self._least_odds, wish, best)):
             return replace(wish, label=best.label, action=best)
@@ -158,9 +165,10 @@ class Requests:
         if not second.tool.confirm:
             is_near = self.nearby.score(f"{wish.gist}: {self._text}", second.tool) >= NEAR
             return LIKELY if is_near else SURE_OF_A_SECOND_CHOICE
+        is_near = self.nearby.score(wish.gist, second.tool) >= FAINT
         if second is wish.action:
-            return LIKELY
-        return SURE_ENOUGH_TO_OVERRULE if self.nearby.score(wish.gist, second.tool) >= FAINT else math.inf
+            return LIKELY if is_near else SURE_ENOUGH_TO_OVERRULE
+        return SURE_ENOUGH_TO_OVERRULE if is_near else math.inf
 
     def _in_context(self, after: Action | None) -> str:
         """The message, after the task in hand or else the topic that it may lean on."""

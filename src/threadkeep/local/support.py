@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.local.evidence import Text, nearest
-from threadkeep.local.nearby import CLEARLY_NEARER, NEAR, PLAIN, likeness
+from threadkeep.local.nearby import CLEARLY_NEARER, NEAR, NEAR_A_GIST, PLAIN, likeness
 from threadkeep.local.questions import LIKELY, Answer, Ask, Questions
 from threadkeep.search.cutting import sentences
 from threadkeep.search.terms import stem, subject_words
@@ -39,9 +39,10 @@ class Finding:
 
     @property
     def is_sure(self) -> bool:
-        """Whether the model was firm of a text that the search found near, or the search is plain by itself."""
+        """The less firm the model was, the nearer the search must have found the text."""
         score = self.text.passage.score if self.text.passage else NEAR
-        return self.says != "unknown" and score >= (NEAR if self.is_firm else PLAIN)
+        least = NEAR if self.is_firm else PLAIN if self.says == "details" else NEAR_A_GIST
+        return self.says != "unknown" and score >= least
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,12 @@ class Support:
             if says == "details" or not found.is_firm:
                 doubtful.append(found)
         return min(doubtful, key=lambda found: found.says == "unknown", default=None)
+
+    async def meant(self, question: str, draft: str, found: Text, texts: Sequence[Text]) -> Text:
+        """The text to quote: another passage if the draft is more like it and it answers too, else the one found."""
+        [(_, best), *_] = await asyncio.to_thread(nearest, draft, [found, *texts], self.indexes.embedder)
+        other = await self.find(question, [best]) if best.passage and best != found else None
+        return best if other and other.is_sure else found
 
     async def follows(self, sentence: str, texts: Sequence[Text], least: float = SURE_OF_A_CLAIM) -> bool:
         """An opening "No," is left out, since the model would take it for the answer."""
