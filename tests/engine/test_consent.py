@@ -103,13 +103,7 @@ async def asked(request, open_bot, write_bot, provider):
     def respond(received):
         wants = "cancel my booking" in received.lines[-1][1]
         if form := received.body.get("response_format"):
-            known = {
-                "gist": "it",
-                "to": "do",
-                "satisfied": "yes",
-                "says": "other",
-                "wants": "cancel" if wants else "chat",
-            }
+            known = {"gist": "it", "best": "cancel", "says": "other", "wants": "cancel" if wants else "chat"}
             return json.dumps({key: known.get(key) for key in form["json_schema"]["schema"]["properties"]})
         return Reply(calls=[("cancel", {})]) if wants and request.param == "capable" else "I see."
 

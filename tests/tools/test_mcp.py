@@ -155,8 +155,7 @@ async def test_a_schema_from_another_language_is_checked_as_well(web, open_chat,
 async def test_a_small_model_meets_the_same_checks(web, open_bot, write_bot, provider):
     answers = {
         "gist": "a table",
-        "to": "do",
-        "satisfied": "yes",
+        "best": "reserve",
         "wants": "reserve",
         "day": "2031-05-02",
         "guests": "twenty",
