@@ -66,6 +66,12 @@ async def test_a_later_start_loads_the_prefixes_that_an_earlier_one_read_unless_
         return [json.loads(answer.text)["is"] for answer in answers]
 
     first = await start()
+    early = LocalModel(f"local:{tiny}", tmp_path, 512, capable=False)
+    message, _ = await asyncio.gather(
+        early.complete(asking(prefixes[1], "plum")), early.load([asking(prefix, "") for prefix in prefixes])
+    )
+    await early.close()
+    assert message.usage.cached > 40
     damaged, whole = tmp_path.glob("prefixes/*/*")
     size = damaged.stat().st_size
     damaged.write_bytes(damaged.read_bytes()[:1000])

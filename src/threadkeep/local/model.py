@@ -13,7 +13,7 @@ import httpx2
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.local.forms import FormFiller
 from threadkeep.local.llama import Llama, State
-from threadkeep.local.warming import warm
+from threadkeep.local.warming import read, restore
 from threadkeep.models.hosted import HostedModel
 from threadkeep.models.protocol import Completion, Request
 from threadkeep.models.sharing import Sharing, waiting
@@ -30,6 +30,7 @@ class LocalModel:
         self._source, self._cache_dir, self._context = name.partition(":")[2], cache_dir, context
         self._llama: Llama | None = None
         self._clients: tuple[HostedModel, httpx2.AsyncClient] | None = None
+        self._prefixes: Sequence[Request] = ()
         self._warming = False
         self._warmer: asyncio.Task[None] | None = None
         self._sharing = Sharing()
@@ -51,6 +52,7 @@ class LocalModel:
         """The first of `prefixes` is read now and the rest when nobody waits, which speeds up prompts that begin so."""
         if not self._llama and SHARED_FOLDER not in os.environ:
             self._llama = Llama(self._source, self._cache_dir, self._context)
+        self._prefixes = prefixes or self._prefixes  # An early message also calls this, and may be first to go on.
         self._warming = self._warming or bool(prefixes and not self._clients)
         while not ((state := self._server_state()).url or state.problem):
             await asyncio.sleep(0.02)
@@ -62,9 +64,12 @@ class LocalModel:
                 base_url=state.url, headers={"Authorization": f"Bearer {state.key}"}, timeout=TIMEOUT, trust_env=False
             ),
         )
-        await self._warm(self._clients[1], prefixes[:1], state.saved, urgent=True)
+        server, first = self._clients[1], self._prefixes[:1]
+        unread = await self._sharing.run(partial(restore, server, self._prefixes, state.saved), lambda: True)
+        await self._warm(server, [each for each in unread if each in first], state.saved, urgent=True)
         self._warming = False
-        self._warmer = asyncio.create_task(self._warm(self._clients[1], prefixes[1:], state.saved, urgent=False))
+        rest = [each for each in unread if each not in first]
+        self._warmer = asyncio.create_task(self._warm(server, rest, state.saved, urgent=False))
         await self._clients[0].load()
 
     async def _warm(
@@ -72,7 +77,7 @@ class LocalModel:
     ) -> None:
         for prefix in prefixes:
             with suppress(ThreadkeepError):  # The turn that needs this prefix will meet the error, and report it.
-                await self._sharing.run(partial(warm, server, prefix, saved), lambda: urgent)
+                await self._sharing.run(partial(read, server, prefix, saved), lambda: urgent)
 
     async def warmed(self) -> None:
         """Returns when all the prefixes that `load` was given have been read."""

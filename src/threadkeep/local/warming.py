@@ -4,6 +4,8 @@ What it has worked out is saved, so that a later start only loads it.
 """
 
 import hashlib
+import os
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +17,7 @@ from threadkeep.local.forms import post, prompt_of
 from threadkeep.models.protocol import Request
 
 FILES_KEPT = 16
-"""A bot needs up to ten, of 10 to 100 MB each. Only two of them differ from one bot to the next."""
+"""A bot needs up to ten, of 10 to 100 MB each. Only two differ from one bot to the next."""
 
 
 def folder_for(model: Path, cache_dir: Path) -> Path:
@@ -29,19 +31,27 @@ def folder_for(model: Path, cache_dir: Path) -> Path:
     return folder
 
 
-async def warm(server: httpx2.AsyncClient, prefix: Request, folder: Path) -> None:
+async def restore(server: httpx2.AsyncClient, prefixes: Sequence[Request], folder: Path) -> list[Request]:
+    """Load those that were saved, which takes a moment each, and give the others."""
+    unread = []
+    for prefix in prefixes:
+        try:
+            file = folder / _digest(await prompt_of(server, prefix))
+            os.utime(file)
+            # Loading overwrites what was read last, whereas an unrelated prompt has llama.cpp put that aside.
+            await post(server, "/completion", {"prompt": ".", "n_predict": 1})
+            await post(server, "/slots/0?action=restore", {"filename": file.name})
+        except (ThreadkeepError, OSError):
+            unread.append(prefix)
+    return unread
+
+
+async def read(server: httpx2.AsyncClient, prefix: Request, folder: Path) -> None:
     prompt = await prompt_of(server, prefix)
     file = folder / _digest(prompt)
-    if file.exists():
-        # Loading overwrites what was read last, whereas an unrelated prompt has llama.cpp put that aside.
-        await post(server, "/completion", {"prompt": ".", "n_predict": 1})
-        with suppress(ThreadkeepError, OSError):
-            await post(server, "/slots/0?action=restore", {"filename": file.name})
-            file.touch()
-            return
-    read = await post(server, "/completion", {"prompt": prompt, "n_predict": 1})
+    done = await post(server, "/completion", {"prompt": prompt, "n_predict": 1})
     saved = await post(server, "/slots/0?action=save", {"filename": file.name})
-    if saved["n_saved"] != read["tokens_evaluated"]:  # Another worker's prompt came between, with a customer's words.
+    if saved["n_saved"] != done["tokens_evaluated"]:  # Another worker's prompt came between, with a customer's words.
         file.unlink(missing_ok=True)
 
 
