@@ -235,3 +235,10 @@ async def test_an_answer_about_the_chat_goes_on_from_its_opening(say):
         await say("who is it for?", " said it is for Mira.", wants="earlier", answer="yes")
         == "You said it is for Mira."
     )
+
+
+async def test_a_question_that_is_doubtfully_about_the_bot_is_answered_from_an_article(say, model):
+    model.script("The Linnet lamp comes with a dimmable LED bulb.")
+    answers = {"wants": "assistant", "gist": "dim the lamp", "answer": "yes"}
+    model.label = lambda request: form_filled(request.schema, **answers)[:-1] + ', "_confidence": 0.95}'
+    assert "dimmable" in (await say.chat.send("can you dim the Linnet lamp?")).reply.text

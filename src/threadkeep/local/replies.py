@@ -16,7 +16,7 @@ from threadkeep.local.drafting import Drafts
 from threadkeep.local.evidence import Text, known, nearest, of_passages, of_runs, topic, worth_reading
 from threadkeep.local.nearby import FAINT, MAX_PASSAGES, NEAR_A_GIST, PLAIN, Nearby, likeness
 from threadkeep.local.questions import Ask, Questions, Unusable
-from threadkeep.local.requests import Wanted
+from threadkeep.local.requests import SURE_OF_AN_ACTION, Wanted
 from threadkeep.local.situations import Situations
 from threadkeep.memory.asking import asks_to_forget
 from threadkeep.memory.window import last_words
@@ -62,7 +62,7 @@ class Replies:
             return [Speak(self._say("still_waiting", withdraw=self._say("withdraw")))]
         asks = self._asks(wish)
         if wish.label == "assistant" and asks:
-            return [self._abilities()]
+            return await self._about_the_bot(wish)
         if wish.label == "chat" and not cues.without_introduction(self._text) and not self._last_reply:
             return [Speak(self._say("hello"), kind="talk")]
         if by_a_rule := await self.by_a_rule():
@@ -126,6 +126,15 @@ class Replies:
     async def at_a_loss(self) -> list[Move]:
         """For when the model's answer to a narrow question could not be read."""
         return [self._admission()] if self._config.is_business else await self.freely()
+
+    async def _about_the_bot(self, wish: Wanted) -> list[Move]:
+        """The model also gives this label to questions with "you" in them, so in doubt the evidence comes first."""
+        said = []
+        if (wish.confidence or 1) < SURE_OF_AN_ACTION:
+            question = replace(wish, label="question")
+            texts = await self._may_answer(question, await self.passages(question))
+            said = await self._answers.answer(self._text, texts, (), asked=False)
+        return [*said] or [self._abilities()]
 
     def _abilities(self) -> Speak:
         library = self._attempt.indexes.library

@@ -20,6 +20,7 @@ _MARKUP = re.compile(
     | (?P<hides> <{_THOUGHT}> | \[THINK\] | <\|channel>thought | <\|channel\|>(?:analysis|commentary)
                | <tool_call> | <｜tool▁calls▁begin｜> )
     | (?P<shows> </tool_call> | <｜tool▁calls▁end｜> )
+    | (?P<wraps> <response> ) | (?P<unwraps> </response> )
     | <\|(?:start|im_start)\|>assistant | <[|｜][\w▁]{{1,28}}[|｜]> | <(?:start|end)_of_turn>
     )""",
     re.VERBOSE,
@@ -48,6 +49,7 @@ class VisibleText:
         self.wary = wary
         self.began_in_thought = self.ended_thought = False
         self._hidden = False
+        self._wrapped = False
         self._kept: list[str] = []
         self._let_out = 0
         self._withdrawn = False
@@ -72,6 +74,9 @@ class VisibleText:
             if tag.start() >= end:
                 break
             self._keep(text[done : tag.start()])
+            done = tag.start()
+            if self._is_text(tag.lastgroup):
+                continue
             self._obey(tag.lastgroup)
             done = tag.end()
         end = max(end, done)
@@ -81,6 +86,13 @@ class VisibleText:
             return ""
         new, self._let_out = self._kept[self._let_out :], len(self._kept)
         return "".join(new)
+
+    def _is_text(self, tag: str | None) -> bool:
+        """Granite may wrap a whole answer in <response>. Anywhere else that is somebody's XML."""
+        if tag == "wraps" and not (self._kept or self._wrapped):
+            self._wrapped = True
+            return False
+        return tag == "wraps" or (tag == "unwraps" and not self._wrapped)
 
     def _keep(self, text: str) -> None:
         if not self._hidden and (text := text if self._kept else text.lstrip()):
