@@ -1,5 +1,6 @@
 """Under narrow questions the model writes a business's answers, and only what the evidence supports is shown."""
 
+import json
 from itertools import pairwise
 
 import pytest
@@ -65,7 +66,7 @@ async def test_an_answer_is_the_models_own_and_names_the_article_that_it_follows
 async def test_a_follow_up_is_about_the_last_answers_passage_though_another_has_its_words(say, model):
     await say("does the skillet work on induction?", "It works on induction.", wants="question", answer="yes")
     reply = await say("can it go in the dishwasher?", "No, wash it by hand.", wants="question", answer="yes")
-    assert reply == "No, wash it by hand."
+    assert reply == "Wash it by hand."
     assert "skillet" in put_to_the_test(model) and "mugs" not in put_to_the_test(model)
 
 
@@ -242,3 +243,86 @@ async def test_a_question_that_is_doubtfully_about_the_bot_is_answered_from_an_a
     answers = {"wants": "assistant", "gist": "dim the lamp", "answer": "yes"}
     model.label = lambda request: form_filled(request.schema, **answers)[:-1] + ', "_confidence": 0.95}'
     assert "dimmable" in (await say.chat.send("can you dim the Linnet lamp?")).reply.text
+
+
+def with_odds(model, confidence=1.0, odds=None, **answers):
+    def label(request):
+        extra = {"_confidence": confidence, "_odds": odds or {}}
+        return json.dumps(json.loads(form_filled(request.schema, **answers)) | extra)
+
+    model.label = label
+
+
+@pytest.mark.parametrize(
+    ("confidence", "before", "reply"),
+    [
+        (0.9, None, "Express delivery takes 1 to 2 business days."),
+        (0.99, None, "order number"),
+        (0.9, "Where is my order ORD-4471?", "what email address"),
+    ],
+)
+async def test_an_article_answers_before_a_doubtful_lookup_asks_for_a_value(say, model, confidence, before, reply):
+    if before:
+        await say(before)
+    model.respond = lambda request: "Express delivery takes 1 to 2 business days."
+    with_odds(model, confidence, wants="order_details", gist="express delivery time", answer="yes")
+    assert reply in (await say.chat.send("in a hurry here, how quick is express?")).reply.text
+
+
+@pytest.mark.parametrize(("doubt", "reply"), [(0.02, "dishwasher and the microwave"), (0.6, "not sure")])
+async def test_a_text_is_quoted_if_the_model_wavers_only_between_yes_and_no(say, model, doubt, reply):
+    model.respond = lambda request: "Harbour mugs survive a dishwasher happily, says our potter."
+    with_odds(model, 0.5, {"unknown": doubt}, wants="question", gist="mugs in dishwasher", answer="yes")
+    assert reply in (await say.chat.send("must the mugs stay out of the dishwasher?")).reply.text
+
+
+async def denied(say, model, text, writes, **answers):
+    """The reply, where each text says no to the customer and yes to the model's sentence."""
+    model.respond = lambda request: writes
+    model.label = lambda request: form_filled(
+        request.schema, answer="yes" if "Is this true" in request.lines[-1].text else "no", **answers
+    )
+    return (await say.chat.send(text)).reply.text
+
+
+async def test_a_wrong_guess_has_the_answer_begun_with_a_no(say, model):
+    reply = await denied(say, model, "the Linnet lamp is $40, yes?", " it costs $64.", wants="question", gist="lamp")
+    assert (reply, model.requests[-1].lines[-1].text) == ("No, it costs $64.", "No,")
+
+
+async def test_a_no_from_a_text_that_is_only_near_is_neither_said_nor_quoted(say, model):
+    await say("Do you offer gift wrapping?", "Gift wrapping costs $4 an item.", wants="question", answer="yes")
+    reply = await denied(say, model, "and embroidery?", " we don't do embroidery.", wants="question", gist="embroidery")
+    assert "Gift wrapping" in put_to_the_test(model)
+    assert "not sure" in reply
+
+
+async def test_a_follow_up_is_about_what_the_customer_named_though_no_article_answered(say, model):
+    await say("How much is the Moss skillet?", "The Moss skillet costs $45.", wants="question", answer="yes")
+    await say("I have four Harbour mugs", "How nice!", wants="chat")
+    await say("are they heavy?", wants="question")
+    assert any("(about “Harbour stoneware mugs”)" in each.lines[-1].text for each in model.side_work)
+
+
+async def test_a_wrong_remark_on_a_result_is_put_right(say, model):
+    await say("Where is my order ORD-4471?")
+    reply = await denied(say, model, "so it comes tomorrow then", " it is delayed.", wants="look_up_order")
+    assert reply == "No, it is delayed."
+
+
+async def test_nothing_is_called_noted_or_all_right_unless_it_is(say, model):
+    promise = "We will keep that in mind for your next order."
+    replies = [await say(text, promise, wants="chat") for text in ("see you soon", "ta-ra then")]
+    assert "noted" not in "".join(replies) and replies[0] != replies[1]
+    with_odds(model, 0.3, wants="other")
+    model.respond = lambda request: promise
+    assert "not sure" in (await say.chat.send("we won't be home that week")).reply.text
+
+
+@pytest.mark.parametrize(("verdict", "agrees"), [("yes", True), ("no", False)])
+async def test_a_tutors_closing_yes_is_shown_only_if_its_working_bears_it_out(open_bot, model, verdict, agrees):
+    answering(model, answer=verdict)
+    model.script("Yes, it is.", "Half of 80 is 40. You are correct! Shall we go on?")
+    chat = await (await open_bot("study-buddy")).start("ada")
+    events = [event async for event in chat.stream("so half of 80 is what I said?")]
+    assert "".join(event.text for event in events) == "Half of 80 is 40." + " You are correct!" * agrees

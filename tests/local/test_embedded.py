@@ -7,7 +7,7 @@ from tests.support.events import begin
 from tests.support.server import Server
 from threadkeep import Settings, ThreadkeepError
 from threadkeep.local.convert import gguf_file
-from threadkeep.local.forms import CONFIDENCE
+from threadkeep.local.forms import CONFIDENCE, ODDS
 from threadkeep.local.llama import usable_cores
 from threadkeep.local.model import LocalModel
 from threadkeep.models.protocol import Line, Request
@@ -42,6 +42,7 @@ async def test_answers_keep_to_their_schema_from_a_warm_front_and_pass_no_proxy(
     for completion in both:
         answer = json.loads(completion.text)
         assert 0 < answer.pop(CONFIDENCE) <= 1
+        assert 0 <= sum(answer.pop(ODDS).values()) <= 1
         assert list(answer) == ["colour", "sure", "name"]
         assert all(answer[name] in each for name, each in choices.items())
         assert completion.usage.cached > 20

@@ -26,6 +26,7 @@ def book(day: dt.date, time: dt.time, guests: int, name: str, outside: bool = Fa
 ARTICLES = {"dogs.md": "# Dogs\n\nDogs are welcome on the terrace only."}
 TOML = 'name = "Pot"\n[handoff]\n'
 WHOLE = {"wants": "book", "day": "2031-05-02", "time": "7pm", "guests": "four", "name": "Ada"}
+AT_NIGHT = {"time": "3am", "guests": "four", "name": "Ada"}
 
 
 @pytest.fixture
@@ -184,12 +185,12 @@ async def test_another_value_for_the_last_lookup_has_it_made_again(open_bot, pro
     assert runs == [("look_up_order", "ORD-4471"), *[("look_up_order", order)] * again]
 
 
-@pytest.mark.parametrize(("odds", "runs"), [(0.99, True), (0.9, False)])
-async def test_a_doubt_about_a_condition_counts_as_one(confirming, provider, odds, runs):
-    provider.respond = lambda request: Reply(
-        json.dumps({"says": "yes", "agrees": "outright", "day": None, "_confidence": odds})
-    )
-    assert bool(changes(await confirming.chat.send("vale, si usted lo dice"))) == runs
+@pytest.mark.parametrize(("odds", "reply"), [(0.99, "Booked."), (0.9, "guests"), (0.7, "on a condition")])
+async def test_a_slight_doubt_about_a_condition_has_the_yes_asked_for_again(confirming, provider, odds, reply):
+    answers = {"says": "yes", "agrees": "outright", "gist": "book", "wants": "book", "day": None}
+    provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": odds}))
+    turn = await confirming.chat.send("vale, si usted lo dice")
+    assert reply in turn.reply.text and bool(changes(turn)) == (reply == "Booked.")
 
 
 async def test_a_correction_that_cannot_be_read_is_asked_for_again(confirming):
@@ -239,8 +240,8 @@ async def test_a_person_can_be_asked_for_in_the_middle_of_a_task(confirming):
 
 async def test_a_message_about_the_task_that_adds_nothing_can_drop_it(say, provider):
     await say("a table please", wants="book")
-    provider.script(Reply('{"gist": "cook", "wants": "book"}'))
-    assert not (await say("we will cook at home after all", wants="stop")).conversation.dialogue.tasks
+    provider.script(Reply('{"gist": "cook", "wants": "book", "_confidence": 0.8, "_odds": {"stop": 0.2}}'))
+    assert not (await say("we will cook at home after all", says="later")).conversation.dialogue.tasks
 
 
 async def test_another_change_in_its_place_is_about_the_same_thing(customer):
@@ -389,3 +390,75 @@ async def test_other_words_replace_a_name_only_if_the_model_holds_to_them(confir
 async def test_a_part_of_the_day_is_not_taken_for_the_time(say):
     turn = await say("a table on Friday 8 March", wants="book", day="Friday", time="8 March", means="08:00")
     assert "time" not in held(turn)
+
+
+async def test_a_doubt_keeps_the_name_that_was_given(confirming, provider):
+    answers = {"says": "change", "wants": "book", "gist": "book", "name": "Dana", "means": "Dana"}
+    provider.respond = lambda request: Reply(json.dumps({**answers, "_confidence": 0.97}))
+    assert held(await confirming.chat.send("Dana is joining us"))["name"] == "Ada"
+
+
+async def test_an_hour_in_an_article_does_not_settle_whether_a_time_is_in_the_morning(customer):
+    say = await customer(articles={"hours.md": "# Opening hours\n\nWe open at 09:00."})
+    await say("when do you open?", wants="question", gist="opening hours", answer="details")
+    assert held(await say("a table at 7 then", wants="book", time="7", means="7:00 pm")) == {"time": "19:00"}
+
+
+@pytest.fixture
+async def offered(open_bot, provider):
+    """Gives a function that answers the restaurant's list of free times, with a model that takes it for that lookup."""
+    bot = await open_bot("booking", model="compatible:small", model_url=provider.url, model_tools=False)
+    chat = await bot.start("ada")
+
+    async def say(text, **answers):
+        answers = {"gist": "free times", "wants": "free_slots", "best": "free_slots", "day": None, **answers}
+        provider.respond = lambda request: Reply(json.dumps(answers))
+        return await chat.send(text)
+
+    assert (await say("what is free tomorrow?", day="tomorrow")).reply.options
+    return say
+
+
+@pytest.mark.parametrize(("odds", "time"), [(0.95, "17:00"), (0.75, "")])
+async def test_an_option_can_be_picked_in_other_words(offered, odds, time):
+    turn = await offered("the earliest, for three", guests="three", means="17:00:00", _confidence=odds)
+    assert turn.conversation.dialogue.tasks[0].tool == "book_table"
+    assert (held(turn)["guests"], held(turn).get("time", "")[:5]) == ("3", time)
+
+
+async def test_what_was_not_said_in_this_chat_is_looked_up_if_that_needs_no_value(customer):
+    say = await customer(tools=TOOLS + 'def mine() -> str:\n    "List your bookings."\n    return "Saturday at 19:00."')
+    turn = await say("what time did I say?", wants="earlier", gist="my booking", best="mine")
+    assert turn.reply.text == "Saturday at 19:00."
+
+
+async def test_a_lookup_during_a_confirmation_leaves_it_open_for_the_yes(open_bot, provider):
+    bot = await open_bot("shop", model="compatible:small", model_url=provider.url, model_tools=False)
+    chat = await bot.start("priya")
+    for text, wants in (("refund ORD-5023", "refund_order"), ("has it left you yet", "look_up_order")):
+        answers = {"says": "other", "gist": wants, "wants": wants, "best": wants}
+        provider.respond = lambda request, answers=answers: Reply(json.dumps(answers))
+        turn = await chat.send(text)
+    assert "being packed" in turn.reply.text and "Shall I refund" in turn.reply.text
+    assert changes(await chat.send("yes"))
+
+
+async def test_a_yes_after_a_refusal_is_told_that_nothing_was_changed(offered):
+    await offered("four of us at 3am, for Ada", wants="book_table", best="book_table", **AT_NIGHT)
+    assert "haven't changed" in (await offered("yep")).reply.text
+
+
+async def test_digits_that_could_be_a_day_or_a_time_are_the_time(confirming):
+    turn = await confirming("6.30 would be better", says="change", day="6.30")
+    assert (held(turn)["day"], held(turn)["time"]) == ("2031-05-02", "18:30")
+
+
+async def test_the_same_day_is_the_one_that_the_bot_has_just_named(customer):
+    mine = (
+        'def mine() -> str:\n    "List your bookings."\n    return "You have TB-1001 on Friday 2 May 2031 at 19:00."\n'
+    )
+    move = '@tool(confirm=True)\ndef move(reference: str, day: dt.date, time: dt.time): "Move a booking."\n'
+    say = await customer(tools=TOOLS + mine + move)
+    await say("list my bookings", wants="mine")
+    turn = await say("move it to 9pm", wants="move", time="9pm", means="2031-05-02")
+    assert held(turn) == {"reference": "TB-1001", "day": "2031-05-02", "time": "21:00"}

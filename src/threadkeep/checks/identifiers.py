@@ -18,7 +18,7 @@ _PIECE = re.compile(r"(?<=\+)\d{1,3}(?=-)|\b1(?=-)|[a-z0-9]+(?:(?<=\d)-[a-z0-9]+
 _GOES_ON = re.compile(r"[a-z0-9]|(?<=\d)-[a-z0-9]")
 
 
-class Mention(NamedTuple):
+class Identifier(NamedTuple):
     start: int
     end: int
     supported: bool
@@ -125,7 +125,7 @@ def is_stated(value: str, sources: Sources) -> bool:
     return sources.has(plain(value)) or _is_given_date(value, sources)
 
 
-def _unsupported(text: str, found: Sequence[Mention]) -> Iterator[str]:
+def _unsupported(text: str, found: Sequence[Identifier]) -> Iterator[str]:
     """The longest reading of a stretch decides, then the first: the digits of a date are not also a phone number."""
     done = 0
     for mention in sorted(found, key=lambda each: (each.start, -each.end)):
@@ -185,7 +185,7 @@ _FIVE_DIGITS = re.compile(r"\d{5}")
 MAX_CODE = 64
 
 
-def _declared_codes(text: str, sources: Sources, patterns: Collection[re.Pattern[str]]) -> Iterator[Mention]:
+def _declared_codes(text: str, sources: Sources, patterns: Collection[re.Pattern[str]]) -> Iterator[Identifier]:
     """The codes that fit a pattern. Each is read to the ends of its word, so no added character is overlooked."""
     for pattern in patterns:
         for match in pattern.finditer(text):
@@ -194,19 +194,19 @@ def _declared_codes(text: str, sources: Sources, patterns: Collection[re.Pattern
             start, end = head.start() if head else match.start(), tail.end() if tail else match.end()
             if match[0].startswith("#"):
                 start = match.start()
-            yield Mention(start, end, sources.has(text[start:end]))
+            yield Identifier(start, end, sources.has(text[start:end]))
 
 
-def _codes(text: str, sources: Sources, *, strict: bool, bare: bool = True) -> Iterator[Mention]:
+def _codes(text: str, sources: Sources, *, strict: bool, bare: bool = True) -> Iterator[Identifier]:
     """With `strict`, bare long numbers and short codes count too: a business has no other use for them.
 
     Without `bare`, a code counts only where the words before it say what it is.
     """
     for match in chain(_PHONE.finditer(text), _GROUPED.finditer(text) if strict else ()):
         if sum(map(str.isalnum, match[0])) >= 8:
-            yield Mention(*match.span(), sources.has(match[0]))
+            yield Identifier(*match.span(), sources.has(match[0]))
     for match in _LABELLED.finditer(text):
-        yield Mention(*match.span(match.lastgroup or 0), sources.has(match[match.lastgroup or 0]))
+        yield Identifier(*match.span(match.lastgroup or 0), sources.has(match[match.lastgroup or 0]))
     for match in _TOKEN.finditer(text) if bare else ():
         word = match[0][:MAX_CODE]
         if strict:
@@ -214,7 +214,7 @@ def _codes(text: str, sources: Sources, *, strict: bool, bare: bool = True) -> I
         else:
             is_code = _CODE.fullmatch(word) and not (_TECHNICAL.fullmatch(word) or _FILE_TYPE.match(text, match.end()))
         if is_code:
-            yield Mention(*match.span(), sources.has(match[0]))
+            yield Identifier(*match.span(), sources.has(match[0]))
 
 
 # Email addresses, links and bare domains
@@ -236,16 +236,16 @@ _HOST = re.compile(r"(?:[^@/]*@)?([^/?#:]*)")
 _EXAMPLE = re.compile(r"(?:.*\.)?(?:example(?:\.com|\.org|\.net)?|localhost|test|invalid)|127\.0\.0\.1|0\.0\.0\.0|")
 
 
-def _addresses(text: str, sources: Sources, *, free: bool = False) -> Iterator[Mention]:
+def _addresses(text: str, sources: Sources, *, free: bool = False) -> Iterator[Identifier]:
     for match, end, address in _each_address(text):
-        yield Mention(match.start(), end, free or address in sources.all(_vouched_addresses))
+        yield Identifier(match.start(), end, free or address in sources.all(_vouched_addresses))
 
 
-def _addresses_in_code(code: str, sources: Sources) -> Iterator[Mention]:
+def _addresses_in_code(code: str, sources: Sources) -> Iterator[Identifier]:
     """Dotted names are a program's own, and so are the hosts that are kept for examples."""
     for match, end, address in _each_address(code):
         if match.lastgroup and not _EXAMPLE.fullmatch(_host(address)):
-            yield Mention(match.start(), end, address in sources.all(_vouched_addresses))
+            yield Identifier(match.start(), end, address in sources.all(_vouched_addresses))
 
 
 def _each_address(text: str) -> Iterator[tuple[re.Match[str], int, str]]:
@@ -309,17 +309,17 @@ _WORD = re.compile(r"\w+")
 _FILLERS = {"the", "our", "a", "an", "and", "of", "article", "page", "section", "help", "see", "read", "try", "check"}
 
 
-def _citations(text: str, sources: Sources) -> Iterator[Mention]:
+def _citations(text: str, sources: Sources) -> Iterator[Identifier]:
     if not _HINT.search(text):
         return
     for match in _NUMBERED.finditer(text):
-        yield Mention(*match.span(match.lastgroup or 0), sources.has(match[match.lastgroup or 0]))
+        yield Identifier(*match.span(match.lastgroup or 0), sources.has(match[match.lastgroup or 0]))
     if "[" in text and not _ABOUT_LISTS.search(text):
         for match in _FOOTNOTE.finditer(text):
-            yield Mention(*match.span("mark"), match["mark"] in sources.text)
+            yield Identifier(*match.span("mark"), match["mark"] in sources.text)
     for match in _NAMED.finditer(text):
         names = _WORD.findall((match["source"] or " ".join(_TELLING.findall(match[0]))).lower())
-        yield Mention(*match.span(), set(names) - _FILLERS <= sources.all(_WORD.findall))
+        yield Identifier(*match.span(), set(names) - _FILLERS <= sources.all(_WORD.findall))
 
 
 # Prices and dates. They are no identifiers, so whether they are true is for a check to say.
@@ -343,10 +343,10 @@ _DATE = re.compile(
 )
 
 
-def _figures(text: str) -> Iterator[Mention]:
+def _figures(text: str) -> Iterator[Identifier]:
     """Each price and date, as supported, so that its digits are not taken for a code."""
     for pattern in (_DATE, _PRICE):
-        yield from (Mention(*match.span(), supported=True) for match in pattern.finditer(text))
+        yield from (Identifier(*match.span(), supported=True) for match in pattern.finditer(text))
 
 
 def _is_given_date(text: str, sources: Sources) -> bool:

@@ -32,6 +32,12 @@ def is_plain_yes(text: str, tool: str = "") -> bool:
     )
 
 
+def without_yes(text: str) -> str | None:
+    """The text's words besides those for a yes, or None if it has none of those."""
+    rest, found = phrase("yes").subn("", bare(text))
+    return rest if found else None
+
+
 def is_plain_no(text: str) -> bool:
     return says_no(text) and "?" not in text and consists_of("part_of_no", bare(text))
 

@@ -1,6 +1,7 @@
 """A business's answers: no more of the small model's draft is shown than the evidence supports."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 
 from threadkeep.core.conversation import Violation, Wording
 from threadkeep.engine.attempt import Attempt
@@ -8,19 +9,18 @@ from threadkeep.engine.draft import Draft
 from threadkeep.engine.moves import Speak
 from threadkeep.local.drafting import MAX_SENTENCES, Drafts, statements
 from threadkeep.local.evidence import Text, remembered
-from threadkeep.local.questions import Ask, Questions
-from threadkeep.local.support import SURE_OF_AN_ANSWER, Support, keeps_to, without_verdict
+from threadkeep.local.support import Finding, Support, keeps_to, without_verdict
 from threadkeep.search.cutting import sentences
 
 
 class Answers:
     """`remarks` are instructions that the model is given beside the message."""
 
-    def __init__(self, attempt: Attempt, questions: Questions, ask: Ask) -> None:
+    def __init__(self, attempt: Attempt, support: Support) -> None:
         self._attempt = attempt
         self._config = attempt.incoming.config
         self._drafts = Drafts(attempt)
-        self._support = Support(attempt.indexes, questions, ask)
+        self._support = support
 
     async def answer(self, question: str, texts: Sequence[Text], remarks: Sequence[str], *, asked: bool) -> list[Speak]:
         """Answer from the first text that can, in the model's words if they hold and else in the text's own.
@@ -30,62 +30,42 @@ class Answers:
         found = await self._support.find(question, texts)
         if not found or not (asked or found.is_sure):
             return []
-        text = found.text
-        verdict = [self._config.say("small_answer_is_no")] if found.says == "no" and found.is_firm else []
-        draft = await self._drafts.from_evidence([text], [*remarks, *verdict])
-        names = " ".join((self._config.definition.name, *(fact.value for fact in self._attempt.state.facts.values())))
-        guess = "" if found.says == "details" and found.is_sure else question
-        used: list[Text] = []
-
-        async def holds(sentence: str) -> bool:
-            """The model sees the whole chat, so it may have answered from another of the texts."""
-            close = [each for each in (text, *texts) if each.quotable and keeps_to(sentence, each, names, guess)]
-            used.extend(close[:1] or [text])
-            if close and sentence.strip() in map(str.strip, sentences(close[0].words)):
-                return True
-            return bool(close or not text.quotable) and await self._support.follows(sentence, used[-1:])
-
-        if kept := await self._kept(draft, holds):
-            is_verdict = found.says in ("yes", "no") and found.is_firm
-            return [_from(used[0], kept if is_verdict else without_verdict(kept), "model")]
-        if not text.quotable or found.says == "unknown":
+        opening = "small_no_opening" if found.says == "no" else ""
+        draft = await self._drafts.from_evidence([found.text], remarks, opening)
+        if said := await self._kept(draft, lambda sentence: self._source(sentence, question, found, texts)):
+            return [said if found.is_a_verdict else replace(said, text=without_verdict(said.text))]
+        if not found.text.quotable or found.says == "unknown":
             return self._drafts.refusal(draft)
-        answers = asked and found.is_sure and bool(used or found.is_firm)  # A draft that states nothing is a doubt.
-        text = await self._support.meant(question, draft.text, text, texts) if answers else text
-        point = f"{question} {draft.text}" if answers else draft.text
-        if original := await self._support.original(point, text, answers=answers):
-            return [_from(text, original, "authored")]
-        return [self._quoted(text)] if answers else self._drafts.refusal(draft)
+        meant = await self._support.meant(question, draft.text, found, texts) if asked else None
+        if meant:
+            return [await self._own_words(f"{question} {draft.text}", meant)]
+        original = await self._support.original(draft.text, found.text, answers=False)
+        return [_from(found.text, original, "authored")] if original else self._drafts.refusal(draft)
 
     async def quote(self, question: str, texts: Sequence[Text]) -> list[Speak]:
         """The words that answer the question, as they stand."""
         found = await self._support.find(question, texts)
-        if not (found and found.is_sure):
-            return []
-        original = await self._support.original(question, found.text, answers=True)
-        return [_from(found.text, original, "authored") if original else self._quoted(found.text)]
-
-    async def says_no(self, question: str, texts: Sequence[Text]) -> bool:
-        found = await self._support.find(question, texts)
-        return bool(found and found.says == "no" and found.is_firm)
+        return [await self._own_words(question, found.text)] if found and found.is_sure else []
 
     async def tell(self, texts: Sequence[Text], remarks: Sequence[str]) -> list[Speak]:
         """Put into words what cannot be shown as it is: a tool's data, or what a rule says to tell the customer."""
+
+        async def source(sentence: str) -> Text | None:
+            return texts[0] if await self._support.follows(sentence, texts) else None
+
         draft = await self._drafts.from_evidence(texts, remarks)
-        kept = await self._kept(draft, lambda sentence: self._support.follows(sentence, texts))
-        return [_from(texts[0], kept, "model")] if kept else self._drafts.refusal(draft)
+        said = await self._kept(draft, source)
+        return [said] if said else self._drafts.refusal(draft)
 
     async def recall(self) -> list[Speak]:
         """Answer about the conversation. Only here are the customer's words and files evidence."""
         attempt = self._attempt
         files = attempt.context.attached.texts.values()
-        is_begun = self._config.language.code.startswith("en") and not files
-        opening = self._config.say("small_recall_opening") if is_begun else ""
-        draft = await self._drafts.from_evidence((), (), opening, most=1)
+        draft = await self._drafts.from_evidence((), (), "" if files else "small_recall_opening", most=1)
         assert attempt.context.sent
         texts = [*remembered(self._config, attempt.context.sent), *map(Text, files)]
         for sentence in statements(draft)[:1]:
-            if await self._support.follows(sentence, texts, SURE_OF_AN_ANSWER):
+            if await self._support.follows(sentence, texts):
                 return [Speak(sentence.strip(), "model", "talk")]
             attempt.violations.append(Violation("claim", sentence.strip()))
         return self._drafts.refusal(draft)
@@ -101,22 +81,35 @@ class Answers:
             kept += sentence
         return [Speak(kept.strip(), "model", "talk")] if kept else self._drafts.refusal(draft)
 
-    async def _kept(self, draft: Draft, holds: Callable[[str], Awaitable[bool]]) -> str:
-        """The draft up to its first sentence that does not hold. Courtesy alone is nothing."""
-        kept, answered = "", False
+    async def _kept(self, draft: Draft, source_of: Callable[[str], Awaitable[Text | None]]) -> Speak | None:
+        """The draft up to its first sentence that has no source. Courtesy alone is nothing."""
+        kept, cited = "", None
         for sentence in statements(draft)[:MAX_SENTENCES]:
             if await self._support.is_courtesy(sentence):
-                kept += "" if answered else sentence
-            elif await holds(sentence):
+                kept += "" if cited else sentence
+            elif source := await source_of(sentence):
                 kept += sentence
-                answered = True
+                cited = cited or source
             else:
                 self._attempt.violations.append(Violation("claim", sentence.strip()))
                 break
-        return kept.strip() if answered else ""
+        return _from(cited, kept.strip(), "model") if cited else None
 
-    def _quoted(self, text: Text) -> Speak:
-        """A single sentence reads as an answer. Anything longer is introduced as a quote."""
+    async def _source(self, sentence: str, question: str, found: Finding, texts: Sequence[Text]) -> Text | None:
+        """The text that supports it. The model sees the whole chat, so that may not be the one that was found."""
+        names = " ".join((self._config.definition.name, *(fact.value for fact in self._attempt.state.facts.values())))
+        guess = "" if found.says == "details" and found.is_sure else question
+        close = [each for each in (found.text, *texts) if each.quotable and keeps_to(sentence, each, names, guess)]
+        if not close and found.text.quotable:
+            return None
+        text = close[0] if close else found.text
+        is_copied = bool(close) and sentence.strip() in map(str.strip, sentences(text.words))
+        return text if is_copied or await self._support.follows(sentence, [text]) else None
+
+    async def _own_words(self, point: str, text: Text) -> Speak:
+        """The text's sentence on the point, which reads as an answer. Anything longer is introduced as a quote."""
+        if original := await self._support.original(point, text, answers=True):
+            return _from(text, original, "authored")
         words = text.words.strip()
         if text.passage and len(list(sentences(words))) > 1:
             words = self._config.say("from_article", title=text.passage.source.title, text=words)

@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import time
-from difflib import SequenceMatcher
-from itertools import takewhile
 from typing import Any
 
 from threadkeep.core.conversation import Task
@@ -14,22 +12,17 @@ from threadkeep.engine.incoming import Incoming
 from threadkeep.language import cues
 from threadkeep.local import values
 from threadkeep.local.nearby import CODE
-from threadkeep.local.questions import LIKELY, TEXT_TOKENS, Answer, Ask, Questions
-from threadkeep.local.values import Schema
-from threadkeep.local.values.numbers import in_digits, number
-from threadkeep.memory.window import last_words
+from threadkeep.local.questions import TEXT_TOKENS, Answer, Ask, Questions
+from threadkeep.local.values import Schema, spans
 from threadkeep.models.tokens import clip
 from threadkeep.search.terms import stem, subject_words, terms
 from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
 
-ALIKE = 0.75
-"""How close the model's copy must be to the customer's words. It tends to mend their spelling."""
-WIDER = 4
-"""How many words on each side may belong to a day or a time, as "next week" does to "Friday"."""
 DESCRIPTION_TOKENS = 25
-MAX_SEARCHED_WORDS = 60
 SURE_OF_A_DIFFERENCE = 0.8
+SURE_OF_AN_OPTION = 0.9
 SURE_OF_THE_SAME = 0.95
+SURE_OF_A_REPLACEMENT = 0.99
 TERSE_WORDS = 4
 """Only of so short a message is the model told what was asked for: it then overlooks the other values."""
 _UNCLEAR = "unclear"
@@ -38,8 +31,6 @@ _KINDS = {"integer": "number", "number": "number", "boolean": "yes or no", "arra
 _WISHING = set(terms("like want need"))
 _CLOCK = re.compile(r"\b\d\d:\d\d\b")
 _SUM = re.compile(r"\d{1,4}(?: ?\+ ?\d{1,4})+")
-_TAKEN = "\0"
-_WORD = re.compile(r"[^\W_]+(?:[-.,:/][^\W_]+)*")
 
 
 @dataclass(frozen=True)
@@ -130,7 +121,7 @@ class Arguments:
             else:
                 others = [copied[other] or "" for other in fields if other != name]
                 words, text = self._take(copied[name], text, schema, fields, " ".join(others))
-                days += _WORD.findall(words or "") if _kind(schema) == "day" else []
+                days += spans.WORD.findall(words or "") if _kind(schema) == "day" else []
             if not words or (NAMES_AN_IDENTIFIER.search(name) and name != awaited and not re.search(r"\d", words)):
                 continue
             if (value := await self._value(name, words, schema)) is not None:
@@ -138,16 +129,35 @@ class Arguments:
             elif name in self.task.arguments and schema.get("type") != "boolean":
                 # The value that it was meant to replace is asked for again. An optional one has to fail the check.
                 given[name] = None if name in tasks.needs(self.incoming.config, self.task) else words
-        text = _WORD.sub(lambda word: _TAKEN if word[0] in days else word[0], text)
+        text = spans.WORD.sub(lambda word: spans.TAKEN if word[0] in days else word[0], text)
         unfilled = {name: schema for name, schema in fields.items() if name not in given}
-        return given | await self._overlooked(text, unfilled, alone=not given)
+        given |= await self._overlooked(text, unfilled, alone=not given)
+        return await self._picked({name: fields[name] for name in unfilled.keys() - given.keys()}) | given
+
+    async def _picked(self, unfilled: Mapping[str, Schema]) -> dict[str, Any]:
+        """The value of the option that the message points at, as "the earliest one" does, if the last reply had any."""
+        last, text = self.incoming.last_from("assistant"), self.incoming.message.text
+        options = [each for each in (last.options if last else ()) if each.tool in (None, self.task.tool)]
+        for name, schema in unfilled.items():
+            offered = {str(each.arguments[name]): each.arguments[name] for each in options if name in each.arguments}
+            if len(offered) > 1:
+                answer = await self._ask_meaning(name, text, schema, [*offered, _UNCLEAR])
+                if answer["means"] in offered and answer.is_sure(SURE_OF_AN_OPTION):
+                    return {name: offered[answer["means"]]}
+        return {}
 
     def _by_type(self, copied: Mapping[str, Any], fields: Mapping[str, Schema]) -> dict[str, Any]:
-        """Words that were put down as a day or a time, but read only as the other, are the other's."""
+        """Words that were put down as a day or a time, but read only as the other, are the other's.
+
+        Digits that read as both, as "7.30" does, are the time, unless the day was asked for or the time is given too.
+        """
         moments = [name for name, schema in fields.items() if schema.get("format") in _MOMENTS]
         moved = dict(copied)
         for name in (name for name in moments if copied[name]):
             fitting = [other for other in moments if self._readings(copied[name], fields[other])]
+            times = [it for it in fitting if _kind(fields[it]) == "time" and copied[it] in (None, copied[name])]
+            if times and name != self.task.awaits and not any(map(str.isalpha, copied[name])):
+                fitting = times
             if len(fitting) == 1 and fitting[0] != name:
                 moved |= {name: None, fitting[0]: moved[fitting[0]] or copied[name]}
         return moved
@@ -176,20 +186,20 @@ class Arguments:
             said = words[0] if kind == "day" else str(found[0])
             if await self._meaning(name, self.incoming.message.text, schema, [said, _UNCLEAR]) != _UNCLEAR:
                 given[name], rest = found[0], left
-        return given | await self._unchanged({name: unfilled[name] for name in wanted["day"] & unfilled.keys()})
+        needed = (wanted["day"] & unfilled.keys()) - given.keys()
+        return given | await self._unchanged({name: unfilled[name] for name in needed})
 
     async def _unchanged(self, needed: Mapping[str, Schema]) -> dict[str, Any]:
-        """A new task about something that exists may keep the time that the last reply gave it: "at the same time"."""
+        """A new task about something that exists may keep the day or the time that the last reply gave it."""
         text = self.incoming.message.text
-        times = [name for name, schema in needed.items() if _kind(schema) == "time"]
-        about_a_thing = any(map(NAMES_AN_IDENTIFIER.search, self._fields()))
-        if self.task.awaits or not about_a_thing or len(times) != 1:
+        kept: dict[str, Any] = {}
+        if self.task.awaits or not any(map(NAMES_AN_IDENTIFIER.search, self._fields())):
             return {}
-        name = times[0]
-        if not (before := self._counts_from(name, text, needed[name])):
-            return {}
-        answer = await self._ask_meaning(name, text, needed[name], [before, _UNCLEAR])
-        return {name: before} if answer["means"] == before and answer.is_sure(SURE_OF_THE_SAME) else {}
+        for name, schema in needed.items():
+            if _kind(schema) in ("day", "time") and (before := self._counts_from(name, text, schema)):
+                answer = await self._ask_meaning(name, text, schema, [before, _UNCLEAR])
+                kept |= {name: before} if answer["means"] == before and answer.is_sure(SURE_OF_THE_SAME) else {}
+        return kept
 
     def _fields(self) -> dict[str, Schema]:
         """Those that only a model can find. A proof is looked for only once it has been asked for."""
@@ -211,21 +221,21 @@ class Arguments:
 
         A day takes in the numbers beside it, as in "Friday 15 March", unless they are `claimed` for another argument.
         """
-        span = _find(copy, text)
+        span = spans.find(copy, text)
         if not span and _is_counted(schema) and (meant := self._readings(copy, schema)):
             span = next(
-                (word.span() for word in _WORD.finditer(text) if self._readings(word[0], schema) == meant), None
+                (word.span() for word in spans.WORD.finditer(text) if self._readings(word[0], schema) == meant), None
             )
         if not span:
             return None, text
         start, end = span
         if (form := schema.get("format")) not in _MOMENTS:
-            return text[start:end], text[:start] + _TAKEN + text[end:]
-        widenings = _widenings(text, start, end, barred=claimed if form == "date" else text)
+            return text[start:end], text[:start] + spans.TAKEN + text[end:]
+        widenings = spans.widenings(text, start, end, barred=claimed if form == "date" else text)
         wider = next((each for each in widenings if len(self._readings(each, schema)) == 1), None)
         # "Tomorrow at 7" may be copied whole for both a day and a time.
         shared = form == "date" and sum(each.get("format") == "date" for each in fields.values()) == 1
-        return wider or text[start:end], text if shared else text[:start] + _TAKEN + text[end:]
+        return wider or text[start:end], text if shared else text[:start] + spans.TAKEN + text[end:]
 
     async def _value(self, name: str, words: str, schema: Schema) -> Any:
         """Where code cannot read the words, or can in two ways, the model says what they mean."""
@@ -233,8 +243,8 @@ class Arguments:
         if len(found := self._readings(words, schema)) == 1:
             return await (self._replacing if values.is_text(schema) else self._counted_on)(name, found[0], schema)
         if found and _kind(schema) == "time":
-            if len(told := set(_CLOCK.findall(last_words(self.incoming.earlier)))) == 1:
-                return _nearest_time(found, told.pop())  # It is said of the time that the bot has just named.
+            if before := self.task.arguments.get(name) or self._told(schema):
+                return _nearest_time(found, str(before))
             # Given "07:30" and "19:30" to choose from, the model hardly weighs what the time is for.
             spoken = {f"{time.fromisoformat(each):%I:%M %p}".lstrip("0").lower(): each for each in found}
             return spoken[await self._meaning(name, words, schema, list(spoken))]
@@ -256,8 +266,8 @@ class Arguments:
         before = self.task.arguments.get(name)
         if before in (None, words) or name == self.task.awaits or NAMES_AN_IDENTIFIER.search(name):
             return words
-        answer = await self._ask_meaning(name, self.incoming.message.text, schema, [words, str(before)])
-        return before if answer["means"] == str(before) and answer.is_sure(LIKELY) else words
+        answer = await self._ask_meaning(name, self.incoming.message.text, schema, [str(before), words])
+        return words if answer["means"] == words and answer.is_sure(SURE_OF_A_REPLACEMENT) else before
 
     async def _counted_on(self, name: str, value: Any, schema: Schema) -> Any:
         """A number that replaces another may be meant as a difference: "one more", "two can't come"."""
@@ -300,12 +310,20 @@ class Arguments:
         if name in self.task.arguments or kind == "number" or self._readings(words, schema):
             return self.task.arguments.get(name)
         earlier = [run.arguments[name] for run in self.incoming.conversation.dialogue.runs if name in run.arguments]
-        told = set(_CLOCK.findall(last_words(self.incoming.earlier))) if kind == "time" else set()
-        return told.pop() if len(told) == 1 else next(reversed(earlier), None)
+        return self._told(schema) or next(reversed(earlier), None)
+
+    def _told(self, schema: Schema) -> str | None:
+        """The one day or time that the bot has just named. An article's, such as an opening hour, is nobody's own."""
+        last = self.incoming.last_from("assistant")
+        text = last.text if last and not last.sources else ""
+        told = set(_CLOCK.findall(text)) if _kind(schema) == "time" else set()
+        for word in self._named("day", text, schema) if _kind(schema) == "day" else ():
+            told.update(self._readings(self._take(word, text, schema, {})[0] or "", schema))
+        return told.pop() if len(told) == 1 else None
 
     def _named(self, kind: str, text: str, schema: Schema) -> list[str]:
         """The words of the text that are a day, or a number, all by themselves."""
-        return [word for word in _words_for(kind, text) if self._readings(word, schema)]
+        return [word for word in spans.words_for(kind, text) if self._readings(word, schema)]
 
     def _readings(self, words: str, schema: Schema) -> list[Any]:
         return values.readings(words, schema, self.incoming.local_time, self.incoming.config.value_languages)
@@ -341,48 +359,3 @@ def _precedence(schema: Schema) -> int:
     """A number is often a part of something longer, so it takes what the others have left."""
     order: Sequence[str] = ("day", "day and time", "time")
     return order.index(kind) if (kind := _kind(schema)) in order else 4 if kind == "number" else 3
-
-
-def _find(copy: str, text: str) -> tuple[int, int] | None:
-    edges = r"(?<![a-z\d])" * copy[0].isascii(), r"(?![a-z\d])" * copy[-1].isascii()
-    if exact := re.search(edges[0] + re.escape(copy) + edges[1], text, re.IGNORECASE):
-        return exact.span()
-    words, length = list(re.finditer(r"\w(?:[^\s\0]*\w)?", text)), len(copy.split())
-    spans = [
-        (first.start(), last.end())
-        for more in range(max(length - 2, 0), length + 1)
-        for first, last in zip(words, words[more:], strict=False)
-    ]
-
-    def likeness(span: tuple[int, int]) -> float:
-        return SequenceMatcher(None, copy.casefold(), text[slice(*span)].casefold()).ratio()
-
-    best = max((span for span in spans if _TAKEN not in text[slice(*span)]), key=likeness, default=None)
-    return best if best and likeness(best) >= ALIKE else None
-
-
-def _words_for(kind: str, text: str) -> list[str]:
-    """A short name of a day is an ordinary word in some language ("so", "sat"), and so is an ordinal ("second")."""
-    words = _WORD.findall(text)
-    if kind != "day":
-        return words
-    return [word for word in words[:MAX_SEARCHED_WORDS] if len(word) > 4 and in_digits(word, "en") == word]
-
-
-def _widenings(text: str, start: int, end: int, barred: str) -> list[str]:
-    """The words with their neighbours in the same clause, longest first, up to a number that is in `barred`."""
-    barred_words = set(_WORD.findall(barred.casefold()))
-
-    def may_join(word: str) -> bool:
-        is_number = number(word, ["en"]) is not None or re.search(r"\d", word)
-        return not is_number or barred_words.isdisjoint(_WORD.findall(word.casefold()))
-
-    before = list(takewhile(may_join, re.split(r"[,.;!?\0]", text[:start])[-1].split()[:-3:-1]))[::-1]
-    rest = re.sub(r"^,(?= (?:\w+ )?\d)", "", text[end:])  # The comma of "Friday, March 15" ends no clause.
-    after = list(takewhile(may_join, re.split(r"[,;!?\0]|\.(?!m)", rest)[0].split()[:WIDER]))
-    found = [
-        " ".join((*before[left:], text[start:end], *after[:right]))
-        for left in range(len(before) + 1)
-        for right in range(len(after) + 1)
-    ]
-    return sorted(found, key=len, reverse=True)

@@ -22,8 +22,9 @@ async def answer(incoming: Incoming, questions: Questions, ask: Ask) -> str:
     says: str = verdict["says"]
     if says != "yes":
         return "no" if says == "later" else says
-    # A doubt counts as a condition: that costs the customer a second yes, where the other mistake makes a change.
     manner = await ask(questions.about("condition", {"agrees": ["outright", "conditionally"]}, text=text))
-    if not (manner["agrees"] == "outright" and manner.is_sure(SURE_OF_NO_CONDITION)):
+    if not (manner["agrees"] == "outright" and manner.is_sure(SURE_OF_A_YES)):
         return "if"
-    return "yes" if verdict.is_sure(SURE_OF_A_YES) and len(text) <= MAX_YES_CHARACTERS else "other"
+    # A slight doubt costs the customer a second yes, where the other mistake makes a change.
+    is_sure = verdict.is_sure(SURE_OF_A_YES) and manner.is_sure(SURE_OF_NO_CONDITION)
+    return "yes" if is_sure and len(text) <= MAX_YES_CHARACTERS else "other"

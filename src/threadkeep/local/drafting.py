@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -14,9 +13,8 @@ from threadkeep.engine.draft import Draft
 from threadkeep.engine.model_calls import Listener
 from threadkeep.engine.moves import Speak
 from threadkeep.engine.notes import article
-from threadkeep.language import cues
 from threadkeep.local.evidence import Text
-from threadkeep.memory.log import Note, Round
+from threadkeep.memory.log import Note
 from threadkeep.memory.notes import NO_TIME, stub
 from threadkeep.memory.prompt import Prompt
 from threadkeep.models.protocol import Completion, Line
@@ -24,7 +22,6 @@ from threadkeep.search.terms import subject_words
 
 MAX_SENTENCES = 2
 """Of a business's answer. Each takes seconds to write and to test."""
-_FIRST_CLAUSE = re.compile(r"([^,.!]{1,30})[,.!]")
 
 IsEnough = Callable[[Draft], bool]
 
@@ -34,33 +31,21 @@ class _Enough(Exception):
 
 
 class Drafts:
-    """`remarks` are instructions that the model is given beside the message. It goes on from an `opening`."""
+    """`remarks` are instructions that the model is given beside the message.
+
+    An `opening` names the wording that an English draft goes on from.
+    """
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self._config = attempt.incoming.config
 
-    async def talk(self, remarks: Sequence[str]) -> list[Speak]:
-        """Write freely and openly, for a bot that is no business. Nothing, if the guard stops two drafts."""
-        attempt, say = self._attempt, self._config.say
-        draft, answer = await self._write(self._notes(remarks), self._agrees_at_once)
-        if self._agrees_at_once(draft):
-            draft, answer = await self._write((), opening=say("small_opening"))
-        if draft.stopped and draft.stopped.violation.rule != "instructions":
-            attempt.reply.show()
-            attempt.context.add(Round("…", fault=say("prompt_retry")))
-            draft, answer = await self._write(())
-        if draft.stopped or not draft.text:
-            attempt.reply.show()
-            return self.refusal(draft)
-        return [Speak(draft.text, "model", "talk"), *[Speak(say("cut_short"), kind="talk")] * answer.truncated]
-
     async def from_evidence(
         self, texts: Sequence[Text], remarks: Sequence[str], opening: str = "", most: int = MAX_SENTENCES
     ) -> Draft:
         """Write about `most` sentences for a business. They are not shown, because they have yet to be tested."""
-        notes = [*self._evidence_notes(texts), *self._notes(remarks)]
-        draft, _ = await self._write(notes, lambda draft: len(statements(draft)) >= most, opening)
+        notes = [*self._evidence_notes(texts), *self.notes(remarks)]
+        draft, _ = await self.write(notes, lambda draft: len(statements(draft)) >= most, opening)
         return draft
 
     def refusal(self, draft: Draft) -> list[Speak]:
@@ -68,7 +53,7 @@ class Drafts:
         recited = draft.stopped and draft.stopped.violation.rule == "instructions"
         return [Speak(self._config.say("no_instructions"))] if recited else []
 
-    def _notes(self, remarks: Sequence[str]) -> list[Note]:
+    def notes(self, remarks: Sequence[str]) -> list[Note]:
         notes = [Note("notes", remark) for remark in remarks]
         if "languages" in self._config.definition.model_fields_set:  # Without it, a persona may choose the language.
             notes.append(Note("notes", self._config.say("prompt_language", language=self._config.language.name)))
@@ -90,21 +75,19 @@ class Drafts:
             *(stub(self._config, run, share) for run in runs),
         ]
 
-    def _agrees_at_once(self, draft: Draft) -> bool:
-        """A small model that has begun with a yes bends the facts to it, so it is made to begin by checking."""
-        opening = _FIRST_CLAUSE.match(draft.heard)
-        return bool(opening and cues.is_plain_yes(opening[1]) and cues.is_question(self._attempt.incoming.message.text))
-
-    async def _write(
+    async def write(
         self, notes: Sequence[Note], is_enough: IsEnough = lambda _: False, opening: str = ""
     ) -> tuple[Draft, Completion]:
         attempt = self._attempt
+        opening = self._config.say(opening) if opening and self._config.language.code.startswith("en") else ""
         while True:
             prompt = await attempt.context.prompt(attempt.state, notes)
             try:
                 draft, answer = await self._draft(prompt, is_enough, opening)
             except ThreadkeepError as error:
-                if error.code != "model_overflow" or not attempt.context.halve():
+                if error.code == "model_bad_request" and opening:  # Some servers take no reply that has been begun.
+                    opening = ""
+                elif error.code != "model_overflow" or not attempt.context.halve():
                     raise
                 notes = ()
                 continue

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from threadkeep.bot.config import BotConfig
 from threadkeep.core.conversation import Conversation, Passage, Source, ToolRun
 from threadkeep.engine.incoming import Incoming
-from threadkeep.local.nearby import likeness
+from threadkeep.language import cues
+from threadkeep.local.nearby import PLAIN, Nearby, likeness
 from threadkeep.memory.prompt import Prompt
 from threadkeep.models.tokens import split
 from threadkeep.search.embedder import Embedder
@@ -75,14 +76,17 @@ def worth_reading(query: str, texts: Sequence[Text], embedder: Embedder | None) 
     return [part for score, part in ranked if part.passage or score >= RELATED][:PARTS_READ]
 
 
-def topic(incoming: Incoming) -> Source | ToolRun | None:
-    """What the bot last told of: an article, or a tool's result."""
+def topic(incoming: Incoming, nearby: Nearby) -> Source | ToolRun | None:
+    """What was last spoken of: an article or a result that the bot told of, or the customer's own subject. Blocking."""
     runs = incoming.conversation.dialogue.runs
-    for reply in reversed(incoming.earlier[-MESSAGES_ON_A_TOPIC:]):
-        if reply.sources:
-            return reply.sources[0]
-        if ran := [run for run in runs if reply.reply_to and run.message_id == reply.reply_to]:
+    for message in reversed(incoming.earlier[-MESSAGES_ON_A_TOPIC:]):
+        if message.sources:
+            return message.sources[0]
+        if ran := [run for run in runs if message.reply_to and run.message_id == message.reply_to]:
             return ran[-1]
+        names_a_subject = message.role == "user" and nearby.indexes.embedder and not cues.is_follow_up(message.text)
+        if names_a_subject and (found := nearby.passages([message.text], PLAIN)):
+            return found[0].source
     return None
 
 

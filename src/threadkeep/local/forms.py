@@ -17,6 +17,9 @@ from threadkeep.models.protocol import Completion, Request
 
 CONFIDENCE = "_confidence"
 """A key that is added to each answer: the probability that the model gave to its choices."""
+ODDS = "_odds"
+"""Another such key: the probability that it gave to each choice of the last field, as far as one token tells."""
+TOKENS_RANKED = 8
 VALUE_TOKENS = 48
 # Were a bare number forbidden, a model that was about to write one would write null instead.
 _VALUE = r'" null" | " " "-"? [0-9]+ ("." [0-9]+)? [,}] | " \"" [^"\\\x00-\x1f]+ "\"" [,}]'
@@ -30,6 +33,7 @@ class FormFiller:
         self._server, self._request = server, request
         self._read = self._cached = self._written = 0
         self._confidence = 1.0
+        self._odds: dict[str, float] = {}
 
     async def fill(self) -> Completion:
         prompt = await prompt_of(self._server, self._request)
@@ -41,7 +45,8 @@ class FormFiller:
             else:
                 answer[name] = await self._quote(begun, field.get("maxLength"))
         usage = Usage(self._read, self._cached, self._written, 0.0)
-        return Completion(json.dumps(answer | {CONFIDENCE: self._confidence}, ensure_ascii=False), usage)
+        answer |= {CONFIDENCE: self._confidence, ODDS: self._odds}
+        return Completion(json.dumps(answer, ensure_ascii=False), usage)
 
     async def _choose(self, prompt: str, choices: Sequence[Any]) -> Any:
         """A token at a time, until only one choice begins so."""
@@ -53,8 +58,11 @@ class FormFiller:
             piece = await self._write(prompt + written, grammar, 1 if grammar.isascii() else VALUE_TOKENS)
             if not piece["content"]:
                 return None
+            token = piece["completion_probabilities"][0]
+            if len(left) == len(choices):
+                self._odds = {str(choice): _odds_of(text.removeprefix(written), token) for text, choice in left.items()}
             written += piece["content"]
-            self._confidence *= math.exp(piece["completion_probabilities"][0]["logprob"])
+            self._confidence *= math.exp(token["logprob"])
             left = {text: choice for text, choice in left.items() if text.startswith(written)}
         return next(iter(left.values()), None)
 
@@ -65,12 +73,18 @@ class FormFiller:
         return (text.removeprefix(' "') if text.startswith(' "') else text.strip(" ,}")) or None
 
     async def _write(self, prompt: str, grammar: str, most: int, ends: Sequence[str] = ()) -> Any:
-        options = {"grammar": f"root ::= {grammar}", "n_predict": most, "stop": ends, "temperature": 0, "n_probs": 1}
-        piece = await post(self._server, "/completion", {"prompt": prompt, **options})
+        options = {"grammar": f"root ::= {grammar}", "n_predict": most, "stop": ends, "temperature": 0}
+        piece = await post(self._server, "/completion", {"prompt": prompt, **options, "n_probs": TOKENS_RANKED})
         self._cached = self._cached if self._read else piece["timings"]["cache_n"]
         self._read = self._read or piece["tokens_evaluated"]
         self._written += piece["tokens_predicted"]
         return piece
+
+
+def _odds_of(text: str, token: Mapping[str, Any]) -> float:
+    """The probability of the tokens that would have begun this text, where the model wrote that one."""
+    beginnings = (each for each in token["top_logprobs"] if each["token"] and text.startswith(each["token"]))
+    return sum(math.exp(each["logprob"]) for each in beginnings)
 
 
 async def prompt_of(server: httpx2.AsyncClient, request: Request) -> str:

@@ -53,27 +53,27 @@ class Nearby:
 
     def score(self, gist: str, tool: Tool) -> float:
         """How near the two are. Without an embedder it is 1, so that nothing is ruled out."""
-        return self._scores(gist).get(tool.name, 1)
+        return self.scores(gist).get(tool.name, 1)
 
     def is_outdone(self, text: str, lookup: Tool) -> bool:
         """Whether another lookup is clearly nearer to the text. The model favours the first of two that are alike."""
-        scores = self._scores(text)
+        scores = self.scores(text)
         least = scores.get(lookup.name, 0) + CLEARLY_NEARER
         return any(scores.get(tool.name, 0) >= least for tool in self.tools if not tool.confirm)
 
     def suggests_a_lookup(self, gist: str) -> bool:
         """Whether one is near the gist, and nearer than the articles."""
-        scores = self._scores(gist)
+        scores = self.scores(gist)
         least = max([NEAR_A_GIST, *(each.score for each in self.passages([gist]))])
         return any(scores.get(tool.name, 0) >= least for tool in self.tools if not tool.confirm)
 
-    def rival_passages(self, gist: str, text: str, chosen: Tool) -> list[Passage]:
+    def rival_passages(self, gist: str, query: str, chosen: Tool) -> list[Passage]:
         """The best passages for the message, if one of them is clearly nearer to its gist than the tool is."""
-        found = self.passages((f"{gist}: {text}", gist))[:MAX_PASSAGES]
+        found = self.passages((query, gist))[:MAX_PASSAGES]
         if not (found and self.indexes.embedder):
             return []
         scores = likeness(gist, [f"{each.source.title}: {each.text}" for each in found], self.indexes.embedder)
-        return found if max(scores) >= self._scores(gist)[chosen.name] + CLEARLY_NEARER else []
+        return found if max(scores) >= self.scores(gist)[chosen.name] + CLEARLY_NEARER else []
 
     def requests(self, text: str, in_hand: str | None) -> list[str]:
         """The message, cut where it turns to another tool or passage. It may open with a word on the tool `in_hand`."""
@@ -94,14 +94,15 @@ class Nearby:
     def _subject(self, clause: str) -> str | None:
         """A question that names little but a code, as "Where is ORD-4471?" does, is about that code."""
         words, code = CODE.sub("", clause), CODE.search(clause)
-        near = {name: score for name, score in self._scores(words).items() if score >= NEAR}
+        near = {name: score for name, score in self.scores(words).items() if score >= NEAR}
         if asks := cues.is_question(clause):
             near |= {each.heading: each.score for each in self.passages([words])}
         if near and subject_words(words):
             return max(near, key=near.__getitem__)
         return code[0] if asks and code else None
 
-    def _scores(self, text: str) -> dict[str, float]:
+    def scores(self, text: str) -> dict[str, float]:
+        """How near the text is to each tool, by name."""
         if not (embedder := self.indexes.embedder):
             return {}
         vector = embedder.embed([text])[0]

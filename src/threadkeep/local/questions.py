@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_snake
 from threadkeep.bot.config import BotConfig
 from threadkeep.bot.tools import Tool
 from threadkeep.engine.built_in import fixed_replies
-from threadkeep.local.forms import CONFIDENCE
+from threadkeep.local.forms import CONFIDENCE, ODDS
 from threadkeep.models.protocol import Line, Request
 from threadkeep.models.tokens import clip, count_request
 
@@ -49,6 +49,8 @@ class Action:
 class Answer:
     values: Mapping[str, Any]
     confidence: float | None
+    odds: Mapping[str, float]
+    """Of each choice for the last key. Empty from a server that gives none."""
 
     def __getitem__(self, name: str) -> Any:
         return self.values[name]
@@ -115,7 +117,7 @@ class Questions:
         tools, rules = list(config.tools.values()), config.definition.rules
         typed = any(name not in config.definition.facts for tool in tools for name in tool.fields)
         asks = config.definition.handoff or any(tool.confirm for tool in tools)
-        used = {"text": config.is_business, "values": typed, "choice": tools, "rule": rules}
+        used = {"text": True, "values": typed, "choice": tools, "rule": rules}
         used |= {"answer": asks, "condition": asks, "meaning": typed}
         used |= {"situation": rules}
         found = [Request((*replying, Line("user", "…")), VALUE_TOKENS, schema=_schema(form))]
@@ -177,4 +179,5 @@ def answer_to(request: Request, text: str) -> Answer:
             raise Unusable
     if not given.keys() & values.keys():
         raise Unusable
-    return Answer(values, odds if isinstance(odds := given.get(CONFIDENCE), float) else None)
+    confidence, odds = given.get(CONFIDENCE), given.get(ODDS)
+    return Answer(values, confidence if isinstance(confidence, float) else None, odds if isinstance(odds, dict) else {})

@@ -13,7 +13,7 @@ from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.moves import Agree, Call, Decline, HandOver, Move, NoAnswer, OfferPerson, Result, Resume, Speak
 from threadkeep.language import cues
 from threadkeep.local import consent
-from threadkeep.local.arguments import Arguments
+from threadkeep.local.calls import Calls
 from threadkeep.local.nearby import Nearby
 from threadkeep.local.questions import Action, Answer, Questions, Unusable, actions, answer_to
 from threadkeep.local.replies import Replies, about_the_conversation
@@ -23,6 +23,7 @@ from threadkeep.models.protocol import Request
 from threadkeep.search.cutting import sentences
 
 SURE_OF_A_PERSON = 0.8
+LIKELY_ENOUGH_TO_STOP = 0.1
 SHORT_WORDS = 4
 MESSAGES_TO_RESUME = 6
 """A task that was interrupted is in hand for only so many messages."""
@@ -42,7 +43,9 @@ class NarrowReader:
         self._task = next(iter(incoming.conversation.dialogue.tasks), None)
         if self._task and incoming.message.id - self._task.message_id > MESSAGES_TO_RESUME:
             self._task = None
+        self._answers: dict[str, Answer] = {}
         self._requests = Requests(incoming, self._task, self._questions, self._ask, self._nearby)
+        self._calls = Calls(incoming, self._task, self._questions, self._ask)
         self._replies = Replies(attempt, incoming, situations, self._questions, self._ask)
 
     async def read(self) -> None:
@@ -50,11 +53,20 @@ class NarrowReader:
             made = await self._hand_over("upset") if await self._is_angry() else await self._decide()
         except Unusable:
             made = [*sure_lookup(self._incoming)] or self._back_to_the_task() or await self._replies.at_a_loss()
-        await self.go_on(await self._attempt.make(*made))
+        results = await self._attempt.make(*made)
+        await self.go_on(results)
+        if self._has_interrupted_a_confirmation(results):
+            await self.go_on(await self._attempt.make(Resume()))
 
     async def go_on(self, results: Sequence[Result]) -> None:
         said = await self._replies.to_lookups(results)
         await self._attempt.make(*(said or authored.told(self._incoming, self._attempt.state, results)))
+
+    def _has_interrupted_a_confirmation(self, results: Sequence[Result]) -> bool:
+        """A lookup in between is an aside like any other, so the yes that follows must find its question open."""
+        question, dialogue = self._incoming.question, self._attempt.state.dialogue
+        is_waiting = self._task and dialogue.tasks[:1] == (self._task,) and not dialogue.question
+        return bool(question and question.kind == "confirm" and is_waiting and authored.untold(results))
 
     async def _is_angry(self) -> bool:
         """The cues for anger only prompt the question."""
@@ -74,17 +86,20 @@ class NarrowReader:
         if not self._text:
             return await self._only_files()
         awaiting = task and task.awaits and (not question or question.kind == "fact")
-        if task and awaiting and (bare := await self._arguments(task).bare()):
+        if task and awaiting and (bare := await self._calls.arguments(task).bare()):
             return [Call(task.tool, bare, task.intent)]
-        if task and not task.refused and cues.is_plain_yes(self._text, task.tool or "") and question:
-            return [Resume()]
+        if task and cues.is_plain_yes(self._text, task.tool or ""):
+            if task.refused and task.tool and self._config.tools[task.tool].confirm:
+                return [Decline(task.tool)]  # The customer may think that the yes has made the change.
+            if not task.refused and (question or task.terms):
+                return [Resume()]
         if question and question.kind == "person" and (rest := _after_a_no(self._text)):
             reader = NarrowReader(self._situations, self._attempt, _with_only(self._incoming, rest))
             return await reader._one_request("other")
         says = await self._answer() if task and question and question.kind == "confirm" else None
         if says not in ("yes", "no") and (several := await self._several_requests(says)):
             return several
-        if task and says in ("yes", "if", "change") and (corrected := await self._correction(task)):
+        if task and says in ("yes", "if", "change") and (corrected := await self._calls.correcting(task)):
             return corrected
         if says == "yes":
             return [Agree()]
@@ -100,9 +115,9 @@ class NarrowReader:
         """A message with no words has attachments, which are for the task in hand if it takes any."""
         task = self._task
         if task and task.tool and self._config.tools[task.tool].attachments:
-            return [Call(task.tool, self._arguments(task).captured(), task.intent)]
+            return [Call(task.tool, self._calls.arguments(task).captured(), task.intent)]
         if self._attempt.context.attached.texts.keys() & {each.name for each in self._incoming.message.attachments}:
-            return await self._replies.to(Wanted("earlier", ""), ())
+            return await self._replies.to(Wanted("earlier", "", ""), ())
         return self._back_to_the_task()
 
     async def _several_requests(self, says: str | None) -> list[Move]:
@@ -119,11 +134,11 @@ class NarrowReader:
             if wish.label in ("human", "stop"):
                 return []
             if wish.action and not (self._task and _is_for(wish.action, self._task)):
-                calls += [move for move in await reader._another(wish.action, "other") if isinstance(move, Call)]
+                calls += [move for move in await reader._calls.starting(wish.action, "other") if isinstance(move, Call)]
             elif wish.label == "question" or (wish.label == "other" and cues.is_question(part)):
                 asking.append((reader, wish))
             elif self._task:
-                calls += await reader._correction(self._task, wish)
+                calls += await reader._calls.correcting(self._task, wish)
         answers = [move for reader, wish in asking for move in await reader._replies.to_a_part(wish)]
         return [*dict.fromkeys(answers), *(calls or self._back_to_the_task())] if answers or calls else []
 
@@ -132,12 +147,14 @@ class NarrowReader:
         task, question = self._task, self._incoming.question
         wish = await self._requests.read()
         if wish.label == "human":
-            sure = (wish.confidence or 1) >= SURE_OF_A_PERSON
+            sure = wish.is_sure(SURE_OF_A_PERSON)
             return await self._hand_over("requested") if sure else [*await self._replies.by_a_rule(), OfferPerson()]
         if await self._only_asks(wish, says):
-            wish = Wanted("question", wish.gist)
+            wish = wish.taken_as("question")
+        if picked := await self._calls.for_an_option(wish):
+            return picked
         if wish.action and not (task and _is_for(wish.action, task)):
-            return await self._awaited_after_all(wish) or await self._another(wish.action, says)
+            return await self._calls.awaited_after_all(wish) or await self._calls.starting(wish.action, says)
         passages = await self._replies.passages(wish)
         if task and (made := await self._for_the_task(task, wish, says, passages)):
             return made
@@ -147,17 +164,29 @@ class NarrowReader:
             if says in ("yes", "no"):
                 return [Agree() if says == "yes" else Decline()]
         if wish.action:  # The model labels most of what is said during a task with that task.
-            wish = Wanted("question" if "?" in self._text else "chat", wish.gist)
-        return [*await self._replies.to(wish, passages), *self._back_to_the_task()]
+            wish = wish.taken_as("question" if "?" in self._text else "chat")
+        said = await self._replies.to(wish, passages)
+        unanswered = wish.label == "earlier" and not task and isinstance(said[0], NoAnswer)
+        if unanswered and (lookup := await self._requests.lookup_for(wish)):
+            return await self._calls.starting(lookup, says)
+        return [*said, *self._back_to_the_task()]
 
     async def _only_asks(self, wish: Wanted, says: str | None) -> bool:
-        """A question drops no task, and asks for no change if an article's answer to it is no."""
-        if "?" not in self._text:
-            return False
+        """A question drops no task. Nor does it start one on a doubt, if the texts have its answer.
+
+        For a change that answer must be no. For a lookup it may be any, unless the lookup is ready to be made.
+        """
         if wish.label == "stop":
-            return says != "no" and not cues.says_no(self._text)
-        in_doubt = wish.changes and (wish.confidence or 1) < SURE_OF_AN_ACTION
-        return in_doubt and await self._replies.is_answered_with_no(wish)
+            return "?" in self._text and says != "no" and not cues.says_no(self._text)
+        if not (wish.action and wish.action.tool and cues.is_question(self._text)):
+            return False
+        if wish.changes:
+            found = None if wish.is_sure(SURE_OF_AN_ACTION) else await self._replies.finding(wish)
+            return bool(found and found.says == "no" and found.is_firm and found.is_sure)
+        if wish.is_sure(NEARLY_SURE) or await self._calls.is_ready(wish.action):
+            return False
+        found = await self._replies.finding(wish)
+        return bool(found and found.is_sure)
 
     async def _for_the_task(
         self, task: Task, wish: Wanted, says: str | None, passages: Sequence[Passage]
@@ -165,70 +194,28 @@ class NarrowReader:
         """What the message does to the task in hand: it adds to it, drops it, or leaves it as it is."""
         # A question that no article is near may still give the value that was asked for: "Could you try Oakland?"
         aside = wish.label == "question" and (passages or ("?" in self._text and not task.awaits))
-        if says != "change" and not aside and (corrected := await self._correction(task, wish)):
+        if says != "change" and not aside and (corrected := await self._calls.correcting(task, wish)):
             return corrected
-        if wish.label == "stop" and self._incoming.question and (says or await self._answer()) == "pause":
+        # The model labels most of what is said during a task with that task, so for a stop small odds are enough.
+        leans_to_a_stop = (wish.action or wish.label == "other") and wish.odds_of_a_stop >= LIKELY_ENOUGH_TO_STOP
+        stops = wish.label == "stop" or (leans_to_a_stop and "?" not in self._text)
+        if stops and self._incoming.question and (says or await self._answer()) == "pause":
             return [Resume()]
-        if says == "no" or wish.label == "stop" or (wish.label == "chat" and cues.says_no(self._text)):
-            return self._dropping(task)
-        in_doubt = wish.label == "other" and not wish.is_likely
-        if (wish.action or in_doubt) and await self._requests.would_rather_stop(wish):
+        if says == "no" or stops or (wish.label == "chat" and cues.says_no(self._text)):
             return self._dropping(task)
         if not wish.action:
             return []
         asks = "?" in self._text and (passages or task.awaits)
-        return [] if asks or self._was_asked_in_vain() else [Resume()]
+        return [] if asks or (self._has_asked and self._was_asked_in_vain()) else [Resume()]
 
     def _dropping(self, task: Task) -> list[Move]:
         """Only of a change that the bot was still asking about is it worth saying that nothing was changed."""
-        question = self._incoming.question
-        if task.tool and self._config.tools[task.tool].confirm and question and question.kind != "person":
+        if task.tool and self._config.tools[task.tool].confirm and self._has_asked:
             return [Decline(task.tool)]
         return [Decline(task.tool, quietly=True), Speak(self._config.say("offer_declined"), kind="talk")]
 
     async def _answer(self) -> str:
         return await consent.answer(self._incoming, self._questions, self._ask)
-
-    async def _correction(self, task: Task, wish: Wanted | None = None) -> list[Move]:
-        """A call with what the message adds to the task or changes in it, if anything."""
-        call = await self._call(task, answering=bool(wish and wish.action))
-        changed = [name for name, value in call.arguments.items() if task.arguments.get(name) != value]
-        if wish and wish.label == "stop" and changed == [task.awaits] and isinstance(call.arguments[changed[0]], str):
-            return []  # "Leave it" is no name.
-        return [call] if changed else []
-
-    async def _awaited_after_all(self, wish: Wanted) -> list[Move]:
-        """A message that gives the value which was asked for starts another task only if the model is sure of that."""
-        task = self._task
-        if not (task and task.awaits and self._incoming.question) or (wish.confidence or 1) >= NEARLY_SURE:
-            return []
-        call = await self._call(task)
-        return [call] if call.arguments.get(task.awaits) is not None else []
-
-    async def _another(self, action: Action, says: str | None) -> list[Move]:
-        """The message asks for something other than the task in hand, if there is one."""
-        tool, old = action.tool, self._task
-        intent = self._config.definition.intent_of(tool.name, self._incoming.guess.intent) if tool else action.intent
-        new = Task(tool.name if tool else None, intent=intent)
-        call = await self._call(new)
-        # "Cancel that" drops the task. It asks for another change only if it says what to change.
-        vague = tool and tool.confirm and not call.arguments
-        if old and vague and self._incoming.question and (says or await self._answer()) == "no":
-            return [Decline(old.tool)]
-        if carried := self._arguments(new).carried(old):
-            call = replace(call, arguments={**carried, **call.arguments}, from_model=True)
-        if old and says == "no":
-            return [Decline(old.tool, quietly=True), call]
-        several = next((name for name, value in call.arguments.items() if value is None), None)
-        if several and tool and not tool.confirm:
-            values = self._incoming.captured[several]
-            return [Call(tool.name, {**call.arguments, several: each}, intent) for each in values]
-        return [call]
-
-    async def _call(self, task: Task, *, answering: bool = False) -> Call:
-        arguments = self._arguments(task)
-        found = await arguments.read(answering=answering)
-        return Call(task.tool, found | arguments.captured(), task.intent, from_model=bool(found))
 
     def _back_to_the_task(self) -> list[Move]:
         """A confirmation is always put again. A value that has been asked for twice in vain is not."""
@@ -238,15 +225,22 @@ class NarrowReader:
         still_wanted = not (self._was_asked_in_vain() or cues.says_no(self._text))
         return [Resume()] if question.kind == "confirm" or (question.kind == "fact" and still_wanted) else []
 
+    @property
+    def _has_asked(self) -> bool:
+        """Whether the bot's open question is about the task, and not the offer of a person."""
+        question = self._incoming.question
+        return bool(question and question.kind != "person")
+
     def _was_asked_in_vain(self) -> bool:
         question = self._incoming.question
         return bool(self._incoming.conversation.dialogue.triggers.misses or (question and question.kind == "person"))
 
-    def _arguments(self, task: Task) -> Arguments:
-        return Arguments(self._incoming, task, self._questions, self._ask)
-
     async def _ask(self, request: Request) -> Answer:
-        return answer_to(request, (await self._attempt.calls.complete(request)).text)
+        """Each question is put to the model once."""
+        key = repr(request)
+        if key not in self._answers:
+            self._answers[key] = answer_to(request, (await self._attempt.calls.complete(request)).text)
+        return self._answers[key]
 
 
 def _is_for(action: Action, task: Task) -> bool:

@@ -12,12 +12,13 @@ from threadkeep.engine.incoming import Incoming
 from threadkeep.engine.moves import Forget, Move, NoAnswer, Result, Speak
 from threadkeep.language import cues
 from threadkeep.local.answers import Answers
-from threadkeep.local.drafting import Drafts
 from threadkeep.local.evidence import Text, known, nearest, of_passages, of_runs, topic, worth_reading
 from threadkeep.local.nearby import FAINT, MAX_PASSAGES, NEAR_A_GIST, PLAIN, Nearby, likeness
 from threadkeep.local.questions import Ask, Questions, Unusable
 from threadkeep.local.requests import SURE_OF_AN_ACTION, Wanted
 from threadkeep.local.situations import Situations
+from threadkeep.local.support import Finding, Support
+from threadkeep.local.talk import talk
 from threadkeep.memory.asking import asks_to_forget
 from threadkeep.memory.window import last_words
 
@@ -44,14 +45,15 @@ class Replies:
         self._text = incoming.message.text
         self._last_reply = last_words(incoming.earlier)
         self._nearby = Nearby(attempt.indexes, ())
-        self._answers = Answers(attempt, questions, ask)
+        self._support = Support(attempt.indexes, questions, ask)
+        self._answers = Answers(attempt, self._support)
 
     async def passages(self, wish: Wanted) -> list[Passage]:
         """Those that are worth the model's time. A remark needs a closer one than a question does."""
-        if wish.label in ("assistant", "stop") or cues.is_small_talk(self._text):
+        if wish.label == "stop" or cues.is_small_talk(self._text):
             return []
         least = FAINT if self._asks(wish) else NEAR_A_GIST
-        queries = (f"{wish.gist}: {self._text}", wish.gist, self._text)
+        queries = (wish.query, wish.gist, self._text)
         found = await asyncio.to_thread(self._nearby.passages, queries, least)
         return [each for each in found[:MAX_PASSAGES] if each.score >= ALMOST_AS_GOOD * found[0].score]
 
@@ -61,8 +63,8 @@ class Replies:
         if wish.label == "stop" and self._incoming.conversation.waiting_changes:
             return [Speak(self._say("still_waiting", withdraw=self._say("withdraw")))]
         asks = self._asks(wish)
-        if wish.label == "assistant" and asks:
-            return await self._about_the_bot(wish)
+        if wish.label == "assistant" and asks and self._is_about_the_bot(wish, passages):
+            return [self._abilities()]
         if wish.label == "chat" and not cues.without_introduction(self._text) and not self._last_reply:
             return [Speak(self._say("hello"), kind="talk")]
         if by_a_rule := await self.by_a_rule():
@@ -71,23 +73,23 @@ class Replies:
         if recalls and (recalled := await self._answers.recall()):
             return [*recalled]
         texts = await (self._may_answer(wish, passages) if asks else self._worth_reading(wish, of_passages(passages)))
-        said = await self._answers.answer(
-            self._text, texts, self._instructions(), asked=asks and wish.label == "question"
-        )
+        asked = wish.label not in ("chat", "earlier")
+        said = await self._answers.answer(self._text, texts, self._instructions(), asked=asked)
         if asks:
-            again = [replace(each, text=self._say("as_i_said", text=each.text)) for each in said]
-            return [*(again if self._repeats(said) else said)] or [self._admission()]
+            return self._unrepeated(said) or [self._admission()]
         said = said or await self._answers.small_talk(self._instructions())
-        return [*said] if said and not self._repeats(said) else [self._acknowledgement()]
+        if said and not self._repeats(said):
+            return [*said]
+        return [self._admission() if wish.label == "other" else self._acknowledgement()]  # "All right" may sound done.
 
-    async def is_answered_with_no(self, wish: Wanted) -> bool:
-        texts = await self._worth_reading(wish, of_passages((await self.passages(wish))[:1]))
-        return await self._answers.says_no(self._text, texts[:1])
+    async def finding(self, wish: Wanted) -> Finding | None:
+        """What the texts say to the message, were it a question."""
+        question = wish.taken_as("question")
+        return await self._support.find(self._text, await self._may_answer(question, await self.passages(question)))
 
     async def to_a_part(self, wish: Wanted) -> list[Speak]:
         """The model would answer the whole message, tasks and all, so a question among other requests gets a quote."""
-        passages = await self.passages(wish) if wish.label == "question" else ()
-        texts = await self._worth_reading(wish, of_passages(passages))
+        texts = await self._worth_reading(wish, of_passages(await self.passages(wish)))
         return await self._answers.quote(self._text, texts) or [Speak(self._say("unsure"))]
 
     async def to_lookups(self, results: Sequence[Result]) -> list[Move]:
@@ -102,14 +104,15 @@ class Replies:
             replies = "\n".join(each.text for each in self._incoming.earlier if each.role == "assistant")
             if not all(run.result in replies for run in runs):
                 return []
-            remark = Wanted("chat", self._text)
+            remark = Wanted("chat", self._text, self._text)
             passages = await self.passages(remark)
             if not cues.is_question(self._text) and all(run.result in self._last_reply for run in runs):
-                return await self.to(remark, passages)
+                found = await self._support.find(self._text, of_runs(runs))
+                if not (found and found.says == "no" and found.is_sure):  # Only a wrong remark needs the result again.
+                    return await self.to(remark, passages)
             texts = await self._worth_reading(remark, [*of_runs(runs), *of_passages(passages)]) or of_runs(runs)
-            said = await self._answers.answer(self._text, texts, (), asked=True)
-            if said and not self._repeats(said):
-                return [*said]
+            if said := await self._answers.answer(self._text, texts, (), asked=True):
+                return self._unrepeated(said)
         return [NoAnswer(self._say("nothing_more"))] if all(run.result in self._last_reply for run in runs) else []
 
     async def by_a_rule(self) -> list[Move]:
@@ -121,20 +124,18 @@ class Replies:
         return []
 
     async def freely(self) -> list[Move]:
-        return [*await Drafts(self._attempt).talk(self._instructions())] or [self._admission()]
+        return [*await talk(self._attempt, self._support, self._instructions())] or [self._admission()]
 
     async def at_a_loss(self) -> list[Move]:
         """For when the model's answer to a narrow question could not be read."""
         return [self._admission()] if self._config.is_business else await self.freely()
 
-    async def _about_the_bot(self, wish: Wanted) -> list[Move]:
-        """The model also gives this label to questions with "you" in them, so in doubt the evidence comes first."""
-        said = []
-        if (wish.confidence or 1) < SURE_OF_AN_ACTION:
-            question = replace(wish, label="question")
-            texts = await self._may_answer(question, await self.passages(question))
-            said = await self._answers.answer(self._text, texts, (), asked=False)
-        return [*said] or [self._abilities()]
+    def _is_about_the_bot(self, wish: Wanted, passages: Sequence[Passage]) -> bool:
+        """The model also gives this label to questions about the business that have a "you" in them."""
+        has_another_subject = any(passage.score >= NEAR_A_GIST for passage in passages)
+        return cues.is_small_talk(self._text) or wish.is_sure(
+            SURE_OF_AN_ACTION if has_another_subject else SURE_OF_ASKING
+        )
 
     def _abilities(self) -> Speak:
         library = self._attempt.indexes.library
@@ -151,9 +152,13 @@ class Replies:
         return NoAnswer(self._say("unsure_again") if self._say("unsure") in self._last_reply else "")
 
     def _acknowledgement(self) -> Speak:
-        noted = self._say("noted")
-        closing = cues.is_small_talk(self._text) or noted in self._last_reply
-        return Speak(self._say("offer_declined") if closing else noted, kind="talk")
+        """It says that something was noted only if a fact was, since the customer would rely on that."""
+        fitting = ["noted"] * bool(self._incoming.captured) + ["offer_declined", "anything_else"]
+        return Speak(next(text for text in map(self._say, fitting) if text not in self._last_reply), kind="talk")
+
+    def _unrepeated(self, said: Sequence[Speak]) -> list[Move]:
+        again = [replace(each, text=self._say("as_i_said", text=each.text)) for each in said]
+        return [*(again if self._repeats(said) else said)]
 
     def _repeats(self, said: Sequence[Speak]) -> bool:
         return bool(said) and said[0].text == self._last_reply
@@ -162,27 +167,26 @@ class Replies:
         """The texts to try, in order. A follow-up names no subject, so the topic leads unless a passage is plain."""
         results = known(self._attempt.state)
         near = await self._worth_reading(wish, [*of_passages(passages), *results, *await self._rules(wish)])
-        on_the_topic = await self._on_the_topic(wish)
+        on_the_topic = await self._on_the_topic(wish, results)
         is_plain = any(passage.score >= PLAIN for passage in passages)
         ordered = [*near, *on_the_topic] if is_plain else [*on_the_topic, *near]
         latest = [text for text in results if text.run][-1:]
         return list(dict.fromkeys([*ordered, *await self._best_part(wish, latest)]))
 
     async def _best_part(self, wish: Wanted, texts: Sequence[Text]) -> list[Text]:
-        ranked = await asyncio.to_thread(nearest, f"{wish.gist}: {self._text}", texts, self._attempt.indexes.embedder)
+        ranked = await asyncio.to_thread(nearest, wish.query, texts, self._attempt.indexes.embedder)
         return [part for _, part in ranked[:1]]
 
     async def _worth_reading(self, wish: Wanted, texts: Sequence[Text]) -> list[Text]:
-        query = f"{wish.gist}: {self._text}"
-        return await asyncio.to_thread(worth_reading, query, texts, self._attempt.indexes.embedder)
+        return await asyncio.to_thread(worth_reading, wish.query, texts, self._attempt.indexes.embedder)
 
-    async def _on_the_topic(self, wish: Wanted) -> list[Text]:
+    async def _on_the_topic(self, wish: Wanted, results: Sequence[Text]) -> list[Text]:
         """The passage or the data that the last answer came from. A tool's sentence has been told whole."""
-        told = topic(self._incoming)
+        told = await asyncio.to_thread(topic, self._incoming, self._nearby)
         if not isinstance(told, Source):
-            data = [text for text in known(self._attempt.state) if told and text.run == told and not text.quotable]
+            data = [text for text in results if told and text.run == told and not text.quotable]
             return await self._best_part(wish, data)
-        passages = await asyncio.to_thread(self._nearby.still_on, told, f"{wish.gist}: {self._text}")
+        passages = await asyncio.to_thread(self._nearby.still_on, told, wish.query)
         return await self._best_part(wish, of_passages(passages))
 
     async def _rules(self, wish: Wanted) -> list[Text]:
@@ -203,7 +207,7 @@ class Replies:
         instructed = guess.sure and intent and intent.instructions and not (intent.tool or intent.articles)
         if wish.label in ("chat", "stop") or (wish.label == "other" and instructed):
             return False
-        return cues.is_question(self._text) or (wish.confidence or 1) >= SURE_OF_ASKING
+        return cues.is_question(self._text) or wish.is_sure(SURE_OF_ASKING)
 
 
 def about_the_conversation(incoming: Incoming) -> list[Move]:

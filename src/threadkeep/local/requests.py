@@ -20,7 +20,6 @@ SURE_OF_AN_ACTION = 0.995
 NEARLY_SURE = 0.98
 SURE_ENOUGH_TO_OVERRULE = 0.9
 SURE_OF_A_SECOND_CHOICE = 0.7
-LIKELY_ENOUGH_TO_STOP = 0.1
 LIKE_AN_EXAMPLE = 0.7
 """The classifier's score, where an intent's own example has about 1."""
 MAX_TOOLS = 30
@@ -34,17 +33,29 @@ TOPIC_TOKENS = 30
 class Wanted:
     label: str
     gist: str
+    text: str
     action: Action | None = None
     confidence: float | None = 1.0
     """None from a server that gives no odds."""
+    odds_of_a_stop: float = 0
+
+    @property
+    def query(self) -> str:
+        """What to search for. The gist alone may have lost a name, and the message may be in any language."""
+        return f"{self.gist}: {self.text}"
 
     @property
     def changes(self) -> bool:
         return bool(self.action and self.action.tool and self.action.tool.confirm)
 
-    @property
-    def is_likely(self) -> bool:
-        return self.confidence is None or self.confidence >= LIKELY
+    def is_sure(self, least: float) -> bool:
+        return self.confidence is None or self.confidence >= least
+
+    def taken_as(self, label: str) -> "Wanted":
+        return Wanted(label, self.gist, self.text)
+
+    def taken_for(self, action: Action) -> "Wanted":
+        return replace(self, label=action.label, action=action)
 
 
 @dataclass(frozen=True)
@@ -58,14 +69,12 @@ class Requests:
     async def read(self) -> Wanted:
         return self._plain_wish() or await self._wish()
 
-    async def would_rather_stop(self, wish: Wanted) -> bool:
-        """The model labels most of what is said during a task with that task, so it is asked again without it."""
-        if (wish.confidence or 0) >= SURE_OF_AN_ACTION:
-            return False
-        offered = await self._offered()
-        in_hand = next((each for each in offered if each.tool and each.tool.name == self._in_hand()), None)
-        answer = await self.ask(self.questions.wish(self._in_context(in_hand), offered, WISHES))
-        return answer["wants"] == "stop" and answer.is_sure(LIKELY_ENOUGH_TO_STOP)
+    async def lookup_for(self, wish: Wanted) -> Action | None:
+        """One that needs no value is about this customer, and may tell what they did before this conversation."""
+        lookups = [
+            each for each in await self._offered() if each.tool and not (each.tool.confirm or each.tool.required)
+        ]
+        return (await self._choose(wish, lookups[:MAX_OPTIONS], ())).action if lookups else None
 
     @property
     def _text(self) -> str:
@@ -75,16 +84,16 @@ class Requests:
         """What the cues or the classifier are sure of. A change is always put to the model."""
         incoming, guess = self.incoming, self.incoming.guess
         if wants_person(self._text):
-            return Wanted("human", self._text)
+            return Wanted("human", self._text, self._text)
         says_nothing = not (subject_words(cues.without_introduction(self._text)) or cues.is_question(self._text))
         if (says_nothing or cues.is_plain_yes(self._text)) and not incoming.question:
-            return Wanted("chat", self._text)
+            return Wanted("chat", self._text, self._text)
         intent = self.incoming.config.definition.intents.get(guess.intent)
         if self.task or not (intent and guess.sure and guess.score >= LIKE_AN_EXAMPLE):
             return None
         if (tool := self.incoming.config.tools.get(intent.tool or "")) and not tool.confirm:
-            return Wanted(tool.name, self._text, actions(self.incoming.config, [tool])[0])
-        return Wanted("question", self._text) if intent.articles else None
+            return Wanted(tool.name, self._text, self._text, actions(self.incoming.config, [tool])[0])
+        return Wanted("question", self._text, self._text) if intent.articles else None
 
     async def _wish(self) -> Wanted:
         offered = await self._offered()
@@ -93,14 +102,17 @@ class Requests:
         # With no task to stop, the customer may want something undone, and "all right" would sound as if it had been.
         can_stop = self.task or self.incoming.conversation.waiting_changes
         labels = [*(each.label for each in offered), *(each for each in WISHES if can_stop or each != "stop")]
-        answer = await self.ask(self.questions.wish(self._in_context(in_hand), offered, labels))
+        answer = await self.ask(self.questions.wish(await self._in_context(in_hand), offered, labels))
         action = next((each for each in offered if each.label == answer["wants"]), None)
-        wish = Wanted(answer["wants"], answer["gist"] or self._text, action, answer.confidence)
+        gist = answer["gist"] or self._text
+        wish = Wanted(answer["wants"], gist, self._text, action, answer.confidence, answer.odds.get("stop", 0))
         if not (action or wish.label in ("question", "other", "earlier")):
             return wish
         checked = await self._checked(wish, offered, is_in_hand=bool(action) and action is in_hand)
         if action and not checked.action and (again := by_tool.get(self._last_lookup())):
-            return Wanted(again.label, wish.gist, again)  # "Sorry, I meant…" has a gist that names no action.
+            return Wanted(
+                again.label, wish.gist, self._text, again
+            )  # "Sorry, I meant…" has a gist that names no action.
         return checked
 
     async def _checked(self, wish: Wanted, offered: Sequence[Action], *, is_in_hand: bool) -> Wanted:
@@ -109,7 +121,7 @@ class Requests:
         in_doubt = not is_in_hand and await asyncio.to_thread(self._is_in_doubt, wish)
         passages = []
         if tool and (in_doubt or cues.is_question(self._text)) and not CODE.search(self._text):
-            passages = await asyncio.to_thread(self.nearby.rival_passages, wish.gist, self._text, tool)
+            passages = await asyncio.to_thread(self.nearby.rival_passages, wish.gist, wish.query, tool)
         if not (in_doubt or passages):
             return wish
         options = await asyncio.to_thread(self._nearest, offered, wish)
@@ -122,16 +134,17 @@ class Requests:
         if not tool:
             return not sure and (bool(wish.action) or self.nearby.suggests_a_lookup(wish.gist))
         if not tool.confirm:
-            return not sure or self.nearby.is_outdone(f"{wish.gist}: {self._text}", tool)
+            return not sure or self.nearby.is_outdone(wish.query, tool)
         score = self.nearby.score(wish.gist, tool)
-        agreed = self.nearby.indexes.embedder and score >= PLAIN and wish.is_likely
+        agreed = self.nearby.indexes.embedder and score >= PLAIN and wish.is_sure(SURE_OF_A_SECOND_CHOICE)
         is_plain = agreed and not cues.is_question(self._text)
         return not (is_plain or (sure and score >= NEAR))
 
     def _nearest(self, offered: Sequence[Action], wish: Wanted) -> list[Action]:
         """In the bot's own order, so that the model has read the list before. Blocking."""
         others = [each for each in offered if each is not wish.action]
-        others.sort(key=lambda each: -self.nearby.score(wish.gist, each.tool) if each.tool else 0)
+        scores = self.nearby.scores(wish.gist)
+        others.sort(key=lambda each: -scores.get(each.tool.name, 1) if each.tool else 0)
         return [each for each in offered if each is wish.action or each in others[:MAX_OPTIONS]]
 
     async def _choose(self, wish: Wanted, options: Sequence[Action], passages: Sequence[Passage]) -> Wanted:
@@ -151,32 +164,36 @@ class Requests:
             answer = await best_for(wish.gist)  # A count or a time makes any message look like a change's values.
         best = next((each for each in options if each.label == answer["best"]), None)
         if best and answer.is_sure(await asyncio.to_thread(self._least_odds, wish, best)):
-            return replace(wish, label=best.label, action=best)
+            return wish.taken_for(best)
         may_only_ask = wish.changes and cues.is_question(self._text)  # No change is offered on such a doubt.
         stands = not may_only_ask and (wish.confidence or 0) >= NEARLY_SURE
         if not wish.action or (stands and not answer.is_sure(SURE_ENOUGH_TO_OVERRULE)):
             return wish
-        return Wanted("question", wish.gist) if answer["best"] == ARTICLE else replace(wish, label="other", action=None)
+        return wish.taken_as("question") if answer["best"] == ARTICLE else replace(wish, label="other", action=None)
 
     def _least_odds(self, wish: Wanted, second: Action) -> float:
         """What a second choice needs. The less the first choice and the embedder bear it out, the more. Blocking."""
         if not second.tool:
             return SURE_OF_A_SECOND_CHOICE
         if not second.tool.confirm:
-            is_near = self.nearby.score(f"{wish.gist}: {self._text}", second.tool) >= NEAR
-            return LIKELY if is_near else SURE_OF_A_SECOND_CHOICE
+            was_a_lookup = wish.action and wish.action.tool and not wish.changes
+            return (
+                LIKELY
+                if was_a_lookup or self.nearby.score(wish.query, second.tool) >= NEAR
+                else SURE_OF_A_SECOND_CHOICE
+            )
         is_near = self.nearby.score(wish.gist, second.tool) >= FAINT
         if second is wish.action:
             return LIKELY if is_near else SURE_ENOUGH_TO_OVERRULE
         return SURE_ENOUGH_TO_OVERRULE if is_near else math.inf
 
-    def _in_context(self, after: Action | None) -> str:
+    async def _in_context(self, after: Action | None) -> str:
         """The message, after the task in hand or else the topic that it may lean on."""
         say = self.incoming.config.say
         if after and self.task and self.incoming.question and self.incoming.question.kind != "person":
             return say("small_wish_during", label=after.label, text=self._text)
-        told = topic(self.incoming)
-        if not (told and cues.is_follow_up(self._text)):  # Told of it needlessly, the model takes it for the gist.
+        told = await asyncio.to_thread(topic, self.incoming, self.nearby) if cues.is_follow_up(self._text) else None
+        if not told:  # Told of it needlessly, the model takes it for the gist.
             return self._text
         about = told.title if isinstance(told, Source) else told.tool if told.needs_words else told.result
         return say("small_wish_about", topic=clip(" ".join(about.split()[:TOPIC_WORDS]), TOPIC_TOKENS), text=self._text)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from threadkeep.knowledge.indexes import Indexes
 from threadkeep.local.evidence import Text, nearest
-from threadkeep.local.nearby import CLEARLY_NEARER, NEAR, NEAR_A_GIST, PLAIN, likeness
+from threadkeep.local.nearby import CLEARLY_NEARER, NEAR, PLAIN, likeness
 from threadkeep.local.questions import LIKELY, Answer, Ask, Questions
 from threadkeep.search.cutting import sentences
 from threadkeep.search.terms import stem, subject_words
@@ -19,6 +19,7 @@ from threadkeep.search.terms import stem, subject_words
 # The probabilities that the model must give its choice.
 SURE_OF_AN_ANSWER = 0.9
 SURE_OF_A_CLAIM = 0.75
+SLIGHT_DOUBT = 0.1
 
 # Likenesses, by the embedder.
 SAME_POINT = 0.7
@@ -31,18 +32,34 @@ _INTERJECTION = re.compile(r"^\w+[,.!] ")
 
 @dataclass(frozen=True)
 class Finding:
-    """A text that bears on a question, and what the model said that its answer is."""
+    """A text that may bear on a question, and what the model said that its answer is.
+
+    It `is_firm` if the model had one answer in mind. A model that wavers between yes and no may still have no `doubt`
+    that the text tells, which is the probability that it gave to "unknown".
+    """
 
     text: Text
     says: str
     is_firm: bool
+    doubt: float
 
     @property
     def is_sure(self) -> bool:
-        """The less firm the model was, the nearer the search must have found the text."""
-        score = self.text.passage.score if self.text.passage else NEAR
-        least = NEAR if self.is_firm else PLAIN if self.says == "details" else NEAR_A_GIST
-        return self.says != "unknown" and score >= least
+        """Whether the text tells. The more the model doubts it, the nearer the search must have found the text."""
+        return self.doubt < LIKELY and self.score >= self.least_score
+
+    @property
+    def is_a_verdict(self) -> bool:
+        """Whether its yes or no may be shown. The model also says no if a text that is only near lacks the thing."""
+        return self.says in ("yes", "no") and self.is_firm and (not self.text.passage or self.score >= PLAIN)
+
+    @property
+    def score(self) -> float:
+        return self.text.passage.score if self.text.passage else NEAR
+
+    @property
+    def least_score(self) -> float:
+        return NEAR + max(self.doubt - SLIGHT_DOUBT, 0) / 2
 
 
 @dataclass(frozen=True)
@@ -56,22 +73,29 @@ class Support:
         doubtful = []
         for text in texts:
             answer = await self._answer(text.titled, question)
-            # The odds of "unknown" are low when the model would rather just give the answer.
-            says = "details" if answer["answer"] == "unknown" and not answer.is_sure(LIKELY) else answer["answer"]
-            found = Finding(text, says, answer.is_sure(SURE_OF_AN_ANSWER))
+            doubt = answer.odds.get("unknown", float(answer["answer"] == "unknown"))
+            # It is the likeliest choice, but unlikely, when the model would rather just give the answer.
+            says = "details" if answer["answer"] == "unknown" and doubt < LIKELY else answer["answer"]
+            found = Finding(text, says, answer.is_sure(SURE_OF_AN_ANSWER), doubt)
             if found.is_sure or says in ("yes", "no"):
                 return found
             if says == "details" or not found.is_firm:
                 doubtful.append(found)
-        return min(doubtful, key=lambda found: found.says == "unknown", default=None)
+        return min(doubtful, key=lambda found: found.doubt, default=None)
 
-    async def meant(self, question: str, draft: str, found: Text, texts: Sequence[Text]) -> Text:
-        """The text to quote: another passage if the draft is more like it and it answers too, else the one found."""
-        [(_, best), *_] = await asyncio.to_thread(nearest, draft, [found, *texts], self.indexes.embedder)
-        other = await self.find(question, [best]) if best.passage and best != found else None
-        return best if other and other.is_sure else found
+    async def meant(self, question: str, draft: str, found: Finding, texts: Sequence[Text]) -> Text | None:
+        """The text to quote in place of a rejected draft, whose likeness to it is a second sign that it has the answer.
 
-    async def follows(self, sentence: str, texts: Sequence[Text], least: float = SURE_OF_A_CLAIM) -> bool:
+        It is the one that was found, unless the draft is more like another passage that answers too.
+        """
+        ranked = await asyncio.to_thread(nearest, draft, [found.text, *texts], self.indexes.embedder)
+        best = ranked[0][1]
+        other = await self.find(question, [best]) if best.passage and best != found.text else None
+        found = other if other and other.is_sure else found
+        alike = max((score for score, text in ranked if text == found.text), default=0)
+        return found.text if found.doubt < LIKELY and (found.score + alike) / 2 >= found.least_score else None
+
+    async def follows(self, sentence: str, texts: Sequence[Text]) -> bool:
         """An opening "No," is left out, since the model would take it for the answer."""
         claim = _INTERJECTION.sub("", sentence.strip())
         ranked = await asyncio.to_thread(nearest, claim, texts, self.indexes.embedder)
@@ -79,7 +103,7 @@ class Support:
         if not near:
             return False
         answer = await self._answer("\n".join(near), self.questions.config.say("small_claim", claim=claim))
-        return answer["answer"] == "yes" and answer.is_sure(least)
+        return answer["answer"] == "yes" and answer.is_sure(SURE_OF_A_CLAIM)
 
     async def is_courtesy(self, sentence: str) -> bool:
         """By the classifier, since the model takes a kindly put promise for a courtesy."""
@@ -108,12 +132,12 @@ def keeps_to(sentence: str, text: Text, names: str, question: str) -> bool:
     """Whether it is in the words of one line of the text, since the model mixes up the rows of a table.
 
     The text's title, its first line and the `names` may be used too. No word may come from the question alone, as an
-    agreed guess would.
+    agreed guess would, and at least one must be the text's.
     """
     said = _stems(sentence)
     beyond = said - _stems(names) - _stems(text.titled.strip().partition("\n")[0])
     new = min((beyond - _stems(line) for line in text.words.splitlines()), key=len, default=beyond)
-    return bool(said) and len(new) <= NEW_WORDS and new.isdisjoint(_stems(question))
+    return new != said and len(new) <= NEW_WORDS and new.isdisjoint(_stems(question))
 
 
 def without_verdict(answer: str) -> str:
