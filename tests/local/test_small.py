@@ -462,3 +462,10 @@ async def test_the_same_day_is_the_one_that_the_bot_has_just_named(customer):
     await say("list my bookings", wants="mine")
     turn = await say("move it to 9pm", wants="move", time="9pm", means="2031-05-02")
     assert held(turn) == {"reference": "TB-1001", "day": "2031-05-02", "time": "21:00"}
+
+
+async def test_a_value_can_be_asked_back_by_the_name_that_its_tool_has_for_it(customer, provider):
+    say = await customer(tools='def check(ticket: str) -> str:\n    "Check a repair."\n    return "It is ready."\n')
+    await say("is R-1042 ready?", wants="check", ticket="R-1042")
+    await say("what was my ticket?", wants="earlier")
+    assert any("gave: ticket R-1042" in request.text for request in provider.requests)

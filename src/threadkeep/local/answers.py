@@ -8,7 +8,7 @@ from threadkeep.engine.attempt import Attempt
 from threadkeep.engine.draft import Draft
 from threadkeep.engine.moves import Speak
 from threadkeep.local.drafting import MAX_SENTENCES, Drafts, statements
-from threadkeep.local.evidence import Text, remembered
+from threadkeep.local.evidence import Text, remembered, values_given
 from threadkeep.local.support import Finding, Support, keeps_to, without_verdict
 from threadkeep.search.cutting import sentences
 
@@ -61,9 +61,10 @@ class Answers:
         """Answer about the conversation. Only here are the customer's words and files evidence."""
         attempt = self._attempt
         files = attempt.context.attached.texts.values()
-        draft = await self._drafts.from_evidence((), (), "" if files else "small_recall_opening", most=1)
+        given = values_given(attempt.incoming)
+        draft = await self._drafts.from_evidence((), given, "" if files else "small_recall_opening", most=1)
         assert attempt.context.sent
-        texts = [*remembered(self._config, attempt.context.sent), *map(Text, files)]
+        texts = [*remembered(self._config, attempt.context.sent), *map(Text, (*given, *files))]
         for sentence in statements(draft)[:1]:
             if await self._support.follows(sentence, texts):
                 return [Speak(sentence.strip(), "model", "talk")]

@@ -9,7 +9,7 @@ from threadkeep.engine.incoming import Incoming
 from threadkeep.language import cues
 from threadkeep.local.nearby import PLAIN, Nearby, likeness
 from threadkeep.memory.prompt import Prompt
-from threadkeep.models.tokens import split
+from threadkeep.models.tokens import clip, split
 from threadkeep.search.embedder import Embedder
 
 READ_TOKENS = 150
@@ -60,6 +60,18 @@ def remembered(config: BotConfig, prompt: Prompt) -> list[Text]:
     said = [note.text for note in prompt.every_note() if note.kind in ("facts", "summary", "recalled")]
     said += [config.say("small_said", text=turn.asked, reply=turn.answered) for turn in prompt.window]
     return [Text(words) for words in said if words]
+
+
+def values_given(incoming: Incoming) -> list[str]:
+    """A sentence that names what the customer typed for tools, since they may ask for it by that name. Not facts."""
+    typed = "\n".join(message.text for message in incoming.earlier if message.role == "user").casefold()
+    given = dict.fromkeys(
+        f"{name.replace('_', ' ')} {value}"
+        for run in incoming.conversation.dialogue.runs[-RUNS_KEPT:]
+        for name, value in run.arguments.items()
+        if value and name not in incoming.config.definition.facts and str(value).casefold() in typed
+    )
+    return [incoming.config.say("small_gave", values=clip(", ".join(given), READ_TOKENS))] if given else []
 
 
 def nearest(query: str, texts: Sequence[Text], embedder: Embedder | None) -> list[tuple[float, Text]]:
