@@ -326,3 +326,10 @@ async def test_a_tutors_closing_yes_is_shown_only_if_its_working_bears_it_out(op
     chat = await (await open_bot("study-buddy")).start("ada")
     events = [event async for event in chat.stream("so half of 80 is what I said?")]
     assert "".join(event.text for event in events) == "Half of 80 is 40." + " You are correct!" * agrees
+
+
+async def test_a_short_sentence_cannot_slip_a_promise_in_as_its_one_new_word(say):
+    written = "Returns are free. I'll arrange the return."
+    assert (
+        await say("are returns free?", written, wants="question", gist="returns", answer="yes") == "Returns are free."
+    )

@@ -182,7 +182,7 @@ class NarrowReader:
             return False
         if wish.changes:
             found = None if wish.is_sure(SURE_OF_AN_ACTION) else await self._replies.finding(wish)
-            return bool(found and found.says == "no" and found.is_firm and found.is_sure)
+            return bool(found and found.says == "no" and found.is_a_verdict)
         if wish.is_sure(NEARLY_SURE) or await self._calls.is_ready(wish.action):
             return False
         found = await self._replies.finding(wish)

@@ -132,12 +132,12 @@ def keeps_to(sentence: str, text: Text, names: str, question: str) -> bool:
     """Whether it is in the words of one line of the text, since the model mixes up the rows of a table.
 
     The text's title, its first line and the `names` may be used too. No word may come from the question alone, as an
-    agreed guess would, and at least one must be the text's.
+    agreed guess would, and most must be the text's.
     """
     said = _stems(sentence)
     beyond = said - _stems(names) - _stems(text.titled.strip().partition("\n")[0])
     new = min((beyond - _stems(line) for line in text.words.splitlines()), key=len, default=beyond)
-    return new != said and len(new) <= NEW_WORDS and new.isdisjoint(_stems(question))
+    return len(new) <= NEW_WORDS and len(new) < len(said) / 2 and new.isdisjoint(_stems(question))
 
 
 def without_verdict(answer: str) -> str:
