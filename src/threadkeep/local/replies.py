@@ -133,9 +133,8 @@ class Replies:
     def _is_about_the_bot(self, wish: Wanted, passages: Sequence[Passage]) -> bool:
         """The model also gives this label to questions about the business that have a "you" in them."""
         has_another_subject = any(passage.score >= NEAR_A_GIST for passage in passages)
-        return cues.is_small_talk(self._text) or wish.is_sure(
-            SURE_OF_AN_ACTION if has_another_subject else SURE_OF_ASKING
-        )
+        least = SURE_OF_AN_ACTION if has_another_subject else SURE_OF_ASKING
+        return cues.is_small_talk(self._text) or wish.is_sure(least)
 
     def _abilities(self) -> Speak:
         library = self._attempt.indexes.library
@@ -154,7 +153,8 @@ class Replies:
     def _acknowledgement(self) -> Speak:
         """It says that something was noted only if a fact was, since the customer would rely on that."""
         fitting = ["noted"] * bool(self._incoming.captured) + ["offer_declined", "anything_else"]
-        return Speak(next(text for text in map(self._say, fitting) if text not in self._last_reply), kind="talk")
+        first, second = map(self._say, fitting[:2])
+        return Speak(second if first in self._last_reply else first, kind="talk")
 
     def _unrepeated(self, said: Sequence[Speak]) -> list[Move]:
         again = [replace(each, text=self._say("as_i_said", text=each.text)) for each in said]
