@@ -419,11 +419,10 @@ async def offered(open_bot, provider):
     return say
 
 
-@pytest.mark.parametrize(("odds", "time"), [(0.95, "17:00"), (0.75, "")])
-async def test_an_option_can_be_picked_in_other_words(offered, odds, time):
-    turn = await offered("the earliest, for three", guests="three", means="17:00:00", _confidence=odds)
+async def test_an_option_that_is_typed_with_other_values_goes_to_the_tool_that_it_leads_to(offered):
+    turn = await offered("7pm, for three", time="7pm", guests="three")
     assert turn.conversation.dialogue.tasks[0].tool == "book_table"
-    assert (held(turn)["guests"], held(turn).get("time", "")[:5]) == ("3", time)
+    assert (held(turn)["time"], held(turn)["guests"]) == ("19:00", "3")
 
 
 async def test_what_was_not_said_in_this_chat_is_looked_up_if_that_needs_no_value(customer):

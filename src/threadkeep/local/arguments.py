@@ -20,7 +20,6 @@ from threadkeep.tools.arguments import NAMES_AN_IDENTIFIER
 
 DESCRIPTION_TOKENS = 25
 SURE_OF_A_DIFFERENCE = 0.8
-SURE_OF_AN_OPTION = 0.9
 SURE_OF_THE_SAME = 0.95
 SURE_OF_A_REPLACEMENT = 0.99
 TERSE_WORDS = 4
@@ -131,20 +130,7 @@ class Arguments:
                 given[name] = None if name in tasks.needs(self.incoming.config, self.task) else words
         text = spans.WORD.sub(lambda word: spans.TAKEN if word[0] in days else word[0], text)
         unfilled = {name: schema for name, schema in fields.items() if name not in given}
-        given |= await self._overlooked(text, unfilled, alone=not given)
-        return await self._picked({name: fields[name] for name in unfilled.keys() - given.keys()}) | given
-
-    async def _picked(self, unfilled: Mapping[str, Schema]) -> dict[str, Any]:
-        """The value of the option that the message points at, as "the earliest one" does, if the last reply had any."""
-        last, text = self.incoming.last_from("assistant"), self.incoming.message.text
-        options = [each for each in (last.options if last else ()) if each.tool in (None, self.task.tool)]
-        for name, schema in unfilled.items():
-            offered = {str(each.arguments[name]): each.arguments[name] for each in options if name in each.arguments}
-            if len(offered) > 1:
-                answer = await self._ask_meaning(name, text, schema, [*offered, _UNCLEAR])
-                if answer["means"] in offered and answer.is_sure(SURE_OF_AN_OPTION):
-                    return {name: offered[answer["means"]]}
-        return {}
+        return given | await self._overlooked(text, unfilled, alone=not given)
 
     def _by_type(self, copied: Mapping[str, Any], fields: Mapping[str, Schema]) -> dict[str, Any]:
         """Words that were put down as a day or a time, but read only as the other, are the other's.

@@ -60,7 +60,7 @@ class Calls:
         return [call] if call.arguments.get(task.awaits) is not None else []
 
     async def for_an_option(self, wish: Wanted) -> list[Move]:
-        """The model takes "the first one, for two" for the lookup that offered it, where its next tool is meant."""
+        """The model takes "7.30, for two" for the lookup that offered it, where its next tool is meant."""
         last = self.incoming.last_from("assistant")
         tool = self.incoming.config.tools.get(next((each.tool or "" for each in last.options), "") if last else "")
         lookup = wish.action.tool if wish.action and not wish.changes else None
