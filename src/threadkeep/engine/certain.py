@@ -116,7 +116,7 @@ def _answer(incoming: Incoming) -> list[Move] | None:
     """A plain yes or no to the open question, or a press of a button whose question has closed."""
     question, message = incoming.question, incoming.message
     if message.answers and not (question and question.id == message.answers):
-        again = [Resume()] if question and question.kind != "person" else []
+        again = [Resume()] if incoming.answers_a_task else []
         return [Speak(incoming.config.say("question_closed")), *again]
     if not question or question.kind == "fact":
         return None

@@ -56,6 +56,11 @@ class Incoming:
         bot, theirs = self.config.definition, self.conversation.customer.timezone
         return self.message.at.astimezone(ZoneInfo(theirs) if theirs and not bot.timezone else bot.zone)
 
+    @property
+    def answers_a_task(self) -> bool:
+        """Whether the bot's open question is about a task, and not the offer of a person."""
+        return bool(self.question and self.question.kind != "person")
+
     def last_from(self, role: Role) -> Message | None:
         return next((each for each in reversed(self.earlier) if each.role == role), None)
 

@@ -3,6 +3,7 @@
 import re
 
 from threadkeep.language.phrases import bare, consists_of, phrase, plain
+from threadkeep.search.terms import subject_words
 
 _SHORT = 200
 """Characters beyond which a message is more than a yes, a greeting or a follow-up."""
@@ -32,10 +33,10 @@ def is_plain_yes(text: str, tool: str = "") -> bool:
     )
 
 
-def without_yes(text: str) -> str | None:
-    """The text's words besides those for a yes, or None if it has none of those."""
+def only_agrees(text: str) -> bool:
+    """Whether it has a word for yes, and names no subject besides."""
     rest, found = phrase("yes").subn("", bare(text))
-    return rest if found else None
+    return bool(found) and not subject_words(rest)
 
 
 def is_plain_no(text: str) -> bool:

@@ -54,7 +54,7 @@ class Calls:
     async def awaited_after_all(self, wish: Wanted) -> list[Move]:
         """A message that gives the value which was asked for starts another task only if the model is sure of that."""
         task = self.task
-        if not (task and task.awaits and self.incoming.question) or wish.is_sure(NEARLY_SURE):
+        if not (task and task.awaits and self.incoming.question) or wish.answer.is_sure(NEARLY_SURE):
             return []
         call = await self._call(task)
         return [call] if call.arguments.get(task.awaits) is not None else []

@@ -4,7 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from pydantic.alias_generators import to_snake
 
@@ -51,6 +51,10 @@ class Answer:
     confidence: float | None
     odds: Mapping[str, float]
     """Of each choice for the last key. Empty from a server that gives none."""
+
+    @classmethod
+    def certain(cls, values: Mapping[str, Any]) -> Self:
+        return cls(values, 1.0, {})
 
     def __getitem__(self, name: str) -> Any:
         return self.values[name]

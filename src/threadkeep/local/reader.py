@@ -117,7 +117,7 @@ class NarrowReader:
         if task and task.tool and self._config.tools[task.tool].attachments:
             return [Call(task.tool, self._calls.arguments(task).captured(), task.intent)]
         if self._attempt.context.attached.texts.keys() & {each.name for each in self._incoming.message.attachments}:
-            return await self._replies.to(Wanted("earlier", "", ""), ())
+            return await self._replies.to(Wanted("earlier", ""), ())
         return self._back_to_the_task()
 
     async def _several_requests(self, says: str | None) -> list[Move]:
@@ -147,7 +147,7 @@ class NarrowReader:
         task, question = self._task, self._incoming.question
         wish = await self._requests.read()
         if wish.label == "human":
-            sure = wish.is_sure(SURE_OF_A_PERSON)
+            sure = wish.answer.is_sure(SURE_OF_A_PERSON)
             return await self._hand_over("requested") if sure else [*await self._replies.by_a_rule(), OfferPerson()]
         if await self._only_asks(wish, says):
             wish = wish.taken_as("question")
@@ -181,9 +181,9 @@ class NarrowReader:
         if not (wish.action and wish.action.tool and cues.is_question(self._text)):
             return False
         if wish.changes:
-            found = None if wish.is_sure(SURE_OF_AN_ACTION) else await self._replies.finding(wish)
+            found = None if wish.answer.is_sure(SURE_OF_AN_ACTION) else await self._replies.finding(wish)
             return bool(found and found.says == "no" and found.is_a_verdict)
-        if wish.is_sure(NEARLY_SURE) or await self._calls.is_ready(wish.action):
+        if wish.answer.is_sure(NEARLY_SURE) or await self._calls.is_ready(wish.action):
             return False
         found = await self._replies.finding(wish)
         return bool(found and found.is_sure)
@@ -197,7 +197,8 @@ class NarrowReader:
         if says != "change" and not aside and (corrected := await self._calls.correcting(task, wish)):
             return corrected
         # The model labels most of what is said during a task with that task, so for a stop small odds are enough.
-        leans_to_a_stop = (wish.action or wish.label == "other") and wish.odds_of_a_stop >= LIKELY_ENOUGH_TO_STOP
+        may_stop = wish.answer.odds.get("stop", 0) >= LIKELY_ENOUGH_TO_STOP
+        leans_to_a_stop = may_stop and (wish.action or wish.label == "other")
         stops = wish.label == "stop" or (leans_to_a_stop and "?" not in self._text)
         if stops and self._incoming.question and (says or await self._answer()) == "pause":
             return [Resume()]
@@ -206,11 +207,11 @@ class NarrowReader:
         if not wish.action:
             return []
         asks = "?" in self._text and (passages or task.awaits)
-        return [] if asks or (self._has_asked and self._was_asked_in_vain()) else [Resume()]
+        return [] if asks or (self._incoming.answers_a_task and self._was_asked_in_vain()) else [Resume()]
 
     def _dropping(self, task: Task) -> list[Move]:
         """Only of a change that the bot was still asking about is it worth saying that nothing was changed."""
-        if task.tool and self._config.tools[task.tool].confirm and self._has_asked:
+        if task.tool and self._config.tools[task.tool].confirm and self._incoming.answers_a_task:
             return [Decline(task.tool)]
         return [Decline(task.tool, quietly=True), Speak(self._config.say("offer_declined"), kind="talk")]
 
@@ -224,12 +225,6 @@ class NarrowReader:
             return []
         still_wanted = not (self._was_asked_in_vain() or cues.says_no(self._text))
         return [Resume()] if question.kind == "confirm" or (question.kind == "fact" and still_wanted) else []
-
-    @property
-    def _has_asked(self) -> bool:
-        """Whether the bot's open question is about the task, and not the offer of a person."""
-        question = self._incoming.question
-        return bool(question and question.kind != "person")
 
     def _was_asked_in_vain(self) -> bool:
         question = self._incoming.question

@@ -104,7 +104,7 @@ class Replies:
             replies = "\n".join(each.text for each in self._incoming.earlier if each.role == "assistant")
             if not all(run.result in replies for run in runs):
                 return []
-            remark = Wanted("chat", self._text, self._text)
+            remark = Wanted("chat", self._text)
             passages = await self.passages(remark)
             if not cues.is_question(self._text) and all(run.result in self._last_reply for run in runs):
                 found = await self._support.find(self._text, of_runs(runs))
@@ -134,7 +134,7 @@ class Replies:
         """The model also gives this label to questions about the business that have a "you" in them."""
         has_another_subject = any(passage.score >= NEAR_A_GIST for passage in passages)
         least = SURE_OF_AN_ACTION if has_another_subject else SURE_OF_ASKING
-        return cues.is_small_talk(self._text) or wish.is_sure(least)
+        return cues.is_small_talk(self._text) or wish.answer.is_sure(least)
 
     def _abilities(self) -> Speak:
         library = self._attempt.indexes.library
@@ -207,7 +207,7 @@ class Replies:
         instructed = guess.sure and intent and intent.instructions and not (intent.tool or intent.articles)
         if wish.label in ("chat", "stop") or (wish.label == "other" and instructed):
             return False
-        return cues.is_question(self._text) or wish.is_sure(SURE_OF_ASKING)
+        return cues.is_question(self._text) or wish.answer.is_sure(SURE_OF_ASKING)
 
 
 def about_the_conversation(incoming: Incoming) -> list[Move]:

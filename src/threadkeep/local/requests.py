@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from threadkeep.core.conversation import Passage, Source, Task
 from threadkeep.engine.incoming import Incoming
@@ -31,13 +31,16 @@ TOPIC_TOKENS = 30
 
 @dataclass(frozen=True)
 class Wanted:
+    """What the message `text` asks for. `answer` has the model's gist of it, and the odds of the model's label."""
+
     label: str
-    gist: str
     text: str
     action: Action | None = None
-    confidence: float | None = 1.0
-    """None from a server that gives no odds."""
-    odds_of_a_stop: float = 0
+    answer: Answer = field(default_factory=lambda: Answer.certain({}))
+
+    @property
+    def gist(self) -> str:
+        return self.answer.values.get("gist") or self.text
 
     @property
     def query(self) -> str:
@@ -48,14 +51,9 @@ class Wanted:
     def changes(self) -> bool:
         return bool(self.action and self.action.tool and self.action.tool.confirm)
 
-    def is_sure(self, least: float) -> bool:
-        return self.confidence is None or self.confidence >= least
-
-    def taken_as(self, label: str) -> "Wanted":
-        return Wanted(label, self.gist, self.text)
-
-    def taken_for(self, action: Action) -> "Wanted":
-        return replace(self, label=action.label, action=action)
+    def taken_as(self, label: str, action: Action | None = None) -> "Wanted":
+        """With a label that code has chosen, so that the model's odds no longer count."""
+        return Wanted(label, self.text, action, Answer.certain(self.answer.values))
 
 
 @dataclass(frozen=True)
@@ -84,16 +82,16 @@ class Requests:
         """What the cues or the classifier are sure of. A change is always put to the model."""
         incoming, guess = self.incoming, self.incoming.guess
         if wants_person(self._text):
-            return Wanted("human", self._text, self._text)
+            return Wanted("human", self._text)
         says_nothing = not (subject_words(cues.without_introduction(self._text)) or cues.is_question(self._text))
         if (says_nothing or cues.is_plain_yes(self._text)) and not incoming.question:
-            return Wanted("chat", self._text, self._text)
+            return Wanted("chat", self._text)
         intent = self.incoming.config.definition.intents.get(guess.intent)
         if self.task or not (intent and guess.sure and guess.score >= LIKE_AN_EXAMPLE):
             return None
         if (tool := self.incoming.config.tools.get(intent.tool or "")) and not tool.confirm:
-            return Wanted(tool.name, self._text, self._text, actions(self.incoming.config, [tool])[0])
-        return Wanted("question", self._text, self._text) if intent.articles else None
+            return Wanted(tool.name, self._text, actions(self.incoming.config, [tool])[0])
+        return Wanted("question", self._text) if intent.articles else None
 
     async def _wish(self) -> Wanted:
         offered = await self._offered()
@@ -104,15 +102,12 @@ class Requests:
         labels = [*(each.label for each in offered), *(each for each in WISHES if can_stop or each != "stop")]
         answer = await self.ask(self.questions.wish(await self._in_context(in_hand), offered, labels))
         action = next((each for each in offered if each.label == answer["wants"]), None)
-        gist = answer["gist"] or self._text
-        wish = Wanted(answer["wants"], gist, self._text, action, answer.confidence, answer.odds.get("stop", 0))
+        wish = Wanted(answer["wants"], self._text, action, answer)
         if not (action or wish.label in ("question", "other", "earlier")):
             return wish
         checked = await self._checked(wish, offered, is_in_hand=bool(action) and action is in_hand)
         if action and not checked.action and (again := by_tool.get(self._last_lookup())):
-            return Wanted(
-                again.label, wish.gist, self._text, again
-            )  # "Sorry, I meant…" has a gist that names no action.
+            return wish.taken_as(again.label, again)  # "Sorry, I meant…" has a gist that names no action.
         return checked
 
     async def _checked(self, wish: Wanted, offered: Sequence[Action], *, is_in_hand: bool) -> Wanted:
@@ -130,13 +125,13 @@ class Requests:
     def _is_in_doubt(self, wish: Wanted) -> bool:
         """A server that gives no odds is taken at its word, except for a change. Blocking."""
         tool = wish.action.tool if wish.action else None
-        sure = not wish.changes if wish.confidence is None else wish.confidence >= SURE_OF_AN_ACTION
+        sure = wish.answer.is_sure(SURE_OF_AN_ACTION) and not (wish.changes and wish.answer.confidence is None)
         if not tool:
             return not sure and (bool(wish.action) or self.nearby.suggests_a_lookup(wish.gist))
         if not tool.confirm:
             return not sure or self.nearby.is_outdone(wish.query, tool)
         score = self.nearby.score(wish.gist, tool)
-        agreed = self.nearby.indexes.embedder and score >= PLAIN and wish.is_sure(SURE_OF_A_SECOND_CHOICE)
+        agreed = self.nearby.indexes.embedder and score >= PLAIN and wish.answer.is_sure(SURE_OF_A_SECOND_CHOICE)
         is_plain = agreed and not cues.is_question(self._text)
         return not (is_plain or (sure and score >= NEAR))
 
@@ -164,9 +159,9 @@ class Requests:
             answer = await best_for(wish.gist)  # A count or a time makes any message look like a change's values.
         best = next((each for each in options if each.label == answer["best"]), None)
         if best and answer.is_sure(await asyncio.to_thread(self._least_odds, wish, best)):
-            return wish.taken_for(best)
+            return replace(wish, label=best.label, action=best)
         may_only_ask = wish.changes and cues.is_question(self._text)  # No change is offered on such a doubt.
-        stands = not may_only_ask and (wish.confidence or 0) >= NEARLY_SURE
+        stands = not may_only_ask and (wish.answer.confidence or 0) >= NEARLY_SURE
         if not wish.action or (stands and not answer.is_sure(SURE_ENOUGH_TO_OVERRULE)):
             return wish
         return wish.taken_as("question") if answer["best"] == ARTICLE else replace(wish, label="other", action=None)
@@ -177,11 +172,8 @@ class Requests:
             return SURE_OF_A_SECOND_CHOICE
         if not second.tool.confirm:
             was_a_lookup = wish.action and wish.action.tool and not wish.changes
-            return (
-                LIKELY
-                if was_a_lookup or self.nearby.score(wish.query, second.tool) >= NEAR
-                else SURE_OF_A_SECOND_CHOICE
-            )
+            is_borne_out = was_a_lookup or self.nearby.score(wish.query, second.tool) >= NEAR
+            return LIKELY if is_borne_out else SURE_OF_A_SECOND_CHOICE
         is_near = self.nearby.score(wish.gist, second.tool) >= FAINT
         if second is wish.action:
             return LIKELY if is_near else SURE_ENOUGH_TO_OVERRULE
@@ -190,7 +182,7 @@ class Requests:
     async def _in_context(self, after: Action | None) -> str:
         """The message, after the task in hand or else the topic that it may lean on."""
         say = self.incoming.config.say
-        if after and self.task and self.incoming.question and self.incoming.question.kind != "person":
+        if after and self.task and self.incoming.answers_a_task:
             return say("small_wish_during", label=after.label, text=self._text)
         told = await asyncio.to_thread(topic, self.incoming, self.nearby) if cues.is_follow_up(self._text) else None
         if not told:  # Told of it needlessly, the model takes it for the gist.

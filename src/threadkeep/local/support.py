@@ -45,8 +45,11 @@ class Finding:
 
     @property
     def is_sure(self) -> bool:
-        """Whether the text tells. The more the model doubts it, the nearer the search must have found the text."""
-        return self.doubt < LIKELY and self.score >= self.least_score
+        return self.tells(self.score)
+
+    def tells(self, score: float) -> bool:
+        """Whether the text has the answer. The more the model doubts it, the nearer the text must have been found."""
+        return self.doubt < LIKELY and score >= NEAR + max(self.doubt - SLIGHT_DOUBT, 0) / 2
 
     @property
     def is_a_verdict(self) -> bool:
@@ -56,10 +59,6 @@ class Finding:
     @property
     def score(self) -> float:
         return self.text.passage.score if self.text.passage else NEAR
-
-    @property
-    def least_score(self) -> float:
-        return NEAR + max(self.doubt - SLIGHT_DOUBT, 0) / 2
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ class Support:
         other = await self.find(question, [best]) if best.passage and best != found.text else None
         found = other if other and other.is_sure else found
         alike = max((score for score, text in ranked if text == found.text), default=0)
-        return found.text if found.doubt < LIKELY and (found.score + alike) / 2 >= found.least_score else None
+        return found.text if found.tells((found.score + alike) / 2) else None
 
     async def follows(self, sentence: str, texts: Sequence[Text]) -> bool:
         """An opening "No," is left out, since the model would take it for the answer."""

@@ -12,7 +12,6 @@ from threadkeep.local.drafting import Drafts
 from threadkeep.local.evidence import Text
 from threadkeep.local.support import Support
 from threadkeep.memory.log import Round
-from threadkeep.search.terms import subject_words
 
 _CLAUSE = re.compile(r"([^,.!]+)[,.!]")
 
@@ -35,7 +34,7 @@ async def talk(attempt: Attempt, support: Support, remarks: Sequence[str]) -> li
         draft, answer = await drafts.write((), lambda draft: _working(draft) != draft.text, "small_opening")
         text = _working(draft)
         found = await support.find(question, [Text(text)]) if text != draft.text else None
-        text = draft.text if found and found.says == "yes" and found.is_firm else text
+        text = draft.text if found and found.says == "yes" and found.is_a_verdict else text
     if draft.stopped and draft.stopped.violation.rule != "instructions":
         attempt.reply.show()
         attempt.context.add(Round("…", fault=say("prompt_retry")))
@@ -49,10 +48,5 @@ async def talk(attempt: Attempt, support: Support, remarks: Sequence[str]) -> li
 
 def _working(draft: Draft) -> str:
     """The draft up to the first sentence that agrees, unless it begins with that."""
-    later = takewhile(lambda sentence: not any(map(_agrees, _CLAUSE.findall(sentence))), draft.sentences[1:])
+    later = takewhile(lambda sentence: not any(map(cues.only_agrees, _CLAUSE.findall(sentence))), draft.sentences[1:])
     return "".join((*draft.sentences[:1], *later)).strip()
-
-
-def _agrees(clause: str) -> bool:
-    rest = cues.without_yes(clause)
-    return rest is not None and not subject_words(rest)
