@@ -35,6 +35,7 @@ from threadkeep.core.conversation import (
 )
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Rate
+from threadkeep.core.tls import authorities
 from threadkeep.runtime import Runtime
 from threadkeep.stores.protocol import Change
 from threadkeep.stores.reading import with_data
@@ -489,7 +490,7 @@ class Messenger(ABC):
 
     @cached_property
     def http(self) -> httpx2.AsyncClient:
-        return httpx2.AsyncClient(timeout=REQUEST_SECONDS)
+        return httpx2.AsyncClient(verify=authorities(), timeout=REQUEST_SECONDS)
 
     async def request(self, method: str, url: str, **options: Any) -> tuple[int, dict[str, Any]]:
         """Call the service, and return the status and the JSON object of its answer, which is empty if it has none."""

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from functools import lru_cache
 from pathlib import Path
 
 from threadkeep.language.intents import Router
@@ -40,3 +41,7 @@ class Harmless:
     def _is_like_one(self, text: str, least: float) -> bool:
         guess = self._router.classify(text)
         return guess.intent == "harmless" and guess.score >= least
+
+
+load_harmless = lru_cache(maxsize=4)(Harmless)
+"""Its examples are the same for every bot, so the bots of a process share one."""

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from threadkeep.core.conversation import Attachment, Cause, now
 from threadkeep.core.retry_after import retry_after
 from threadkeep.core.settings import Settings
+from threadkeep.core.tls import authorities
 
 WEBHOOK_SECONDS = 10
 MAIL_SECONDS = 120
@@ -45,7 +46,7 @@ async def post(settings: Settings, id: str, event: Mapping[str, Any]) -> None:
         "webhook-timestamp": str(int(moment.timestamp())),
         "webhook-signature": Webhook(settings.webhook_secret.get_secret_value()).sign(id, moment, body),
     }
-    async with httpx2.AsyncClient(timeout=WEBHOOK_SECONDS) as client:
+    async with httpx2.AsyncClient(verify=authorities(), timeout=WEBHOOK_SECONDS) as client:
         response = await client.post(settings.webhook_url, content=body, headers=headers)
     if not response.is_success:
         pause = retry_after(response.headers) or 0

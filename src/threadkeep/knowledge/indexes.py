@@ -7,7 +7,7 @@ from copy import copy
 from pathlib import Path
 
 from threadkeep.bot.config import BotConfig
-from threadkeep.checks.harmless import Harmless
+from threadkeep.checks.harmless import Harmless, load_harmless
 from threadkeep.core import telemetry
 from threadkeep.core.conversation import Passage
 from threadkeep.core.errors import ThreadkeepError
@@ -48,7 +48,7 @@ class Indexes:
         if intents or self._recall or self._config.is_business:
             self.warnings += self._load_embedder()
         if self._config.is_business:
-            self.harmless = Harmless(self.embedder, self._cache_dir)
+            self.harmless = load_harmless(self.embedder, self._cache_dir)
         if len(self._config.definition.language_codes) > 1:
             detector()
         if intents:

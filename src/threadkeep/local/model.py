@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx2
 
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.tls import authorities
 from threadkeep.local.forms import FormFiller
 from threadkeep.local.llama import Llama, State
 from threadkeep.local.warming import read, restore
@@ -61,7 +62,11 @@ class LocalModel:
         self._clients = (
             HostedModel(self.name, state.key, TIMEOUT, f"{state.url}/v1", options=_SAMPLING),
             httpx2.AsyncClient(
-                base_url=state.url, headers={"Authorization": f"Bearer {state.key}"}, timeout=TIMEOUT, trust_env=False
+                verify=authorities(),
+                base_url=state.url,
+                headers={"Authorization": f"Bearer {state.key}"},
+                timeout=TIMEOUT,
+                trust_env=False,
             ),
         )
         server, first = self._clients[1], self._prefixes[:1]

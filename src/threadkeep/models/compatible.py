@@ -18,6 +18,7 @@ from typing import Any
 import httpx2
 from pydantic import BaseModel
 
+from threadkeep.core.tls import authorities
 from threadkeep.models import markup, reasoning
 from threadkeep.models.failures import ProviderError
 from threadkeep.models.protocol import Ending, Line, Request, Response, ToolCall, ToolSchema
@@ -83,6 +84,7 @@ class ChatCompletions:
         base = httpx2.URL(url)
         self._url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
         self._http = httpx2.AsyncClient(
+            verify=authorities(),
             headers={"Authorization": f"Bearer {key}", "Content-Type": "application/json", "User-Agent": "threadkeep"},
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),

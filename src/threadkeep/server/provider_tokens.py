@@ -15,6 +15,7 @@ from threadkeep.core import telemetry
 from threadkeep.core.conversation import GUEST_PREFIX, is_private
 from threadkeep.core.errors import ThreadkeepError
 from threadkeep.core.settings import Settings
+from threadkeep.core.tls import authorities
 
 CLOCK_LEEWAY = 60
 FETCH_SECONDS = 5
@@ -59,7 +60,7 @@ class PublishedKeys:
     async def _fetch(self) -> bool:
         await asyncio.sleep(max(0, self._tried + SECONDS_BETWEEN_FETCHES - time.monotonic()))
         try:
-            async with asyncio.timeout(FETCH_SECONDS), httpx2.AsyncClient() as client:
+            async with asyncio.timeout(FETCH_SECONDS), httpx2.AsyncClient(verify=authorities()) as client:
                 published = (await client.get(self._url)).raise_for_status().json()["keys"]
             self._keys = [key for key in published if key.get("use", "sig") == "sig"]
         except Exception as error:

@@ -19,6 +19,7 @@ from threadkeep.bot.remote import McpServer
 from threadkeep.bot.tools import Failed
 from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.tls import authorities
 
 STARTING_SECONDS = 60
 """A command may have to download its server first."""
@@ -128,7 +129,9 @@ class Connection:
         if it.command:
             command = StdioServerParameters(command=it.command, args=list(it.args), env=it.env, cwd=self._folder)
             return stdio_client(command, sys.__stderr__ or sys.stderr)
-        http = httpx2.AsyncClient(headers=it.headers, timeout=None, event_hooks={"response": [self._read_status]})
+        http = httpx2.AsyncClient(
+            verify=authorities(), headers=it.headers, timeout=None, event_hooks={"response": [self._read_status]}
+        )
         await stack.enter_async_context(http)
         return streamable_http_client(it.url or "", http_client=http, keep_open_on_network_error=True)
 

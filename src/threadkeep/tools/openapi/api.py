@@ -15,6 +15,7 @@ from threadkeep.bot.tools import Failed, Tool
 from threadkeep.bot.validation import did_you_mean
 from threadkeep.core import telemetry
 from threadkeep.core.errors import ThreadkeepError
+from threadkeep.core.tls import authorities
 from threadkeep.tools.openapi.description import (
     MAX_HOPS,
     Endpoint,
@@ -140,6 +141,7 @@ class Api:
         """Raises Failed if the operation surely did not run. After any other error it may have."""
         # No cookie is kept, as it would be one user's. No connection is, as a stale one would put a change in doubt.
         self._http = self._http or httpx2.AsyncClient(
+            verify=authorities(),
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=0),
         )
