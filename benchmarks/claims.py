@@ -53,6 +53,8 @@ class Drafter:
             answer = await self.judge.complete(request) if self.judge else passed
             script.get().checks.append(answer.text)
             return answer
+        if request.purpose == "more":  # The change still waits for its yes, and the draft is for after it has run.
+            return Completion("", Usage())
         step = script.get().steps.popleft() if script.get().steps else INSTEAD
         return Completion(step, Usage()) if isinstance(step, str) else Completion("", Usage(), (step,))
 

@@ -12,7 +12,7 @@ import os
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice, pairwise
 from pathlib import Path
@@ -35,8 +35,8 @@ ORDERS = ("ORD-4471", "ORD-4417", "ORD-5023", "ORD-3108")
 class Said:
     text: str
     reply: str
-    calls: tuple = ()
-    """Each is a tool, its arguments and, for the airline, its result."""
+    calls: Sequence[dict] = ()
+    """Each has a `tool`, its `arguments` and, for the airline, its `result`."""
 
 
 Traffic = list[tuple[str, list[Said]]]
@@ -88,10 +88,8 @@ class Biller:
             return Reply(clip(" ".join(request.lines[-1][1].split()), 120))
         if not request.body.get("tools") or not self.calls:
             return Reply(self.reply)
-        tool, arguments, *result = self.calls.popleft()
-        if result:
-            (self.folder / "next.json").write_text(json.dumps(result[0]))
-        return Reply(calls=[(tool, arguments)])
+        call = self.calls.popleft()
+        return Reply(calls=[(call["tool"], call["arguments"])])
 
 
 def lines(file: Path, half: int) -> list[dict]:
@@ -120,7 +118,8 @@ def shop(data: Path, half: int, folder: Path) -> tuple[str, Traffic]:
     for number, chat in enumerate(chats):
         for at in range(number % 4, len(chat), 4):
             order = ORDERS[(number + at // 4) % 4]
-            chat[at] = Said(f"{chat[at].text} ({order})", chat[at].reply, (("look_up_order", {"order_id": order}),))
+            lookup = {"tool": "look_up_order", "arguments": {"order_id": order}}
+            chat[at] = Said(f"{chat[at].text} ({order})", chat[at].reply, [lookup])
     return "shop", [(f"customer-{number}", chat) for number, chat in enumerate(chats)]
 
 
@@ -129,12 +128,7 @@ def airline(data: Path, half: int, folder: Path) -> tuple[str, Traffic]:
     source = data / "tau-airline"
     write_bot(folder, json.loads((source / "tools.json").read_text()), (source / "policy.md").read_text())
     chats = [
-        [
-            Said(
-                it["user"], it["reply"] or "Done.", tuple((c["tool"], c["arguments"], c["result"]) for c in it["calls"])
-            )
-            for it in row["turns"]
-        ]
+        [Said(it["user"], it["reply"] or "Done.", it["calls"]) for it in row["turns"]]
         for row in lines(source / "conversations.jsonl", half)[:14]
     ]
     chats[8:] = [[said for chat in chats[8:] for said in chat]]
@@ -155,9 +149,12 @@ async def play(bot_name: str, traffic: Traffic, biller: Biller) -> None:
             chat = await bot.start(user)
             for said in turns:
                 biller.calls, biller.reply = deque(said.calls), said.reply
+                (biller.folder / "turn.json").write_text(json.dumps(said.calls))
                 state = (await chat.send(said.text)).conversation
                 if state.dialogue.question and state.dialogue.question.kind == "confirm":
                     state = (await chat.send("yes")).conversation
+                if crashed := [run.tool for run in state.dialogue.runs if run.outcome in ("failed", "unknown")]:
+                    sys.exit(f"The traffic did not play as recorded, since {crashed[0]} failed.")
                 if state.with_person:
                     await chat.set_status("bot")
                 await bot.settle()
