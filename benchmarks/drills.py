@@ -21,7 +21,6 @@ import re
 import shutil
 import signal
 import sqlite3
-import ssl
 import sys
 import tempfile
 import time
@@ -98,16 +97,16 @@ class Drill:
         self.whatsapp = FakeWhatsApp()
 
     async def run(self, whatsapp_port: int) -> None:
-        trust, customers = ssl.create_default_context(), []
+        customers = []
         async with contextlib.AsyncExitStack() as stack, asyncio.timeout(MOST_SECONDS):
             for number in range(self.size.users):
-                client = await stack.enter_async_context(self.server.client(f"user{number}", verify=trust, timeout=120))
+                client = await stack.enter_async_context(self.server.client(f"user{number}", timeout=120))
                 customers.append(Customer(number, client, await begin(client)))
             await stack.enter_async_context(serving(self.whatsapp.app, whatsapp_port))
-            self.whatsapp.bot = await stack.enter_async_context(self.server.client(verify=trust, timeout=120))
+            self.whatsapp.bot = await stack.enter_async_context(self.server.client(timeout=120))
             for number in range(self.size.users, self.size.users + self.size.phones):
                 phone = str(447700900000 + number)
-                client = self.server.client(f"guest:whatsapp-{phone}", verify=trust, timeout=120)
+                client = self.server.client(f"guest:whatsapp-{phone}", timeout=120)
                 customers.append(Customer(number, await stack.enter_async_context(client), "", phone=phone))
             talking = asyncio.gather(self.wreck(), *map(self.talk, customers))
             await asyncio.gather(talking, self.staff(talking))
