@@ -143,3 +143,12 @@ async def test_a_question_that_only_lists_arguments_follows_the_models_words_if_
     await say("no")
     model.judge = lambda request: request.schema["title"] != "check_claims"
     assert (await say("For 3, then", call("book", day="2030-03-06", guests=3))).startswith("Shall I book a table?")
+
+
+async def test_changes_that_are_called_for_together_also_get_the_models_words(customer_of, model):
+    say = await customer_of()
+    model.more = lambda _: "That is 2 seats on each day."
+    asked = await say(
+        "A table on 6 and 7 March 2030", [call("book", day=f"2030-03-0{day}", guests=2) for day in (6, 7)]
+    )
+    assert asked.startswith("That is 2 seats on each day.\n\nPlease check these changes:")

@@ -127,7 +127,9 @@ def with_question(say: Wordings, state: Conversation, tasks: Sequence[Task]) -> 
     terms = [task.terms for task in state.dialogue.tasks if task in tasks and task.terms]
     text = terms[0].text
     if len(terms) > 1:
-        numbered = (f"{n}. {_indented(each.text, len(f'{n}. '))}" for n, each in enumerate(terms, 1))
+        closing = say("confirm_listed", action="", arguments="").strip()  # The list ends with one question for all.
+        parts = (each.text.removesuffix(closing).rstrip() for each in terms)
+        numbered = (f"{n}. {_indented(part, len(f'{n}. '))}" for n, part in enumerate(parts, 1))
         text = say("confirm_several", questions="\n\n".join(numbered))
     run = ToolRun(tasks[0].tool or "", tasks[0].arguments)
     question = Question("confirm", run=run, text=text, terms=tuple(each.digest for each in terms), at=now())

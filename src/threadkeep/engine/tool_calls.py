@@ -136,8 +136,9 @@ class ToolCallReader:
         if len(made) < len(answers):
             return False
         said = answer.text or said
-        if len(made) == 1 and len(tasks.in_question(attempt.state)) > offered and all(map(_needs_no_words, results)):
-            # Some models make one call at a time, and the customer should be asked once for the whole request.
+        has_proposed = len(tasks.in_question(attempt.state)) > offered and all(map(_needs_no_words, results))
+        # Some models make one call at a time, and the customer should be asked once for the whole request.
+        if has_proposed and (len(made) == 1 or (self._lacks_own_question() and not said)):
             more = await self._writer.ask_for_more()
             if more.calls:
                 return await self._round(more, said)
