@@ -44,6 +44,8 @@ MOST_SECONDS = 1800
 SHORT_HANG, LONG_HANG = 7, 25
 """Seconds. A turn's lease outlasts the first, and not the second."""
 POSTED_WITHIN = 240
+RETRIED = ("interrupted", "store_unavailable")
+"""After these failures a phone is told nothing, and still waits for its reply."""
 FAULTS = ("lost", "stored twice", "unanswered", "answered twice", "out of order", "misplaced", "stuck", "not posted")
 FAULTS += ("never asked to confirm", "changed twice", "changed unrecorded", "recorded unchanged", "ready in a hang")
 FAULTS += ("approval lost", "changed unapproved", "decided both ways", "decision untold")
@@ -180,7 +182,7 @@ class Drill:
                     [found] = listed["conversations"]
                     customer.path = f"/v1/conversations/{found['id']}"
                 state = (await customer.client.get(customer.path)).raise_for_status().json()
-                busy = state["pending"] or "interrupted" in str(state["failures"])
+                busy = state["pending"] or any(it["error"]["code"] in RETRIED for it in state["failures"])
                 if (
                     not (busy or self.not_posted(customer, await self.messages(customer)))
                     or time.monotonic() > deadline
@@ -307,7 +309,7 @@ class Drill:
         asked = [it for it in messages if it["role"] == "user"]
         replies = Counter(id for it in messages if it["reply_to"] for id in it["burst"] or [it["reply_to"]])
         # A phone has no Retry button. It is told of the failure, and that is its answer.
-        told = {it["message_id"] for it in state["failures"] if customer.phone and it["error"]["code"] != "interrupted"}
+        told = {it["message_id"] for it in state["failures"] if customer.phone and it["error"]["code"] not in RETRIED}
         stored = Counter((it["key"], it["text"]) for it in asked)
         meant = {(key, text) for key, (_, text) in sent.items()}
         # A pair may land either way round, but it and its replies must all come before the next pair.
