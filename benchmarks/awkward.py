@@ -38,6 +38,7 @@ ATOMS = [*KNOWN, *"-_/:,'\"()<>*#+=?!\t", "ORD-4417", "http://", "www.", "my nam
 ATOMS += ["\u0301", "é", "😀", "\u200d", "٤", "12 May", "refund ", "has shipped", "human ", "@b.co", "card ", "…"]
 TOOL = '''
 
+@tool(confirm=False)
 def read_note() -> str:
     """Read the note."""
     return open({path!r}, encoding="utf-8").read()
@@ -50,6 +51,8 @@ class Parrot:
     name, capable, reply, looks_up = "parrot", True, "", False
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
+        if request.purpose == "check":
+            return Completion('{"reason": "", "ok": true}', Usage())
         if request.purpose != "reply":
             return Completion("They talked.", Usage())
         if self.looks_up and not request.lines[-1].answers:
@@ -65,9 +68,6 @@ class Shop:
         shutil.copytree(TEMPLATES["shop"], folder)
         with (folder / "tools.py").open("a") as tools:
             tools.write(TOOL.format(path=str(self._note)))
-        toml = (folder / "bot.toml").read_text()
-        toml = toml if "[routing]" in toml else toml + "\n[routing]"
-        (folder / "bot.toml").write_text(toml.replace("[routing]", ""))
         self.bot = Bot(folder, model=self._model, settings=Settings(store="sqlite://"))
         self._users = itertools.count()
 

@@ -79,7 +79,7 @@ def main(*kinds: str) -> None:
             url = database.new_url() if database else f"sqlite:///{folder}/store.db"
             settings = {"store": url, "model": "compatible:mock", "model_url": model}
             server = stack.enter_context(Server(folder, visitor_limit="off", **settings))
-            (folder / "bot.toml").write_text('name = "Other"\n[memory]\nstrategy = "window"')
+            (folder / "bot.toml").write_text('name = "Larkspur support"\n[memory]\nstrategy = "window"')
             other = Bot(folder, settings=Settings(**settings))
             asyncio.run(measure(kind, server, other, [database.process_id] if database else []))
 
