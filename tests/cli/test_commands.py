@@ -37,7 +37,7 @@ def test_the_terminal_chat_retries_and_shows_no_control_character(provider):
     run = subprocess.run(
         [*COMMAND, "chat", "study-buddy"], input="Hi\n/retry\n", env=settings, capture_output=True, text=True
     )
-    assert "Type /retry" in run.stdout
+    assert "You: Hi\nCompass: " in run.stdout and "Type /retry" in run.stdout
     assert "Compass: Hello [2Jthere." in run.stdout
     assert run.returncode == 0
 

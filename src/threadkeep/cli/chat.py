@@ -52,7 +52,10 @@ def chat(
 def _read_line() -> str | None:
     print("You: ", end="", flush=True)
     line = sys.stdin.buffer.raw.readline()  # type: ignore[union-attr]  # Unbuffered: Ctrl-C must not find a lock held.
-    return line.decode(sys.stdin.encoding, "replace").strip() if line else None
+    text = line.decode(sys.stdin.encoding, "replace").strip()
+    if not sys.stdin.isatty():  # A terminal has shown it already.
+        print(terminal.printable(text))
+    return text if line else None
 
 
 async def _show_reply(conversation: "Chat", name: str, text: str, key: str) -> None:
