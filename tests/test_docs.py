@@ -163,7 +163,8 @@ def test_the_reference_tables_are_complete():
     tables |= {"guard": GuardRules, "handoff": HandoffRules, "knowledge": KnowledgeRules}
     keys = {f"{table}.{key}" for table, shape in tables.items() for key in shape.model_fields}
     keys |= Definition.model_fields.keys() - {table.split(".")[0] for table in tables}
-    assert first_column("bots", r"`([\w.]+)`") - {"bot.toml", "tools.py", "hooks.py", "rules.md"} == keys
+    files = {"bot.toml", "tools.py", "hooks.py", "rules.md", "guidance.toml", ".env"}
+    assert first_column("bots", r"`([\w.]+)`") - files == keys
 
 
 def test_each_error_is_listed_under_its_status():

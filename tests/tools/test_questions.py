@@ -163,12 +163,13 @@ async def test_an_identifier_is_shown_with_the_name_that_a_lookup_gave_it(custom
     )
 
 
-async def test_a_list_of_changes_asks_once(customer_of):
-    say = await customer_of(tools=RETAIL)
+@pytest.mark.parametrize("ending", ["It is final. Shall I go ahead?", "It is final."])
+async def test_a_list_of_changes_asks_once_and_keeps_each_warning(customer_of, ending):
+    say = await customer_of(f'[wordings]\nconfirm_listed = "{{action}}\\n{{arguments}}\\n{ending}"', RETAIL)
     await say("What did I buy?", call("order"), "Two things.")
     both = [call("rma", **RETURN), call("rma", **RETURN | {"item_ids": ["4983901480"]})]
     asked = await say("Return it, and 4983901480 by itself", both)
-    assert asked.count("Returns some items") == 2 and "Shall I go ahead?" not in asked
+    assert asked.count("It is final.") == 2 and "Shall I go ahead?" not in asked
 
 
 @pytest.mark.parametrize(

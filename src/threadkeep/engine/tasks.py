@@ -14,6 +14,7 @@ from threadkeep.bot.wordings import Wordings
 from threadkeep.core.conversation import Conversation, Fact, Message, Question, Task, ToolRun, now
 from threadkeep.engine.moves import Call
 from threadkeep.memory.facts import is_lasting
+from threadkeep.search.cutting import QUESTION_MARKS, sentences
 
 Named = TypeVar("Named", Task, ToolRun)
 
@@ -127,13 +128,18 @@ def with_question(say: Wordings, state: Conversation, tasks: Sequence[Task]) -> 
     terms = [task.terms for task in state.dialogue.tasks if task in tasks and task.terms]
     text = terms[0].text
     if len(terms) > 1:
-        closing = say("confirm_listed", action="", arguments="").strip()  # The list ends with one question for all.
-        parts = (each.text.removesuffix(closing).rstrip() for each in terms)
+        parts = (each.text.removesuffix(_closing_question(say)).rstrip() for each in terms)
         numbered = (f"{n}. {_indented(part, len(f'{n}. '))}" for n, part in enumerate(parts, 1))
         text = say("confirm_several", questions="\n\n".join(numbered))
     run = ToolRun(tasks[0].tool or "", tasks[0].arguments)
     question = Question("confirm", run=run, text=text, terms=tuple(each.digest for each in terms), at=now())
     return state.with_dialogue(tasks=every, question=question)
+
+
+def _closing_question(say: Wordings) -> str:
+    """The "Shall I go ahead?" after a change, which a list asks only once. An author's warning beside it must stay."""
+    last = "".join(sentences(say("confirm_listed", action="", arguments="").strip())[-1:]).strip()
+    return last if last.endswith(QUESTION_MARKS) else ""
 
 
 def _indented(text: str, width: int) -> str:
