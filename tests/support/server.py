@@ -12,6 +12,8 @@ from http.client import HTTPConnection
 
 import httpx2
 
+from threadkeep.core.tls import authorities
+
 API_KEY = "the-owners-key-for-tests"
 COMMAND = (sys.executable, "-m", "threadkeep.cli")
 
@@ -87,7 +89,9 @@ class Server:
     def client(self, user=None, **options):
         """An async client with the owner's key, acting for `user` if one is given."""
         headers = {"Authorization": f"Bearer {API_KEY}"} | ({"Threadkeep-User": user} if user else {})
-        return httpx2.AsyncClient(base_url=self.url, headers=headers, verify=False, **{"timeout": 60, **options})
+        return httpx2.AsyncClient(
+            base_url=self.url, headers=headers, verify=authorities(), **{"timeout": 60, **options}
+        )
 
     def _is_up(self):
         assert self.process.poll() is None, self.output

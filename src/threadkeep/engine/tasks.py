@@ -128,7 +128,8 @@ def with_question(say: Wordings, state: Conversation, tasks: Sequence[Task]) -> 
     terms = [task.terms for task in state.dialogue.tasks if task in tasks and task.terms]
     text = terms[0].text
     if len(terms) > 1:
-        parts = (each.text.removesuffix(_closing_question(say)).rstrip() for each in terms)
+        closing = _closing_question(say)
+        parts = (each.text.removesuffix(closing).rstrip() for each in terms)
         numbered = (f"{n}. {_indented(part, len(f'{n}. '))}" for n, part in enumerate(parts, 1))
         text = say("confirm_several", questions="\n\n".join(numbered))
     run = ToolRun(tasks[0].tool or "", tasks[0].arguments)
