@@ -1,4 +1,5 @@
 from datetime import timedelta
+from types import SimpleNamespace
 
 from tests.support.databases import contents
 from tests.support.events import begin, say
@@ -18,11 +19,14 @@ examples = ["where is my order", "where is my order ORD-4471", "has my parcel sh
 needs = ["order_id"]
 tool = "track"
 """
+VISITOR = "ab12cd" + "100e8642f0aa55bb66"
+"""The console shows the first part of this id. The numbers in the rest must find nothing."""
 
 
-async def test_a_search_finds_what_people_type(open_api, write_bot, connect, hire, store_url, model):
+async def test_a_search_finds_what_people_type(open_api, write_bot, connect, hire, store_url, model, monkeypatch):
     api = await open_api(write_bot(TRACKING, TOOLS), store=store_url)
     dana = await hire(api, "Dana")
+    monkeypatch.setattr("threadkeep.server.tokens.secrets", SimpleNamespace(token_hex=lambda _: VISITOR))
     guest = connect(api, (await api.post("/v1/tokens")).json()["token"])
     filler = [{"role": "user", "text": f"Line {n}"} for n in range(120)]
     old = await begin(api, messages=[{"role": "user", "text": "The café's teapot, 我的订单丢了"}, *filler])
@@ -30,7 +34,7 @@ async def test_a_search_finds_what_people_type(open_api, write_bot, connect, hir
     new = await begin(guest)
     await say(guest, new, "My name is Priya Nair.")
     model.script(call("track", order_id="ORD-5023"))
-    visitor = (await say(guest, new, "Where is my order ORD-5023?"))["conversation"]["user"][6:12]
+    await say(guest, new, "Where is my order ORD-5023?")
     await dana.post(f"{new}/replies", json={"text": "Your reference is RMA/7781."})
     await dana.post(f"{new}/notes", json={"text": "Goodwill voucher"})
     await dana.put(f"{old}/facts/pet", json={"value": "Axolotl"})
@@ -39,11 +43,12 @@ async def test_a_search_finds_what_people_type(open_api, write_bot, connect, hir
         listed = (await dana.get("/v1/conversations", params={"q": q, **filters})).json()["conversations"]
         return [f"/v1/conversations/{each['id']}" for each in listed]
 
-    typed = ("5023", "023", "ord5023", "ord 5023", "priya", "Pri", f"Visitor {visitor}", "Order status", "zx99-4410")
-    for q in (*typed, "RMA-7781", "rma7781", "voucher", "dana nair"):
+    typed = ("5023", "023", "ord5023", "ord 5023", "priya", "Pri", "Visitor ab12cd", "Order status", "zx99-4410")
+    for q in (*typed, "RMA-7781", "rma7781", "voucher", "dana nair", f"guest:{VISITOR}"):
         assert await found(q) == [new], q
     for q in ("CAFE teapot", "订单", "teapot rain", "will", "axolotl", "100%"):
         assert await found(q) == [old], q
+    assert await found("8642") == []
     assert await found("iya") == await found("teapot priya") == await found("priya", status="bot") == []
     assert await found("of course") == await found(since=(now() - timedelta(hours=1)).isoformat()) == [new, old]
     assert await found("course", status="human", intent="order_status", until=now().isoformat()) == [new]

@@ -22,6 +22,7 @@ MESSAGES_A_PART = 100
 _FIELDS_ABOUT = attrgetter("user", "review.intents", "facts")
 _WORD = re.compile(r"[^\W_]+")
 _JOINED = re.compile(r"(?<![^\W_])[^\W_]+(?:[-./][^\W_]+)+")
+_UNSHOWN = re.compile(f"(?<={GUEST_PREFIX}[0-9a-f]{{6}})[0-9a-f]{{18}}")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -29,7 +30,7 @@ def needles(query: str) -> list[str]:
     """What a conversation's words must all contain. A plain word matches at the start of one, and the rest anywhere."""
     return [
         f" {word}" if word.isascii() and word.isalpha() else word
-        for word in dict.fromkeys(_WORD.findall(_folded(query)))
+        for word in dict.fromkeys(_WORD.findall(_folded(_as_shown(query))))
     ]
 
 
@@ -64,7 +65,13 @@ def _about(conversation: Conversation) -> list[str]:
     facts = conversation.facts.values()
     values = [value for fact in facts for value in fact.all_values]
     unspaced = ("".join(filter(str.isalnum, value)) for value in values if any(map(str.isdigit, value)))
-    return [conversation.user.replace(GUEST_PREFIX, "visitor guest "), *conversation.review.intents, *values, *unspaced]
+    user = _as_shown(conversation.user).replace(GUEST_PREFIX, "visitor guest ")
+    return [user, *conversation.review.intents, *values, *unspaced]
+
+
+def _as_shown(text: str) -> str:
+    """Cut a visitor's random id to the part that the console shows. The rest would match order numbers by chance."""
+    return _UNSHOWN.sub("", text)
 
 
 def _words(texts: Iterable[str]) -> list[str]:
