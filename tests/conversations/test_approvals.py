@@ -213,6 +213,23 @@ async def test_a_decision_that_comes_before_the_reply_to_the_yes_stands(api, mod
     assert ((await deciding).json()["outcome"], len(made()), await waiting(api)) == ("ok", 1, [])
 
 
+async def test_a_turn_between_the_approval_and_the_run_knows_of_the_approval(api, say, model, eventually):
+    held = Pause()
+    model.script(held, call("refund", **REFUND), "It has been approved.")
+    talking = asyncio.create_task(say.chat.send("Hello?"))
+    await held.reached.wait()
+    asking = asyncio.create_task(say.chat.send("Refund A-100, please"))
+    await eventually(lambda: texts(say, 5))
+    deciding = asyncio.create_task(decide(api))
+    await eventually(lambda: texts(say, 6))
+    held.release.set()
+    _, turn, _ = await asyncio.gather(talking, asking, deciding)
+    assert turn.reply.text == "That has been requested, and is still under way.\n\nIt has been approved."
+    assert "but approved by staff" in model.requests[-2].lines[-1].text
+    assert "refund (approved by staff)" in model.checks[-1].lines[-1].text
+    assert made() == [("refund", "A-100", 90)]
+
+
 async def test_data_is_put_into_words_and_the_prompt_only_grows(api, model):
     say = await agreed(api.bot, model, "close", account="AC-1")
     model.script("Your account is closed.")

@@ -333,6 +333,11 @@ class ToolRun:
         return self.approval if waits else None
 
     @property
+    def is_about_to_run(self) -> bool:
+        """Whether staff have approved it, and the turn that makes it is queued behind this one."""
+        return self.outcome == "waiting" and bool(self.approval and self.approval.approved)
+
+    @property
     def needs_words(self) -> bool:
         return self.data is not None and not self.worded
 

@@ -112,10 +112,13 @@ def _not_yet_in(prompt: Prompt, runs: Sequence[ToolRun]) -> list[Entry]:
 def _changes(state: Conversation) -> Entry:
     """Code's own account of what has been changed, and what has not been yet."""
     made = [run for run in state.dialogue.runs if run.changes][-10:]
+    with_staff = [
+        f"{run.tool} ({'approved by staff' if run.is_about_to_run else 'waits for approval by staff'})"
+        for run in state.waiting_changes
+    ]
     return {
         "changes_run": [{"tool": run.tool, "outcome": run.outcome} for run in made if run.outcome != "waiting"],
-        "changes_not_yet_made": [task.tool for task in state.dialogue.tasks if task.tool]
-        + [f"{run.tool} (waits for approval by staff)" for run in state.waiting_changes],
+        "changes_not_yet_made": [task.tool for task in state.dialogue.tasks if task.tool] + with_staff,
     }
 
 

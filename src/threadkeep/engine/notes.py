@@ -39,7 +39,8 @@ def for_the_message(
 
     for run in state.waiting_changes:
         arguments = json.dumps(run.arguments, ensure_ascii=False, separators=(",", ":"))
-        yield Note("notes", say("prompt_awaits_staff", tool=run.tool, arguments=arguments))
+        wording = "prompt_approved" if run.is_about_to_run else "prompt_awaits_staff"
+        yield Note("notes", say(wording, tool=run.tool, arguments=arguments))
     for task in state.dialogue.tasks:
         arguments = json.dumps(task.arguments, ensure_ascii=False, separators=(",", ":"))
         needs = say("prompt_task_needs", name=task.awaits) if task.awaits else ""

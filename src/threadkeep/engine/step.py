@@ -155,7 +155,8 @@ class Stepper:
             return state, [LookUp(task, run)]
         earlier = made_before(tool, run, state.dialogue.runs)
         if earlier and is_blocked(tool, earlier):
-            told = self.config.say(_WHY_BLOCKED[earlier.outcome], withdraw=self.config.say("withdraw"))
+            why = _WHY_BLOCKED["pending" if earlier.is_about_to_run else earlier.outcome]
+            told = self.config.say(why, withdraw=self.config.say("withdraw"))
             state = self._offering_person(state) if earlier.outcome == "unknown" else state
             return state, [Ran(replace(run, outcome="refused", result=told), task.intent)]
         state = tasks.put(state, task, place)
@@ -243,7 +244,7 @@ class Stepper:
     def _follow_up(self, state: Conversation, run: ToolRun | None) -> Step:
         if run and run.outcome in ("declined", "lapsed", "failed", "refused"):
             return self._offering_person(state), ()
-        if not (run and run.outcome == "waiting" and run.approval and run.approval.approved):
+        if not (run and run.is_about_to_run):
             return state, ()
         run = replace(run, message_id=self.message.id, at=now())
         if run.tool not in self.config.tools:

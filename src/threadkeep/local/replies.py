@@ -60,8 +60,10 @@ class Replies:
     async def to(self, wish: Wanted, passages: Sequence[Passage]) -> list[Move]:
         if not self._config.is_business:
             return await self.freely()
-        if wish.label == "stop" and self._incoming.conversation.waiting_changes:
-            return [Speak(self._say("still_waiting", withdraw=self._say("withdraw")))]
+        waiting = self._incoming.conversation.waiting_changes
+        if wish.label == "stop" and waiting:
+            wording = "still_pending" if waiting[-1].is_about_to_run else "still_waiting"
+            return [Speak(self._say(wording, withdraw=self._say("withdraw")))]
         asks = self._asks(wish)
         if wish.label == "assistant" and asks and self._is_about_the_bot(wish, passages):
             return [self._abilities()]
