@@ -82,6 +82,21 @@ async def test_the_webhook_has_the_note_and_each_later_message_but_nothing_priva
     assert "SECRET" not in str(events)
 
 
+@pytest.mark.parametrize(
+    ("step", "last"),
+    [("It ships on Monday.", "It ships on Monday."), (call("refund", order_id="ORD-4471"), "Refund ORD-4471?")],
+)
+async def test_the_note_quotes_the_answer_before_the_handoff_whoever_worded_it(open_api, write_bot, model, step, last):
+    api = await open_api(write_bot(LEADS, TOOLS))
+    path = await begin(api)
+    model.script("Hello there.", step)
+    await say(api, path, "What can you do for me?")
+    assert last in (await say(api, path, WANTS))["reply"]["text"]
+    await say(api, path, "Get me a human")
+    note = (await api.get(f"{path}/handoff")).json()["note"]
+    assert last in note.partition("Its last answer was")[2]
+
+
 async def test_the_help_desks_reply_goes_to_the_address_that_was_given_for_it(handed_over, mail):
     api, path = await handed_over(**mail.settings, handoff_email=TICKETS)
     assert "reply by email" in api.told

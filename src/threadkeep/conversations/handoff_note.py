@@ -14,7 +14,7 @@ from typing import Any
 from threadkeep.bot.definition import Definition
 from threadkeep.bot.wordings import Wordings
 from threadkeep.conversations.hand_back import asks_something
-from threadkeep.core.conversation import Conversation, Message, Outcome, Role, ToolRun
+from threadkeep.core.conversation import Conversation, Message, Outcome, Role, ToolRun, now
 from threadkeep.search.terms import mentions
 from threadkeep.stores.protocol import Store
 
@@ -113,8 +113,9 @@ class HandoffNotes:
             steps.append("- " + self.say("note_articles", titles=", ".join(list(titles)[-_RUNS_LISTED:])))
         kinds = {problem.kind for problem in conversation.review.problems if problem.message_id in ids}
         steps += ["- " + self.say(f"note_{kind}") for kind in ("unanswered", "not_helped", "outage") if kind in kinds]
-        # The notice of the handoff says nothing of the matter, and is never in a model's own words.
-        for last in [it for it in messages if it.wording == "model"][-1:]:
+        # The notice of the handoff says nothing of the matter, unless a model's own words lead up to it.
+        since = conversation.handoff.since if conversation.handoff else now()
+        for last in [it for it in messages if it.reply_to and (it.at < since or it.wording == "model")][-1:]:
             steps.append("- " + self.say("note_last_reply", text=_clipped(last.text)))
         return list(dict.fromkeys(steps))
 
