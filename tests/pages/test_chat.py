@@ -141,9 +141,9 @@ async def test_a_visitor_whose_token_is_refused_gets_a_new_one_and_keeps_their_w
 
 async def test_the_page_shows_the_models_progress_until_it_has_loaded(visit, server):
     page = await visit("about:blank")
-    loading = {"status": "loading", "step": "downloading the model", "fraction": 0.4}
+    loading = {"status": "loading", "step": "Downloading some-maker/small_model", "fraction": 0.4}
     await page.route("**/health", lambda route: route.fulfill(status=503, json=loading))
     await page.goto(server.url)
-    await expect(page.locator(".loading")).to_have_text("Downloading the model40%")
+    await expect(page.locator(".loading")).to_have_text("Downloading some-maker/small_model40%")
     await page.unroute("**/health")
     await expect(page.locator(".loading")).to_have_count(0)

@@ -2,7 +2,7 @@
 
 import { BASE, sleep } from "../shared/api.js";
 import { h, setText } from "../shared/dom.js";
-import { percent, words } from "../shared/format.js";
+import { percent } from "../shared/format.js";
 import { say } from "../shared/text.js";
 
 export function loadingBanner() {
@@ -14,7 +14,7 @@ export function loadingBanner() {
   async function watch() {
     for (let health; (health = await readHealth())?.status === "loading"; await sleep(1000)) {
       banner.hidden = false;
-      setText(step, words(health.step ?? say.gettingReady));
+      setText(step, health.step ?? say.gettingReady);
       setText(share, health.fraction === null ? "" : percent(health.fraction));
       if (health.fraction === null) bar.removeAttribute("value");
       else bar.value = health.fraction;
